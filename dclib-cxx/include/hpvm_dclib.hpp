@@ -1,0 +1,17 @@
+// hpvm-deepcopy: snapshots of C++ object graphs. Run hetero-dc on each file that takes or uses one,
+// and link with libdclib.
+#ifndef HPVM_DCLIB_HPP
+#define HPVM_DCLIB_HPP
+
+#if __cplusplus < 201703L
+#error "hpvm_dclib.hpp needs C++17 or newer: compile with -std=c++17"
+#endif
+
+#include "hpvm_dclib/allocator.hpp"
+#include "hpvm_dclib/detail/generated.hpp"
+#include "hpvm_dclib/heap.h"
+#include "hpvm_dclib/hook.hpp"
+#include "hpvm_dclib/result.hpp"
+#include "hpvm_dclib/snapshot.hpp"
+
+#endif

@@ -1,0 +1,81 @@
+/* The start of every snapshot, and the options and errors of the calls that make one. */
+#ifndef HPVM_DCLIB_BUFFER_H
+#define HPVM_DCLIB_BUFFER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Offsets count from the first byte of this header. */
+struct hpvm_dc_header {
+  unsigned char magic[8];
+  uint16_t version;
+  uint16_t abi;
+  uint32_t alignment; /* that the buffer's address needs */
+  uint64_t size;
+  uint64_t fingerprint; /* of the root's type and all types it reaches */
+  uint64_t base;        /* the address that the pointers assume; zero at rest */
+  uint64_t root;
+  uint64_t bitmap;          /* where the objects end; one bit for each 8 bytes before it */
+  uint64_t unaligned_slots; /* how many offsets of packed pointers follow the bitmap */
+  uint64_t symbols;         /* reserved: zero */
+  uint64_t untracked;       /* how many pointers kept their bits */
+  uint32_t uses;            /* the top bit is held while the buffer is relocated */
+  uint32_t flags;           /* reserved: zero */
+  char root_name[40];       /* for messages only */
+};
+
+typedef struct HpvmBuf {
+  struct hpvm_dc_header detail;
+
+#ifdef __cplusplus
+  /* This many bytes, from `this` on, are the whole snapshot. */
+  size_t total_size() const noexcept { return detail.size; }
+
+  /* How many pointers could not be followed, and so mean nothing outside this process. */
+  size_t untracked_pointers() const noexcept { return detail.untracked; }
+
+  /* In a hook: makes `member`, a part of `*dst_obj`, a deep copy of `original`. */
+  template <class T, class Original>
+  void copy(T& member, const Original& original);
+
+  /* In a hook: makes `member` point to a deep copy of `count` elements. */
+  template <class T, class Element>
+  void copy_array(T* const& member, const Element* original, size_t count);
+#endif
+} HpvmBuf;
+
+/* What becomes of a pointer that a snapshot cannot follow. */
+enum hpvm_untracked {
+  HPVM_UNTRACKED_KEEP, /* its bits are kept; it is counted, and its field is reported once */
+  HPVM_UNTRACKED_NULL,
+  HPVM_UNTRACKED_ERROR
+};
+
+typedef struct hpvm_options {
+  uint32_t untracked; /* an hpvm_untracked */
+  uint32_t reserved[7];
+} hpvm_options;
+
+enum hpvm_error_code {
+  HPVM_OK,
+  HPVM_ERROR_OUT_OF_MEMORY,
+  HPVM_ERROR_INVALID_ARGUMENT,
+  HPVM_ERROR_UNTRACKED_POINTER,
+  HPVM_ERROR_BAD_OBJECT,
+  HPVM_ERROR_HOOK,
+  HPVM_ERROR_IN_USE,
+  HPVM_ERROR_NOT_A_SNAPSHOT,
+  HPVM_ERROR_MISALIGNED,
+  HPVM_ERROR_WRONG_TYPE,
+  HPVM_ERROR_INCOMPATIBLE,
+  HPVM_ERROR_ESCAPED_POINTER,
+  HPVM_ERROR_INTERNAL
+};
+
+/* The message is stored in place, so that running out of memory can be reported. */
+typedef struct hpvm_error {
+  uint32_t code; /* an hpvm_error_code */
+  char message[1020];
+} hpvm_error;
+
+#endif

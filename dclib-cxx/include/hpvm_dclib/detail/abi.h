@@ -1,0 +1,191 @@
+/* The one definition of what generated code, the headers and libdclib say to each other.
+   Programs do not use these names. */
+#ifndef HPVM_DCLIB_DETAIL_ABI_H
+#define HPVM_DCLIB_DETAIL_ABI_H
+
+#include "../buffer.h"
+#include "../heap.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Generated code asserts this, and the entry points that take a root carry it in their names. */
+enum hpvm_dc_version { HPVM_DC_ABI = 1 };
+
+/* ---- The schema: what hetero-dc knows of the program's types ---- */
+
+enum hpvm_dc_kind {
+  HPVM_DC_SCALAR,
+  HPVM_DC_BYTE,    /* char and its kin, whose arrays may hold other objects */
+  HPVM_DC_POINTER, /* raw, or a reference; `element` is null for void */
+  HPVM_DC_CODE_POINTER,
+  HPVM_DC_VTABLE_POINTER,
+  HPVM_DC_ARRAY,
+  HPVM_DC_RECORD,
+  HPVM_DC_MANAGED, /* a library record whose fixup function writes all of it */
+  HPVM_DC_UNKNOWN, /* not understood; only a hook can fill it */
+  HPVM_DC_STORAGE, /* a pointer that owns its elements; the enclosing record knows how many */
+  HPVM_DC_UNIQUE,
+  HPVM_DC_VECTOR,
+  HPVM_DC_GNU_BIT_VECTOR,
+  HPVM_DC_GNU_STRING,
+  HPVM_DC_GNU_DEQUE,
+  HPVM_DC_GNU_LIST,
+  HPVM_DC_FORWARD_LIST,
+  HPVM_DC_GNU_TREE,
+  HPVM_DC_GNU_HASH
+};
+
+enum hpvm_dc_flag {
+  HPVM_DC_DEFERRED = 1 << 0,     /* may own its own kind, so it is copied from the worklist */
+  HPVM_DC_PREFIX = 1 << 1,       /* another type starts with this one */
+  HPVM_DC_TEXT = 1 << 2,         /* a character type of string literals */
+  HPVM_DC_CACHED_HASH = 1 << 3,  /* each node ends with its key's hash */
+  HPVM_DC_INTEGER_HASH = 1 << 4, /* the key is its own hash */
+  HPVM_DC_SIGNED_KEY = 1 << 5,
+  HPVM_DC_ASCENDING_ADDRESS = 1 << 6, /* the key is a pointer, and its value gives the order */
+  HPVM_DC_DESCENDING_ADDRESS = 1 << 7,
+  HPVM_DC_OPEN_ENDED = 1 << 8 /* ends with a flexible array */
+};
+
+struct hpvm_dc_type;
+struct hpvm_dc_writer;
+
+/* Names a C++ type to the heap, also in files that hetero-dc never sees. */
+typedef struct hpvm_dc_tag {
+  const char* (*signature)(void); /* of a function template, which spells the type */
+  uint64_t size;
+  uint32_t align;
+  uint32_t plain; /* a number, or an array of them */
+  uint32_t id;    /* given on first use */
+} hpvm_dc_tag;
+
+/* What only the user's compiler can supply. Any field may be null. */
+typedef struct hpvm_dc_binding {
+  hpvm_dc_tag* tag;
+  const char* local_name; /* stands in for the tag of a type that cannot be named */
+  void (*hook)(HpvmBuf* buf, void* copy, void* original);
+  int (*less)(const void* container, const void* left, const void* right);
+  uint64_t (*hash)(const void* container, const void* element);
+} hpvm_dc_binding;
+
+typedef struct hpvm_dc_member {
+  const char* name; /* empty for a base, and for a library's inner parts */
+  uint64_t offset;
+  const struct hpvm_dc_type* type;
+} hpvm_dc_member;
+
+/* libdclib's notes on a type. They start as zero. */
+typedef struct hpvm_dc_state {
+  uint32_t number;
+  uint32_t reported;
+} hpvm_dc_state;
+
+typedef struct hpvm_dc_type {
+  const char* name;
+  uint64_t fingerprint;
+  uint64_t size;
+  uint32_t align;
+  uint16_t kind;
+  uint16_t flags;
+  const struct hpvm_dc_type* element;
+  uint64_t count; /* of an array's elements, or of `members`; or the offset of a tree or table in its container */
+  const hpvm_dc_member* members;
+  /* Copies the plain data and leaves all other bytes alone. Null if there is none, or if
+     `snapshot` is null. */
+  void (*values)(char* to, const char* from);
+  /* Writes all that `values` does not: pointers, and library types. Null if there are none. */
+  void (*fixup)(struct hpvm_dc_writer* w, uint64_t at, const char* from);
+  /* Writes every byte of `count` objects. Null if memcpy does that. */
+  void (*snapshot)(struct hpvm_dc_writer* w, uint64_t at, const char* from, uint64_t count);
+  const hpvm_dc_binding* binding;
+  hpvm_dc_state* state;
+} hpvm_dc_type;
+
+typedef struct hpvm_dc_root {
+  const hpvm_dc_type* type;
+  uint64_t fingerprint;
+  /* Bit `fingerprint % 64` is set for each type whose storage a raw pointer may point into. */
+  uint64_t aliased;
+  uint64_t align;            /* that this build's vector instructions need */
+  const hpvm_dc_type* types; /* all of its file's, to look tags up in */
+  uint64_t type_count;
+} hpvm_dc_root;
+
+/* ---- A snapshot being written ---- */
+
+/* Objects that have their place in the buffer and await copying. */
+typedef struct hpvm_dc_task {
+  const hpvm_dc_type* type;
+  uint64_t at;
+  const char* from;
+  uint64_t count;
+} hpvm_dc_task;
+
+/* A raw pointer whose slot still holds the original address. */
+typedef struct hpvm_dc_link {
+  const hpvm_dc_type* type;
+  uint64_t at;
+} hpvm_dc_link;
+
+/* `data` and `slots` move whenever space is reserved. */
+typedef struct hpvm_dc_writer {
+  char* data;
+  uint64_t used;
+  uint64_t capacity;
+  uint64_t* slots;
+  uint64_t aliased;
+  hpvm_dc_task* tasks;
+  uint64_t task_count;
+  uint64_t task_capacity;
+  hpvm_dc_link* links;
+  uint64_t link_count;
+  uint64_t link_capacity;
+} hpvm_dc_writer;
+
+/* The slow paths. A failure is kept in the writer, and those that return an offset give zero. */
+uint64_t hpvm_dc_reserve_slow(hpvm_dc_writer* w, uint64_t count, const hpvm_dc_type* type);
+void hpvm_dc_mark_unaligned(hpvm_dc_writer* w, uint64_t at);
+void hpvm_dc_defer_slow(hpvm_dc_writer* w, const hpvm_dc_task* task);
+void hpvm_dc_link_slow(hpvm_dc_writer* w, const hpvm_dc_type* pointer, uint64_t at);
+void hpvm_dc_claim(hpvm_dc_writer* w, const hpvm_dc_task* storage);
+void hpvm_dc_unique_aliased(hpvm_dc_writer* w, uint64_t at, const char* target,
+                            const hpvm_dc_type* element);
+void hpvm_dc_storage(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* pointer,
+                     int64_t count);
+void hpvm_dc_container(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
+void hpvm_dc_code_pointer(hpvm_dc_writer* w, uint64_t at, const char* from,
+                          const hpvm_dc_type* type);
+void hpvm_dc_run_hook(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
+
+/* ---- What the public headers call ---- */
+
+/* Writes into `*buf`, which may be null, and may replace it. Returns an hpvm_error_code. */
+uint32_t hpvm_dc_snapshot_v1(HpvmBuf** buf, const void* object, const hpvm_dc_root* root,
+                             const hpvm_options* options, hpvm_error* error);
+void hpvm_dc_release(HpvmBuf* buf);
+void* hpvm_dc_use_v1(HpvmBuf* buf, const hpvm_dc_root* root);
+void hpvm_dc_done(HpvmBuf* buf);
+__attribute__((noreturn)) void hpvm_dc_abort(const char* call, const char* message);
+
+void hpvm_dc_hook_copy(HpvmBuf* buf, const void* member, const void* original,
+                       const hpvm_dc_root* root);
+void hpvm_dc_hook_copy_array(HpvmBuf* buf, const void* member, const void* original, size_t count,
+                             const hpvm_dc_root* pointer);
+void hpvm_dc_hook_threw(HpvmBuf* buf);
+
+/* `count` objects, all of which will be constructed. */
+void* hpvm_dc_new(hpvm_dc_tag* tag, size_t count);
+/* Zeroed room for a container's elements. */
+void* hpvm_dc_new_storage(hpvm_dc_tag* tag, size_t count);
+/* Room for a matrix's numbers. */
+void* hpvm_dc_new_numbers(size_t alignment, size_t size);
+/* The size of the live block that `object` lies in. Aborts, naming `call`, if there is none. */
+size_t hpvm_dc_live_size(const void* object, const char* call);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,86 @@
+// The C++ that generated code builds on: layout checks, and calls back into the user's code.
+#ifndef HPVM_DCLIB_DETAIL_GENERATED_HPP
+#define HPVM_DCLIB_DETAIL_GENERATED_HPP
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "../allocator.hpp"
+#include "../hook.hpp"
+#include "writer.h"
+
+namespace hpvm::detail {
+
+template <class T>
+struct Box {
+  using type = T;
+};
+
+template <class T, class = void>
+inline constexpr bool has_hook = false;
+template <class T>
+inline constexpr bool
+    has_hook<T, std::void_t<decltype(::hpvm_snapshot_custom<T>(
+                    std::declval<HpvmBuf&>(), std::declval<T*>(), std::declval<T*>()))>> = true;
+
+template <class T, class = void>
+inline constexpr bool is_tuple_like = false;
+template <class T>
+inline constexpr bool is_tuple_like<T, std::void_t<decltype(std::tuple_size<T>::value)>> = true;
+
+constexpr bool is_identifier_char(char c) {
+  return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+// Whether T's name, as the compiler spells it, ends with the identifier `name`.
+template <class T, std::size_t Size>
+constexpr bool is_called(const char (&name)[Size]) {
+  const char* const text = signature<T>();
+  std::size_t end = __builtin_strlen(text) - 1;  // the closing bracket
+  for (std::size_t i = Size - 1; i > 0; --i) {
+    if (end == 0 || text[--end] != name[i - 1]) {
+      return false;
+    }
+  }
+  return !is_identifier_char(text[end - 1]);
+}
+
+template <class T>
+void call_hook(HpvmBuf* buf, void* copy, void* original) {
+#ifdef __cpp_exceptions
+  try {
+#endif
+    hpvm_snapshot_custom(*buf, static_cast<T*>(copy), static_cast<T*>(original));
+#ifdef __cpp_exceptions
+  } catch (...) {
+    hpvm_dc_hook_threw(buf);
+  }
+#endif
+}
+
+template <class Container>
+const typename Container::key_type& key_of(const void* element) {
+  const auto& value = *static_cast<const typename Container::value_type*>(element);
+  if constexpr (std::is_same_v<typename Container::key_type, typename Container::value_type>) {
+    return value;
+  } else {
+    return value.first;
+  }
+}
+
+template <class Container>
+int call_less(const void* container, const void* left, const void* right) noexcept {
+  return static_cast<const Container*>(container)->key_comp()(key_of<Container>(left),
+                                                              key_of<Container>(right));
+}
+
+template <class Container>
+std::uint64_t call_hash(const void* container, const void* element) noexcept {
+  return static_cast<const Container*>(container)->hash_function()(key_of<Container>(element));
+}
+
+}  // namespace hpvm::detail
+
+#endif

@@ -1,0 +1,215 @@
+/* The fast paths of a snapshot. Generated code calls them with entries of its constant type table,
+   so the compiler folds sizes and function pointers away. In a buffer being written, a pointer
+   holds its target's offset. */
+#ifndef HPVM_DCLIB_DETAIL_WRITER_H
+#define HPVM_DCLIB_DETAIL_WRITER_H
+
+#include "abi.h"
+
+#define HPVM_DC_INLINE static inline __attribute__((always_inline, unused))
+#define HPVM_DC_RARELY(condition) __builtin_expect(!!(condition), 0)
+
+HPVM_DC_INLINE uint64_t hpvm_dc_load(const char* from) {
+  uint64_t value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+HPVM_DC_INLINE const char* hpvm_dc_load_pointer(const char* from) {
+  const char* value;
+  __builtin_memcpy((void*)&value, from, sizeof value);
+  return value;
+}
+
+/* A little-endian integer of `size` bytes. */
+HPVM_DC_INLINE int64_t hpvm_dc_load_integer(const char* from, unsigned size, int is_signed) {
+  uint64_t bits = 0;
+  const unsigned spare = 64 - (8 * size);
+  __builtin_memcpy(&bits, from, size);
+  return is_signed ? (int64_t)(bits << spare) >> spare : (int64_t)bits;
+}
+
+HPVM_DC_INLINE void hpvm_dc_store(hpvm_dc_writer* w, uint64_t at, uint64_t value) {
+  __builtin_memcpy(w->data + at, &value, sizeof value);
+}
+
+/* Copies the bits of one byte that `mask` selects. */
+HPVM_DC_INLINE void hpvm_dc_copy_bits(char* to, const char* from, int mask) {
+  *to = (char)((*to & ~mask) | (*from & mask));
+}
+
+/* Short copies are a few overlapping moves: no call, few branches, and no byte read past the end. */
+HPVM_DC_INLINE void hpvm_dc_copy_bytes(char* to, const char* from, uint64_t size) {
+  if (size - 16 <= 48) {
+    const uint64_t last = size - 16;
+    const uint64_t second = last < 16 ? last : 16;
+    const uint64_t third = last < 32 ? last : 32;
+    __builtin_memcpy(to, from, 16);
+    __builtin_memcpy(to + second, from + second, 16);
+    __builtin_memcpy(to + third, from + third, 16);
+    __builtin_memcpy(to + last, from + last, 16);
+  } else if (size - 4 < 12) {
+    const uint64_t last = size - 4;
+    const uint64_t second = last < 4 ? last : 4;
+    const uint64_t third = last < 8 ? last : 8;
+    __builtin_memcpy(to, from, 4);
+    __builtin_memcpy(to + second, from + second, 4);
+    __builtin_memcpy(to + third, from + third, 4);
+    __builtin_memcpy(to + last, from + last, 4);
+  } else {
+    __builtin_memcpy(to, from, size);
+  }
+}
+
+/* Makes the slot `at` a pointer to the offset `target`. */
+HPVM_DC_INLINE void hpvm_dc_point(hpvm_dc_writer* w, uint64_t at, uint64_t target) {
+  hpvm_dc_store(w, at, target);
+  if (HPVM_DC_RARELY(at % 8)) {
+    hpvm_dc_mark_unaligned(w, at);
+  } else {
+    w->slots[at / 512] |= UINT64_C(1) << (at / 8 % 64);
+  }
+}
+
+/* Room for `count` objects, at least one, rounded up with zeros to 8 bytes. Zero on failure. */
+HPVM_DC_INLINE uint64_t hpvm_dc_reserve(hpvm_dc_writer* w, uint64_t count,
+                                        const hpvm_dc_type* type) {
+  const uint64_t at = w->used;
+  uint64_t size;
+  if (type->align > 8 || HPVM_DC_RARELY(__builtin_mul_overflow(count, type->size, &size) ||
+                                        size > w->capacity - at)) {
+    return hpvm_dc_reserve_slow(w, count, type);
+  }
+  const uint64_t end = at + ((size + 7) & ~UINT64_C(7));
+  w->used = end;
+  if (type->size % 8) {
+    hpvm_dc_store(w, end - 8, 0);
+  }
+  return at;
+}
+
+HPVM_DC_INLINE void hpvm_dc_defer(hpvm_dc_writer* w, uint64_t at, const char* from, uint64_t count,
+                                  const hpvm_dc_type* type) {
+  const hpvm_dc_task task = {type, at, from, count};
+  if (HPVM_DC_RARELY(w->task_count == w->task_capacity)) {
+    const hpvm_dc_task spilled = task;
+    hpvm_dc_defer_slow(w, &spilled);
+  } else {
+    w->tasks[w->task_count++] = task;
+  }
+}
+
+/* Copies `count` objects into room reserved for them, now or from the worklist. */
+HPVM_DC_INLINE void hpvm_dc_fill(hpvm_dc_writer* w, uint64_t at, const char* from, uint64_t count,
+                                 const hpvm_dc_type* type) {
+  if (!type->snapshot) {
+    hpvm_dc_copy_bytes(w->data + at, from, count * type->size);
+  } else if (type->flags & HPVM_DC_DEFERRED) {
+    hpvm_dc_defer(w, at, from, count, type);
+  } else {
+    type->snapshot(w, at, from, count);
+  }
+}
+
+HPVM_DC_INLINE uint64_t hpvm_dc_is_aliased(const hpvm_dc_writer* w, const hpvm_dc_type* type) {
+  return (w->aliased >> (type->fingerprint % 64)) & 1;
+}
+
+/* Records where a container's elements went, if a raw pointer might ask. */
+HPVM_DC_INLINE void hpvm_dc_note(hpvm_dc_writer* w, uint64_t at, const char* from, uint64_t count,
+                                 const hpvm_dc_type* type) {
+  if (HPVM_DC_RARELY(hpvm_dc_is_aliased(w, type))) {
+    const hpvm_dc_task storage = {type, at, from, count};
+    hpvm_dc_claim(w, &storage);
+  }
+}
+
+HPVM_DC_INLINE void hpvm_dc_pointer(hpvm_dc_writer* w, uint64_t at, const char* from,
+                                    const hpvm_dc_type* type) {
+  const uint64_t address = hpvm_dc_load(from);
+  hpvm_dc_point(w, at, address);
+  if (!address) {
+    return;
+  }
+  if (HPVM_DC_RARELY(w->link_count == w->link_capacity)) {
+    hpvm_dc_link_slow(w, type, at);
+  } else {
+    const hpvm_dc_link link = {type, at};
+    w->links[w->link_count++] = link;
+  }
+}
+
+HPVM_DC_INLINE void hpvm_dc_unique(hpvm_dc_writer* w, uint64_t at, const char* from,
+                                   const hpvm_dc_type* type) {
+  const char* target = hpvm_dc_load_pointer(from);
+  if (!target) {
+    hpvm_dc_point(w, at, 0);
+  } else if (HPVM_DC_RARELY(hpvm_dc_is_aliased(w, type->element))) {
+    hpvm_dc_unique_aliased(w, at, target, type->element);
+  } else {
+    const uint64_t copy = hpvm_dc_reserve(w, 1, type->element);
+    hpvm_dc_point(w, at, copy);
+    if (copy) {
+      /* The worklist prefetches, which a call from here could not. */
+      hpvm_dc_defer(w, copy, target, 1, type->element);
+    }
+  }
+}
+
+/* Three pointers: the first element, the end of the elements, the end of the storage. */
+HPVM_DC_INLINE void hpvm_dc_vector(hpvm_dc_writer* w, uint64_t at, const char* from,
+                                   const hpvm_dc_type* type) {
+  const hpvm_dc_type* element = type->element;
+  const char* first = hpvm_dc_load_pointer(from);
+  const uint64_t count = (hpvm_dc_load(from + 8) - hpvm_dc_load(from)) / element->size;
+  const uint64_t copy = count ? hpvm_dc_reserve(w, count, element) : 0;
+  const uint64_t end = copy + (count * element->size);
+  hpvm_dc_point(w, at, copy);
+  hpvm_dc_point(w, at + 8, end);
+  hpvm_dc_point(w, at + 16, end);
+  hpvm_dc_note(w, copy, first, count, element);
+  if (copy) {
+    hpvm_dc_fill(w, copy, first, count, element);
+  }
+}
+
+/* The low `bytes` bytes of `word`; more than 8 is all of it. */
+HPVM_DC_INLINE uint64_t hpvm_dc_low_bytes(uint64_t word, uint64_t bytes) {
+  return bytes < 8 ? word & ((UINT64_C(1) << (8 * bytes)) - 1) : word;
+}
+
+/* libstdc++'s string: a pointer, a length, and 16 bytes for short text or the capacity. */
+HPVM_DC_INLINE void hpvm_dc_gnu_string(hpvm_dc_writer* w, uint64_t at, const char* from,
+                                       const hpvm_dc_type* type) {
+  const hpvm_dc_type* element = type->element;
+  const char* text = hpvm_dc_load_pointer(from);
+  const uint64_t length = hpvm_dc_load(from + 8);
+  const uint64_t size = length * element->size;
+  uint64_t copy = at + 16;
+  hpvm_dc_store(w, at + 8, length);
+  if (text == from + 16) {
+    hpvm_dc_store(w, at + 16, hpvm_dc_low_bytes(hpvm_dc_load(text), size));
+    hpvm_dc_store(w, at + 24, hpvm_dc_low_bytes(hpvm_dc_load(text + 8), size < 8 ? 0 : size - 8));
+  } else {
+    hpvm_dc_store(w, at + 24, 0);
+    if (HPVM_DC_RARELY(length <= 15 / element->size)) {
+      /* Equal strings give equal bytes, whatever capacity they once needed. */
+      hpvm_dc_store(w, at + 16, 0);
+    } else {
+      hpvm_dc_store(w, at + 16, length);
+      copy = hpvm_dc_reserve(w, length + 1, element);
+      if (!copy) {
+        return;
+      }
+      __builtin_memset(w->data + copy + size, 0, element->size);
+    }
+    hpvm_dc_copy_bytes(w->data + copy, text, size);
+    hpvm_dc_note(w, copy, text, length + 1, element);
+  }
+  hpvm_dc_point(w, at, copy);
+}
+
+#undef HPVM_DC_INLINE
+#undef HPVM_DC_RARELY
+
+#endif

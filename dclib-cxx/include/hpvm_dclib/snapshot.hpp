@@ -1,0 +1,93 @@
+// Taking a snapshot, and using one wherever it has landed.
+#ifndef HPVM_DCLIB_SNAPSHOT_HPP
+#define HPVM_DCLIB_SNAPSHOT_HPP
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "allocator.hpp"
+#include "detail/root.hpp"
+#include "result.hpp"
+
+namespace hpvm {
+
+// What becomes of a pointer that a snapshot cannot follow.
+enum class Untracked : std::uint32_t {
+  keep = HPVM_UNTRACKED_KEEP,  // its bits are kept; it is counted, and its field is reported once
+  null = HPVM_UNTRACKED_NULL,
+  error = HPVM_UNTRACKED_ERROR,
+};
+
+struct Options {
+  Untracked untracked = Untracked::keep;
+};
+
+// Owns a buffer that holds a T and all it reaches.
+template <class T>
+struct Snapshot {
+  HpvmBuf* buf = nullptr;
+
+  Snapshot() noexcept = default;
+  Snapshot(Snapshot&& other) noexcept : buf(std::exchange(other.buf, nullptr)) {}
+  Snapshot& operator=(Snapshot&& other) noexcept {
+    hpvm_dc_release(std::exchange(buf, std::exchange(other.buf, nullptr)));
+    return *this;
+  }
+  Snapshot(const Snapshot&) = delete;
+  Snapshot& operator=(const Snapshot&) = delete;
+  ~Snapshot() { hpvm_dc_release(buf); }
+};
+
+namespace detail {
+
+template <class T>
+bool write(HpvmBuf*& buf, T* object, const Options& options, hpvm_error* error) {
+  const hpvm_options raw = {static_cast<std::uint32_t>(options.untracked), {}};
+  return hpvm_dc_snapshot_v1(&buf, detail::address_of(object), root<T, Role::write>(), &raw,
+                             error) == HPVM_OK;
+}
+
+}  // namespace detail
+
+template <class T>
+Result<Snapshot<std::remove_cv_t<T>>> try_snapshot(T* object, const Options& options = {}) {
+  Result<Snapshot<std::remove_cv_t<T>>> result;
+  detail::write(detail::Access::value(result).buf, object, options, detail::Access::error(result));
+  return result;
+}
+
+// Replaces the contents of `snapshot` and reuses its memory. `snapshot.buf` may change. A snapshot
+// that is in use is refused and left alone; after any other failure it is empty.
+template <class T>
+Result<void> snapshot_into(Snapshot<std::remove_cv_t<T>>& snapshot, T* object,
+                           const Options& options = {}) {
+  Result<void> result;
+  detail::write(snapshot.buf, object, options, detail::Access::error(result));
+  return result;
+}
+
+}  // namespace hpvm
+
+// Like hpvm::try_snapshot, but it prints an error and aborts.
+template <class T>
+hpvm::Snapshot<std::remove_cv_t<T>> hpvm_do_snapshot(T* object) {
+  hpvm::Snapshot<std::remove_cv_t<T>> snapshot;
+  hpvm_error error;
+  if (!hpvm::detail::write(snapshot.buf, object, {}, &error)) {
+    hpvm_dc_abort("hpvm_do_snapshot", error.message);
+  }
+  return snapshot;
+}
+
+// Makes the snapshot usable where it lies and returns its root. Any number of threads may call it.
+// It checks the header, prints any error and aborts; it trusts the rest of the bytes.
+template <class T>
+T* use_on_device(HpvmBuf* buf) {
+  return static_cast<T*>(hpvm_dc_use_v1(buf, hpvm::detail::root<T, hpvm::detail::Role::read>()));
+}
+
+// Ends one use. The last one returns the buffer to a form that holds no address.
+inline void done_use_on_device(HpvmBuf* buf) { hpvm_dc_done(buf); }
+
+#endif

@@ -1,0 +1,138 @@
+//! The memory of a snapshot that libdclib owns. Small ones come from `malloc`; large ones are
+//! mappings with huge pages, which grow without being copied.
+#![allow(unsafe_code)]
+
+use crate::{
+    error::{Error, Result},
+    os::memory::{GRANULE, HUGE_PAGE, Mapping},
+    units::Address,
+};
+use std::alloc::{self, Layout};
+
+const USUAL_ALIGN: usize = 64;
+const MAPPED_FROM: usize = 256 << 10;
+
+/// Stored just before the bytes, so that C can hold a buffer by one pointer.
+#[derive(Clone, Copy)]
+struct Allocation {
+    start: Address,
+    len: usize,
+    /// Of the bytes, which begin this far in.
+    align: usize,
+}
+
+pub struct Buffer(Allocation);
+
+impl Allocation {
+    fn new(capacity: usize, align: usize) -> Option<Self> {
+        let len = Self::len_for(capacity, align)?;
+        let start = if len < MAPPED_FROM {
+            // SAFETY: the size is not zero.
+            Address::of(unsafe { alloc::alloc(Layout::from_size_align(len, align).ok()?) })
+        } else {
+            let mapping = Mapping::new(len, align.max(Self::page_for(len)))?;
+            mapping.prefer_huge_pages();
+            mapping.start
+        };
+        (!start.is_null()).then_some(Self { start, len, align })
+    }
+
+    fn page_for(len: usize) -> usize {
+        if len < HUGE_PAGE { GRANULE } else { HUGE_PAGE }
+    }
+
+    fn len_for(capacity: usize, align: usize) -> Option<usize> {
+        let len = capacity.checked_add(align)?.checked_next_multiple_of(USUAL_ALIGN)?;
+        if len < MAPPED_FROM {
+            Some(len)
+        } else {
+            len.checked_next_multiple_of(Self::page_for(len))
+        }
+    }
+
+    fn mapping(&self) -> Option<Mapping> {
+        (self.len >= MAPPED_FROM).then_some(Mapping { start: self.start, len: self.len })
+    }
+}
+
+impl Buffer {
+    pub fn new(capacity: usize) -> Result<Self> {
+        Allocation::new(capacity, USUAL_ALIGN).map(Self).ok_or(Error::OUT_OF_MEMORY)
+    }
+
+    pub fn into_raw(self) -> Address {
+        let bytes = self.bytes();
+        // SAFETY: at least 64 bytes of the allocation precede the bytes.
+        unsafe { bytes.pointer::<Allocation>().sub(1).write(self.0) };
+        std::mem::forget(self);
+        bytes
+    }
+
+    /// # Safety
+    /// `bytes` came from `into_raw`, and nothing else owns it.
+    pub unsafe fn from_raw(bytes: Address) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { bytes.pointer::<Allocation>().sub(1).read() })
+    }
+
+    pub fn bytes(&self) -> Address {
+        self.0.start + self.0.align
+    }
+
+    /// A multiple of 64.
+    pub fn capacity(&self) -> usize {
+        self.0.len - self.0.align
+    }
+
+    /// Grows to at least `needed` bytes and keeps the first `used`.
+    pub fn grow(&mut self, used: usize, needed: usize) -> Result {
+        // Near a memory limit, less than a doubling may still fit.
+        let choices = [self.capacity() * 2, self.capacity() / 8 * 9, 0];
+        let grown =
+            choices.into_iter().any(|roomy| self.try_grow(used, needed.max(roomy)).is_some());
+        if grown { Ok(()) } else { Err(Error::OUT_OF_MEMORY) }
+    }
+
+    fn try_grow(&mut self, used: usize, capacity: usize) -> Option<()> {
+        let align = self.0.align;
+        let Some(mut mapping) = self.0.mapping().filter(|_| align == USUAL_ALIGN) else {
+            return self.move_to(Allocation::new(capacity, align)?, used);
+        };
+        let len = Allocation::len_for(capacity, align)?;
+        let grown = mapping.move_to_aligned(len, Allocation::page_for(len)) || mapping.resize(len);
+        grown.then(|| self.0 = Allocation { start: mapping.start, len, align })
+    }
+
+    /// Moves the first `used` bytes, if need be, to an address aligned to `align`.
+    #[inline]
+    pub fn align(&mut self, used: usize, align: usize) -> Result {
+        if align <= self.0.align {
+            return Ok(());
+        }
+        Allocation::new(used, align)
+            .and_then(|new| self.move_to(new, used))
+            .ok_or(Error::OUT_OF_MEMORY)
+    }
+
+    fn move_to(&mut self, new: Allocation, used: usize) -> Option<()> {
+        let old = std::mem::replace(self, Self(new));
+        // SAFETY: the buffers are distinct, and both hold `used` bytes.
+        unsafe {
+            self.bytes().pointer::<u8>().copy_from_nonoverlapping(old.bytes().pointer(), used)
+        };
+        Some(())
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        let Allocation { start, len, align } = self.0;
+        match self.0.mapping() {
+            Some(mapping) => mapping.unmap(),
+            // SAFETY: `Allocation::new` allocated it with this layout.
+            None => unsafe {
+                alloc::dealloc(start.pointer(), Layout::from_size_align_unchecked(len, align));
+            },
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Taking, using and releasing snapshots.
+
+use super::guarded;
+use crate::{
+    abi::{self, HpvmBuf},
+    buffer::Buffer,
+    error::{self, Code, Error, Result},
+    relocate::Landed,
+    schema::Root,
+    snapshot::{self, Untracked},
+    units::Address,
+};
+use std::ffi::{CStr, c_char, c_void};
+
+fn untracked_choice(options: &abi::hpvm_options) -> Result<Untracked> {
+    match options.untracked {
+        abi::HPVM_UNTRACKED_KEEP => Ok(Untracked::Keep),
+        abi::HPVM_UNTRACKED_NULL => Ok(Untracked::Null),
+        abi::HPVM_UNTRACKED_ERROR => Ok(Untracked::Error),
+        _ => Err(Error::new(Code::InvalidArgument, "options.untracked is not keep, null or error")),
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_snapshot_v1(
+    buf: &mut *mut HpvmBuf,
+    object: *const c_void,
+    root: Root,
+    options: &abi::hpvm_options,
+    error: *mut abi::hpvm_error,
+) -> u32 {
+    let result = guarded(|| {
+        if object.is_null() {
+            return Err(Error::new(
+                Code::InvalidArgument,
+                "the object is null; pass an object's address",
+            ));
+        }
+        let untracked = untracked_choice(options)?;
+        // SAFETY: a non-null buffer came from an earlier call.
+        if unsafe { buf.as_ref() }.is_some_and(|old| old.detail.uses != 0) {
+            return Err(Error::new(
+                Code::InUse,
+                "the snapshot is in use; call done_use_on_device before writing over it",
+            ));
+        }
+        let old = std::mem::replace(buf, std::ptr::null_mut());
+        // SAFETY: as above, and the caller's pointer to it is gone.
+        let mut buffer = (!old.is_null()).then(|| unsafe { Buffer::from_raw(Address::of(old)) });
+        let result = snapshot::write(&mut buffer, Address::of(object), root, untracked);
+        *buf = buffer.map_or(Address::NULL, Buffer::into_raw).pointer();
+        result
+    });
+    let Err(failure) = result else { return abi::HPVM_OK };
+    // SAFETY: the header passes room for an error.
+    unsafe { error.write(failure.to_abi()) };
+    failure.code() as u32
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_release(buf: *mut HpvmBuf) {
+    if !buf.is_null() {
+        // SAFETY: it came from `hpvm_dc_snapshot_v1`, and its owner gives it up.
+        drop(unsafe { Buffer::from_raw(Address::of(buf)) });
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_use_v1(buf: *mut HpvmBuf, root: Root) -> *mut c_void {
+    // SAFETY: the caller vouches for all but the header.
+    let object = guarded(|| unsafe { Landed::at(Address::of(buf)) }?.begin_use(root));
+    object.unwrap_or_else(|error| error::abort("use_on_device", error.message())).pointer()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_done(buf: *mut HpvmBuf) {
+    // SAFETY: the caller vouches for all but the header.
+    if let Err(error) = guarded(|| unsafe { Landed::at(Address::of(buf)) }?.end_use()) {
+        error::abort("done_use_on_device", error.message());
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_abort(call: *const c_char, message: *const c_char) -> ! {
+    // SAFETY: the header passes two strings.
+    let [call, message] =
+        [call, message].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
+    error::abort(&call, message)
+}

@@ -1,0 +1,172 @@
+//! libstdc++'s hash table, behind the four unordered containers.
+//!
+//! Its nodes form one list. A bucket points to the node before its first, or to the list's head.
+
+use super::{Keyed, keys::hash_of, nodes::NodeLayout};
+use crate::{
+    abi,
+    error::{Result, TryGrow},
+    format::WORD,
+    os::prefetch,
+    schema::Type,
+    snapshot::{Pass, output::Task},
+    units::{Address, Offset},
+};
+use rustc_hash::FxHashMap;
+use std::mem::offset_of;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Core {
+    buckets: Address,
+    bucket_count: usize,
+    head: Address,
+    count: usize,
+    max_load_factor: f32,
+    next_resize: usize,
+    /// The bucket array of a table that has only one.
+    single_bucket: Address,
+}
+
+impl Core {
+    pub fn empty(at: Address) -> Self {
+        Self {
+            buckets: at + offset_of!(Self, single_bucket),
+            bucket_count: 1,
+            head: Address::NULL,
+            count: 0,
+            max_load_factor: 1.0,
+            next_resize: 0,
+            single_bucket: Address::NULL,
+        }
+    }
+
+    /// # Safety
+    /// The table is alive, and has this bucket.
+    unsafe fn bucket(&self, index: usize) -> Address {
+        // SAFETY: the caller's promise.
+        unsafe { (self.buckets + index * WORD).read() }
+    }
+}
+
+/// How to tell a node's bucket without the hash function.
+enum Buckets {
+    CachedHash,
+    IntegerKey {
+        spare_bits: u32,
+        signed: bool,
+    },
+    /// From the node before each bucket's first.
+    Listed(FxHashMap<Address, usize>),
+}
+
+impl Buckets {
+    fn new(ty: Type, core: &Core) -> Result<Self> {
+        if ty.is(abi::HPVM_DC_CACHED_HASH) {
+            return Ok(Self::CachedHash);
+        }
+        if ty.is(abi::HPVM_DC_INTEGER_HASH) {
+            let mut key = ty.required_element()?;
+            while let Some(first) = key.members().next() {
+                key = first.ty;
+            }
+            let spare_bits = 64 - 8 * key.size() as u32;
+            return Ok(Self::IntegerKey { spare_bits, signed: ty.is(abi::HPVM_DC_SIGNED_KEY) });
+        }
+        let mut listed = FxHashMap::default();
+        listed.try_reserve(core.count.min(core.bucket_count))?;
+        // SAFETY: the indexes are below the count.
+        let all = (0..core.bucket_count).map(|index| (unsafe { core.bucket(index) }, index));
+        listed.extend(all.filter(|(before, _)| !before.is_null()));
+        Ok(Self::Listed(listed))
+    }
+}
+
+impl Pass {
+    pub(super) fn copy_hash_table(&mut self, table: Task) -> Result {
+        // SAFETY: the task names a hash table.
+        let core: Core = unsafe { table.from.read() };
+        if core.bucket_count == 0 {
+            return Err(self.broken(table.ty));
+        }
+        let buckets = self.copy_hash_core(table.at, &core)?;
+        let tail = if table.ty.is(abi::HPVM_DC_CACHED_HASH) { WORD } else { 0 };
+        let layout = NodeLayout::new(table.ty, WORD, tail)?;
+        let first = self.reserve_nodes(&layout, core.count)?;
+        let method = Buckets::new(table.ty, &core)?;
+        let head = offset_of!(Core, head);
+        let (mut before, mut before_copy) = (table.from + head, table.at + head);
+        let (mut from, mut bucket, mut hash_sum) = (core.head, usize::MAX, 0u64);
+        for node in (0..core.count).map(|index| first + index * layout.size) {
+            if from.is_null() {
+                return Err(self.broken(table.ty));
+            }
+            // SAFETY: `from` is a node.
+            let next: Address = unsafe { from.read() };
+            prefetch(next);
+            self.copy_node(&layout, node, from)?;
+            self.out.point(before_copy, node)?;
+            let own_bucket = match method {
+                Buckets::CachedHash => {
+                    // SAFETY: such a node ends with its hash.
+                    let hash: usize = unsafe { (from + layout.tail_offset).read() };
+                    self.out.store(node + layout.tail_offset, hash);
+                    hash % core.bucket_count
+                }
+                Buckets::IntegerKey { spare_bits, signed } => {
+                    // SAFETY: the element starts with the key, and the node is whole words.
+                    let key =
+                        unsafe { (from + layout.element_offset).read::<usize>() } << spare_bits;
+                    let hash = if signed {
+                        (key as isize >> spare_bits) as usize
+                    } else {
+                        key >> spare_bits
+                    };
+                    hash % core.bucket_count
+                }
+                Buckets::Listed(ref listed) => listed.get(&before).copied().unwrap_or(bucket),
+            };
+            if own_bucket != bucket {
+                bucket = own_bucket;
+                self.out.store(buckets + bucket * WORD, before_copy.0);
+            }
+            // SAFETY: both are parts of the live table.
+            hash_sum = hash_sum.wrapping_add(unsafe {
+                hash_of(table.ty, table.from, from + layout.element_offset)
+            });
+            (before, before_copy, from) = (from, node, next);
+        }
+        self.out.point(before_copy, Offset::NULL)?;
+        if core.count > 0 && table.ty.binding().is_some() {
+            self.keyed.try_push(Keyed {
+                ty: table.ty,
+                core: table.at,
+                first,
+                layout,
+                count: core.count,
+                hash_sum,
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Writes all of the core but the list's head, and gives the empty buckets.
+    fn copy_hash_core(&mut self, at: Offset, core: &Core) -> Result<Offset> {
+        let single = at + offset_of!(Core, single_bucket);
+        let buckets = match core.bucket_count {
+            1 => single,
+            count => self.out.reserve(count, WORD, WORD)?,
+        };
+        for bucket in 0..core.bucket_count {
+            self.out.point(buckets + bucket * WORD, Offset::NULL)?;
+        }
+        self.out.point(single, Offset::NULL)?;
+        self.out.point(at + offset_of!(Core, buckets), buckets)?;
+        self.out.store(at + offset_of!(Core, bucket_count), core.bucket_count);
+        self.out.store(at + offset_of!(Core, count), core.count);
+        self.out
+            .store(at + offset_of!(Core, max_load_factor), core.max_load_factor.to_bits() as usize);
+        self.out.store(at + offset_of!(Core, next_resize), core.next_resize);
+        Ok(buckets)
+    }
+}

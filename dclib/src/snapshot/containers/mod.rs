@@ -1,0 +1,125 @@
+//! The containers whose copying is not inlined. Each `Core` here is a layout that hetero-dc has
+//! checked against the user's standard library.
+//!
+//! A `Task` handed to these modules names one live container, which is the user's promise.
+#![allow(unsafe_code)]
+
+mod hash;
+mod keys;
+mod nodes;
+mod sequence;
+mod tree;
+
+pub use keys::Keyed;
+
+use super::{Pass, output::Task};
+use crate::{
+    abi,
+    error::{Code, Error, Result},
+    schema::Type,
+    units::{Address, Offset},
+};
+
+impl Pass {
+    pub fn copy_container(&mut self, container: Task) -> Result {
+        match container.ty.kind() {
+            abi::HPVM_DC_GNU_BIT_VECTOR => self.copy_bit_vector(container),
+            abi::HPVM_DC_GNU_DEQUE => self.copy_deque(container),
+            abi::HPVM_DC_GNU_LIST => self.copy_list(container),
+            abi::HPVM_DC_FORWARD_LIST => self.copy_forward_list(container),
+            abi::HPVM_DC_GNU_TREE => self.copy_tree(container),
+            abi::HPVM_DC_GNU_HASH => self.copy_hash_table(container),
+            _ => Err(Error::new(
+                Code::Hook,
+                format!(
+                    "a hook leads to {}, a `{}`, which cannot be copied; leave it out",
+                    self.path_to(container.ty),
+                    container.ty.name()
+                ),
+            )),
+        }
+    }
+
+    /// Copies the `count` elements that the pointer `storage` owns. Numbers are aligned for the
+    /// widest vector instructions, so that the layout does not depend on compiler flags.
+    pub fn copy_storage(&mut self, storage: Task, count: i64) -> Result {
+        let ty = storage.ty.required_element()?;
+        let count = usize::try_from(count).map_err(|_| self.broken(storage.ty))?;
+        // SAFETY: see the top of the file.
+        let from: Address = unsafe { storage.from.read() };
+        let len = count.saturating_mul(ty.size());
+        let mut elements = Task { ty, at: Offset::NULL, from, count };
+        if len > 0 {
+            self.out.align = self.out.align.max(ty.align());
+            let align = (1 << len.ilog2()).clamp(16, 64).max(ty.align());
+            elements.at = self.out.reserve_at_multiple(count, ty.size(), align)?;
+        }
+        self.out.point(storage.at, elements.at)?;
+        if from.is_null() {
+            // A hook's empty sparse matrix has no index, and its copy needs one.
+            self.out.bytes(elements.at, len).fill(0);
+            return Ok(());
+        }
+        self.copy_elements(elements)
+    }
+
+    fn copy_elements(&mut self, elements: Task) -> Result {
+        if self.out.is_aliased(elements.ty) {
+            self.claim(elements)?;
+        }
+        if elements.count > 0 { self.fill(elements) } else { Ok(()) }
+    }
+
+    fn broken(&self, container: Type) -> Error {
+        Error::new(
+            Code::BadObject,
+            format!(
+                "{} is not a valid container: it is uninitialized, destroyed, or being changed by \
+                 another thread; snapshot only live objects that hold still",
+                self.path_to(container)
+            ),
+        )
+    }
+}
+
+/// Turns the zeros where `ty` has containers into empty containers, and gives it its vtables.
+///
+/// # Safety
+/// `to` is writable room for a `ty`, and `original` is one.
+pub unsafe fn make_empty(ty: Type, to: Address, original: Address) {
+    if !ty.needs_fixup() {
+        return;
+    }
+    // SAFETY: the caller's promise; each offset lies within its kind's core.
+    unsafe {
+        let set = |offset: usize, value: Address| {
+            (to + offset).pointer::<Address>().write_unaligned(value)
+        };
+        match (ty.kind(), ty.element()) {
+            (abi::HPVM_DC_VTABLE_POINTER, _) => set(0, original.read()),
+            (abi::HPVM_DC_GNU_STRING, _) => set(0, to + 16),
+            (abi::HPVM_DC_GNU_LIST, _) => [0, 8].into_iter().for_each(|link| set(link, to)),
+            (abi::HPVM_DC_GNU_TREE, _) => {
+                [tree::LEFT, tree::RIGHT].into_iter().for_each(|link| set(link, to))
+            }
+            (abi::HPVM_DC_GNU_HASH, _) => {
+                to.pointer::<hash::Core>().write_unaligned(hash::Core::empty(to))
+            }
+            (abi::HPVM_DC_ARRAY, Some(element)) => {
+                for offset in (0..ty.count()).map(|index| index * element.size()) {
+                    make_empty(element, to + offset, original + offset);
+                }
+            }
+            _ => {
+                // Of members that share their room, a zero discriminant selects the first.
+                let mut previous = None;
+                for member in ty.members() {
+                    let is_alternative = previous.replace(member.offset) == Some(member.offset);
+                    if ty.kind() != abi::HPVM_DC_MANAGED || !is_alternative {
+                        make_empty(member.ty, to + member.offset, original + member.offset);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Places in the process and places in a buffer, kept apart by type.
+
+use std::ops::{Add, Sub};
+
+/// A place in this process's memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
+pub struct Address(pub usize);
+
+/// A place in a buffer. The header lies at zero, so zero also serves as null.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
+pub struct Offset(pub usize);
+
+impl Address {
+    pub fn of<T>(pointer: *const T) -> Self {
+        Self(pointer as usize)
+    }
+
+    pub fn pointer<T>(self) -> *mut T {
+        self.0 as *mut T
+    }
+
+    /// # Safety
+    /// A `T` lies here, at any alignment.
+    #[allow(unsafe_code)]
+    pub unsafe fn read<T: Copy>(self) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.pointer::<T>().read_unaligned() }
+    }
+
+    /// # Safety
+    /// `len` bytes from here are readable and stay unchanged for `'a`.
+    #[allow(unsafe_code)]
+    pub unsafe fn bytes<'a>(self, len: usize) -> &'a [u8] {
+        if len == 0 {
+            return &[];
+        }
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.pointer(), len) }
+    }
+}
+
+macro_rules! place {
+    ($name:ident) => {
+        impl $name {
+            pub const NULL: Self = Self(0);
+
+            pub fn is_null(self) -> bool {
+                self.0 == 0
+            }
+        }
+
+        impl Add<usize> for $name {
+            type Output = Self;
+
+            fn add(self, bytes: usize) -> Self {
+                Self(self.0.wrapping_add(bytes))
+            }
+        }
+
+        /// The distance in bytes. It wraps, so a place before `start` is far past any length.
+        impl Sub for $name {
+            type Output = usize;
+
+            fn sub(self, start: Self) -> usize {
+                self.0.wrapping_sub(start.0)
+            }
+        }
+    };
+}
+
+place!(Address);
+place!(Offset);
