@@ -5,7 +5,7 @@ use crate::{
     abi,
     error::{Code, Error, Result},
     heap::{Tag, TagId},
-    os::lock::Lock,
+    os::{self, lock::Lock},
     units::Address,
 };
 use std::{
@@ -238,9 +238,23 @@ impl Type {
     }
 }
 
+/// By fingerprint.
+static NUMBERS: Lock<BTreeMap<u64, u32>> = Lock::new(BTreeMap::new());
+
+/// Keeps a child process from inheriting the lock from another thread.
+pub fn survive_forks() {
+    extern "C" fn lock() {
+        NUMBERS.lock();
+    }
+    extern "C" fn unlock() {
+        // SAFETY: `lock` ran on this thread just before the fork.
+        unsafe { NUMBERS.unlock() }
+    }
+    os::around_fork(lock, unlock);
+}
+
 #[cold]
 fn assign_number(fingerprint: u64) -> Result<u32> {
-    static NUMBERS: Lock<BTreeMap<u64, u32>> = Lock::new(BTreeMap::new());
     let number = NUMBERS.with(|numbers| {
         let next = numbers.len() as u32 + 1;
         *numbers.entry(fingerprint).or_insert(next)
@@ -291,7 +305,7 @@ impl Root {
     }
 
     pub fn align(self) -> usize {
-        self.0.align as usize
+        self.0.align.max(1) as usize
     }
 
     /// Without the terminator.

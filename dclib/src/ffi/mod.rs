@@ -9,6 +9,17 @@ mod writer;
 use crate::error::{Error, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+/// Runs when the library is loaded, before the program can have a thread inside it.
+#[used]
+#[unsafe(link_section = ".init_array.00101")]
+static START: extern "C" fn() = {
+    extern "C" fn start() {
+        crate::heap::survive_forks();
+        crate::schema::survive_forks();
+    }
+    start
+};
+
 /// Turns a panic into an error, so that none reaches C.
 #[inline(always)]
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {

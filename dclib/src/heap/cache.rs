@@ -103,9 +103,7 @@ impl Cache {
     }
 
     fn activate(&self) -> bool {
-        static EXIT: OnceLock<ThreadExit> = OnceLock::new();
-        super::survive_forks();
-        if self.life.get() == Life::Unused && EXIT.get_or_init(|| ThreadExit::new(end)).arm() {
+        if self.life.get() == Life::Unused && thread_exit().arm() {
             self.life.set(Life::Active);
             for (class, bin) in self.bins.iter().enumerate() {
                 bin.room.set(capacity(class));
@@ -113,6 +111,11 @@ impl Cache {
         }
         self.life.get() == Life::Active
     }
+}
+
+pub fn thread_exit() -> &'static ThreadExit {
+    static EXIT: OnceLock<ThreadExit> = OnceLock::new();
+    EXIT.get_or_init(|| ThreadExit::new(end))
 }
 
 extern "C" fn end(_: *mut libc::c_void) {

@@ -20,10 +20,7 @@ pub use tags::{Tag, TagId};
 
 use crate::{os, os::memory::GRANULE, units::Address};
 use label::Label;
-use std::{
-    fmt,
-    sync::{Once, atomic::Ordering::Relaxed},
-};
+use std::{fmt, sync::atomic::Ordering::Relaxed};
 
 /// What `malloc` promises.
 pub const DEFAULT_ALIGN: usize = 16;
@@ -111,7 +108,6 @@ fn small_class(size: usize, align: usize) -> Option<usize> {
 
 #[inline(never)]
 fn allocate_large(size: usize, align: usize, contents: Contents, zeroed: bool) -> Option<Address> {
-    survive_forks();
     // The extra byte keeps a one-past-the-end pointer inside the span.
     let needed = size.checked_add(1)?;
     // Four lengths for each doubling let a kept mapping serve a similar request.
@@ -207,9 +203,8 @@ unsafe fn move_block(
     Ok(Some(moved))
 }
 
-/// Keeps a child process from inheriting a lock that another thread held.
-fn survive_forks() {
-    static ONCE: Once = Once::new();
+/// Keeps a child process from inheriting a lock, or a set-up, that another thread was inside.
+pub fn survive_forks() {
     extern "C" fn lock_all() {
         tags::REGISTRY.lock();
         central::CLASSES.iter().for_each(|class| class.lock());
@@ -223,5 +218,6 @@ fn survive_forks() {
             tags::REGISTRY.unlock();
         }
     }
-    ONCE.call_once(|| os::around_fork(lock_all, unlock_all));
+    cache::thread_exit();
+    os::around_fork(lock_all, unlock_all);
 }

@@ -172,13 +172,15 @@ impl Pass {
                 continue;
             }
             steps.insert(start.entry(), None);
-            let mut queue = VecDeque::from([start]);
-            while let Some(ty) = queue.pop_front() {
+            // Ways through owned storage come before ways through raw pointers.
+            let (mut owned, mut pointers) = (VecDeque::from([start]), VecDeque::new());
+            while let Some(ty) = owned.pop_front().or_else(|| pointers.pop_front()) {
                 let members =
                     ty.members().map(|member| (member.ty, Some(member.name().into_owned())));
                 for (next, name) in members.chain(ty.element().map(|element| (element, None))) {
                     steps.entry(next.entry()).or_insert_with(|| {
-                        queue.push_back(next);
+                        let is_raw = next.kind() == abi::HPVM_DC_POINTER;
+                        if is_raw { &mut pointers } else { &mut owned }.push_back(next);
                         Some((ty, name))
                     });
                 }

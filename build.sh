@@ -1,0 +1,112 @@
+#!/usr/bin/env bash
+# Builds, tests and installs hpvm-deepcopy. Run it with no arguments for the commands.
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+TARGET=$(realpath -m "${CARGO_TARGET_DIR:-$ROOT/target}")
+readonly ROOT TARGET STAGE=$TARGET/stage
+export CARGO_TARGET_DIR=$TARGET
+
+fail() {
+  echo "build.sh: error: $*" >&2
+  exit 1
+}
+
+# shellcheck source=scripts/packages.sh
+source "$ROOT/scripts/packages.sh"
+
+usage() {
+  cat <<'END'
+usage: ./build.sh COMMAND
+
+  demo              send an object through a pipe to a second program
+  test [NAME...]    run all tests, or those whose names contain a NAME
+  install PREFIX    install bin/hetero-dc, include/ and lib/ under PREFIX
+  bench             time snapshots beside cereal and memcpy
+  lint              check formatting, and run the linters
+
+Each installs the system packages that it lacks, and says which.
+END
+}
+
+run_cargo() {
+  command -v cargo >/dev/null || fail "cargo is missing; install Rust 1.88 or newer: https://rustup.rs"
+  (cd "$ROOT" && cargo "$@")
+}
+
+install_tree() {
+  local from=$1 to=$2 file
+  while IFS= read -r -d '' file; do
+    install -C -D -m 644 "$from/$file" "$to/$file"
+  done < <(cd "$from" && find . -type f -print0)
+}
+
+install_into() {
+  local prefix=$1 module version
+  run_cargo build --release --locked --quiet -p hetero-dc -p dclib
+  mkdir -p "$prefix/lib/pkgconfig" || fail "cannot write to $prefix; choose another PREFIX"
+  install -C -D "$TARGET/release/hetero-dc" "$prefix/bin/hetero-dc"
+  install -C -m 644 "$TARGET/release/libdclib.a" "$prefix/lib/libdclib.a"
+  install -C "$TARGET/release/libdclib.so" "$prefix/lib/libdclib.so.1"
+  ln -sf libdclib.so.1 "$prefix/lib/libdclib.so"
+  install_tree "$ROOT/dclib-cxx/include" "$prefix/include"
+  install_tree "$ROOT/eigen-patch" "$prefix/include/hpvm-eigen-patch"
+  version=$("$prefix/bin/hetero-dc" --version)
+  for module in "$ROOT"/dclib-cxx/pkgconfig/*.pc.in; do
+    sed "s/@VERSION@/${version##* }/g" "$module" >"$prefix/lib/pkgconfig/$(basename "$module" .in)"
+  done
+}
+
+# Builds SOURCE into PROGRAM against the staged install, with any further compiler flags.
+build_program() {
+  local source=$1 program=$2 flags libs
+  shift 2
+  # pkg-config escapes the spaces in paths with backslashes, which `read` then honours.
+  # shellcheck disable=SC2162
+  read -a flags < <(PKG_CONFIG_PATH=$STAGE/lib/pkgconfig pkg-config --cflags dclib-eigen)
+  # shellcheck disable=SC2162
+  read -a libs < <(PKG_CONFIG_PATH=$STAGE/lib/pkgconfig pkg-config --libs dclib-eigen)
+  mkdir -p "$(dirname "$program")"
+  "$STAGE/bin/hetero-dc" "$source" -o "$program.deepcopy.cc" -- -std=c++17 "$@" "${flags[@]}"
+  "${CXX:-g++}" -std=c++17 "$@" "${flags[@]}" "$program.deepcopy.cc" -o "$program" "${libs[@]}"
+}
+
+demo() {
+  require_packages "${DEMO_PACKAGES[@]}"
+  echo "Building hetero-dc, libdclib and the two programs of examples/pipe ..." >&2
+  install_into "$STAGE"
+  build_program "$ROOT/examples/pipe/send.cc" "$TARGET/demo/send" -O1
+  build_program "$ROOT/examples/pipe/receive.cc" "$TARGET/demo/receive" -O1
+  "$TARGET/demo/send" | "$TARGET/demo/receive"
+}
+
+bench() {
+  require_packages "${BENCH_PACKAGES[@]}"
+  install_into "$STAGE"
+  build_program "$ROOT/bench/bench.cc" "$TARGET/bench/bench" -O2 -DNDEBUG
+  "$TARGET/bench/bench" "$@"
+}
+
+case ${1:-} in
+demo) demo ;;
+test)
+  require_packages "${TEST_PACKAGES[@]}"
+  run_cargo test --locked --workspace --no-fail-fast -- "${@:2}"
+  ;;
+install)
+  [[ $# == 2 && -n $2 ]] || fail "install needs one PREFIX, as in: ./build.sh install ~/.local"
+  require_packages "${BUILD_PACKAGES[@]}"
+  install_into "$(realpath -m -- "$2")"
+  ;;
+bench) bench "${@:2}" ;;
+lint)
+  require_packages "${LINT_PACKAGES[@]}"
+  # shellcheck source=scripts/lint.sh
+  source "$ROOT/scripts/lint.sh"
+  ;;
+help | -h | --help) usage ;;
+*)
+  usage >&2
+  exit 2
+  ;;
+esac

@@ -1,0 +1,122 @@
+//! Finds where a program uses the library: its roots, typed allocations and hooks.
+
+use super::{
+    api::{Cursor, Ty},
+    names,
+};
+use crate::{diagnostic::Location, layout::Role};
+use clang_sys::*;
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
+
+pub const HOOK: &str = "hpvm_snapshot_custom";
+const PUBLIC_CALLS: [&str; 5] =
+    ["hpvm_do_snapshot", "try_snapshot", "snapshot_into", "use_on_device", "copy"];
+
+#[derive(Default)]
+pub struct EntryPoints<'u> {
+    pub roots: Vec<(Ty<'u>, Role)>,
+    pub allocated: Vec<Ty<'u>>,
+    /// By identity.
+    pub hooked_types: HashSet<usize>,
+    /// By qualified name.
+    pub hooked_templates: HashSet<String>,
+    pub unclear_hooks: Vec<Option<Location>>,
+    /// The first call on each root's type, by its identity.
+    pub call_sites: HashMap<usize, Location>,
+}
+
+impl<'u> EntryPoints<'u> {
+    pub fn find(unit: Cursor<'u>) -> Self {
+        let mut found = Self::default();
+        let declarations = unit.children();
+        found.visit(&declarations);
+        if !found.roots.is_empty() {
+            declarations
+                .iter()
+                .filter(|cursor| !cursor.is_in_system_header())
+                .for_each(|&cursor| found.note_calls(cursor));
+        }
+        found
+    }
+
+    fn visit(&mut self, declarations: &[Cursor<'u>]) {
+        for &cursor in declarations {
+            match cursor.kind() {
+                self::CXCursor_Namespace | self::CXCursor_LinkageSpec if cursor.name() != "std" => {
+                    self.visit(&cursor.children());
+                }
+                self::CXCursor_FunctionDecl => self.visit_function(cursor),
+                self::CXCursor_FunctionTemplate if cursor.name() == HOOK => {
+                    self.visit_hook_template(cursor)
+                }
+                _ if cursor.is_record()
+                    && cursor.name() == "has_custom_behavior"
+                    && is_true(cursor) =>
+                {
+                    self.hooked_types.extend(cursor.type_argument(0).map(Ty::identity));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn visit_function(&mut self, function: Cursor<'u>) {
+        match function.name().as_str() {
+            "hetero_dc_root" => {
+                let role = match function.integer_argument(1) {
+                    Some(0) => Role::Write,
+                    Some(1) => Role::Read,
+                    _ => Role::Hook,
+                };
+                self.roots.extend(function.type_argument(0).map(|ty| (ty, role)));
+            }
+            "hetero_dc_allocates" => self.allocated.extend(function.type_argument(0)),
+            HOOK => self.hooked_types.extend(hooked_by(function).map(Ty::identity)),
+            _ => {}
+        }
+    }
+
+    fn visit_hook_template(&mut self, template: Cursor<'u>) {
+        let location = template.location();
+        let is_ours = |file: &Path| {
+            file.ends_with("hook.hpp") && file.iter().any(|part| part == "hpvm_dclib")
+        };
+        if location.as_ref().is_some_and(|location| is_ours(&location.file)) {
+            return;
+        }
+        match hooked_by(template)
+            .and_then(Ty::declaration)
+            .filter(|class| class.kind() == CXCursor_ClassTemplate)
+        {
+            Some(class) => drop(self.hooked_templates.insert(names::qualified(class))),
+            None => self.unclear_hooks.push(location),
+        }
+    }
+
+    fn note_calls(&mut self, declaration: Cursor<'u>) {
+        for call in declaration.calls() {
+            let callee =
+                call.referenced().filter(|callee| PUBLIC_CALLS.contains(&callee.name().as_str()));
+            if let Some((ty, location)) =
+                callee.and_then(|callee| callee.type_argument(0)).zip(call.location())
+            {
+                self.call_sites.entry(ty.unqualified().identity()).or_insert(location);
+            }
+        }
+    }
+}
+
+/// The type that a hook's `dst_obj` points to.
+fn hooked_by(hook: Cursor) -> Option<Ty> {
+    Some(hook.ty().signature().get(2)?.pointee()?.unqualified())
+}
+
+/// Whether a trait's specialization has `value` true, by itself or from `std::true_type`.
+fn is_true(specialization: Cursor) -> bool {
+    let own = specialization.children().into_iter().find(|member| member.name() == "value");
+    let inherited = || specialization.ty().bases().first()?.ty().declaration()?.integer_argument(1);
+    own.map_or_else(inherited, Cursor::integer_value).is_some_and(|value| value != 0)
+}

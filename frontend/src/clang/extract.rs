@@ -1,0 +1,248 @@
+//! Copies out the layout of every type that the roots reach.
+
+use super::{
+    api::{Cursor, Ty, Unit},
+    entry_points::{EntryPoints, HOOK},
+    names,
+};
+use crate::{
+    diagnostic::{Code, Diagnostic, Diagnostics},
+    layout::{
+        Argument, Base, Field, Layout, LayoutId, POINTER_SIZE, Program, Record, Root, Scalar, Shape,
+    },
+};
+use clang_sys::*;
+use std::collections::HashMap;
+
+pub fn program(unit: &Unit) -> Result<Program, Diagnostics> {
+    let entry_points = EntryPoints::find(unit.cursor());
+    let mut program = Program { included_files: unit.included_files(), ..Program::default() };
+    if entry_points.roots.is_empty() {
+        return Ok(program);
+    }
+    let (triple, pointer_bits) = unit.target();
+    if pointer_bits != 64 {
+        let message = format!("the target {triple} is not supported: its pointers are not 64-bit");
+        return Err(Diagnostic::error(Code::Unsupported, message)
+            .remedy("build for a 64-bit target")
+            .into());
+    }
+
+    let mut extractor = Extractor {
+        unit: unit.cursor(),
+        entry_points: &entry_points,
+        has_x87: triple.starts_with("x86"),
+        ids: HashMap::new(),
+        types: Vec::new(),
+    };
+    for &(ty, role) in &entry_points.roots {
+        let location = entry_points.call_sites.get(&ty.unqualified().identity()).cloned();
+        program.roots.push(Root { layout: extractor.id_of(ty), role, location });
+    }
+    program.allocated = entry_points.allocated.iter().map(|&ty| extractor.id_of(ty)).collect();
+    program.unclear_hooks.clone_from(&entry_points.unclear_hooks);
+    while let Some(&ty) = extractor.types.get(program.layouts.len()) {
+        program.layouts.push(extractor.layout(ty));
+    }
+    Ok(program)
+}
+
+struct Extractor<'a, 'u> {
+    unit: Cursor<'u>,
+    entry_points: &'a EntryPoints<'u>,
+    has_x87: bool,
+    ids: HashMap<usize, LayoutId>,
+    /// By id. Those past the layouts made so far are the worklist.
+    types: Vec<Ty<'u>>,
+}
+
+impl<'u> Extractor<'_, 'u> {
+    fn id_of(&mut self, ty: Ty<'u>) -> LayoutId {
+        let ty = ty.unqualified();
+        *self.ids.entry(ty.identity()).or_insert_with(|| {
+            self.types.push(ty);
+            LayoutId(self.types.len() - 1)
+        })
+    }
+
+    fn layout(&mut self, ty: Ty<'u>) -> Layout {
+        let members =
+            if ty.kind() == CXType_Record { ty.declaration().map(declared_members) } else { None };
+        let members = members.unwrap_or_default();
+        let shape = self.shape(ty, &members).unwrap_or(Shape::Unknown);
+        let (size, align) = match shape {
+            // The compiler would give a reference its target's size.
+            Shape::Pointer(_) => (POINTER_SIZE, POINTER_SIZE),
+            Shape::Void | Shape::Function | Shape::Incomplete { .. } => (0, 1),
+            _ => (ty.size().unwrap_or(0), ty.align().unwrap_or(1)),
+        };
+        let is_hook =
+            |friend: Cursor| friend.kind() == CXCursor_FunctionDecl && friend.name() == HOOK;
+        let befriends_own_hook = |member: &Cursor| {
+            member.kind() == CXCursor_FriendDecl
+                && member
+                    .children()
+                    .into_iter()
+                    .any(|friend| is_hook(friend) && !is_for_other_type(friend, ty))
+        };
+        let has_hook = self.entry_points.hooked_types.contains(&ty.identity())
+            || members.iter().any(befriends_own_hook)
+            || matches!(&shape, Shape::Record(record) if self.entry_points.hooked_templates.contains(&record.name));
+        let unit = self.unit;
+        let names = names::names(unit, ty, &mut |local| self.id_of(local));
+        Layout {
+            names,
+            size,
+            align,
+            shape,
+            has_hook,
+            location: ty.declaration().and_then(Cursor::location),
+        }
+    }
+
+    /// `None` if libclang cannot describe it.
+    fn shape(&mut self, ty: Ty<'u>, members: &[Cursor<'u>]) -> Option<Shape> {
+        Some(match ty.kind() {
+            self::CXType_Void => Shape::Void,
+            self::CXType_FunctionProto | self::CXType_FunctionNoProto => Shape::Function,
+            self::CXType_Pointer | self::CXType_LValueReference | self::CXType_RValueReference => {
+                Shape::Pointer(self.id_of(ty.pointee()?))
+            }
+            self::CXType_MemberPointer if ty.pointee()?.kind() == CXType_FunctionProto => {
+                Shape::MemberFunctionPointer
+            }
+            self::CXType_ConstantArray | self::CXType_IncompleteArray => {
+                Shape::Array { element: self.id_of(ty.element()?), count: ty.array_len() }
+            }
+            self::CXType_Record if ty.size().is_none() => {
+                Shape::Incomplete { is_template: ty.declaration()?.pattern().is_some() }
+            }
+            self::CXType_Record => Shape::Record(self.record(ty, members)?),
+            self::CXType_Atomic => {
+                let value = ty.value_type().filter(|value| value.size() == ty.size())?;
+                Shape::Array { element: self.id_of(value), count: Some(1) }
+            }
+            _ => Shape::Scalar(self.scalar(ty)?),
+        })
+    }
+
+    fn scalar(&self, ty: Ty<'u>) -> Option<Scalar> {
+        Some(match ty.kind() {
+            self::CXType_Char_U | self::CXType_Char16 | self::CXType_Char32 => {
+                Scalar::Character { is_signed: false }
+            }
+            self::CXType_Char_S => Scalar::Character { is_signed: true },
+            self::CXType_WChar => Scalar::Character { is_signed: self.has_x87 },
+            self::CXType_UChar => Scalar::Byte { is_signed: false },
+            self::CXType_SChar => Scalar::Byte { is_signed: true },
+            self::CXType_Bool | self::CXType_UShort..=self::CXType_UInt128 => {
+                Scalar::Integer { is_signed: false }
+            }
+            self::CXType_Short..=self::CXType_Int128 => Scalar::Integer { is_signed: true },
+            self::CXType_Enum if names::qualified(ty.declaration()?) == "std::byte" => {
+                Scalar::Byte { is_signed: false }
+            }
+            self::CXType_Enum => Scalar::Enum,
+            self::CXType_LongDouble if self.has_x87 && ty.size() == Some(16) => Scalar::Extended,
+            self::CXType_Complex if self.scalar(ty.element()?)? == Scalar::Extended => {
+                Scalar::Extended
+            }
+            self::CXType_NullPtr => Scalar::Nothing,
+            self::CXType_Void..=self::CXType_Ibm128
+            | self::CXType_Complex
+            | self::CXType_Vector
+            | self::CXType_ExtVector
+            | self::CXType_MemberPointer => Scalar::Other,
+            // libclang has no kind for these.
+            _ => match self.unit.print(ty).as_str() {
+                "char8_t" => Scalar::Character { is_signed: false },
+                name if name.contains("_BitInt(") || name == "__bf16" => Scalar::Other,
+                _ => return None,
+            },
+        })
+    }
+
+    fn record(&mut self, ty: Ty<'u>, members: &[Cursor<'u>]) -> Option<Record> {
+        let declaration = ty.declaration()?;
+        let name = names::qualified(declaration);
+        let is_standard =
+            ["std::", "__gnu_cxx::", "__gnu_debug::"].iter().any(|scope| name.starts_with(scope));
+        let arguments =
+            ty.arguments().unwrap_or_default().into_iter().zip(0..).map(|(argument, index)| {
+                match argument {
+                    Some(argument) => Argument::Type(self.id_of(argument)),
+                    None => declaration
+                        .integer_argument(index)
+                        .map_or(Argument::Other, Argument::Integer),
+                }
+            });
+        let arguments = arguments.collect();
+        let bases = ty.bases().into_iter().map(|base| {
+            let offset = declaration.base_bit_offset(base)? / 8;
+            Some(Base { layout: self.id_of(base.ty()), offset, is_virtual: base.is_virtual_base() })
+        });
+        let bases = bases.collect::<Option<_>>()?;
+        let fields =
+            ty.fields().into_iter().map(|field| self.field(field)).collect::<Option<_>>()?;
+        let others = members.iter().filter(|member| member.kind() != CXCursor_FieldDecl);
+        Some(Record {
+            // A user's specialization, as of std::hash, is the user's own.
+            is_library: is_standard && declaration.is_in_system_header(),
+            is_union: declaration.kind() == CXCursor_UnionDecl,
+            is_closure: declaration.name().starts_with("(lambda"),
+            declares_virtuals: members.iter().any(|member| member.is_virtual_method()),
+            other_names: others.map(|member| member.name()).collect(),
+            name,
+            arguments,
+            bases,
+            fields,
+        })
+    }
+
+    fn field(&mut self, field: Cursor<'u>) -> Option<Field> {
+        Some(Field {
+            name: Some(field.name()).filter(|name| !name.contains('(')).unwrap_or_default(),
+            layout: self.id_of(field.ty()),
+            bit_offset: field.field_bit_offset()?,
+            bit_width: field.bit_width(),
+            is_public: field.is_public(),
+            is_reference: field.ty().is_reference(),
+            location: field.location(),
+        })
+    }
+}
+
+/// A class's members as written. An instantiation shows none, so its template's stand in.
+fn declared_members(class: Cursor) -> Vec<Cursor> {
+    let is_member = |child: &Cursor| {
+        let parameters = CXCursor_TemplateTypeParameter..=CXCursor_TemplateTemplateParameter;
+        let is_declaration =
+            child.kind() < CXCursor_ObjCSuperClassRef || child.kind() == CXCursor_FriendDecl;
+        is_declaration && !parameters.contains(&child.kind())
+    };
+    let mut source = Some(class);
+    while let Some(current) = source {
+        let members: Vec<_> = current.children().into_iter().filter(is_member).collect();
+        // An explicit specialization lies elsewhere than its template, and may really be empty.
+        source = current
+            .pattern()
+            .filter(|pattern| pattern.location() == current.location() || is_instantiated(current));
+        if !members.is_empty() {
+            return members;
+        }
+    }
+    Vec::new()
+}
+
+/// Whether a class with no visible members has more in it than an empty one could.
+fn is_instantiated(class: Cursor) -> bool {
+    !class.is_record() || class.ty().size().is_some_and(|size| size >= POINTER_SIZE)
+}
+
+/// Whether a befriended hook is plainly some other type's.
+fn is_for_other_type(hook: Cursor, ty: Ty) -> bool {
+    let hooked = hook.ty().signature().get(2).and_then(|pointer| pointer.pointee());
+    hooked.is_some_and(|hooked| {
+        hooked.size().is_some() && hooked.unqualified().identity() != ty.identity()
+    })
+}

@@ -1,0 +1,199 @@
+//! The arguments and in-memory files that make libclang see what the user's compiler sees.
+
+use super::library;
+use crate::{
+    diagnostic::Diagnostic,
+    input::{self, Flow, Input},
+};
+use memchr::memmem;
+use std::{
+    borrow::Cow,
+    ffi::OsString,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
+/// Searched last, so an installed copy that the user's flags name comes first.
+const HEADER_FOLDER: &str = "/hetero-dc/include";
+const PROBE_FILE: &str = "<hetero-dc probes>";
+
+/// GCC's spellings that survive its preprocessor, and clang's for the same layout.
+const GCC_MACROS: &[&str] = &[
+    "-D__malloc__(...)=__malloc__",
+    "-D__float80=long double",
+    "-D__builtin_va_arg_pack()=0",
+    "-D__builtin_va_arg_pack_len()=0",
+];
+const GCC_REWRITES: &[(&str, &str)] = &[
+    (
+        "integer_sequence<_Tp, __integer_pack(_Num)...>",
+        "__make_integer_seq<integer_sequence, _Tp, _Num>",
+    ),
+    (
+        "integer_sequence<_Tp, __integer_pack(_Tp(_Num))...>",
+        "__make_integer_seq<integer_sequence, _Tp, _Num>",
+    ),
+    (
+        "using __type = _Index_tuple<__integer_pack(_Num)...>;",
+        "template <class, size_t... _Is> using _Make = _Index_tuple<_Is...>; \
+         using __type = __make_integer_seq<_Make, size_t, _Num>;",
+    ),
+];
+
+pub struct Invocation {
+    pub path: PathBuf,
+    pub arguments: Vec<OsString>,
+    pub files: Vec<(PathBuf, Cow<'static, [u8]>)>,
+    is_preprocessed: bool,
+}
+
+impl Invocation {
+    /// One, unless the input's language standard has to be guessed.
+    pub fn attempts(
+        input: &Input,
+        flags: &[OsString],
+        probes: &[String],
+    ) -> impl Iterator<Item = Self> {
+        let recorded = recorded_standard(&input.text).filter(|_| input.flow == Flow::InPlace);
+        let is_preprocessed = recorded.is_some() || input::first_line_marker(&input.text).is_some();
+        let is_stated = flags.iter().any(|flag| flag.as_bytes().starts_with(b"-std="));
+        let standards = match recorded {
+            Some(standard) => vec![Some(standard)],
+            None if is_preprocessed && !is_stated => vec![None, Some("gnu++23")],
+            None => vec![None],
+        };
+        standards
+            .into_iter()
+            .map(move |standard| Self::new(input, flags, probes, is_preprocessed, standard))
+    }
+
+    fn new(
+        input: &Input,
+        flags: &[OsString],
+        probes: &[String],
+        is_preprocessed: bool,
+        standard: Option<&str>,
+    ) -> Self {
+        let mut arguments: Vec<OsString> = ["-x", "c++", "-std=gnu++17"].map(Into::into).into();
+        if let Some(folder) = library::resource_folder() {
+            arguments.extend(["-resource-dir".into(), folder.into()]);
+        }
+        arguments.extend(parsing_flags(flags, is_preprocessed));
+        arguments.extend(standard.map(|standard| format!("-std={standard}").into()));
+        arguments.extend(["-w", "-ferror-limit=0", "-idirafter", HEADER_FOLDER].map(Into::into));
+
+        let mut text = input.text.clone();
+        if is_preprocessed {
+            arguments.push("-undef".into());
+            if input.contains("bool hetero_dc_unsigned_char") {
+                arguments.push("-funsigned-char".into());
+            }
+            if !input.contains("long hetero_dc_clang_standard") {
+                arguments.extend(GCC_MACROS.iter().map(Into::into));
+                text = GCC_REWRITES.iter().fold(text, |text, (old, new)| replaced(text, old, new));
+            }
+        }
+        if !probes.is_empty() {
+            text.extend(probe_code(probes).bytes());
+        }
+
+        // A leading "./" keeps a name like "-x.cc" from being a flag.
+        let is_flag_like = input.path.as_os_str().as_bytes().starts_with(b"-");
+        let path = if is_flag_like { Path::new(".").join(&input.path) } else { input.path.clone() };
+        let headers = HEADERS
+            .iter()
+            .map(|(name, text)| (Path::new(HEADER_FOLDER).join(name), text.as_bytes().into()));
+        let files = headers.chain([(path.clone(), text.into())]).collect();
+        Self { path, arguments, files, is_preprocessed }
+    }
+
+    /// Whether an error is of a kind known to leave every layout intact.
+    pub fn excuses(&self, error: &Diagnostic) -> bool {
+        let Some(file) = error.location.as_ref().map(|location| &location.file) else {
+            return false;
+        };
+        // These headers wrap one compiler's built-in functions, for the flags it was given.
+        let in_intrinsics = file.as_os_str().as_bytes().ends_with(b"intrin.h")
+            && file.parent().is_some_and(|folder| folder.ends_with("include"));
+        // A template with no definition stays incomplete, and is reported as that.
+        file == Path::new(PROBE_FILE) || (self.is_preprocessed && in_intrinsics)
+    }
+}
+
+/// An explicit instantiation may name private types.
+fn probe_code(probes: &[String]) -> String {
+    let lines = probes
+        .iter()
+        .enumerate()
+        .map(|(index, probe)| format!("template struct hpvm_dc_probe<{index}, {probe}>;\n"));
+    let lines: String = lines.collect();
+    format!(
+        "\n\n#line 1 \"{PROBE_FILE}\"\ntemplate <int, auto> struct hpvm_dc_probe {{}};\n{lines}"
+    )
+}
+
+/// The standard that the header recorded when it was preprocessed.
+fn recorded_standard(text: &[u8]) -> Option<&'static str> {
+    let marks = ["long hetero_dc_clang_standard =", "long hetero_dc_gcc_standard ="];
+    let start =
+        marks.iter().find_map(|mark| Some(memmem::find(text, mark.as_bytes())? + mark.len()))?;
+    // Line markers may come between the name and its value.
+    let mut lines = text[start..].split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let value = lines.find(|line| line.first().is_some_and(u8::is_ascii_digit))?;
+    Some(match str::from_utf8(value.get(..6)?).ok()?.parse::<u32>().ok()? {
+        ..=201_703 => "gnu++17",
+        201_704..=202_002 => "gnu++20",
+        202_003..=202_302 => "gnu++23",
+        _ => "gnu++26",
+    })
+}
+
+/// Drops the flags that would make libclang write files and, for preprocessed input, those that
+/// have already done their work.
+fn parsing_flags(flags: &[OsString], is_preprocessed: bool) -> Vec<OsString> {
+    let mut kept = Vec::new();
+    let mut flags = flags.iter();
+    while let Some(flag) = flags.next() {
+        match flag.as_bytes() {
+            b"-o" | b"-MF" | b"-MT" | b"-MQ" | b"-MJ" => drop(flags.next()),
+            b"-include" | b"-imacros" | b"-D" if is_preprocessed => drop(flags.next()),
+            [b'-', b'D', ..] if is_preprocessed => {}
+            b"-c" | b"-E" | b"-S" | b"-pedantic-errors" | [b'-', b'M', ..] => {}
+            flag if flag.starts_with(b"-Werror") || flag.starts_with(b"-save-temps") => {}
+            _ => kept.push(flag.clone()),
+        }
+    }
+    kept
+}
+
+fn replaced(mut text: Vec<u8>, old: &str, new: &str) -> Vec<u8> {
+    if let Some(at) = memmem::find(&text, old.as_bytes()) {
+        text.splice(at..at + old.len(), new.bytes());
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_recorded_standard_is_read_across_line_markers() {
+        let read = |text: &str| recorded_standard(text.as_bytes());
+        assert_eq!(read("long hetero_dc_gcc_standard = 202100L;"), Some("gnu++23"));
+        assert_eq!(
+            read("long hetero_dc_clang_standard = \n# 9 \"a\"\n 202002L\n;"),
+            Some("gnu++20")
+        );
+        assert_eq!(read("int main() {}"), None);
+    }
+
+    #[test]
+    fn flags_that_write_files_are_dropped() {
+        let flags =
+            ["-c", "-o", "a.o", "-MD", "-MF", "a.d", "-DA", "-Ib", "-Werror"].map(OsString::from);
+        assert_eq!(parsing_flags(&flags, false), ["-DA", "-Ib"]);
+        assert_eq!(parsing_flags(&flags, true), ["-Ib"]);
+    }
+}

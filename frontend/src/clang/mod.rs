@@ -1,0 +1,50 @@
+//! All use of libclang. It ends here: the rest of the tool sees only `layout`.
+
+mod api;
+mod entry_points;
+mod extract;
+mod invocation;
+mod library;
+mod names;
+
+use crate::{
+    diagnostic::{Code, Diagnostic, Diagnostics},
+    input::Input,
+    layout::Program,
+};
+use api::Unit;
+use invocation::Invocation;
+use std::ffi::OsString;
+
+/// Later errors mostly follow from the first few.
+const MAX_ERRORS: usize = 10;
+
+/// Parses the input, with the given constant expressions evaluated at its end.
+pub fn read(input: &Input, flags: &[OsString], probes: &[String]) -> Result<Program, Diagnostics> {
+    library::load()?;
+    let mut errors = Vec::new();
+    for invocation in Invocation::attempts(input, flags, probes) {
+        let unit = Unit::parse(&invocation.path, &invocation.arguments, &invocation.files)
+            .ok_or_else(|| {
+                Diagnostic::error(
+                    Code::Compile,
+                    format!("libclang cannot parse {}", input.path.display()),
+                )
+                .remedy(
+                    "check the flags after `--`; clang must understand each, such as -std=c++20",
+                )
+            })?;
+        // After an error, the layouts that libclang gives may be wrong.
+        errors = unit.errors();
+        errors.retain(|error| !invocation.excuses(error));
+        if errors.is_empty() {
+            return extract::program(&unit);
+        }
+    }
+    errors.truncate(MAX_ERRORS);
+    if let Some(last) = errors.last_mut() {
+        last.remedy =
+            Some("fix the error, or pass the flags that the file compiles with after `--`".into());
+    }
+    Err(Diagnostics(errors))
+}

@@ -1,0 +1,254 @@
+//! Writes types' names: for people, for fingerprints, and for code at the end of the file.
+
+use super::api::{Cursor, Ty};
+use crate::layout::{LayoutId, Names, Spelling};
+use clang_sys::*;
+
+/// The enclosing namespaces and classes that have to be written, then the name. Types inside a
+/// function have none.
+pub fn qualified(declaration: Cursor) -> String {
+    let mut name = simple(declaration);
+    let mut scope = declaration.parent();
+    while let Some(outer) = scope {
+        if is_written_namespace(outer)
+            || outer.is_record()
+            || outer.kind() == CXCursor_ClassTemplate
+        {
+            name = format!("{}::{name}", simple(outer));
+        } else if !is_transparent(outer) {
+            break;
+        }
+        scope = outer.parent();
+    }
+    name
+}
+
+fn simple(declaration: Cursor) -> String {
+    // An unnamed type's spelling describes it in parentheses.
+    Some(declaration.name()).filter(|name| !name.contains('(')).unwrap_or_default()
+}
+
+fn is_written_namespace(scope: Cursor) -> bool {
+    scope.kind() == CXCursor_Namespace && !scope.is_anonymous() && !scope.is_inline_namespace()
+}
+
+fn is_transparent(scope: Cursor) -> bool {
+    [CXCursor_Namespace, CXCursor_LinkageSpec, CXCursor_UnexposedDecl].contains(&scope.kind())
+}
+
+/// `id_of` registers a type that needs a placeholder.
+pub fn names<'u>(unit: Cursor<'u>, ty: Ty<'u>, id_of: &mut dyn FnMut(Ty<'u>) -> LayoutId) -> Names {
+    let mut speller = Speller { unit, id_of, spelling: Spelling::default() };
+    let text = speller.spell(ty, String::new());
+    Names {
+        display: unit.print(ty),
+        stable: stable(unit, ty),
+        simple: last_identifier(ty),
+        spelling: text.map(|text| Spelling { text, ..speller.spelling }),
+    }
+}
+
+fn last_identifier(ty: Ty) -> String {
+    match ty.pointee() {
+        Some(pointee) => last_identifier(pointee) + "*",
+        None => ty.declaration().map(simple).unwrap_or_default(),
+    }
+}
+
+/// Lists every template argument, where the compiler omits those that it takes for defaults.
+fn stable(unit: Cursor, ty: Ty) -> String {
+    let ty = ty.unqualified();
+    if let Some(pointee) = ty.pointee().filter(|_| ty.kind() != CXType_MemberPointer) {
+        return stable(unit, pointee) + "*";
+    }
+    if let (Some(element), Some(len)) = (ty.element(), ty.array_len()) {
+        return format!("{}[{len}]", stable(unit, element));
+    }
+    let Some(declaration) = ty.declaration() else { return unit.print(ty) };
+    let arguments =
+        ty.arguments().unwrap_or_default().into_iter().zip(0..).map(|(argument, index)| {
+            let value =
+                || declaration.integer_argument(index).map_or_else(String::new, |n| n.to_string());
+            argument.map_or_else(value, |argument| stable(unit, argument)) + ","
+        });
+    format!("{}<{}>", qualified(declaration), arguments.collect::<String>())
+}
+
+struct Speller<'a, 'u> {
+    unit: Cursor<'u>,
+    id_of: &'a mut dyn FnMut(Ty<'u>) -> LayoutId,
+    spelling: Spelling,
+}
+
+impl<'u> Speller<'_, 'u> {
+    /// `declarator` is what the types around this one have written so far.
+    fn spell(&mut self, ty: Ty<'u>, declarator: String) -> Option<String> {
+        let (qualifiers, ty) = (ty.qualifiers(), ty.unqualified());
+        let base = match ty.kind() {
+            self::CXType_Record | self::CXType_Enum => self.spell_tagged(ty)?,
+            self::CXType_NullPtr => "decltype(nullptr)".into(),
+            self::CXType_Pointer | self::CXType_LValueReference | self::CXType_RValueReference
+                if ty.pointee()?.signature().is_empty() =>
+            {
+                let symbol = match ty.kind() {
+                    self::CXType_Pointer => "*",
+                    self::CXType_LValueReference => "&",
+                    _ => "&&",
+                };
+                return self.spell(ty.pointee()?, format!("{symbol}{qualifiers}{declarator}"));
+            }
+            self::CXType_ConstantArray | self::CXType_IncompleteArray => {
+                let inner = if declarator.starts_with(['*', '&']) {
+                    format!("({declarator})")
+                } else {
+                    declarator
+                };
+                let len = ty.array_len().map(|len| len.to_string()).unwrap_or_default();
+                let array = self.spell(ty.element()?, format!("{inner}[{len}]"))?;
+                // The compiler keeps an array's qualifiers outside it.
+                return Some(match qualifiers {
+                    "" => array,
+                    _ => format!("{qualifiers} ::hpvm::detail::Box<{array}>::type"),
+                });
+            }
+            self::CXType_Void..=self::CXType_Ibm128 => self.unit.print(ty),
+            _ => self.spell_as_printed(ty)?,
+        };
+        let space = if qualifiers.is_empty() { "" } else { " " };
+        Some(format!("{qualifiers}{space}{base}{declarator}"))
+    }
+
+    /// Functions, pointers to them and to members, and vectors.
+    fn spell_as_printed(&mut self, ty: Ty<'u>) -> Option<String> {
+        let locals = self.spelling.locals.len();
+        for part in ty.pointee().into_iter().chain(ty.class()).chain(ty.signature()) {
+            self.spell(part, String::new())?;
+        }
+        let printed = self.unit.print(ty);
+        let is_writable =
+            self.spelling.locals.len() == locals && !printed.contains("__attribute__");
+        is_writable.then(|| format!("::hpvm::detail::Box<{printed}>::type"))
+    }
+
+    fn spell_tagged(&mut self, ty: Ty<'u>) -> Option<String> {
+        let declaration = ty.declaration()?;
+        if !self.is_reachable(declaration) {
+            let local = (self.id_of)(ty);
+            if !self.spelling.locals.contains(&local) {
+                self.spelling.locals.push(local);
+            }
+            return Some(Spelling::placeholder(local));
+        }
+        let path = self.spell_path(declaration)?;
+        // The keyword gets past a variable or function of the same name, as with `struct stat`.
+        let usr = declaration.usr();
+        let is_typedef = ["S", "U", "E"]
+            .iter()
+            .any(|key| usr.ends_with(&format!("@{key}A@{}", declaration.name())));
+        let keyword = match declaration.kind() {
+            _ if is_typedef || ty.arguments().is_some() => "",
+            self::CXCursor_StructDecl => "struct ",
+            self::CXCursor_ClassDecl => "class ",
+            self::CXCursor_UnionDecl => "union ",
+            _ => "enum ",
+        };
+        Some(format!("{keyword}{path}"))
+    }
+
+    /// Whether a path from the global namespace leads to it, with no placeholder in its scope.
+    fn is_reachable(&mut self, declaration: Cursor<'u>) -> bool {
+        let mut scope = declaration.parent();
+        while let Some(outer) = scope.filter(|&outer| is_transparent(outer)) {
+            scope = outer.parent();
+        }
+        !simple(declaration).is_empty()
+            && scope.is_some_and(|outer| {
+                outer.kind() == CXCursor_TranslationUnit
+                    || (outer.is_record() && {
+                        let mut probe = Speller {
+                            unit: self.unit,
+                            id_of: self.id_of,
+                            spelling: Spelling::default(),
+                        };
+                        probe.spell_tagged(outer.ty()).is_some() && probe.spelling.locals.is_empty()
+                    })
+            })
+    }
+
+    fn spell_path(&mut self, declaration: Cursor<'u>) -> Option<String> {
+        if declaration.kind() == CXCursor_TranslationUnit {
+            return Some(String::new());
+        }
+        let scope = self.spell_path(declaration.parent()?)?;
+        if is_transparent(declaration) && !is_written_namespace(declaration) {
+            return Some(scope);
+        }
+        self.spelling.is_private |=
+            !declaration.is_public() || declaration.pattern().is_some_and(|p| !p.is_public());
+        let arguments = if declaration.is_record() {
+            self.spell_arguments(declaration.ty())?
+        } else {
+            String::new()
+        };
+        Some(format!("{scope}::{}{arguments}", declaration.name()))
+    }
+
+    /// Types are spelled here; values and templates are taken from the compiler's own text.
+    fn spell_arguments(&mut self, ty: Ty<'u>) -> Option<String> {
+        let Some(arguments) = ty.arguments() else { return Some(String::new()) };
+        let printed = self.unit.print(ty);
+        let mut spelled = Vec::new();
+        for (argument, text) in arguments.into_iter().zip(last_argument_list(&printed)?) {
+            spelled.push(match argument {
+                Some(argument) => self.spell(argument, String::new())?,
+                None if text.contains("(unnamed") || text.contains("(lambda") => return None,
+                None => {
+                    self.spelling.is_private |= text.contains("::");
+                    text.into()
+                }
+            });
+        }
+        Some(format!("<{}>", spelled.join(", ")))
+    }
+}
+
+/// The arguments in the angle brackets that end `printed`.
+fn last_argument_list(printed: &str) -> Option<Vec<&str>> {
+    let bytes = printed.strip_suffix('>')?.as_bytes();
+    let (mut arguments, mut end, mut depth) = (Vec::new(), bytes.len(), 0usize);
+    for at in (0..bytes.len()).rev() {
+        let is_quoted = at > 0 && bytes[at - 1] == b'\'' && bytes.get(at + 1) == Some(&b'\'');
+        match bytes[at] {
+            _ if is_quoted => {}
+            b'>' if at > 0 && bytes[at - 1] == b'-' => {}
+            b'>' | b')' | b']' | b'}' => depth += 1,
+            b',' | b'<' if depth == 0 => {
+                arguments.extend(Some(printed[at + 1..end].trim()).filter(|text| !text.is_empty()));
+                end = at;
+                if bytes[at] == b'<' {
+                    arguments.reverse();
+                    return Some(arguments);
+                }
+            }
+            b'<' | b'(' | b'[' | b'{' => depth = depth.checked_sub(1)?,
+            _ => {}
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::last_argument_list as split;
+
+    #[test]
+    fn arguments_are_split_at_their_own_commas() {
+        assert_eq!(
+            split("A<int>::B<C<1, 2>, void (int, int), -1>").unwrap(),
+            ["C<1, 2>", "void (int, int)", "-1"]
+        );
+        assert_eq!(split("A<'<', ',', '>'>").unwrap(), ["'<'", "','", "'>'"]);
+        assert_eq!(split("std::less<>").unwrap(), [""; 0]);
+        assert_eq!(split("Plain"), None);
+    }
+}

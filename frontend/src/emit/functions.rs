@@ -1,0 +1,224 @@
+//! Each type's three functions: `values` copies its plain data, `fixup` its pointers, and
+//! `snapshot` does both for an array of them and zeroes the padding.
+//!
+//! Local names have a prefix, since the user's macros are still defined here.
+
+use super::{
+    Emitter, heading,
+    text::{Text, comment},
+};
+use crate::plan::{BitField, CoreKind, Expr, Kind, Member, Operator, Record, TypeId};
+
+/// The plain data's destination inside `fixup` and `snapshot`.
+const IN_BUFFER: &str = "dc_w->data + dc_at";
+
+pub struct Function {
+    pub name: String,
+    pub head: String,
+}
+
+fn plus(base: &str, offset: u64) -> String {
+    if offset == 0 { base.into() } else { format!("{base} + {offset}") }
+}
+
+fn copy(to: &str, from: &str, size: u64) -> String {
+    format!("__builtin_memcpy({to}, {from}, {size});")
+}
+
+fn expression(expr: &Expr) -> String {
+    match expr {
+        Expr::Constant(value) => value.to_string(),
+        Expr::Field { offset, size, is_signed } => {
+            format!(
+                "hpvm_dc_load_integer({}, {size}, {})",
+                plus("dc_from", *offset),
+                u8::from(*is_signed)
+            )
+        }
+        Expr::Binary(left, operator, right) => {
+            let symbol = match operator {
+                Operator::Add => "+",
+                Operator::Multiply => "*",
+                Operator::NotEqual => "!=",
+            };
+            format!("({} {symbol} {})", expression(left), expression(right))
+        }
+    }
+}
+
+impl Emitter<'_> {
+    /// `values`, `fixup` and `snapshot`, where the type has them.
+    pub(super) fn functions_of(&self, id: TypeId) -> [Option<Function>; 3] {
+        let facts = self.plan.facts(id);
+        let writer = "hpvm_dc_writer* dc_w, uint64_t dc_at, const char* dc_from";
+        [
+            (
+                facts.has_values && !facts.is_dense(),
+                "values",
+                "char* dc_to, const char* dc_from".to_string(),
+            ),
+            (facts.needs_fixup, "fixup", writer.to_string()),
+            (!facts.is_dense(), "snapshot", format!("{writer}, uint64_t dc_count")),
+        ]
+        .map(|(is_needed, verb, parameters)| {
+            let name = format!("hpvm_dc_{verb}_{}", self.suffix(id));
+            is_needed.then(|| Function {
+                head: format!("static inline void {name}({parameters})"),
+                name,
+            })
+        })
+    }
+
+    pub(super) fn functions(&self, out: &mut Text) {
+        heading(out, "Snapshot and fixup functions");
+        for &id in self.used.iter().filter(|&&id| !self.plan.facts(id).is_dense()) {
+            let [values, fixup, snapshot] = self.functions_of(id);
+            out.line(comment(&self.plan[id].name));
+            values
+                .iter()
+                .for_each(|function| out.block(&function.head, |out| self.values_body(out, id)));
+            fixup
+                .iter()
+                .for_each(|function| out.block(&function.head, |out| self.fixup_body(out, id)));
+            snapshot
+                .iter()
+                .for_each(|function| out.block(&function.head, |out| self.snapshot_body(out, id)));
+            out.blank();
+        }
+    }
+
+    fn values_call(&self, id: TypeId, to: &str, from: &str) -> Option<String> {
+        let facts = self.plan.facts(id);
+        facts.has_values.then(|| match facts.is_dense() {
+            true => copy(to, from, self.plan[id].size),
+            false => format!("hpvm_dc_values_{}({to}, {from});", self.suffix(id)),
+        })
+    }
+
+    fn fixup_call(&self, id: TypeId, at: &str, from: &str) -> Option<String> {
+        self.plan
+            .facts(id)
+            .needs_fixup
+            .then(|| format!("hpvm_dc_fixup_{}(dc_w, {at}, {from});", self.suffix(id)))
+    }
+
+    fn each_element(&self, out: &mut Text, id: TypeId, element: TypeId, statement: Option<String>) {
+        let (size, step) = (self.plan[id].size, self.plan[element].size);
+        out.block(format_args!("for (uint64_t dc_i = 0; dc_i < {size}; dc_i += {step})"), |out| {
+            statement.iter().for_each(|statement| out.line(statement));
+        });
+    }
+
+    fn values_body(&self, out: &mut Text, id: TypeId) {
+        match &self.plan[id].kind {
+            Kind::Plain { data } => {
+                for range in data {
+                    out.line(copy(
+                        &plus("dc_to", range.start),
+                        &plus("dc_from", range.start),
+                        range.end - range.start,
+                    ));
+                }
+            }
+            Kind::Array { element, .. } => {
+                self.each_element(
+                    out,
+                    id,
+                    *element,
+                    self.values_call(*element, "dc_to + dc_i", "dc_from + dc_i"),
+                );
+            }
+            Kind::Hooked(inner) => {
+                self.values_call(*inner, "dc_to", "dc_from").iter().for_each(|call| out.line(call))
+            }
+            Kind::Record(record) => self.record_values(out, record, "dc_to"),
+            _ => {}
+        }
+    }
+
+    fn record_values(&self, out: &mut Text, record: &Record, to: &str) {
+        for member in &record.members {
+            if let Some(call) = self.values_call(
+                member.ty,
+                &plus(to, member.offset),
+                &plus("dc_from", member.source_offset),
+            ) {
+                out.line(format_args!("{call} {}", comment(&member.label)));
+            }
+        }
+        for BitField { name, bits } in &record.bit_fields {
+            for byte in bits.start / 8..bits.end.div_ceil(8) {
+                let mask = (0..8)
+                    .filter(|bit| bits.contains(&(byte * 8 + bit)))
+                    .fold(0u8, |mask, bit| mask | 1 << bit);
+                out.line(format_args!(
+                    "hpvm_dc_copy_bits({}, {}, {mask:#04x}); {}",
+                    plus(to, byte),
+                    plus("dc_from", byte),
+                    comment(name)
+                ));
+            }
+        }
+    }
+
+    fn fixup_body(&self, out: &mut Text, id: TypeId) {
+        let helper = match &self.plan[id].kind {
+            Kind::Array { element, .. } => {
+                return self.each_element(
+                    out,
+                    id,
+                    *element,
+                    self.fixup_call(*element, "dc_at + dc_i", "dc_from + dc_i"),
+                );
+            }
+            Kind::Record(record) => {
+                if record.is_managed {
+                    self.record_values(out, record, IN_BUFFER);
+                }
+                return record.members.iter().for_each(|member| self.member_fixup(out, member));
+            }
+            Kind::Pointer(_) => "pointer",
+            Kind::CodePointer | Kind::VtablePointer => "code_pointer",
+            Kind::Hooked(_) => "run_hook",
+            Kind::Core(core) if core.kind == CoreKind::Unique => "unique",
+            Kind::Core(core) if core.kind == CoreKind::Vector => "vector",
+            Kind::Core(core) if core.kind == CoreKind::GnuString => "gnu_string",
+            // libdclib copies the other containers, and refuses what cannot be copied alone.
+            Kind::Core(_) | Kind::Storage(_) | Kind::Unknown(_) | Kind::Plain { .. } => "container",
+        };
+        out.line(format_args!("hpvm_dc_{helper}(dc_w, dc_at, dc_from, {});", self.entry(id)));
+    }
+
+    fn member_fixup(&self, out: &mut Text, member: &Member) {
+        let (at, from) = (plus("dc_at", member.offset), plus("dc_from", member.offset));
+        let call = match &member.count {
+            Some(count) => Some(format!(
+                "hpvm_dc_storage(dc_w, {at}, {from}, {}, {});",
+                self.entry(member.ty),
+                expression(count)
+            )),
+            None => self.fixup_call(member.ty, &at, &from),
+        };
+        call.iter().for_each(|call| out.line(format_args!("{call} {}", comment(&member.label))));
+    }
+
+    fn snapshot_body(&self, out: &mut Text, id: TypeId) {
+        let size = self.plan[id].size;
+        out.block(
+            format_args!("for (; dc_count > 0; --dc_count, dc_at += {size}, dc_from += {size})"),
+            |out| {
+                let zero = self
+                    .plan
+                    .facts(id)
+                    .has_padding
+                    .then(|| format!("__builtin_memset({IN_BUFFER}, 0, {size});"));
+                let steps = [
+                    zero.filter(|_| size > 0),
+                    self.values_call(id, IN_BUFFER, "dc_from"),
+                    self.fixup_call(id, "dc_at", "dc_from"),
+                ];
+                steps.iter().flatten().for_each(|step| out.line(step));
+            },
+        );
+    }
+}

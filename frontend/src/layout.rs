@@ -1,0 +1,243 @@
+//! What the compiler knows of a program's types, as plain data. Sizes and offsets are in bytes.
+
+use crate::diagnostic::Location;
+use std::{ops::Index, path::PathBuf};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LayoutId(pub usize);
+
+pub const POINTER_SIZE: u64 = 8;
+
+#[derive(Default)]
+pub struct Program {
+    pub layouts: Vec<Layout>,
+    pub roots: Vec<Root>,
+    /// The types that this file allocates with `hpvm_new` or `DeepCopyAlloc`.
+    pub allocated: Vec<LayoutId>,
+    /// Hook templates that do not name the class template they are for.
+    pub unclear_hooks: Vec<Option<Location>>,
+    pub included_files: Vec<PathBuf>,
+}
+
+/// As in the header's `hpvm::detail::Role`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Write,
+    Read,
+    /// An argument of `buf.copy` or `buf.copy_array`.
+    Hook,
+}
+
+pub struct Root {
+    pub layout: LayoutId,
+    pub role: Role,
+    /// Of the call that asks for it.
+    pub location: Option<Location>,
+}
+
+/// A type without top-level `const` or `volatile`.
+pub struct Layout {
+    pub names: Names,
+    pub size: u64,
+    pub align: u64,
+    pub shape: Shape,
+    pub has_hook: bool,
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, Default)]
+pub struct Names {
+    /// As the compiler prints it.
+    pub display: String,
+    /// The same under every version of libclang, for fingerprints.
+    pub stable: String,
+    /// The last identifier, without scope or template arguments. Empty for an unnamed type.
+    pub simple: String,
+    pub spelling: Option<Spelling>,
+}
+
+/// How code at the end of the file writes a type.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Spelling {
+    pub text: String,
+    /// The types in it that have no name there. `text` calls each by its `placeholder`.
+    pub locals: Vec<LayoutId>,
+    /// It mentions a private or protected member.
+    pub is_private: bool,
+}
+
+impl Spelling {
+    pub fn placeholder(local: LayoutId) -> String {
+        format!("HpvmLocal{}_", local.0)
+    }
+}
+
+impl Names {
+    /// The spelling, if it needs no placeholder.
+    pub fn nameable(&self) -> Option<&Spelling> {
+        self.spelling.as_ref().filter(|spelling| spelling.locals.is_empty())
+    }
+}
+
+pub enum Shape {
+    Void,
+    Scalar(Scalar),
+    /// Also a reference.
+    Pointer(LayoutId),
+    Function,
+    MemberFunctionPointer,
+    /// A flexible array has no count.
+    Array {
+        element: LayoutId,
+        count: Option<u64>,
+    },
+    Record(Record),
+    Incomplete {
+        is_template: bool,
+    },
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    Integer {
+        is_signed: bool,
+    },
+    /// A character type of string literals.
+    Character {
+        is_signed: bool,
+    },
+    /// `unsigned char`, `signed char` and `std::byte`.
+    Byte {
+        is_signed: bool,
+    },
+    Enum,
+    /// One x87 `long double`, or two of a complex one: 10 bytes of data in every 16.
+    Extended,
+    /// `nullptr_t`, whose bytes mean nothing.
+    Nothing,
+    Other,
+}
+
+#[derive(Default)]
+pub struct Record {
+    /// With its namespaces but no template arguments: `std::vector`.
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    pub is_union: bool,
+    /// Declared by the standard library.
+    pub is_library: bool,
+    pub is_closure: bool,
+    pub declares_virtuals: bool,
+    pub bases: Vec<Base>,
+    pub fields: Vec<Field>,
+    /// Of members other than fields, which may hide a base's.
+    pub other_names: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Argument {
+    Type(LayoutId),
+    Integer(i64),
+    Other,
+}
+
+pub struct Base {
+    pub layout: LayoutId,
+    pub offset: u64,
+    pub is_virtual: bool,
+}
+
+pub struct Field {
+    /// Empty for an anonymous struct or union, and for a bit-field that only pads.
+    pub name: String,
+    pub layout: LayoutId,
+    pub bit_offset: u64,
+    pub bit_width: Option<u64>,
+    pub is_public: bool,
+    pub is_reference: bool,
+    pub location: Option<Location>,
+}
+
+impl Field {
+    pub fn offset(&self) -> u64 {
+        self.bit_offset / 8
+    }
+}
+
+impl Layout {
+    pub fn record(&self) -> Option<&Record> {
+        match &self.shape {
+            Shape::Record(record) => Some(record),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a built-in integer type, and if so whether it is signed.
+    pub fn signedness(&self) -> Option<bool> {
+        use Scalar::{Byte, Character, Integer};
+        match self.shape {
+            Shape::Scalar(Integer { is_signed } | Character { is_signed } | Byte { is_signed }) => {
+                Some(is_signed)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Record {
+    pub fn type_argument(&self, index: usize) -> Option<LayoutId> {
+        match self.arguments.get(index)? {
+            Argument::Type(layout) => Some(*layout),
+            _ => None,
+        }
+    }
+
+    pub fn integer_argument(&self, index: usize) -> Option<i64> {
+        match self.arguments.get(index)? {
+            Argument::Integer(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn type_arguments(&self) -> impl Iterator<Item = LayoutId> {
+        (0..self.arguments.len()).filter_map(|index| self.type_argument(index))
+    }
+}
+
+impl Index<LayoutId> for Program {
+    type Output = Layout;
+
+    fn index(&self, id: LayoutId) -> &Layout {
+        &self.layouts[id.0]
+    }
+}
+
+impl Program {
+    pub fn bases(&self, id: LayoutId) -> impl Iterator<Item = &Base> {
+        self[id].record().into_iter().flat_map(|record| &record.bases)
+    }
+
+    /// Whether its objects have a vtable pointer.
+    pub fn is_dynamic(&self, id: LayoutId) -> bool {
+        self[id].record().is_some_and(|record| record.declares_virtuals)
+            || self.bases(id).any(|base| base.is_virtual || self.is_dynamic(base.layout))
+    }
+
+    /// Whether it is a class with no data in it at any depth.
+    pub fn is_empty(&self, id: LayoutId) -> bool {
+        self[id].record().is_some_and(|record| {
+            !self.is_dynamic(id)
+                && record.bases.iter().all(|base| self.is_empty(base.layout))
+                && record.fields.iter().all(|field| self.is_empty(field.layout))
+        })
+    }
+
+    /// The type itself, or an array's innermost element.
+    pub fn without_extents(&self, mut id: LayoutId) -> LayoutId {
+        while let Shape::Array { element, .. } = self[id].shape {
+            id = element;
+        }
+        id
+    }
+}

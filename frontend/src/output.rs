@@ -1,0 +1,144 @@
+//! Joins the input with the generated code, and writes the result atomically.
+
+use crate::{
+    Generated,
+    diagnostic::{Code, Diagnostic},
+    input::{self, Flow, GENERATED_MARK, Input},
+};
+use std::{
+    fs,
+    io::{self, Write},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{MetadataExt, PermissionsExt},
+    },
+    path::{Path, PathBuf},
+};
+
+/// The source is not a header, though it is included like one.
+const BEFORE_INCLUDE: &str = r#"#ifdef __clang__
+#pragma clang diagnostic ignored "-Wheader-hygiene"
+#else
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+"#;
+
+/// Writes to `chosen`, or to the input's default output. A file that would not change is left alone.
+pub fn write(
+    input: &Input,
+    generated: &Generated,
+    chosen: Option<&Path>,
+) -> Result<(), Diagnostic> {
+    let path = chosen.map_or_else(|| input.default_output(), PathBuf::from);
+    let failure = |cause: &dyn std::fmt::Display| {
+        Diagnostic::error(Code::Output, format!("cannot write {}: {cause}", path.display()))
+    };
+    let io_failure = |error: io::Error| {
+        failure(&error).remedy("check that the folder exists, is writable and has room, or use -o")
+    };
+    let is_file = fs::metadata(&path).map(|metadata| metadata.is_file());
+    let is_stream = is_file.as_ref().is_ok_and(|is_file| !is_file);
+    let old = if is_stream { None } else { fs::read(&path).ok() };
+
+    let own_source = (input.flow == Flow::Source).then_some(&input.path);
+    if own_source.into_iter().chain(&generated.included_files).any(|file| is_same_file(file, &path))
+    {
+        return Err(failure(&"it is one of the program's own sources")
+            .remedy("choose another name with -o"));
+    }
+    let is_derived = |text: &[u8]| {
+        text.is_empty()
+            || input::generated_start(text).is_some()
+            || input::first_line_marker(text).is_some()
+    };
+    if chosen.is_none() && input.flow == Flow::Source && !old.as_deref().is_none_or(is_derived) {
+        return Err(
+            failure(&"it exists, and hetero-dc did not write it").remedy("move it away, or use -o")
+        );
+    }
+
+    let text = match input.flow {
+        Flow::InPlace => appended(&input.text, &generated.code),
+        Flow::Source => {
+            let folder = (!is_stream).then(|| folder_of(&path));
+            let mut text = Vec::from(BEFORE_INCLUDE);
+            text.extend(include_line(&input.path, folder).map_err(io_failure)?);
+            text.extend(GENERATED_MARK.bytes().chain(generated.code.bytes()));
+            text
+        }
+    };
+    if is_stream {
+        fs::write(&path, text).map_err(io_failure)
+    } else if old.as_ref() == Some(&text) {
+        Ok(())
+    } else {
+        replace(&path, &text).map_err(io_failure)
+    }
+}
+
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path| fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    identity(a).is_some_and(|a| Some(a) == identity(b))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn appended(preprocessed: &[u8], code: &str) -> Vec<u8> {
+    let mut text = preprocessed.to_vec();
+    if code.is_empty() {
+        return text;
+    }
+    if !text.ends_with(b"\n") {
+        text.push(b'\n');
+    }
+    text.extend(GENERATED_MARK.bytes());
+    // Without a line marker, errors and debug information would point past the source's end. The
+    // name follows the usual `file.cc` to `file.deepcopy.cc`, so the text depends on no path.
+    if let Some(source) = input::first_line_marker(preprocessed) {
+        let stem =
+            source.iter().rposition(|&byte| byte == b'.').map_or(source, |dot| &source[..dot]);
+        let line = memchr::memchr_iter(b'\n', &text).count() + 2;
+        text.extend([format!("# {line} \"").as_bytes(), stem, b".deepcopy.cc\"\n"].concat());
+    }
+    text.extend(code.bytes());
+    text
+}
+
+/// Includes `source` from a file in `folder`, by a relative path where the syntax allows one.
+fn include_line(source: &Path, folder: Option<&Path>) -> io::Result<Vec<u8>> {
+    // The file's own name is kept, since includes are looked up beside a link and not its target.
+    let absolute =
+        fs::canonicalize(folder_of(source))?.join(source.file_name().unwrap_or_default());
+    let folder = folder.map(fs::canonicalize).transpose()?;
+    let relative = folder.and_then(|folder| pathdiff::diff_paths(&absolute, folder));
+    let choices =
+        [(relative.as_ref().unwrap_or(&absolute), [b'"', b'"']), (&absolute, [b'<', b'>'])];
+    let line = choices.into_iter().find_map(|(path, [open, close])| {
+        let path = path.as_os_str().as_bytes();
+        let is_safe =
+            !path.iter().any(|byte| [close, b'\n', b'\r'].contains(byte)) && !path.ends_with(b"\\");
+        is_safe.then(|| [b"#include ".as_slice(), &[open], path, &[close, b'\n']].concat())
+    });
+    line.ok_or_else(|| {
+        io::Error::other(
+            "no #include can spell the source's path; rename it, or preprocess it first",
+        )
+    })
+}
+
+fn replace(path: &Path, text: &[u8]) -> io::Result<()> {
+    // A symbolic link stays one.
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    let mut file = tempfile::Builder::new()
+        .prefix(".hetero-dc.")
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(folder_of(&path))?;
+    if let Ok(old) = fs::metadata(&path) {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.write_all(text)?;
+    file.persist(&path)?;
+    Ok(())
+}

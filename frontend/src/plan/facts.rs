@@ -1,0 +1,107 @@
+//! What follows for each type from its kind and its parts.
+
+use super::{Core, CoreKind, Kind, Plan, Record, TypeId, fingerprint};
+
+#[derive(Clone, Default)]
+pub struct Facts {
+    /// It has plain data that a hook's `dst_obj` starts with.
+    pub has_values: bool,
+    /// It has pointers, a hook, or a library part.
+    pub needs_fixup: bool,
+    /// Some of its bytes are written by neither, and so are zeroed.
+    pub has_padding: bool,
+    /// Copying it in place could recurse without bound.
+    pub is_deferred: bool,
+    pub fingerprint: u64,
+    /// Some root reaches it.
+    pub is_used: bool,
+    /// It starts a larger type that something points to.
+    pub is_prefix: bool,
+}
+
+impl Facts {
+    /// Whether `memcpy` copies it.
+    pub fn is_dense(&self) -> bool {
+        !self.needs_fixup && !self.has_padding
+    }
+}
+
+pub fn derive(plan: &Plan) -> Vec<Facts> {
+    let mut known = vec![None; plan.types.len()];
+    let mut all: Vec<_> = plan.ids().map(|id| facts_of(plan, &mut known, id)).collect();
+    for (facts, is_deferred) in all.iter_mut().zip(deferred(plan)) {
+        facts.is_deferred = is_deferred;
+    }
+    all
+}
+
+/// Recurses on how types nest by value.
+fn facts_of(plan: &Plan, known: &mut [Option<Facts>], id: TypeId) -> Facts {
+    if let Some(facts) = &known[id.0] {
+        return facts.clone();
+    }
+    let ty = &plan[id];
+    let parts: Vec<_> =
+        ty.parts().into_iter().map(|(_, part)| facts_of(plan, known, part)).collect();
+    let mut facts = Facts {
+        has_values: parts.iter().any(|part| part.has_values),
+        needs_fixup: parts.iter().any(|part| part.needs_fixup),
+        has_padding: parts.iter().any(|part| part.has_padding),
+        fingerprint: fingerprint::of_type(plan, id, &parts),
+        ..Facts::default()
+    };
+    match &ty.kind {
+        Kind::Plain { data } => {
+            facts.has_values = !data.is_empty();
+            facts.has_padding =
+                data.iter().map(|range| range.end - range.start).sum::<u64>() < ty.size;
+        }
+        Kind::Array { .. } => {}
+        Kind::Record(record) => {
+            facts.has_values |= !record.bit_fields.is_empty();
+            facts.has_values &= !(record.is_managed && facts.needs_fixup);
+            facts.has_padding = !is_filled(plan, record, &parts, ty.size);
+        }
+        Kind::Hooked(_) | Kind::Unknown(_) => (facts.needs_fixup, facts.has_padding) = (true, true),
+        _ => facts.needs_fixup = true,
+    }
+    known[id.0] = Some(facts.clone());
+    facts
+}
+
+/// Members without padding never overlap, so they fill the record if their sizes add up to it.
+fn is_filled(plan: &Plan, record: &Record, parts: &[Facts], size: u64) -> bool {
+    let full = record.members.iter().zip(parts).filter(|(_, facts)| !facts.has_padding);
+    let member_bits: u64 = full.map(|(member, _)| plan[member.ty].size * 8).sum();
+    member_bits
+        + record.bit_fields.iter().map(|field| field.bits.end - field.bits.start).sum::<u64>()
+        == size * 8
+}
+
+/// The types from which copying in place leads to a cycle or a hook. A `unique_ptr` always defers.
+fn deferred(plan: &Plan) -> Vec<bool> {
+    let mut waiting_for = vec![0usize; plan.types.len()];
+    let mut users = vec![Vec::new(); plan.types.len()];
+    for id in plan.ids() {
+        let ty = &plan[id];
+        let is_unique = matches!(ty.kind, Kind::Core(Core { kind: CoreKind::Unique, .. }));
+        for next in
+            ty.parts().into_iter().map(|(_, part)| part).chain(ty.owned().filter(|_| !is_unique))
+        {
+            waiting_for[id.0] += 1;
+            users[next.0].push(id);
+        }
+        waiting_for[id.0] += usize::from(matches!(ty.kind, Kind::Hooked(_)));
+    }
+    // What is left after peeling off the types that wait for nothing is what never ends.
+    let mut ready: Vec<_> = plan.ids().filter(|id| waiting_for[id.0] == 0).collect();
+    while let Some(id) = ready.pop() {
+        for user in &users[id.0] {
+            waiting_for[user.0] -= 1;
+            if waiting_for[user.0] == 0 {
+                ready.push(*user);
+            }
+        }
+    }
+    waiting_for.into_iter().map(|count| count > 0).collect()
+}

@@ -1,0 +1,65 @@
+//! Hashes that are equal in two programs exactly when a snapshot means the same to both.
+//!
+//! They leave out hooks, file names, and the names of a library's inner fields.
+
+use super::{Facts, Kind, Plan, TypeId};
+use std::collections::BTreeSet;
+use xxhash_rust::xxh3::Xxh3;
+
+#[derive(Default)]
+struct Hasher(Xxh3);
+
+impl Hasher {
+    fn number(&mut self, number: u64) -> &mut Self {
+        self.0.update(&number.to_le_bytes());
+        self
+    }
+
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.number(text.len() as u64).0.update(text.as_bytes());
+        self
+    }
+}
+
+/// Covers what lies in a type by value, and only the names of what it points to.
+pub fn of_type(plan: &Plan, id: TypeId, parts: &[Facts]) -> u64 {
+    let name = |id: TypeId| plan[id].layout.map_or("", |layout| &plan.program[layout].names.stable);
+    let ty = &plan[id];
+    let mut hasher = Hasher::default();
+    hasher.text(name(id)).number(ty.size).number(ty.align);
+    match &ty.kind {
+        Kind::Hooked(_) => return parts[0].fingerprint,
+        Kind::Array { .. } => drop(hasher.number(parts[0].fingerprint)),
+        Kind::Record(record) => {
+            for (member, part) in record.members.iter().zip(parts) {
+                hasher.text(&member.name).number(member.offset).number(part.fingerprint);
+            }
+            for field in &record.bit_fields {
+                hasher.text(&field.name).number(field.bits.start).number(field.bits.end);
+            }
+        }
+        Kind::Core(core) => drop(hasher.text(&format!("{:?}", core.kind)).text(name(core.element))),
+        Kind::Storage(element) => drop(hasher.text("Storage").text(name(*element))),
+        Kind::Plain { .. } | Kind::Unknown(_) => {
+            // A union's members are not parts of it.
+            let record = ty.layout.and_then(|layout| plan.program[layout].record());
+            for field in
+                record.iter().filter(|record| !record.is_library).flat_map(|record| &record.fields)
+            {
+                hasher.text(&field.name).text(&plan.program[field.layout].names.stable);
+            }
+        }
+        Kind::Pointer(_) | Kind::CodePointer | Kind::VtablePointer => {}
+    }
+    hasher.0.digest()
+}
+
+/// Covers the root and all that its declared types reach.
+pub fn of_root(plan: &Plan, root: TypeId, reached: &[TypeId]) -> u64 {
+    let all: BTreeSet<_> = reached.iter().map(|&id| plan.facts(id).fingerprint).collect();
+    let mut hasher = Hasher::default();
+    for fingerprint in [plan.facts(root).fingerprint].into_iter().chain(all) {
+        hasher.number(fingerprint);
+    }
+    hasher.0.digest()
+}
