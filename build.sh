@@ -20,7 +20,7 @@ usage() {
 usage: ./build.sh COMMAND
 
   demo              send an object through a pipe to a second program
-  test [NAME...]    run all tests, or those whose names contain a NAME
+  test [NAME]       run all tests, or those whose names contain NAME
   install PREFIX    install bin/hetero-dc, include/ and lib/ under PREFIX
   bench             time snapshots beside cereal and memcpy
   lint              check formatting, and run the linters

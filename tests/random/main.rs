@@ -1,1 +1,137 @@
-fn main() {}
+//! Generates struct definitions from a seed, and has `graph.hpp` build random graphs of them and
+//! check that each snapshot is isomorphic to its original. `SEEDS=100..200` runs other seeds.
+
+use fastrand::Rng;
+use hpvm_tests::{Build, CLANG, Flow, GCC, checkout, stderr, succeed};
+use libtest_mimic::{Arguments, Trial};
+use std::{env, ops::Range, process::Command};
+
+const STRUCTS: usize = 7;
+const NUMBERS: [&str; 8] =
+    ["char", "bool", "short", "int", "long", "float", "double", "long double"];
+const KEYS: [&str; 4] = ["short", "long", "double", "std::string"];
+
+struct Generator {
+    rng: Rng,
+    /// The struct being defined. Only earlier ones are complete.
+    current: usize,
+}
+
+impl Generator {
+    fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn any_struct(&mut self) -> String {
+        format!("S{}", self.rng.usize(..STRUCTS))
+    }
+
+    fn ty(&mut self, depth: u32) -> String {
+        let allocator = self.pick(&["std::allocator", "DeepCopyAlloc"]);
+        match self.rng.u32(..if depth == 0 { 9 } else { 19 }) {
+            0 | 1 => self.pick(&NUMBERS).into(),
+            2..=4 => format!("{}*", self.any_struct()),
+            5 => format!("{}*", self.pick(&["int", "double", "long*"])),
+            6 => format!("Text<{allocator}>"),
+            7 if self.current > 0 => format!("S{}", self.rng.usize(..self.current)),
+            7 | 8 => format!("std::unique_ptr<{}>", self.any_struct()),
+            9 => format!("In<std::vector, {}, {allocator}>", self.any_struct()),
+            10..=13 => {
+                let sequence = self.pick(&["vector", "vector", "deque", "list", "forward_list"]);
+                format!("In<std::{sequence}, {}, {allocator}>", self.ty(depth - 1))
+            }
+            14 => format!("std::array<{}, {}>", self.ty(depth - 1), self.rng.u32(1..3)),
+            15 => format!(
+                "std::{}<{}, {}>",
+                self.pick(&["pair", "tuple"]),
+                self.ty(depth - 1),
+                self.ty(depth - 1)
+            ),
+            16 => {
+                let set = self.pick(&["set", "multiset", "unordered_set", "unordered_multiset"]);
+                format!("std::{set}<{}>", self.pick(&KEYS))
+            }
+            _ => {
+                let map = self.pick(&["map", "multimap", "unordered_map", "unordered_multimap"]);
+                format!("std::{map}<{}, {}>", self.pick(&KEYS), self.ty(depth - 1))
+            }
+        }
+    }
+
+    /// The definition, and the `parts` function through which `graph.hpp` sees its members.
+    fn definition(&mut self) -> String {
+        let own = self.current;
+        let base = (own > 0 && self.rng.u32(..3) == 0).then(|| self.rng.usize(..own));
+        let (mut fields, mut visits) = (String::new(), String::new());
+        if let Some(base) = base {
+            visits += &format!(" visit(static_cast<S{base}&>(*this));");
+        }
+        for index in 0..self.rng.u32(1..6) {
+            let name = format!("f{own}_{index}");
+            fields += self.pick(&["", "", "", " private:\n", " protected:\n", " public:\n"]);
+            if self.rng.u32(..10) == 0 {
+                let width = self.rng.u32(1..20);
+                fields += &format!("  unsigned {name} : {width};\n");
+                visits +=
+                    &format!(" {{ unsigned bits = {name}; visit.bits(bits); {name} = bits; }}");
+            } else {
+                let extent = self.pick(&["", "", "", "", "[2]"]);
+                fields += &format!("  {} {name}{extent};\n", self.ty(2));
+                visits += &format!(" visit({name});");
+            }
+        }
+        if self.rng.u32(..8) == 0 {
+            fields += &format!(" public:\n  alignas(32) char aligned{own};\n");
+            visits += &format!(" visit(aligned{own});");
+        }
+        let base = base.map(|base| format!(" : S{base}")).unwrap_or_default();
+        format!(
+            "struct S{own}{base} {{\n{fields} public:\n  template <class Visit> void parts(Visit& visit) {{{visits} }}\n}};\n"
+        )
+    }
+}
+
+fn program(seed: u64) -> String {
+    let mut generator = Generator { rng: Rng::with_seed(seed), current: 0 };
+    let mut text = String::from("#include \"graph.hpp\"\n");
+    text.extend((0..STRUCTS).map(|index| format!("struct S{index};\n")));
+    for current in 0..STRUCTS {
+        generator.current = current;
+        text += &generator.definition();
+    }
+    let all: Vec<_> = (0..STRUCTS).map(|index| format!("S{index}")).collect();
+    text + &format!("int main() {{ check_graphs<{}>(); }}\n", all.join(", "))
+}
+
+fn seeds() -> Range<u64> {
+    let parse = |text: String| {
+        let (start, end) = text.split_once("..")?;
+        Some(start.parse().ok()?..end.parse().ok()?)
+    };
+    env::var("SEEDS").map_or(0..8, |text| parse(text).expect("SEEDS is a range, such as 0..8"))
+}
+
+fn check(seed: u64) {
+    let compiler = if seed % 2 == 0 { GCC } else { CLANG };
+    let flow = if seed % 4 < 2 { Flow::Source } else { Flow::InPlace };
+    let include = format!("-I{}", checkout().join("tests/random").display());
+    let mut build = Build::new(compiler, flow, "dclib").with([include]);
+    if seed % 4 == 1 {
+        build = build.with(["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]);
+    }
+    // A failure leaves the program there to be read.
+    build.folder.disable_cleanup(true);
+    let program = build.program(&[build.write("random.cc", program(seed))]);
+    assert_eq!(stderr(&succeed(&mut Command::new(program))), "");
+    build.folder.disable_cleanup(false);
+}
+
+fn main() {
+    let trials = seeds().map(|seed| {
+        Trial::test(format!("random::seed_{seed}"), move || {
+            check(seed);
+            Ok(())
+        })
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+}

@@ -77,7 +77,9 @@ pub fn cover(mapping: &Mapping) -> Option<()> {
     let leaf_of = |address: Address| address.0 / GRANULE / LEAF_ENTRIES;
     for leaf in PAGE_MAP.get(leaf_of(mapping.start)..=leaf_of(mapping.start + (mapping.len - 1)))? {
         if leaf.load(Relaxed).is_null() {
-            leaf.store(Mapping::new(size_of::<Leaf>(), GRANULE)?.start.pointer(), Release);
+            let entries = Mapping::new(size_of::<Leaf>(), GRANULE)?;
+            entries.show_to_leak_checker(true);
+            leaf.store(entries.start.pointer(), Release);
         }
     }
     Some(())

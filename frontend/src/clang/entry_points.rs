@@ -6,10 +6,7 @@ use super::{
 };
 use crate::{diagnostic::Location, layout::Role};
 use clang_sys::*;
-use std::{
-    collections::{HashMap, HashSet},
-    path::Path,
-};
+use std::collections::{HashMap, HashSet};
 
 pub const HOOK: &str = "hpvm_snapshot_custom";
 const PUBLIC_CALLS: [&str; 5] =
@@ -80,19 +77,12 @@ impl<'u> EntryPoints<'u> {
     }
 
     fn visit_hook_template(&mut self, template: Cursor<'u>) {
-        let location = template.location();
-        let is_ours = |file: &Path| {
-            file.ends_with("hook.hpp") && file.iter().any(|part| part == "hpvm_dclib")
-        };
-        if location.as_ref().is_some_and(|location| is_ours(&location.file)) {
-            return;
-        }
-        match hooked_by(template)
-            .and_then(Ty::declaration)
-            .filter(|class| class.kind() == CXCursor_ClassTemplate)
-        {
+        let class = hooked_by(template).and_then(Ty::declaration);
+        match class.filter(|class| class.kind() == CXCursor_ClassTemplate) {
             Some(class) => drop(self.hooked_templates.insert(names::qualified(class))),
-            None => self.unclear_hooks.push(location),
+            // The header's own two declarations.
+            None if template.print(template.ty()).contains("has_custom_behavior<") => {}
+            None => self.unclear_hooks.push(template.location()),
         }
     }
 

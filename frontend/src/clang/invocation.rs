@@ -18,6 +18,13 @@ const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"
 const HEADER_FOLDER: &str = "/hetero-dc/include";
 const PROBE_FILE: &str = "<hetero-dc probes>";
 
+/// What the header leaves in preprocessed input, and the flag that it stands for.
+const RECORDED_FLAGS: &[(&str, &str)] = &[
+    ("bool hetero_dc_unsigned_char ", "-funsigned-char"),
+    ("bool hetero_dc_avx ", "-mavx"),
+    ("bool hetero_dc_avx512 ", "-mavx512f"),
+];
+
 /// GCC's spellings that survive its preprocessor, and clang's for the same layout.
 const GCC_MACROS: &[&str] = &[
     "-D__malloc__(...)=__malloc__",
@@ -40,6 +47,11 @@ const GCC_REWRITES: &[(&str, &str)] = &[
          using __type = __make_integer_seq<_Make, size_t, _Num>;",
     ),
 ];
+
+/// Intrinsics that are macros leave GCC's built-in functions in other files' function bodies. Clang
+/// lacks some and types others differently; under an unknown name, all fail in one known way.
+const GCC_INTRINSICS: [&str; 2] = ["__builtin_ia32_", "__builtin_shuffle "];
+const UNKNOWN_INTRINSIC: &str = "__only_gcc_has_";
 
 pub struct Invocation {
     pub path: PathBuf,
@@ -81,17 +93,21 @@ impl Invocation {
         }
         arguments.extend(parsing_flags(flags, is_preprocessed));
         arguments.extend(standard.map(|standard| format!("-std={standard}").into()));
-        arguments.extend(["-w", "-ferror-limit=0", "-idirafter", HEADER_FOLDER].map(Into::into));
+        arguments.extend(
+            ["-w", "-ferror-limit=0", "-fno-spell-checking", "-idirafter", HEADER_FOLDER]
+                .map(Into::into),
+        );
 
         let mut text = input.text.clone();
         if is_preprocessed {
             arguments.push("-undef".into());
-            if input.contains("bool hetero_dc_unsigned_char") {
-                arguments.push("-funsigned-char".into());
-            }
+            let recorded = RECORDED_FLAGS.iter().filter(|(mark, _)| input.contains(mark));
+            arguments.extend(recorded.map(|(_, flag)| flag.into()));
             if !input.contains("long hetero_dc_clang_standard") {
                 arguments.extend(GCC_MACROS.iter().map(Into::into));
-                text = GCC_REWRITES.iter().fold(text, |text, (old, new)| replaced(text, old, new));
+                let intrinsics = GCC_INTRINSICS.map(|name| (name, UNKNOWN_INTRINSIC));
+                let rewrites = GCC_REWRITES.iter().chain(&intrinsics);
+                text = rewrites.fold(text, |text, (old, new)| replaced(&text, old, new));
             }
         }
         if !probes.is_empty() {
@@ -116,8 +132,10 @@ impl Invocation {
         // These headers wrap one compiler's built-in functions, for the flags it was given.
         let in_intrinsics = file.as_os_str().as_bytes().ends_with(b"intrin.h")
             && file.parent().is_some_and(|folder| folder.ends_with("include"));
+        let is_intrinsic = error.message.contains(UNKNOWN_INTRINSIC)
+            || error.message.starts_with("definition of builtin function");
         // A template with no definition stays incomplete, and is reported as that.
-        file == Path::new(PROBE_FILE) || (self.is_preprocessed && in_intrinsics)
+        file == Path::new(PROBE_FILE) || (self.is_preprocessed && (in_intrinsics || is_intrinsic))
     }
 }
 
@@ -167,11 +185,15 @@ fn parsing_flags(flags: &[OsString], is_preprocessed: bool) -> Vec<OsString> {
     kept
 }
 
-fn replaced(mut text: Vec<u8>, old: &str, new: &str) -> Vec<u8> {
-    if let Some(at) = memmem::find(&text, old.as_bytes()) {
-        text.splice(at..at + old.len(), new.bytes());
+fn replaced(text: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let (mut out, mut copied) = (Vec::with_capacity(text.len()), 0);
+    for at in memmem::find_iter(text, old.as_bytes()) {
+        out.extend_from_slice(&text[copied..at]);
+        out.extend_from_slice(new.as_bytes());
+        copied = at + old.len();
     }
-    text
+    out.extend_from_slice(&text[copied..]);
+    out
 }
 
 #[cfg(test)]

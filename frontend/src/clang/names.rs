@@ -83,7 +83,15 @@ struct Speller<'a, 'u> {
 impl<'u> Speller<'_, 'u> {
     /// `declarator` is what the types around this one have written so far.
     fn spell(&mut self, ty: Ty<'u>, declarator: String) -> Option<String> {
-        let (qualifiers, ty) = (ty.qualifiers(), ty.unqualified());
+        self.spell_qualified(ty.unqualified(), ty.qualifiers(), declarator)
+    }
+
+    fn spell_qualified(
+        &mut self,
+        ty: Ty<'u>,
+        qualifiers: &str,
+        declarator: String,
+    ) -> Option<String> {
         let base = match ty.kind() {
             self::CXType_Record | self::CXType_Enum => self.spell_tagged(ty)?,
             self::CXType_NullPtr => "decltype(nullptr)".into(),
@@ -104,12 +112,8 @@ impl<'u> Speller<'_, 'u> {
                     declarator
                 };
                 let len = ty.array_len().map(|len| len.to_string()).unwrap_or_default();
-                let array = self.spell(ty.element()?, format!("{inner}[{len}]"))?;
-                // The compiler keeps an array's qualifiers outside it.
-                return Some(match qualifiers {
-                    "" => array,
-                    _ => format!("{qualifiers} ::hpvm::detail::Box<{array}>::type"),
-                });
+                // The compiler keeps an element's qualifiers outside its array.
+                return self.spell_qualified(ty.element()?, qualifiers, format!("{inner}[{len}]"));
             }
             self::CXType_Void..=self::CXType_Ibm128 => self.unit.print(ty),
             _ => self.spell_as_printed(ty)?,

@@ -25,7 +25,8 @@ int main() {
   test::aborts_with("null", [] { use_on_device<Point>(nullptr); });
   for (const int skew : {1, 4}) {
     test::aborts_with("misaligned: this snapshot needs an address aligned to 8", [&] {
-      use_on_device<Point>(static_cast<HpvmBuf*>(std::memcpy(bytes + skew, buf, buf->total_size())));
+      use_on_device<Point>(
+          static_cast<HpvmBuf*>(std::memcpy(bytes + skew, buf, buf->total_size())));
     });
   }
   test::aborts_with("holds `Point`, not this program's `one::Point`",

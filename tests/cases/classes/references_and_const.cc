@@ -17,8 +17,14 @@ int main() {
   test::in_new_process<Fixed>(
       [] {
         int* number = hpvm_new<int>(2);
-        Fixed fixed{1, long_text(1), number, {3, 4}, 5, *hpvm_new<String>(long_text(2)),
-                    fixed.table[1], static_cast<int&&>(*number)};
+        Fixed fixed{1,
+                    long_text(1),
+                    number,
+                    {3, 4},
+                    5,
+                    *hpvm_new<String>(long_text(2)),
+                    fixed.table[1],
+                    static_cast<int&&>(*number)};
         return hpvm_do_snapshot(&fixed);
       },
       [](const Fixed& fixed) {

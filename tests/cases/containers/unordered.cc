@@ -22,7 +22,8 @@ struct Unordered {
   std::unordered_set<short, std::hash<short>, std::equal_to<>, DeepCopyAlloc<short>> set;
   std::unordered_multiset<int, SaltedHash, std::equal_to<>, DeepCopyAlloc<int>> multiset{
       0, SaltedHash{31}};
-  std::unordered_map<String, Vector<int>, TextHash, std::equal_to<>, Pairs<String, Vector<int>>> map;
+  std::unordered_map<String, Vector<int>, TextHash, std::equal_to<>, Pairs<String, Vector<int>>>
+      map;
   std::unordered_multimap<unsigned, String, std::hash<unsigned>, std::equal_to<>,
                           Pairs<unsigned, String>>
       multimap;

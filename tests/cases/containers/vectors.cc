@@ -51,7 +51,8 @@ int main() {
         CHECK(root.rows[100].capacity() == 100 && root.array == expected.array);
         CHECK(root.tree.children[0].children[0].id == 3 && root.tree.children[1].id == 4);
         CHECK(*root.pair.second[0] == 7 && std::get<2>(root.tuple) == root.pair.second[0]);
-        CHECK(std::get<1>(root.tuple) == long_text(8) && std::get<4>(root.tuple)[1] == long_text(9));
+        CHECK(std::get<1>(root.tuple) == long_text(8) &&
+              std::get<4>(root.tuple)[1] == long_text(9));
         root.rows[3][0] = 'w';
         CHECK(root.rows[3].front() == 'w');
       });

@@ -9,7 +9,8 @@ int main() {
       hpvm_free(block);
       hpvm_free(block);
     });
-    test::aborts_with("inside a block", [size] { hpvm_free(static_cast<char*>(hpvm_malloc(size)) + 4); });
+    test::aborts_with("inside a block",
+                      [size] { hpvm_free(static_cast<char*>(hpvm_malloc(size)) + 4); });
   }
   test::aborts_with("hpvm_free", [] { hpvm_free(std::malloc(8)); });
   test::aborts_with("foreign free", [] {

@@ -32,9 +32,18 @@ int main() {
         char* neighbour = static_cast<char*>(std::memset(hpvm_malloc(16), 'b', 16));
         auto* numbers = hpvm_new_arr<int>(100000);
         numbers[0] = 8;
-        Root root{&items[2].weight, items + 3, items, items + 1, bytes + 16, bytes, neighbour,
-                  numbers + 100000, hpvm_new<Item>(4, long_text(4), 0.0), hpvm_new_arr<int>(0),
-                  {}, root.local + 3};
+        Root root{&items[2].weight,
+                  items + 3,
+                  items,
+                  items + 1,
+                  bytes + 16,
+                  bytes,
+                  neighbour,
+                  numbers + 100000,
+                  hpvm_new<Item>(4, long_text(4), 0.0),
+                  hpvm_new_arr<int>(0),
+                  {},
+                  root.local + 3};
         return hpvm_do_snapshot(&root);
       },
       [](const Root& root) {

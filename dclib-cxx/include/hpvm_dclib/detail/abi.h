@@ -90,7 +90,8 @@ typedef struct hpvm_dc_type {
   uint16_t kind;
   uint16_t flags;
   const struct hpvm_dc_type* element;
-  uint64_t count; /* of an array's elements, or of `members`; or the offset of a tree or table in its container */
+  uint64_t count; /* of an array's elements, or of `members`; or the offset of a tree or table in
+                     its container */
   const hpvm_dc_member* members;
   /* Copies the plain data and leaves all other bytes alone. Null if there is none, or if
      `snapshot` is null. */

@@ -8,7 +8,7 @@
 
 namespace hpvm::detail {
 
-// hetero-dc reads this from preprocessed input, which lets it run with no flags.
+// hetero-dc reads these from preprocessed input, which lets it run with no flags.
 #ifdef __clang__
 inline constexpr long hetero_dc_clang_standard = __cplusplus;
 #else
@@ -16,6 +16,12 @@ inline constexpr long hetero_dc_gcc_standard = __cplusplus;
 #endif
 #ifdef __CHAR_UNSIGNED__
 inline constexpr bool hetero_dc_unsigned_char = true;
+#endif
+#ifdef __AVX__
+inline constexpr bool hetero_dc_avx = true;
+#endif
+#ifdef __AVX512F__
+inline constexpr bool hetero_dc_avx512 = true;
 #endif
 
 // A reader needs only a type's layout, so it may lack the hooks that a writer needs.

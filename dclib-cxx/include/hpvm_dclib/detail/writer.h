@@ -38,7 +38,8 @@ HPVM_DC_INLINE void hpvm_dc_copy_bits(char* to, const char* from, int mask) {
   *to = (char)((*to & ~mask) | (*from & mask));
 }
 
-/* Short copies are a few overlapping moves: no call, few branches, and no byte read past the end. */
+/* Short copies are a few overlapping moves: no call, few branches, and no byte read past the end.
+ */
 HPVM_DC_INLINE void hpvm_dc_copy_bytes(char* to, const char* from, uint64_t size) {
   if (size - 16 <= 48) {
     const uint64_t last = size - 16;
@@ -76,8 +77,8 @@ HPVM_DC_INLINE uint64_t hpvm_dc_reserve(hpvm_dc_writer* w, uint64_t count,
                                         const hpvm_dc_type* type) {
   const uint64_t at = w->used;
   uint64_t size;
-  if (type->align > 8 || HPVM_DC_RARELY(__builtin_mul_overflow(count, type->size, &size) ||
-                                        size > w->capacity - at)) {
+  if (type->align > 8 ||
+      HPVM_DC_RARELY(__builtin_mul_overflow(count, type->size, &size) || size > w->capacity - at)) {
     return hpvm_dc_reserve_slow(w, count, type);
   }
   const uint64_t end = at + ((size + 7) & ~UINT64_C(7));

@@ -1,0 +1,220 @@
+// Builds random graphs of generated types, and checks their snapshots.
+#ifndef HPVM_TEST_GRAPH_HPP
+#define HPVM_TEST_GRAPH_HPP
+
+#include <functional>
+#include <random>
+#include <typeindex>
+
+#include "check.hpp"
+#include "walk.hpp"
+
+// Fills values, and then points each raw pointer at any object of its type, wherever that lies.
+class Builder {
+ public:
+  explicit Builder(unsigned seed) : random_(seed) {}
+
+  template <class T>
+  void add_block() {
+    const std::size_t count = below(3) == 0 ? 2 + below(2) : 1;
+    T* first = count == 1 ? hpvm_new<T>() : hpvm_new_arr<T>(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      (*this)(first[i]);
+    }
+    owners_.emplace_back([first] { hpvm_delete_arr(first); });
+    typed_blocks_[typeid(T)].push_back(first);
+  }
+
+  template <class T>
+  void operator()(T& value) {
+    objects_[typeid(T)].push_back(&value);
+    if constexpr (std::is_arithmetic_v<T>) {
+      value = static_cast<T>(below(std::is_same_v<T, bool> ? 2 : 100));
+    } else if constexpr (std::is_pointer_v<T>) {
+      links_.emplace_back([this, &value] { value = pick<std::remove_pointer_t<T>>(); });
+    } else if constexpr (has<Key, T>) {
+      fill_keyed(value);
+    } else {
+      if constexpr (has<Allocator, T>) {
+        if constexpr (std::is_arithmetic_v<typename T::value_type>) {
+          value.resize(below(40));
+        } else {
+          value = T(spend(4));
+        }
+      } else if constexpr (has<Deleter, T>) {
+        value = spend(2) == 0 ? nullptr : std::make_unique<typename T::element_type>();
+      }
+      each_part(value, *this);
+    }
+  }
+  void bits(unsigned& value) { value = static_cast<unsigned>(random_()); }
+
+  void link() {
+    for (const auto& link : links_) {
+      link();
+    }
+  }
+  template <class T>
+  T* pick() {
+    const auto& choices = objects_[typeid(T)];
+    return choices.empty() || below(8) == 0 ? nullptr
+                                            : static_cast<T*>(choices[below(choices.size())]);
+  }
+  template <class T>
+  std::vector<T*> blocks() {
+    std::vector<T*> typed;
+    for (void* block : typed_blocks_[typeid(T)]) {
+      typed.push_back(static_cast<T*>(block));
+    }
+    return typed;
+  }
+  void destroy() {
+    for (const auto& destroy : owners_) {
+      destroy();
+    }
+  }
+  void allow(std::size_t elements) { budget_ = elements; }
+
+ private:
+  std::size_t below(std::size_t limit) { return random_() % limit; }
+  std::size_t spend(std::size_t limit) {
+    const std::size_t count = std::min(below(limit), budget_);
+    budget_ -= count;
+    return count;
+  }
+
+  template <class T>
+  void fill_keyed(T& container) {
+    for (std::size_t count = spend(6); count > 0; --count) {
+      typename T::key_type key{};
+      if constexpr (std::is_arithmetic_v<typename T::key_type>) {
+        key = static_cast<typename T::key_type>(static_cast<int>(below(9)) - 4);
+      } else {
+        key.assign(below(30), 'k');
+      }
+      if constexpr (has<Mapped, T>) {
+        container.emplace(std::piecewise_construct, std::tuple(key), std::tuple());
+      } else {
+        container.insert(key);
+      }
+    }
+    if constexpr (has<Mapped, T>) {
+      for (auto& entry : container) {
+        (*this)(entry.second);
+      }
+    }
+  }
+
+  std::mt19937 random_;
+  std::size_t budget_ = 0;
+  std::map<std::type_index, std::vector<void*>> objects_, typed_blocks_;
+  std::vector<std::function<void()>> links_, owners_;
+};
+
+// Lists a graph's values in the order of a walk. An object gets a number when it is first met, by
+// a pointer or by its owner, so two graphs are isomorphic exactly when their lists are equal.
+class Describer {
+ public:
+  template <class T>
+  std::vector<long double> describe(T& root) {
+    (*this)(root);
+    for (; !pending_.empty(); pending_.pop_front()) {
+      pending_.front()();
+    }
+    return list_;
+  }
+
+  template <class T>
+  void operator()(T& value) {
+    CHECK(test::is_aligned(&value, alignof(T)));
+    Met& met = meet(&value);
+    if (std::exchange(met.is_described, true)) {
+      return;
+    }
+    if constexpr (std::is_arithmetic_v<T>) {
+      list_.push_back(value);
+    } else if constexpr (std::is_pointer_v<T>) {
+      meet(value);
+      if (value != nullptr) {
+        pending_.emplace_back([this, target = value] { (*this)(*target); });
+      }
+    } else {
+      if constexpr (has<Mapped, T>) {
+        for (const auto& entry : value) {
+          CHECK(value.count(entry.first) > 0);
+        }
+      }
+      each_part(value, *this);
+      list_.push_back(-1);
+    }
+  }
+  void bits(unsigned& value) { list_.push_back(value); }
+
+ private:
+  struct Met {
+    std::size_t number;
+    bool is_described;
+  };
+
+  template <class T>
+  Met& meet(T* object) {
+    Met& met = met_.try_emplace({object, typeid(T)}, Met{met_.size(), false}).first->second;
+    list_.push_back(object == nullptr ? -2 : static_cast<long double>(met.number));
+    return met;
+  }
+
+  std::map<std::pair<const void*, std::type_index>, Met> met_;
+  std::deque<std::function<void()>> pending_;
+  std::vector<long double> list_;
+};
+
+// Every block is reachable from here, though a pointer may lead into one before this does.
+template <class... Types>
+struct World {
+  std::tuple<Types*...> early;
+  std::tuple<std::vector<Types*>...> blocks;
+
+  template <class Visit>
+  void parts(Visit& visit) {
+    visit(early);
+    visit(blocks);
+  }
+};
+
+template <class Root, class... Types>
+Root* build(Builder& builder) {
+  for (int round = 0; round < 2; ++round) {
+    ((builder.allow(12), builder.add_block<Types>()), ...);
+  }
+  builder.link();
+  return hpvm_new<Root>(std::tuple(builder.pick<Types>()...),
+                        std::tuple(builder.blocks<Types>()...));
+}
+
+template <class... Types>
+void check_graphs() {
+  using Root = World<Types...>;
+  for (unsigned seed = 0; seed < 25; ++seed) {
+    hpvm::Snapshot<Root> snapshots[2];
+    std::vector<long double> expected;
+    for (hpvm::Snapshot<Root>& snapshot : snapshots) {
+      test::dirty(&snapshot == snapshots ? 0xA5 : 0x3B);
+      Builder builder(seed);
+      Root* root = build<Root, Types...>(builder);
+      expected = Describer().describe(*root);
+      snapshot = *hpvm::try_snapshot(root, {hpvm::Untracked::error});
+      hpvm_delete(root);
+      builder.destroy();
+    }
+    CHECK(test::same_bytes(snapshots[0].buf, snapshots[1].buf));
+
+    const std::size_t size = snapshots[0].buf->total_size();
+    auto* moved =
+        static_cast<HpvmBuf*>(std::memcpy(hpvm_aligned_alloc(64, size), snapshots[0].buf, size));
+    CHECK(Describer().describe(*use_on_device<Root>(moved)) == expected);
+    done_use_on_device(moved);
+    hpvm_free(moved);
+  }
+}
+
+#endif
