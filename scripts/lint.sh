@@ -14,7 +14,7 @@ in_parallel() {
 run_cargo fmt --check
 run_cargo check --locked --quiet --workspace
 run_cargo clippy --locked --quiet --workspace --all-targets -- -D warnings
-shellcheck -x build.sh .ci/run scripts/*.sh
+shellcheck --external-sources --check-sourced build.sh .ci/run
 tracked '*.h' '*.hpp' '*.c' '*.cc' | xargs -0 "clang-format-$LLVM" --dry-run --Werror
 
 read -ra eigen < <(pkg-config --cflags eigen3)

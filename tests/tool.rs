@@ -271,10 +271,7 @@ fn stale_output_fails_the_build_readably() {
         for edit in edits {
             build.write("a.cc", program(edit));
             let printed = fail(&mut build.link(&[&generated], &build.path("a")));
-            assert_has(
-                &printed.replace('_', " ").replace('-', " "),
-                &["stale", "run hetero dc again"],
-            );
+            assert_has(&printed.replace(['_', '-'], " "), &["stale", "run hetero dc again"]);
         }
     }
 }

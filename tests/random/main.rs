@@ -112,7 +112,7 @@ fn seeds() -> Range<u64> {
 }
 
 fn check(seed: u64) {
-    let compiler = if seed % 2 == 0 { GCC } else { CLANG };
+    let compiler = if seed.is_multiple_of(2) { GCC } else { CLANG };
     let flow = if seed % 4 < 2 { Flow::Source } else { Flow::InPlace };
     let include = format!("-I{}", checkout().join("tests/random").display());
     let mut build = Build::new(compiler, flow, "dclib").with([include]);

@@ -38,13 +38,17 @@ constexpr bool is_identifier_char(char c) {
 template <class T, std::size_t Size>
 constexpr bool is_called(const char (&name)[Size]) {
   const char* const text = signature<T>();
-  std::size_t end = __builtin_strlen(text) - 1;  // the closing bracket
-  for (std::size_t i = Size - 1; i > 0; --i) {
-    if (end == 0 || text[--end] != name[i - 1]) {
+  // The signature ends with the type and a bracket, and `Size` counts a terminator.
+  const std::size_t length = __builtin_strlen(text);
+  if (length <= Size) {
+    return false;
+  }
+  for (std::size_t i = 0; i + 1 < Size; ++i) {
+    if (text[length - Size + i] != name[i]) {
       return false;
     }
   }
-  return !is_identifier_char(text[end - 1]);
+  return !is_identifier_char(text[length - Size - 1]);
 }
 
 template <class T>

@@ -34,7 +34,7 @@ const hpvm_dc_root* run_hetero_dc_on_this_file();
 // hetero-dc finds the roots by this function's instances. The sizeof makes T complete.
 template <class T, Role R>
 const hpvm_dc_root* hetero_dc_root() {
-  static_assert(sizeof(T) > 0, "the type of a snapshot must be complete");
+  static_cast<void>(sizeof(T));
   return run_hetero_dc_on_this_file<T, R>();
 }
 
