@@ -11,6 +11,7 @@ mod emit;
 pub mod input;
 mod layout;
 pub mod output;
+pub mod patch;
 mod plan;
 
 use diagnostic::{Diagnostic, Diagnostics};

@@ -128,7 +128,7 @@ fn include_line(source: &Path, folder: Option<&Path>) -> io::Result<Vec<u8>> {
     })
 }
 
-fn replace(path: &Path, text: &[u8]) -> io::Result<()> {
+pub(crate) fn replace(path: &Path, text: &[u8]) -> io::Result<()> {
     // A symbolic link stays one.
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
     let mut file = tempfile::Builder::new()

@@ -1,9 +1,10 @@
 //! The command line.
 
-use clap::Parser;
+use clap::{Args, Parser, Subcommand};
 use hetero_dc::{
-    diagnostic::{Diagnostic, Diagnostics},
+    diagnostic::{Code, Diagnostic, Diagnostics},
     input::Input,
+    patch::Patch,
 };
 use std::{
     ffi::OsString,
@@ -22,7 +23,35 @@ const STACK_SIZE: usize = 64 << 20;
 /// Preprocessor output named file.deepcopy.cc or file.ii is rewritten in place.
 #[derive(Parser)]
 #[command(name = "hetero-dc", version)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+
+    #[command(flatten)]
+    generate: Option<GenerateArguments>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a diff that moves a source tree's allocations to the tracked heap
+    ///
+    /// The calls that cannot be converted safely are left alone, and listed on stderr.
+    Patch(PatchArguments),
+}
+
+#[derive(Args)]
+struct PatchArguments {
+    /// The folder of C and C++ sources
+    dir: PathBuf,
+
+    /// Apply the diff as well
+    #[arg(long)]
+    write: bool,
+}
+
+#[derive(Args)]
+struct GenerateArguments {
     /// A C++ source, or the output of `c++ -E`
     file: PathBuf,
 
@@ -35,14 +64,47 @@ struct Arguments {
     flags: Vec<OsString>,
 }
 
-fn run(arguments: &Arguments) -> Result<Vec<Diagnostic>, Diagnostics> {
+/// The warnings of a command that succeeds, or the errors of one that fails.
+type Outcome = Result<Vec<Diagnostic>, Diagnostics>;
+
+fn run(arguments: &Arguments) -> Outcome {
+    match (&arguments.command, &arguments.generate) {
+        (Some(Command::Patch(arguments)), _) => patch(arguments),
+        (None, Some(arguments)) => generate(arguments),
+        (None, None) => unreachable!("clap requires a file where there is no subcommand"),
+    }
+}
+
+fn generate(arguments: &GenerateArguments) -> Outcome {
     let input = Input::read(&arguments.file)?;
     let generated = hetero_dc::generate(&input, &arguments.flags)?;
     hetero_dc::output::write(&input, &generated, arguments.output.as_deref())?;
     Ok(generated.warnings)
 }
 
-fn report(result: Result<Vec<Diagnostic>, Diagnostics>) -> ExitCode {
+fn patch(arguments: &PatchArguments) -> Outcome {
+    let patch = Patch::plan(&arguments.dir)?;
+    if arguments.write {
+        patch.write()?;
+    }
+    let printed = print(&patch.diff());
+    let _ = io::stderr().write_all(patch.listing().as_bytes());
+    printed?;
+    Ok(Vec::new())
+}
+
+fn print(bytes: &[u8]) -> Result<(), Diagnostic> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        // A reader such as `head` may stop when it has seen enough.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Diagnostic::error(Code::Output, format!("cannot write to stdout: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn report(result: Outcome) -> ExitCode {
     let (diagnostics, status) = match result {
         Ok(warnings) => (warnings, ExitCode::SUCCESS),
         Err(Diagnostics(errors)) => (errors, ExitCode::FAILURE),

@@ -1,0 +1,296 @@
+//! Walks each syntax tree once, to find the sites and to trace where their pointers go.
+
+mod calls;
+mod declarations;
+mod forwarding;
+mod names;
+mod objects;
+mod unparsed;
+
+use super::{
+    flow::{Contact, Graph, INDIRECT, Key, Value},
+    include,
+    index::Index,
+    site::{Family, Obstacle, Place, Site},
+    source::{Source, Text},
+    syntax::{self, Name, Step, children, field},
+};
+use std::collections::{HashMap, HashSet};
+use tree_sitter::Node;
+
+/// How many arguments are traced through a function pointer or an inherited constructor.
+const TRACED_ARGUMENTS: usize = 4;
+
+pub fn scan(sources: &[Source], index: &Index) -> (Vec<Site>, Graph) {
+    let (mut sites, mut graph) = (Vec::new(), Graph::default());
+    for (file, source) in sources.iter().enumerate() {
+        let first = sites.len();
+        for text in source.texts() {
+            Scanner::new(text, file, index, &mut graph, &mut sites).run();
+        }
+        for family in [Family::C, Family::Cxx] {
+            let Some(reason) = include::obstacle(source, family, index) else { continue };
+            let remedy = "include the header where it fits, and convert this by hand";
+            for site in sites[first..].iter_mut().filter(|site| site.family == family) {
+                site.obstacle.get_or_insert_with(|| Obstacle::new(reason, remedy));
+            }
+        }
+    }
+    (sites, graph)
+}
+
+struct Scanner<'a, 'out> {
+    text: Text<'a>,
+    file: usize,
+    index: &'a Index,
+    graph: &'out mut Graph,
+    sites: &'out mut Vec<Site>,
+    ancestors: Vec<Node<'a>>,
+    scopes: Vec<Scope<'a>>,
+    /// The value of each expression that has been left, by node.
+    values: HashMap<usize, Value>,
+    /// What each name and `return` stands for, by its offset in the file.
+    names: HashMap<usize, Value>,
+    /// The offsets of the tokens whose role is known.
+    understood: HashSet<usize>,
+}
+
+#[derive(Default)]
+struct Scope<'a> {
+    opener: usize,
+    locals: HashMap<&'a str, Local>,
+    /// The classes and namespaces that this scope is inside.
+    owners: Vec<&'a str>,
+    /// The namespaces that `using` brings in, and the one name where it brings only that.
+    imports: Vec<(&'a str, Option<&'a str>)>,
+    template_parameters: Vec<&'a str>,
+    function: Option<&'a str>,
+    is_constexpr: bool,
+    /// What is declared here is visible to other functions.
+    is_shared: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Local {
+    value: Value,
+    is_void_pointer: bool,
+}
+
+impl<'a, 'out> Scanner<'a, 'out> {
+    fn new(
+        text: Text<'a>,
+        file: usize,
+        index: &'a Index,
+        graph: &'out mut Graph,
+        sites: &'out mut Vec<Site>,
+    ) -> Self {
+        let scopes = vec![Scope { is_shared: true, ..Scope::default() }];
+        let (ancestors, values, names, understood) = Default::default();
+        Self { text, file, index, graph, sites, ancestors, scopes, values, names, understood }
+    }
+
+    fn run(mut self) {
+        for step in syntax::walk(self.text.unit.tree.root_node()) {
+            match step {
+                Step::Enter(node) if node.is_named() => {
+                    self.enter(node);
+                    self.ancestors.push(node);
+                }
+                Step::Leave(node) if node.is_named() => {
+                    self.ancestors.pop();
+                    if let Some(value) = self.leave(node) {
+                        self.values.insert(node.id(), value);
+                    }
+                    self.scopes.pop_if(|scope| scope.opener == node.id());
+                }
+                _ => {}
+            }
+        }
+        self.list_unparsed();
+    }
+
+    fn enter(&mut self, node: Node<'a>) {
+        let scope = Scope { opener: node.id(), ..Scope::default() };
+        let text = self.text;
+        match node.kind() {
+            "function_definition"
+                if self.ancestors.len() == 1 && text.unit.definition.is_some() =>
+            {
+                self.enter_macro(scope);
+            }
+            "function_definition" | "lambda_expression" => self.enter_function(node, scope),
+            "compound_statement" | "for_statement" | "if_statement" | "while_statement"
+            | "switch_statement" => {
+                self.scopes.push(scope);
+            }
+            "for_range_loop" | "catch_clause" => {
+                self.scopes.push(scope);
+                let parameters = field(node, "parameters").map(children).unwrap_or_default();
+                parameters.into_iter().chain([node]).for_each(|node| self.declare(node));
+            }
+            "template_declaration" => {
+                let list = field(node, "parameters").into_iter();
+                let template_parameters = list.flat_map(|list| text.tokens(list)).collect();
+                let is_shared = self.scope().is_shared;
+                self.scopes.push(Scope { template_parameters, is_shared, ..scope });
+            }
+            kind if kind == "namespace_definition" || syntax::is_class(node) => {
+                let owners = field(node, "name").into_iter().flat_map(|n| text.tokens(n)).collect();
+                self.scopes.push(Scope { owners, is_shared: true, ..scope });
+            }
+            "using_declaration" => self.import(node),
+            "declaration" | "field_declaration" => self.declare(node),
+            _ => {}
+        }
+    }
+
+    fn leave(&mut self, node: Node<'a>) -> Option<Value> {
+        let of = |name| self.value(field(node, name)?);
+        let operator = || field(node, "operator").map_or("", |operator| operator.kind());
+        match node.kind() {
+            "identifier"
+            | "qualified_identifier"
+            | "template_function"
+            | "type_identifier"
+            | "field_identifier" => self.name(node),
+            "this" => Some(self.this()),
+            "call_expression" => self.call(node),
+            "new_expression" => self.new_expression(node),
+            "delete_expression" => self.delete_expression(node),
+            "cast_expression" => of("value"),
+            "comma_expression" => of("right"),
+            "update_expression" => of("argument"),
+            "parenthesized_expression" | "parameter_pack_expansion" | "compound_statement" => {
+                self.value(*children(node).last()?)
+            }
+            "pointer_expression" => {
+                Some(of("argument")?.deeper(if operator() == "&" { -1 } else { 1 }))
+            }
+            "subscript_expression" => Some(of("argument")?.deeper(1)),
+            "binary_expression" if matches!(operator(), "+" | "-" | "&") => of("left"),
+            "conditional_expression" => {
+                let branches = [of("consequence"), of("alternative")];
+                Some(self.either(branches.into_iter().flatten()))
+            }
+            "field_expression" => {
+                let name = Name::of(self.text, field(node, "field")?).last;
+                // A pair stands for both its halves, so that a map is like any other container.
+                let pair = of("argument").filter(|_| matches!(name, "first" | "second"));
+                let pair = pair.map(|pair| pair.deeper(i8::from(operator() == "->")));
+                let own = self.variable(name);
+                pair.filter(|_| !self.index.variables.contains(name)).or(Some(own))
+            }
+            "assignment_expression" if operator() == "=" => {
+                let (from, to) = (of("right"), of("left")?);
+                self.graph.assign(from?, to);
+                Some(to)
+            }
+            "initializer_pair" => {
+                let value = of("value")?;
+                let name = self.text.tokens(field(node, "designator")?).last()?;
+                let to = self.variable(name);
+                self.graph.assign(value, to);
+                Some(value)
+            }
+            "initializer_list" => {
+                let elements: Vec<_> =
+                    children(node).into_iter().filter_map(|e| self.value(e)).collect();
+                (!elements.is_empty()).then(|| self.either(elements).deeper(-1))
+            }
+            "compound_literal_expression" => {
+                let value = of("value");
+                let name = Name::of(self.text, field(node, "type")?).last;
+                self.construct(name, &children(field(node, "value")?), node);
+                value
+            }
+            "return_statement" => {
+                let result = self.graph.shared(Key::Result(self.function().into()));
+                self.names.insert(self.text.range(node).start, result);
+                self.graph.assign(self.value(node.named_child(0)?)?, result);
+                None
+            }
+            "expression_statement" => self.macro_result(node),
+            _ => {
+                self.initialize(node);
+                None
+            }
+        }
+    }
+
+    fn macro_result(&mut self, statement: Node) -> Option<Value> {
+        let value = self.value(statement.named_child(0)?)?;
+        // The ancestors are the root, the function that wraps the body, and its block.
+        if let Some(definition) =
+            self.text.unit.definition.as_ref().filter(|_| self.ancestors.len() == 3)
+        {
+            let key = if definition.parameters.is_some() { Key::Result } else { Key::Variable };
+            let result = self.graph.shared(key(definition.name.clone()));
+            self.graph.assign(value, result);
+        }
+        Some(value)
+    }
+
+    fn value(&self, node: Node) -> Option<Value> {
+        self.values.get(&node.id()).copied()
+    }
+
+    fn either(&mut self, values: impl IntoIterator<Item = Value>) -> Value {
+        let merged = self.graph.fresh();
+        values.into_iter().for_each(|value| self.graph.assign(value, merged));
+        merged
+    }
+
+    fn variable(&mut self, name: &str) -> Value {
+        self.graph.shared(Key::Variable(name.into()))
+    }
+
+    fn parameter(&mut self, function: &str, position: usize) -> Value {
+        self.graph.shared(Key::Parameter(function.into(), position))
+    }
+
+    fn this(&mut self) -> Value {
+        let method = self.scopes.iter().find_map(|scope| scope.function);
+        self.graph.shared(Key::This(method.unwrap_or(INDIRECT).into()))
+    }
+
+    fn scope(&mut self) -> &mut Scope<'a> {
+        self.scopes.last_mut().expect("the file's scope is never left")
+    }
+
+    fn function(&self) -> &'a str {
+        self.scopes.iter().rev().find_map(|scope| scope.function).unwrap_or(INDIRECT)
+    }
+
+    fn local(&self, name: &str) -> Option<Local> {
+        self.scopes.iter().rev().find_map(|scope| scope.locals.get(name).copied())
+    }
+
+    fn owners(&self) -> impl Iterator<Item = &'a str> {
+        self.scopes.iter().flat_map(|scope| scope.owners.iter().copied())
+    }
+
+    fn place(&self, node: Node) -> Place {
+        Place { file: self.file, offset: self.text.range(node).start }
+    }
+
+    fn border(&mut self, value: Value, contact: Contact, node: Node, party: &str) {
+        self.graph.border(value, contact, self.place(node), &format!("`{party}`"));
+    }
+
+    /// Whether the statement that the walk is in was recognized, and has no error of its own.
+    fn is_parsed(&self) -> bool {
+        for node in self.ancestors.iter().rev() {
+            if node.is_error() {
+                return false;
+            }
+            if node.kind().ends_with("_statement") || node.kind().ends_with("declaration") {
+                // An unknown macro before the type, or a missing semicolon after one, does no harm.
+                let parts = children(*node).into_iter().filter(|part| {
+                    part.kind().ends_with("_expression") || part.kind() == "init_declarator"
+                });
+                return !parts.into_iter().any(|part| part.has_error());
+            }
+        }
+        true
+    }
+}
