@@ -213,6 +213,8 @@ int main() {
   «delete new const std::string(2, 'a')|hpvm_delete(hpvm_new<const std::string>(2, 'a'))»;
   «delete new Box<int*>|hpvm_delete(hpvm_new<Box<int*>>())»;
   «delete new Point*|hpvm_delete(hpvm_new<Point*>())»;
+  char* text(static_cast<char*>(«|hpvm_»malloc(sizeof(Point))));
+  «|hpvm_»free(text);
   void* storage = «std::|hpvm_»malloc(sizeof(Point));
   Point* placed = new (storage) Point{1, 2};
   «::|hpvm_»free(placed);
@@ -244,6 +246,13 @@ struct Holder {
   Handle held;
 };
 struct Deleter { void operator()(long* number) const { delete number; } }; //!
+#define EXPORT
+class EXPORT Guarded {
+  Guarded() {}
+ public:
+  static Guarded* make() { return new Guarded; } //!
+};
+Node* create() { return new Node; } //!
 struct Bits { int flag : 1; };
 Handle make() { return Handle(new Node); } //!
 int main() {
@@ -252,6 +261,7 @@ int main() {
   delete owner.release(); //!
   Node* raw = new Node; //!
   std::shared_ptr<Node> shared(raw);
+  std::unique_ptr<Node> created(create());
   Holder holder(new Node); //!
   std::vector<Handle> handles;
   handles.emplace_back(new Node); //!
@@ -292,6 +302,7 @@ extern "C" void free(void*);
 using std::free;
 void* make(int) __attribute__((malloc, malloc(free)));
 struct Fixed : Pool { Fixed(const Fixed&) = delete; void f(void* p) { free(p); } };
+struct Pinned { Pinned& operator=(const Pinned&) = delete("pinned"); };
 void Pool::drain() { free(nullptr); }
 namespace mem { void* get() { return malloc(1); } }
 void a(Pool* p, Pool& q) { p->free(0); q.free(0); mem::malloc(1); auto m = &Pool::free; }

@@ -240,13 +240,14 @@ impl Index {
         class.bases.extend(bases.map(|base| Name::of(text, base).last.into()));
 
         let Some(body) = field(node, "body") else { return };
+        let tokens: Vec<_> = text.tokens(body).collect();
+        class.has_allocator |= tokens.iter().any(|token| token.contains("OPERATOR_NEW"))
+            || tokens.windows(3).any(|w| matches!(w, ["*" | "void", "operator", "new" | "delete"]));
         let mut is_public = node.kind() != "class_specifier";
         let mut pending = children(body);
         pending.reverse();
         while let Some(member) = pending.pop() {
             let head: Vec<_> = text.tokens(member).take_while(|&token| token != "{").collect();
-            class.has_allocator |= head.iter().any(|token| token.contains("OPERATOR_NEW"))
-                || head.windows(2).any(|pair| matches!(pair, ["operator", "new" | "delete"]));
             match member.kind() {
                 "access_specifier" => is_public = text.of(member).starts_with("public"),
                 "friend_declaration" => class.has_friends = true,

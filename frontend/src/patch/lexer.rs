@@ -5,6 +5,9 @@ use std::ops::Range;
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
+/// Clang takes this for a space.
+const NO_BREAK_SPACE: &[u8] = b"\xc2\xa0";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Word,
@@ -93,6 +96,7 @@ fn blank(text: &[u8]) -> Option<usize> {
             Some(at)
         }
         [..=b' ', ..] => Some(1),
+        _ if text.starts_with(NO_BREAK_SPACE) => Some(NO_BREAK_SPACE.len()),
         _ => splice(text),
     }
 }
@@ -102,7 +106,10 @@ pub fn is_word_byte(byte: u8) -> bool {
 }
 
 fn token(text: &[u8]) -> (Kind, usize) {
-    let run = |accepts: fn(u8) -> bool| text.iter().take_while(|&&byte| accepts(byte)).count();
+    let run = |accepts: fn(u8) -> bool| {
+        let continues = |&at: &usize| accepts(text[at]) && !text[at..].starts_with(NO_BREAK_SPACE);
+        (0..text.len()).take_while(continues).count()
+    };
     match text {
         [b'0'..=b'9', ..] => {
             (Kind::Number, run(|byte| is_word_byte(byte) || b".'".contains(&byte)))

@@ -7,7 +7,7 @@ use super::{
     files::File,
     lexer::{self, Directive, Kind, Lexed},
     library::{self, is_in},
-    syntax::{self, Step},
+    syntax::{self, Declarator, Step, children, field},
 };
 use std::ops::Range;
 use tree_sitter::{Node, Parser, Tree};
@@ -18,6 +18,10 @@ const BODY_SUFFIX: &[u8] = b";}";
 
 const CXX_KEYWORDS: &str = "new delete class this template typename namespace using operator \
     private protected public friend virtual explicit try catch throw mutable concept requires";
+
+/// No type or expression can come just before one of these.
+const AFTER_DECORATION: &str = "void bool char short int long unsigned float double size_t struct \
+    class static extern explicit virtual template typedef public protected private";
 
 pub struct Source {
     pub file: File,
@@ -118,7 +122,21 @@ impl Source {
     }
 
     fn parse(&mut self, parser: &mut Parser) {
-        let mut parse = |text: &[u8]| parser.parse(text, None).expect("nothing cancels the parser");
+        let is_cxx = self.is_cxx;
+        let mut parse = |text: &[u8]| {
+            let mut run =
+                |text: &[u8]| parser.parse(text, None).expect("nothing cancels the parser");
+            let tree = run(text);
+            let lists = if is_cxx { misread_initializers(&tree) } else { Vec::new() };
+            if lists.is_empty() {
+                return tree;
+            }
+            let mut braced = text.to_vec();
+            for list in lists {
+                (braced[list.start], braced[list.end - 1]) = (b'{', b'}');
+            }
+            run(&braced)
+        };
         let mask = self.mask();
         let without = |is_dropped: &dyn Fn(&str) -> bool| {
             let mut mask = mask.clone();
@@ -179,6 +197,8 @@ impl Source {
                 if spelling.len() == 1 {
                     spelling[0] = b' ';
                 }
+            } else if self.is_decoration(index) {
+                spelling.fill(b' ');
             } else if !self.is_cxx && is_in(CXX_KEYWORDS, self.token(index)) {
                 spelling[0] = b'_';
             }
@@ -211,6 +231,18 @@ impl Source {
             self.in_attribute[index] = true;
         }
         mask
+    }
+
+    /// A macro such as `API` in `API void f()` or in `class API Name {`.
+    fn is_decoration(&self, index: usize) -> bool {
+        let word = self.token(index);
+        let is_macro = word.len() > 2 && self.is_word(index) && !word.contains(char::is_lowercase);
+        is_macro
+            && (is_in(AFTER_DECORATION, self.token(index + 1))
+                || matches!(self.token(index.wrapping_sub(1)), "class" | "struct")
+                    && self.is_word(index + 1)
+                    && self.token(index + 1) != "final"
+                    && matches!(self.token(index + 2), "{" | ":" | "final"))
     }
 
     fn starts_directive(&self, index: usize) -> bool {
@@ -248,6 +280,30 @@ impl Source {
         }
         qualifiers
     }
+}
+
+/// Without types, `Owner owner(make());` in a function reads as the declaration of another function.
+fn misread_initializers(tree: &Tree) -> Vec<Range<usize>> {
+    let is_parameter = |parameter: &Node| {
+        let kind = |name| field(*parameter, name).map_or("", |part| part.kind());
+        matches!(kind("type"), "primitive_type" | "sized_type_specifier")
+            || kind("declarator") == "identifier"
+    };
+    let blocks = syntax::walk(tree.root_node()).filter_map(|step| match step {
+        Step::Enter(node) => {
+            matches!(node.kind(), "compound_statement" | "case_statement").then_some(node)
+        }
+        Step::Leave(_) => None,
+    });
+    let declarations = blocks.flat_map(children).filter(|node| node.kind() == "declaration");
+    let lists =
+        declarations.flat_map(Declarator::all).filter_map(|declarator| declarator.parameters);
+    let is_misread = |list: &Node| {
+        !list.has_error()
+            && list.named_child_count() > 0
+            && !children(*list).iter().any(is_parameter)
+    };
+    lists.filter(is_misread).map(|list| list.byte_range()).collect()
 }
 
 /// How many bytes the parser gives up on.

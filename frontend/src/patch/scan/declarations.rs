@@ -58,6 +58,14 @@ impl<'a> Scanner<'a, '_> {
             let bare = field(parameter, "type")
                 .filter(|of| of.kind() == "type_identifier" && !text.source.is_cxx);
             let Some(name) = declarator.name.or(bare) else { continue };
+            // Numbers would only tie together callers that have nothing in common.
+            let is_number = |of| index::is_primitive(of) && !text.of(of).ends_with("ptr_t");
+            if field(parameter, "type").is_some_and(is_number)
+                && !declarator.is_pointer
+                && !declarator.is_array
+            {
+                continue;
+            }
             let value = self.declared(name).unwrap_or_else(|| self.variable(text.of(name)));
             let argument = self.parameter(function, position);
             self.graph.assign(argument, value);
@@ -97,8 +105,7 @@ impl<'a> Scanner<'a, '_> {
             for name in if is_binding { children(name) } else { vec![name] } {
                 let Name { last, offset, .. } = Name::of(self.text, name);
                 self.understood.insert(offset);
-                if declarator.parameters.is_some() && self.misread_arguments(&declarator).is_none()
-                {
+                if declarator.parameters.is_some() {
                     continue;
                 }
                 let is_extern = self.text.tokens(node).next() == Some("extern");
@@ -130,17 +137,6 @@ impl<'a> Scanner<'a, '_> {
 
     fn declared(&self, name: Node<'a>) -> Option<Value> {
         self.names.get(&Name::of(self.text, name).offset).copied()
-    }
-
-    /// Without types, `Owner owner(pointer);` reads as the declaration of a function.
-    fn misread_arguments(&mut self, declarator: &Declarator<'a>) -> Option<Vec<Node<'a>>> {
-        let parameters = children(declarator.parameters?);
-        let bare = |parameter: Node<'a>| {
-            field(parameter, "type")
-                .filter(|of| of.kind() == "type_identifier" && parameter.named_child_count() == 1)
-        };
-        let arguments: Vec<_> = parameters.into_iter().filter_map(bare).collect();
-        (!self.scope().is_shared && !arguments.is_empty()).then_some(arguments)
     }
 
     /// What a variable's type does with the pointers that it is given.
@@ -216,7 +212,7 @@ impl<'a> Scanner<'a, '_> {
                     children(list)
                 }
                 Some(value) => return self.bind(declarator, self.value(value)?),
-                None => self.misread_arguments(declarator)?,
+                None => return None,
             };
         let variable = self.declared(declarator.name?)?;
         self.fill(variable, &arguments);

@@ -165,7 +165,7 @@ impl<'a> Scanner<'a, '_> {
         let index = self.index;
         let is_known =
             index.functions.contains_key(callee) || index.family(callee).next().is_some();
-        !is_known || index.spelling_macros.contains(callee)
+        !is_known && callee != "for_each" || index.spelling_macros.contains(callee)
     }
 
     fn take_address(&mut self, function: &str) {

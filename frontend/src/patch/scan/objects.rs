@@ -105,7 +105,9 @@ impl<'a> Scanner<'a, '_> {
         let source = self.text.source;
         let first = source.token_from(self.text.range(node).start);
         let index = (first..first + 2).find(|&index| source.token(index) == keyword)?;
-        (!node.has_error() && self.is_parsed()).then(|| {
+        // `= delete("reason")` reads as an expression.
+        let is_definition = keyword == "delete" && source.token(index.wrapping_sub(1)) == "=";
+        (!node.has_error() && self.is_parsed() && !is_definition).then(|| {
             self.understood.insert(source.lexed.tokens[index].start);
             index
         })

@@ -53,15 +53,16 @@ impl Scanner<'_, '_> {
             self.graph.pass(memory, value);
             self.graph.pass(value, memory);
         }
+        let name = source.token(index);
         self.sites.push(Site {
             place: Place { file: self.file, offset: source.lexed.tokens[index].start },
-            name: source.token(index).into(),
+            name: name.into(),
             family,
-            gives: memory.cell(),
-            takes: memory.cell(),
+            gives: memory.cell().filter(|_| !matches!(name, "free" | "delete")),
+            takes: memory.cell().filter(|_| matches!(name, "free" | "delete" | "realloc")),
             edits: Vec::new(),
             obstacle: Some(Obstacle::new(
-                "the code around it cannot be parsed without preprocessing",
+                "the code around it cannot be parsed",
                 "convert it by hand, with the calls that share its memory",
             )),
         });
