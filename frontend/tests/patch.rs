@@ -331,6 +331,29 @@ fn memory_is_traced_across_files() {
 }
 
 #[test]
+fn numbers_tie_nothing_together() {
+    let source = r#"«|#include "hpvm_dclib.h"
+»static void clear(void* block) {}
+void f(void) {
+  long* sizes = «|hpvm_»malloc(8);
+  char** names = «|hpvm_»malloc(8);
+  clear(sizes), clear(names);
+  sizes[0] = library_size();
+  names[0] = «|hpvm_»strdup("");
+  «|hpvm_»free(names[0]);
+}
+"#;
+    check(&[("a.c", source)]);
+}
+
+#[test]
+fn a_release_with_no_known_source_is_flagged() {
+    let source = "«|#include \"hpvm_dclib.h\"\n»union u { char* in; char* out; };\n\
+        void f(union u u) { u.in = strndup(\"\", 1); «|hpvm_»free(u.out); } //!\n";
+    check(&[("a.c", source)]);
+}
+
+#[test]
 fn what_cannot_be_parsed_is_listed_with_its_partners() {
     let source = "void f(void) {\n  char* p;\n  p = malloc(@ ] 1); //!\n  free(p); //!\n}\n";
     check(&[("a.c", source)]);

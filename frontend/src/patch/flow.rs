@@ -4,7 +4,7 @@ use super::site::Place;
 use std::collections::HashMap;
 
 /// A slot has a cell for its value, one for what that points to, and so on.
-const LEVELS: i8 = 3;
+pub const LEVELS: i8 = 3;
 
 /// The name of whichever function a call through a pointer or a function object reaches.
 pub const INDIRECT: &str = "(*)";
@@ -33,6 +33,8 @@ pub enum Key {
 pub struct Value {
     slot: usize,
     depth: i8,
+    /// How many of the slot's cells can hold a pointer: none for an `int`, one for a `char*`.
+    levels: i8,
 }
 
 impl Value {
@@ -40,8 +42,21 @@ impl Value {
         Self { depth: self.depth.saturating_add(levels).clamp(-1, LEVELS - 1), ..self }
     }
 
+    pub fn with_levels(self, levels: i8) -> Self {
+        Self { levels, ..self }
+    }
+
+    /// A cast can make a pointer to numbers into a pointer to pointers.
+    pub fn cast(self) -> Self {
+        if self.cell().is_some() { self.with_levels(LEVELS) } else { self }
+    }
+
+    pub fn is_address(self) -> bool {
+        self.depth < 0
+    }
+
     pub fn cell(self) -> Option<Cell> {
-        usize::try_from(self.depth).ok().map(|depth| Cell(self.slot + depth))
+        (0..self.levels).contains(&self.depth).then(|| Cell(self.slot + self.depth as usize))
     }
 }
 
@@ -77,7 +92,7 @@ impl Graph {
         let slot = self.successors.len();
         self.successors.resize(slot + LEVELS as usize, Vec::new());
         self.predecessors.resize(slot + LEVELS as usize, Vec::new());
-        Value { slot, depth: 0 }
+        Value { slot, depth: 0, levels: LEVELS }
     }
 
     pub fn shared(&mut self, key: Key) -> Value {

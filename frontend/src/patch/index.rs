@@ -1,6 +1,7 @@
 //! What the whole tree declares. Things are known by their last name, so namesakes are merged.
 
 use super::{
+    flow::LEVELS,
     include, library,
     source::{Source, Text},
     syntax::{self, Declarator, Name, Step, children, field},
@@ -16,8 +17,8 @@ pub struct Index {
     /// How many definitions each function or function-like macro has.
     pub functions: HashMap<String, usize>,
     pub function_templates: HashSet<String>,
-    /// Globals, fields and object-like macros.
-    pub variables: HashSet<String>,
+    /// Globals, fields and object-like macros, each with its most `Declarator::levels`.
+    pub variables: HashMap<String, i8>,
     pub called: HashSet<String>,
     /// A class or namespace, and a name such as `free` that it declares.
     pub shadows: HashSet<(String, String)>,
@@ -65,16 +66,12 @@ impl Member {
         Self {
             name: declarator.name.map_or("", |name| text.of(name)).into(),
             type_name: of.map_or("", |of| Name::of(text, of).last).into(),
-            is_arithmetic: of.is_some_and(is_primitive) && !declarator.is_pointer,
+            is_arithmetic: of.is_some_and(syntax::is_primitive) && !declarator.is_pointer,
             is_pointer: declarator.is_pointer,
             is_array: declarator.is_array,
             is_const: text.tokens(declaration).any(|token| token == "const"),
         }
     }
-}
-
-pub fn is_primitive(of: Node) -> bool {
-    matches!(of.kind(), "primitive_type" | "sized_type_specifier")
 }
 
 impl Index {
@@ -133,7 +130,7 @@ impl Index {
         if definition.parameters.is_some() {
             self.functions.entry(name.clone()).or_default();
         } else {
-            self.variables.insert(name.clone());
+            self.variables.insert(name.clone(), LEVELS);
         }
     }
 
@@ -210,7 +207,8 @@ impl Index {
             let Some(name) = declarator.name.map(|name| Name::of(text, name)) else { continue };
             let scope = name.scopes.last().copied().unwrap_or(scope);
             if declarator.parameters.is_none() {
-                self.variables.insert(name.last.into());
+                let levels = self.variables.entry(name.last.into()).or_default();
+                *levels = declarator.levels(text, field(node, "type")).max(*levels);
             } else if is_definition && !library::is_convertible(name.last) {
                 *self.functions.entry(name.last.into()).or_default() += 1;
                 if parent.kind() == "template_declaration" {

@@ -61,6 +61,7 @@ pub fn only_borrows(name: &str) -> bool {
         "assert puts fputs putc fputc putchar getc fgetc getchar fread fwrite read write pread \
          pwrite send recv open fopen stat perror putenv setenv getenv setvbuf qsort bsearch bzero \
          tolower toupper abs rand sqrt strtok_r use_on_device done_use_on_device va_start va_end \
+         lseek ftell fseek close fclose fstat time clock sysconf pow floor ceil typeid \
          sort fill copy min max swap string vector make_pair",
         name,
     );

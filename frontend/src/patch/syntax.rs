@@ -1,6 +1,6 @@
 //! Reads syntax trees, without recursion: generated code nests arbitrarily deeply.
 
-use super::source::Text;
+use super::{flow::LEVELS, source::Text};
 use tree_sitter::Node;
 
 #[derive(Clone, Copy)]
@@ -25,6 +25,10 @@ pub fn children(node: Node) -> Vec<Node> {
 
 pub fn field<'a>(node: Node<'a>, name: &str) -> Option<Node<'a>> {
     node.child_by_field_name(name)
+}
+
+pub fn is_primitive(of: Node) -> bool {
+    matches!(of.kind(), "primitive_type" | "sized_type_specifier")
 }
 
 pub fn is_class(node: Node) -> bool {
@@ -84,6 +88,7 @@ pub struct Declarator<'a> {
     pub is_pointer: bool,
     pub is_reference: bool,
     pub is_array: bool,
+    indirections: i8,
 }
 
 impl<'a> Declarator<'a> {
@@ -96,11 +101,23 @@ impl<'a> Declarator<'a> {
         field(declaration, "declarator").map(Self::of).unwrap_or_default()
     }
 
+    /// How many `*` lead from the declared thing to a number. Tracing numbers would only tie
+    /// together pointers that have nothing in common.
+    pub fn levels(&self, text: Text, of: Option<Node>) -> i8 {
+        let is_number =
+            |of: Node| is_primitive(of) && text.of(of) != "void" && !text.of(of).ends_with("ptr_t");
+        if of.is_some_and(is_number) { self.indirections.min(LEVELS) } else { LEVELS }
+    }
+
     fn of(outermost: Node<'a>) -> Self {
         let mut declarator = Self::default();
         let mut next = Some(outermost);
         while let Some(node) = next {
-            match node.kind().trim_start_matches("abstract_") {
+            let kind = node.kind().trim_start_matches("abstract_");
+            if matches!(kind, "pointer_declarator" | "array_declarator") {
+                declarator.indirections = declarator.indirections.saturating_add(1);
+            }
+            match kind {
                 "init_declarator" => declarator.value = field(node, "value"),
                 "function_declarator" => declarator.parameters = field(node, "parameters"),
                 "pointer_declarator" => {

@@ -80,7 +80,7 @@ impl<'a> Scanner<'a, '_> {
             let this = self.graph.shared(Key::This(name.into()));
             self.graph.pass(receiver, this);
         }
-        let is_pointer = self.index.variables.contains(name) && !library::gives_receiver(name);
+        let is_pointer = self.index.variables.contains_key(name) && !library::gives_receiver(name);
         let indirect = is_pointer.then(|| self.invoke(INDIRECT, arguments));
         (is_function || is_pointer).then(|| self.either(direct.into_iter().chain(indirect)))
     }
@@ -176,7 +176,7 @@ impl<'a> Scanner<'a, '_> {
                 return Some(self.invoke(INDIRECT, arguments.get(1..)?));
             }
             "make_pair" | "make_tuple" | "pair" => return Some(self.either(all)),
-            _ if library::returns_first_argument(function) => return at(0),
+            _ if library::returns_first_argument(function) => return at(0).map(Value::cast),
             _ if library::only_borrows(function) || name.is_in_std() => return None,
             _ => return Some(self.unknown_call(node, function, &all)),
         }
@@ -187,7 +187,7 @@ impl<'a> Scanner<'a, '_> {
         for &argument in arguments {
             self.border(argument, Contact::Receives, node, function);
             // Given a pointer's address, it may store another there.
-            if argument.cell().is_none() {
+            if argument.is_address() {
                 self.border(argument.deeper(1), Contact::Returns, node, function);
             }
         }

@@ -3,7 +3,7 @@
 use super::{Local, Scanner, Scope};
 use crate::patch::{
     flow::{Contact, INDIRECT, Key, Value},
-    index, library,
+    library,
     syntax::{self, Declarator, Name, children, field},
 };
 use tree_sitter::Node;
@@ -37,6 +37,7 @@ impl<'a> Scanner<'a, '_> {
         self.scopes.push(Scope {
             function: Some(function),
             owners: name.scopes,
+            returns_number: declarator.levels(text, field(node, "type")) == 0,
             is_constexpr,
             ..scope
         });
@@ -58,14 +59,6 @@ impl<'a> Scanner<'a, '_> {
             let bare = field(parameter, "type")
                 .filter(|of| of.kind() == "type_identifier" && !text.source.is_cxx);
             let Some(name) = declarator.name.or(bare) else { continue };
-            // Numbers would only tie together callers that have nothing in common.
-            let is_number = |of| index::is_primitive(of) && !text.of(of).ends_with("ptr_t");
-            if field(parameter, "type").is_some_and(is_number)
-                && !declarator.is_pointer
-                && !declarator.is_array
-            {
-                continue;
-            }
             let value = self.declared(name).unwrap_or_else(|| self.variable(text.of(name)));
             let argument = self.parameter(function, position);
             self.graph.assign(argument, value);
@@ -113,7 +106,7 @@ impl<'a> Scanner<'a, '_> {
                     self.variable(last)
                 } else {
                     let is_void_pointer = of.is_some_and(|of| self.text.of(of) == "void");
-                    self.declare_local(last, is_void_pointer)
+                    self.declare_local(last, declarator.levels(self.text, of), is_void_pointer)
                 };
                 self.names.insert(offset, value);
                 if let Some(of) = of {
@@ -123,9 +116,9 @@ impl<'a> Scanner<'a, '_> {
         }
     }
 
-    fn declare_local(&mut self, name: &'a str, is_void_pointer: bool) -> Value {
+    fn declare_local(&mut self, name: &'a str, levels: i8, is_void_pointer: bool) -> Value {
         // Each branch of an `#if` may declare the same variable.
-        let fresh = Local { value: self.graph.fresh(), is_void_pointer };
+        let fresh = Local { value: self.graph.fresh().with_levels(levels), is_void_pointer };
         let value = self.scope().locals.entry(name).or_insert(fresh).value;
         if self.index.captured.contains(name) {
             let in_macro = self.variable(name);
@@ -141,7 +134,7 @@ impl<'a> Scanner<'a, '_> {
 
     /// What a variable's type does with the pointers that it is given.
     fn apply_type(&mut self, value: Value, of: Node<'a>, declarator: &Declarator) {
-        if index::is_primitive(of) {
+        if syntax::is_primitive(of) {
             return;
         }
         let index = self.index;

@@ -128,7 +128,7 @@ impl<'a> Scanner<'a, '_> {
             && (is_global || argument.kind() == "field_expression")
         {
             "a bit-field or an undefined static constant cannot be passed by reference"
-        } else if is_overloaded && is_global && !index.variables.contains(word) {
+        } else if is_overloaded && is_global && !index.variables.contains_key(word) {
             "an overloaded function cannot be forwarded"
         } else if argument.kind() == "string_literal" && targets.iter().any(is_mutable_text) {
             "a forwarded string literal does not convert to `char*`"

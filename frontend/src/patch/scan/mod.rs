@@ -8,7 +8,7 @@ mod objects;
 mod unparsed;
 
 use super::{
-    flow::{Contact, Graph, INDIRECT, Key, Value},
+    flow::{Contact, Graph, INDIRECT, Key, LEVELS, Value},
     include,
     index::Index,
     site::{Family, Obstacle, Place, Site},
@@ -65,6 +65,7 @@ struct Scope<'a> {
     imports: Vec<(&'a str, Option<&'a str>)>,
     template_parameters: Vec<&'a str>,
     function: Option<&'a str>,
+    returns_number: bool,
     is_constexpr: bool,
     /// What is declared here is visible to other functions.
     is_shared: bool,
@@ -129,8 +130,9 @@ impl<'a, 'out> Scanner<'a, 'out> {
                 parameters.into_iter().chain([node]).for_each(|node| self.declare(node));
             }
             "template_declaration" => {
-                let list = field(node, "parameters").into_iter();
-                let template_parameters = list.flat_map(|list| text.tokens(list)).collect();
+                let parameters = field(node, "parameters").map(children).unwrap_or_default();
+                let name = |parameter| text.tokens(parameter).take_while(|&t| t != "=").last();
+                let template_parameters = parameters.into_iter().filter_map(name).collect();
                 let is_shared = self.scope().is_shared;
                 self.scopes.push(Scope { template_parameters, is_shared, ..scope });
             }
@@ -157,7 +159,7 @@ impl<'a, 'out> Scanner<'a, 'out> {
             "call_expression" => self.call(node),
             "new_expression" => self.new_expression(node),
             "delete_expression" => self.delete_expression(node),
-            "cast_expression" => of("value"),
+            "cast_expression" => of("value").map(Value::cast),
             "comma_expression" => of("right"),
             "update_expression" => of("argument"),
             "parenthesized_expression" | "parameter_pack_expansion" | "compound_statement" => {
@@ -178,7 +180,7 @@ impl<'a, 'out> Scanner<'a, 'out> {
                 let pair = of("argument").filter(|_| matches!(name, "first" | "second"));
                 let pair = pair.map(|pair| pair.deeper(i8::from(operator() == "->")));
                 let own = self.variable(name);
-                pair.filter(|_| !self.index.variables.contains(name)).or(Some(own))
+                pair.filter(|_| !self.index.variables.contains_key(name)).or(Some(own))
             }
             "assignment_expression" if operator() == "=" => {
                 let (from, to) = (of("right"), of("left")?);
@@ -204,6 +206,10 @@ impl<'a, 'out> Scanner<'a, 'out> {
                 value
             }
             "return_statement" => {
+                let function = self.scopes.iter().rfind(|scope| scope.function.is_some());
+                if function.is_some_and(|scope| scope.returns_number) {
+                    return None;
+                }
                 let result = self.graph.shared(Key::Result(self.function().into()));
                 self.names.insert(self.text.range(node).start, result);
                 self.graph.assign(self.value(node.named_child(0)?)?, result);
@@ -241,7 +247,8 @@ impl<'a, 'out> Scanner<'a, 'out> {
     }
 
     fn variable(&mut self, name: &str) -> Value {
-        self.graph.shared(Key::Variable(name.into()))
+        let levels = self.index.variables.get(name).copied().unwrap_or(LEVELS);
+        self.graph.shared(Key::Variable(name.into())).with_levels(levels)
     }
 
     fn parameter(&mut self, function: &str, position: usize) -> Value {

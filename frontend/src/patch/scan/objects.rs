@@ -5,7 +5,7 @@ use crate::patch::{
     flow::{Contact, Value},
     index, library,
     site::{Edit, Family, Obstacle, Site},
-    syntax::{Name, children, field},
+    syntax::{self, Name, children, field},
 };
 use std::ops::Range;
 use tree_sitter::Node;
@@ -282,7 +282,7 @@ impl<'a> Scanner<'a, '_> {
         edits.push(Edit::insert(spelling.end, ">"));
         let Range { start, end } = self.text.range(list);
         let is_pointer = self.is_pointer_type(&spelling);
-        let is_number = !is_pointer && field(node, "type").is_some_and(index::is_primitive);
+        let is_number = !is_pointer && field(node, "type").is_some_and(syntax::is_primitive);
         match self.passing(name, list, is_pointer, is_number)? {
             Passing::Forwarded if list.kind() == "argument_list" => {}
             Passing::Forwarded => {
