@@ -361,6 +361,7 @@ fn what_cannot_be_parsed_is_listed_with_its_partners() {
         "a.cc",
         "#define MAKE(T) new T //!\nvoid f() { int* p = MAKE(int); delete p; } //!\n",
     )]);
+    check(&[("a.c", "## not C\n")]);
     check(&[("a.c", "#define malloc(n) traced(n)\nvoid f(void) { free(malloc(1)); } //!\n")]);
 }
 

@@ -205,16 +205,15 @@ impl Source {
         }
         let mut attributes = Vec::new();
         for (index, token) in tokens.iter().enumerate() {
-            let next = tokens.get(index + 1).filter(|next| token.in_directive && next.in_directive);
+            let is_inner = token.in_directive && !self.starts_directive(index);
+            let next = tokens.get(index + 1).filter(|next| is_inner && next.in_directive);
             match (self.token(index), next) {
                 // Pasted and stringified tokens read as one unknown name.
                 ("##", Some(next)) if self.is_word(index + 1) && self.token(index - 1) != "," => {
                     mask[tokens[index - 1].end..next.start].fill(b'_');
                 }
                 ("##", Some(_)) => mask[token.start..token.end].fill(b' '),
-                ("#", Some(next)) if !self.starts_directive(index) => {
-                    mask[token.start..next.start].fill(b'_')
-                }
+                ("#", Some(next)) => mask[token.start..next.start].fill(b'_'),
                 ("__attribute__" | "__declspec", _) => {
                     attributes.push(index..self.after_parentheses(index + 1))
                 }
