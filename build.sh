@@ -41,6 +41,16 @@ install_tree() {
   done < <(cd "$from" && find . -type f -print0)
 }
 
+install_operator_new() {
+  local work
+  work=$(mktemp -d)
+  g++ -std=c++17 -O2 -fPIC -I"$ROOT/dclib-cxx/include" -c "$ROOT/dclib-cxx/new/operators.cc" \
+    -o "$work/operators.o"
+  ar rcsD "$work/libdclib-new.a" "$work/operators.o"
+  install -C -m 644 "$work/libdclib-new.a" "$1/lib/libdclib-new.a"
+  rm -r "$work"
+}
+
 install_into() {
   local prefix=$1 module version
   run_cargo build --release --locked --quiet -p hetero-dc -p dclib
@@ -49,6 +59,7 @@ install_into() {
   install -C -m 644 "$TARGET/release/libdclib.a" "$prefix/lib/libdclib.a"
   install -C "$TARGET/release/libdclib.so" "$prefix/lib/libdclib.so.1"
   ln -sf libdclib.so.1 "$prefix/lib/libdclib.so"
+  install_operator_new "$prefix"
   install_tree "$ROOT/dclib-cxx/include" "$prefix/include"
   install_tree "$ROOT/eigen-patch" "$prefix/include/hpvm-eigen-patch"
   version=$("$prefix/bin/hetero-dc" --version)

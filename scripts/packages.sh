@@ -7,7 +7,8 @@ readonly DEMO_PACKAGES=("${BUILD_PACKAGES[@]}" libeigen3-dev)
 readonly BENCH_PACKAGES=("${DEMO_PACKAGES[@]}" libcereal-dev)
 # libclang 19 is there to be refused.
 readonly TEST_PACKAGES=("${DEMO_PACKAGES[@]}" "clang-$LLVM" "libclang-rt-$LLVM-dev" libclang1-19
-  valgrind)
+  
+  valgrind "libc++-$LLVM-dev" "libc++abi-$LLVM-dev" patch git)
 readonly LINT_PACKAGES=("${BENCH_PACKAGES[@]}" "clang-$LLVM" "clang-format-$LLVM"
   "clang-tidy-$LLVM" shellcheck git)
 

@@ -1,4 +1,4 @@
-//! Runs each file of `cases/` under both compilers and by both flows.
+//! Runs each file of `cases/` under both compilers, with both standard libraries, and by both flows.
 //!
 //! A case is a program that must exit with 0 and print no warning. Comments at its top may say:
 //!
@@ -6,6 +6,7 @@
 //! - `// module: dclib-eigen`: the pkg-config module
 //! - `// with: name.part.cc`: another translation unit
 //! - `// warns: text`: one line of its stderr must contain this; there may be several
+
 //! - `// valgrind`: also run it under valgrind
 //! - `// no sanitizer`: it limits or measures its own memory
 //!
@@ -32,7 +33,21 @@ struct Way {
     is_sanitized: bool,
 }
 
-const WAYS: [Way; 4] = [
+const WAYS: [Way; 6] = [
+    Way {
+        name: "libcxx::source",
+        compiler: CLANG,
+        flow: Flow::Source,
+        flags: "-O1 -stdlib=libc++",
+        is_sanitized: false,
+    },
+    Way {
+        name: "libcxx::in_place",
+        compiler: CLANG,
+        flow: Flow::InPlace,
+        flags: "-O0 -stdlib=libc++",
+        is_sanitized: true,
+    },
     Way {
         name: "gcc::source",
         compiler: GCC,
@@ -78,6 +93,10 @@ impl Case {
         values.map(|value| value.trim().into()).collect()
     }
 
+    fn is_c(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension == "c")
+    }
+
     fn has(&self, name: &str) -> bool {
         !self.directives(name).is_empty()
     }
@@ -87,7 +106,8 @@ impl Case {
         let sanitizers =
             if way.is_sanitized && !self.has("no sanitizer") { SANITIZERS } else { "" };
         let flags = [way.flags, sanitizers, flags].into_iter().flat_map(str::split_whitespace);
-        Build::new(way.compiler, way.flow, &module).with(flags)
+        let build = Build::new(way.compiler, way.flow, &module);
+        if self.is_c() { build.for_c() } else { build }.with(flags)
     }
 
     fn run(&self, way: Way, flags: &str) {
@@ -133,8 +153,15 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
         variants.push(String::new());
     }
     let is_error = name.starts_with("errors/");
-    // For a refusal, the source flow is the same under either compiler.
-    let ways = WAYS.into_iter().filter(|way| !(is_error && way.is_sanitized));
+    // For a refusal, the source flow is the same under either compiler, and type names differ in libc++.
+    let is_apt = |way: &Way| {
+        if way.name.starts_with("libcxx") {
+            !is_error && !case.is_c()
+        } else {
+            !(is_error && way.is_sanitized)
+        }
+    };
+    let ways = WAYS.into_iter().filter(is_apt);
     let runs = ways.flat_map(|way| variants.iter().map(move |flags| (way, flags.clone())));
     let trials = runs.map(|(way, flags)| {
         let variant = if variants.len() > 1 {
@@ -160,7 +187,9 @@ fn main() {
     let files =
         WalkDir::new(&root).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
     let is_case = |path: &PathBuf| {
-        path.to_str().is_some_and(|path| path.ends_with(".cc") && !path.ends_with(".part.cc"))
+        path.to_str().is_some_and(|path| {
+            (path.ends_with(".cc") || path.ends_with(".c")) && !path.contains(".part.")
+        })
     };
     let all = files.filter(is_case).flat_map(|path| trials(&root, &path)).collect();
     libtest_mimic::run(&Arguments::from_args(), all).exit();

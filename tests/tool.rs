@@ -167,7 +167,6 @@ fn an_unreadable_input_is_named() {
         ("absent.cc", "No such file"),
         ("folder.cc", "not a regular file"),
         ("loop.cc", "symbolic links"),
-        ("a.c", "C is not"),
     ] {
         assert_has(&fail(hetero_dc().arg(build.path(name))), &[name, cause, "[DC001]", "help:"]);
     }

@@ -8,6 +8,7 @@
 #endif
 
 #include "hpvm_dclib/allocator.hpp"
+#include "hpvm_dclib/annotations.h"
 #include "hpvm_dclib/detail/generated.hpp"
 #include "hpvm_dclib/heap.h"
 #include "hpvm_dclib/hook.hpp"

@@ -18,6 +18,7 @@ pub enum Code {
     Incompatible = abi::HPVM_ERROR_INCOMPATIBLE,
     EscapedPointer = abi::HPVM_ERROR_ESCAPED_POINTER,
     Internal = abi::HPVM_ERROR_INTERNAL,
+    UnknownClass = abi::HPVM_ERROR_UNKNOWN_CLASS,
 }
 
 /// One word, so that results travel in registers. `None` is out of memory, which cannot be boxed.

@@ -1,5 +1,5 @@
-//! The layout of a buffer: the header, the objects, the bitmap of pointer slots, and the offsets of
-//! the pointers that packing has left unaligned.
+//! The layout of a buffer: the header, the objects, the bitmap of pointer slots, the offsets of the
+//! pointers that packing has left unaligned, and the tables of `symbols`.
 
 use crate::{
     abi,
@@ -62,15 +62,18 @@ pub fn check(header: &Header, address: Address) -> Result {
 }
 
 fn is_consistent(header: &Header) -> bool {
-    let table_words =
-        (bitmap_words(header.bitmap as usize) as u64).checked_add(header.unaligned_slots);
-    let end = table_words.and_then(|words| words.checked_mul(8)?.checked_add(header.bitmap));
-    end == Some(header.size)
+    let symbol_words = u128::from(header.symbols) * crate::symbols::ENTRY_WORDS as u128;
+    let table_words = bitmap_words(header.bitmap as usize) as u128
+        + u128::from(header.unaligned_slots)
+        + symbol_words;
+    let (end, size) = (u128::from(header.bitmap) + table_words * 8, u128::from(header.size));
+    // The classes take up whatever follows.
+    (if header.symbols == 0 { end == size } else { end < size && size.is_multiple_of(8) })
         && header.bitmap.is_multiple_of(8)
         && (HEADER_SIZE as u64..=header.bitmap).contains(&header.root)
         && header.alignment.is_power_of_two()
         && header.alignment >= 8
-        && (header.symbols, header.flags) == (0, 0)
+        && header.flags == 0
 }
 
 fn check_alignment(address: Address, align: usize) -> Result {

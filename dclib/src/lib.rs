@@ -2,7 +2,8 @@
 //!
 //! 1. `os`, `abi`, `units`, `error`: system calls, the C header's types, small shared types
 //! 2. `heap`: the tracked heap; `schema`: generated type tables; `format`: the buffer's layout
-//! 3. `buffer`: a snapshot's memory; `relocate`: making a buffer usable where it lies
+//! 3. `classes`, `symbols`: vtables across processes; `buffer`: a snapshot's memory; `relocate`:
+//!    making a buffer usable where it lies
 //! 4. `snapshot`: copying a graph
 //! 5. `ffi`: the exported functions
 
@@ -14,6 +15,7 @@ mod abi {
     include!(concat!(env!("OUT_DIR"), "/abi.rs"));
 }
 mod buffer;
+mod classes;
 mod error;
 mod ffi;
 mod format;
@@ -22,4 +24,5 @@ mod os;
 mod relocate;
 mod schema;
 mod snapshot;
+mod symbols;
 mod units;

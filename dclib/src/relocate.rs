@@ -6,6 +6,7 @@ use crate::{
     error::{Code, Error, Result},
     format::{self, HEADER_SIZE, Header, WORD},
     schema::Root,
+    symbols,
     units::{Address, Offset},
 };
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -48,7 +49,8 @@ impl Landed {
     pub fn begin_use(&self, root: Root) -> Result<Address> {
         format::check_root(&self.header, self.start, root)?;
         self.locked(|uses| {
-            if self.base() == self.start {
+            // Another process may have left its own vtables here, at the same address.
+            if self.base() == self.start && self.has_own_vtables()? {
                 return Ok(uses + 1);
             }
             // A buffer that was copied while in use brings a count that is not its own.
@@ -94,24 +96,51 @@ impl Landed {
         Address(unsafe { (*self.start.pointer::<Header>()).base } as usize)
     }
 
-    /// Makes the pointers assume that the buffer lies at `new`. No other thread may be using it.
-    pub fn rebase(&self, new: Address) -> Result {
-        let old = self.base();
+    /// The objects, which start after the header, and then the tables.
+    #[allow(clippy::mut_from_ref)]
+    fn parts(&self) -> (&mut [u8], Tables<'_>) {
         let end = self.header.bitmap as usize;
-        let bitmap_words = format::bitmap_words(end);
         // SAFETY: `check` has shown that these parts lie in the buffer, aligned and apart.
         let (objects, tables) = unsafe {
-            (*self.start.pointer::<Header>()).base = new.0 as u64;
-            let table_words = bitmap_words + self.header.unaligned_slots as usize;
             (
                 std::slice::from_raw_parts_mut(
                     (self.start + HEADER_SIZE).pointer(),
                     end - HEADER_SIZE,
                 ),
-                std::slice::from_raw_parts((self.start + end).pointer(), table_words),
+                std::slice::from_raw_parts(
+                    (self.start + end).pointer(),
+                    (self.header.size as usize - end) / WORD,
+                ),
             )
         };
-        let (bitmap, unaligned) = tables.split_at(bitmap_words);
+        let (bitmap, rest) = tables.split_at(format::bitmap_words(end));
+        let (unaligned, rest) = rest.split_at(self.header.unaligned_slots as usize);
+        let (symbols, classes) = rest.split_at(self.header.symbols as usize * symbols::ENTRY_WORDS);
+        (objects, Tables { bitmap, unaligned, symbols, classes })
+    }
+
+    fn has_own_vtables(&self) -> Result<bool> {
+        let (objects, tables) = self.parts();
+        let first = symbols::values(tables.symbols, tables.classes)?.next().transpose()?;
+        Ok(first.is_none_or(|(at, value)| {
+            slot(objects, at.0).is_some_and(|slot| *slot == value.0.to_ne_bytes())
+        }))
+    }
+
+    /// Makes the pointers assume that the buffer lies at `new`, and at null clears its vtable
+    /// pointers. No other thread may be using it.
+    pub fn rebase(&self, new: Address) -> Result {
+        let old = self.base();
+        let (objects, Tables { bitmap, unaligned, symbols, classes }) = self.parts();
+        if !symbols.is_empty() {
+            for value in symbols::values(symbols, classes)? {
+                let (at, value) = value?;
+                *slot(objects, at.0).ok_or_else(symbols::damaged)? =
+                    if new.is_null() { new } else { value }.0.to_ne_bytes();
+            }
+        }
+        // SAFETY: the header is aligned, and no other thread is using it.
+        unsafe { (*self.start.pointer::<Header>()).base = new.0 as u64 };
         shift(objects, bitmap, unaligned, old, new).map_err(|slot| {
             Error::new(
                 Code::EscapedPointer,
@@ -127,6 +156,18 @@ impl Landed {
     }
 }
 
+struct Tables<'a> {
+    bitmap: &'a [u64],
+    unaligned: &'a [u64],
+    symbols: &'a [u64],
+    classes: &'a [u64],
+}
+
+#[inline]
+fn slot(objects: &mut [u8], at: usize) -> Option<&mut [u8; WORD]> {
+    objects.get_mut(at.wrapping_sub(HEADER_SIZE)..)?.first_chunk_mut()
+}
+
 /// Moves every non-null slot from `old` to `new`. `objects` starts after the header. Fails with the
 /// first slot that is out of bounds or points out of bounds.
 fn shift(
@@ -138,9 +179,7 @@ fn shift(
 ) -> std::result::Result<(), Offset> {
     let (first, len, delta) = (old + HEADER_SIZE, objects.len(), new - old);
     let mut shift_slot = |at: usize| {
-        let slot =
-            objects.get_mut(at.wrapping_sub(HEADER_SIZE)..).and_then(<[u8]>::first_chunk_mut);
-        let slot = slot.ok_or(Offset(at))?;
+        let slot = slot(objects, at).ok_or(Offset(at))?;
         let target = Address(usize::from_ne_bytes(*slot));
         // Null and non-null slots mix unpredictably, so this has no branch on which it is.
         let live = usize::from(!target.is_null()).wrapping_neg();

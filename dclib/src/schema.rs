@@ -38,6 +38,12 @@ pub struct Member {
 #[repr(transparent)]
 pub struct Root(&'static abi::hpvm_dc_root);
 
+#[derive(Clone, Copy)]
+pub struct Class(&'static abi::hpvm_dc_class);
+
+// SAFETY: the tables are constant, but for atomics.
+unsafe impl Send for Class {}
+
 /// What a type has at some offset, as far as an object of another type is concerned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Holds {
@@ -100,12 +106,12 @@ impl Type {
 
     #[inline]
     pub fn kind(self) -> abi::hpvm_dc_kind {
-        self.0.kind.into()
+        self.0.kind
     }
 
     #[inline]
     pub fn is(self, flag: abi::hpvm_dc_flag) -> bool {
-        u32::from(self.0.flags) & flag != 0
+        self.0.flags & flag != 0
     }
 
     pub fn is_scalar(self) -> bool {
@@ -199,7 +205,9 @@ impl Type {
         if offset == 0 && self == wanted {
             return Holds::That;
         }
-        if self.kind() == abi::HPVM_DC_BYTE {
+        if self.kind() == abi::HPVM_DC_BYTE
+            || (self.is(abi::HPVM_DC_RAW) && offset + wanted.size() <= self.size())
+        {
             return Holds::Bytes;
         }
         if let (abi::HPVM_DC_ARRAY, Some(element)) = (self.kind(), self.element()) {
@@ -227,7 +235,7 @@ impl Type {
         match (self.kind(), self.element()) {
             (abi::HPVM_DC_ARRAY, Some(element)) => {
                 element == wanted
-                    || element.kind() == abi::HPVM_DC_BYTE
+                    || (element.kind() == abi::HPVM_DC_BYTE && wanted.kind() == abi::HPVM_DC_BYTE)
                     || element.ends_with_array_of(wanted)
             }
             _ => self.members().any(|member| {
@@ -313,9 +321,45 @@ impl Root {
         text(self.ty().0.name).to_bytes()
     }
 
+    pub fn shares_file_with(self, other: Self) -> bool {
+        self.0.types == other.0.types
+    }
+
     pub fn types(self) -> impl Iterator<Item = Type> {
         // SAFETY: the table has this many entries.
         let types = unsafe { std::slice::from_raw_parts(self.0.types, self.0.type_count as usize) };
         types.iter().map(Type)
+    }
+}
+
+impl Class {
+    /// # Safety
+    /// `table` is a generated one of `count` classes.
+    pub unsafe fn table(
+        table: *const abi::hpvm_dc_class,
+        count: usize,
+    ) -> impl Iterator<Item = Self> {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(table, count) }.iter().map(Self)
+    }
+
+    pub fn entry(self) -> Address {
+        Address::of(self.0)
+    }
+
+    pub fn root(self) -> Root {
+        Root(&self.0.root)
+    }
+
+    pub fn vtables(self) -> Address {
+        Address::of(self.0.vtables)
+    }
+
+    pub fn address_point(self) -> usize {
+        self.0.address_point as usize
+    }
+
+    pub fn is_exact(self) -> bool {
+        self.0.is_exact != 0
     }
 }

@@ -4,24 +4,27 @@ use crate::{
     diagnostic::{Code, Diagnostic, Diagnostics, Location},
     emit,
     layout::Role,
-    plan::{Core, CoreKind, KeyRule, Keys, Kind, Plan, Problem, Root, TypeId},
+    plan::{Core, CoreKind, Extent, KeyRule, Keys, Kind, Plan, Problem, Root, TypeId},
 };
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 
 const HASHED_BY_ADDRESS: Problem = Problem {
     code: Code::PointerKey,
-    cause: "is hashed by address, so its copy would not find its keys",
+    cause: Cow::Borrowed("is hashed by address, so its copy would not find its keys"),
     remedy: "use std::set or std::map, or hash something that the keys point to",
 };
 const UNCHECKED_KEYS: Problem = Problem {
     code: Code::PointerKey,
-    cause: "has pointers in its keys; its copy will find them only if their order and hashes do \
+    cause: Cow::Borrowed(
+        "has pointers in its keys; its copy will find them only if their order and hashes do \
             not depend on addresses, which cannot be checked for a local type",
+    ),
     remedy: "declare the key and its comparison or hash outside any function",
 };
 const UNNAMEABLE_HOOK: Problem = Problem {
     code: Code::Hook,
-    cause: "has a hook, but generated code cannot name the type to call it",
+    cause: Cow::Borrowed("has a hook, but generated code cannot name the type to call it"),
     remedy: "declare the type, and its template arguments, outside any function",
 };
 
@@ -36,8 +39,31 @@ pub fn check(plan: &Plan) -> Result<Vec<Diagnostic>, Diagnostics> {
         found.push(error.at(location.clone()).remedy(remedy));
     }
     let mut walk = Walk { plan, steps: HashMap::new(), reported: HashSet::new() };
-    for root in plan.roots.iter().filter(|root| root.role != Role::Read) {
+    for root in plan.roots.iter().filter(|root| matches!(root.role, Role::Write | Role::Hook)) {
         walk.check_root(root, &mut found);
+    }
+    // The program may never put an object of such a class into a snapshot. If it does, that fails.
+    let errors = found.len();
+    for class in plan
+        .roots
+        .iter()
+        .filter(|root| root.role == Role::Class && plan.may_be_written(root.layout))
+    {
+        walk.check_root(class, &mut found);
+    }
+    found[errors..]
+        .iter_mut()
+        .for_each(|diagnostic| diagnostic.is_warning = diagnostic.code != Code::Annotation);
+    for (location, path) in &plan.program.stray_annotations {
+        let error = Diagnostic::error(
+            Code::Annotation,
+            format!("HPVM_ANNOTATE names `{path}`, which is not a field of that type"),
+        );
+        found.push(
+            error.at(location.clone()).remedy(
+                "name a field, or a path such as `payload.text`, after the type's definition",
+            ),
+        );
     }
     check_bindings(plan, &mut found);
     found.sort_by(|a, b| a.location.cmp(&b.location));
@@ -51,7 +77,7 @@ pub fn check(plan: &Plan) -> Result<Vec<Diagnostic>, Diagnostics> {
 /// Each root must be one that the compiler can tell from the others.
 fn check_bindings(plan: &Plan, found: &mut Vec<Diagnostic>) {
     let mut patterns: HashMap<_, &Root> = HashMap::new();
-    for root in &plan.roots {
+    for root in plan.roots.iter().filter(|root| root.role != Role::Class && root.site.is_none()) {
         let layout = &plan.program[root.layout];
         let error = |message: &str| {
             let location = root.location.clone().or_else(|| layout.location.clone());
@@ -101,7 +127,7 @@ impl<'a> Walk<'a> {
         while let Some(id) = owned.pop_front().or_else(|| pointers.pop_front()) {
             found.extend(self.diagnose(id, root));
             let next: Vec<_> = match &plan[id].kind {
-                Kind::Hooked(_) => Vec::new(),
+                Kind::Hooked(_) | Kind::Skipped(_) => Vec::new(),
                 Kind::Record(record) => record
                     .members
                     .iter()
@@ -111,7 +137,7 @@ impl<'a> Walk<'a> {
             };
             for (next, member) in next {
                 self.steps.entry(next).or_insert_with(|| {
-                    let is_raw = matches!(plan[next].kind, Kind::Pointer(_));
+                    let is_raw = matches!(plan[next].kind, Kind::Pointer(..));
                     if is_raw { &mut pointers } else { &mut owned }.push_back(next);
                     Some(Step { from: id, member })
                 });
@@ -125,13 +151,15 @@ impl<'a> Walk<'a> {
             Kind::Core(Core { keys: Some(Keys { rule, .. }), .. }) => Some(*rule),
             _ => None,
         };
+        let (unnameable_hook, hashed, unchecked) =
+            (UNNAMEABLE_HOOK, HASHED_BY_ADDRESS, UNCHECKED_KEYS);
         let problem = match (&ty.kind, rule) {
             (Kind::Unknown(problem), _) => problem,
             (Kind::Hooked(_), _) if plan.program[ty.layout?].names.nameable().is_none() => {
-                &UNNAMEABLE_HOOK
+                &unnameable_hook
             }
-            (_, Some(KeyRule::HashedByAddress)) => &HASHED_BY_ADDRESS,
-            (_, Some(KeyRule::Unchecked)) => &UNCHECKED_KEYS,
+            (_, Some(KeyRule::HashedByAddress)) => &hashed,
+            (_, Some(KeyRule::Unchecked)) => &unchecked,
             _ => return None,
         };
         let mut culprit = self.as_the_user_sees_it(id);
@@ -192,5 +220,9 @@ impl<'a> Walk<'a> {
 }
 
 fn is_pointer(kind: &Kind) -> bool {
-    matches!(kind, Kind::Pointer(_) | Kind::Core(Core { kind: CoreKind::Unique, .. }))
+    matches!(
+        kind,
+        Kind::Pointer(_, Extent::Unknown | Extent::Single)
+            | Kind::Core(Core { kind: CoreKind::Unique, .. })
+    )
 }

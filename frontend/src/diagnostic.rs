@@ -16,6 +16,7 @@ pub enum Code {
     AmbiguousLocal = 9,
     Hook = 10,
     PointerKey = 11,
+    Annotation = 12,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -34,11 +34,8 @@ impl Input {
         let failure = |cause: &dyn std::fmt::Display| {
             Diagnostic::error(Code::Input, format!("cannot read {}: {cause}", path.display()))
         };
-        if path.extension().is_some_and(|extension| extension == "c" || extension == "i") {
-            return Err(failure(&"C is not supported").remedy("compile the file as C++, named .cc"));
-        }
         if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-            return Err(failure(&"it is not a regular file").remedy("name a C++ file"));
+            return Err(failure(&"it is not a regular file").remedy("name a C or C++ file"));
         }
         let mut text = fs::read(path)
             .map_err(|error| failure(&error).remedy("check the file's name and permissions"))?;
@@ -47,6 +44,10 @@ impl Input {
             text.truncate(generated_start(&text).unwrap_or(text.len()));
         }
         Ok(Self { path: path.into(), flow, text })
+    }
+
+    pub fn is_c(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension == "c" || extension == "i")
     }
 
     pub fn contains(&self, text: &str) -> bool {
@@ -63,7 +64,7 @@ impl Input {
             return self.path.clone();
         }
         let is_source =
-            |extension: &&OsStr| ["cpp", "cxx", "c++", "C"].iter().any(|e| extension == e);
+            |extension: &&OsStr| ["c", "cpp", "cxx", "c++", "C"].iter().any(|e| extension == e);
         let mut extension = OsStr::new("deepcopy.").to_owned();
         extension.push(self.path.extension().filter(is_source).unwrap_or("cc".as_ref()));
         self.path.with_extension(extension)
@@ -73,7 +74,9 @@ impl Input {
 /// The name alone decides, so that no content can get a source file rewritten.
 fn flow_of(path: &Path) -> Flow {
     let inner_extension = path.file_stem().map(Path::new).and_then(Path::extension);
-    if inner_extension == Some("deepcopy".as_ref()) || path.extension() == Some("ii".as_ref()) {
+    if inner_extension == Some("deepcopy".as_ref())
+        || path.extension().is_some_and(|last| last == "ii" || last == "i")
+    {
         Flow::InPlace
     } else {
         Flow::Source
@@ -101,6 +104,7 @@ mod tests {
         for (name, flow, output) in [
             ("a/x.cc", Flow::Source, "a/x.deepcopy.cc"),
             ("x.v2.cpp", Flow::Source, "x.v2.deepcopy.cpp"),
+            ("x.c", Flow::Source, "x.deepcopy.c"),
             ("x.hpp", Flow::Source, "x.deepcopy.cc"),
             ("deepcopy.cc", Flow::Source, "deepcopy.deepcopy.cc"),
             ("a.deepcopy.d/x.cc", Flow::Source, "a.deepcopy.d/x.deepcopy.cc"),

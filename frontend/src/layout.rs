@@ -1,7 +1,7 @@
 //! What the compiler knows of a program's types, as plain data. Sizes and offsets are in bytes.
 
 use crate::diagnostic::Location;
-use std::{ops::Index, path::PathBuf};
+use std::{collections::HashMap, ops::Index, path::PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LayoutId(pub usize);
@@ -17,6 +17,51 @@ pub struct Program {
     /// Hook templates that do not name the class template they are for.
     pub unclear_hooks: Vec<Option<Location>>,
     pub included_files: Vec<PathBuf>,
+    /// The polymorphic classes that it defines, and whether each is from a system header.
+    pub classes: Vec<(LayoutId, bool)>,
+    /// Of each virtual base in a whole object, by the object's class and the base.
+    pub base_offsets: HashMap<(LayoutId, LayoutId), u64>,
+    /// The integer constants that annotations may name, by qualified name.
+    pub constants: HashMap<String, i64>,
+    /// Each `HPVM_ANNOTATE` that names no field, and the name it gives.
+    pub stray_annotations: Vec<(Option<Location>, String)>,
+    pub is_c: bool,
+    /// The value of `__COUNTER__` at the end of a C source.
+    pub counter: Option<i64>,
+}
+
+/// Something that only a further parse can tell.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Probe {
+    /// The layout of a template that the program only points to.
+    Instantiate(String),
+    /// Whether a hook template fits this type, and the roots in its body.
+    Hook(String),
+    /// The name of a class's vtable group.
+    Mangle(String),
+    BaseOffset {
+        class: String,
+        base: String,
+    },
+    /// The value of an expression in an annotation, at file scope.
+    Constant(String),
+    /// The type in an `HPVM_AS`, at file scope.
+    Type(String),
+}
+
+impl Probe {
+    /// What the answer to a probe of this text is declared as.
+    pub fn name_for(text: &str) -> String {
+        format!("hetero_dc_answer_{:x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
+    }
+}
+
+/// Where `name` may be declared when it is written inside `scope`, innermost first.
+pub fn scoped_names(scope: &str, name: &str) -> Vec<String> {
+    let ends = scope.rmatch_indices("::").map(|(at, _)| at);
+    let scopes =
+        [scope.len()].into_iter().chain(ends).map(|end| format!("{}::{name}", &scope[..end]));
+    scopes.chain([name.trim_start_matches("::").into(), Probe::name_for(name)]).collect()
 }
 
 /// As in the header's `hpvm::detail::Role`.
@@ -26,9 +71,21 @@ pub enum Role {
     Read,
     /// An argument of `buf.copy` or `buf.copy_array`.
     Hook,
+    /// Not the header's: a polymorphic class, which a pointer to a base may lead to.
+    Class,
+}
+
+/// A call in C, which generated code knows by its number.
+#[derive(Clone)]
+pub struct Site {
+    pub number: u64,
+    /// The pointer that the call declares, and its type.
+    pub variable: String,
+    pub layout: LayoutId,
 }
 
 pub struct Root {
+    pub site: Option<Site>,
     pub layout: LayoutId,
     pub role: Role,
     /// Of the call that asks for it.
@@ -111,7 +168,9 @@ pub enum Scalar {
     Byte {
         is_signed: bool,
     },
-    Enum,
+    Enum {
+        is_signed: bool,
+    },
     /// One x87 `long double`, or two of a complex one: 10 bytes of data in every 16.
     Extended,
     /// `nullptr_t`, whose bytes mean nothing.
@@ -128,11 +187,36 @@ pub struct Record {
     /// Declared by the standard library.
     pub is_library: bool,
     pub is_closure: bool,
-    pub declares_virtuals: bool,
+    /// The virtual functions that it declares.
+    pub virtuals: Vec<String>,
+    /// `None` if it is abstract, or not polymorphic.
+    pub vtable: Option<Vtable>,
+    /// Another class of the program starts with this one.
+    pub starts_another: bool,
     pub bases: Vec<Base>,
     pub fields: Vec<Field>,
     /// Of members other than fields, which may hide a base's.
     pub other_names: Vec<String>,
+}
+
+/// How generated code gets at a class's vtable group.
+#[derive(Default)]
+pub struct Vtable {
+    pub symbol: Option<String>,
+    /// A function that is defined in the same object file as the group, if this file cannot emit it.
+    pub defined_with: Option<String>,
+    /// The parameters of a public constructor that this file defines.
+    pub constructor: Option<Vec<LayoutId>>,
+}
+
+#[derive(Clone)]
+pub enum Annotation {
+    Count(String),
+    String,
+    As { text: String, layout: Option<LayoutId> },
+    When(String),
+    Opaque,
+    Skip,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -156,6 +240,7 @@ pub struct Field {
     pub bit_width: Option<u64>,
     pub is_public: bool,
     pub is_reference: bool,
+    pub annotations: Vec<Annotation>,
     pub location: Option<Location>,
 }
 
@@ -220,8 +305,30 @@ impl Program {
 
     /// Whether its objects have a vtable pointer.
     pub fn is_dynamic(&self, id: LayoutId) -> bool {
-        self[id].record().is_some_and(|record| record.declares_virtuals)
+        self[id].record().is_some_and(|record| !record.virtuals.is_empty())
             || self.bases(id).any(|base| base.is_virtual || self.is_dynamic(base.layout))
+    }
+
+    /// At any depth, each once.
+    pub fn virtual_bases(&self, id: LayoutId) -> Vec<LayoutId> {
+        let mut found = Vec::new();
+        for base in self.bases(id) {
+            for layout in base
+                .is_virtual
+                .then_some(base.layout)
+                .into_iter()
+                .chain(self.virtual_bases(base.layout))
+            {
+                if !found.contains(&layout) {
+                    found.push(layout);
+                }
+            }
+        }
+        found
+    }
+
+    pub fn derives_from(&self, id: LayoutId, ancestor: LayoutId) -> bool {
+        id == ancestor || self.bases(id).any(|base| self.derives_from(base.layout, ancestor))
     }
 
     /// Whether it is a class with no data in it at any depth.

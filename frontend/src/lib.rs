@@ -1,4 +1,4 @@
-//! hetero-dc reads a C++ file and writes the code that snapshots its types.
+//! hetero-dc reads a C or C++ file and writes the code that snapshots its types.
 //!
 //! ```text
 //! input ──clang──▶ layout ──plan──▶ check ──▶ emit ──▶ output
@@ -8,6 +8,7 @@ mod check;
 mod clang;
 pub mod diagnostic;
 mod emit;
+pub mod explain;
 pub mod input;
 mod layout;
 pub mod output;
@@ -29,22 +30,41 @@ pub struct Generated {
 }
 
 pub fn generate(input: &Input, flags: &[OsString]) -> Result<Generated, Diagnostics> {
-    let mut probes = Vec::new();
-    let mut parses = 1;
+    with_plan(input, flags, |plan| {
+        let warnings = check::check(plan)?;
+        let code =
+            if input.has_generated_code() { String::new() } else { emit::emit(plan, input.flow) };
+        Ok(Generated { code, warnings, included_files: plan.program.included_files.clone() })
+    })
+}
+
+/// Says what will happen to each pointer of each root, also to those that `generate` would refuse.
+pub fn explain(
+    input: &Input,
+    flags: &[OsString],
+    format: explain::Format,
+) -> Result<String, Diagnostics> {
+    with_plan(input, flags, |plan| Ok(explain::explain(plan, format)))
+}
+
+fn with_plan<T>(
+    input: &Input,
+    flags: &[OsString],
+    finish: impl Fn(&plan::Plan) -> Result<T, Diagnostics>,
+) -> Result<T, Diagnostics> {
+    let (mut probes, mut parses) = (Vec::new(), 0);
     loop {
         let program = clang::read(input, flags, &probes)?;
         let plan = plan::Plan::new(&program);
-
-        let mut more = plan.probes();
-        more.retain(|probe| !probes.contains(probe));
-        if !more.is_empty() && parses < MAX_PARSES {
-            probes.append(&mut more);
-            parses += 1;
-            continue;
+        let asked = probes.len();
+        for probe in plan.probes() {
+            if !probes.contains(&probe) {
+                probes.push(probe);
+            }
         }
-
-        let warnings = check::check(&plan)?;
-        let code = if input.has_generated_code() { String::new() } else { emit::emit(&plan) };
-        return Ok(Generated { code, warnings, included_files: program.included_files.clone() });
+        parses += 1;
+        if probes.len() == asked || parses == MAX_PARSES {
+            return finish(&plan);
+        }
     }
 }

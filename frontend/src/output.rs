@@ -58,10 +58,10 @@ pub fn write(
     }
 
     let text = match input.flow {
-        Flow::InPlace => appended(&input.text, &generated.code),
+        Flow::InPlace => appended(input, &generated.code),
         Flow::Source => {
             let folder = (!is_stream).then(|| folder_of(&path));
-            let mut text = Vec::from(BEFORE_INCLUDE);
+            let mut text = Vec::from(if input.is_c() { "" } else { BEFORE_INCLUDE });
             text.extend(include_line(&input.path, folder).map_err(io_failure)?);
             text.extend(GENERATED_MARK.bytes().chain(generated.code.bytes()));
             text
@@ -85,7 +85,8 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn appended(preprocessed: &[u8], code: &str) -> Vec<u8> {
+fn appended(input: &Input, code: &str) -> Vec<u8> {
+    let preprocessed = &input.text;
     let mut text = preprocessed.to_vec();
     if code.is_empty() {
         return text;
@@ -99,8 +100,11 @@ fn appended(preprocessed: &[u8], code: &str) -> Vec<u8> {
     if let Some(source) = input::first_line_marker(preprocessed) {
         let stem =
             source.iter().rposition(|&byte| byte == b'.').map_or(source, |dot| &source[..dot]);
+        let extension: &[u8] = if input.is_c() { b"c" } else { b"cc" };
         let line = memchr::memchr_iter(b'\n', &text).count() + 2;
-        text.extend([format!("# {line} \"").as_bytes(), stem, b".deepcopy.cc\"\n"].concat());
+        text.extend(
+            [format!("# {line} \"").as_bytes(), stem, b".deepcopy.", extension, b"\"\n"].concat(),
+        );
     }
     text.extend(code.bytes());
     text

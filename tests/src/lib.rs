@@ -96,6 +96,21 @@ impl Build {
         }
     }
 
+    /// The same build with the C compiler of the same family.
+    pub fn for_c(mut self) -> Self {
+        self.compiler = if self.compiler == GCC { "gcc" } else { "clang-22" };
+        self.with(["-std=c11"]).without("-std=c++17")
+    }
+
+    fn without(mut self, flag: &str) -> Self {
+        self.flags.retain(|other| other != flag);
+        self
+    }
+
+    fn is_c(&self) -> bool {
+        !self.compiler.contains("++")
+    }
+
     pub fn with(mut self, flags: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.flags.extend(flags.into_iter().map(Into::into));
         self
@@ -121,7 +136,7 @@ impl Build {
     /// Does what comes before hetero-dc. Gives the command to run next, and the file it makes.
     pub fn prepare(&self, source: &Path) -> (Command, PathBuf) {
         let mut name = source.file_stem().expect("a file").to_owned();
-        name.push(".deepcopy.cc");
+        name.push(if self.is_c() { ".deepcopy.c" } else { ".deepcopy.cc" });
         let (mut command, generated) = (hetero_dc(), self.path(name));
         match self.flow {
             Flow::Source => {
@@ -147,9 +162,9 @@ impl Build {
         command.args(WARNINGS);
         if self.flow == Flow::InPlace {
             // Told nothing, compilers warn about their own line markers.
-            command.args(["-x", "c++-cpp-output"]);
+            command.args(["-x", if self.is_c() { "cpp-output" } else { "c++-cpp-output" }]);
             command.args(
-                (self.compiler == CLANG)
+                (self.compiler.starts_with("clang"))
                     .then_some(["-Qunused-arguments", "-Wno-gnu-line-marker"])
                     .iter()
                     .flatten(),

@@ -17,7 +17,7 @@ struct hpvm_dc_header {
   uint64_t root;
   uint64_t bitmap;          /* where the objects end; one bit for each 8 bytes before it */
   uint64_t unaligned_slots; /* how many offsets of packed pointers follow the bitmap */
-  uint64_t symbols;         /* reserved: zero */
+  uint64_t symbols;         /* how many vtable pointers are listed after those */
   uint64_t untracked;       /* how many pointers kept their bits */
   uint32_t uses;            /* the top bit is held while the buffer is relocated */
   uint32_t flags;           /* reserved: zero */
@@ -69,7 +69,8 @@ enum hpvm_error_code {
   HPVM_ERROR_WRONG_TYPE,
   HPVM_ERROR_INCOMPATIBLE,
   HPVM_ERROR_ESCAPED_POINTER,
-  HPVM_ERROR_INTERNAL
+  HPVM_ERROR_INTERNAL,
+  HPVM_ERROR_UNKNOWN_CLASS
 };
 
 /* The message is stored in place, so that running out of memory can be reported. */

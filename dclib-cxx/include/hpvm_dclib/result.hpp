@@ -23,6 +23,7 @@ enum class ErrorCode : std::uint32_t {
   incompatible = HPVM_ERROR_INCOMPATIBLE,
   escaped_pointer = HPVM_ERROR_ESCAPED_POINTER,
   internal = HPVM_ERROR_INTERNAL,
+  unknown_class = HPVM_ERROR_UNKNOWN_CLASS,
 };
 
 namespace detail {

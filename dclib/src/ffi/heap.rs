@@ -111,6 +111,12 @@ extern "C" fn hpvm_dc_new_numbers(align: usize, size: usize) -> *mut c_void {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_operator_new(align: usize, size: usize, is_array: c_int) -> *mut c_void {
+    let align = align.max(DEFAULT_ALIGN);
+    or_null(heap::allocate(size, align, Contents::New { align, is_array: is_array != 0 }, false))
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_live_size(object: *const c_void, call: *const c_char) -> usize {
     match heap::live(Address::of(object)) {
         Ok((_, block)) => block.size,

@@ -2,6 +2,7 @@
 //! errors, and do no work of their own. Their safety requirements are those of the headers.
 #![allow(unsafe_code)]
 
+mod classes;
 mod heap;
 mod snapshot;
 mod writer;
@@ -16,6 +17,7 @@ static START: extern "C" fn() = {
     extern "C" fn start() {
         crate::heap::survive_forks();
         crate::schema::survive_forks();
+        crate::classes::survive_forks();
     }
     start
 };

@@ -6,7 +6,7 @@ use crate::{
     abi::HpvmBuf,
     error::{self, Result},
     schema::{Root, Type},
-    snapshot::{Frame, Link, Pass, Task},
+    snapshot::{Frame, Link, Pass, Task, room_from},
     units::{Address, Offset},
 };
 
@@ -76,6 +76,38 @@ unsafe extern "C" fn hpvm_dc_code_pointer(
 #[unsafe(no_mangle)]
 extern "C" fn hpvm_dc_run_hook(pass: &mut Pass, at: Offset, from: Address, ty: Type) {
     callback(pass, |pass| pass.run_hook(ty, at, from));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_skip(pass: &mut Pass, at: Offset, from: Address, ty: Type) {
+    callback(pass, |pass| pass.skip(Task { ty, at, from, count: 1 }));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_vtable_pointer(pass: &mut Pass, at: Offset, from: Address, ty: Type) {
+    callback(pass, |pass| pass.copy_vtable_pointer(Task { ty, at, from, count: 1 }));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_counted(
+    pass: &mut Pass,
+    slot: Offset,
+    from: Address,
+    site: Type,
+    count: i64,
+) {
+    // SAFETY: `from` is the original pointer.
+    callback(pass, |pass| pass.add_counted(Link { site, slot }, unsafe { from.read() }, count));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_elements(pass: &mut Pass, at: Offset, from: Address, ty: Type, count: i64) {
+    callback(pass, |pass| pass.copy_live_elements(Task { ty, at, from, count: 1 }, count));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_room(address: Address) -> i64 {
+    room_from(address).map_or(-1, |room| room as i64)
 }
 
 unsafe fn frame<'a>(buf: *mut HpvmBuf) -> &'a mut Frame {

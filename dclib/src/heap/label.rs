@@ -13,6 +13,8 @@ pub enum Contents {
     Storage(TagId),
     /// By the Eigen overlay.
     Numbers { align: usize },
+    /// By `operator new`: an object or a container's storage. By `operator new[]`: an array.
+    New { align: usize, is_array: bool },
 }
 
 /// From the low bits: 3 of kind, zero when free; 13 of slack; 16 of tag or log2 of alignment.
@@ -32,6 +34,7 @@ impl Label {
             Contents::Objects(tag) => (2, tag.0.into()),
             Contents::Storage(tag) => (3, tag.0.into()),
             Contents::Numbers { align } => (4, align.trailing_zeros()),
+            Contents::New { align, is_array } => (5 + u32::from(is_array), align.trailing_zeros()),
         };
         Self(kind | (slack as u32) << 3 | detail << 16)
     }
@@ -45,6 +48,7 @@ impl Label {
             2 => Some(Contents::Objects(TagId(detail))),
             3 => Some(Contents::Storage(TagId(detail))),
             4 => Some(Contents::Numbers { align }),
+            kind @ (5 | 6) => Some(Contents::New { align, is_array: kind == 6 }),
             _ => None,
         }
     }

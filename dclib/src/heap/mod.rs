@@ -41,6 +41,14 @@ impl Block {
     }
 }
 
+impl Contents {
+    /// Whether only the pointers to it can say what it holds.
+    #[inline]
+    pub fn is_untyped(self) -> bool {
+        matches!(self, Self::Untyped { .. } | Self::New { .. })
+    }
+}
+
 impl Slot {
     #[inline]
     pub fn block(&self) -> Option<Block> {
@@ -157,7 +165,9 @@ pub unsafe fn free(start: Address) -> Result<(), Misuse> {
 pub unsafe fn reallocate(start: Address, size: usize) -> Result<Option<Address>, Misuse> {
     let (slot, block) = live_from_start(start)?;
     let (align, contents) = match block.contents {
-        Contents::Untyped { align } | Contents::Numbers { align } => (align, block.contents),
+        Contents::Untyped { align } | Contents::Numbers { align } | Contents::New { align, .. } => {
+            (align, block.contents)
+        }
         Contents::Objects(id) | Contents::Storage(id) => {
             let align = id.tag().map_or(0, |tag| tag.align).max(DEFAULT_ALIGN);
             (align, Contents::Untyped { align })

@@ -83,9 +83,7 @@ impl Mapping {
         let find = |name: &CStr| {
             // SAFETY: both symbols have this signature, and a missing one is null.
             unsafe {
-                let symbol = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
-                libc::dlerror();
-                std::mem::transmute::<*mut libc::c_void, Option<Call>>(symbol)
+                std::mem::transmute::<*mut libc::c_void, Option<Call>>(super::modules::symbol(name))
             }
         };
         let calls = CALLS.get_or_init(|| {
@@ -95,5 +93,14 @@ impl Mapping {
             // SAFETY: it only records the range.
             unsafe { call(self.start, self.len) }
         }
+    }
+}
+
+/// Whether anything is mapped at `address`, which makes a number look like a pointer.
+pub fn is_mapped(address: Address) -> bool {
+    // SAFETY: the call only writes the one byte that stands for the page.
+    unsafe {
+        let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        libc::mincore(Address(address.0 & !(page - 1)).pointer(), 1, &mut 0) == 0
     }
 }

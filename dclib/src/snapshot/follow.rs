@@ -69,7 +69,7 @@ impl Pass {
     #[inline(always)]
     fn follow(&mut self, Located { link, target, in_heap }: Located) -> Result {
         let Some((slot, key)) = in_heap else {
-            return self.identity.waiting.to_elsewhere.try_push(link);
+            return self.follow_slowly(Pointer::raw(link, target), false);
         };
         let entry = self.identity.forwarding.get(key);
         if let Some(ty) = link.site.element().filter(|_| target == slot.start) {
@@ -86,18 +86,21 @@ impl Pass {
                 return self.run_tasks(0);
             }
         }
-        self.follow_slowly(Pointer { link, target, count: None }, entry.is_whole())
+        self.follow_slowly(Pointer::raw(link, target), entry.is_whole())
     }
 
     #[inline(never)]
     fn follow_slowly(&mut self, pointer: Pointer, is_copied: bool) -> Result {
-        let waiting = &mut self.identity.waiting;
+        let (waiting, is_planned) = (&mut self.identity.waiting, self.identity.planned);
         let list = match Block::containing(pointer.target) {
-            Some(block) if is_copied || matches!(block.contents, Contents::Objects(_)) => {
+            Some(block)
+                if !is_planned && (is_copied || matches!(block.contents, Contents::Objects(_))) =>
+            {
                 self.settle(pointer)?;
                 return self.run_tasks(0);
             }
-            Some(Block { contents: Contents::Untyped { .. }, start, .. }) => {
+            _ if Self::is_refinable(pointer.link.site) => &mut waiting.refinable,
+            Some(Block { contents, start, .. }) if contents.is_untyped() => {
                 if start == pointer.target {
                     &mut waiting.to_untyped_start
                 } else {
@@ -116,8 +119,10 @@ fn is_one(block: Block, ty: Type) -> bool {
     block.size == ty.size()
         && match block.contents {
             Contents::Objects(tag) => ty.has_tag(tag),
-            Contents::Untyped { align } => {
-                align <= ty.align().max(crate::heap::DEFAULT_ALIGN)
+            // A derived class may be no larger than its base, and a flexible array may lie in padding.
+            Contents::Untyped { align } | Contents::New { align, .. } => {
+                !ty.is(abi::HPVM_DC_DYNAMIC | abi::HPVM_DC_OPEN_ENDED)
+                    && align <= ty.align().max(crate::heap::DEFAULT_ALIGN)
                     && ty.kind() != abi::HPVM_DC_BYTE
             }
             Contents::Storage(_) | Contents::Numbers { .. } => false,

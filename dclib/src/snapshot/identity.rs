@@ -2,6 +2,7 @@
 
 use super::{
     Pass,
+    extent::Counted,
     forwarding::{Entry, Forwarding, Key, State},
     output::{Link, Task},
     regions::{Origin, Region, Regions},
@@ -14,18 +15,15 @@ use crate::{
 };
 use rustc_hash::FxHashMap;
 
-/// A pointer that a hook has given an extent.
-#[derive(Clone, Copy)]
-pub struct Counted {
-    pub link: Link,
-    pub count: usize,
-}
-
 /// Pointers whose targets can only be inferred. Each kind waits until no surer one is left, since
 /// any object copied meanwhile may turn out to own the target.
 #[derive(Default)]
 pub struct Waiting {
     pub counted: Vec<Counted>,
+    /// Counted ones that have been given their hulls.
+    pub joined: Vec<Counted>,
+    /// To objects whose extent can be worked out.
+    pub refinable: Vec<Link>,
     pub to_untyped_start: Vec<Link>,
     pub to_untyped_interior: Vec<Link>,
     /// Into a container's storage, or outside the tracked heap.
@@ -34,6 +32,8 @@ pub struct Waiting {
     pub presumed_arrays: Vec<(Region, Type)>,
     /// Nothing that had been copied held their targets when their turn came.
     pub homeless: Vec<Link>,
+    /// With a count of zero. Each keeps its place if something else brings that, or becomes null.
+    pub empty: Vec<Link>,
 }
 
 #[derive(Default)]
@@ -75,6 +75,9 @@ impl Identity {
         self.exact.clear();
         let waiting = &mut self.waiting;
         waiting.counted.clear();
+        waiting.joined.clear();
+        waiting.refinable.clear();
+        waiting.empty.clear();
         waiting.to_untyped_start.clear();
         waiting.to_untyped_interior.clear();
         waiting.to_elsewhere.clear();

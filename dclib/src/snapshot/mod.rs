@@ -3,11 +3,13 @@
 //! Generated code copies objects, and queues the storage they own as tasks and their raw pointers
 //! as links (`output`, `calls`). Tasks need no bookkeeping. Links are matched with what has been
 //! copied (`identity`): at once where the target is certain (`follow`), otherwise surest first
-//! (`resolve`, `targets`). If some bytes were copied twice, the graph is copied again by a `plan`.
+//! (`resolve`, `extent`, `targets`). If some bytes were copied twice, the graph is copied again by a `plan`.
 //! Last, the pointers that led nowhere are told to the user (`report`).
 
 mod calls;
 mod containers;
+mod dynamic;
+mod extent;
 mod follow;
 mod forwarding;
 mod hooks;
@@ -20,11 +22,13 @@ mod resolve;
 mod ring;
 mod targets;
 
+pub use extent::room_from;
 pub use hooks::Frame;
 pub use output::{Link, Task};
 pub use report::Untracked;
 
 use crate::{
+    abi,
     buffer::Buffer,
     error::{Error, Result},
     format,
@@ -34,6 +38,7 @@ use crate::{
 use forwarding::State;
 use plan::Plan;
 use regions::{Origin, Region};
+use resolve::Pointer;
 use std::cell::Cell;
 
 /// A thread's working memory for snapshots.
@@ -47,6 +52,7 @@ pub struct Pass {
     root: Option<Root>,
     untracked: Untracked,
     identity: identity::Identity,
+    dynamic: dynamic::Dynamic,
     temporaries: hooks::Temporaries,
     keyed: Vec<containers::Keyed>,
     code_pointers: Vec<Link>,
@@ -89,14 +95,23 @@ pub fn write(
 impl Pass {
     #[inline]
     fn write(&mut self, object: Address, root: Root) -> Result {
-        let whole = Task { ty: root.ty(), at: Offset::NULL, from: object, count: 1 };
-        let mut at = self.discover(whole, root, root.aliased())?;
-        if root.aliased() != 0 {
-            at = self.reconcile(whole, root, at)?;
+        // The root is copied like the target of a pointer, and may be a base of something larger.
+        let link = Link { site: root.ty(), slot: Offset::NULL };
+        let mut whole =
+            Pointer { link, target: object, pointee: Some(root.ty()), exact: None, skew: 0 };
+        if root.ty().is(abi::HPVM_DC_DYNAMIC | abi::HPVM_DC_OPEN_ENDED) {
+            self.dynamic.clear();
+            whole = self.as_one_object(whole)?.unwrap_or(whole);
         }
+        let region = Region { is_array: false, ..whole.region(Offset::NULL, Origin::Loose) };
+        let mut at = self.discover(region, root, root.aliased())?;
+        if root.aliased() != 0 {
+            at = self.reconcile(region, root, at)?;
+        }
+        at = at + whole.skew;
         let has_untracked = root.aliased() != 0 || !self.code_pointers.is_empty();
         let untracked = if has_untracked { self.report_untracked()? } else { 0 };
-        self.out.finish()?;
+        self.out.finish(&self.dynamic.entries, &self.dynamic.classes)?;
 
         let header = self.out.header();
         (header.magic, header.version, header.abi) = (format::MAGIC, format::VERSION, format::ABI);
@@ -112,28 +127,28 @@ impl Pass {
     fn restart(&mut self, root: Root, aliased: u64) -> Result {
         self.identity.reset(aliased != 0);
         self.keyed.clear();
+        self.dynamic.clear();
         self.code_pointers.clear();
         self.out.restart(aliased, root.align())
     }
 
     /// Copies all that the root reaches, and gives the root's offset.
     #[inline]
-    fn discover(&mut self, mut whole: Task, root: Root, aliased: u64) -> Result<Offset> {
+    fn discover(&mut self, mut whole: Region, root: Root, aliased: u64) -> Result<Offset> {
         self.restart(root, aliased)?;
         self.doubts.clear();
-        whole.at = self.out.reserve(1, whole.ty.size(), whole.ty.align())?;
+        let ty = whole.ty.unwrap_or(root.ty());
+        whole.at = self.out.reserve(1, whole.len, ty.align())?;
         if aliased == 0 {
-            self.run(whole)?;
+            self.copy_region(whole)?;
             self.run_tasks(0)?;
             return Ok(whole.at);
         }
-        match self.exact_block(whole.from, whole.ty)? {
-            Some(key) => {
-                self.identity.record_whole(key, State::Copied, Some(whole.ty), whole.at)?
-            }
-            None => self.identity.record_part(Region::of(whole, Origin::Loose, false))?,
+        match self.exact_block(whole.from, ty)? {
+            Some(key) => self.identity.record_whole(key, State::Copied, whole.ty, whole.at)?,
+            None => self.identity.record_part(whole)?,
         }
-        self.run(whole)?;
+        self.copy_region(whole)?;
         self.drain()?;
         self.settle_waiting()?;
         Ok(whole.at)
@@ -141,7 +156,7 @@ impl Pass {
 
     /// Copies the graph again if the first pass has missed or duplicated anything.
     #[inline(never)]
-    fn reconcile(&mut self, whole: Task, root: Root, mut at: Offset) -> Result<Offset> {
+    fn reconcile(&mut self, whole: Region, root: Root, mut at: Offset) -> Result<Offset> {
         // A cast may point into any storage, so all of it is recorded before a pointer is given up.
         let is_unsure = self.identity.blind || !self.identity.waiting.homeless.is_empty();
         if is_unsure && root.aliased() != u64::MAX {
@@ -156,7 +171,7 @@ impl Pass {
         self.copy_by_plan(&plan)?;
         self.drain()?;
         self.settle_waiting()?;
-        let copy = self.copy_of(Region::of(whole, Origin::Loose, false), true)?;
+        let copy = self.copy_of(whole, true)?;
         copy.ok_or_else(|| Error::internal("the root's owner was not copied"))
     }
 }

@@ -278,7 +278,7 @@ impl Output {
 
     /// Appends the tables, and fills in the header's account of the layout.
     #[inline]
-    pub fn finish(&mut self) -> Result {
+    pub fn finish(&mut self, symbols: &[u64], classes: &[u64]) -> Result {
         if !self.unaligned.is_empty() {
             self.unaligned.sort_unstable();
             self.unaligned.dedup();
@@ -287,16 +287,24 @@ impl Output {
         }
         let objects_end = self.used();
         let words = format::bitmap_words(objects_end);
-        let tables = self.reserve(words + self.unaligned.len(), WORD, WORD)?;
+        let mut at =
+            self.reserve(words + self.unaligned.len() + symbols.len() + classes.len(), WORD, WORD)?;
         let (size, align, unaligned_slots) = (self.used(), self.align, self.unaligned.len() as u64);
-        // SAFETY: the room has just been reserved, and is aligned.
-        unsafe {
-            let to = self.address(tables).pointer::<u64>();
-            to.copy_from_nonoverlapping(self.slots[..words].as_ptr(), words);
-            if unaligned_slots > 0 {
-                to.add(words)
-                    .copy_from_nonoverlapping(self.unaligned.as_ptr().cast(), self.unaligned.len());
-            }
+        // SAFETY: an offset is one word.
+        let unaligned = unsafe {
+            std::slice::from_raw_parts(self.unaligned.as_ptr().cast(), self.unaligned.len())
+        };
+        for table in [&self.slots[..words], unaligned, symbols, classes]
+            .into_iter()
+            .filter(|table| !table.is_empty())
+        {
+            // SAFETY: the room has just been reserved, and is aligned.
+            unsafe {
+                self.address(at)
+                    .pointer::<u64>()
+                    .copy_from_nonoverlapping(table.as_ptr(), table.len())
+            };
+            at = at + size_of_val(table);
         }
         let buffer = self.buffer.as_mut().ok_or(Error::OUT_OF_MEMORY)?;
         buffer.align(size, align)?;
@@ -304,6 +312,7 @@ impl Output {
         let header = self.header();
         (header.size, header.bitmap) = (size as u64, objects_end as u64);
         (header.alignment, header.unaligned_slots) = (align as u32, unaligned_slots);
+        header.symbols = (symbols.len() / crate::symbols::ENTRY_WORDS) as u64;
         Ok(())
     }
 }

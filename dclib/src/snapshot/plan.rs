@@ -7,7 +7,6 @@
 use super::{
     Pass,
     identity::Identity,
-    output::Task,
     regions::{Origin, Region},
     resolve::is_overruled,
     targets::block_align,
@@ -105,8 +104,14 @@ impl Plan {
             outer.region.ty.zip(outer.view).filter(|_| outer.region.origin == Origin::Guess);
         match (outer.region.holds(region.from, ty), guess) {
             (Holds::Bytes, _) if ty.needs_fixup() => {}
-            (Holds::SomethingElse, Some((guess, view))) if is_overruled(guess, ty) => {
-                self.views[view].region.ty = None;
+            (holds, Some((guess, view))) if is_overruled(guess, holds, ty) => {
+                // What the guess took for padding is data. A mere part of `ty` is not looked at again.
+                self.views[view].nested = true;
+                if ty.holds(0, guess) == Holds::That {
+                    self.views[view].region.ty = None;
+                } else if !ty.needs_fixup() {
+                    return Ok(None);
+                }
             }
             _ => return Ok(None),
         }
@@ -170,11 +175,14 @@ impl Pass {
             if nested {
                 self.run_tasks(0)?;
             }
-            let (Some(ty), Some(at)) = (region.ty, self.copy_of(region, nested)?) else { continue };
-            if nested {
-                self.fix_up(Task { ty, at, from: region.from, count: region.len / ty.size() })?;
-            } else {
-                self.copy_region(Region { at, ..region })?;
+            let Some(region) = self.copy_of(region, nested)?.map(|at| Region { at, ..region })
+            else {
+                continue;
+            };
+            match region.objects() {
+                Some(objects) if nested => self.fix_up(objects)?,
+                Some(_) => self.copy_region(region)?,
+                None => {}
             }
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use super::output::Task;
 use crate::{
+    abi,
     error::{Result, TryGrow},
     schema::{Holds, Type},
     units::{Address, Offset},
@@ -46,10 +47,18 @@ impl Region {
         self.from + self.len
     }
 
+    /// Its objects, if it has a type. One that ends with a flexible array fills it alone.
+    pub fn objects(&self) -> Option<Task> {
+        let ty = self.ty.filter(|ty| ty.size() > 0)?;
+        let count = if ty.is(abi::HPVM_DC_OPEN_ENDED) { 1 } else { self.len / ty.size() };
+        Some(Task { ty, at: self.at, from: self.from, count })
+    }
+
     pub fn holds(&self, address: Address, wanted: Type) -> Holds {
         let offset = (address - self.from).checked_sub(self.lead as usize);
         match (self.ty, offset) {
             (None, _) => Holds::Bytes,
+            (Some(ty), Some(offset)) if ty.is(abi::HPVM_DC_OPEN_ENDED) => ty.holds(offset, wanted),
             (Some(ty), Some(offset)) if address < self.end() => {
                 ty.holds(offset % ty.size().max(1), wanted)
             }

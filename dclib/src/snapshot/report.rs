@@ -6,8 +6,8 @@ use crate::{
     error::{self, Code, Error, Result, TryGrow},
     format::WORD,
     heap::{Block, Slot, TagId},
-    schema::Type,
-    units::Address,
+    schema::{Holds, Type},
+    units::{Address, Offset},
 };
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
@@ -25,7 +25,13 @@ pub enum Untracked {
 #[derive(Clone, Copy)]
 pub enum Doubt {
     UnknownType(TagId),
-    UntypedBytes(Block),
+    /// Which have been found to hold objects.
+    Bytes {
+        from: Address,
+        len: usize,
+    },
+    /// A hook has put an address into a member that is not understood.
+    HookedAddress,
 }
 
 #[derive(Clone, Copy)]
@@ -34,49 +40,43 @@ enum Reason {
     Dangling,
     Spare,
     Code,
-    Vtable,
+    Iterator,
     Hidden(Doubt),
 }
 
 impl Reason {
     fn number(self) -> u32 {
         match self {
-            Self::Outside | Self::Code | Self::Vtable => 0,
+            Self::Outside | Self::Code | Self::Iterator => 0,
             Self::Dangling => 1,
             Self::Spare => 2,
             Self::Hidden(Doubt::UnknownType(_)) => 3,
-            Self::Hidden(Doubt::UntypedBytes(_)) => 4,
+            Self::Hidden(Doubt::Bytes { .. } | Doubt::HookedAddress) => 4,
         }
     }
 
     fn explain(self) -> String {
         match self {
             Self::Outside => "points to memory that is neither on the tracked heap nor in the \
-                              snapshot; allocate its target with hpvm_new or hpvm_malloc, or copy \
-                              it in a hook (hpvm_snapshot_custom)"
+                              snapshot; allocate its target with hpvm_new or hpvm_malloc, link \
+                              dclib-new, or state its extent with HPVM_COUNT"
                 .into(),
             Self::Dangling => "points to freed memory; set it to null when its target goes".into(),
             Self::Spare => "points past the elements of a container, into its spare capacity; \
                             point it at an element, at the end, or at null"
                 .into(),
             Self::Code => "points to a function, whose address holds in this process only; store \
-                           an index instead, or leave it null in a hook (hpvm_snapshot_custom)"
+                           an index instead, or mark it HPVM_SKIP or HPVM_OPAQUE"
                 .into(),
-            Self::Vtable => "is a vtable pointer, so virtual calls work in this process only; \
-                             elsewhere, use only data members and non-virtual functions"
-                .into(),
+Self::Iterator => "is an iterator of a container that is not in the snapshot; make the container reachable from the root, or mark the field HPVM_SKIP".into(),
+Self::Hidden(Doubt::HookedAddress) => "has been assigned an address by a hook, and nothing says what it points to; fill its pointers with buf.copy or buf.copy_array".into(),
             Self::Hidden(Doubt::UnknownType(id)) => format!(
                 "points into a `{}`, which was copied as bytes because hetero-dc has no \
                  description of it in the file that takes the snapshot; point to that type \
                  itself, or name hpvm_new of it in that file",
                 id.tag().map_or("?", |tag| tag.name)
             ),
-            Self::Hidden(Doubt::UntypedBytes(block)) => format!(
-                "points into an untyped block of {} bytes that holds pointers which no type \
-                 accounts for; allocate it with hpvm_new, or copy it in a hook \
-                 (hpvm_snapshot_custom)",
-                block.size
-            ),
+Self::Hidden(Doubt::Bytes { .. }) => "points into untyped bytes that hold further pointers, which no type accounts for; state the extent with HPVM_COUNT or HPVM_AS, or allocate the objects with hpvm_new".into(),
         }
     }
 }
@@ -86,7 +86,6 @@ impl Pass {
         self.doubts.try_push((site, doubt))
     }
 
-    /// A function or vtable pointer.
     pub fn keep_code_pointer(&mut self, link: Link, target: Address) -> Result {
         self.out.store(link.slot, target.0);
         if target.is_null() { Ok(()) } else { self.code_pointers.try_push(link) }
@@ -107,6 +106,7 @@ impl Pass {
             }
             let target = self.pointer(link).target;
             let reason = match (Slot::containing(target), Block::containing(target)) {
+                _ if link.site.is(abi::HPVM_DC_POSITION) => Reason::Iterator,
                 (None, _) => Reason::Outside,
                 (_, None) => Reason::Dangling,
                 _ => Reason::Spare,
@@ -115,9 +115,7 @@ impl Pass {
             kept += self.report(link.site, reason)?;
         }
         while let Some(Link { site, slot }) = self.code_pointers.pop() {
-            if site.kind() == abi::HPVM_DC_VTABLE_POINTER {
-                kept += self.report(site, Reason::Vtable)?;
-            } else if self.untracked == Untracked::Null {
+            if self.untracked == Untracked::Null {
                 self.out.store(slot, 0);
             } else {
                 kept += self.report(site, Reason::Code)?;
@@ -128,19 +126,22 @@ impl Pass {
 
     /// Untyped bytes are in doubt only if they hold a heap address that is not a known pointer.
     fn is_founded(&mut self, site: Type, doubt: Doubt) -> Result<bool> {
-        let Doubt::UntypedBytes(block) = doubt else { return Ok(true) };
-        let start = Pointer {
-            link: Link { site, slot: Default::default() },
-            target: block.start,
-            count: None,
+        let Doubt::Bytes { from, len } = doubt else { return Ok(true) };
+        let bytes = Pointer {
+            pointee: None,
+            exact: Some(len),
+            ..Pointer::raw(Link { site, slot: Default::default() }, from)
         };
-        let place = self.place_of(&start, true)?;
-        let Some(place) =
-            place.filter(|place| (place.from, place.len) == (block.start, block.size))
+        let Some(place) = self
+            .place_of(&bytes, true)?
+            .filter(|place| place.ty.is_none() || place.holds(from, site) == Holds::Bytes)
         else {
             return Ok(false);
         };
-        let mut words = (0..block.size / WORD).map(|index| place.at + index * WORD);
+        let start = place.at + (from - place.from);
+        let mut words = (start.0.next_multiple_of(WORD)..(start.0 + len + 1).saturating_sub(WORD))
+            .step_by(WORD)
+            .map(Offset);
         Ok(words.any(|at| {
             !self.out.is_marked(at) && Block::containing(Address(self.out.load(at))).is_some()
         }))
@@ -159,8 +160,11 @@ impl Pass {
 
     /// The shortest way from the root to the field whose type is this entry.
     pub(super) fn path_to(&self, site: Type) -> String {
-        let starts =
+        // A derived class from another file is not among the root's types.
+        let classes = crate::classes::all().into_iter().map(|class| class.root().ty());
+        let own =
             self.root.into_iter().flat_map(|root| [root.ty()].into_iter().chain(root.types()));
+        let starts = own.chain(classes);
         // From an entry to the one it was reached from, and the member's name if by a member.
         let mut steps: FxHashMap<Address, Option<(Type, Option<String>)>> = FxHashMap::default();
         for (index, start) in starts.enumerate() {

@@ -2,8 +2,11 @@
 
 use super::{
     Pass,
+    extent::{Counted, join_overlapping},
+    forwarding::State,
     output::{Link, Task},
     regions::{Origin, Region},
+    report::Doubt,
 };
 use crate::{
     abi,
@@ -17,50 +20,73 @@ use crate::{
 pub struct Pointer {
     pub link: Link,
     pub target: Address,
-    /// Of its elements, if a hook has said.
-    pub count: Option<usize>,
+    pub pointee: Option<Type>,
+    /// How many bytes lie at the target, if that is known.
+    pub exact: Option<usize>,
+    /// How far past the target the pointer itself points, as one to a second base does.
+    pub skew: usize,
 }
 
 impl Pointer {
-    pub fn pointee(&self) -> Option<Type> {
-        self.link.site.element()
+    pub fn raw(link: Link, target: Address) -> Self {
+        Self { link, target, pointee: link.site.element(), exact: None, skew: 0 }
     }
 
     /// How many bytes must lie at the target.
     pub fn len(&self) -> usize {
-        self.pointee().map_or(1, Type::size).saturating_mul(self.count.unwrap_or(1))
+        self.exact.unwrap_or(self.pointee.map_or(1, Type::size))
+    }
+
+    pub fn region(&self, at: Offset, origin: Origin) -> Region {
+        let is_array = self
+            .pointee
+            .is_none_or(|ty| self.len() != ty.size() || !Pass::is_refinable(self.link.site));
+        Region {
+            from: self.target,
+            len: self.len(),
+            at,
+            ty: self.pointee,
+            lead: 0,
+            origin,
+            is_array,
+        }
     }
 
     fn lies_in(&self, region: &Region) -> bool {
         let room = region.end() - self.target;
         // A base class may have less room than its size.
-        let is_part = |ty| self.count.is_none() && region.holds(self.target, ty) == Holds::That;
-        self.len() <= room || self.pointee().is_some_and(is_part)
+        let is_part = |ty| self.exact.is_none() && region.holds(self.target, ty) == Holds::That;
+        self.len() <= room || self.pointee.is_some_and(is_part)
     }
 
     /// Outside the tracked heap, the end of one object may be the start of another that was not
     /// copied. Only the end of an array is taken for an end.
     fn ends(&self, region: &Region) -> bool {
         let ends_with_array = |(ty, pointee): (Type, Type)| ty.ends_with_array_of(pointee);
-        self.count.is_none()
+        self.exact.is_none()
             && self.target == region.end()
-            && (region.is_array || region.ty.zip(self.pointee()).is_some_and(ends_with_array))
+            && (region.is_array || region.ty.zip(self.pointee).is_some_and(ends_with_array))
     }
 }
 
 impl Pass {
     pub(super) fn pointer(&mut self, link: Link) -> Pointer {
-        Pointer { link, target: Address(self.out.load(link.slot)), count: None }
+        Pointer::raw(link, Address(self.out.load(link.slot)))
     }
 
     /// Settles the waiting pointers, surest first, and all that they lead to.
     pub(super) fn settle_waiting(&mut self) -> Result {
         while !self.identity.blind {
             let waiting = &mut self.identity.waiting;
-            if let Some(counted) = waiting.counted.pop() {
-                let pointer = Pointer { count: Some(counted.count), ..self.pointer(counted.link) };
-                self.settle(pointer)?;
-            } else if let Some(link) = (waiting.to_untyped_start.pop())
+            if waiting.joined.is_empty() && !waiting.counted.is_empty() {
+                std::mem::swap(&mut waiting.joined, &mut waiting.counted);
+                join_overlapping(&mut waiting.joined)?;
+            }
+            if let Some(Counted { pointer, hull: (target, len) }) = waiting.joined.pop() {
+                let skew = pointer.skew + (pointer.target - target);
+                self.settle(Pointer { target, exact: Some(len), skew, ..pointer })?;
+            } else if let Some(link) = (waiting.refinable.pop())
+                .or_else(|| waiting.to_untyped_start.pop())
                 .or_else(|| waiting.to_untyped_interior.pop())
                 .or_else(|| waiting.to_elsewhere.pop())
             {
@@ -73,18 +99,67 @@ impl Pass {
             }
             self.drain()?;
         }
+        while let Some(link) = self.identity.waiting.empty.pop() {
+            let pointer = Pointer { pointee: None, ..self.pointer(link) };
+            let place = self.place_of(&pointer, true)?;
+            self.out.store(
+                link.slot,
+                place.map_or(0, |place| place.at.0 + (pointer.target - place.from)),
+            );
+        }
         Ok(())
     }
 
-    pub(super) fn settle(&mut self, pointer: Pointer) -> Result {
+    pub(super) fn settle(&mut self, mut pointer: Pointer) -> Result {
         let mut place = self.place_of(&pointer, false)?;
-        if place.is_none() && !self.identity.planned {
+        if self.may_refine(&pointer, place)?
+            && let Some(refined) = self.refine(pointer)?
+        {
+            pointer = refined;
+            place = self.place_of(&pointer, false)?;
+        }
+        if place.is_none() && !self.identity.planned && !pointer.link.site.is(abi::HPVM_DC_POSITION)
+        {
             place = self.copy_target(&pointer)?;
         }
         match place {
             Some(place) => self.land(&pointer, place),
             None => self.identity.waiting.homeless.try_push(pointer.link),
         }
+    }
+
+    /// Refining reads the target, which must not be a container's end or spare capacity.
+    fn may_refine(&mut self, pointer: &Pointer, place: Option<Region>) -> Result<bool> {
+        let (site, contents) =
+            (pointer.link.site, Block::containing(pointer.target).map(|block| block.contents));
+        let is_new_array = matches!(contents, Some(Contents::New { is_array: true, .. }));
+        let Some(ty) = pointer
+            .pointee
+            .filter(|_| pointer.exact.is_none() && (is_new_array || Self::is_refinable(site)))
+        else {
+            return Ok(false);
+        };
+        if site.is(abi::HPVM_DC_TERMINATED | abi::HPVM_DC_NEW_ARRAY) && contents.is_none() {
+            return Ok(true);
+        }
+        Ok(match (place, contents) {
+            (Some(place), _) => {
+                place.origin == Origin::Guess || place.holds(pointer.target, ty) == Holds::Bytes
+            }
+            (None, Some(Contents::Objects(tag))) => self.type_with_tag(pointer, tag).is_none(),
+            (None, _) if site.is(abi::HPVM_DC_SINGLE) => true,
+            (None, _) => {
+                self.block_state(pointer.target)? != State::Claimed
+                    && self.place_of(pointer, true)?.is_none()
+            }
+        })
+    }
+
+    fn block_state(&mut self, address: Address) -> Result<State> {
+        let key = Slot::containing(address)
+            .map(|slot| self.identity.forwarding.key(&slot))
+            .transpose()?;
+        Ok(key.map_or(State::Unseen, |key| self.identity.forwarding.get(key).state()))
     }
 
     /// Looks again for targets that may have been copied since. True if that has made more work.
@@ -119,16 +194,19 @@ impl Pass {
             let key = identity.forwarding.key(&slot)?;
             let entry = identity.forwarding.get(key);
             let whole = identity.whole_region(block, entry);
-            if entry.is_whole() && (pointer.count.is_none() || pointer.lies_in(&whole)) {
+            if entry.is_whole() && (pointer.exact.is_none() || pointer.lies_in(&whole)) {
                 return Ok(Some(whole));
             }
         }
         // A pointer to a root that is one element of an array on the heap may index the others.
         let is_too_little = |region: &Region| {
-            let is_root = region.origin == Origin::Loose && !region.is_array && !identity.planned;
+            let is_root = region.origin == Origin::Loose
+                && !region.is_array
+                && !identity.planned
+                && pointer.exact.is_none();
             is_root
                 && block.zip(region.ty).is_some_and(|(block, ty)| {
-                    pointer.pointee() == Some(ty) && is_array_of(block, ty)
+                    pointer.pointee == Some(ty) && is_array_of(block, ty)
                 })
         };
         let (owned, loose) = (identity.owned.sorted()?, identity.loose.sorted()?);
@@ -136,35 +214,50 @@ impl Pass {
         let holder = near().find(|region| pointer.lies_in(region) && !is_too_little(region));
         let end_is_final =
             last_resort || block.is_some_and(|b| !matches!(b.contents, Contents::Objects(_)));
-        Ok(holder.or_else(|| near().find(|region| end_is_final && pointer.ends(region))).copied())
+        // A neighbour that starts with something else is no match for the end of an array.
+        let is_own_end = |region: &&Region| {
+            region.is_array && region.ty == pointer.pointee && pointer.ends(region)
+        };
+        let is_neighbour = |holder: &&Region| {
+            holder.from == pointer.target
+                && pointer.pointee.is_some_and(|ty| holder.holds(pointer.target, ty) != Holds::That)
+        };
+        let own_end = holder.filter(is_neighbour).and_then(|_| near().find(is_own_end));
+        Ok(own_end
+            .or(holder)
+            .or_else(|| near().find(|region| end_is_final && pointer.ends(region)))
+            .copied())
     }
 
     /// Points the slot into `place`, which may not have been copied as the type pointed to.
     fn land(&mut self, pointer: &Pointer, place: Region) -> Result {
         let at = place.at + (pointer.target - place.from);
-        self.out.store(pointer.link.slot, at.0);
+        self.out.store(pointer.link.slot, (at + pointer.skew).0);
         let fits = pointer.len() <= place.end() - pointer.target;
-        let wanted = pointer.pointee().filter(|ty| !ty.is_scalar() && ty.size() > 0);
-        let Some(ty) = wanted.filter(|_| fits && !self.identity.planned) else {
+        let Some(ty) = pointer.pointee.filter(|ty| ty.size() > 0 && fits && !self.identity.planned)
+        else {
             return Ok(());
         };
-        let objects = Task { ty, at, from: pointer.target, count: pointer.count.unwrap_or(1) };
+        let objects = pointer.region(at, Origin::Overlay);
+        let guessed = Block::containing(place.from).filter(|_| place.origin == Origin::Guess);
         match (place.holds(pointer.target, ty), place.ty) {
-            (Holds::Bytes, _) if ty.needs_fixup() => {
-                let presumed = pointer.count.is_none() && pointer.target == place.from;
-                let is_untyped_array = |block: Block| {
-                    matches!(block.contents, Contents::Untyped { .. }) && is_array_of(block, ty)
-                };
-                if self.overlay(objects)?
-                    && presumed
-                    && place.origin == Origin::Guess
-                    && Block::containing(place.from).is_some_and(is_untyped_array)
-                {
+            (Holds::Bytes, _)
+                if ty.needs_fixup() && self.overlay(objects)? && pointer.exact.is_none() =>
+            {
+                let is_bytes = place.ty.is_none() && pointer.target == place.from;
+                if guessed.is_some_and(|block| is_bytes && is_array_of(block, ty)) {
                     self.identity.waiting.presumed_arrays.try_push((place, ty))?;
+                } else if !guessed
+                    .is_some_and(|block| block.contents.is_untyped() && place.ty.is_none())
+                {
+                    // The pointer may be to an array, and nothing says how long.
+                    let len = ty.size().min(place.end() - objects.end());
+                    self.doubt(pointer.link.site, Doubt::Bytes { from: objects.end(), len })?;
                 }
             }
-            (Holds::SomethingElse, Some(guess))
-                if place.origin == Origin::Guess && is_overruled(guess, ty) =>
+            (holds, Some(guess))
+                if guessed.is_some_and(|block| block.contents.is_untyped())
+                    && is_overruled(guess, holds, ty) =>
             {
                 self.identity.overlapped = true;
                 self.overlay(objects)?;
@@ -176,17 +269,17 @@ impl Pass {
     }
 
     /// Follows the pointers of objects whose bytes are in the buffer. False if that has been done.
-    fn overlay(&mut self, objects: Task) -> Result<bool> {
-        let region = Region::of(objects, Origin::Overlay, true);
+    fn overlay(&mut self, region: Region) -> Result<bool> {
+        let Some(objects) = region.objects() else { return Ok(false) };
         let covers = |other: &Region| {
             region.end() <= other.end() && other.holds(region.from, objects.ty) == Holds::That
         };
         if self.identity.overlays.sorted()?.near(region.from).any(covers)
-            || self.seen_exactly(objects, objects.at).is_some()
+            || self.seen_exactly(region, region.at).is_some()
         {
             return Ok(false);
         }
-        self.remember_exactly(objects, objects.at)?;
+        self.remember_exactly(region, region.at)?;
         self.identity.overlays.add(region)?;
         self.fix_up(objects)?;
         Ok(true)
@@ -206,20 +299,20 @@ impl Pass {
         Ok(())
     }
 
-    /// Where these very objects went: as an overlay `within` the buffer or, given null, anywhere.
-    pub(super) fn seen_exactly(&self, objects: Task, within: Offset) -> Option<Offset> {
-        self.identity.exact.get(&exact_key(objects, within)).copied()
+    /// Where this very region went: as an overlay `within` the buffer or, given null, anywhere.
+    pub(super) fn seen_exactly(&self, region: Region, within: Offset) -> Option<Offset> {
+        self.identity.exact.get(&exact_key(region, within)).copied()
     }
 
-    pub(super) fn remember_exactly(&mut self, objects: Task, within: Offset) -> Result {
+    pub(super) fn remember_exactly(&mut self, region: Region, within: Offset) -> Result {
         self.identity.exact.try_reserve(1)?;
-        self.identity.exact.insert(exact_key(objects, within), objects.at);
+        self.identity.exact.insert(exact_key(region, within), region.at);
         Ok(())
     }
 }
 
-fn exact_key(objects: Task, within: Offset) -> (Address, usize, u64, Offset) {
-    (objects.from, objects.count, objects.ty.raw().fingerprint, within)
+fn exact_key(region: Region, within: Offset) -> (Address, usize, u64, Offset) {
+    (region.from, region.len, region.ty.map_or(0, |ty| ty.raw().fingerprint), within)
 }
 
 /// Whether `block` is, or may be taken for, several objects of type `ty`.
@@ -227,14 +320,20 @@ pub fn is_array_of(block: Block, ty: Type) -> bool {
     block.size > ty.size()
         && match block.contents {
             Contents::Objects(tag) | Contents::Storage(tag) => ty.has_tag(tag),
-            Contents::Untyped { .. } => {
+            Contents::Untyped { .. }
+            | Contents::Numbers { .. }
+            | Contents::New { is_array: true, .. } => {
                 block.size.is_multiple_of(ty.size()) && !ty.is(abi::HPVM_DC_OPEN_ENDED)
             }
-            Contents::Numbers { .. } => false,
+            // It may be a container's storage, with garbage after the elements.
+            Contents::New { is_array: false, .. } => false,
         }
 }
 
-/// Whether a pointer to `found` shows that a block was wrongly taken for `guess`.
-pub fn is_overruled(guess: Type, found: Type) -> bool {
-    (!guess.needs_fixup() && found.needs_fixup()) || found.holds(0, guess) == Holds::That
+/// Whether a pointer to `found` shows that a block is more than an array of `guess`. `holds` is what
+/// that array has at the pointer's target. Bytes may run on over any of it.
+pub fn is_overruled(guess: Type, holds: Holds, found: Type) -> bool {
+    let is_other =
+        found.is_scalar() || !guess.needs_fixup() || found.holds(0, guess) == Holds::That;
+    found.kind() == abi::HPVM_DC_BYTE || (holds == Holds::SomethingElse && is_other)
 }

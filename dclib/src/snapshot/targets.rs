@@ -3,6 +3,7 @@
 
 use super::{
     Pass,
+    extent::terminated_len,
     forwarding::{Key, State},
     output::Task,
     regions::{Origin, Region},
@@ -10,22 +11,19 @@ use super::{
     resolve::{Pointer, is_array_of},
 };
 use crate::{
-    abi,
-    error::{Code, Error, Result},
-    heap::{Block, Contents, Slot, TagId},
+    abi, classes,
+    error::Result,
+    heap::{Block, Contents, DEFAULT_ALIGN, Slot, TagId},
     os::modules::read_only_bytes_from,
-    schema::Type,
-    units::{Address, Offset},
+    schema::{Root, Type},
+    units::Offset,
 };
 
 impl Pass {
     /// `None` if the target has no known extent.
     pub(super) fn copy_target(&mut self, pointer: &Pointer) -> Result<Option<Region>> {
-        if let Some(count) = pointer.count {
-            self.check_count(pointer.link.site, pointer.target, count)?;
-            return self
-                .copy_loose(pointer.link.site.required_element()?, pointer.target, count)
-                .map(Some);
+        if pointer.exact.is_some() {
+            return self.copy_loose(pointer).map(Some);
         }
         let Some((block, slot)) =
             Block::containing(pointer.target).zip(Slot::containing(pointer.target))
@@ -38,45 +36,33 @@ impl Pass {
             Contents::Objects(tag) => self.copy_typed(pointer, block, key, tag).map(Some),
             // The container is in the snapshot, and the target is not among its elements.
             _ if state == State::Claimed => Ok(None),
-            Contents::Untyped { .. } => self.copy_untyped(pointer, block, key, state).map(Some),
+            Contents::Untyped { .. } | Contents::New { is_array: true, .. } => {
+                self.copy_untyped(pointer, block, key, state).map(Some)
+            }
             _ if self.out.aliased() != u64::MAX => {
                 self.identity.blind = true;
                 Ok(None)
             }
+            Contents::New { .. } => self.copy_untyped(pointer, block, key, state).map(Some),
             Contents::Numbers { .. } => self.copy_block(block, key, None).map(Some),
             Contents::Storage(tag) => {
                 // An element that is a node of the standard library has no description.
-                let lone = pointer.pointee().filter(|ty| {
+                let lone = pointer.pointee.filter(|ty| {
                     !ty.is_scalar() && ty.size() <= (block.start + block.size) - pointer.target
                 });
                 let is_node = tag.tag().is_some_and(|tag| !tag.plain && tag.size == block.size);
                 match lone.filter(|_| is_node && self.type_with_tag(pointer, tag).is_none()) {
-                    Some(ty) => self.copy_loose(ty, pointer.target, 1).map(Some),
+                    Some(ty) => {
+                        self.copy_loose(&Pointer { exact: Some(ty.size()), ..*pointer }).map(Some)
+                    }
                     None => self.copy_typed(pointer, block, key, tag).map(Some),
                 }
             }
         }
     }
 
-    /// Fails if `count` elements at `target` would run past a block of the tracked heap.
-    pub(super) fn check_count(&self, site: Type, target: Address, count: usize) -> Result {
-        let len = site.required_element()?.size().saturating_mul(count);
-        let room = Block::containing(target).map_or(0, |block| (block.start + block.size) - target);
-        if len <= room || Slot::containing(target).is_none() {
-            return Ok(());
-        }
-        Err(Error::new(
-            Code::BadObject,
-            format!(
-                "{} is given a count of {count}, which is {len} bytes, but only {room} bytes of \
-                 its block are allocated from there on; correct the count",
-                self.path_to(site)
-            ),
-        ))
-    }
-
-    fn type_with_tag(&mut self, pointer: &Pointer, tag: TagId) -> Option<Type> {
-        if let Some(ty) = pointer.pointee().filter(|ty| ty.has_tag(tag)) {
+    pub(super) fn type_with_tag(&mut self, pointer: &Pointer, tag: TagId) -> Option<Type> {
+        if let Some(ty) = pointer.pointee.filter(|ty| ty.has_tag(tag)) {
             return Some(ty);
         }
         if let Some(&known) = self.identity.tagged.get(&tag) {
@@ -85,6 +71,17 @@ impl Pass {
         // Local types are matched by name, which several may share.
         let mut matches = self.root?.types().filter(|ty| ty.has_tag(tag));
         let found = matches.next().filter(|&first| matches.all(|other| other == first));
+        let is_dynamic = pointer.pointee.is_none_or(|ty| ty.is(abi::HPVM_DC_DYNAMIC));
+        let registered = || {
+            let mut roots = classes::all().into_iter().map(|class| class.root());
+            roots.find(|root| {
+                root.ty().has_tag(tag)
+                    && root.ty().binding().is_some_and(|binding| !binding.tag.is_null())
+            })
+        };
+        let class = (found.is_none() && is_dynamic).then(registered).flatten();
+        self.out.align = self.out.align.max(class.map_or(1, Root::align));
+        let found = found.or(class.map(Root::ty));
         if self.identity.tagged.try_reserve(1).is_ok() {
             self.identity.tagged.insert(tag, found);
         }
@@ -119,9 +116,9 @@ impl Pass {
                 && !ty.is_scalar()
                 && (block.size == ty.size() || is_sure_array)
         };
-        let ty = pointer.pointee().filter(is_sure);
-        if ty.is_none() && !pointer.pointee().is_some_and(Type::is_scalar) {
-            self.doubt(pointer.link.site, Doubt::UntypedBytes(block))?;
+        let ty = pointer.pointee.filter(is_sure);
+        if ty.is_none() && !pointer.pointee.is_some_and(Type::is_scalar) {
+            self.doubt(pointer.link.site, Doubt::Bytes { from: block.start, len: block.size })?;
         }
         self.copy_block(block, key, ty)
     }
@@ -141,22 +138,26 @@ impl Pass {
     /// Writes all of a region that has its room.
     pub(super) fn copy_region(&mut self, region: Region) -> Result {
         let Region { from, at, len, .. } = region;
-        let Some(ty) = region.ty.filter(|ty| ty.size() > 0) else {
+        let Some(objects @ Task { ty, .. }) = region.objects() else {
             self.copy_bytes(at, from, len);
             return Ok(());
         };
+        if ty.is(abi::HPVM_DC_OPEN_ENDED) {
+            self.out.bytes(at, len).fill(0);
+        }
         let is_storage = |block: Block| matches!(block.contents, Contents::Storage(_));
         if !(region.origin == Origin::Guess
             && ty.needs_fixup()
             && Block::containing(from).is_some_and(is_storage))
         {
-            return self.run(Task { ty, at, from, count: len / ty.size() });
+            return self.run(objects);
         }
         // No container is there to say which elements are alive, but the others are zero.
         for offset in (0..len).step_by(ty.size()) {
             // SAFETY: the element lies in a live block.
             if unsafe { (from + offset).bytes(ty.size()) }.iter().all(|&byte| byte == 0) {
                 self.out.bytes(at + offset, ty.size()).fill(0);
+                each_raw_pointer(ty, 0, &mut |inner| self.out.mark(at + offset + inner))?;
             } else {
                 self.run(Task { ty, at: at + offset, from: from + offset, count: 1 })?;
             }
@@ -165,39 +166,62 @@ impl Pass {
     }
 
     fn copy_literal(&mut self, pointer: &Pointer) -> Result<Option<Region>> {
-        let text = pointer.pointee().filter(|ty| ty.is(abi::HPVM_DC_TEXT));
+        let text = pointer.pointee.filter(|ty| ty.is(abi::HPVM_DC_TEXT));
         let Some((ty, room)) =
             text.and_then(|ty| Some((ty, read_only_bytes_from(pointer.target)?)))
         else {
             return Ok(None);
         };
-        // One character at a time, since a sanitizer poisons what follows the terminator.
-        let is_nul = |index: &usize| {
-            // SAFETY: the character lies in a mapped, constant segment.
-            unsafe { (pointer.target + index * ty.size()).bytes(ty.size()) }.iter().all(|&b| b == 0)
-        };
-        let length = (0..room / ty.size()).find(is_nul);
-        length.map(|length| self.copy_loose(ty, pointer.target, length + 1)).transpose()
+        // SAFETY: the bytes lie in a mapped, constant segment.
+        let count = unsafe { terminated_len(pointer.target, ty, room) };
+        count
+            .map(|count| self.copy_loose(&Pointer { exact: Some(count * ty.size()), ..*pointer }))
+            .transpose()
     }
 
-    fn copy_loose(&mut self, ty: Type, from: Address, count: usize) -> Result<Region> {
-        let mut objects = Task { ty, at: Offset::NULL, from, count };
-        if let Some(at) = self.seen_exactly(objects, Offset::NULL) {
-            return Ok(Region::of(Task { at, ..objects }, Origin::Loose, true));
+    fn copy_loose(&mut self, pointer: &Pointer) -> Result<Region> {
+        let mut region = pointer.region(Offset::NULL, Origin::Loose);
+        if let Some(at) = self.seen_exactly(region, Offset::NULL) {
+            return Ok(Region { at, ..region });
         }
-        objects.at = self.out.reserve(count, ty.size(), ty.align())?;
-        let region = Region::of(objects, Origin::Loose, true);
-        self.remember_exactly(objects, Offset::NULL)?;
+        let whole_block = Block::containing(region.from).filter(|block| block.start == region.from);
+        let is_over_aligned = |&align: &usize| align > DEFAULT_ALIGN;
+        let align = whole_block
+            .map(block_align)
+            .filter(is_over_aligned)
+            .unwrap_or(1)
+            .max(region.ty.map_or(1, Type::align));
+        region.at = self.out.reserve(1, region.len, align)?;
+        self.remember_exactly(region, Offset::NULL)?;
         self.identity.record_part(region)?;
-        self.run(objects)?;
+        self.copy_region(region)?;
         Ok(region)
+    }
+}
+
+/// Visits the offset of each raw pointer that is always part of a `ty` at `offset`.
+pub fn each_raw_pointer(ty: Type, offset: usize, visit: &mut dyn FnMut(usize) -> Result) -> Result {
+    match (ty.kind(), ty.element()) {
+        _ if !ty.needs_fixup() => Ok(()),
+        (abi::HPVM_DC_POINTER, _) if !ty.is(abi::HPVM_DC_SINGLE | abi::HPVM_DC_NEW_ARRAY) => {
+            visit(offset)
+        }
+        (abi::HPVM_DC_RECORD, _) => ty
+            .members()
+            .try_for_each(|member| each_raw_pointer(member.ty, offset + member.offset, visit)),
+        (abi::HPVM_DC_ARRAY, Some(element)) => (0..ty.count()).try_for_each(|index| {
+            each_raw_pointer(element, offset + index * element.size(), visit)
+        }),
+        _ => Ok(()),
     }
 }
 
 /// The alignment that the program may rely on in a block's copy.
 pub fn block_align(block: Block) -> usize {
     match block.contents {
-        Contents::Untyped { align } | Contents::Numbers { align } => align,
+        Contents::Untyped { align } | Contents::Numbers { align } | Contents::New { align, .. } => {
+            align
+        }
         Contents::Objects(id) | Contents::Storage(id) => id.tag().map_or(1, |tag| tag.align),
     }
 }

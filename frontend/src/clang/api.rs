@@ -227,19 +227,64 @@ impl<'u> Cursor<'u> {
         gather(|list| query!(clang_visitChildren(self.0, visit, list)))
     }
 
-    /// The calls at any depth below it.
-    pub fn calls(self) -> Vec<Self> {
+    /// The calls and declarations at any depth below it.
+    pub fn descendants(self) -> Vec<Self> {
         extern "C" fn visit(
             cursor: CXCursor,
             _: CXCursor,
             list: CXClientData,
         ) -> CXChildVisitResult {
-            if cursor.kind == CXCursor_CallExpr {
+            if cursor.kind == CXCursor_CallExpr || query!(clang_isDeclaration(cursor.kind)) != 0 {
                 push(list, cursor);
             }
             CXChildVisit_Recurse
         }
         gather(|list| query!(clang_visitChildren(self.0, visit, list)))
+    }
+
+    /// The declaration that it is written in. In C that may be a struct, which is no scope there.
+    pub fn written_in(self) -> Option<Self> {
+        Self::valid(query!(clang_getCursorLexicalParent(self.0)))
+    }
+
+    pub fn is_invalid(self) -> bool {
+        query!(clang_isInvalidDeclaration(self.0)) != 0
+    }
+
+    pub fn is_defined(self) -> bool {
+        Self::valid(query!(clang_getCursorDefinition(self.0))).is_some()
+    }
+
+    pub fn mangled(self) -> String {
+        text(query!(clang_Cursor_getMangling(self.0)))
+    }
+
+    pub fn is_abstract(self) -> bool {
+        query!(clang_CXXRecord_isAbstract(self.0)) != 0
+    }
+
+    pub fn is_pure_virtual(self) -> bool {
+        query!(clang_CXXMethod_isPureVirtual(self.0)) != 0
+    }
+
+    /// A constructor that is not deleted, and neither copies nor moves.
+    pub fn is_plain_constructor(self) -> bool {
+        self.kind() == CXCursor_Constructor
+            && query!(clang_CXXMethod_isDeleted(self.0)) == 0
+            && query!(clang_CXXConstructor_isCopyConstructor(self.0)) == 0
+            && query!(clang_CXXConstructor_isMoveConstructor(self.0)) == 0
+    }
+
+    pub fn enum_base(self) -> Ty<'u> {
+        Ty::new(query!(clang_getEnumDeclIntegerType(self.0)))
+    }
+
+    pub fn enumerator_value(self) -> i64 {
+        query!(clang_getEnumConstantDeclValue(self.0))
+    }
+
+    pub fn unsigned_enumerator_value(self) -> u64 {
+        query!(clang_getEnumConstantDeclUnsignedValue(self.0))
     }
 
     pub fn parent(self) -> Option<Self> {

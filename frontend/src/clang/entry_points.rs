@@ -2,7 +2,8 @@
 
 use super::{
     api::{Cursor, Ty},
-    names,
+    declarations::Declarations,
+    names, probes,
 };
 use crate::{diagnostic::Location, layout::Role};
 use clang_sys::*;
@@ -14,29 +15,38 @@ const PUBLIC_CALLS: [&str; 5] =
 
 #[derive(Default)]
 pub struct EntryPoints<'u> {
-    pub roots: Vec<(Ty<'u>, Role)>,
+    /// Whether the file includes the library's header.
+    pub has_header: bool,
+    /// In C, each comes with the variable that its call declares.
+    pub roots: Vec<(Ty<'u>, Role, Option<Cursor<'u>>)>,
     pub allocated: Vec<Ty<'u>>,
     /// By identity.
     pub hooked_types: HashSet<usize>,
     /// By qualified name.
     pub hooked_templates: HashSet<String>,
+    /// The instances that those templates have turned out not to fit, by identity.
+    pub unhooked_types: HashSet<usize>,
+    /// Answers to probes.
+    pub mangled: HashMap<usize, String>,
+    pub base_offsets: Vec<(Ty<'u>, Ty<'u>, u64)>,
     pub unclear_hooks: Vec<Option<Location>>,
     /// The first call on each root's type, by its identity.
     pub call_sites: HashMap<usize, Location>,
 }
 
 impl<'u> EntryPoints<'u> {
-    pub fn find(unit: Cursor<'u>) -> Self {
+    pub fn find(unit: Cursor<'u>) -> (Self, Declarations<'u>) {
         let mut found = Self::default();
-        let declarations = unit.children();
-        found.visit(&declarations);
-        if !found.roots.is_empty() {
-            declarations
-                .iter()
-                .filter(|cursor| !cursor.is_in_system_header())
-                .for_each(|&cursor| found.note_calls(cursor));
+        let top_level = unit.children();
+        found.visit(&top_level);
+        let declarations =
+            if found.has_header { Declarations::of(&top_level) } else { Declarations::default() };
+        declarations.calls.iter().for_each(|&call| found.note_call(call));
+        for &variable in &declarations.c_sites {
+            let role = if variable.name().contains("_write_") { Role::Write } else { Role::Read };
+            found.roots.extend(variable.ty().pointee().map(|ty| (ty, role, Some(variable))));
         }
-        found
+        (found, declarations)
     }
 
     fn visit(&mut self, declarations: &[Cursor<'u>]) {
@@ -46,6 +56,9 @@ impl<'u> EntryPoints<'u> {
                     self.visit(&cursor.children());
                 }
                 self::CXCursor_FunctionDecl => self.visit_function(cursor),
+                self::CXCursor_FunctionTemplate if cursor.name() == "hetero_dc_root" => {
+                    self.has_header = true
+                }
                 self::CXCursor_FunctionTemplate if cursor.name() == HOOK => {
                     self.visit_hook_template(cursor)
                 }
@@ -68,8 +81,14 @@ impl<'u> EntryPoints<'u> {
                     Some(1) => Role::Read,
                     _ => Role::Hook,
                 };
-                self.roots.extend(function.type_argument(0).map(|ty| (ty, role)));
+                self.roots.extend(function.type_argument(0).map(|ty| (ty, role, None)));
             }
+            "run_hetero_dc_on_this_file" => self.has_header = true,
+            "hetero_dc_no_hook" => {
+                self.unhooked_types.extend(function.type_argument(0).map(Ty::identity))
+            }
+            "hetero_dc_mangle" => self.mangled.extend(probes::mangled(function)),
+            "hetero_dc_base_offset" => self.base_offsets.extend(probes::base_offset(function)),
             "hetero_dc_allocates" => self.allocated.extend(function.type_argument(0)),
             HOOK => self.hooked_types.extend(hooked_by(function).map(Ty::identity)),
             _ => {}
@@ -86,15 +105,13 @@ impl<'u> EntryPoints<'u> {
         }
     }
 
-    fn note_calls(&mut self, declaration: Cursor<'u>) {
-        for call in declaration.calls() {
-            let callee =
-                call.referenced().filter(|callee| PUBLIC_CALLS.contains(&callee.name().as_str()));
-            if let Some((ty, location)) =
-                callee.and_then(|callee| callee.type_argument(0)).zip(call.location())
-            {
-                self.call_sites.entry(ty.unqualified().identity()).or_insert(location);
-            }
+    fn note_call(&mut self, call: Cursor<'u>) {
+        let callee =
+            call.referenced().filter(|callee| PUBLIC_CALLS.contains(&callee.name().as_str()));
+        if let Some((ty, location)) =
+            callee.and_then(|callee| callee.type_argument(0)).zip(call.location())
+        {
+            self.call_sites.entry(ty.unqualified().identity()).or_insert(location);
         }
     }
 }

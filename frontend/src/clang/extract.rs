@@ -2,22 +2,25 @@
 
 use super::{
     api::{Cursor, Ty, Unit},
+    classes,
+    declarations::{self, Declarations},
     entry_points::{EntryPoints, HOOK},
     names,
 };
 use crate::{
     diagnostic::{Code, Diagnostic, Diagnostics},
     layout::{
-        Argument, Base, Field, Layout, LayoutId, POINTER_SIZE, Program, Record, Root, Scalar, Shape,
+        Annotation, Argument, Base, Field, Layout, LayoutId, POINTER_SIZE, Program, Record, Root,
+        Scalar, Shape, Site, Vtable,
     },
 };
 use clang_sys::*;
 use std::collections::HashMap;
 
-pub fn program(unit: &Unit) -> Result<Program, Diagnostics> {
-    let entry_points = EntryPoints::find(unit.cursor());
-    let mut program = Program { included_files: unit.included_files(), ..Program::default() };
-    if entry_points.roots.is_empty() {
+pub fn program(unit: &Unit, is_c: bool) -> Result<Program, Diagnostics> {
+    let (entry_points, declarations) = EntryPoints::find(unit.cursor());
+    let mut program = Program { included_files: unit.included_files(), is_c, ..Program::default() };
+    if entry_points.roots.is_empty() && declarations.classes.is_empty() {
         return Ok(program);
     }
     let (triple, pointer_bits) = unit.target();
@@ -31,26 +34,55 @@ pub fn program(unit: &Unit) -> Result<Program, Diagnostics> {
     let mut extractor = Extractor {
         unit: unit.cursor(),
         entry_points: &entry_points,
+        declarations: &declarations,
+        is_c,
+        has_annotations: false,
+        base_offsets: HashMap::new(),
         has_x87: triple.starts_with("x86"),
         ids: HashMap::new(),
         types: Vec::new(),
     };
-    for &(ty, role) in &entry_points.roots {
-        let location = entry_points.call_sites.get(&ty.unqualified().identity()).cloned();
-        program.roots.push(Root { layout: extractor.id_of(ty), role, location });
+    for &(ty, role, variable) in &entry_points.roots {
+        let location = variable
+            .and_then(Cursor::location)
+            .or_else(|| entry_points.call_sites.get(&ty.unqualified().identity()).cloned());
+        let site = variable.and_then(|variable| {
+            let number = variable.name().rsplit('_').next()?.parse().ok()?;
+            Some(Site { number, variable: variable.name(), layout: extractor.id_of(variable.ty()) })
+        });
+        program.roots.push(Root { site, layout: extractor.id_of(ty), role, location });
     }
+    program.classes = declarations
+        .classes
+        .iter()
+        .map(|class| (extractor.id_of(class.ty()), class.is_in_system_header()))
+        .collect();
+    for &(class, base, offset) in &entry_points.base_offsets {
+        let key = (extractor.id_of(class), extractor.id_of(base));
+        extractor.base_offsets.insert(key, offset);
+    }
+    program.stray_annotations.clone_from(&declarations.stray_annotations);
+    program.counter = declarations.constant("hetero_dc_counter");
     program.allocated = entry_points.allocated.iter().map(|&ty| extractor.id_of(ty)).collect();
     program.unclear_hooks.clone_from(&entry_points.unclear_hooks);
     while let Some(&ty) = extractor.types.get(program.layouts.len()) {
         program.layouts.push(extractor.layout(ty));
     }
+    if extractor.has_annotations {
+        program.constants = declarations.constants();
+    }
+    program.base_offsets = extractor.base_offsets;
     Ok(program)
 }
 
 struct Extractor<'a, 'u> {
     unit: Cursor<'u>,
     entry_points: &'a EntryPoints<'u>,
+    declarations: &'a Declarations<'u>,
+    is_c: bool,
     has_x87: bool,
+    has_annotations: bool,
+    base_offsets: HashMap<(LayoutId, LayoutId), u64>,
     ids: HashMap<usize, LayoutId>,
     /// By id. Those past the layouts made so far are the worklist.
     types: Vec<Ty<'u>>,
@@ -66,8 +98,11 @@ impl<'u> Extractor<'_, 'u> {
     }
 
     fn layout(&mut self, ty: Ty<'u>) -> Layout {
-        let members =
-            if ty.kind() == CXType_Record { ty.declaration().map(declared_members) } else { None };
+        let members = if ty.kind() == CXType_Record {
+            ty.declaration().map(classes::declared_members)
+        } else {
+            None
+        };
         let members = members.unwrap_or_default();
         let shape = self.shape(ty, &members).unwrap_or(Shape::Unknown);
         let (size, align) = match shape {
@@ -87,9 +122,9 @@ impl<'u> Extractor<'_, 'u> {
         };
         let has_hook = self.entry_points.hooked_types.contains(&ty.identity())
             || members.iter().any(befriends_own_hook)
-            || matches!(&shape, Shape::Record(record) if self.entry_points.hooked_templates.contains(&record.name));
-        let unit = self.unit;
-        let names = names::names(unit, ty, &mut |local| self.id_of(local));
+            || matches!(&shape, Shape::Record(record) if self.entry_points.hooked_templates.contains(&record.name) && !self.entry_points.unhooked_types.contains(&ty.identity()));
+        let (unit, is_c) = (self.unit, self.is_c);
+        let names = names::names(unit, is_c, ty, &mut |local| self.id_of(local));
         Layout {
             names,
             size,
@@ -142,7 +177,9 @@ impl<'u> Extractor<'_, 'u> {
             self::CXType_Enum if names::qualified(ty.declaration()?) == "std::byte" => {
                 Scalar::Byte { is_signed: false }
             }
-            self::CXType_Enum => Scalar::Enum,
+            self::CXType_Enum => {
+                Scalar::Enum { is_signed: declarations::is_signed(ty.declaration()?.enum_base()) }
+            }
             self::CXType_LongDouble if self.has_x87 && ty.size() == Some(16) => Scalar::Extended,
             self::CXType_Complex if self.scalar(ty.element()?)? == Scalar::Extended => {
                 Scalar::Extended
@@ -177,20 +214,33 @@ impl<'u> Extractor<'_, 'u> {
                 }
             });
         let arguments = arguments.collect();
+        let own = self.id_of(ty);
         let bases = ty.bases().into_iter().map(|base| {
-            let offset = declaration.base_bit_offset(base)? / 8;
-            Some(Base { layout: self.id_of(base.ty()), offset, is_virtual: base.is_virtual_base() })
+            let (layout, offset) = (self.id_of(base.ty()), declaration.base_bit_offset(base)? / 8);
+            if base.is_virtual_base() {
+                self.base_offsets.insert((own, layout), offset);
+            }
+            Some(Base { layout, offset, is_virtual: base.is_virtual_base() })
         });
         let bases = bases.collect::<Option<_>>()?;
-        let fields =
-            ty.fields().into_iter().map(|field| self.field(field)).collect::<Option<_>>()?;
+        let fields = ty
+            .fields()
+            .into_iter()
+            .map(|field| self.field(ty, &name, field))
+            .collect::<Option<_>>()?;
+        // A user's specialization, as of std::hash, is the user's own.
+        let is_library = is_standard && declaration.is_in_system_header();
+        let vtable = (!is_library && classes::is_concrete_and_dynamic(declaration))
+            .then(|| self.vtable(declaration));
+        let virtuals = members.iter().filter(|member| member.is_virtual_method());
         let others = members.iter().filter(|member| member.kind() != CXCursor_FieldDecl);
         Some(Record {
-            // A user's specialization, as of std::hash, is the user's own.
-            is_library: is_standard && declaration.is_in_system_header(),
+            is_library,
+            vtable,
+            starts_another: self.declarations.first_parts.contains(&ty.identity()),
             is_union: declaration.kind() == CXCursor_UnionDecl,
             is_closure: declaration.name().starts_with("(lambda"),
-            declares_virtuals: members.iter().any(|member| member.is_virtual_method()),
+            virtuals: virtuals.map(|member| member.name()).collect(),
             other_names: others.map(|member| member.name()).collect(),
             name,
             arguments,
@@ -199,8 +249,48 @@ impl<'u> Extractor<'_, 'u> {
         })
     }
 
-    fn field(&mut self, field: Cursor<'u>) -> Option<Field> {
+    fn vtable(&mut self, class: Cursor<'u>) -> Vtable {
+        let probed = self.entry_points.mangled.get(&class.ty().identity()).cloned();
+        let parameters =
+            classes::constructor(class).map(|constructor| constructor.ty().signature());
+        Vtable {
+            symbol: classes::mangled(class).or(probed).map(|name| format!("_ZTV{name}")),
+            defined_with: classes::defined_with(class),
+            constructor: parameters
+                .map(|types| types.into_iter().skip(1).map(|ty| self.id_of(ty)).collect()),
+        }
+    }
+
+    /// `scope` is where the names in it are looked up.
+    fn annotation(&mut self, note: &str, scope: &str) -> Option<Annotation> {
+        let (kind, text) = note.split_once(':')?;
+        self.has_annotations = true;
+        Some(match kind {
+            "count" => Annotation::Count(text.into()),
+            "string" => Annotation::String,
+            "as" => Annotation::As {
+                text: text.into(),
+                layout: self.declarations.type_called(scope, text).map(|ty| self.id_of(ty)),
+            },
+            "when" => Annotation::When(text.into()),
+            "opaque" => Annotation::Opaque,
+            "skip" => Annotation::Skip,
+            _ => return None,
+        })
+    }
+
+    fn field(&mut self, record: Ty<'u>, scope: &str, field: Cursor<'u>) -> Option<Field> {
+        let mut notes = declarations::notes(field);
+        notes.extend(
+            self.declarations
+                .outside_notes
+                .get(&(record.identity(), field.name()))
+                .into_iter()
+                .flatten()
+                .cloned(),
+        );
         Some(Field {
+            annotations: notes.iter().filter_map(|note| self.annotation(note, scope)).collect(),
             name: Some(field.name()).filter(|name| !name.contains('(')).unwrap_or_default(),
             layout: self.id_of(field.ty()),
             bit_offset: field.field_bit_offset()?,
@@ -210,33 +300,6 @@ impl<'u> Extractor<'_, 'u> {
             location: field.location(),
         })
     }
-}
-
-/// A class's members as written. An instantiation shows none, so its template's stand in.
-fn declared_members(class: Cursor) -> Vec<Cursor> {
-    let is_member = |child: &Cursor| {
-        let parameters = CXCursor_TemplateTypeParameter..=CXCursor_TemplateTemplateParameter;
-        let is_declaration =
-            child.kind() < CXCursor_ObjCSuperClassRef || child.kind() == CXCursor_FriendDecl;
-        is_declaration && !parameters.contains(&child.kind())
-    };
-    let mut source = Some(class);
-    while let Some(current) = source {
-        let members: Vec<_> = current.children().into_iter().filter(is_member).collect();
-        // An explicit specialization lies elsewhere than its template, and may really be empty.
-        source = current
-            .pattern()
-            .filter(|pattern| pattern.location() == current.location() || is_instantiated(current));
-        if !members.is_empty() {
-            return members;
-        }
-    }
-    Vec::new()
-}
-
-/// Whether a class with no visible members has more in it than an empty one could.
-fn is_instantiated(class: Cursor) -> bool {
-    !class.is_record() || class.ty().size().is_some_and(|size| size >= POINTER_SIZE)
 }
 
 /// Whether a befriended hook is plainly some other type's.

@@ -1,9 +1,10 @@
 //! The arguments and in-memory files that make libclang see what the user's compiler sees.
 
-use super::library;
+use super::{library, probes};
 use crate::{
     diagnostic::Diagnostic,
     input::{self, Flow, Input},
+    layout::Probe,
 };
 use memchr::memmem;
 use std::{
@@ -16,13 +17,12 @@ use std::{
 const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 /// Searched last, so an installed copy that the user's flags name comes first.
 const HEADER_FOLDER: &str = "/hetero-dc/include";
-const PROBE_FILE: &str = "<hetero-dc probes>";
 
 /// What the header leaves in preprocessed input, and the flag that it stands for.
 const RECORDED_FLAGS: &[(&str, &str)] = &[
-    ("bool hetero_dc_unsigned_char ", "-funsigned-char"),
-    ("bool hetero_dc_avx ", "-mavx"),
-    ("bool hetero_dc_avx512 ", "-mavx512f"),
+    ("hetero_dc_saw_unsigned_char", "-funsigned-char"),
+    ("hetero_dc_saw_avx256", "-mavx"),
+    ("hetero_dc_saw_avx512", "-mavx512f"),
 ];
 
 /// GCC's spellings that survive its preprocessor, and clang's for the same layout.
@@ -32,7 +32,16 @@ const GCC_MACROS: &[&str] = &[
     "-D__builtin_va_arg_pack()=0",
     "-D__builtin_va_arg_pack_len()=0",
 ];
+/// Keywords in GCC's C, which glibc declares as types for clang.
+const GCC_C_MACROS: &[&str] = &[
+    "-D_Float32=float",
+    "-D_Float32x=double",
+    "-D_Float64=double",
+    "-D_Float64x=long double",
+    "-D_Float128=__float128",
+];
 const GCC_REWRITES: &[(&str, &str)] = &[
+    ("__aligned__(1 + 0 * sizeof \"hpvm:\"", "__annotate__(\"hpvm:\""),
     (
         "integer_sequence<_Tp, __integer_pack(_Num)...>",
         "__make_integer_seq<integer_sequence, _Tp, _Num>",
@@ -65,14 +74,14 @@ impl Invocation {
     pub fn attempts(
         input: &Input,
         flags: &[OsString],
-        probes: &[String],
+        probes: &[Probe],
     ) -> impl Iterator<Item = Self> {
         let recorded = recorded_standard(&input.text).filter(|_| input.flow == Flow::InPlace);
         let is_preprocessed = recorded.is_some() || input::first_line_marker(&input.text).is_some();
         let is_stated = flags.iter().any(|flag| flag.as_bytes().starts_with(b"-std="));
         let standards = match recorded {
             Some(standard) => vec![Some(standard)],
-            None if is_preprocessed && !is_stated => vec![None, Some("gnu++23")],
+            None if is_preprocessed && !is_stated && !input.is_c() => vec![None, Some("gnu++23")],
             None => vec![None],
         };
         standards
@@ -83,19 +92,28 @@ impl Invocation {
     fn new(
         input: &Input,
         flags: &[OsString],
-        probes: &[String],
+        probes: &[Probe],
         is_preprocessed: bool,
         standard: Option<&str>,
     ) -> Self {
-        let mut arguments: Vec<OsString> = ["-x", "c++", "-std=gnu++17"].map(Into::into).into();
+        let language =
+            if input.is_c() { ["-x", "c", "-std=gnu17"] } else { ["-x", "c++", "-std=gnu++17"] };
+        let mut arguments: Vec<OsString> = language.map(Into::into).into();
         if let Some(folder) = library::resource_folder() {
             arguments.extend(["-resource-dir".into(), folder.into()]);
         }
         arguments.extend(parsing_flags(flags, is_preprocessed));
         arguments.extend(standard.map(|standard| format!("-std={standard}").into()));
         arguments.extend(
-            ["-w", "-ferror-limit=0", "-fno-spell-checking", "-idirafter", HEADER_FOLDER]
-                .map(Into::into),
+            [
+                "-Wno-everything",
+                "-w",
+                "-ferror-limit=0",
+                "-fno-spell-checking",
+                "-idirafter",
+                HEADER_FOLDER,
+            ]
+            .map(Into::into),
         );
 
         let mut text = input.text.clone();
@@ -103,16 +121,20 @@ impl Invocation {
             arguments.push("-undef".into());
             let recorded = RECORDED_FLAGS.iter().filter(|(mark, _)| input.contains(mark));
             arguments.extend(recorded.map(|(_, flag)| flag.into()));
-            if !input.contains("long hetero_dc_clang_standard") {
+            // In a strict mode, `typeof` and `asm` may be the program's own names.
+            if input.contains("hetero_dc_saw_strict") && input.is_c() {
+                arguments.push("-fno-gnu-keywords".into());
+            }
+            if !input.contains("hetero_dc_saw_clang") {
+                let has_typedefs = input.contains("typedef float _Float32");
+                arguments.extend(GCC_C_MACROS.iter().filter(|_| !has_typedefs).map(Into::into));
                 arguments.extend(GCC_MACROS.iter().map(Into::into));
                 let intrinsics = GCC_INTRINSICS.map(|name| (name, UNKNOWN_INTRINSIC));
                 let rewrites = GCC_REWRITES.iter().chain(&intrinsics);
                 text = rewrites.fold(text, |text, (old, new)| replaced(&text, old, new));
             }
         }
-        if !probes.is_empty() {
-            text.extend(probe_code(probes).bytes());
-        }
+        text.extend(probes::code(probes, input.is_c(), is_preprocessed).bytes());
 
         // A leading "./" keeps a name like "-x.cc" from being a flag.
         let is_flag_like = input.path.as_os_str().as_bytes().starts_with(b"-");
@@ -135,32 +157,24 @@ impl Invocation {
         let is_intrinsic = error.message.contains(UNKNOWN_INTRINSIC)
             || error.message.starts_with("definition of builtin function");
         // A template with no definition stays incomplete, and is reported as that.
-        file == Path::new(PROBE_FILE) || (self.is_preprocessed && (in_intrinsics || is_intrinsic))
+        file == Path::new(probes::FILE) || (self.is_preprocessed && (in_intrinsics || is_intrinsic))
     }
-}
-
-/// An explicit instantiation may name private types.
-fn probe_code(probes: &[String]) -> String {
-    let lines = probes
-        .iter()
-        .enumerate()
-        .map(|(index, probe)| format!("template struct hpvm_dc_probe<{index}, {probe}>;\n"));
-    let lines: String = lines.collect();
-    format!(
-        "\n\n#line 1 \"{PROBE_FILE}\"\ntemplate <int, auto> struct hpvm_dc_probe {{}};\n{lines}"
-    )
 }
 
 /// The standard that the header recorded when it was preprocessed.
 fn recorded_standard(text: &[u8]) -> Option<&'static str> {
-    let marks = ["long hetero_dc_clang_standard =", "long hetero_dc_gcc_standard ="];
+    let is_c = memmem::find(text, b"hetero_dc_saw_c =").is_some();
+    let marks = ["hetero_dc_saw_cxx =", "hetero_dc_saw_c ="];
     let start =
         marks.iter().find_map(|mark| Some(memmem::find(text, mark.as_bytes())? + mark.len()))?;
     // Line markers may come between the name and its value.
     let mut lines = text[start..].split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
     let value = lines.find(|line| line.first().is_some_and(u8::is_ascii_digit))?;
     Some(match str::from_utf8(value.get(..6)?).ok()?.parse::<u32>().ok()? {
-        ..=201_703 => "gnu++17",
+        ..=201_710 if is_c => "gnu17",
+        _ if is_c => "gnu2x",
+        ..=201_402 => "gnu++14",
+        201_403..=201_703 => "gnu++17",
         201_704..=202_002 => "gnu++20",
         202_003..=202_302 => "gnu++23",
         _ => "gnu++26",
@@ -203,11 +217,8 @@ mod tests {
     #[test]
     fn the_recorded_standard_is_read_across_line_markers() {
         let read = |text: &str| recorded_standard(text.as_bytes());
-        assert_eq!(read("long hetero_dc_gcc_standard = 202100L;"), Some("gnu++23"));
-        assert_eq!(
-            read("long hetero_dc_clang_standard = \n# 9 \"a\"\n 202002L\n;"),
-            Some("gnu++20")
-        );
+        assert_eq!(read("hetero_dc_saw_cxx = 202100L"), Some("gnu++23"));
+        assert_eq!(read("hetero_dc_saw_cxx = \n# 9 \"a\"\n 202002L\n;"), Some("gnu++20"));
         assert_eq!(read("int main() {}"), None);
     }
 

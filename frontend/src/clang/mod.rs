@@ -1,16 +1,19 @@
 //! All use of libclang. It ends here: the rest of the tool sees only `layout`.
 
 mod api;
+mod classes;
+mod declarations;
 mod entry_points;
 mod extract;
 mod invocation;
 mod library;
 mod names;
+mod probes;
 
 use crate::{
     diagnostic::{Code, Diagnostic, Diagnostics},
     input::Input,
-    layout::Program,
+    layout::{Probe, Program},
 };
 use api::Unit;
 use invocation::Invocation;
@@ -19,8 +22,8 @@ use std::ffi::OsString;
 /// Later errors mostly follow from the first few.
 const MAX_ERRORS: usize = 10;
 
-/// Parses the input, with the given constant expressions evaluated at its end.
-pub fn read(input: &Input, flags: &[OsString], probes: &[String]) -> Result<Program, Diagnostics> {
+/// Parses the input, with the probes at its end.
+pub fn read(input: &Input, flags: &[OsString], probes: &[Probe]) -> Result<Program, Diagnostics> {
     library::load()?;
     let mut errors = Vec::new();
     for invocation in Invocation::attempts(input, flags, probes) {
@@ -38,7 +41,7 @@ pub fn read(input: &Input, flags: &[OsString], probes: &[String]) -> Result<Prog
         errors = unit.errors();
         errors.retain(|error| !invocation.excuses(error));
         if errors.is_empty() {
-            return extract::program(&unit);
+            return extract::program(&unit, input.is_c());
         }
     }
     errors.truncate(MAX_ERRORS);

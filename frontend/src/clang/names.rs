@@ -8,7 +8,7 @@ use clang_sys::*;
 /// function have none.
 pub fn qualified(declaration: Cursor) -> String {
     let mut name = simple(declaration);
-    let mut scope = declaration.parent();
+    let mut scope = enclosing(declaration);
     while let Some(outer) = scope {
         if is_written_namespace(outer)
             || outer.is_record()
@@ -18,9 +18,15 @@ pub fn qualified(declaration: Cursor) -> String {
         } else if !is_transparent(outer) {
             break;
         }
-        scope = outer.parent();
+        scope = enclosing(outer);
     }
     name
+}
+
+/// A C struct that is defined inside another is named as it would be in C++.
+fn enclosing(declaration: Cursor) -> Option<Cursor> {
+    let is_nested = |outer: &Cursor| outer.is_record() && declaration.is_defined();
+    declaration.written_in().filter(is_nested).or_else(|| declaration.parent())
 }
 
 fn simple(declaration: Cursor) -> String {
@@ -37,11 +43,21 @@ fn is_transparent(scope: Cursor) -> bool {
 }
 
 /// `id_of` registers a type that needs a placeholder.
-pub fn names<'u>(unit: Cursor<'u>, ty: Ty<'u>, id_of: &mut dyn FnMut(Ty<'u>) -> LayoutId) -> Names {
-    let mut speller = Speller { unit, id_of, spelling: Spelling::default() };
+pub fn names<'u>(
+    unit: Cursor<'u>,
+    is_c: bool,
+    ty: Ty<'u>,
+    id_of: &mut dyn FnMut(Ty<'u>) -> LayoutId,
+) -> Names {
+    let mut speller = Speller { unit, is_c, id_of, spelling: Spelling::default() };
     let text = speller.spell(ty, String::new());
     Names {
-        display: unit.print(ty),
+        display: ["struct ", "union ", "enum "]
+            .iter()
+            .filter(|_| is_c)
+            .fold(unit.print(ty), |name, keyword| {
+                name.strip_prefix(keyword).unwrap_or(&name).into()
+            }),
         stable: stable(unit, ty),
         simple: last_identifier(ty),
         spelling: text.map(|text| Spelling { text, ..speller.spelling }),
@@ -61,10 +77,26 @@ fn stable(unit: Cursor, ty: Ty) -> String {
     if let Some(pointee) = ty.pointee().filter(|_| ty.kind() != CXType_MemberPointer) {
         return stable(unit, pointee) + "*";
     }
-    if let (Some(element), Some(len)) = (ty.element(), ty.array_len()) {
-        return format!("{}[{len}]", stable(unit, element));
+    if let Some(element) =
+        ty.element().filter(|_| [CXType_ConstantArray, CXType_IncompleteArray].contains(&ty.kind()))
+    {
+        return format!("{}[{}]", stable(unit, element), ty.array_len().unwrap_or(0));
     }
-    let Some(declaration) = ty.declaration() else { return unit.print(ty) };
+    if let [result, parameters @ ..] = ty.signature().as_slice() {
+        let parameters: Vec<_> =
+            parameters.iter().map(|&parameter| stable(unit, parameter)).collect();
+        return format!("{}({})", stable(unit, *result), parameters.join(","));
+    }
+    // C has other names for these, or none of their own.
+    let Some(declaration) = ty.declaration() else {
+        return match ty.kind() {
+            self::CXType_Bool => "bool".into(),
+            self::CXType_WChar => "int".into(),
+            self::CXType_Char16 => "unsigned short".into(),
+            self::CXType_Char32 => "unsigned int".into(),
+            _ => unit.print(ty),
+        };
+    };
     let arguments =
         ty.arguments().unwrap_or_default().into_iter().zip(0..).map(|(argument, index)| {
             let value =
@@ -74,8 +106,11 @@ fn stable(unit: Cursor, ty: Ty) -> String {
     format!("{}<{}>", qualified(declaration), arguments.collect::<String>())
 }
 
+const UNQUALIFIED: &str = "(unqualified)";
+
 struct Speller<'a, 'u> {
     unit: Cursor<'u>,
+    is_c: bool,
     id_of: &'a mut dyn FnMut(Ty<'u>) -> LayoutId,
     spelling: Spelling,
 }
@@ -131,7 +166,8 @@ impl<'u> Speller<'_, 'u> {
         let printed = self.unit.print(ty);
         let is_writable =
             self.spelling.locals.len() == locals && !printed.contains("__attribute__");
-        is_writable.then(|| format!("::hpvm::detail::Box<{printed}>::type"))
+        is_writable
+            .then(|| format!("__typeof__({})", printed.replace("(anonymous namespace)::", "")))
     }
 
     fn spell_tagged(&mut self, ty: Ty<'u>) -> Option<String> {
@@ -143,7 +179,7 @@ impl<'u> Speller<'_, 'u> {
             }
             return Some(Spelling::placeholder(local));
         }
-        let path = self.spell_path(declaration)?;
+        let path = if self.is_c { declaration.name() } else { self.spell_path(declaration)? };
         // The keyword gets past a variable or function of the same name, as with `struct stat`.
         let usr = declaration.usr();
         let is_typedef = ["S", "U", "E"]
@@ -162,7 +198,9 @@ impl<'u> Speller<'_, 'u> {
     /// Whether a path from the global namespace leads to it, with no placeholder in its scope.
     fn is_reachable(&mut self, declaration: Cursor<'u>) -> bool {
         let mut scope = declaration.parent();
-        while let Some(outer) = scope.filter(|&outer| is_transparent(outer)) {
+        while let Some(outer) =
+            scope.filter(|&outer| is_transparent(outer) || (self.is_c && outer.is_record()))
+        {
             scope = outer.parent();
         }
         !simple(declaration).is_empty()
@@ -171,6 +209,7 @@ impl<'u> Speller<'_, 'u> {
                     || (outer.is_record() && {
                         let mut probe = Speller {
                             unit: self.unit,
+                            is_c: self.is_c,
                             id_of: self.id_of,
                             spelling: Spelling::default(),
                         };
@@ -184,6 +223,13 @@ impl<'u> Speller<'_, 'u> {
             return Some(String::new());
         }
         let scope = self.spell_path(declaration.parent()?)?;
+        // Generated code lies in the file's anonymous namespace, whose names there hide the global ones.
+        if scope.is_empty()
+            && declaration.kind() == CXCursor_Namespace
+            && declaration.is_anonymous()
+        {
+            return Some(UNQUALIFIED.into());
+        }
         if is_transparent(declaration) && !is_written_namespace(declaration) {
             return Some(scope);
         }
@@ -194,7 +240,8 @@ impl<'u> Speller<'_, 'u> {
         } else {
             String::new()
         };
-        Some(format!("{scope}::{}{arguments}", declaration.name()))
+        let scope = if scope == UNQUALIFIED { String::new() } else { scope + "::" };
+        Some(format!("{scope}{}{arguments}", declaration.name()))
     }
 
     /// Types are spelled here; values and templates are taken from the compiler's own text.
@@ -202,13 +249,21 @@ impl<'u> Speller<'_, 'u> {
         let Some(arguments) = ty.arguments() else { return Some(String::new()) };
         let printed = self.unit.print(ty);
         let mut spelled = Vec::new();
-        for (argument, text) in arguments.into_iter().zip(last_argument_list(&printed)?) {
+        // A type that prints by a preferred name, like `std::string`, shows no arguments.
+        let all_types = || arguments.iter().map(|argument| argument.map(|_| "")).collect();
+        let texts = last_argument_list(&printed).or_else(all_types)?;
+        for (argument, text) in arguments.into_iter().zip(texts) {
             spelled.push(match argument {
                 Some(argument) => self.spell(argument, String::new())?,
                 None if text.contains("(unnamed") || text.contains("(lambda") => return None,
                 None => {
                     self.spelling.is_private |= text.contains("::");
-                    text.into()
+                    let suffix = if text.parse::<u64>().is_ok() && text.parse::<i64>().is_err() {
+                        "u"
+                    } else {
+                        ""
+                    };
+                    text.replace("(anonymous namespace)::", "") + suffix
                 }
             });
         }

@@ -3,6 +3,7 @@
 use clap::{Args, Parser, Subcommand};
 use hetero_dc::{
     diagnostic::{Code, Diagnostic, Diagnostics},
+    explain::Format,
     input::Input,
     patch::Patch,
 };
@@ -17,7 +18,7 @@ use std::{
 /// Passes over types recurse as deeply as the program nests one type inside another.
 const STACK_SIZE: usize = 64 << 20;
 
-/// Generates the code that snapshots a C++ program's types.
+/// Generates the code that snapshots a C or C++ program's types.
 ///
 /// A source, file.cc, is left alone, and file.deepcopy.cc is written to be compiled in its place.
 /// Preprocessor output named file.deepcopy.cc or file.ii is rewritten in place.
@@ -38,6 +39,22 @@ enum Command {
     ///
     /// The calls that cannot be converted safely are left alone, and listed on stderr.
     Patch(PatchArguments),
+
+    /// Print each root as a tree: every pointer, what will happen to it, and why
+    Explain(ExplainArguments),
+}
+
+#[derive(Args)]
+struct ExplainArguments {
+    /// A C or C++ source, or the output of the preprocessor
+    file: PathBuf,
+
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+
+    /// The compiler flags that affect parsing, such as -std, -I and -D
+    #[arg(last = true)]
+    flags: Vec<OsString>,
 }
 
 #[derive(Args)]
@@ -52,7 +69,7 @@ struct PatchArguments {
 
 #[derive(Args)]
 struct GenerateArguments {
-    /// A C++ source, or the output of `c++ -E`
+    /// A C or C++ source, or the output of the preprocessor
     file: PathBuf,
 
     /// Write here instead
@@ -70,6 +87,7 @@ type Outcome = Result<Vec<Diagnostic>, Diagnostics>;
 fn run(arguments: &Arguments) -> Outcome {
     match (&arguments.command, &arguments.generate) {
         (Some(Command::Patch(arguments)), _) => patch(arguments),
+        (Some(Command::Explain(arguments)), _) => explain(arguments),
         (None, Some(arguments)) => generate(arguments),
         (None, None) => unreachable!("clap requires a file where there is no subcommand"),
     }
@@ -80,6 +98,12 @@ fn generate(arguments: &GenerateArguments) -> Outcome {
     let generated = hetero_dc::generate(&input, &arguments.flags)?;
     hetero_dc::output::write(&input, &generated, arguments.output.as_deref())?;
     Ok(generated.warnings)
+}
+
+fn explain(arguments: &ExplainArguments) -> Outcome {
+    let input = Input::read(&arguments.file)?;
+    print(hetero_dc::explain(&input, &arguments.flags, arguments.format)?.as_bytes())?;
+    Ok(Vec::new())
 }
 
 fn patch(arguments: &PatchArguments) -> Outcome {

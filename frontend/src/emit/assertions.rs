@@ -20,7 +20,7 @@ impl Emitter<'_> {
         let mut number = 0;
         for id in self.used_layouts() {
             let layout = &self.plan.program[id];
-            let (Some(alias), Shape::Record(_) | Shape::Scalar(crate::layout::Scalar::Enum)) =
+            let (Some(alias), Shape::Record(_) | Shape::Scalar(crate::layout::Scalar::Enum { .. })) =
                 (self.alias(id), &layout.shape)
             else {
                 continue;
@@ -59,7 +59,7 @@ impl Emitter<'_> {
             {
                 let expected = &expected.text;
                 parts.push(format!(
-                    "::std::is_same_v<::std::remove_cv_t<decltype({alias}::{name})>, {expected}>"
+                    "::hpvm::detail::is_declared_as<decltype({alias}::{name}), {expected}>"
                 ));
             }
             conditions.extend((!parts.is_empty()).then(|| parts.join(" && ")));
@@ -114,7 +114,11 @@ impl Emitter<'_> {
 }
 
 /// The named fields, with those of anonymous members, and their offsets.
-fn own_fields<'p>(program: &'p Program, record: &'p Record, start: u64) -> Vec<(&'p Field, u64)> {
+pub(super) fn own_fields<'p>(
+    program: &'p Program,
+    record: &'p Record,
+    start: u64,
+) -> Vec<(&'p Field, u64)> {
     let each = record.fields.iter().map(|field| match program[field.layout].record() {
         _ if !field.name.is_empty() => vec![(field, start + field.offset())],
         Some(anonymous) => own_fields(program, anonymous, start + field.offset()),

@@ -5,7 +5,7 @@ use super::{
     text::{Text, comment, literal},
 };
 use crate::{
-    layout::{Role, Shape, Spelling},
+    layout::{LayoutId, Role, Shape, Spelling},
     plan::{Clue, Core, CoreKind, KeyRule, Keys, Kind, Plan, Root, TypeId, clues},
 };
 use std::collections::{HashMap, HashSet};
@@ -54,6 +54,7 @@ impl Pattern {
             Role::Write => "write",
             Role::Read => "read",
             Role::Hook => "hook",
+            Role::Class => return None,
         };
         Some(Self {
             role,
@@ -74,7 +75,7 @@ fn condition(local: &str, clue: &Clue) -> String {
              ::std::is_pointer_v<decltype({local}::{name})> == {is_pointer}"
         ),
         Clue::FieldType { name, spelling } => {
-            format!("::std::is_same_v<::std::remove_cv_t<decltype({local}::{name})>, {spelling}>")
+            format!("::hpvm::detail::is_declared_as<decltype({local}::{name}), {spelling}>")
         }
     }
 }
@@ -107,40 +108,52 @@ impl Emitter<'_> {
     /// The fields of a type's `hpvm_dc_binding`, if it needs one.
     pub(super) fn binding(&self, id: TypeId) -> Option<String> {
         let ty = &self.plan[id];
+        let [mut tag, mut local_name, mut hook, mut less, mut hash] = [const { None }; 5];
         if let Kind::Core(Core {
             kind,
             keys: Some(Keys { rule: KeyRule::Recheck, container, .. }),
             ..
         }) = ty.kind
         {
-            let container = self.alias(container)?;
-            return Some(match kind {
-                CoreKind::GnuTree => format!(
-                    "nullptr, nullptr, nullptr, ::hpvm::detail::call_less<{container}>, nullptr"
-                ),
-                _ => format!(
-                    "nullptr, nullptr, nullptr, nullptr, ::hpvm::detail::call_hash<{container}>"
-                ),
-            });
+            let (field, function) = if kind == CoreKind::Tree {
+                (&mut less, "call_less")
+            } else {
+                (&mut hash, "call_hash")
+            };
+            *field = self
+                .alias(container)
+                .map(|container| format!("::hpvm::detail::{function}<{container}>"));
         }
-        let layout = &self.plan.program[ty.layout?];
-        // The heap's tag belongs to the entry with the hook.
-        let is_unhooked = layout.has_hook && !matches!(ty.kind, Kind::Hooked(_));
-        if is_unhooked || ty.size == 0 || matches!(layout.shape, Shape::Unknown) {
-            return None;
+        // The heap's tag belongs to the entry for whole objects, with their hook.
+        let is_tagged = |&layout: &LayoutId| {
+            let is_unhooked =
+                self.plan.program[layout].has_hook && !matches!(ty.kind, Kind::Hooked(_));
+            !(self.plan.program.is_c
+                || is_unhooked
+                || ty.is_base
+                || ty.size == 0
+                || matches!(self.plan.program[layout].shape, Shape::Unknown))
+        };
+        if let Some(layout) = ty.layout.filter(is_tagged) {
+            let alias = self.alias(layout);
+            tag = alias.as_ref().map(|alias| format!("&::hpvm::detail::tag<{alias}>"));
+            local_name = alias.is_none().then(|| literal(&self.plan.program[layout].names.simple));
+            hook = alias
+                .filter(|_| matches!(ty.kind, Kind::Hooked(_)))
+                .map(|alias| format!("::hpvm::detail::call_hook<{alias}>"));
         }
-        let Some(alias) = self.alias(ty.layout?) else {
-            return Some(format!(
-                "nullptr, {}, nullptr, nullptr, nullptr",
-                literal(&layout.names.simple)
-            ));
-        };
-        let hook = if layout.has_hook {
-            format!("::hpvm::detail::call_hook<{alias}>")
-        } else {
-            "nullptr".into()
-        };
-        Some(format!("&::hpvm::detail::tag<{alias}>, nullptr, {hook}, nullptr, nullptr"))
+        let fields = [
+            tag,
+            local_name,
+            hook,
+            less,
+            hash,
+            self.extent_function(id).map(|function| function.name),
+        ];
+        fields
+            .iter()
+            .any(Option::is_some)
+            .then(|| fields.map(|field| field.unwrap_or_else(|| self.null().into())).join(", "))
     }
 
     pub(super) fn bindings(&self, out: &mut Text) {
@@ -148,30 +161,44 @@ impl Emitter<'_> {
         for &id in &self.used {
             if let Some(fields) = self.binding(id) {
                 out.line(format_args!(
-                    "const hpvm_dc_binding hpvm_dc_binding_{} = {{{fields}}};",
+                    "static const hpvm_dc_binding hpvm_dc_binding_{} = {{{fields}}};",
                     self.suffix(id)
                 ));
             }
         }
     }
 
-    pub(super) fn roots(&self, out: &mut Text) {
-        heading(out, "Roots");
-        out.nested("const hpvm_dc_root hpvm_dc_roots[] = {", "};", |out| {
-            for root in &self.plan.roots {
-                let has_matrix = root.reached.iter().any(|&id| {
-                    matches!(self.plan[id].kind, Kind::Storage(_))
-                        && self.plan[id].name.starts_with("Eigen::Dense")
-                });
-                let align = if has_matrix { "::Eigen::AlignedMax" } else { "0" };
-                out.line(format_args!(
-                    "{{{}, {:#018x}u, {:#x}u, {align}, hpvm_dc_types, hpvm_dc_type_count}},",
-                    self.entry(root.ty),
-                    root.fingerprint,
-                    root.aliased
-                ));
-            }
-        });
+    /// Its `hpvm_dc_root`.
+    pub(super) fn root_fields(&self, root: &Root) -> String {
+        let is_matrix = |&id: &TypeId| {
+            matches!(self.plan[id].kind, Kind::Storage(_))
+                && self.plan[id].name.starts_with("Eigen::Dense")
+        };
+        let align = if root.reached.iter().any(is_matrix) { "::Eigen::AlignedMax" } else { "0" };
+        format!(
+            "{{{}, {:#018x}u, {:#x}u, {align}, hpvm_dc_types, hpvm_dc_type_count}}",
+            self.entry(root.ty),
+            root.fingerprint,
+            root.aliased
+        )
+    }
+
+    /// Classes come last among the plan's roots, and have a table of their own.
+    pub(super) fn root_table(&self, out: &mut Text) {
+        let mut called = self.plan.roots.iter().filter(|root| root.role != Role::Class).peekable();
+        if called.peek().is_some() {
+            heading(out, "Roots");
+            out.nested("static const hpvm_dc_root hpvm_dc_roots[] = {", "};", |out| {
+                called.for_each(|root| out.line(format_args!("{},", self.root_fields(root))));
+            });
+        }
+    }
+
+    /// Closes the anonymous namespace, and defines the function that the header calls.
+    pub(super) fn entry_point(&self, out: &mut Text) {
+        if self.plan.roots.iter().all(|root| root.role == Role::Class) {
+            return out.line("}  // namespace");
+        }
         out.blank();
         out.line("template <class Hpvm, ::hpvm::detail::Role, class = void>");
         out.line("struct hpvm_dc_root_of { static constexpr int hpvm_index = -1; };");
@@ -211,9 +238,7 @@ impl Emitter<'_> {
             seen.insert(pattern);
         }
         out.blank();
-    }
-
-    pub(super) fn entry_point(&self, out: &mut Text) {
+        out.line("}  // namespace");
         out.lines(ENTRY_POINT);
     }
 }

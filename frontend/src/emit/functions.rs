@@ -7,7 +7,7 @@ use super::{
     Emitter, heading,
     text::{Text, comment},
 };
-use crate::plan::{BitField, CoreKind, Expr, Kind, Member, Operator, Record, TypeId};
+use crate::plan::{BitField, CoreKind, Expr, Kind, Member, Record, TypeId};
 
 /// The plain data's destination inside `fixup` and `snapshot`.
 const IN_BUFFER: &str = "dc_w->data + dc_at";
@@ -27,6 +27,7 @@ fn copy(to: &str, from: &str, size: u64) -> String {
 
 fn expression(expr: &Expr) -> String {
     match expr {
+        Expr::Constant(i64::MIN) => "(-9223372036854775807 - 1)".into(),
         Expr::Constant(value) => value.to_string(),
         Expr::Field { offset, size, is_signed } => {
             format!(
@@ -35,14 +36,39 @@ fn expression(expr: &Expr) -> String {
                 u8::from(*is_signed)
             )
         }
-        Expr::Binary(left, operator, right) => {
-            let symbol = match operator {
-                Operator::Add => "+",
-                Operator::Multiply => "*",
-                Operator::NotEqual => "!=",
-            };
-            format!("({} {symbol} {})", expression(left), expression(right))
+        Expr::Binary(left, operator @ ("+" | "-" | "*" | "/" | "%" | "<<" | ">>"), right) => {
+            format!(
+                "hpvm_dc_apply({}, '{}', {})",
+                expression(left),
+                &operator[..1],
+                expression(right)
+            )
         }
+        Expr::Binary(left, operator, right) => {
+            format!("(int64_t)({} {operator} {})", expression(left), expression(right))
+        }
+        Expr::Choice(parts) => {
+            let [condition, then, otherwise] = parts.each_ref().map(expression);
+            format!("({condition} ? {then} : {otherwise})")
+        }
+        Expr::Room(offset) => format!("hpvm_dc_room({})", plus("dc_from", *offset)),
+        Expr::IsAlive { offset, is_libcxx } => {
+            format!("hpvm_dc_is_alive({}, {})", plus("dc_from", *offset), u8::from(*is_libcxx))
+        }
+    }
+}
+
+/// Writes a member's statement, under its condition if it has one.
+fn member_line(out: &mut Text, member: &Member, statement: Option<String>) {
+    let Some(line) = statement.map(|statement| format!("{statement} {}", comment(&member.label)))
+    else {
+        return;
+    };
+    match &member.when {
+        Some(condition) => {
+            out.block(format_args!("if ({})", expression(condition)), |out| out.line(line))
+        }
+        None => out.line(line),
     }
 }
 
@@ -69,6 +95,35 @@ impl Emitter<'_> {
         })
     }
 
+    /// For a type that ends with a flexible array: how many bytes an object has.
+    pub(super) fn extent_function(&self, id: TypeId) -> Option<Function> {
+        let name = format!("hpvm_dc_extent_{}", self.suffix(id));
+        self.plan
+            .flexible_member(id)
+            .map(|_| Function { head: format!("static int64_t {name}(const char* dc_from)"), name })
+    }
+
+    fn extent_body(&self, out: &mut Text, id: TypeId) {
+        let Some((member, Some(count))) =
+            self.plan.flexible_member(id).map(|member| (member, &member.count))
+        else {
+            return;
+        };
+        let step = self.plan[member.ty]
+            .parts()
+            .first()
+            .map_or(1, |&(_, element)| self.plan[element].size.max(1));
+        let size = self.plan[id].size;
+        out.line("(void)dc_from;");
+        out.line(format_args!("const int64_t dc_count = {};", expression(count)));
+        out.block(
+            format_args!("if (dc_count < 0 || dc_count > {})", (i64::MAX / 2) as u64 / step),
+            |out| out.line("return -1;"),
+        );
+        out.line(format_args!("const int64_t dc_end = {} + dc_count * {step};", member.offset));
+        out.line(format_args!("return dc_end < {size} ? {size} : dc_end;"));
+    }
+
     pub(super) fn functions(&self, out: &mut Text) {
         heading(out, "Snapshot and fixup functions");
         for &id in self.used.iter().filter(|&&id| !self.plan.facts(id).is_dense()) {
@@ -83,6 +138,9 @@ impl Emitter<'_> {
             snapshot
                 .iter()
                 .for_each(|function| out.block(&function.head, |out| self.snapshot_body(out, id)));
+            self.extent_function(id)
+                .iter()
+                .for_each(|function| out.block(&function.head, |out| self.extent_body(out, id)));
             out.blank();
         }
     }
@@ -138,13 +196,15 @@ impl Emitter<'_> {
 
     fn record_values(&self, out: &mut Text, record: &Record, to: &str) {
         for member in &record.members {
-            if let Some(call) = self.values_call(
-                member.ty,
-                &plus(to, member.offset),
-                &plus("dc_from", member.source_offset),
-            ) {
-                out.line(format_args!("{call} {}", comment(&member.label)));
-            }
+            member_line(
+                out,
+                member,
+                self.values_call(
+                    member.ty,
+                    &plus(to, member.offset),
+                    &plus("dc_from", member.source_offset),
+                ),
+            );
         }
         for BitField { name, bits } in &record.bit_fields {
             for byte in bits.start / 8..bits.end.div_ceil(8) {
@@ -177,29 +237,42 @@ impl Emitter<'_> {
                 }
                 return record.members.iter().for_each(|member| self.member_fixup(out, member));
             }
-            Kind::Pointer(_) => "pointer",
-            Kind::CodePointer | Kind::VtablePointer => "code_pointer",
+            Kind::Pointer(..) => "pointer",
+            Kind::CodePointer => "code_pointer",
+            Kind::VtablePointer => "vtable_pointer",
+            Kind::Skipped(_) => "skip",
             Kind::Hooked(_) => "run_hook",
             Kind::Core(core) if core.kind == CoreKind::Unique => "unique",
             Kind::Core(core) if core.kind == CoreKind::Vector => "vector",
-            Kind::Core(core) if core.kind == CoreKind::GnuString => "gnu_string",
+            Kind::Core(core) if core.kind == CoreKind::String => {
+                if core.is_libcxx {
+                    "llvm_string"
+                } else {
+                    "gnu_string"
+                }
+            }
             // libdclib copies the other containers, and refuses what cannot be copied alone.
-            Kind::Core(_) | Kind::Storage(_) | Kind::Unknown(_) | Kind::Plain { .. } => "container",
+            _ => "container",
         };
         out.line(format_args!("hpvm_dc_{helper}(dc_w, dc_at, dc_from, {});", self.entry(id)));
     }
 
     fn member_fixup(&self, out: &mut Text, member: &Member) {
         let (at, from) = (plus("dc_at", member.offset), plus("dc_from", member.offset));
-        let call = match &member.count {
-            Some(count) => Some(format!(
-                "hpvm_dc_storage(dc_w, {at}, {from}, {}, {});",
+        let helper = match self.plan[member.ty].kind {
+            Kind::Storage(_) => "storage",
+            Kind::Elements { .. } => "elements",
+            Kind::Pointer(Some(pointee), _) if self.plan[pointee].size > 0 => "counted",
+            _ => return member_line(out, member, self.fixup_call(member.ty, &at, &from)),
+        };
+        let counted = member.count.as_ref().map(|count| {
+            format!(
+                "hpvm_dc_{helper}(dc_w, {at}, {from}, {}, {});",
                 self.entry(member.ty),
                 expression(count)
-            )),
-            None => self.fixup_call(member.ty, &at, &from),
-        };
-        call.iter().for_each(|call| out.line(format_args!("{call} {}", comment(&member.label))));
+            )
+        });
+        member_line(out, member, counted.or_else(|| self.fixup_call(member.ty, &at, &from)));
     }
 
     fn snapshot_body(&self, out: &mut Text, id: TypeId) {

@@ -1,10 +1,12 @@
 //! Writes the code for a checked plan.
 //!
 //! `functions` and `table` are plain C over byte offsets. `assertions` and `bindings` are the C++
-//! that ties them to the user's types.
+//! that ties them to the user's types, and `c_glue` the same in C. `classes` registers vtables.
 
 mod assertions;
 mod bindings;
+mod c_glue;
+mod classes;
 mod functions;
 mod table;
 mod text;
@@ -12,7 +14,7 @@ mod text;
 pub use bindings::Pattern;
 
 use crate::{
-    input::GENERATED_NAME,
+    input::{Flow, GENERATED_NAME},
     layout::LayoutId,
     plan::{Plan, TypeId},
 };
@@ -25,13 +27,20 @@ const ABI: u32 = 1;
 const PROLOGUE: &str = r#"#pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wpragmas"
 #pragma GCC diagnostic ignored "-Wunknown-warning-option"
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-#pragma GCC diagnostic ignored "-Winvalid-offsetof"
-#pragma GCC diagnostic ignored "-Wnon-template-friend"
-#pragma GCC diagnostic ignored "-Wunneeded-internal-declaration"
-#pragma GCC diagnostic ignored "-Wunused-function"
-#pragma GCC diagnostic ignored "-Wunused-local-typedefs"
 "#;
+
+/// About what the user's own declarations cause, or about what this code does on purpose.
+const SILENCED: [&str; 6] = [
+    "pedantic",
+    "deprecated-declarations",
+    "ignored-attributes",
+    "unused-function",
+    "unused-local-typedefs",
+    "c99-extensions",
+];
+const SILENCED_IN_CXX: [&str; 3] =
+    ["invalid-offsetof", "non-template-friend", "unneeded-internal-declaration"];
+const SILENCED_IN_C: [&str; 2] = ["missing-braces", "redundant-decls"];
 
 struct Emitter<'a> {
     plan: &'a Plan<'a>,
@@ -39,27 +48,46 @@ struct Emitter<'a> {
     used: Vec<TypeId>,
 }
 
-pub fn emit(plan: &Plan) -> String {
+pub fn emit(plan: &Plan, flow: Flow) -> String {
     if plan.roots.is_empty() {
         return String::new();
     }
     let emitter = Emitter { plan, used: plan.ids().filter(|&id| plan.facts(id).is_used).collect() };
+    let is_c = plan.program.is_c;
     let mut out = Text::default();
     out.lines(PROLOGUE);
-    out.line("namespace {");
+    for warning in SILENCED.iter().chain(if is_c { &SILENCED_IN_C[..] } else { &SILENCED_IN_CXX }) {
+        out.line(format_args!("#pragma GCC diagnostic ignored \"-W{warning}\""));
+    }
+    if flow == Flow::Source {
+        emitter.undefine_field_names(&mut out);
+    }
+    out.line(if is_c {
+        "#pragma GCC diagnostic error \"-Wmissing-field-initializers\""
+    } else {
+        "namespace {"
+    });
     out.blank();
-    out.line(format_args!("constexpr int {GENERATED_NAME} = {ABI};"));
-    out.line(format_args!("static_assert({GENERATED_NAME} == HPVM_DC_ABI,"));
-    out.line("              \"hetero-dc and hpvm_dclib.hpp are from different releases\");");
-    emitter.aliases(&mut out);
-    emitter.assertions(&mut out);
+    out.line(format_args!("enum {{ {GENERATED_NAME} = {ABI} }};"));
+    let assert = if is_c { "_Static_assert" } else { "static_assert" };
+    out.line(format_args!("{assert}(+{GENERATED_NAME} == +HPVM_DC_ABI, \"hetero-dc and the headers are from different releases\");"));
+    if is_c {
+        emitter.c_assertions(&mut out);
+    } else {
+        emitter.aliases(&mut out);
+        emitter.assertions(&mut out);
+    }
     emitter.declarations(&mut out);
     emitter.bindings(&mut out);
     emitter.table(&mut out);
     emitter.functions(&mut out);
-    emitter.roots(&mut out);
-    out.line("}  // namespace");
-    emitter.entry_point(&mut out);
+    emitter.root_table(&mut out);
+    if is_c {
+        emitter.c_entry_point(&mut out);
+    } else {
+        emitter.classes(&mut out);
+        emitter.entry_point(&mut out);
+    }
     out.line("#pragma GCC diagnostic pop");
     out.finish()
 }
@@ -79,6 +107,27 @@ impl Emitter<'_> {
     fn alias(&self, id: LayoutId) -> Option<String> {
         let names = &self.plan.program[id].names;
         names.nameable().map(|_| format!("hpvm_dc_{}_{}_t", text::identifier(&names.display), id.0))
+    }
+
+    fn null(&self) -> &'static str {
+        if self.plan.program.is_c { "0" } else { "nullptr" }
+    }
+
+    /// A macro that is defined after a field may have its name.
+    fn undefine_field_names(&self, out: &mut Text) {
+        let records = self
+            .used_layouts()
+            .into_iter()
+            .filter_map(|id| self.plan.program[id].record())
+            .filter(|record| !record.is_library);
+        let names: BTreeSet<_> =
+            records.flat_map(|record| &record.fields).map(|field| field.name.as_str()).collect();
+        for name in names
+            .into_iter()
+            .filter(|name| !["", "defined"].contains(name) && !name.starts_with("__"))
+        {
+            out.line(format_args!("#undef {name}"));
+        }
     }
 
     fn used_layouts(&self) -> BTreeSet<LayoutId> {

@@ -5,8 +5,8 @@ use super::{
     text::{Text, literal},
 };
 use crate::{
-    layout::{Scalar, Shape},
-    plan::{Core, CoreKind, KeyRule, Kind, TypeId},
+    layout::{Field, Scalar, Shape},
+    plan::{Core, CoreKind, Extent, KeyRule, Kind, TypeId},
 };
 
 impl Emitter<'_> {
@@ -18,9 +18,17 @@ impl Emitter<'_> {
                 .for_each(|&id| out.line(format_args!("hpvm_dc_id_{},", self.suffix(id))));
             out.line("hpvm_dc_type_count");
         });
-        out.line("extern const hpvm_dc_type hpvm_dc_types[hpvm_dc_type_count];");
-        out.line("hpvm_dc_state hpvm_dc_states[hpvm_dc_type_count];");
-        for function in self.used.iter().flat_map(|&id| self.functions_of(id)).flatten() {
+        out.line(format_args!(
+            "{} const hpvm_dc_type hpvm_dc_types[hpvm_dc_type_count];",
+            if self.plan.program.is_c { "static" } else { "extern" }
+        ));
+        out.line("static hpvm_dc_state hpvm_dc_states[hpvm_dc_type_count];");
+        for function in self
+            .used
+            .iter()
+            .flat_map(|&id| self.functions_of(id).into_iter().chain([self.extent_function(id)]))
+            .flatten()
+        {
             out.line(format_args!("{};", function.head));
         }
     }
@@ -31,7 +39,10 @@ impl Emitter<'_> {
             let members = self.members(id);
             if !members.is_empty() {
                 out.nested(
-                    format_args!("const hpvm_dc_member hpvm_dc_members_{}[] = {{", self.suffix(id)),
+                    format_args!(
+                        "static const hpvm_dc_member hpvm_dc_members_{}[] = {{",
+                        self.suffix(id)
+                    ),
                     "};",
                     |out| {
                         for (name, offset, ty) in members {
@@ -46,9 +57,14 @@ impl Emitter<'_> {
             }
         }
         out.blank();
-        out.nested("const hpvm_dc_type hpvm_dc_types[hpvm_dc_type_count] = {", "};", |out| {
-            self.used.iter().for_each(|&id| self.row(out, id));
-        });
+        let linkage = if self.plan.program.is_c { "static " } else { "" };
+        out.nested(
+            format_args!("{linkage}const hpvm_dc_type hpvm_dc_types[hpvm_dc_type_count] = {{"),
+            "};",
+            |out| {
+                self.used.iter().for_each(|&id| self.row(out, id));
+            },
+        );
     }
 
     fn members(&self, id: TypeId) -> Vec<(&str, u64, TypeId)> {
@@ -56,17 +72,19 @@ impl Emitter<'_> {
             Kind::Record(record) => {
                 record.members.iter().map(|m| (m.name.as_str(), m.offset, m.ty)).collect()
             }
-            Kind::Hooked(inner) => vec![("", 0, *inner)],
+            Kind::Hooked(inner) | Kind::Skipped(inner) => vec![("", 0, *inner)],
             _ => Vec::new(),
         }
     }
 
     fn row(&self, out: &mut Text, id: TypeId) {
         let (ty, suffix) = (&self.plan[id], self.suffix(id));
-        let or_null = |text: Option<String>| text.unwrap_or_else(|| "nullptr".into());
+        let or_null = |text: Option<String>| text.unwrap_or_else(|| self.null().into());
         let member_count = self.members(id).len() as u64;
         let (element, count) = match &ty.kind {
-            Kind::Array { element, count } => (Some(*element), *count),
+            Kind::Array { element, count } | Kind::Elements { element, capacity: count } => {
+                (Some(*element), *count)
+            }
             Kind::Core(core) => {
                 (Some(core.element), core.keys.as_ref().map_or(0, |keys| keys.core_offset))
             }
@@ -108,24 +126,33 @@ impl Emitter<'_> {
                 }
                 _ => "HPVM_DC_SCALAR",
             },
-            Kind::Pointer(_) => "HPVM_DC_POINTER",
+            Kind::Pointer(..) => "HPVM_DC_POINTER",
             Kind::CodePointer => "HPVM_DC_CODE_POINTER",
             Kind::VtablePointer => "HPVM_DC_VTABLE_POINTER",
-            Kind::Array { .. } => "HPVM_DC_ARRAY",
-            Kind::Record(record) if record.is_managed => "HPVM_DC_MANAGED",
-            Kind::Record(_) | Kind::Hooked(_) => "HPVM_DC_RECORD",
+            Kind::Array { .. } | Kind::Elements { .. } => "HPVM_DC_ARRAY",
+            Kind::Record(record)
+                if record.is_managed
+                    || record.members.iter().any(|m| m.when.is_some() || m.count.is_some()) =>
+            {
+                "HPVM_DC_MANAGED"
+            }
+            Kind::Control { is_weak: true, .. } => "HPVM_DC_WEAK_COUNT",
+            Kind::Control { .. } => "HPVM_DC_SHARED_COUNT",
+            Kind::Record(_) | Kind::Hooked(_) | Kind::Skipped(_) => "HPVM_DC_RECORD",
             Kind::Storage(_) => "HPVM_DC_STORAGE",
             Kind::Unknown(_) => "HPVM_DC_UNKNOWN",
             Kind::Core(core) => match core.kind {
                 CoreKind::Unique => "HPVM_DC_UNIQUE",
                 CoreKind::Vector => "HPVM_DC_VECTOR",
-                CoreKind::GnuBitVector => "HPVM_DC_GNU_BIT_VECTOR",
-                CoreKind::GnuString => "HPVM_DC_GNU_STRING",
-                CoreKind::GnuDeque => "HPVM_DC_GNU_DEQUE",
-                CoreKind::GnuList => "HPVM_DC_GNU_LIST",
+                CoreKind::Range => "HPVM_DC_RANGE",
+                CoreKind::Path => "HPVM_DC_PATH",
+                CoreKind::BitVector => "HPVM_DC_BIT_VECTOR",
+                CoreKind::String => "HPVM_DC_STRING",
+                CoreKind::Deque => "HPVM_DC_DEQUE",
+                CoreKind::List => "HPVM_DC_LIST",
                 CoreKind::ForwardList => "HPVM_DC_FORWARD_LIST",
-                CoreKind::GnuTree => "HPVM_DC_GNU_TREE",
-                CoreKind::GnuHash { .. } => "HPVM_DC_GNU_HASH",
+                CoreKind::Tree => "HPVM_DC_TREE",
+                CoreKind::Hash { .. } => "HPVM_DC_HASH",
             },
         }
     }
@@ -138,14 +165,59 @@ impl Emitter<'_> {
             }
             _ => (None, None),
         };
+        let (program, kind) = (self.plan.program, &self.plan[id].kind);
+        let extent = if let Kind::Pointer(_, extent) = kind { Some(*extent) } else { None };
+        let is_deque_iterator = |&id: &TypeId| {
+            self.plan[id].name.starts_with("std::_Deque_iterator<")
+                || self.plan[id].name.starts_with("std::__deque_iterator<")
+        };
+        let is_bytes = |field: &Field| {
+            let element = &program[program.without_extents(field.layout)];
+            element.size == 1
+                && element.signedness().is_some()
+                && program[field.layout].size == self.plan[id].size
+        };
+        let record = self.plan[id].layout.and_then(|layout| program[layout].record());
+        let element = self.plan[id]
+            .pointee()
+            .and_then(|pointee| self.alias(self.plan[pointee].layout?))
+            .unwrap_or_default();
+        let cookie = format!(
+            "HPVM_DC_NEW_ARRAY | (HPVM_DC_COOKIE * !::std::is_trivially_destructible_v<{element}>)"
+        );
+        let is_new_array = extent == Some(Extent::NewArray)
+            && self.plan[id].pointee().is_some_and(|pointee| self.plan[pointee].size > 0);
         let flags = [
             (facts.is_deferred, "HPVM_DC_DEFERRED"),
+            (
+                matches!(kind, Kind::Plain { .. })
+                    && record.is_some_and(|record| record.fields.iter().any(is_bytes)),
+                "HPVM_DC_RAW",
+            ),
+            (self.plan.flexible_member(id).is_some(), "HPVM_DC_OPEN_ENDED"),
+            (self.plan.is_dynamic(id), "HPVM_DC_DYNAMIC"),
+            (
+                matches!(
+                    kind,
+                    Kind::Core(Core { is_libcxx: true, .. })
+                        | Kind::Control { is_libcxx: true, .. }
+                ),
+                "HPVM_DC_LIBCXX",
+            ),
+            (
+                core == Some(CoreKind::Deque) && self.used.iter().any(is_deque_iterator),
+                "HPVM_DC_ITERATED",
+            ),
+            (extent == Some(Extent::Single), "HPVM_DC_SINGLE"),
+            (extent == Some(Extent::Position), "HPVM_DC_POSITION"),
+            (extent == Some(Extent::Terminated), "HPVM_DC_TERMINATED"),
+            (is_new_array, &cookie),
             (facts.is_prefix, "HPVM_DC_PREFIX"),
             (
                 matches!(self.plan.shape(id), Some(Shape::Scalar(Scalar::Character { .. }))),
                 "HPVM_DC_TEXT",
             ),
-            (core == Some(CoreKind::GnuHash { is_cached: true }), "HPVM_DC_CACHED_HASH"),
+            (core == Some(CoreKind::Hash { is_cached: true }), "HPVM_DC_CACHED_HASH"),
             (matches!(rule, Some(KeyRule::IntegerHash { .. })), "HPVM_DC_INTEGER_HASH"),
             (rule == Some(KeyRule::IntegerHash { is_signed: true }), "HPVM_DC_SIGNED_KEY"),
             (

@@ -60,17 +60,30 @@ fn facts_of(plan: &Plan, known: &mut [Option<Facts>], id: TypeId) -> Facts {
         Kind::Record(record) => {
             facts.has_values |= !record.bit_fields.is_empty();
             facts.has_values &= !(record.is_managed && facts.needs_fixup);
-            facts.has_padding = !is_filled(plan, record, &parts, ty.size);
+            // Alternatives share their room, as may a class and its virtual base.
+            let has_virtual_base =
+                ty.layout.is_some_and(|layout| !plan.program.virtual_bases(layout).is_empty());
+            facts.has_padding = has_virtual_base
+                || record.members.iter().any(|member| member.when.is_some())
+                || !is_filled(plan, record, &parts, ty.size);
         }
         Kind::Hooked(_) | Kind::Unknown(_) => (facts.needs_fixup, facts.has_padding) = (true, true),
+        Kind::Skipped(_) | Kind::Elements { .. } => {
+            (facts.has_values, facts.needs_fixup, facts.has_padding) = (false, true, true)
+        }
         _ => facts.needs_fixup = true,
     }
     known[id.0] = Some(facts.clone());
     facts
 }
 
-/// Members without padding never overlap, so they fill the record if their sizes add up to it.
+/// Members without padding that start apart never overlap, so they fill the record if their sizes
+/// add up to it.
 fn is_filled(plan: &Plan, record: &Record, parts: &[Facts], size: u64) -> bool {
+    let mut offsets = std::collections::HashSet::new();
+    if !record.members.iter().all(|member| offsets.insert(member.offset)) {
+        return false;
+    }
     let full = record.members.iter().zip(parts).filter(|(_, facts)| !facts.has_padding);
     let member_bits: u64 = full.map(|(member, _)| plan[member.ty].size * 8).sum();
     member_bits

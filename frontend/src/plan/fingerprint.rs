@@ -28,18 +28,33 @@ pub fn of_type(plan: &Plan, id: TypeId, parts: &[Facts]) -> u64 {
     let mut hasher = Hasher::default();
     hasher.text(name(id)).number(ty.size).number(ty.align);
     match &ty.kind {
-        Kind::Hooked(_) => return parts[0].fingerprint,
-        Kind::Array { .. } => drop(hasher.number(parts[0].fingerprint)),
+        Kind::Hooked(_) | Kind::Skipped(_) => return parts[0].fingerprint,
+        Kind::Array { .. } | Kind::Elements { .. } => {
+            hasher.number(parts[0].fingerprint);
+        }
         Kind::Record(record) => {
             for (member, part) in record.members.iter().zip(parts) {
                 hasher.text(&member.name).number(member.offset).number(part.fingerprint);
+            }
+            // A vtable's entries are in the order of their declarations.
+            for function in ty
+                .layout
+                .and_then(|layout| plan.program[layout].record())
+                .iter()
+                .flat_map(|record| &record.virtuals)
+            {
+                hasher.text(function);
             }
             for field in &record.bit_fields {
                 hasher.text(&field.name).number(field.bits.start).number(field.bits.end);
             }
         }
-        Kind::Core(core) => drop(hasher.text(&format!("{:?}", core.kind)).text(name(core.element))),
-        Kind::Storage(element) => drop(hasher.text("Storage").text(name(*element))),
+        Kind::Core(core) => drop(
+            hasher.text(&format!("{:?} {}", core.kind, core.is_libcxx)).text(name(core.element)),
+        ),
+        Kind::Storage(element) => {
+            hasher.text("Storage").text(name(*element));
+        }
         Kind::Plain { .. } | Kind::Unknown(_) => {
             // A union's members are not parts of it.
             let record = ty.layout.and_then(|layout| plan.program[layout].record());
@@ -49,7 +64,18 @@ pub fn of_type(plan: &Plan, id: TypeId, parts: &[Facts]) -> u64 {
                 hasher.text(&field.name).text(&plan.program[field.layout].names.stable);
             }
         }
-        Kind::Pointer(_) | Kind::CodePointer | Kind::VtablePointer => {}
+        Kind::Pointer(pointee, _) => {
+            hasher.text("Pointer").text(pointee.map_or("", name));
+        }
+        Kind::Control { is_weak, is_libcxx } => {
+            hasher.text(&format!("Control {is_weak} {is_libcxx}"));
+        }
+        Kind::CodePointer => {
+            hasher.text("Code");
+        }
+        Kind::VtablePointer => {
+            hasher.text("Vtable");
+        }
     }
     hasher.0.digest()
 }

@@ -8,7 +8,7 @@ pub fn decide(plan: &mut Plan) {
         |ty| {
             matches!(
                 ty.kind,
-                Kind::Pointer(_)
+                Kind::Pointer(..)
                     | Kind::Hooked(_)
                     | Kind::Core(Core { kind: CoreKind::Unique, .. })
             )
@@ -17,7 +17,7 @@ pub fn decide(plan: &mut Plan) {
     );
     for id in plan.ids() {
         let Kind::Core(Core { kind, keys: Some(keys), .. }) = &plan[id].kind else { continue };
-        let decided = rule(plan, keys, *kind == CoreKind::GnuTree, holds_address[keys.key.0]);
+        let decided = rule(plan, keys, *kind == CoreKind::Tree, holds_address[keys.key.0]);
         if let Kind::Core(Core { keys: Some(keys), .. }) = &mut plan.types[id.0].kind {
             keys.rule = decided;
         }
@@ -32,7 +32,9 @@ fn rule(plan: &Plan, keys: &Keys, is_tree: bool, holds_address: bool) -> KeyRule
     let function = program[keys.function].record().filter(|record| record.is_library);
     let function = function.map(|record| record.name.as_str());
     let is_address = matches!(key.shape, Shape::Pointer(_))
-        || key.record().is_some_and(|record| record.name == "std::unique_ptr" && key.size == 8);
+        || key.record().is_some_and(|record| {
+            record.name == "std::shared_ptr" || (record.name == "std::unique_ptr" && key.size == 8)
+        });
     match (function, key.signedness()) {
         (Some("std::hash"), Some(is_signed)) if key.size <= 8 => KeyRule::IntegerHash { is_signed },
         _ if !holds_address => KeyRule::Unaffected,

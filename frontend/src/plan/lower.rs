@@ -1,48 +1,52 @@
 //! Turns layouts into plan types.
 
-use super::{BitField, Kind, Member, Problem, Record, Type, TypeId, models};
+use super::{
+    BitField, Extent, Kind, Member, Problem, Record, Type, TypeId,
+    annotations::{self, Scope},
+    models,
+};
 use crate::{
     diagnostic::Code,
-    layout::{self, Field, LayoutId, POINTER_SIZE, Program, Scalar, Shape},
+    layout::{self, Annotation, Field, LayoutId, POINTER_SIZE, Probe, Program, Scalar, Shape},
 };
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 const INCOMPLETE: Problem = Problem {
     code: Code::Incomplete,
-    cause: "is an incomplete type",
-    remedy: "include the type's definition in this file, or give the type that holds the pointer a \
-             hook (hpvm_snapshot_custom)",
+    cause: Cow::Borrowed("is an incomplete type"),
+    remedy: "include the type's definition in this file, or mark the pointer HPVM_OPAQUE to keep \
+             its bits or HPVM_SKIP to make it null",
 };
-const UNION: Problem = Problem {
+pub const UNION: Problem = Problem {
     code: Code::Union,
-    cause: "is a union with pointers in it, and nothing says which member is active",
-    remedy: "give the type that holds the union a hook (hpvm_snapshot_custom) that copies the \
-             active member",
+    cause: Cow::Borrowed("has pointers in a union, and nothing says which member is active"),
+    remedy: "mark each member that has pointers with HPVM_WHEN(condition), or give the type that \
+             holds the union a hook (hpvm_snapshot_custom) that copies the active member",
 };
 const VIRTUAL_BASE: Problem = Problem {
     code: Code::Unsupported,
-    cause: "has a virtual base class, which is not supported",
-    remedy: "inherit without `virtual`, or leave it out in a hook (hpvm_snapshot_custom) on the \
-             type that holds it",
+    cause: Cow::Borrowed("has a virtual base, and is either a local class or a base with a hook"),
+    remedy: "declare the class outside any function, and give the hook to the most derived class",
 };
 const CLOSURE: Problem = Problem {
     code: Code::Unsupported,
-    cause: "is a lambda with captures, whose layout differs between compilers",
+    cause: Cow::Borrowed("is a lambda with captures, whose layout differs between compilers"),
     remedy: "use a struct with an operator() instead",
 };
 const FLEXIBLE: Problem = Problem {
     code: Code::Unsupported,
-    cause: "is a flexible array, whose length is unknown",
-    remedy: "use a container, or a pointer to memory from hpvm_new_arr",
+    cause: Cow::Borrowed("holds a struct that ends with a flexible array, or gives one a hook"),
+    remedy: "reach such a struct through a pointer, and state its length with HPVM_COUNT",
 };
 const MEMBER_FUNCTION: Problem = Problem {
     code: Code::Unsupported,
-    cause: "is a pointer to a member function, which holds in one process only",
-    remedy: "store an index instead, or leave it out in a hook (hpvm_snapshot_custom)",
+    cause: Cow::Borrowed("is a pointer to a member function, which holds in one process only"),
+    remedy: "store an index instead, or mark the field HPVM_SKIP",
 };
 const UNDESCRIBED: Problem = Problem {
     code: Code::Unsupported,
-    cause: "has a type that libclang cannot describe",
+    cause: Cow::Borrowed("has a type that libclang cannot describe"),
     remedy: "use another type, or give the type that holds it a hook (hpvm_snapshot_custom)",
 };
 
@@ -54,6 +58,8 @@ struct Key {
     layout: LayoutId,
     site: Site,
     ignores_hook: bool,
+    /// A base class leaves its virtual bases to the whole object.
+    is_base: bool,
 }
 
 pub struct Lowered {
@@ -61,6 +67,9 @@ pub struct Lowered {
     /// In the order of the program's.
     pub roots: Vec<TypeId>,
     pub allocated: Vec<TypeId>,
+    /// The concrete polymorphic ones.
+    pub classes: Vec<TypeId>,
+    pub probes: Vec<Probe>,
 }
 
 pub struct Lowerer<'p> {
@@ -70,6 +79,9 @@ pub struct Lowerer<'p> {
     pending: Vec<(TypeId, Key)>,
     /// Each union, with its members.
     unions: Vec<(TypeId, Vec<TypeId>)>,
+    /// Each stand-in that becomes the other type if that is plain, and otherwise the problem.
+    guards: Vec<(TypeId, TypeId, Problem)>,
+    pub probes: Vec<Probe>,
 }
 
 pub fn lower(program: &Program) -> Lowered {
@@ -79,20 +91,42 @@ pub fn lower(program: &Program) -> Lowered {
         ids: HashMap::new(),
         pending: Vec::new(),
         unions: Vec::new(),
+        guards: Vec::new(),
+        probes: Vec::new(),
     };
     let roots = program.roots.iter().map(|root| lowerer.type_of(root.layout, None)).collect();
     let allocated = program.allocated.iter().map(|&layout| lowerer.type_of(layout, None)).collect();
+    let concrete = (0..program.layouts.len())
+        .map(LayoutId)
+        .filter(|&id| program[id].record().is_some_and(|record| record.vtable.is_some()));
+    let classes = concrete.map(|layout| lowerer.type_of(layout, None)).collect();
     while let Some((id, key)) = lowerer.pending.pop() {
         lowerer.types[id.0].kind = lowerer.kind(id, key);
     }
     lowerer.refuse_unions_with_pointers();
-    Lowered { types: lowerer.types, roots, allocated }
+    lowerer.refuse_embedded_flexible_arrays();
+    Lowered { types: lowerer.types, roots, allocated, classes, probes: lowerer.probes }
+}
+
+pub fn flexible_member(types: &[Type], id: TypeId) -> Option<&Member> {
+    let Kind::Record(record) = &types[id.0].kind else { return None };
+    record
+        .members
+        .iter()
+        .find(|member| matches!(types[member.ty.0].kind, Kind::Elements { capacity: 0, .. }))
 }
 
 impl Lowerer<'_> {
     pub fn type_of(&mut self, layout: LayoutId, site: Site) -> TypeId {
         let site = site.filter(|_| self.exposes_pointer(layout));
-        self.intern(Key { layout, site, ignores_hook: false })
+        self.intern(Key { layout, site, ignores_hook: false, is_base: false })
+    }
+
+    fn base_type(&mut self, layout: LayoutId, site: Site) -> TypeId {
+        if self.program.virtual_bases(layout).is_empty() {
+            return self.type_of(layout, site);
+        }
+        self.intern(Key { layout, site: None, ignores_hook: false, is_base: true })
     }
 
     fn intern(&mut self, key: Key) -> TypeId {
@@ -103,6 +137,7 @@ impl Lowerer<'_> {
             self.types.push(Type {
                 name,
                 layout: Some(key.layout),
+                is_base: key.is_base,
                 size: layout.size,
                 align: layout.align,
                 kind,
@@ -114,8 +149,29 @@ impl Lowerer<'_> {
 
     /// A type for the pointers inside a library type.
     pub fn add_part(&mut self, name: String, size: u64, kind: Kind) -> TypeId {
-        self.types.push(Type { name, layout: None, size, align: POINTER_SIZE, kind });
+        self.add_aligned_part(name, size, POINTER_SIZE, kind)
+    }
+
+    pub fn size_of(&self, id: TypeId) -> u64 {
+        self.types[id.0].size
+    }
+
+    pub fn add_aligned_part(&mut self, name: String, size: u64, align: u64, kind: Kind) -> TypeId {
+        self.types.push(Type { name, layout: None, is_base: false, size, align, kind });
         TypeId(self.types.len() - 1)
+    }
+
+    /// Whether `id` holds pointers is known only once all types are lowered.
+    pub fn only_if_plain(&mut self, id: TypeId, problem: Problem) -> TypeId {
+        let Type { name, size, align, .. } = &self.types[id.0];
+        let guard = self.add_aligned_part(
+            name.clone(),
+            *size,
+            *align,
+            Kind::Array { element: id, count: 1 },
+        );
+        self.guards.push((guard, id, problem));
+        guard
     }
 
     /// Whether a raw pointer lies in it with no field of the user's in between.
@@ -123,7 +179,8 @@ impl Lowerer<'_> {
         match &self.program[self.program.without_extents(id)].shape {
             Shape::Pointer(_) => true,
             Shape::Record(record) if record.is_library => {
-                record.type_arguments().any(|argument| self.exposes_pointer(argument))
+                models::is_pointer_like(record)
+                    || record.type_arguments().any(|argument| self.exposes_pointer(argument))
             }
             _ => false,
         }
@@ -131,6 +188,9 @@ impl Lowerer<'_> {
 
     fn kind(&mut self, id: TypeId, key: Key) -> Kind {
         let layout = &self.program[key.layout];
+        if layout.has_hook && key.is_base {
+            return Kind::Unknown(VIRTUAL_BASE);
+        }
         if layout.has_hook && !key.ignores_hook {
             return Kind::Hooked(self.intern(Key { ignores_hook: true, ..key }));
         }
@@ -141,17 +201,17 @@ impl Lowerer<'_> {
             }
             Shape::Scalar(_) => plain(layout.size),
             Shape::Pointer(pointee) => match self.program[pointee].shape {
-                Shape::Void => Kind::Pointer(None),
+                Shape::Void => Kind::Pointer(None, Extent::Unknown),
                 Shape::Function => Kind::CodePointer,
                 Shape::Array { element, count: None } => {
-                    Kind::Pointer(Some(self.type_of(element, key.site)))
+                    Kind::Pointer(Some(self.type_of(element, key.site)), Extent::Unknown)
                 }
-                _ => Kind::Pointer(Some(self.type_of(pointee, key.site))),
+                _ => Kind::Pointer(Some(self.type_of(pointee, key.site)), Extent::Unknown),
             },
             Shape::Array { element, count: Some(count @ 1..) } => {
                 Kind::Array { element: self.type_of(element, key.site), count }
             }
-            Shape::Array { .. } => Kind::Unknown(FLEXIBLE),
+            Shape::Array { .. } => plain(0),
             Shape::Record(ref record) => self.record_kind(id, key, record),
             Shape::Incomplete { .. } => Kind::Unknown(INCOMPLETE),
             Shape::MemberFunctionPointer => Kind::Unknown(MEMBER_FUNCTION),
@@ -166,10 +226,21 @@ impl Lowerer<'_> {
         if record.is_closure && !record.fields.is_empty() {
             return Kind::Unknown(CLOSURE);
         }
-        if self.has_virtual_base(key.layout) {
-            return Kind::Unknown(if record.is_library { models::NO_MODEL } else { VIRTUAL_BASE });
+        if record.is_library && !self.program.virtual_bases(key.layout).is_empty() {
+            return Kind::Unknown(models::NO_MODEL);
         }
-        let lowered = self.members(key.layout, key.site);
+        let is_annotated = |field: &Field| {
+            !field.annotations.is_empty() || annotations::needs_splicing(self.program, field)
+        };
+        if record.is_union && record.fields.iter().any(is_annotated) {
+            let mut lowered = Record::default();
+            self.splice(&mut lowered, &mut vec![(key.layout, 0)], "", None);
+            return Kind::Record(lowered);
+        }
+        let mut lowered = self.members(key.layout, key.site);
+        if !key.is_base && self.add_virtual_bases(&mut lowered, key.layout).is_none() {
+            return Kind::Unknown(VIRTUAL_BASE);
+        }
         if !record.is_union {
             return Kind::Record(lowered);
         }
@@ -182,8 +253,20 @@ impl Lowerer<'_> {
         plain(sizes.map(|field| self.program[field.layout].size).chain(bit_ends).max().unwrap_or(0))
     }
 
-    fn has_virtual_base(&self, id: LayoutId) -> bool {
-        self.program.bases(id).any(|base| base.is_virtual || self.has_virtual_base(base.layout))
+    /// `None` if an offset is not known. libclang gives only those of direct bases.
+    fn add_virtual_bases(&mut self, into: &mut Record, class: LayoutId) -> Option<()> {
+        let (program, mut result) = (self.program, Some(()));
+        for base in program.virtual_bases(class) {
+            let Some(&offset) = program.base_offsets.get(&(class, base)) else {
+                let name = |id: LayoutId| Some(program[id].names.nameable()?.text.clone());
+                self.probes.push(Probe::BaseOffset { class: name(class)?, base: name(base)? });
+                result = None;
+                continue;
+            };
+            let label = format!("the virtual base {}", program[base].names.display);
+            into.members.push(Member::hidden(&label, offset, self.base_type(base, None)));
+        }
+        result
     }
 
     /// A class's vtable pointer, bases and fields.
@@ -200,16 +283,25 @@ impl Lowerer<'_> {
 
     fn introduces_vtable(&self, id: LayoutId) -> bool {
         let program = self.program;
-        let mut data_bases = program.bases(id).filter(|base| !program.is_empty(base.layout));
+        let mut data_bases =
+            program.bases(id).filter(|base| !base.is_virtual && !program.is_empty(base.layout));
         program.is_dynamic(id) && data_bases.all(|base| base.offset >= POINTER_SIZE)
     }
 
     fn add_members(&mut self, into: &mut Record, id: LayoutId, start: u64, site: Site) {
         let program = self.program;
         let Some(record) = program[id].record() else { return };
-        for base in &record.bases {
+        for base in record.bases.iter().filter(|base| !base.is_virtual) {
             let label = format!("the base {}", program[base.layout].names.display);
-            self.add_hidden(into, &label, start + base.offset, base.layout, site);
+            if program.is_dynamic(base.layout) {
+                into.members.push(Member::hidden(
+                    &label,
+                    start + base.offset,
+                    self.base_type(base.layout, site),
+                ));
+            } else {
+                self.add_hidden(into, &label, start + base.offset, base.layout, site);
+            }
         }
         for (index, field) in record.fields.iter().enumerate() {
             let offset = start + field.offset();
@@ -219,33 +311,58 @@ impl Lowerer<'_> {
                     into.bit_fields
                         .push(BitField { name: field.name.clone(), bits: first..first + width });
                 }
-            } else if record.is_library && field.name.starts_with('_') {
+            } else if record.is_library && field.name.starts_with("__padding") {
+                // libc++ spells some of its padding out.
+            } else if record.is_library && (field.name.starts_with('_') || field.name.is_empty()) {
                 self.add_hidden(into, &field.name, offset, field.layout, site);
+            } else if annotations::needs_splicing(program, field) && field.annotations.is_empty() {
+                let prefix =
+                    if field.name.is_empty() { String::new() } else { format!("{}.", field.name) };
+                self.splice(into, &mut vec![(id, start), (field.layout, offset)], &prefix, None);
             } else {
-                into.members.push(self.field_member(
-                    field,
-                    offset,
-                    if record.is_library { site } else { Some((id, index)) },
-                    record,
-                ));
+                let site = if record.is_library { site } else { Some((id, index)) };
+                let member = self.field_member(field, offset, site, &vec![(id, start)]);
+                into.members.push(Member {
+                    location: member.location.clone().filter(|_| !record.is_library),
+                    ..member
+                });
             }
         }
     }
 
-    fn field_member(
+    /// `scope` ends with the field's record.
+    pub fn field_member(
         &mut self,
         field: &Field,
         offset: u64,
         site: Site,
-        owner: &layout::Record,
+        scope: &Scope,
     ) -> Member {
         let label = if field.name.is_empty() { "an anonymous member" } else { &field.name };
-        let location = field.location.clone().filter(|_| !owner.is_library);
-        Member {
-            name: field.name.clone(),
+        let notes = field.annotations.iter().map(|note| match note {
+            Annotation::Count(text) => format!("HPVM_COUNT({text})"),
+            Annotation::String => "HPVM_STRING".into(),
+            Annotation::As { text, .. } => format!("HPVM_AS({text})"),
+            Annotation::When(text) => format!("HPVM_WHEN({text})"),
+            Annotation::Opaque => "HPVM_OPAQUE".into(),
+            Annotation::Skip => "HPVM_SKIP".into(),
+        });
+        let (name, location, notes) =
+            (field.name.clone(), field.location.clone(), notes.collect::<Vec<_>>().join(" "));
+        let mut member = Member {
+            name,
             location,
+            notes,
             ..Member::hidden(label, offset, self.type_of(field.layout, site))
+        };
+        if !field.annotations.is_empty()
+            || scope
+                .last()
+                .is_some_and(|&(id, _)| annotations::is_flexible(self.program, id, field))
+        {
+            self.annotate(&mut member, field, scope, site);
         }
+        member
     }
 
     /// Adds a base or a library's field. A library's inner layers are spliced in, not kept as types.
@@ -260,7 +377,7 @@ impl Lowerer<'_> {
         let layout = &self.program[id];
         let library = layout.record().filter(|record| record.is_library && !layout.has_hook);
         let is_layer = |record: &layout::Record| {
-            layout.names.simple.starts_with('_')
+            !layout.names.simple.starts_with(char::is_alphabetic)
                 && !record.is_union
                 && !self.program.is_dynamic(id)
                 && !models::covers(self.program, id)
@@ -286,10 +403,29 @@ impl Lowerer<'_> {
                     Kind::Unknown(if is_library { models::NO_MODEL } else { UNION });
             }
         }
+        for (guard, id, problem) in &self.guards {
+            if !is_plain(&self.types, &unions, &mut known, *id) {
+                // A problem of its own, such as a wrong annotation, says more.
+                let own =
+                    if let Kind::Unknown(own) = &self.types[id.0].kind { own } else { problem };
+                self.types[guard.0].kind = Kind::Unknown(own.clone());
+            }
+        }
+    }
+
+    /// Its elements would overwrite whatever follows it.
+    fn refuse_embedded_flexible_arrays(&mut self) {
+        for index in 0..self.types.len() {
+            let ty = &self.types[index];
+            let mut inner = ty.parts().into_iter().map(|(_, part)| part).chain(ty.owned());
+            if inner.any(|part| flexible_member(&self.types, part).is_some()) {
+                self.types[index].kind = Kind::Unknown(FLEXIBLE);
+            }
+        }
     }
 }
 
-fn plain(size: u64) -> Kind {
+pub fn plain(size: u64) -> Kind {
     Kind::Plain { data: Some(0..size).filter(|_| size > 0).into_iter().collect() }
 }
 

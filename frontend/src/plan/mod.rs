@@ -3,6 +3,8 @@
 //! `lower` turns layouts into the few kinds below, asking `models` about library types. `facts`
 //! and `keys` work out what follows from them, and `reach` what each root needs.
 
+mod annotations;
+mod expression;
 mod facts;
 mod fingerprint;
 mod keys;
@@ -11,15 +13,20 @@ mod lower;
 mod models;
 mod reach;
 
+pub use expression::Expr;
 pub use facts::Facts;
 pub use local::{Clue, clues};
 pub use reach::Root;
 
 use crate::{
     diagnostic::{Code, Location},
-    layout::{LayoutId, Program, Shape},
+    layout::{LayoutId, Probe, Program, Role, Shape},
 };
-use std::ops::{Index, Range};
+use std::{
+    borrow::Cow,
+    collections::HashSet,
+    ops::{Index, Range},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TypeId(pub usize);
@@ -30,6 +37,8 @@ pub struct Plan<'p> {
     /// By type id.
     pub facts: Vec<Facts>,
     pub roots: Vec<Root>,
+    /// What lowering found it could not know.
+    questions: Vec<Probe>,
 }
 
 /// One layout may give several types: a pointer has one for each field, so that reports name it.
@@ -37,6 +46,8 @@ pub struct Type {
     pub name: String,
     /// `None` for a part of a library type.
     pub layout: Option<LayoutId>,
+    /// It is a class without its virtual bases.
+    pub is_base: bool,
     pub size: u64,
     pub align: u64,
     pub kind: Kind,
@@ -48,14 +59,26 @@ pub enum Kind {
         data: Vec<Range<u64>>,
     },
     /// Raw, or a reference. No pointee is `void`.
-    Pointer(Option<TypeId>),
+    Pointer(Option<TypeId>, Extent),
     CodePointer,
     VtablePointer,
     Array {
         element: TypeId,
         count: u64,
     },
+    /// An array of which its member's `count` elements are live. A flexible one has no capacity.
+    Elements {
+        element: TypeId,
+        capacity: u64,
+    },
     Record(Record),
+    /// Of a `shared_ptr` or a `weak_ptr`.
+    Control {
+        is_weak: bool,
+        is_libcxx: bool,
+    },
+    /// Arrives null or empty.
+    Skipped(TypeId),
     /// The same type without its hook.
     Hooked(TypeId),
     /// Owns as many elements as its member's `count` says.
@@ -64,6 +87,19 @@ pub enum Kind {
     Core(Core),
     /// Only a hook can copy it.
     Unknown(Problem),
+}
+
+/// What is known of how much a pointer leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Unknown,
+    Single,
+    /// By its member's `count`.
+    Counted,
+    Terminated,
+    NewArray,
+    /// Nothing of its own: it is an iterator's place in a container.
+    Position,
 }
 
 #[derive(Default)]
@@ -82,8 +118,12 @@ pub struct Member {
     pub offset: u64,
     pub ty: TypeId,
     pub location: Option<Location>,
-    /// Of a `Kind::Storage`'s elements.
+    /// Of its elements, for the kinds that need one.
     pub count: Option<Expr>,
+    /// It is copied only if this holds.
+    pub when: Option<Expr>,
+    /// Its annotations, as written.
+    pub notes: String,
     /// Where its value is read, which for a capacity is the size.
     pub source_offset: u64,
 }
@@ -91,7 +131,17 @@ pub struct Member {
 impl Member {
     pub fn hidden(label: &str, offset: u64, ty: TypeId) -> Self {
         let (name, label) = (String::new(), label.into());
-        Self { name, label, offset, ty, location: None, count: None, source_offset: offset }
+        Self {
+            name,
+            label,
+            offset,
+            ty,
+            location: None,
+            count: None,
+            when: None,
+            notes: String::new(),
+            source_offset: offset,
+        }
     }
 }
 
@@ -100,29 +150,9 @@ pub struct BitField {
     pub bits: Range<u64>,
 }
 
-/// A signed 64-bit value, worked out from the enclosing record.
-#[derive(Clone, Debug)]
-pub enum Expr {
-    Constant(i64),
-    Field { offset: u64, size: u64, is_signed: bool },
-    Binary(Box<Expr>, Operator, Box<Expr>),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Operator {
-    Add,
-    Multiply,
-    NotEqual,
-}
-
-impl Expr {
-    pub fn with(self, operator: Operator, right: Self) -> Self {
-        Self::Binary(Box::new(self), operator, Box::new(right))
-    }
-}
-
 pub struct Core {
     pub kind: CoreKind,
+    pub is_libcxx: bool,
     pub element: TypeId,
     pub keys: Option<Keys>,
 }
@@ -131,13 +161,15 @@ pub struct Core {
 pub enum CoreKind {
     Unique,
     Vector,
-    GnuBitVector,
-    GnuString,
-    GnuDeque,
-    GnuList,
+    Range,
+    BitVector,
+    String,
+    Deque,
+    List,
     ForwardList,
-    GnuTree,
-    GnuHash { is_cached: bool },
+    Tree,
+    Hash { is_cached: bool },
+    Path,
 }
 
 /// How a set or map finds its elements.
@@ -172,7 +204,7 @@ pub enum KeyRule {
 pub struct Problem {
     pub code: Code,
     /// Completes "the field ...".
-    pub cause: &'static str,
+    pub cause: Cow<'static, str>,
     pub remedy: &'static str,
 }
 
@@ -180,7 +212,10 @@ impl Type {
     /// What lies in it by value, with offsets. An array gives its first element.
     pub fn parts(&self) -> Vec<(u64, TypeId)> {
         match &self.kind {
-            Kind::Array { element, .. } | Kind::Hooked(element) => vec![(0, *element)],
+            Kind::Array { element, .. }
+            | Kind::Elements { element, .. }
+            | Kind::Hooked(element)
+            | Kind::Skipped(element) => vec![(0, *element)],
             Kind::Record(record) => {
                 record.members.iter().map(|member| (member.offset, member.ty)).collect()
             }
@@ -198,7 +233,7 @@ impl Type {
 
     pub fn pointee(&self) -> Option<TypeId> {
         match self.kind {
-            Kind::Pointer(pointee) => pointee,
+            Kind::Pointer(pointee, _) => pointee,
             _ => None,
         }
     }
@@ -220,10 +255,17 @@ impl Index<TypeId> for Plan<'_> {
 impl<'p> Plan<'p> {
     pub fn new(program: &'p Program) -> Self {
         let lowered = lower::lower(program);
-        let mut plan = Self { program, types: lowered.types, facts: Vec::new(), roots: Vec::new() };
+        let mut plan = Self {
+            program,
+            types: lowered.types,
+            facts: Vec::new(),
+            roots: Vec::new(),
+            questions: lowered.probes,
+        };
         keys::decide(&mut plan);
         plan.facts = facts::derive(&plan);
         plan.roots = reach::roots(&plan, &lowered.roots, &lowered.allocated);
+        reach::add_classes(&mut plan, &lowered.classes, &lowered.allocated);
         reach::mark_used(&mut plan);
         plan
     }
@@ -240,21 +282,66 @@ impl<'p> Plan<'p> {
         self[id].layout.map(|layout| &self.program[layout].shape)
     }
 
-    /// Constant expressions that make the compiler instantiate what the program itself does not:
-    /// templates that it only points to, and hook templates, whose bodies hold more roots.
-    pub fn probes(&self) -> Vec<String> {
-        let used = self.ids().filter(|&id| self.facts(id).is_used).filter_map(|id| self[id].layout);
-        let probes = used.map(|layout| &self.program[layout]).filter_map(|layout| {
-            let name = &layout.names.nameable()?.text;
-            match layout.shape {
-                Shape::Incomplete { is_template: true } => Some(format!("sizeof({name})")),
-                _ if layout.has_hook && name.contains('<') => {
-                    Some(format!("&::hpvm::detail::call_hook<{name}>"))
-                }
-                _ => None,
+    /// Whether its objects start with a vtable pointer.
+    pub fn is_dynamic(&self, id: TypeId) -> bool {
+        self[id].layout.is_some_and(|layout| self.program.is_dynamic(layout))
+    }
+
+    /// The last member of a record that ends with a flexible array.
+    pub fn flexible_member(&self, id: TypeId) -> Option<&Member> {
+        lower::flexible_member(&self.types, id)
+    }
+
+    /// Whether a root of one of these roles, or a pointer that it reaches, may lead to the class.
+    fn may_lead_to(&self, class: LayoutId, roles: &[Role]) -> bool {
+        self.roots.iter().filter(|root| roles.contains(&root.role)).any(|root| {
+            let is_base = |id: &TypeId| {
+                self[*id].layout.is_some_and(|base| self.program.derives_from(class, base))
+            };
+            root.dynamic_types.iter().any(is_base)
+        })
+    }
+
+    pub fn may_be_read(&self, class: LayoutId) -> bool {
+        self.may_lead_to(class, &[Role::Read])
+    }
+
+    pub fn may_be_written(&self, class: LayoutId) -> bool {
+        self.may_lead_to(class, &[Role::Write, Role::Hook])
+    }
+
+    pub fn may_be_pointed_to(&self, class: LayoutId) -> bool {
+        self.may_be_read(class) || self.may_be_written(class)
+    }
+
+    /// The types in the containers that lie in it, at any depth.
+    pub fn owned_by(&self, id: TypeId) -> Vec<TypeId> {
+        let (mut pending, mut seen, mut found) = (vec![(id, false)], HashSet::new(), Vec::new());
+        while let Some((id, is_owned)) = pending.pop() {
+            if seen.insert((id, is_owned)) {
+                found.extend(is_owned.then_some(id));
+                pending.extend(self[id].parts().into_iter().map(|(_, part)| (part, is_owned)));
+                pending.extend(self[id].owned().map(|element| (element, true)));
             }
+        }
+        found
+    }
+
+    /// What the plan still lacks that a further parse could give.
+    pub fn probes(&self) -> Vec<Probe> {
+        let used = self.ids().filter(|&id| self.facts(id).is_used).filter_map(|id| self[id].layout);
+        let probes = used.map(|layout| &self.program[layout]).flat_map(|layout| {
+            let name = layout.names.nameable().map(|name| name.text.clone());
+            let is_uninstantiated = matches!(layout.shape, Shape::Incomplete { is_template: true });
+            let vtable = layout.record().and_then(|record| record.vtable.as_ref());
+            [
+                name.clone().filter(|_| is_uninstantiated).map(Probe::Instantiate),
+                name.clone().filter(|name| layout.has_hook && name.contains('<')).map(Probe::Hook),
+                name.filter(|_| vtable.is_some_and(|vtable| vtable.symbol.is_none()))
+                    .map(Probe::Mangle),
+            ]
         });
-        probes.collect()
+        probes.flatten().chain(self.questions.iter().cloned()).collect()
     }
 
     /// Marks each type from which `edges` lead to one that `is_seed`.

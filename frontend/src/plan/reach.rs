@@ -3,7 +3,7 @@
 use super::{Kind, Plan, TypeId, fingerprint};
 use crate::{
     diagnostic::Location,
-    layout::{LayoutId, Role},
+    layout::{self, LayoutId, Role, Site},
 };
 use std::collections::HashSet;
 
@@ -11,6 +11,9 @@ pub struct Root {
     pub ty: TypeId,
     pub layout: LayoutId,
     pub role: Role,
+    pub site: Option<Site>,
+    /// The polymorphic types among those that it reaches.
+    pub dynamic_types: Vec<TypeId>,
     pub location: Option<Location>,
     /// Its own types, then those that its pointers may turn out to lie in.
     pub reached: Vec<TypeId>,
@@ -36,7 +39,7 @@ impl Reach<'_> {
             if self.seen.insert(id) {
                 self.types.push(id);
                 let ty = &self.plan[id];
-                self.has_void_pointer |= matches!(ty.kind, Kind::Pointer(None));
+                self.has_void_pointer |= matches!(ty.kind, Kind::Pointer(None, _));
                 self.pointees
                     .extend(ty.pointee().map(|pointee| self.plan.facts(pointee).fingerprint));
                 pending.extend(ty.successors());
@@ -65,9 +68,10 @@ impl Reach<'_> {
     fn aliased(&mut self, root: TypeId) -> u64 {
         let plan = self.plan;
         let bit = |id: TypeId| 1 << (plan.facts(id).fingerprint % 64);
-        if self.has_void_pointer
-            || self.types.iter().any(|&id| matches!(plan[id].kind, Kind::Hooked(_)))
-        {
+        // A hook, or a class derived in another file, may lead to any type.
+        let mut targets = self.types.iter().filter_map(|&id| plan[id].pointee()).chain([root]);
+        let has_hook = self.types.iter().any(|&id| matches!(plan[id].kind, Kind::Hooked(_)));
+        if self.has_void_pointer || has_hook || targets.any(|id| plan.is_dynamic(id)) {
             return u64::MAX;
         }
         if self.pointees.is_empty() {
@@ -82,51 +86,115 @@ impl Reach<'_> {
     }
 }
 
-/// `types` are the roots' own, and `allocated` those that the file puts on the tracked heap.
-pub fn roots(plan: &Plan, types: &[TypeId], allocated: &[TypeId]) -> Vec<Root> {
-    // Allocating a type that cannot be copied is no error. A pointer into one is reported when met.
+/// Allocating a type that cannot be copied is no error. A pointer into one is reported when met.
+fn sound(plan: &Plan, allocated: &[TypeId]) -> Vec<TypeId> {
     let is_broken = plan.leading_to(
         |ty| matches!(ty.kind, Kind::Unknown(_)),
         |ty| {
-            ty.successors().filter({
-                let is_hooked = matches!(ty.kind, Kind::Hooked(_));
-                move |_| !is_hooked
-            })
+            let is_excused = matches!(ty.kind, Kind::Hooked(_) | Kind::Skipped(_));
+            ty.successors().filter(move |_| !is_excused)
         },
     );
-    let sound: Vec<_> = allocated.iter().copied().filter(|id| !is_broken[id.0]).collect();
-    let roots = plan.program.roots.iter().zip(types).map(|(root, &ty)| {
-        let mut reach = Reach {
-            plan,
-            types: Vec::new(),
-            seen: HashSet::new(),
-            pointees: HashSet::new(),
-            has_void_pointer: false,
-        };
-        reach.add(ty);
-        let fingerprint = fingerprint::of_root(plan, ty, &reach.types);
-        let mut known = 0;
-        while root.role != Role::Read
-            && std::mem::replace(&mut known, reach.types.len()) < reach.types.len()
-        {
-            for &candidate in &sound {
-                if !reach.seen.contains(&candidate) && reach.is_target(candidate) {
-                    reach.add(candidate);
-                }
+    allocated.iter().copied().filter(|id| !is_broken[id.0]).collect()
+}
+
+fn root(plan: &Plan, root: &layout::Root, ty: TypeId, allocated: &[TypeId]) -> Root {
+    let mut reach = Reach {
+        plan,
+        types: Vec::new(),
+        seen: HashSet::new(),
+        pointees: HashSet::new(),
+        has_void_pointer: false,
+    };
+    reach.add(ty);
+    let fingerprint = fingerprint::of_root(plan, ty, &reach.types);
+    let mut known = 0;
+    while root.role != Role::Read
+        && std::mem::replace(&mut known, reach.types.len()) < reach.types.len()
+    {
+        for &candidate in allocated {
+            if !reach.seen.contains(&candidate) && reach.is_target(candidate) {
+                reach.add(candidate);
             }
         }
-        let aliased = reach.aliased(ty);
-        Root {
-            ty,
-            layout: root.layout,
-            role: root.role,
-            location: root.location.clone(),
-            reached: reach.types,
-            fingerprint,
-            aliased,
+    }
+    Root {
+        ty,
+        layout: root.layout,
+        role: root.role,
+        site: root.site.clone(),
+        location: root.location.clone(),
+        dynamic_types: reach.types.iter().copied().filter(|&id| plan.is_dynamic(id)).collect(),
+        fingerprint,
+        aliased: reach.aliased(ty),
+        reached: reach.types,
+    }
+}
+
+/// `types` are the roots' own, and `allocated` those that the file puts on the tracked heap.
+pub fn roots(plan: &Plan, types: &[TypeId], allocated: &[TypeId]) -> Vec<Root> {
+    let allocated = sound(plan, allocated);
+    plan.program
+        .roots
+        .iter()
+        .zip(types)
+        .map(|(declared, &ty)| root(plan, declared, ty, &allocated))
+        .collect()
+}
+
+/// Adds a root for each class of the program's own, and for any other that a root may lead to.
+pub fn add_classes(plan: &mut Plan, classes: &[TypeId], allocated: &[TypeId]) {
+    let (program, allocated) = (plan.program, sound(plan, allocated));
+    let own: HashSet<_> = program
+        .classes
+        .iter()
+        .filter(|(_, is_system)| !is_system)
+        .map(|&(layout, _)| layout)
+        .collect();
+    let mut waiting: Vec<_> =
+        classes.iter().filter_map(|&ty| Some((ty, plan[ty].layout?))).collect();
+    loop {
+        let is_needed = |&(_, layout): &(TypeId, LayoutId)| {
+            own.contains(&layout)
+                || plan.may_lead_to(layout, &[Role::Write, Role::Read, Role::Hook, Role::Class])
+        };
+        let needed: Vec<_>;
+        (needed, waiting) = waiting.into_iter().partition(is_needed);
+        if needed.is_empty() {
+            return;
         }
-    });
-    roots.collect()
+        for (ty, layout) in needed {
+            let class = layout::Root {
+                site: None,
+                layout,
+                role: Role::Class,
+                location: program[layout].location.clone(),
+            };
+            let mut added = root(plan, &class, ty, &allocated);
+            // Its own bases do not lead to their other derived classes; only pointers and members do.
+            let pointees: HashSet<_> =
+                added.reached.iter().filter_map(|&id| plan[id].pointee()).collect();
+            added.dynamic_types.retain(|&id| {
+                pointees.contains(&id)
+                    || plan[id].layout.is_some_and(|part| !program.derives_from(layout, part))
+            });
+            // What it points to is read or written wherever it is.
+            for index in 0..plan.roots.len() {
+                let is_base = |&id: &TypeId| {
+                    plan[id].layout.is_some_and(|base| program.derives_from(layout, base))
+                };
+                if plan.roots[index].role != Role::Class
+                    && plan.roots[index].dynamic_types.iter().any(is_base)
+                {
+                    let known = &mut plan.roots[index].dynamic_types;
+                    known.extend(&added.dynamic_types);
+                    known.sort();
+                    known.dedup();
+                }
+            }
+            plan.roots.push(added);
+        }
+    }
 }
 
 pub fn mark_used(plan: &mut Plan) {
@@ -148,7 +216,9 @@ pub fn mark_used(plan: &mut Plan) {
             }
         }
     }
-    for facts in &mut plan.facts {
-        facts.is_prefix = prefixes.contains(&facts.fingerprint);
+    for id in plan.ids() {
+        let record = plan[id].layout.and_then(|layout| plan.program[layout].record());
+        plan.facts[id.0].is_prefix = prefixes.contains(&plan.facts(id).fingerprint)
+            || record.is_some_and(|record| record.starts_another);
     }
 }

@@ -33,6 +33,14 @@ static Vector<Ordered> make() {
   return all;
 }
 
+#ifdef _LIBCPP_VERSION
+static bool is_red_black(const Set& set) {
+  // The tree starts with its first node, and then the end node, which holds the root.
+  std::__tree_node_base<void*>* root = nullptr;
+  std::memcpy(static_cast<void*>(&root), reinterpret_cast<const char*>(&set) + 8, 8);
+  return std::__tree_invariant(root);
+}
+#else
 // The number of black nodes on each way down, or -1 if the ways disagree or two reds meet.
 static int black_height(const std::_Rb_tree_node_base* node) {
   if (node == nullptr) {
@@ -44,6 +52,8 @@ static int black_height(const std::_Rb_tree_node_base* node) {
                         !(is_red && node->_M_parent->_M_color == std::_S_red);
   return is_valid ? height + static_cast<int>(!is_red) : -1;
 }
+static bool is_red_black(const Set& set) { return black_height(set.end()._M_node->_M_parent) >= 0; }
+#endif
 
 int main() {
   test::in_new_process<Vector<Ordered>>(
@@ -59,7 +69,7 @@ int main() {
           CHECK(copy.map == expected[size].map && copy.multimap == expected[size].multimap);
           CHECK(std::equal(copy.set.rbegin(), copy.set.rend(), expected[size].set.rbegin()));
           CHECK(copy.multiset.count(7) == expected[size].multiset.count(7));
-          CHECK(black_height(copy.set.end()._M_node->_M_parent) >= 0);
+          CHECK(is_red_black(copy.set));
           for (int i = 0; i <= size; ++i) {
             CHECK(copy.map.count(long_text(i)) == (i < size ? 1U : 0U));
           }

@@ -1,17 +1,20 @@
 // Language features whose layout or meaning cannot be carried.
 #include <hpvm_dclib.hpp>
+#include <queue>
+#include <vector>
 
-struct Base {
-  int id;
+struct Packet {
+  int size;
+  char bytes[];
 };
-struct Diamond : virtual Base {};
 
 inline auto make_counter() {
   return [count = 0]() mutable { return ++count; };
 }
 
 struct Machine {
-  Diamond diamond;
+  std::vector<Packet> packets;
+  std::priority_queue<int*> queue;
   void (Machine::*state)();
   decltype(make_counter()) counter;
 };

@@ -41,7 +41,7 @@ int main() {
       [](const Root& root) {
         const int* numbers = root.windows[1].first;
         CHECK(root.windows[0].first == numbers + 2 && root.windows[2].first == numbers);
-        CHECK(root.windows[3].first == numbers + 4 && root.windows[4].first == nullptr);
+        CHECK(root.windows[3].first == numbers + 4 && root.windows[4].first == numbers);
         CHECK(root.raw == numbers + 3 && root.end == numbers + 9 && numbers[8] == 8);
         CHECK(root.ring.next->next->id == 2 && root.ring.next->next->next == &root.ring);
       });

@@ -38,6 +38,13 @@ struct Root {
   Cursors after;
 };
 
+__attribute__((no_sanitize("address"))) static void poison(Item* spare, std::size_t count) {
+  auto* bytes = reinterpret_cast<volatile unsigned char*>(spare);
+  for (std::size_t i = 0; i < count * sizeof(Item); ++i) {
+    bytes[i] = 0xEE;
+  }
+}
+
 template <class Owner>
 static Cursors cursors(Owner& owner) {
   return {owner.items.data(),
@@ -59,9 +66,9 @@ static void run() {
         owner.items.reserve(8);
         owner.items.push_back({long_text(0), 0});
         owner.items.push_back({long_text(1), 1});
-        std::memset(static_cast<void*>(owner.items.data() + 2), 0xEE, 6 * sizeof(Item));
+        poison(owner.items.data() + 2, 6);
         owner.none.reserve(1);
-        std::memset(static_cast<void*>(owner.none.data()), 0xEE, sizeof(Item));
+        poison(owner.none.data(), 1);
         owner.queue.resize(300, 7);
         owner.queue.push_front(6);
         owner.list = {{"a", 2}, {long_text(3), 3}};

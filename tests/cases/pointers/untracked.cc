@@ -4,7 +4,7 @@
 // warns: untracked pointer: `Scene.child->gone` points to freed memory
 // warns: untracked pointer: `Scene.spare` points past the elements of a container
 // warns: untracked pointer: `Scene.callback` points to a function
-// warns: untracked pointer: `Scene.blob` points into an untyped block of 8 bytes
+// warns: untracked pointer: `Scene.blob` points into untyped bytes
 // warns: untracked pointer: `Neighbour.next` points to memory that is neither
 #include "check.hpp"
 #include "containers.hpp"

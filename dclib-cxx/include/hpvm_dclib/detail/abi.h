@@ -28,25 +28,42 @@ enum hpvm_dc_kind {
   HPVM_DC_STORAGE, /* a pointer that owns its elements; the enclosing record knows how many */
   HPVM_DC_UNIQUE,
   HPVM_DC_VECTOR,
-  HPVM_DC_GNU_BIT_VECTOR,
-  HPVM_DC_GNU_STRING,
-  HPVM_DC_GNU_DEQUE,
-  HPVM_DC_GNU_LIST,
+  HPVM_DC_RANGE, /* a vector without a capacity */
+  HPVM_DC_BIT_VECTOR,
+  HPVM_DC_STRING,
+  HPVM_DC_DEQUE,
+  HPVM_DC_LIST,
   HPVM_DC_FORWARD_LIST,
-  HPVM_DC_GNU_TREE,
-  HPVM_DC_GNU_HASH
+  HPVM_DC_TREE,
+  HPVM_DC_HASH,
+  HPVM_DC_PATH,
+  HPVM_DC_SHARED_COUNT,
+  HPVM_DC_WEAK_COUNT
 };
 
 enum hpvm_dc_flag {
-  HPVM_DC_DEFERRED = 1 << 0,     /* may own its own kind, so it is copied from the worklist */
-  HPVM_DC_PREFIX = 1 << 1,       /* another type starts with this one */
-  HPVM_DC_TEXT = 1 << 2,         /* a character type of string literals */
-  HPVM_DC_CACHED_HASH = 1 << 3,  /* each node ends with its key's hash */
-  HPVM_DC_INTEGER_HASH = 1 << 4, /* the key is its own hash */
-  HPVM_DC_SIGNED_KEY = 1 << 5,
-  HPVM_DC_ASCENDING_ADDRESS = 1 << 6, /* the key is a pointer, and its value gives the order */
-  HPVM_DC_DESCENDING_ADDRESS = 1 << 7,
-  HPVM_DC_OPEN_ENDED = 1 << 8 /* ends with a flexible array */
+  HPVM_DC_DEFERRED = 1 << 0,   /* may own its own kind, so it is copied from the worklist */
+  HPVM_DC_PREFIX = 1 << 1,     /* another type starts with this one */
+  HPVM_DC_TEXT = 1 << 2,       /* a character type of string literals */
+  HPVM_DC_RAW = 1 << 3,        /* a union of bytes, which may hold other objects */
+  HPVM_DC_OPEN_ENDED = 1 << 4, /* ends with a flexible array */
+  HPVM_DC_DYNAMIC = 1 << 5,    /* starts with a vtable pointer */
+
+  /* Of a container. */
+  HPVM_DC_LIBCXX = 1 << 6,       /* laid out by libc++, not libstdc++ */
+  HPVM_DC_CACHED_HASH = 1 << 7,  /* each node holds its key's hash */
+  HPVM_DC_INTEGER_HASH = 1 << 8, /* the key is its own hash */
+  HPVM_DC_SIGNED_KEY = 1 << 9,
+  HPVM_DC_ASCENDING_ADDRESS = 1 << 10, /* the key is a pointer, and its value gives the order */
+  HPVM_DC_DESCENDING_ADDRESS = 1 << 11,
+  HPVM_DC_ITERATED = 1 << 12, /* a deque's iterator may be in the graph, so chunks are kept */
+
+  /* Of a pointer. */
+  HPVM_DC_SINGLE = 1 << 13,     /* to one live object, wherever that was allocated */
+  HPVM_DC_POSITION = 1 << 14,   /* into a container, which it never brings along */
+  HPVM_DC_TERMINATED = 1 << 15, /* to a string */
+  HPVM_DC_NEW_ARRAY = 1 << 16,  /* to the result of new[] */
+  HPVM_DC_COOKIE = 1 << 17      /* which has its count before it */
 };
 
 struct hpvm_dc_type;
@@ -68,6 +85,7 @@ typedef struct hpvm_dc_binding {
   void (*hook)(HpvmBuf* buf, void* copy, void* original);
   int (*less)(const void* container, const void* left, const void* right);
   uint64_t (*hash)(const void* container, const void* element);
+  int64_t (*extent)(const char* object); /* in bytes, with its flexible array; or negative */
 } hpvm_dc_binding;
 
 typedef struct hpvm_dc_member {
@@ -87,8 +105,8 @@ typedef struct hpvm_dc_type {
   uint64_t fingerprint;
   uint64_t size;
   uint32_t align;
-  uint16_t kind;
-  uint16_t flags;
+  uint32_t kind;
+  uint32_t flags;
   const struct hpvm_dc_type* element;
   uint64_t count; /* of an array's elements, or of `members`; or the offset of a tree or table in
                      its container */
@@ -113,6 +131,20 @@ typedef struct hpvm_dc_root {
   const hpvm_dc_type* types; /* all of its file's, to look tags up in */
   uint64_t type_count;
 } hpvm_dc_root;
+
+/* A polymorphic class. Its vtable pointers lie at fixed distances into its vtable group. */
+typedef struct hpvm_dc_class {
+  hpvm_dc_root root;      /* its fingerprint stands for the class in a snapshot */
+  const void* vtables;    /* null if the program has none for it */
+  uint32_t address_point; /* the distance of its first vtable pointer */
+  uint32_t is_exact;      /* or only the least that the distance can be */
+} hpvm_dc_class;
+
+void hpvm_dc_register_v1(const hpvm_dc_class* classes, size_t count);
+void hpvm_dc_unregister(const hpvm_dc_class* classes, size_t count);
+/* Gives the vtable of a shared_ptr's control block that frees nothing. */
+void hpvm_dc_register_control(int is_libcxx, const void* vtable, const hpvm_dc_type* file);
+void hpvm_dc_unregister_control(int is_libcxx, const hpvm_dc_type* file);
 
 /* ---- A snapshot being written ---- */
 
@@ -158,6 +190,16 @@ void hpvm_dc_storage(hpvm_dc_writer* w, uint64_t at, const char* from, const hpv
 void hpvm_dc_container(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
 void hpvm_dc_code_pointer(hpvm_dc_writer* w, uint64_t at, const char* from,
                           const hpvm_dc_type* type);
+void hpvm_dc_vtable_pointer(hpvm_dc_writer* w, uint64_t at, const char* from,
+                            const hpvm_dc_type* type);
+void hpvm_dc_counted(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* pointer,
+                     int64_t count);
+/* Copies the first `count` elements of an array member; a flexible one has a `count` of zero. */
+void hpvm_dc_elements(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* array,
+                      int64_t count);
+/* How many bytes of its block lie from `address` on, or -1 if it is not on the tracked heap. */
+int64_t hpvm_dc_room(const char* address);
+void hpvm_dc_skip(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
 void hpvm_dc_run_hook(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
 
 /* ---- What the public headers call ---- */
@@ -182,6 +224,8 @@ void* hpvm_dc_new(hpvm_dc_tag* tag, size_t count);
 void* hpvm_dc_new_storage(hpvm_dc_tag* tag, size_t count);
 /* Room for a matrix's numbers. */
 void* hpvm_dc_new_numbers(size_t alignment, size_t size);
+/* For operator new and operator new[]. */
+void* hpvm_dc_operator_new(size_t alignment, size_t size, int is_array);
 /* The size of the live block that `object` lies in. Aborts, naming `call`, if there is none. */
 size_t hpvm_dc_live_size(const void* object, const char* call);
 

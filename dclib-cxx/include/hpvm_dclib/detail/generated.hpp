@@ -18,6 +18,15 @@ struct Box {
   using type = T;
 };
 
+template <class T>
+struct Unrestricted : Box<T> {};
+template <class T>
+struct Unrestricted<T* __restrict> : Box<T*> {};
+
+template <class Declared, class Expected>
+inline constexpr bool is_declared_as =
+    std::is_same_v<typename Unrestricted<std::remove_cv_t<Declared>>::type, Expected>;
+
 template <class T, class = void>
 inline constexpr bool has_hook = false;
 template <class T>
@@ -83,6 +92,53 @@ int call_less(const void* container, const void* left, const void* right) noexce
 template <class Container>
 std::uint64_t call_hash(const void* container, const void* element) noexcept {
   return static_cast<const Container*>(container)->hash_function()(key_of<Container>(element));
+}
+
+// A compiler emits the vtables of a class whose functions are all inline only where one is
+// constructed. A program that only reads such objects needs them too. These never run.
+template <class T, class... Parameters>
+void construct_with(void* place) {
+  ::new (place)
+      T(static_cast<Parameters&&>(*static_cast<std::remove_reference_t<Parameters>*>(place))...);
+}
+
+template <class T, bool MayMove>
+void construct_somehow([[maybe_unused]] void* place) {
+  if constexpr (std::is_default_constructible_v<T>) {
+    construct_with<T>(place);
+  } else if constexpr (MayMove && std::is_move_constructible_v<T>) {
+    construct_with<T, T>(place);
+  }
+}
+
+// Room for one control block, which is never given back.
+template <class T>
+struct InertAllocator {
+  using value_type = T;
+
+  InertAllocator() = default;
+  template <class U>
+  InertAllocator(const InertAllocator<U>& /*other*/) noexcept {}
+
+  T* allocate(std::size_t /*count*/) {
+    static_assert(sizeof(T) <= 32, "libdclib gives a control block 32 bytes");
+    alignas(T) static char room[sizeof(T)];
+    return reinterpret_cast<T*>(room);
+  }
+  void deallocate(T* /*block*/, std::size_t /*count*/) noexcept {}
+  bool operator==(const InertAllocator& /*other*/) const { return true; }
+  bool operator!=(const InertAllocator& /*other*/) const { return false; }
+};
+
+struct InertDeleter {
+  void operator()(const void* /*object*/) const noexcept {}
+};
+
+// The vtable that a snapshot's control blocks get, so that dropping the last owner does nothing.
+template <class SharedPointer>
+const void* inert_control_vtable() {
+  const SharedPointer owner(static_cast<char*>(nullptr), InertDeleter(), InertAllocator<char>());
+  return hpvm_dc_load_pointer(hpvm_dc_load_pointer(reinterpret_cast<const char*>(&owner) + 8));
 }
 
 }  // namespace hpvm::detail

@@ -5,24 +5,9 @@
 #include <type_traits>
 
 #include "abi.h"
+#include "marks.h"
 
 namespace hpvm::detail {
-
-// hetero-dc reads these from preprocessed input, which lets it run with no flags.
-#ifdef __clang__
-inline constexpr long hetero_dc_clang_standard = __cplusplus;
-#else
-inline constexpr long hetero_dc_gcc_standard = __cplusplus;
-#endif
-#ifdef __CHAR_UNSIGNED__
-inline constexpr bool hetero_dc_unsigned_char = true;
-#endif
-#ifdef __AVX__
-inline constexpr bool hetero_dc_avx = true;
-#endif
-#ifdef __AVX512F__
-inline constexpr bool hetero_dc_avx512 = true;
-#endif
 
 // A reader needs only a type's layout, so it may lack the hooks that a writer needs.
 enum class Role : int { write, read, hook };

@@ -210,6 +210,66 @@ HPVM_DC_INLINE void hpvm_dc_gnu_string(hpvm_dc_writer* w, uint64_t at, const cha
   hpvm_dc_point(w, at, copy);
 }
 
+/* libc++'s string. A long one is an odd capacity, a length and a pointer. A short one is a byte
+   with twice its length, then its text. */
+HPVM_DC_INLINE void hpvm_dc_llvm_string(hpvm_dc_writer* w, uint64_t at, const char* from,
+                                        const hpvm_dc_type* type) {
+  const hpvm_dc_type* element = type->element;
+  const int is_long = from[0] & 1;
+  const char* text = is_long ? hpvm_dc_load_pointer(from + 16) : from + element->size;
+  const uint64_t length = is_long ? hpvm_dc_load(from + 8) : (uint64_t)(from[0] >> 1);
+  const uint64_t size = length * element->size;
+  uint64_t copy = at + element->size;
+  if (length < 23 / element->size) {
+    __builtin_memset(w->data + at, 0, 24);
+    w->data[at] = (char)(2 * length);
+  } else {
+    const uint64_t capacity = (length + 2) & ~UINT64_C(1);
+    copy = hpvm_dc_reserve(w, capacity, element);
+    if (!copy) {
+      return;
+    }
+    __builtin_memset(w->data + copy + ((capacity - 2) * element->size), 0, 2 * element->size);
+    hpvm_dc_store(w, at, capacity | 1);
+    hpvm_dc_store(w, at + 8, length);
+    hpvm_dc_point(w, at + 16, copy);
+  }
+  hpvm_dc_copy_bytes(w->data + copy, text, size);
+  if (is_long) {
+    hpvm_dc_note(w, copy, text, length + 1, element);
+  }
+}
+
+/* Whether the control block that `from` points to has an owner. Its count follows its vtable
+   pointer, and in libc++ is one less. */
+HPVM_DC_INLINE int64_t hpvm_dc_is_alive(const char* from, int is_libcxx) {
+  const char* control = hpvm_dc_load_pointer(from);
+  return control && hpvm_dc_load_integer(control + 8, 4, 1) + is_libcxx > 0;
+}
+
+/* An annotation's arithmetic. Where C's would be undefined it gives -1, which no count may be. */
+HPVM_DC_INLINE int64_t hpvm_dc_apply(int64_t left, char symbol, int64_t right) {
+  const int divides = right != 0 && (left != INT64_MIN || right != -1);
+  const int shifts = right >= 0 && right < 64;
+  int64_t result = 0;
+  switch (symbol) {
+    case '+':
+      return __builtin_add_overflow(left, right, &result) ? -1 : result;
+    case '-':
+      return __builtin_sub_overflow(left, right, &result) ? -1 : result;
+    case '*':
+      return __builtin_mul_overflow(left, right, &result) ? -1 : result;
+    case '/':
+      return divides ? left / right : -1;
+    case '%':
+      return divides ? left % right : -1;
+    case '<':
+      return shifts ? (int64_t)((uint64_t)left << right) : -1;
+    default:
+      return shifts ? left >> right : -1;
+  }
+}
+
 #undef HPVM_DC_INLINE
 #undef HPVM_DC_RARELY
 

@@ -1,4 +1,4 @@
-//! libstdc++'s hash table, behind the four unordered containers.
+//! The hash table behind the four unordered containers.
 //!
 //! Its nodes form one list. A bucket points to the node before its first, or to the list's head.
 
@@ -15,32 +15,33 @@ use crate::{
 use rustc_hash::FxHashMap;
 use std::mem::offset_of;
 
+/// All of libc++'s core, and the start of libstdc++'s.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Core {
+struct Core {
     buckets: Address,
     bucket_count: usize,
     head: Address,
     count: usize,
-    max_load_factor: f32,
-    next_resize: usize,
-    /// The bucket array of a table that has only one.
-    single_bucket: Address,
+}
+
+// The rest of libstdc++'s. A table with one bucket keeps it in itself.
+const MAX_LOAD_FACTOR: usize = 32;
+const NEXT_RESIZE: usize = 40;
+const SINGLE_BUCKET: usize = 48;
+
+/// # Safety
+/// `at` is zeroed room for libstdc++'s core.
+pub unsafe fn make_gnu_empty(at: Address) {
+    let core = Core { buckets: at + SINGLE_BUCKET, bucket_count: 1, head: Address::NULL, count: 0 };
+    // SAFETY: the caller's promise.
+    unsafe {
+        at.pointer::<Core>().write_unaligned(core);
+        (at + MAX_LOAD_FACTOR).pointer::<f32>().write_unaligned(1.0);
+    }
 }
 
 impl Core {
-    pub fn empty(at: Address) -> Self {
-        Self {
-            buckets: at + offset_of!(Self, single_bucket),
-            bucket_count: 1,
-            head: Address::NULL,
-            count: 0,
-            max_load_factor: 1.0,
-            next_resize: 0,
-            single_bucket: Address::NULL,
-        }
-    }
-
     /// # Safety
     /// The table is alive, and has this bucket.
     unsafe fn bucket(&self, index: usize) -> Address {
@@ -86,12 +87,16 @@ impl Pass {
     pub(super) fn copy_hash_table(&mut self, table: Task) -> Result {
         // SAFETY: the task names a hash table.
         let core: Core = unsafe { table.from.read() };
-        if core.bucket_count == 0 {
+        let is_libcxx = table.ty.is(abi::HPVM_DC_LIBCXX);
+        if core.bucket_count == 0 && (core.count > 0 || !is_libcxx) {
             return Err(self.broken(table.ty));
         }
-        let buckets = self.copy_hash_core(table.at, &core)?;
-        let tail = if table.ty.is(abi::HPVM_DC_CACHED_HASH) { WORD } else { 0 };
-        let layout = NodeLayout::new(table.ty, WORD, tail)?;
+        let buckets = self.copy_hash_core(table, &core)?;
+        // libc++ keeps the hash before the element, and libstdc++ after it.
+        let cache = if table.ty.is(abi::HPVM_DC_CACHED_HASH) { WORD } else { 0 };
+        let (head, tail) = if is_libcxx { (WORD + cache, 0) } else { (WORD, cache) };
+        let layout = NodeLayout::new(table.ty, head, tail)?;
+        let hash_offset = if is_libcxx { WORD } else { layout.tail_offset };
         let first = self.reserve_nodes(&layout, core.count)?;
         let method = Buckets::new(table.ty, &core)?;
         let head = offset_of!(Core, head);
@@ -108,9 +113,9 @@ impl Pass {
             self.out.point(before_copy, node)?;
             let own_bucket = match method {
                 Buckets::CachedHash => {
-                    // SAFETY: such a node ends with its hash.
-                    let hash: usize = unsafe { (from + layout.tail_offset).read() };
-                    self.out.store(node + layout.tail_offset, hash);
+                    // SAFETY: such a node holds its hash.
+                    let hash: usize = unsafe { (from + hash_offset).read() };
+                    self.out.store(node + hash_offset, hash);
                     hash % core.bucket_count
                 }
                 Buckets::IntegerKey { spare_bits, signed } => {
@@ -151,22 +156,25 @@ impl Pass {
     }
 
     /// Writes all of the core but the list's head, and gives the empty buckets.
-    fn copy_hash_core(&mut self, at: Offset, core: &Core) -> Result<Offset> {
-        let single = at + offset_of!(Core, single_bucket);
+    fn copy_hash_core(&mut self, Task { ty, at, from, .. }: Task, core: &Core) -> Result<Offset> {
+        let is_gnu = !ty.is(abi::HPVM_DC_LIBCXX);
+        if is_gnu {
+            self.out.store(at + MAX_LOAD_FACTOR, 0);
+            self.copy_bytes(at + MAX_LOAD_FACTOR, from + MAX_LOAD_FACTOR, size_of::<f32>());
+            self.copy_bytes(at + NEXT_RESIZE, from + NEXT_RESIZE, WORD);
+            self.out.point(at + SINGLE_BUCKET, Offset::NULL)?;
+        }
         let buckets = match core.bucket_count {
-            1 => single,
+            0 => Offset::NULL,
+            1 if is_gnu => at + SINGLE_BUCKET,
             count => self.out.reserve(count, WORD, WORD)?,
         };
         for bucket in 0..core.bucket_count {
             self.out.point(buckets + bucket * WORD, Offset::NULL)?;
         }
-        self.out.point(single, Offset::NULL)?;
         self.out.point(at + offset_of!(Core, buckets), buckets)?;
         self.out.store(at + offset_of!(Core, bucket_count), core.bucket_count);
         self.out.store(at + offset_of!(Core, count), core.count);
-        self.out
-            .store(at + offset_of!(Core, max_load_factor), core.max_load_factor.to_bits() as usize);
-        self.out.store(at + offset_of!(Core, next_resize), core.next_resize);
         Ok(buckets)
     }
 }

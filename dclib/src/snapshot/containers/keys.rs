@@ -3,7 +3,10 @@
 //! Relocation preserves the order of addresses, so a tree that is sorted once stays sorted. It
 //! does not preserve their hashes, so a table whose hashes have changed is an error.
 
-use super::{nodes::NodeLayout, tree::Linker};
+use super::{
+    nodes::NodeLayout,
+    tree::{Linker, Shape},
+};
 use crate::{
     abi,
     error::{Code, Error, Result},
@@ -54,7 +57,7 @@ impl Pass {
             let element = |index| {
                 base + (keyed.first + index * keyed.layout.size + keyed.layout.element_offset).0
             };
-            if keyed.ty.kind() == abi::HPVM_DC_GNU_TREE {
+            if keyed.ty.kind() == abi::HPVM_DC_TREE {
                 self.sort_tree(keyed, base, element)?;
                 continue;
             }
@@ -107,7 +110,8 @@ impl Pass {
             _ => a.cmp(&b),
         });
         let node = |rank: usize| keyed.first + order[rank] * keyed.layout.size;
-        Linker { out: &mut self.out, base, count: keyed.count, node }.link(keyed.core);
+        Linker { shape: Shape::of(keyed.ty), out: &mut self.out, base, count: keyed.count, node }
+            .link(keyed.core);
         Ok(())
     }
 }

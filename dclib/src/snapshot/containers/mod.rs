@@ -4,9 +4,11 @@
 //! A `Task` handed to these modules names one live container, which is the user's promise.
 #![allow(unsafe_code)]
 
+mod deque;
 mod hash;
 mod keys;
 mod nodes;
+mod path;
 mod sequence;
 mod tree;
 
@@ -23,16 +25,19 @@ use crate::{
 impl Pass {
     pub fn copy_container(&mut self, container: Task) -> Result {
         match container.ty.kind() {
-            abi::HPVM_DC_GNU_BIT_VECTOR => self.copy_bit_vector(container),
-            abi::HPVM_DC_GNU_DEQUE => self.copy_deque(container),
-            abi::HPVM_DC_GNU_LIST => self.copy_list(container),
+            abi::HPVM_DC_BIT_VECTOR => self.copy_bit_vector(container),
+            abi::HPVM_DC_RANGE => self.copy_range(container),
+            abi::HPVM_DC_PATH => self.copy_path(container),
+            abi::HPVM_DC_SHARED_COUNT | abi::HPVM_DC_WEAK_COUNT => self.copy_control(container),
+            abi::HPVM_DC_DEQUE => self.copy_deque(container),
+            abi::HPVM_DC_LIST => self.copy_list(container),
             abi::HPVM_DC_FORWARD_LIST => self.copy_forward_list(container),
-            abi::HPVM_DC_GNU_TREE => self.copy_tree(container),
-            abi::HPVM_DC_GNU_HASH => self.copy_hash_table(container),
+            abi::HPVM_DC_TREE => self.copy_tree(container),
+            abi::HPVM_DC_HASH => self.copy_hash_table(container),
             _ => Err(Error::new(
-                Code::Hook,
+                Code::BadObject,
                 format!(
-                    "a hook leads to {}, a `{}`, which cannot be copied; leave it out",
+                    "the graph holds {}, a `{}`, which cannot be copied; mark it HPVM_SKIP",
                     self.path_to(container.ty),
                     container.ty.name()
                 ),
@@ -97,14 +102,17 @@ pub unsafe fn make_empty(ty: Type, to: Address, original: Address) {
         };
         match (ty.kind(), ty.element()) {
             (abi::HPVM_DC_VTABLE_POINTER, _) => set(0, original.read()),
-            (abi::HPVM_DC_GNU_STRING, _) => set(0, to + 16),
-            (abi::HPVM_DC_GNU_LIST, _) => [0, 8].into_iter().for_each(|link| set(link, to)),
-            (abi::HPVM_DC_GNU_TREE, _) => {
-                [tree::LEFT, tree::RIGHT].into_iter().for_each(|link| set(link, to))
+            (abi::HPVM_DC_LIST, _) => [0, 8].into_iter().for_each(|link| set(link, to)),
+            (abi::HPVM_DC_TREE, _) if ty.is(abi::HPVM_DC_LIBCXX) => set(0, to + 8),
+            // libc++'s other containers are empty when they are zero.
+            _ if ty.is(abi::HPVM_DC_LIBCXX) => {}
+            (abi::HPVM_DC_STRING, _) => set(0, to + 16),
+            (abi::HPVM_DC_PATH, _) => {
+                set(0, to + 16);
+                set(path::COMPONENTS, path::FILENAME);
             }
-            (abi::HPVM_DC_GNU_HASH, _) => {
-                to.pointer::<hash::Core>().write_unaligned(hash::Core::empty(to))
-            }
+            (abi::HPVM_DC_TREE, _) => [16, 24].into_iter().for_each(|link| set(link, to)),
+            (abi::HPVM_DC_HASH, _) => hash::make_gnu_empty(to),
             (abi::HPVM_DC_ARRAY, Some(element)) => {
                 for offset in (0..ty.count()).map(|index| index * element.size()) {
                     make_empty(element, to + offset, original + offset);

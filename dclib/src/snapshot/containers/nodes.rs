@@ -28,7 +28,7 @@ impl NodeLayout {
     pub fn new(container: Type, head: usize, tail: usize) -> Result<Self> {
         let element = container.required_element()?;
         let align = element.align().max(WORD);
-        let element_offset = head.next_multiple_of(align);
+        let element_offset = head.next_multiple_of(element.align());
         let tail_offset = (element_offset + element.size()).next_multiple_of(WORD);
         let size = (tail_offset + tail).next_multiple_of(align);
         let has_padding = size > head + element.size() + tail;

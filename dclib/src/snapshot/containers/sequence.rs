@@ -1,115 +1,99 @@
-//! libstdc++'s `vector<bool>`, `deque`, `list` and `forward_list`.
+//! `vector<bool>`, `list`, `forward_list`, and libc++'s `valarray`.
 
 use super::nodes::NodeLayout;
 use crate::{
+    abi,
     error::Result,
     format::WORD,
-    snapshot::{Pass, output::Task},
+    snapshot::{
+        Pass,
+        output::Task,
+        regions::{Origin, Region},
+    },
     units::{Address, Offset},
 };
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct BitPosition {
-    word: Address,
-    bit: u32,
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct DequePosition {
-    current: Address,
-    chunk: Address,
-    chunk_end: Address,
-    map_entry: Address,
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct DequeCore {
-    map: Address,
-    map_size: usize,
-    start: DequePosition,
-    finish: DequePosition,
-}
-
-const DEQUE_CHUNK_BYTES: usize = 512;
-
 impl Pass {
-    fn point_each<const N: usize>(&mut self, first_slot: Offset, targets: [Offset; N]) -> Result {
+    pub(super) fn point_each<const N: usize>(
+        &mut self,
+        first_slot: Offset,
+        targets: [Offset; N],
+    ) -> Result {
         let mut slots = targets.into_iter().enumerate();
         slots.try_for_each(|(index, target)| self.out.point(first_slot + index * WORD, target))
     }
 
-    pub(super) fn copy_bit_vector(&mut self, Task { at, from, .. }: Task) -> Result {
-        // SAFETY: the core starts with the two positions, and ends with the end of the storage.
-        let [start, finish]: [BitPosition; 2] = unsafe { from.read() };
-        let (full_bytes, bits) = (finish.word - start.word, finish.bit % 64);
-        let len = full_bytes.saturating_add(if bits > 0 { WORD } else { 0 });
+    /// libstdc++ has two positions, each a word and a bit, and the end of the storage. libc++ has a
+    /// pointer, a size in bits, and a capacity in words.
+    pub(super) fn copy_bit_vector(&mut self, Task { ty, at, from, .. }: Task) -> Result {
+        let is_libcxx = ty.is(abi::HPVM_DC_LIBCXX);
+        // SAFETY: the task names such a vector.
+        let (first, size) = unsafe {
+            let first: Address = from.read();
+            let in_gnu = || {
+                ((from + 16).read::<Address>() - first)
+                    .wrapping_mul(8)
+                    .wrapping_add((from + 24).read::<u32>() as usize)
+            };
+            (first, if is_libcxx { (from + 8).read() } else { in_gnu() })
+        };
+        let (full_bytes, bits, len) = (size / 64 * WORD, size % 64, size.div_ceil(64) * WORD);
         let words = if len > 0 { self.out.reserve(1, len, WORD)? } else { Offset::NULL };
-        self.copy_bytes(words, start.word, len);
+        self.copy_bytes(words, first, len);
         if bits > 0 {
             let last = self.out.load(words + full_bytes);
             self.out.store(words + full_bytes, last & ((1 << bits) - 1));
         }
-        self.out.store(at + 8, 0);
-        self.out.store(at + 24, bits as usize);
+        self.claim_bytes(words, first, len)?;
         self.out.point(at, words)?;
+        if is_libcxx {
+            self.out.store(at + 8, size);
+            self.out.store(at + 16, len / WORD);
+            return Ok(());
+        }
+        self.out.store(at + 8, 0);
+        self.out.store(at + 24, bits);
         self.out.point(at + 16, words + full_bytes)?;
         self.out.point(at + 32, words + len)
     }
 
-    /// The copy's chunks lie side by side, and its first element starts the first.
-    pub(super) fn copy_deque(&mut self, deque: Task) -> Result {
-        let ty = deque.ty.required_element()?;
-        // SAFETY: the task names a deque.
-        let DequeCore { start, finish, .. } = unsafe { deque.from.read() };
-        let chunk_len = match start.chunk_end - start.chunk {
-            // A hook's empty deque is all zeros.
-            0 => (DEQUE_CHUNK_BYTES / ty.size()).max(1) * ty.size(),
-            len => len,
-        };
-        let last_chunk = (finish.map_entry - start.map_entry) / WORD;
-        let len = (last_chunk.checked_mul(chunk_len))
-            .and_then(|len| {
-                len.checked_add(finish.current - finish.chunk)?
-                    .checked_sub(start.current - start.chunk)
-            })
-            .ok_or_else(|| self.broken(deque.ty))?;
-        let chunks = len / chunk_len + 1;
-        let map = self.out.reserve(chunks, WORD, WORD)?;
-        let first = self.out.reserve(chunks, chunk_len, ty.align())?;
-        self.out.bytes(first + len, chunks * chunk_len - len).fill(0);
-        for chunk in 0..chunks {
-            self.out.point(map + chunk * WORD, first + chunk * chunk_len)?;
+    /// Records storage that only iterators point into.
+    pub(super) fn claim_bytes(&mut self, at: Offset, from: Address, len: usize) -> Result {
+        if self.out.aliased() != u64::MAX || from.is_null() {
+            return Ok(());
         }
-        let last = first + (chunks - 1) * chunk_len;
-        self.out.point(deque.at, map)?;
-        self.out.store(deque.at + 8, chunks);
-        self.point_each(deque.at + 16, [first, first, first + chunk_len, map])?;
-        self.point_each(
-            deque.at + 48,
-            [first + len, last, last + chunk_len, map + (chunks - 1) * WORD],
-        )?;
-
-        let mut at = first;
-        for chunk in (0..=last_chunk).filter(|_| len > 0) {
-            // SAFETY: the map's entries from the start's to the finish's are chunks.
-            let chunk_start: Address = unsafe { (start.map_entry + chunk * WORD).read() };
-            let from = if chunk == 0 { start.current } else { chunk_start };
-            let end = if chunk == last_chunk { finish.current } else { chunk_start + chunk_len };
-            self.copy_elements(Task { ty, at, from, count: (end - from) / ty.size() })?;
-            at = at + (end - from);
-        }
-        Ok(())
+        self.identity.record_part(Region {
+            from,
+            len,
+            at,
+            ty: None,
+            lead: 0,
+            origin: Origin::Owned,
+            is_array: true,
+        })
     }
 
-    /// The core is a node without an element, next and previous, followed by the size.
+    pub(super) fn copy_range(&mut self, range: Task) -> Result {
+        let ty = range.ty.required_element()?;
+        // SAFETY: the core is the start and the end.
+        let [from, end]: [Address; 2] = unsafe { range.from.read() };
+        let count = (end - from) / ty.size();
+        let at =
+            if count > 0 { self.out.reserve(count, ty.size(), ty.align())? } else { Offset::NULL };
+        self.point_each(range.at, [at, at + count * ty.size()])?;
+        self.copy_elements(Task { ty, at, from, count })
+    }
+
+    /// The core is a node without an element, followed by the size.
     pub(super) fn copy_list(&mut self, list: Task) -> Result {
         let layout = NodeLayout::new(list.ty, 2 * WORD, 0)?;
+        let next = if list.ty.is(abi::HPVM_DC_LIBCXX) { WORD } else { 0 };
+        let links = |after: Offset, before: Offset| {
+            if next == 0 { [after, before] } else { [before, after] }
+        };
         // SAFETY: the task names a list.
         let (mut from, count): (Address, usize) =
-            unsafe { (list.from.read(), (list.from + 16).read()) };
+            unsafe { ((list.from + next).read(), (list.from + 16).read()) };
         let first = self.reserve_nodes(&layout, count)?;
         let node = |index: usize| if index < count { first + index * layout.size } else { list.at };
         for index in 0..count {
@@ -117,12 +101,12 @@ impl Pass {
                 return Err(self.broken(list.ty));
             }
             self.copy_node(&layout, node(index), from)?;
-            self.point_each(node(index), [node(index + 1), node(index.wrapping_sub(1))])?;
+            self.point_each(node(index), links(node(index + 1), node(index.wrapping_sub(1))))?;
             // SAFETY: `from` is a node.
-            from = unsafe { from.read() };
+            from = unsafe { (from + next).read() };
         }
         self.out.store(list.at + 16, count);
-        self.point_each(list.at, [node(0), node(count.wrapping_sub(1))])
+        self.point_each(list.at, links(node(0), node(count.wrapping_sub(1))))
     }
 
     pub(super) fn copy_forward_list(&mut self, list: Task) -> Result {

@@ -4,7 +4,7 @@
 use super::{Model, Subject};
 use crate::{
     layout::{POINTER_SIZE, Record},
-    plan::{Expr, Kind, Operator},
+    plan::{Expr, Kind},
 };
 
 /// `Eigen::Dynamic`.
@@ -24,7 +24,7 @@ fn dense(subject: &mut Subject) -> Option<Kind> {
         DYNAMIC => subject.integer(field),
         fixed => Some(Expr::Constant(fixed)),
     };
-    let count = extent(2, "m_rows")?.with(Operator::Multiply, extent(3, "m_cols")?);
+    let count = extent(2, "m_rows")?.with("*", extent(3, "m_cols")?);
     let mut record = subject.managed();
     subject.own(&mut record, "m_data", count)?;
     Some(Kind::Record(record))
@@ -37,18 +37,10 @@ fn sparse(subject: &mut Subject) -> Option<Kind> {
         size: POINTER_SIZE,
         is_signed: false,
     };
-    let is_uncompressed = counts.with(Operator::NotEqual, Expr::Constant(0));
+    let is_uncompressed = counts.with("!=", Expr::Constant(0));
     let mut record = subject.managed();
-    subject.own(
-        &mut record,
-        "m_outerIndex",
-        outer_size.clone().with(Operator::Add, Expr::Constant(1)),
-    )?;
-    subject.own(
-        &mut record,
-        "m_innerNonZeros",
-        outer_size.with(Operator::Multiply, is_uncompressed),
-    )?;
+    subject.own(&mut record, "m_outerIndex", outer_size.clone().with("+", Expr::Constant(1)))?;
+    subject.own(&mut record, "m_innerNonZeros", outer_size.with("*", is_uncompressed))?;
     Some(Kind::Record(record))
 }
 

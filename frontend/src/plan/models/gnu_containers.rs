@@ -1,9 +1,9 @@
 //! libstdc++'s containers, with any allocator. The offsets are those that libdclib relies on.
 
-use super::{Found, Model, Subject};
+use super::{Model, Subject};
 use crate::{
     layout::{LayoutId, Shape},
-    plan::{Core, CoreKind, KeyRule, Keys, Kind},
+    plan::{CoreKind, Kind},
 };
 
 pub fn model(name: &str) -> Option<Model> {
@@ -13,6 +13,8 @@ pub fn model(name: &str) -> Option<Model> {
         "deque" => deque,
         "list" => list,
         "forward_list" => forward_list,
+        "valarray" => valarray,
+        "filesystem::path" => path,
         "set" | "multiset" => |subject| tree(subject, 1),
         "map" | "multimap" => |subject| tree(subject, 2),
         "unordered_set" | "unordered_multiset" => |subject| hash_table(subject, 1),
@@ -21,26 +23,14 @@ pub fn model(name: &str) -> Option<Model> {
     })
 }
 
-/// `fields` are the core's, and it is `size` bytes long.
-fn sequence(
-    subject: &mut Subject,
-    kind: CoreKind,
-    fields: &[(&str, u64)],
-    size: u64,
-) -> Option<Kind> {
-    let start = subject.core_at(fields)?;
-    let element = subject.type_of(subject.record.type_argument(0)?);
-    Some(subject.around_core(start..start + size, Core { kind, element, keys: None }))
-}
-
 fn vector(subject: &mut Subject) -> Option<Kind> {
     subject.pointee(subject.find("_M_end_of_storage")?)?;
     if subject.pointee(subject.find("_M_start")?).is_some() {
         let fields = [("_M_start", 0), ("_M_finish", 8), ("_M_end_of_storage", 16)];
-        sequence(subject, CoreKind::Vector, &fields, 24)
+        subject.sequence(CoreKind::Vector, &fields, 24)
     } else {
         let fields = [("_M_p", 0), ("_M_offset", 8), ("_M_finish", 16), ("_M_end_of_storage", 32)];
-        sequence(subject, CoreKind::GnuBitVector, &fields, 40)
+        subject.sequence(CoreKind::BitVector, &fields, 40)
     }
 }
 
@@ -52,9 +42,8 @@ fn string(subject: &mut Subject) -> Option<Kind> {
     {
         return None;
     }
-    sequence(
-        subject,
-        CoreKind::GnuString,
+    subject.sequence(
+        CoreKind::String,
         &[("_M_p", 0), ("_M_string_length", 8), ("_M_local_buf", 16)],
         32,
     )
@@ -71,17 +60,17 @@ fn deque(subject: &mut Subject) -> Option<Kind> {
         ("_M_node", 40),
         ("_M_finish", 48),
     ];
-    sequence(subject, CoreKind::GnuDeque, &fields, 80)
+    subject.sequence(CoreKind::Deque, &fields, 80)
 }
 
 fn list(subject: &mut Subject) -> Option<Kind> {
     subject.pointee(subject.find("_M_next")?)?;
-    sequence(subject, CoreKind::GnuList, &[("_M_next", 0), ("_M_prev", 8), ("_M_size", 16)], 24)
+    subject.sequence(CoreKind::List, &[("_M_next", 0), ("_M_prev", 8), ("_M_size", 16)], 24)
 }
 
 fn forward_list(subject: &mut Subject) -> Option<Kind> {
     subject.pointee(subject.find("_M_next")?)?;
-    sequence(subject, CoreKind::ForwardList, &[("_M_next", 0)], 8)
+    subject.sequence(CoreKind::ForwardList, &[("_M_next", 0)], 8)
 }
 
 /// `function` is the index of the comparison among the template's arguments.
@@ -95,8 +84,7 @@ fn tree(subject: &mut Subject, function: usize) -> Option<Kind> {
         ("_M_node_count", 32),
     ];
     let start = subject.core_at(&fields)?;
-    let core = keyed_core(subject, CoreKind::GnuTree, subject.find("_M_t")?, start, function)?;
-    Some(subject.around_core(start..start + 40, core))
+    subject.keyed(CoreKind::Tree, start..start + 40, element(subject, "_M_t")?, function)
 }
 
 fn hash_table(subject: &mut Subject, function: usize) -> Option<Kind> {
@@ -113,26 +101,25 @@ fn hash_table(subject: &mut Subject, function: usize) -> Option<Kind> {
     let table = subject.find("_M_h")?;
     let record_of = |layout: LayoutId| subject.program[layout].record();
     let traits = record_of(record_of(table.layout)?.type_arguments().last()?)?;
-    let kind = CoreKind::GnuHash { is_cached: traits.integer_argument(0)? != 0 };
-    let core = keyed_core(subject, kind, table, start, function)?;
-    Some(subject.around_core(start..start + 56, core))
+    let kind = CoreKind::Hash { is_cached: traits.integer_argument(0)? != 0 };
+    subject.keyed(kind, start..start + 56, element(subject, "_M_h")?, function)
 }
 
-/// `inner` is the `_Rb_tree` or `_Hashtable`, whose second argument is the element.
-fn keyed_core(
-    subject: &mut Subject,
-    kind: CoreKind,
-    inner: Found,
-    core_offset: u64,
-    function: usize,
-) -> Option<Core> {
-    let element = subject.type_of(subject.program[inner.layout].record()?.type_argument(1)?);
-    let keys = Keys {
-        key: subject.type_of(subject.record.type_argument(0)?),
-        function: subject.record.type_argument(function)?,
-        container: subject.id,
-        core_offset,
-        rule: KeyRule::Unaffected,
-    };
-    Some(Core { kind, element, keys: Some(keys) })
+/// The second argument of the `_Rb_tree` or `_Hashtable` in the field `inner`.
+fn element(subject: &Subject, inner: &str) -> Option<LayoutId> {
+    subject.program[subject.find(inner)?.layout].record()?.type_argument(1)
+}
+
+fn valarray(subject: &mut Subject) -> Option<Kind> {
+    let mut record = subject.managed();
+    subject.own(&mut record, "_M_data", subject.integer("_M_size")?)?;
+    Some(Kind::Record(record))
+}
+
+fn path(subject: &mut Subject) -> Option<Kind> {
+    (subject.core_at(&[("_M_pathname", 0), ("_M_cmpts", 32)])? == 0
+        && subject.program[subject.id].size == 40)
+        .then_some(())?;
+    let text = subject.type_of(subject.find("_M_pathname")?.layout);
+    Some(subject.around_core(0..40, CoreKind::Path, text, None))
 }

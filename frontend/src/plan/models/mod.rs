@@ -5,29 +5,37 @@
 
 mod eigen;
 mod gnu_containers;
-mod unique_ptr;
+mod llvm_containers;
+mod pointers;
+mod stateless;
+mod sums;
 
 use super::{
-    Core, Expr, Kind, Member, Problem, Record, TypeId,
+    Core, CoreKind, Expr, KeyRule, Keys, Kind, Member, Problem, Record, TypeId,
     lower::{Lowerer, Site},
 };
 use crate::{
     diagnostic::Code,
     layout::{self, LayoutId, Program, Shape},
 };
-use std::ops::Range;
+use std::borrow::Cow;
+use std::{collections::VecDeque, ops::Range};
 
 pub const NO_MODEL: Problem = Problem {
     code: Code::Library,
-    cause: "is a library type that hetero-dc cannot copy",
-    remedy: "use one of the supported types, or give the type that holds it a hook \
-             (hpvm_snapshot_custom) that leaves it out",
+    cause: Cow::Borrowed("is a library type that hetero-dc cannot copy"),
+    remedy: "use one of the supported types, or mark the field HPVM_SKIP to leave it out",
+};
+const ORDERED_BY_ADDRESS: Problem = Problem {
+    code: Code::PointerKey,
+    cause: Cow::Borrowed("is a heap ordered by address, so its copy would be out of order"),
+    remedy: "order it by what the pointers point to, or use std::set",
 };
 const UNEXPECTED_LAYOUT: Problem = Problem {
     code: Code::Library,
-    cause: "is laid out in a way that hetero-dc does not know",
-    remedy: "build with libstdc++ in its default mode (no _GLIBCXX_DEBUG, no old string ABI), \
-             Eigen 3.4, and allocators whose pointers are plain",
+    cause: Cow::Borrowed("is laid out in a way that hetero-dc does not know"),
+    remedy: "build with libstdc++ or libc++ in its default mode (no _GLIBCXX_DEBUG, no other \
+             string ABI), Eigen 3.4, and allocators whose pointers are plain",
 };
 
 /// Their fields show no pointer, but they hold one, or a handle that means nothing elsewhere.
@@ -39,9 +47,42 @@ type Model = fn(&mut Subject) -> Option<Kind>;
 
 fn model_of(program: &Program, id: LayoutId) -> Option<Model> {
     let record = program[id].record()?;
-    let standard =
-        || gnu_containers::model(&record.name).or_else(|| unique_ptr::model(program, record));
-    if record.is_library { standard() } else { eigen::model(record) }
+    let name = record.name.as_str();
+    let containers =
+        if is_libcxx(program, id) { llvm_containers::model } else { gnu_containers::model };
+    let standard = [containers, pointers::model, sums::model]
+        .into_iter()
+        .filter(|_| record.is_library)
+        .find_map(|model| model(name));
+    standard.or_else(|| eigen::model(record)).or_else(|| stateless::model(name))
+}
+
+/// libc++ starts its fields' names with two underscores, and libstdc++ with `_M_`.
+fn is_libcxx(program: &Program, id: LayoutId) -> bool {
+    fn first_name(program: &Program, id: LayoutId) -> Option<&str> {
+        let record = program[id].record()?;
+        let own = record.fields.iter().find_map(|field| {
+            if field.name.is_empty() {
+                first_name(program, field.layout)
+            } else {
+                Some(&field.name)
+            }
+        });
+        own.or_else(|| record.bases.iter().find_map(|base| first_name(program, base.layout)))
+    }
+    first_name(program, id).is_some_and(|name| name.starts_with("__"))
+}
+
+/// Whether a library type has a pointer that a report may have to name the field of.
+pub fn is_pointer_like(record: &layout::Record) -> bool {
+    pointers::model(&record.name).is_some() || record.name.contains("iterator")
+}
+
+fn is_heap_of_addresses(program: &Program, record: &layout::Record) -> bool {
+    let argument = |index| record.type_argument(index).map(|id| &program[id]);
+    record.name == "std::priority_queue"
+        && argument(0).is_some_and(|element| matches!(element.shape, Shape::Pointer(_)))
+        && argument(2).and_then(|order| order.record()).is_some_and(|order| order.is_library)
 }
 
 /// Whether a library type has pointers of its own, as against those that its user puts in it.
@@ -66,6 +107,9 @@ pub fn covers(program: &Program, id: LayoutId) -> bool {
 /// `None` if the type's fields say all there is to know.
 pub fn apply(lowerer: &mut Lowerer, id: LayoutId, site: Site) -> Option<Kind> {
     let program = lowerer.program;
+    if is_heap_of_addresses(program, program[id].record()?) {
+        return Some(Kind::Unknown(ORDERED_BY_ADDRESS));
+    }
     let Some(model) = model_of(program, id) else {
         return is_refused(program, id).then_some(Kind::Unknown(NO_MODEL));
     };
@@ -89,7 +133,7 @@ struct Subject<'a, 'p> {
     site: Site,
 }
 
-impl Subject<'_, '_> {
+impl<'p> Subject<'_, 'p> {
     fn type_of(&mut self, layout: LayoutId) -> TypeId {
         self.lowerer.type_of(layout, self.site)
     }
@@ -99,20 +143,50 @@ impl Subject<'_, '_> {
         self.find_in(Found { offset: 0, layout: self.id }, name)
     }
 
+    /// Nearer fields come first, so a name that an inner part reuses does not hide the outer one's.
     fn find_in(&self, outer: Found, name: &str) -> Option<Found> {
-        let record = self.program[outer.layout].record()?;
-        let inside = |offset, layout| Found { offset: outer.offset + offset, layout };
-        if let Some(field) = record.fields.iter().find(|field| field.name == name) {
-            return Some(inside(field.offset(), field.layout));
+        let mut queue = VecDeque::from([outer]);
+        while let Some(outer) = queue.pop_front() {
+            for (own, found) in self.inside(outer) {
+                let layout = &self.program[found.layout];
+                if own == name {
+                    return Some(found);
+                } else if layout.record().is_some_and(|record| record.is_library)
+                    && !layout.names.simple.starts_with(char::is_alphabetic)
+                {
+                    queue.push_back(found);
+                }
+            }
         }
-        let is_inner = |found: &Found| {
-            let layout = &self.program[found.layout];
-            layout.record().is_some_and(|record| record.is_library)
-                && !layout.names.simple.starts_with(char::is_alphabetic)
-        };
-        let bases = record.bases.iter().map(|base| inside(base.offset, base.layout));
-        let fields = record.fields.iter().map(|field| inside(field.offset(), field.layout));
-        bases.chain(fields).filter(is_inner).find_map(|inner| self.find_in(inner, name))
+        None
+    }
+
+    /// The bases, which have no name, and the fields.
+    fn inside(&self, outer: Found) -> Vec<(&'p str, Found)> {
+        let Some(record) = self.program[outer.layout].record() else { return Vec::new() };
+        let at = |offset, layout| Found { offset: outer.offset + offset, layout };
+        let bases = record.bases.iter().map(|base| ("", at(base.offset, base.layout)));
+        bases
+            .chain(
+                record
+                    .fields
+                    .iter()
+                    .map(|field| (field.name.as_str(), at(field.offset(), field.layout))),
+            )
+            .collect()
+    }
+
+    fn is_libcxx(&self) -> bool {
+        is_libcxx(self.program, self.id)
+    }
+
+    fn member(&mut self, name: &str) -> Option<Member> {
+        let found = self.find(name)?;
+        Some(Member::hidden(name, found.offset, self.type_of(found.layout)))
+    }
+
+    fn add_part(&mut self, size: u64, kind: Kind) -> TypeId {
+        self.lowerer.add_part(self.program[self.id].names.display.clone(), size, kind)
     }
 
     fn pointee(&self, pointer: Found) -> Option<LayoutId> {
@@ -137,30 +211,64 @@ impl Subject<'_, '_> {
         Some(Expr::Field { offset, size: layout.size, is_signed: layout.signedness()? })
     }
 
-    /// The subject as a core at `range`, and whatever else it holds: an allocator, a comparison.
-    fn around_core(&mut self, range: Range<u64>, core: Core) -> Kind {
-        let name = self.program[self.id].names.display.clone();
-        let core = self.lowerer.add_part(name, range.end - range.start, Kind::Core(core));
-        let mut record = Record::default();
-        record.members.push(Member::hidden("the elements", range.start, core));
+    /// `fields` are the core's, and it is `size` bytes long.
+    fn sequence(&mut self, kind: CoreKind, fields: &[(&str, u64)], size: u64) -> Option<Kind> {
+        let start = self.core_at(fields)?;
+        let element = self.type_of(self.record.type_argument(0)?);
+        Some(self.around_core(start..start + size, kind, element, None))
+    }
+
+    /// `function` is the index of the comparison or the hash among the template's arguments.
+    fn keyed(
+        &mut self,
+        kind: CoreKind,
+        core: Range<u64>,
+        element: LayoutId,
+        function: usize,
+    ) -> Option<Kind> {
+        let keys = Keys {
+            key: self.type_of(self.record.type_argument(0)?),
+            function: self.record.type_argument(function)?,
+            container: self.id,
+            core_offset: core.start,
+            rule: KeyRule::Unaffected,
+        };
+        let element = self.type_of(element);
+        Some(self.around_core(core, kind, element, Some(keys)))
+    }
+
+    fn around_core(
+        &mut self,
+        range: Range<u64>,
+        kind: CoreKind,
+        element: TypeId,
+        keys: Option<Keys>,
+    ) -> Kind {
+        let core = Core { kind, is_libcxx: self.is_libcxx(), element, keys };
+        let core = self.add_part(range.end - range.start, Kind::Core(core));
+        self.around(Member::hidden("the elements", range.start, core))
+    }
+
+    /// The subject as this member, and whatever else it holds: an allocator, a comparison, a deleter.
+    fn around(&mut self, core: Member) -> Kind {
+        let range = core.offset..core.offset + self.lowerer.size_of(core.ty);
+        let mut record = Record { members: vec![core], ..Record::default() };
         self.add_outside(&mut record, Found { offset: 0, layout: self.id }, &range);
         Kind::Record(record)
     }
 
     fn add_outside(&mut self, into: &mut Record, outer: Found, core: &Range<u64>) {
         let program = self.program;
-        let Some(record) = program[outer.layout].record() else { return };
-        let bases = record.bases.iter().map(|base| ("a base", base.offset, base.layout));
-        let fields =
-            record.fields.iter().map(|field| (field.name.as_str(), field.offset(), field.layout));
-        for (label, offset, layout) in bases.chain(fields).filter(|part| !program.is_empty(part.2))
+        for (name, part) in self
+            .inside(outer)
+            .into_iter()
+            .filter(|(name, part)| !program.is_empty(part.layout) && !name.starts_with("__padding"))
         {
-            let (start, end) =
-                (outer.offset + offset, outer.offset + offset + program[layout].size);
+            let (start, end) = (part.offset, part.offset + program[part.layout].size);
             if end <= core.start || core.end <= start {
-                self.lowerer.add_hidden(into, label, start, layout, self.site);
+                self.lowerer.add_hidden(into, name, start, part.layout, self.site);
             } else if start < core.start || core.end < end {
-                self.add_outside(into, Found { offset: start, layout }, core);
+                self.add_outside(into, part, core);
             }
         }
     }
@@ -178,8 +286,7 @@ impl Subject<'_, '_> {
     fn own(&mut self, record: &mut Record, name: &str, count: Expr) -> Option<()> {
         let element = self.type_of(self.pointee(self.find(name)?)?);
         let member = record.members.iter_mut().find(|member| member.label == name)?;
-        let name = self.program[self.id].names.display.clone();
-        member.ty = self.lowerer.add_part(name, layout::POINTER_SIZE, Kind::Storage(element));
+        member.ty = self.add_part(layout::POINTER_SIZE, Kind::Storage(element));
         member.count = Some(count);
         Some(())
     }

@@ -1,0 +1,46 @@
+/* Annotations say what a pointer means. Each follows a field's name:
+
+     float* data HPVM_COUNT(rows * cols);
+
+   They change nothing for the compiler. */
+#ifndef HPVM_DCLIB_ANNOTATIONS_H
+#define HPVM_DCLIB_ANNOTATIONS_H
+
+/* The field points to, or is an array that starts with, this many live elements. */
+#define HPVM_COUNT(...) HPVM_DC_NOTE("count:" HPVM_DC_TEXT_OF(__VA_ARGS__))
+/* It points to a terminated string. */
+#define HPVM_STRING HPVM_DC_NOTE("string:")
+/* It is a void* that points to this type. */
+#define HPVM_AS(...) HPVM_DC_NOTE("as:" HPVM_DC_TEXT_OF(__VA_ARGS__))
+/* It is a union's member, and is active when the condition holds. */
+#define HPVM_WHEN(...) HPVM_DC_NOTE("when:" HPVM_DC_TEXT_OF(__VA_ARGS__))
+/* Its bits are kept, without a report. */
+#define HPVM_OPAQUE HPVM_DC_NOTE("opaque:")
+/* It arrives null, zero or empty. */
+#define HPVM_SKIP HPVM_DC_NOTE("skip:")
+
+/* Annotates a field of a type that cannot be edited, at file or namespace scope:
+
+     HPVM_ANNOTATE(struct iovec, iov_base, HPVM_AS(char) HPVM_COUNT(iov_len)); */
+#define HPVM_ANNOTATE(type, field, ...)                                  \
+  struct HPVM_DC_JOIN(hetero_dc_annotation_, __COUNTER__) {              \
+    __typeof__(type)* subject HPVM_DC_NOTE("field:" #field) __VA_ARGS__; \
+  }
+
+#define HPVM_DC_TEXT_OF(...) #__VA_ARGS__
+#define HPVM_DC_JOIN(left, right) HPVM_DC_JOIN_NOW(left, right)
+#define HPVM_DC_JOIN_NOW(left, right) left##right
+
+#ifdef __clang__
+/* The macros here and in hpvm_dclib.h use __COUNTER__, wherever they are expanded. */
+#if __has_warning("-Wc2y-extensions")
+#pragma clang diagnostic ignored "-Wc2y-extensions"
+#endif
+
+#define HPVM_DC_NOTE(text) __attribute__((__annotate__("hpvm:" text)))
+#else
+/* GCC has no such attribute. This one does nothing, in C or C++, and survives preprocessing. */
+#define HPVM_DC_NOTE(text) __attribute__((__aligned__(1 + 0 * sizeof "hpvm:" text)))
+#endif
+
+#endif

@@ -1,0 +1,47 @@
+/* Where a C call that needs a type's description meets the code that hetero-dc appends. */
+#ifndef HPVM_DCLIB_DETAIL_C_SITES_H
+#define HPVM_DCLIB_DETAIL_C_SITES_H
+
+#include "../annotations.h"
+#include "marks.h"
+#include "writer.h"
+
+/* Defined by generated code. The name is the linker's message when there is none. */
+static __attribute__((unused)) const hpvm_dc_root* run_hetero_dc_on_this_file(int site);
+
+/* The variable is never defined. hetero-dc finds the site by it, and generated code declares it
+   again, so that a changed type is a compile error. */
+#define HPVM_DC_SITE(role, type, number)                                         \
+  __extension__({                                                                \
+    extern type* HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number);   \
+    (void)sizeof(&HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number)); \
+    run_hetero_dc_on_this_file(number);                                          \
+  })
+
+static inline __attribute__((unused))
+HpvmBuf* hpvm_dc_try_snapshot(const void* object, const hpvm_dc_root* root,
+                              const hpvm_options* options, hpvm_error* error) {
+  const hpvm_options defaults = {HPVM_UNTRACKED_KEEP, {0}};
+  hpvm_error ignored;
+  HpvmBuf* buf = NULL;
+  error = error ? error : &ignored;
+  error->code = HPVM_OK;
+  error->message[0] = '\0';
+  if (hpvm_dc_snapshot_v1(&buf, object, root, options ? options : &defaults, error) == HPVM_OK) {
+    return buf;
+  }
+  hpvm_dc_release(buf);
+  return NULL;
+}
+
+static inline __attribute__((unused)) HpvmBuf* hpvm_dc_snapshot_or_abort(const void* object,
+                                                                         const hpvm_dc_root* root) {
+  hpvm_error error;
+  HpvmBuf* buf = hpvm_dc_try_snapshot(object, root, NULL, &error);
+  if (!buf) {
+    hpvm_dc_abort("hpvm_do_snapshot", error.message);
+  }
+  return buf;
+}
+
+#endif
