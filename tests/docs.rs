@@ -1,4 +1,4 @@
-//! Builds and runs each `cpp` block of the README and of `docs/`.
+//! Builds and runs each `cpp` and `c` block of the README and of `docs/`.
 
 use hpvm_tests::{Build, Flow, GCC, checkout, stderr, succeed};
 use libtest_mimic::{Arguments, Trial};
@@ -12,13 +12,19 @@ fn main() {
     let mut trials = Vec::new();
     for page in pages {
         let text = fs::read_to_string(&page).unwrap();
-        for (index, rest) in text.split("```cpp\n").enumerate().skip(1) {
-            let example = rest.split("```").next().unwrap().to_owned();
+        let blocks =
+            text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
+        for (index, (language, example)) in
+            blocks.filter(|(language, _)| ["c", "cpp"].contains(language)).enumerate()
+        {
+            let (is_c, example) = (language == "c", example.to_owned());
             trials.push(Trial::test(
                 format!("docs::{}::{index}", page.file_stem().unwrap().display()),
                 move || {
                     let build = Build::new(GCC, Flow::Source, "dclib-eigen");
-                    let program = build.program(&[build.write("example.cc", example)]);
+                    let (build, name) =
+                        if is_c { (build.for_c(), "example.c") } else { (build, "example.cc") };
+                    let program = build.program(&[build.write(name, example)]);
                     assert_eq!(stderr(&succeed(&mut Command::new(program))), "");
                     Ok(())
                 },

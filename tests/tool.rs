@@ -1,7 +1,8 @@
 //! hetero-dc as a command, and the installed tree as a whole.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, checkout, fail, hetero_dc, pkg_config, run, stderr, succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, pkg_config, run, stderr,
+    succeed,
 };
 use std::{
     ffi::OsStr,
@@ -33,11 +34,6 @@ fn build_and_run(build: &Build, generated: &Path) {
     let program = build.path("program");
     succeed(&mut build.link(&[generated], &program));
     succeed(&mut Command::new(program));
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| text.contains(part)), "not all of {parts:?} in:\n{text}");
 }
 
 #[test]
@@ -333,4 +329,85 @@ fn the_installed_tree_can_be_moved_and_linked_statically() {
                 .current_dir(&build.folder),
         );
     }
+}
+
+#[test]
+fn stale_or_missing_output_fails_a_c_build_readably() {
+    let source = |types: &str, root: &str, more: &str| {
+        format!(
+            "#include <hpvm_dclib.h>\n{types}\nstruct Other {{ long a[3]; }};\nint main(void) {{ static {root} root; {more} return !hpvm_do_snapshot(&root); }}\n"
+        )
+    };
+    let edits = [
+        source(
+            "struct Pair { int* first; long second; int third; int in_padding; };",
+            "struct Pair",
+            "",
+        ),
+        source("struct Pair { int* first; long* second; int third; };", "struct Pair", ""),
+        source(TYPES, "struct Other", ""),
+        source(TYPES, "struct Pair", "hpvm_do_snapshot(&root);"),
+    ];
+    for compiler in [GCC, CLANG] {
+        let build = Build::new(compiler, Flow::Source, "dclib").for_c();
+        let original = build.write("a.c", source(TYPES, "struct Pair", ""));
+        let unprocessed = fail(
+            build.compiler().arg(&original).arg("-o").arg(build.path("a")).args(&build.libraries),
+        );
+        assert_has(&unprocessed, &["run_hetero_dc_on_this_file"]);
+        let generated = build.generate(&original);
+        build_and_run(&build, &generated);
+        for edit in &edits {
+            build.write("a.c", edit);
+            let printed = fail(build.compiler().arg("-fsyntax-only").arg(&generated));
+            assert_has(&printed.replace(['_', '-'], " "), &["stale", "hetero dc"]);
+        }
+    }
+}
+
+#[test]
+fn explain_shows_every_pointer_in_each_format() {
+    let build = gcc(Flow::Source);
+    let source = build.write(
+        "a.cc",
+        "#include <hpvm_dclib.hpp>\n#include <functional>\n#include <memory>\n#include <vector>\n\
+         struct Shape { virtual ~Shape() = default; };\nstruct Named : Shape { const char* name; };\n\
+         struct Mesh { int size; float* points HPVM_COUNT(size); Mesh* next; };\n\
+         struct Scene { double time; std::vector<Mesh> meshes; std::unique_ptr<Shape> shape; std::function<void()> draw; };\n\
+         auto snapshot(Scene& scene) { return hpvm_do_snapshot(&scene); }\n",
+    );
+    let explain = |format| {
+        let output = succeed(hetero_dc().arg("explain").arg(&source).args(["--format", format]));
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let text = explain("text");
+    assert_has(
+        &text,
+        &[
+            "Scene (written)",
+            "\n  meshes: std::vector<Mesh> - own: ",
+            "\n      points: float * - follow: to a stated number of elements, in any memory (HPVM_COUNT(size))\n",
+            "\n        [*]: Mesh - copy: as above\n",
+            "\n  shape: std::unique_ptr<Shape> - follow: to a polymorphic object",
+            "\n  draw: std::function<void ()> - refuse: ",
+            "\nNamed (dynamic type)",
+            "\n  name: const char * - follow: to a string literal",
+        ],
+    );
+    assert!(!text.contains("time"));
+
+    let json: serde_json::Value = serde_json::from_str(&explain("json")).unwrap();
+    let roots = json["roots"].as_array().unwrap().iter();
+    let nodes: Vec<_> = roots.flat_map(|root| root["nodes"].as_array().unwrap()).collect();
+    assert_eq!(nodes.len(), text.lines().filter(|line| !line.is_empty()).count());
+    assert!(
+        nodes
+            .iter()
+            .any(|node| node["path"] == "Scene.meshes[].next" && node["action"] == "follow")
+    );
+
+    let dot = explain("dot");
+    assert_has(&dot, &["digraph roots {", "n0_0 -> n0_1 [label=\"meshes\"];"]);
+    assert_eq!(dot.matches("\\n").count(), nodes.len());
+    assert_eq!(fs::read_dir(&build.folder).unwrap().count(), 1);
 }

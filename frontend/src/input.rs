@@ -50,6 +50,12 @@ impl Input {
         self.path.extension().is_some_and(|extension| extension == "c" || extension == "i")
     }
 
+    /// What an earlier run made from a source is rewritten in place too, but still has its macros.
+    pub(crate) fn is_preprocessed(&self) -> bool {
+        first_line_marker(&self.text).is_some()
+            || (self.flow == Flow::InPlace && self.contains("hetero_dc_saw_c"))
+    }
+
     pub fn contains(&self, text: &str) -> bool {
         memmem::find(&self.text, text.as_bytes()).is_some()
     }

@@ -303,6 +303,12 @@ impl Program {
         self[id].record().into_iter().flat_map(|record| &record.bases)
     }
 
+    /// Whether it has a virtual function, perhaps an inherited one.
+    pub fn is_polymorphic(&self, id: LayoutId) -> bool {
+        self[id].record().is_some_and(|record| !record.virtuals.is_empty())
+            || self.bases(id).any(|base| self.is_polymorphic(base.layout))
+    }
+
     /// Whether its objects have a vtable pointer.
     pub fn is_dynamic(&self, id: LayoutId) -> bool {
         self[id].record().is_some_and(|record| !record.virtuals.is_empty())

@@ -32,8 +32,11 @@ pub struct Generated {
 pub fn generate(input: &Input, flags: &[OsString]) -> Result<Generated, Diagnostics> {
     with_plan(input, flags, |plan| {
         let warnings = check::check(plan)?;
-        let code =
-            if input.has_generated_code() { String::new() } else { emit::emit(plan, input.flow) };
+        let code = if input.has_generated_code() {
+            String::new()
+        } else {
+            emit::emit(plan, !input.is_preprocessed())
+        };
         Ok(Generated { code, warnings, included_files: plan.program.included_files.clone() })
     })
 }

@@ -34,6 +34,8 @@ class Builder {
       links_.emplace_back([this, &value] { value = pick<std::remove_pointer_t<T>>(); });
     } else if constexpr (has<Key, T>) {
       fill_keyed(value);
+    } else if constexpr (has<Weak, T>) {
+      fill_shared(value);
     } else {
       if constexpr (has<Allocator, T>) {
         if constexpr (std::is_arithmetic_v<typename T::value_type>) {
@@ -43,6 +45,14 @@ class Builder {
         }
       } else if constexpr (has<Deleter, T>) {
         value = spend(2) == 0 ? nullptr : std::make_unique<typename T::element_type>();
+      } else if constexpr (has<HasValue, T>) {
+        if (below(3) != 0) {
+          value.emplace();
+        }
+      } else if constexpr (has<Index, T>) {
+        if (below(2) != 0) {
+          value.template emplace<1>();
+        }
       }
       each_part(value, *this);
     }
@@ -83,6 +93,19 @@ class Builder {
     return count;
   }
 
+  // Only finished objects are shared, so that there is no cycle of owners to leak.
+  template <class T>
+  void fill_shared(std::shared_ptr<T>& owner) {
+    auto& finished = shared_[typeid(T)];
+    if (!finished.empty() && below(2) == 0) {
+      owner = std::static_pointer_cast<T>(finished[below(finished.size())].lock());
+    } else if (spend(2) != 0) {
+      owner = std::make_shared<T>();
+      (*this)(*owner);
+      finished.push_back(owner);
+    }
+  }
+
   template <class T>
   void fill_keyed(T& container) {
     for (std::size_t count = spend(6); count > 0; --count) {
@@ -108,6 +131,7 @@ class Builder {
   std::mt19937 random_;
   std::size_t budget_ = 0;
   std::map<std::type_index, std::vector<void*>> objects_, typed_blocks_;
+  std::map<std::type_index, std::vector<std::weak_ptr<void>>> shared_;
   std::vector<std::function<void()>> links_, owners_;
 };
 
@@ -143,6 +167,8 @@ class Describer {
         for (const auto& entry : value) {
           CHECK(value.count(entry.first) > 0);
         }
+      } else if constexpr (has<Weak, T>) {
+        list_.push_back(value.use_count());
       }
       each_part(value, *this);
       list_.push_back(-1);

@@ -28,13 +28,15 @@ impl Generator {
 
     fn ty(&mut self, depth: u32) -> String {
         let allocator = self.pick(&["std::allocator", "DeepCopyAlloc"]);
-        match self.rng.u32(..if depth == 0 { 9 } else { 19 }) {
+        match self.rng.u32(..if depth == 0 { 9 } else { 23 }) {
             0 | 1 => self.pick(&NUMBERS).into(),
             2..=4 => format!("{}*", self.any_struct()),
             5 => format!("{}*", self.pick(&["int", "double", "long*"])),
             6 => format!("Text<{allocator}>"),
             7 if self.current > 0 => format!("S{}", self.rng.usize(..self.current)),
-            7 | 8 => format!("std::unique_ptr<{}>", self.any_struct()),
+            7 | 8 => {
+                format!("std::{}_ptr<{}>", self.pick(&["unique", "shared"]), self.any_struct())
+            }
             9 => format!("In<std::vector, {}, {allocator}>", self.any_struct()),
             10..=13 => {
                 let sequence = self.pick(&["vector", "vector", "deque", "list", "forward_list"]);
@@ -47,6 +49,8 @@ impl Generator {
                 self.ty(depth - 1),
                 self.ty(depth - 1)
             ),
+            19 | 20 => format!("std::optional<{}>", self.ty(depth - 1)),
+            21 | 22 => format!("std::variant<{}, {}>", self.ty(depth - 1), self.ty(depth - 1)),
             16 => {
                 let set = self.pick(&["set", "multiset", "unordered_set", "unordered_multiset"]);
                 format!("std::{set}<{}>", self.pick(&KEYS))
@@ -84,7 +88,14 @@ impl Generator {
             fields += &format!(" public:\n  alignas(32) char aligned{own};\n");
             visits += &format!(" visit(aligned{own});");
         }
-        let base = base.map(|base| format!(" : S{base}")).unwrap_or_default();
+        if self.rng.u32(..3) == 0 {
+            fields +=
+                &format!(" public:\n  virtual unsigned number{own}() const {{ return {own}; }}\n");
+            visits += &format!(" {{ unsigned number = number{own}(); visit.bits(number); }}");
+        }
+        let base = base
+            .map(|base| format!(" : {}S{base}", self.pick(&["", "", "virtual "])))
+            .unwrap_or_default();
         format!(
             "struct S{own}{base} {{\n{fields} public:\n  template <class Visit> void parts(Visit& visit) {{{visits} }}\n}};\n"
         )
@@ -115,7 +126,16 @@ fn check(seed: u64) {
     let compiler = if seed.is_multiple_of(2) { GCC } else { CLANG };
     let flow = if seed % 4 < 2 { Flow::Source } else { Flow::InPlace };
     let include = format!("-I{}", checkout().join("tests/random").display());
-    let mut build = Build::new(compiler, flow, "dclib").with([include]);
+    let module = if seed.is_multiple_of(3) { "dclib-new" } else { "dclib" };
+    // The generated classes are odd, but each object is only ever destroyed as its own class.
+    let mut build =
+        Build::new(compiler, flow, module).with([&include, "-Wno-delete-non-virtual-dtor"]);
+    if compiler == GCC {
+        build = build.with(["-Wno-virtual-move-assign"]);
+    }
+    if compiler == CLANG && seed % 8 > 4 {
+        build = build.with(["-stdlib=libc++"]);
+    }
     if seed % 4 == 1 {
         build = build.with(["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]);
     }

@@ -10,11 +10,13 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
+#include <variant>
 #include <vector>
 
 template <template <class...> class Sequence, class T, template <class> class Alloc>
@@ -38,6 +40,12 @@ using Mapped = typename T::mapped_type;
 template <class T>
 using Deleter = typename T::deleter_type;
 template <class T>
+using Weak = typename T::weak_type;
+template <class T>
+using HasValue = decltype(std::declval<T&>().has_value());
+template <class T>
+using Index = decltype(std::declval<T&>().index());
+template <class T>
 using TupleSize = decltype(std::tuple_size<T>::value);
 template <class T>
 using Flip = decltype(std::declval<T&>().flip());
@@ -60,7 +68,11 @@ void each_part(T& value, Visit& visit) {
     }
   } else if constexpr (has<TupleSize, T>) {
     std::apply([&](const auto&... parts) { (writable(parts), ...); }, value);
-  } else if constexpr (has<Deleter, T>) {
+  } else if constexpr (has<Index, T>) {
+    auto index = static_cast<unsigned>(value.index());
+    visit.bits(index);
+    std::visit(writable, value);
+  } else if constexpr (has<Deleter, T> || has<Weak, T> || has<HasValue, T>) {
     if (value) {
       visit(*value);
     }

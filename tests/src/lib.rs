@@ -63,6 +63,11 @@ pub fn fail(command: &mut Command) -> String {
     stderr(&output)
 }
 
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "not all of {parts:?} in:\n{text}");
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
     /// hetero-dc reads the source.
@@ -158,8 +163,8 @@ impl Build {
 
     /// The command that builds `program` from hetero-dc's output, with warnings as errors.
     pub fn link(&self, generated: &[impl AsRef<OsStr>], program: &Path) -> Command {
-        let mut command = self.compiler();
-        command.args(WARNINGS);
+        let mut command = Command::new(self.compiler);
+        command.args(WARNINGS).args(&self.flags);
         if self.flow == Flow::InPlace {
             // Told nothing, compilers warn about their own line markers.
             command.args(["-x", if self.is_c() { "cpp-output" } else { "c++-cpp-output" }]);

@@ -14,6 +14,15 @@
 #include <cstdlib>
 #include <cstring>
 
+#if defined(_LIBCPP_VERSION) && _LIBCPP_VERSION >= 210000
+#include <string_view>
+// Debian 12 pairs these headers with an older shared library, which lacks this function.
+__attribute__((weak)) std::size_t std::__hash_memory(__attribute__((noescape)) const void* bytes,
+                                                     std::size_t size) noexcept {
+  return std::__murmur2_or_cityhash<std::size_t>()(bytes, size);
+}
+#endif
+
 #define CHECK(...) test::check(static_cast<bool>(__VA_ARGS__), #__VA_ARGS__, __FILE__, __LINE__)
 
 namespace test {

@@ -45,6 +45,9 @@ void* address_of(T* object) {
   return const_cast<void*>(static_cast<const volatile void*>(object));
 }
 
+// Where a class has no virtual destructor, the object is of that very class.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdelete-non-virtual-dtor"
 template <class T>
 void destroy(T* first, std::size_t count) {
   while (count > 0) {
@@ -56,6 +59,8 @@ void destroy(T* first, std::size_t count) {
     }
   }
 }
+
+#pragma GCC diagnostic pop
 
 // A block whose objects are being constructed. It is taken back if a constructor throws.
 template <class T>

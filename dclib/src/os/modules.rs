@@ -70,6 +70,11 @@ fn origin(address: Address) -> (Option<&'static CStr>, Option<&'static CStr>) {
     }
 }
 
+pub fn has_address_sanitizer() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    *ANSWER.get_or_init(|| !symbol(c"__asan_init").is_null())
+}
+
 /// Whether `operator new[]` hands out `malloc`'s blocks unchanged.
 pub fn new_is_malloc() -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();
@@ -78,7 +83,7 @@ pub fn new_is_malloc() -> bool {
         ["/libstdc++.", "/libc++.", "/libc++abi.", "malloc"].iter().any(|name| file.contains(name))
     };
     *ANSWER.get_or_init(|| {
-        !symbol(c"__asan_init").is_null() || [c"_Znam", c"_Znwm"].into_iter().all(is_standard)
+        has_address_sanitizer() || [c"_Znam", c"_Znwm"].into_iter().all(is_standard)
     })
 }
 

@@ -8,7 +8,7 @@ use super::{Pass, output::Task, ring::Ring};
 use crate::{
     abi,
     error::Result,
-    os::prefetch,
+    os::{modules::has_address_sanitizer, prefetch},
     schema::Type,
     units::{Address, Offset},
 };
@@ -43,6 +43,18 @@ impl Pass {
     pub(super) fn copy_bytes(&mut self, at: Offset, from: Address, len: usize) {
         // SAFETY: see the top of the file.
         self.out.bytes(at, len).copy_from_slice(unsafe { from.bytes(len) });
+    }
+
+    /// For bytes that may include a container's spare capacity, which AddressSanitizer's `memcpy`
+    /// would refuse to read.
+    pub(super) fn copy_unknown_bytes(&mut self, at: Offset, from: Address, len: usize) {
+        if !has_address_sanitizer() {
+            return self.copy_bytes(at, from, len);
+        }
+        for (offset, byte) in self.out.bytes(at, len).iter_mut().enumerate() {
+            // SAFETY: see the top of the file.
+            *byte = unsafe { (from + offset).pointer::<u8>().read_volatile() };
+        }
     }
 
     /// Writes every byte of the task's objects, and queues what they point to.

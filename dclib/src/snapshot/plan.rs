@@ -167,7 +167,7 @@ impl Pass {
             let skew = extent.from.0 % align;
             let room = self.out.reserve(1, skew + extent.len, align)?;
             self.out.bytes(room, skew).fill(0);
-            self.copy_bytes(room + skew, extent.from, extent.len);
+            self.copy_unknown_bytes(room + skew, extent.from, extent.len);
             self.identity.loose.add(Region { at: room + skew, ..extent })?;
         }
         for &View { region, nested } in &plan.views {

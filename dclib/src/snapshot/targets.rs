@@ -139,18 +139,19 @@ impl Pass {
     pub(super) fn copy_region(&mut self, region: Region) -> Result {
         let Region { from, at, len, .. } = region;
         let Some(objects @ Task { ty, .. }) = region.objects() else {
-            self.copy_bytes(at, from, len);
+            self.copy_unknown_bytes(at, from, len);
             return Ok(());
         };
         if ty.is(abi::HPVM_DC_OPEN_ENDED) {
             self.out.bytes(at, len).fill(0);
         }
         let is_storage = |block: Block| matches!(block.contents, Contents::Storage(_));
-        if !(region.origin == Origin::Guess
-            && ty.needs_fixup()
-            && Block::containing(from).is_some_and(is_storage))
-        {
+        if !(region.origin == Origin::Guess && Block::containing(from).is_some_and(is_storage)) {
             return self.run(objects);
+        }
+        if ty.raw().snapshot.is_none() {
+            self.copy_unknown_bytes(at, from, len);
+            return Ok(());
         }
         // No container is there to say which elements are alive, but the others are zero.
         for offset in (0..len).step_by(ty.size()) {

@@ -452,8 +452,10 @@ impl<'u> Ty<'u> {
             .collect()
     }
 
+    /// The definition, if there is one. A forward declaration shows no members.
     pub fn declaration(self) -> Option<Cursor<'u>> {
-        Cursor::valid(query!(clang_getTypeDeclaration(self.0)))
+        let first = Cursor::valid(query!(clang_getTypeDeclaration(self.0)))?;
+        Cursor::valid(query!(clang_getCursorDefinition(first.0))).or(Some(first))
     }
 
     /// With packs expanded. Those that are not types are `None`.

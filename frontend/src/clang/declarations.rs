@@ -130,7 +130,12 @@ impl<'u> Declarations<'u> {
                 .entry((owner.unqualified().identity(), field.name()))
                 .or_default()
                 .extend(notes),
-            None => self.stray_annotations.push((subject.location(), path)),
+            None => {
+                // Preprocessing moves the column of anything that a macro declares.
+                let location =
+                    subject.location().map(|location| Location { column: 1, ..location });
+                self.stray_annotations.push((location, path));
+            }
         }
     }
 

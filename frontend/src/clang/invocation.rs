@@ -3,7 +3,7 @@
 use super::{library, probes};
 use crate::{
     diagnostic::Diagnostic,
-    input::{self, Flow, Input},
+    input::{Flow, Input},
     layout::Probe,
 };
 use memchr::memmem;
@@ -77,7 +77,7 @@ impl Invocation {
         probes: &[Probe],
     ) -> impl Iterator<Item = Self> {
         let recorded = recorded_standard(&input.text).filter(|_| input.flow == Flow::InPlace);
-        let is_preprocessed = recorded.is_some() || input::first_line_marker(&input.text).is_some();
+        let is_preprocessed = input.is_preprocessed();
         let is_stated = flags.iter().any(|flag| flag.as_bytes().starts_with(b"-std="));
         let standards = match recorded {
             Some(standard) => vec![Some(standard)],

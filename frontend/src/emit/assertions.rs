@@ -42,6 +42,8 @@ impl Emitter<'_> {
             layout.size, layout.align
         )];
         let Some(record) = layout.record() else { return conditions };
+        let polymorphic = if program.is_polymorphic(id) { "" } else { "!" };
+        conditions[0] += &format!(" && {polymorphic}::std::is_polymorphic_v<{alias}>");
         if !record.is_library && !layout.has_hook {
             conditions.push(format!("!::hpvm::detail::has_hook<{alias}>"));
         }

@@ -14,7 +14,7 @@ mod text;
 pub use bindings::Pattern;
 
 use crate::{
-    input::{Flow, GENERATED_NAME},
+    input::GENERATED_NAME,
     layout::LayoutId,
     plan::{Plan, TypeId},
 };
@@ -48,7 +48,7 @@ struct Emitter<'a> {
     used: Vec<TypeId>,
 }
 
-pub fn emit(plan: &Plan, flow: Flow) -> String {
+pub fn emit(plan: &Plan, has_macros: bool) -> String {
     if plan.roots.is_empty() {
         return String::new();
     }
@@ -59,7 +59,7 @@ pub fn emit(plan: &Plan, flow: Flow) -> String {
     for warning in SILENCED.iter().chain(if is_c { &SILENCED_IN_C[..] } else { &SILENCED_IN_CXX }) {
         out.line(format_args!("#pragma GCC diagnostic ignored \"-W{warning}\""));
     }
-    if flow == Flow::Source {
+    if has_macros {
         emitter.undefine_field_names(&mut out);
     }
     out.line(if is_c {

@@ -7,6 +7,9 @@
 
 #include "check.hpp"
 
+struct Shape;
+class Polygon;
+
 struct Shape {
   virtual ~Shape() = default;
   virtual std::size_t size() const = 0;

@@ -1,0 +1,161 @@
+//! Snapshots that pass between different programs, and classes that live in libraries.
+
+use hpvm_tests::{
+    Build, CLANG, Flow, GCC, assert_has, checkout, pkg_config, prefix, run, stderr, succeed,
+};
+use std::{
+    path::{Path, PathBuf},
+    process::{Command, Output},
+};
+
+fn pipe(writer: &Path, reader: &Path) -> Output {
+    run(Command::new("bash")
+        .args(["-o", "pipefail", "-c", "\"$0\" | \"$1\""])
+        .arg(writer)
+        .arg(reader))
+}
+
+#[track_caller]
+fn printed(output: Output) -> String {
+    assert!(output.status.success() && output.stderr.is_empty(), "{}", stderr(&output));
+    String::from_utf8_lossy(&output.stdout).into()
+}
+
+#[test]
+fn an_estimator_is_resumed_by_a_program_from_another_compiler() {
+    let eigen = pkg_config(prefix(), &["--cflags", "eigen3"])
+        .into_iter()
+        .map(|flag| flag.replace("-I", "-isystem"));
+    let eigen: Vec<_> = eigen.collect();
+    let source = |name| [checkout().join("examples/estimator").join(name)];
+    let build = Build::new(CLANG, Flow::InPlace, "dclib").with(&eigen).with(["-O2"]);
+    let reader = build.program(&source("resume.cc"));
+    for module in ["dclib", "dclib-new"] {
+        let writer = Build::new(GCC, Flow::Source, module).with(&eigen);
+        assert_eq!(
+            printed(pipe(&writer.program(&source("track.cc")), &reader)),
+            "pose seen by the left fisheye, drift 0\npose seen by the left fisheye, drift 1\n\
+             pose seen by the left fisheye, drift 2\nlandmark 42, drift 2\n\
+             the newest clone is the third variable: true\nthe camera has 5 owners\n\
+             feature 42 was last at 102 102\na solve gives 5.25\n"
+        );
+    }
+}
+
+const BASE: &str = "#include <hpvm_dclib.hpp>\n#include <cstdio>\n#include <string>\n\
+                    struct Shape { virtual ~Shape() = default; virtual long area() const = 0; };\n\
+                    Shape* make();\n";
+const DERIVED: &str = "struct Square : Shape { std::string side; explicit Square(int); long area() const override; };\n";
+const DEFINITIONS: &str = "Square::Square(int size) : side(size, '-') {}\n\
+                           long Square::area() const { return side.size() * side.size(); }\n\
+                           Shape* make() { return new Square(20); }\n";
+const WRITE: &str = "int main() { Shape* shape = make(); auto s = hpvm_do_snapshot(&shape);\n\
+                     return std::fwrite(s.buf, s.buf->total_size(), 1, stdout) != 1; }\n";
+const READ: &str = "int main() { alignas(64) static char bytes[4096];\n\
+                    if (std::fread(bytes, 1, sizeof bytes, stdin) == 0) return 1;\n\
+                    std::printf(\"%ld\", (*use_on_device<Shape*>(reinterpret_cast<HpvmBuf*>(bytes)))->area()); }\n";
+
+/// Builds `parts` into one program, with these libraries before dclib.
+fn program(build: &Build, name: &str, parts: &[&str], libraries: &[&Path]) -> PathBuf {
+    let generated = build.generate(&build.write(format!("{name}.cc"), parts.concat()));
+    let inputs: Vec<_> =
+        [generated.as_path()].into_iter().chain(libraries.iter().copied()).collect();
+    succeed(&mut build.link(&inputs, &build.path(name)));
+    build.path(name)
+}
+
+#[test]
+fn a_derived_class_may_live_in_an_object_an_archive_or_a_shared_library() {
+    for compiler in [GCC, CLANG] {
+        let build = Build::new(compiler, Flow::Source, "dclib").with(["-O2", "-fPIC"]);
+        let generated =
+            build.generate(&build.write("square.cc", [BASE, DERIVED, DEFINITIONS].concat()));
+        let [object, archive, shared] =
+            ["square.o", "libsquare.a", "libsquare.so"].map(|name| build.path(name));
+        succeed(build.compiler().arg("-c").arg(&generated).arg("-o").arg(&object));
+        succeed(Command::new("ar").arg("rcs").arg(&archive).arg(&object));
+        succeed(
+            build.link(&[&generated], &shared).args(["-shared", "-fvisibility-inlines-hidden"]),
+        );
+        // The writer never sees the class. A reader must, or nothing would pull it out of an archive.
+        for (library, seen) in [(&object, ""), (&archive, DERIVED), (&shared, DERIVED)] {
+            let writer = program(&build, "write", &[BASE, WRITE], &[library]);
+            let reader = program(&build, "read", &[BASE, seen, READ], &[library]);
+            assert_eq!(printed(pipe(&writer, &reader)), "400", "{compiler} {library:?}");
+        }
+    }
+}
+
+#[test]
+fn a_class_that_either_side_does_not_know_is_named() {
+    let build = Build::new(GCC, Flow::Source, "dclib");
+    let unprocessed = build.write("square.cc", [BASE, DERIVED, DEFINITIONS].concat());
+    let blind_writer = program(&build, "blind", &[BASE, WRITE], &[&unprocessed]);
+    assert_has(
+        &stderr(&run(&mut Command::new(blind_writer))),
+        &["an object of `Square`", "run hetero-dc on it"],
+    );
+
+    let writer = program(&build, "write", &[BASE, DERIVED, WRITE], &[&unprocessed]);
+    let changed = DERIVED.replace("std::string side;", "std::string side; int added = 0;");
+    for parts in [&[BASE, READ][..], &[BASE, DERIVED, READ], &[BASE, &changed, DEFINITIONS, READ]] {
+        let output = pipe(&writer, &program(&build, "read", parts, &[]));
+        assert_has(
+            &stderr(&output),
+            &["use_on_device", "holds a `Square`, and this program has no such class"],
+        );
+    }
+}
+
+#[test]
+fn a_class_that_cannot_be_copied_is_a_warning_and_then_an_error() {
+    let build = Build::new(GCC, Flow::Source, "dclib");
+    let derived = "#include <functional>\nstruct Lazy : Shape { std::function<long()> get; long area() const override { return get(); } };\n\
+                   Shape* make() { return new Lazy; }\n";
+    let (mut command, generated) =
+        build.prepare(&build.write("a.cc", [BASE, derived, WRITE].concat()));
+    assert_has(&stderr(&succeed(&mut command)), &["warning: `Lazy.get`", "[DC007]"]);
+    succeed(&mut build.link(&[generated], &build.path("a")));
+    assert_has(
+        &stderr(&run(&mut Command::new(build.path("a")))),
+        &["`Lazy.get`", "cannot be copied"],
+    );
+}
+
+#[test]
+fn c_and_cxx_open_each_others_snapshots() {
+    const SHARED: &str = "#include <hpvm_dclib.h>\n#include <stdbool.h>\n#include <stddef.h>\n#include <stdio.h>\n\
+        typedef struct { bool on; wchar_t letter; enum { LOW, HIGH } level; } Flags;\n\
+        struct Table { Flags flags; int size; short* cells HPVM_COUNT(size); struct Row { struct Table* owner; } row;\n\
+          union { int number; const char* text HPVM_WHEN(flags.on); } u; int (*call)(struct Table*); };\n\
+        static char bytes[4096] __attribute__((aligned(64), unused));\n";
+    const FILL: &str = "int main(void) { short cells[2] = {1, 7}; static struct Table t; t.flags.on = true;\n\
+                        t.size = 2; t.cells = cells; t.row.owner = &t; t.u.text = \"text\";\n";
+    const LOAD: &str =
+        "int main(void) { if (fread(bytes, 1, sizeof bytes, stdin) == 0) return 1;\n";
+    const SHOW: &str = "printf(\"%d %s\", t->row.owner->cells[1], t->u.text); }\n";
+    let (c, cxx) =
+        (Build::new(GCC, Flow::InPlace, "dclib").for_c(), Build::new(CLANG, Flow::Source, "dclib"));
+    let build = |build: &Build, name: &str, parts: &[&str]| {
+        build.program(&[build.write(name, parts.concat())])
+    };
+    let put = "return fwrite(b, hpvm_total_size(b), 1, stdout) != 1; }\n";
+    let c_writer = build(&c, "w.c", &[SHARED, FILL, "HpvmBuf* b = hpvm_do_snapshot(&t);", put]);
+    let cxx_writer = build(
+        &cxx,
+        "w.cc",
+        &[SHARED, FILL, "auto s = hpvm_do_snapshot(&t); auto* b = s.buf;", put],
+    );
+    let c_reader = build(
+        &c,
+        "r.c",
+        &[SHARED, LOAD, "struct Table* t = use_on_device(struct Table, (HpvmBuf*)bytes);", SHOW],
+    );
+    let cxx_reader = build(
+        &cxx,
+        "r.cc",
+        &[SHARED, LOAD, "Table* t = use_on_device<Table>((HpvmBuf*)bytes);", SHOW],
+    );
+    assert_eq!(printed(pipe(&c_writer, &cxx_reader)), "7 text");
+    assert_eq!(printed(pipe(&cxx_writer, &c_reader)), "7 text");
+}
