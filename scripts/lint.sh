@@ -22,7 +22,7 @@ includes=(-Idclib-cxx/include -Itests/support -Ieigen-patch "${eigen[@]/#-I/-isy
 strict=(-fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror "${includes[@]}")
 for compiler in g++ "clang++-$LLVM"; do
   for standard in c++17 c++23; do
-    tracked 'dclib-cxx/*.h' 'dclib-cxx/*.hpp' |
+    tracked 'dclib-cxx/*.h' 'dclib-cxx/*.hpp' ':!*/c_sites.h' |
       in_parallel "$compiler" -x c++ "-std=$standard" -Wconversion "${strict[@]}"
   done
   tracked 'dclib-cxx/*.h' | in_parallel "$compiler" -x c -std=c11 -Wconversion "${strict[@]}"
@@ -30,9 +30,10 @@ for compiler in g++ "clang++-$LLVM"; do
 done
 
 # The one case that must not compile is left out.
-printf '%s\n' -std=c++20 -Wno-undefined-internal "${includes[@]}" >"$TARGET/compile_flags.txt"
+printf '%s\n' -std=c++23 -Wno-undefined-internal "${includes[@]}" >"$TARGET/compile_flags.txt"
 sed -i "s|^-I|-I$ROOT/|" "$TARGET/compile_flags.txt"
 tracked '*.cc' ':!tests/cases/errors/compile_error.cc' |
   in_parallel "clang-tidy-$LLVM" --quiet -p "$TARGET"
 tracked 'tests/random/*.hpp' | in_parallel "clang-tidy-$LLVM" --quiet -p "$TARGET"
+tracked '*.c' | xargs -0 -I{} "clang-tidy-$LLVM" --quiet {} -- -std=c11 "${includes[@]}"
 echo "build.sh: no findings"

@@ -112,6 +112,13 @@ fn a_file_without_a_snapshot_passes_through() {
         let build = gcc(Flow::Source);
         build_and_run(&build, &build.generate(&build.write("a.cc", &text)));
     }
+    for flow in [Flow::Source, Flow::InPlace] {
+        let build = gcc(flow).for_c();
+        build_and_run(
+            &build,
+            &build.generate(&build.write("a.c", "#include <hpvm_dclib.h>\nint main(void) {}\n")),
+        );
+    }
 }
 
 #[test]

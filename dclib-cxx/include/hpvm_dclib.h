@@ -18,16 +18,15 @@ extern "C++" {
 
 /* Gives an HpvmBuf* with a copy of `*object` and all it reaches. Prints an error and aborts. */
 #define hpvm_do_snapshot(object) \
-  hpvm_dc_snapshot_or_abort((object), HPVM_DC_SITE(write, __typeof__(*(object)), __COUNTER__))
+  hpvm_dc_snapshot_or_abort((object), HPVM_DC_SITE(write, *(object), __COUNTER__))
 
 /* The same, but it gives null and fills in the hpvm_error. The hpvm_options may be null. */
-#define hpvm_try_snapshot(object, options, error)                                         \
-  hpvm_dc_try_snapshot((object), HPVM_DC_SITE(write, __typeof__(*(object)), __COUNTER__), \
-                       (options), (error))
+#define hpvm_try_snapshot(object, options, error) \
+  hpvm_dc_try_snapshot((object), HPVM_DC_SITE(write, *(object), __COUNTER__), (options), (error))
 
 /* Makes the snapshot usable where it lies, and gives a pointer to its root. */
 #define use_on_device(type, buf) \
-  ((__typeof__(type)*)hpvm_dc_use_v1((buf), HPVM_DC_SITE(read, __typeof__(type), __COUNTER__)))
+  ((__typeof__(type)*)hpvm_dc_use_v1((buf), HPVM_DC_SITE(read, type, __COUNTER__)))
 
 /* Ends one use. The last one returns the buffer to a form that holds no address. */
 static inline __attribute__((unused)) void done_use_on_device(HpvmBuf* buf) { hpvm_dc_done(buf); }

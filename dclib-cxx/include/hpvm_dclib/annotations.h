@@ -6,6 +6,8 @@
 #ifndef HPVM_DCLIB_ANNOTATIONS_H
 #define HPVM_DCLIB_ANNOTATIONS_H
 
+#include <stddef.h>
+
 /* The field points to, or is an array that starts with, this many live elements. */
 #define HPVM_COUNT(...) HPVM_DC_NOTE("count:" HPVM_DC_TEXT_OF(__VA_ARGS__))
 /* It points to a terminated string. */

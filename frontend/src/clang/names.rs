@@ -256,6 +256,7 @@ impl<'u> Speller<'_, 'u> {
             spelled.push(match argument {
                 Some(argument) => self.spell(argument, String::new())?,
                 None if text.contains("(unnamed") || text.contains("(lambda") => return None,
+                None if text.parse() == Ok(i64::MIN) => "(-9223372036854775807 - 1)".into(),
                 None => {
                     self.spelling.is_private |= text.contains("::");
                     let suffix = if text.parse::<u64>().is_ok() && text.parse::<i64>().is_err() {

@@ -57,7 +57,7 @@ struct Lazy<T**> {};
 
 struct Snapshot {
   Hidden hidden;
-  outer::Odd<const int, outer::Mode::fast, '>', -1, 2> odd;
+  outer::Odd<const int, outer::Mode::fast, '>', -1, -9223372036854775807 - 1> odd;
   Typedefed typedefed;
   struct Shadowed shadowed;
   Wrap<struct stat> status;

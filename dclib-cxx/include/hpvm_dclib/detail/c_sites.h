@@ -6,16 +6,20 @@
 #include "marks.h"
 #include "writer.h"
 
-/* Defined by generated code. The name is the linker's message when there is none. */
+/* Defined by generated code. The name is the linker's message when there is none. A file without
+   snapshots rightly has none, which GCC is quiet about only if the warning is off at its end. */
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wunused-function"
+#endif
 static __attribute__((unused)) const hpvm_dc_root* run_hetero_dc_on_this_file(int site);
 
 /* The variable is never defined. hetero-dc finds the site by it, and generated code declares it
    again, so that a changed type is a compile error. */
-#define HPVM_DC_SITE(role, type, number)                                         \
-  __extension__({                                                                \
-    extern type* HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number);   \
-    (void)sizeof(&HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number)); \
-    run_hetero_dc_on_this_file(number);                                          \
+#define HPVM_DC_SITE(role, type, number)                                                   \
+  __extension__({                                                                          \
+    extern __typeof__(type)* HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number); \
+    (void)sizeof(&HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number));           \
+    run_hetero_dc_on_this_file(number);                                                    \
   })
 
 static inline __attribute__((unused))
