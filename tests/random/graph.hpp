@@ -32,6 +32,9 @@ class Builder {
       value = static_cast<T>(below(std::is_same_v<T, bool> ? 2 : 100));
     } else if constexpr (std::is_pointer_v<T>) {
       links_.emplace_back([this, &value] { value = pick<std::remove_pointer_t<T>>(); });
+    } else if constexpr (std::is_same_v<T, std::string_view> || std::is_same_v<T, Position> ||
+                         has<Expired, T>) {
+      links_.emplace_back([this, &value] { aim(value); });
     } else if constexpr (has<Key, T>) {
       fill_keyed(value);
     } else if constexpr (has<Weak, T>) {
@@ -45,6 +48,8 @@ class Builder {
         }
       } else if constexpr (has<Deleter, T>) {
         value = spend(2) == 0 ? nullptr : std::make_unique<typename T::element_type>();
+      } else if constexpr (std::is_same_v<T, std::valarray<int>>) {
+        value.resize(below(9));
       } else if constexpr (has<HasValue, T>) {
         if (below(3) != 0) {
           value.emplace();
@@ -91,6 +96,25 @@ class Builder {
     const std::size_t count = std::min(below(limit), budget_);
     budget_ -= count;
     return count;
+  }
+
+  void aim(std::string_view& view) {
+    if (const auto* text = pick<std::string>()) {
+      view = std::string_view(*text).substr(below(text->size() + 1), below(20));
+    }
+  }
+  void aim(Position& position) {
+    auto* list = pick<std::list<int>>();
+    if (list != nullptr && !list->empty()) {
+      position = std::next(list->begin(), static_cast<long>(below(list->size())));
+    }
+  }
+  template <class T>
+  void aim(std::weak_ptr<T>& observer) {
+    const auto& finished = shared_[typeid(T)];
+    if (!finished.empty()) {
+      observer = std::static_pointer_cast<T>(finished[below(finished.size())].lock());
+    }
   }
 
   // Only finished objects are shared, so that there is no cycle of owners to leak.
@@ -158,10 +182,11 @@ class Describer {
     if constexpr (std::is_arithmetic_v<T>) {
       list_.push_back(value);
     } else if constexpr (std::is_pointer_v<T>) {
-      meet(value);
-      if (value != nullptr) {
-        pending_.emplace_back([this, target = value] { (*this)(*target); });
-      }
+      follow(value);
+    } else if constexpr (std::is_same_v<T, Position>) {
+      follow(value == Position() ? nullptr : &*value);
+    } else if constexpr (has<Expired, T>) {
+      follow(value.lock().get());
     } else {
       if constexpr (has<Mapped, T>) {
         for (const auto& entry : value) {
@@ -183,6 +208,14 @@ class Describer {
   };
 
   template <class T>
+  void follow(T* target) {
+    meet(target);
+    if (target != nullptr) {
+      pending_.emplace_back([this, target] { (*this)(*target); });
+    }
+  }
+
+  template <class T>
   Met& meet(T* object) {
     Met& met = met_.try_emplace({object, typeid(T)}, Met{met_.size(), false}).first->second;
     list_.push_back(object == nullptr ? -2 : static_cast<long double>(met.number));
@@ -194,16 +227,21 @@ class Describer {
   std::vector<long double> list_;
 };
 
+// Gives views and iterators something to point into, whatever types were generated.
+using Extras = std::tuple<std::array<std::string, 3>, std::list<int>>;
+
 // Every block is reachable from here, though a pointer may lead into one before this does.
 template <class... Types>
 struct World {
   std::tuple<Types*...> early;
   std::tuple<std::vector<Types*>...> blocks;
+  Extras* extras;
 
   template <class Visit>
   void parts(Visit& visit) {
     visit(early);
     visit(blocks);
+    visit(extras);
   }
 };
 
@@ -212,9 +250,10 @@ Root* build(Builder& builder) {
   for (int round = 0; round < 2; ++round) {
     ((builder.allow(12), builder.add_block<Types>()), ...);
   }
+  builder.add_block<Extras>();
   builder.link();
   return hpvm_new<Root>(std::tuple(builder.pick<Types>()...),
-                        std::tuple(builder.blocks<Types>()...));
+                        std::tuple(builder.blocks<Types>()...), builder.blocks<Extras>()[0]);
 }
 
 template <class... Types>

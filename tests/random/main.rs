@@ -30,8 +30,12 @@ impl Generator {
         let allocator = self.pick(&["std::allocator", "DeepCopyAlloc"]);
         match self.rng.u32(..if depth == 0 { 9 } else { 23 }) {
             0 | 1 => self.pick(&NUMBERS).into(),
-            2..=4 => format!("{}*", self.any_struct()),
-            5 => format!("{}*", self.pick(&["int", "double", "long*"])),
+            2 | 3 => format!("{}*", self.any_struct()),
+            4 => format!("{}*", self.pick(&["int", "double", "long*"])),
+            5 if self.rng.u32(..3) == 0 => format!("std::weak_ptr<{}>", self.any_struct()),
+            5 => self
+                .pick(&["std::string_view", "std::valarray<int>", "std::list<int>::iterator"])
+                .into(),
             6 => format!("Text<{allocator}>"),
             7 if self.current > 0 => format!("S{}", self.rng.usize(..self.current)),
             7 | 8 => {

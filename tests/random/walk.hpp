@@ -13,9 +13,11 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
+#include <valarray>
 #include <variant>
 #include <vector>
 
@@ -23,6 +25,8 @@ template <template <class...> class Sequence, class T, template <class> class Al
 using In = Sequence<T, Alloc<T>>;
 template <template <class> class Alloc>
 using Text = std::basic_string<char, std::char_traits<char>, Alloc<char>>;
+
+using Position = std::list<int>::iterator;
 
 template <template <class> class Probe, class T, class = void>
 inline constexpr bool has = false;
@@ -41,6 +45,8 @@ template <class T>
 using Deleter = typename T::deleter_type;
 template <class T>
 using Weak = typename T::weak_type;
+template <class T>
+using Expired = decltype(std::declval<T&>().expired());
 template <class T>
 using HasValue = decltype(std::declval<T&>().has_value());
 template <class T>
