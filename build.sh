@@ -41,13 +41,14 @@ install_tree() {
   done < <(cd "$from" && find . -type f -print0)
 }
 
-install_operator_new() {
-  local work
+# Compiles dclib-cxx/NAME/operators.cc into PREFIX/lib/libdclib-NAME.a, with any further flags.
+install_operators() {
+  local prefix=$1 name=$2 work
   work=$(mktemp -d)
-  g++ -std=c++17 -O2 -fPIC -I"$ROOT/dclib-cxx/include" -c "$ROOT/dclib-cxx/new/operators.cc" \
+  g++ -std=c++17 -O2 -fPIC "${@:3}" -I"$ROOT/dclib-cxx/include" -c "$ROOT/dclib-cxx/$name/operators.cc" \
     -o "$work/operators.o"
-  ar rcsD "$work/libdclib-new.a" "$work/operators.o"
-  install -C -m 644 "$work/libdclib-new.a" "$1/lib/libdclib-new.a"
+  ar rcsD "$work/library.a" "$work/operators.o"
+  install -C -m 644 "$work/library.a" "$prefix/lib/libdclib-$name.a"
   rm -r "$work"
 }
 
@@ -59,7 +60,9 @@ install_into() {
   install -C -m 644 "$TARGET/release/libdclib.a" "$prefix/lib/libdclib.a"
   install -C "$TARGET/release/libdclib.so" "$prefix/lib/libdclib.so.1"
   ln -sf libdclib.so.1 "$prefix/lib/libdclib.so"
-  install_operator_new "$prefix"
+  install_operators "$prefix" new
+  # C programs link this one too, so it must need nothing of the C++ library.
+  install_operators "$prefix" guard -fno-exceptions
   install_tree "$ROOT/dclib-cxx/include" "$prefix/include"
   install_tree "$ROOT/eigen-patch" "$prefix/include/hpvm-eigen-patch"
   version=$("$prefix/bin/hetero-dc" --version)

@@ -26,11 +26,51 @@ extern "C++" {
 
 /* Makes the snapshot usable where it lies, and gives a pointer to its root. */
 #define use_on_device(type, buf) \
-  ((__typeof__(type)*)hpvm_dc_use_v1((buf), HPVM_DC_SITE(read, type, __COUNTER__)))
+  ((__typeof__(type)*)hpvm_dc_use_v2((buf), HPVM_DC_SITE(read, type, __COUNTER__)))
 
 /* Ends one use. The last one returns the buffer to a form that holds no address. */
 static inline __attribute__((unused)) void done_use_on_device(HpvmBuf* buf) { hpvm_dc_done(buf); }
+
+/* Each of these gives null on failure and fills in the hpvm_error. It and the hpvm_read_options may
+   be null. */
+
+/* Validates the snapshot at `bytes`, makes it usable there until hpvm_close, and gives its root. */
+#define hpvm_open(type, bytes, size, options, error)                                          \
+  ((__typeof__(type)*)hpvm_dc_open_v2((bytes), (size), HPVM_DC_SITE(read, type, __COUNTER__), \
+                                      (options), (error)))
+
+/* Each gives a validated HpvmBuf*, for use_on_device and then hpvm_buf_free. */
+#define hpvm_load(type, path, options, error) \
+  hpvm_dc_load_v2((path), HPVM_DC_SITE(read, type, __COUNTER__), (options), (error))
+#define hpvm_map(type, path, options, error) \
+  hpvm_dc_map_v2((path), HPVM_DC_SITE(read, type, __COUNTER__), (options), (error))
+#define hpvm_receive(type, descriptor, options, error) \
+  hpvm_dc_receive_v2((descriptor), HPVM_DC_SITE(read, type, __COUNTER__), (options), (error))
+
+/* Gives an ordinary graph, which can grow, and is freed the way that the original would be. */
+#define hpvm_restore(type, buf, error)                                                             \
+  ((__typeof__(type)*)hpvm_dc_restore_v2((buf), HPVM_DC_SITE(read, type, __COUNTER__), NULL, NULL, \
+                                         (error)))
+
+/* Stores the snapshot's values into the graph that it was taken of. Gives an hpvm_error_code. */
+#define hpvm_write_back(buf, object, error) \
+  hpvm_dc_write_back_v2((buf), (object), HPVM_DC_SITE(write, *(object), __COUNTER__), (error))
 #endif
+
+/* Ends what hpvm_open began. */
+static inline __attribute__((unused)) void hpvm_close(void* bytes) { hpvm_dc_close(bytes); }
+
+/* Replaces the file atomically and durably. Gives an hpvm_error_code. */
+static inline __attribute__((unused)) uint32_t hpvm_save(const HpvmBuf* buf, const char* path,
+                                                         hpvm_error* error) {
+  return hpvm_dc_save(buf, path, error);
+}
+
+/* Writes the snapshot to a pipe or a stream socket. Gives an hpvm_error_code. */
+static inline __attribute__((unused)) uint32_t hpvm_send(int descriptor, const HpvmBuf* buf,
+                                                         hpvm_error* error) {
+  return hpvm_dc_send(descriptor, buf, error);
+}
 
 /* This many bytes, from `buf` on, are the whole snapshot. */
 static inline __attribute__((unused)) size_t hpvm_total_size(const HpvmBuf* buf) {
@@ -42,7 +82,7 @@ static inline __attribute__((unused)) size_t hpvm_untracked_pointers(const HpvmB
   return buf->detail.untracked;
 }
 
-/* Frees what C's hpvm_do_snapshot or hpvm_try_snapshot gave. */
+/* Frees a snapshot that C has taken, loaded, mapped or received. */
 static inline __attribute__((unused)) void hpvm_buf_free(HpvmBuf* buf) { hpvm_dc_release(buf); }
 
 #endif

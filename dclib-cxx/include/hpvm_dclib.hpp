@@ -12,6 +12,8 @@
 #include "hpvm_dclib/detail/generated.hpp"
 #include "hpvm_dclib/heap.h"
 #include "hpvm_dclib/hook.hpp"
+#include "hpvm_dclib/io.hpp"
+#include "hpvm_dclib/restore.hpp"
 #include "hpvm_dclib/result.hpp"
 #include "hpvm_dclib/snapshot.hpp"
 

@@ -1,13 +1,20 @@
 //! The memory of a snapshot that libdclib owns. Small ones come from `malloc`; large ones are
-//! mappings with huge pages, which grow without being copied.
+//! mappings with huge pages, which grow without being copied. One may also be a mapping of a file.
 #![allow(unsafe_code)]
 
 use crate::{
     error::{Error, Result},
-    os::memory::{GRANULE, HUGE_PAGE, Mapping},
+    live,
+    os::{
+        descriptor::Descriptor,
+        memory::{GRANULE, HUGE_PAGE, Mapping},
+    },
     units::Address,
 };
-use std::alloc::{self, Layout};
+use std::{
+    alloc::{self, Layout},
+    io,
+};
 
 const USUAL_ALIGN: usize = 64;
 const MAPPED_FROM: usize = 256 << 10;
@@ -19,6 +26,7 @@ struct Allocation {
     len: usize,
     /// Of the bytes, which begin this far in.
     align: usize,
+    is_file: bool,
 }
 
 pub struct Buffer(Allocation);
@@ -34,7 +42,12 @@ impl Allocation {
             mapping.prefer_huge_pages();
             mapping.start
         };
-        (!start.is_null()).then_some(Self { start, len, align })
+        (!start.is_null()).then(|| Self::made(start, len, align))
+    }
+
+    fn made(start: Address, len: usize, align: usize) -> Self {
+        live::add(start, len);
+        Self { start, len, align, is_file: false }
     }
 
     fn page_for(len: usize) -> usize {
@@ -51,13 +64,32 @@ impl Allocation {
     }
 
     fn mapping(&self) -> Option<Mapping> {
-        (self.len >= MAPPED_FROM).then_some(Mapping { start: self.start, len: self.len })
+        (self.len >= MAPPED_FROM || self.is_file)
+            .then_some(Mapping { start: self.start, len: self.len })
     }
 }
 
 impl Buffer {
     pub fn new(capacity: usize) -> Result<Self> {
-        Allocation::new(capacity, USUAL_ALIGN).map(Self).ok_or(Error::OUT_OF_MEMORY)
+        Self::aligned(capacity, USUAL_ALIGN)
+    }
+
+    pub fn aligned(capacity: usize, align: usize) -> Result<Self> {
+        Allocation::new(capacity, align.max(USUAL_ALIGN)).map(Self).ok_or(Error::OUT_OF_MEMORY)
+    }
+
+    /// Writing to it leaves the file alone.
+    pub fn of_file(file: Descriptor, size: usize, align: usize) -> io::Result<Self> {
+        let align = align.max(GRANULE);
+        let len = align + size.next_multiple_of(GRANULE);
+        let mapping = Mapping::new(len, align).ok_or(io::ErrorKind::OutOfMemory)?;
+        let own = Self(Allocation { is_file: true, ..Allocation::made(mapping.start, len, align) });
+        mapping.show_file(align, size, file).map(|()| own)
+    }
+
+    /// Such a buffer cannot be written anew, since its capacity runs past the file's end.
+    pub fn is_file(&self) -> bool {
+        self.0.is_file
     }
 
     pub fn into_raw(self) -> Address {
@@ -99,8 +131,10 @@ impl Buffer {
             return self.move_to(Allocation::new(capacity, align)?, used);
         };
         let len = Allocation::len_for(capacity, align)?;
+        live::remove(mapping.start, mapping.len);
         let grown = mapping.move_to_aligned(len, Allocation::page_for(len)) || mapping.resize(len);
-        grown.then(|| self.0 = Allocation { start: mapping.start, len, align })
+        self.0 = Allocation::made(mapping.start, mapping.len, align);
+        grown.then_some(())
     }
 
     /// Moves the first `used` bytes, if need be, to an address aligned to `align`.
@@ -126,7 +160,8 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let Allocation { start, len, align } = self.0;
+        let Allocation { start, len, align, .. } = self.0;
+        live::remove(start, len);
         match self.0.mapping() {
             Some(mapping) => mapping.unmap(),
             // SAFETY: `Allocation::new` allocated it with this layout.

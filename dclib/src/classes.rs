@@ -1,10 +1,14 @@
 //! The polymorphic classes of the whole process, as each file's generated code has registered them.
 
 use crate::{
-    os::{self, lock::Lock, modules},
+    os::{
+        lock::{Lock, survive_forks},
+        modules,
+    },
     schema::{Class, Root},
     units::Address,
 };
+use hpvm_format::image;
 use std::collections::BTreeMap;
 
 /// Stands for a class in a snapshot: its root fingerprint.
@@ -14,7 +18,7 @@ pub struct ClassId(pub u64);
 impl ClassId {
     /// The control block of a snapshot's `shared_ptr`s.
     pub fn control(is_libcxx: bool) -> Self {
-        Self(1 + u64::from(is_libcxx))
+        Self(if is_libcxx { image::Class::LLVM_CONTROL } else { image::Class::GNU_CONTROL })
     }
 }
 
@@ -27,18 +31,7 @@ struct Registry {
 static REGISTRY: Lock<Registry> =
     Lock::new(Registry { by_vtables: BTreeMap::new(), by_id: BTreeMap::new() });
 
-/// Keeps a child process from inheriting the lock from another thread.
-#[allow(unsafe_code)]
-pub fn survive_forks() {
-    extern "C" fn lock() {
-        REGISTRY.lock();
-    }
-    extern "C" fn unlock() {
-        // SAFETY: `lock` ran on this thread just before the fork.
-        unsafe { REGISTRY.unlock() }
-    }
-    os::around_fork(lock, unlock);
-}
+survive_forks!(REGISTRY);
 
 fn id_of(class: Class) -> ClassId {
     ClassId(class.root().fingerprint())
@@ -75,6 +68,15 @@ pub fn vtables_of(id: ClassId) -> Option<Address> {
     REGISTRY.with(|registry| registry.by_id.range(all).next().map(|(_, &vtables)| vtables))
 }
 
+/// The class whose vtable group `vtables_of` gives.
+pub fn with_id(id: ClassId) -> Option<Class> {
+    let all = (id, Address::NULL)..=(id, Address(usize::MAX));
+    REGISTRY.with(|registry| {
+        let (&(_, entry), &vtables) = registry.by_id.range(all).next()?;
+        registry.by_vtables.get(&(vtables, entry)).copied()
+    })
+}
+
 /// The class whose objects start with the vtable pointer `first`. The description in `near`'s own
 /// file is preferred, since it knows the hooks that the file knows.
 pub fn starting_with(first: Address, near: Root) -> Option<Class> {
@@ -94,7 +96,7 @@ pub fn starting_with(first: Address, near: Root) -> Option<Class> {
 /// A primary virtual base puts an unknown number of offsets at the start of a vtable. Anything but
 /// offsets and the type's own `type_info` before `first` is the body of some other vtable.
 #[allow(unsafe_code)]
-fn has_only_offsets(start: Address, first: Address) -> bool {
+pub fn has_only_offsets(start: Address, first: Address) -> bool {
     let len = first - start;
     modules::bytes_from(start).is_some_and(|mapped| len <= mapped)
         // SAFETY: the words lie in a loaded module.

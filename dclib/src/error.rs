@@ -1,6 +1,7 @@
 //! Errors, and growing a collection without aborting when memory runs out.
 
 use crate::abi;
+use hpvm_format::{Cause, Refusal};
 use std::{borrow::Cow, collections::TryReserveError, ffi::c_char, fmt, io::Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,13 @@ pub enum Code {
     EscapedPointer = abi::HPVM_ERROR_ESCAPED_POINTER,
     Internal = abi::HPVM_ERROR_INTERNAL,
     UnknownClass = abi::HPVM_ERROR_UNKNOWN_CLASS,
+    Truncated = abi::HPVM_ERROR_TRUNCATED,
+    Damaged = abi::HPVM_ERROR_DAMAGED,
+    TooLarge = abi::HPVM_ERROR_TOO_LARGE,
+    Io = abi::HPVM_ERROR_IO,
+    Closed = abi::HPVM_ERROR_CLOSED,
+    ShapeChanged = abi::HPVM_ERROR_SHAPE_CHANGED,
+    Unsupported = abi::HPVM_ERROR_UNSUPPORTED,
 }
 
 /// One word, so that results travel in registers. `None` is out of memory, which cannot be boxed.
@@ -62,6 +70,24 @@ impl Error {
 impl From<TryReserveError> for Error {
     fn from(_: TryReserveError) -> Self {
         Self::OUT_OF_MEMORY
+    }
+}
+
+impl From<Refusal> for Error {
+    #[cold]
+    fn from(refusal: Refusal) -> Self {
+        let code = match refusal.cause() {
+            Cause::NotASnapshot => Code::NotASnapshot,
+            Cause::Truncated => Code::Truncated,
+            Cause::Damaged => Code::Damaged,
+            Cause::Incompatible => Code::Incompatible,
+            Cause::Misaligned => Code::Misaligned,
+            Cause::UntrackedPointer => Code::UntrackedPointer,
+            Cause::WrongType => Code::WrongType,
+            Cause::ShapeChanged => Code::ShapeChanged,
+            Cause::OutOfMemory => return Self::OUT_OF_MEMORY,
+        };
+        Self::new(code, refusal.to_string())
     }
 }
 

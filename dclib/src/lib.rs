@@ -1,11 +1,14 @@
 //! libdclib. Each layer uses only those listed before it:
 //!
 //! 1. `os`, `abi`, `units`, `error`: system calls, the C header's types, small shared types
-//! 2. `heap`: the tracked heap; `schema`: generated type tables; `format`: the buffer's layout
-//! 3. `classes`, `symbols`: vtables across processes; `buffer`: a snapshot's memory; `relocate`:
-//!    making a buffer usable where it lies
-//! 4. `snapshot`: copying a graph
+//! 2. `heap`: the tracked heap; `schema`, `described`: generated type tables, and their stored form;
+//!    `live`: where snapshots lie; `trees`: red-black links
+//! 3. `classes`, `vtables`: vtables across processes; `buffer`: a snapshot's memory; `accept`:
+//!    validation; `relocate`: making a buffer usable where it lies
+//! 4. `snapshot`: copying a graph; `io`: files and streams; `restore`, `write_back`: the ways back
 //! 5. `ffi`: the exported functions
+//!
+//! The buffer's layout and its validator are the crate `hpvm-format`.
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
 compile_error!("libdclib supports 64-bit little-endian Linux");
@@ -14,15 +17,21 @@ compile_error!("libdclib supports 64-bit little-endian Linux");
 mod abi {
     include!(concat!(env!("OUT_DIR"), "/abi.rs"));
 }
+mod accept;
 mod buffer;
 mod classes;
+mod described;
 mod error;
 mod ffi;
-mod format;
 mod heap;
+mod io;
+mod live;
 mod os;
 mod relocate;
+mod restore;
 mod schema;
 mod snapshot;
-mod symbols;
+mod trees;
 mod units;
+mod vtables;
+mod write_back;

@@ -3,17 +3,100 @@
 #![allow(unsafe_code)]
 
 use crate::{
-    error::{Code, Error, Result},
-    format::{self, HEADER_SIZE, Header, WORD},
+    abi,
+    accept::{self, Options},
+    error::{Code, Error, Result, TryGrow},
+    live,
+    os::lock::{Lock, survive_forks},
     schema::Root,
-    symbols,
     units::{Address, Offset},
+    vtables,
 };
-use std::sync::atomic::{AtomicU32, Ordering};
+use hpvm_format::{
+    Refusal, WORD,
+    header::{self, BYTES_PER_BITMAP_WORD, Header, SIZE as HEADER_SIZE},
+    image::{Image, Symbol},
+    schema::{Description, TypeId},
+};
+use std::{
+    mem::offset_of,
+    ops::Range,
+    sync::atomic::{AtomicU32, Ordering},
+};
 
 const BUSY: u32 = 1 << 31;
 
-/// A buffer whose header has passed `format::check`.
+macro_rules! same_offsets {
+    ($($field:ident),*) => {
+        const _: () = assert!(
+            size_of::<abi::hpvm_dc_header>() == HEADER_SIZE
+                $(&& offset_of!(abi::hpvm_dc_header, $field) == offset_of!(Header, $field))*
+        );
+    };
+}
+same_offsets!(
+    version,
+    alignment,
+    size,
+    fingerprint,
+    base,
+    root,
+    bitmap,
+    untracked,
+    uses,
+    schema_size,
+    checksum
+);
+
+/// The buffers that some thread is opening or closing. A stranger's bytes may claim that their own
+/// lock is held, so that cannot be waited for.
+static OPENING: Lock<Vec<Address>> = Lock::new(Vec::new());
+
+survive_forks!(OPENING);
+
+fn alone<T>(start: Address, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    struct Entered(Address);
+    impl Drop for Entered {
+        fn drop(&mut self) {
+            OPENING.with(|all| all.retain(|&other| other != self.0));
+        }
+    }
+    while !OPENING.with(|all| {
+        if all.contains(&start) { Ok(false) } else { all.try_push(start).map(|()| true) }
+    })? {
+        std::thread::yield_now();
+    }
+    let _entered = Entered(start);
+    work()
+}
+
+/// Validates the snapshot at `start` and begins a view of it. Gives the root's address.
+///
+/// # Safety
+/// `start` is null or has `size` writable bytes, which nothing changes meanwhile.
+pub unsafe fn open(start: Address, size: usize, root: Root, options: Options) -> Result<Address> {
+    alone(start, || {
+        // SAFETY: the caller's promise.
+        let image = Image::new(unsafe { start.bytes(if start.is_null() { 0 } else { size }) })?;
+        options.check_size(&image.header)?;
+        accept::validate(&image, root, options.trust)?;
+        if image.header.uses >= BUSY - 1 {
+            return Err(Refusal::damaged("it was copied while it was being relocated").into());
+        }
+        let landed = Landed { start, header: image.header };
+        landed.locked(|uses| {
+            // Whatever the header claims, no vtable pointer is taken on trust.
+            let is_in_use = landed.base() == start;
+            landed.drop_checksum();
+            if is_in_use { landed.set_vtables(true) } else { landed.rebase(start) }?;
+            Ok(if is_in_use { uses + 1 } else { 1 })
+        })?;
+        live::add(start, landed.header.size as usize);
+        Ok(start + landed.header.root as usize)
+    })
+}
+
+/// A buffer whose header has passed its check.
 pub struct Landed {
     start: Address,
     header: Header,
@@ -39,15 +122,49 @@ impl Landed {
                 unsafe { $(header.$field = (&raw const (*raw).$field).read_unaligned();)* }
             };
         }
-        read!(magic, version, abi, alignment, size, fingerprint, root, bitmap);
-        read!(unaligned_slots, symbols, flags, root_name);
-        format::check(&header, start)?;
+        read!(magic, version, pointer_size, byte_order, alignment, size, fingerprint, root, bitmap);
+        read!(unaligned_slots, symbols, blocks, marks, classes, schema_size);
+        header.check()?;
+        header::check_alignment(start.0, header.alignment as usize)?;
         Ok(Self { start, header })
+    }
+
+    /// It must be gone before the objects are changed.
+    fn image(&self) -> Image<'_> {
+        // SAFETY: all of the snapshot follows its header.
+        let bytes = unsafe { self.start.bytes(self.header.size as usize) };
+        Image { header: self.header, bytes, parts: self.header.parts() }
+    }
+
+    /// Like `begin_use`, and `end_view` ends it. Meanwhile, freeing a part of it is stopped.
+    pub fn begin_view(&self, root: Root) -> Result<Address> {
+        let object = alone(self.start, || self.begin_use(root))?;
+        live::add(self.start, self.header.size as usize);
+        Ok(object)
+    }
+
+    pub fn end_view(&self) -> Result {
+        live::remove(self.start, self.header.size as usize);
+        alone(self.start, || self.end_use())
+    }
+
+    /// Takes any other process's address and count of uses out of a buffer that nothing is using.
+    pub fn put_at_rest(&self) -> Result {
+        if !self.base().is_null() {
+            self.rebase(Address::NULL)?;
+        }
+        self.drop_checksum();
+        // SAFETY: the header is aligned, and nothing is using it.
+        unsafe { (*self.start.pointer::<Header>()).uses = 0 };
+        Ok(())
     }
 
     /// Starts a use, and gives the root's address.
     pub fn begin_use(&self, root: Root) -> Result<Address> {
-        format::check_root(&self.header, self.start, root)?;
+        if self.header.fingerprint != root.fingerprint() {
+            return Err(accept::wrong_type(&self.image(), root));
+        }
+        header::check_alignment(self.start.0, root.align())?;
         self.locked(|uses| {
             // Another process may have left its own vtables here, at the same address.
             if self.base() == self.start && self.has_own_vtables()? {
@@ -96,71 +213,95 @@ impl Landed {
         Address(unsafe { (*self.start.pointer::<Header>()).base } as usize)
     }
 
-    /// The objects, which start after the header, and then the tables.
+    /// The values may change from now on.
+    fn drop_checksum(&self) {
+        let header = self.start.pointer::<Header>();
+        // SAFETY: the header is aligned, and no other thread is using these fields.
+        unsafe { ((*header).flags, (*header).checksum) = (0, 0) };
+    }
+
+    /// The objects, which start after the header.
     #[allow(clippy::mut_from_ref)]
-    fn parts(&self) -> (&mut [u8], Tables<'_>) {
-        let end = self.header.bitmap as usize;
-        // SAFETY: `check` has shown that these parts lie in the buffer, aligned and apart.
-        let (objects, tables) = unsafe {
-            (
-                std::slice::from_raw_parts_mut(
-                    (self.start + HEADER_SIZE).pointer(),
-                    end - HEADER_SIZE,
-                ),
-                std::slice::from_raw_parts(
-                    (self.start + end).pointer(),
-                    (self.header.size as usize - end) / WORD,
-                ),
+    fn objects(&self) -> &mut [u8] {
+        // SAFETY: the header's check has shown that they lie in the buffer.
+        unsafe {
+            std::slice::from_raw_parts_mut(
+                (self.start + HEADER_SIZE).pointer(),
+                self.header.bitmap as usize - HEADER_SIZE,
             )
-        };
-        let (bitmap, rest) = tables.split_at(format::bitmap_words(end));
-        let (unaligned, rest) = rest.split_at(self.header.unaligned_slots as usize);
-        let (symbols, classes) = rest.split_at(self.header.symbols as usize * symbols::ENTRY_WORDS);
-        (objects, Tables { bitmap, unaligned, symbols, classes })
+        }
+    }
+
+    fn table<T>(&self, part: Range<usize>) -> &[T] {
+        // SAFETY: it lies in the buffer, aligned and apart from the objects, and holds words.
+        unsafe {
+            std::slice::from_raw_parts(
+                (self.start + part.start).pointer(),
+                part.len() / size_of::<T>(),
+            )
+        }
     }
 
     fn has_own_vtables(&self) -> Result<bool> {
-        let (objects, tables) = self.parts();
-        let first = symbols::values(tables.symbols, tables.classes)?.next().transpose()?;
-        Ok(first.is_none_or(|(at, value)| {
-            slot(objects, at.0).is_some_and(|slot| *slot == value.0.to_ne_bytes())
+        let image = self.image();
+        let Some(first) = image.symbol(0) else { return Ok(true) };
+        let group = vtables::groups(&image)?.get(first.class as usize).copied();
+        Ok(group.is_some_and(|group| {
+            image.word(first.slot.min(image.objects_end())) == group.0 + first.distance as usize
         }))
+    }
+
+    /// Gives each vtable pointer this process's value, or null.
+    fn set_vtables(&self, is_used: bool) -> Result {
+        if self.header.symbols == 0 {
+            return Ok(());
+        }
+        let groups = if is_used { vtables::groups(&self.image())? } else { Vec::new() };
+        let objects = self.objects();
+        for symbol in
+            self.table(self.header.parts().symbols).iter().copied().map(Symbol::from_words)
+        {
+            let group =
+                groups.get(symbol.class as usize).map(|&group| group + symbol.distance as usize);
+            let value = if is_used { group.ok_or_else(vtables::damaged)? } else { Address::NULL }
+                .0
+                .to_ne_bytes();
+            let slot = slot(objects, symbol.slot).ok_or_else(vtables::damaged)?;
+            // Another thread may be reading one that is right already.
+            if *slot != value {
+                *slot = value;
+            }
+        }
+        Ok(())
     }
 
     /// Makes the pointers assume that the buffer lies at `new`, and at null clears its vtable
     /// pointers. No other thread may be using it.
     pub fn rebase(&self, new: Address) -> Result {
-        let old = self.base();
-        let (objects, Tables { bitmap, unaligned, symbols, classes }) = self.parts();
-        if !symbols.is_empty() {
-            for value in symbols::values(symbols, classes)? {
-                let (at, value) = value?;
-                *slot(objects, at.0).ok_or_else(symbols::damaged)? =
-                    if new.is_null() { new } else { value }.0.to_ne_bytes();
-            }
-        }
+        let (old, parts) = (self.base(), self.header.parts());
+        self.set_vtables(!new.is_null())?;
+        self.drop_checksum();
         // SAFETY: the header is aligned, and no other thread is using it.
         unsafe { (*self.start.pointer::<Header>()).base = new.0 as u64 };
-        shift(objects, bitmap, unaligned, old, new).map_err(|slot| {
-            Error::new(
-                Code::EscapedPointer,
-                format!(
-                    "the pointer at offset {} of this `{}` snapshot has left the buffer: it points \
-                     outside it. While a snapshot is in use, do not grow its containers or point \
-                     its objects at other memory",
-                    slot.0,
-                    format::root_name(&self.header)
-                ),
-            )
-        })
+        let (bitmap, unaligned) = (self.table(parts.bitmap), self.table(parts.unaligned_slots));
+        shift(self.objects(), bitmap, unaligned, old, new).map_err(|slot| self.escaped(slot))
     }
-}
 
-struct Tables<'a> {
-    bitmap: &'a [u64],
-    unaligned: &'a [u64],
-    symbols: &'a [u64],
-    classes: &'a [u64],
+    #[cold]
+    fn escaped(&self, slot: Offset) -> Error {
+        let name =
+            Description::decode(self.image().schema()).map(|own| own.schema.name(TypeId::ROOT));
+        Error::new(
+            Code::EscapedPointer,
+            format!(
+                "the pointer at offset {} of this `{}` snapshot has left the buffer: it points \
+                 outside it. While a snapshot is in use, do not grow its containers or point its \
+                 objects at other memory; hpvm::restore gives a graph that can",
+                slot.0,
+                name.unwrap_or_default()
+            ),
+        )
+    }
 }
 
 #[inline]
@@ -192,9 +333,7 @@ fn shift(
     for (index, &word) in bitmap.iter().enumerate() {
         let mut bits = word;
         while bits != 0 {
-            shift_slot(
-                index * format::BYTES_PER_BITMAP_WORD + bits.trailing_zeros() as usize * WORD,
-            )?;
+            shift_slot(index * BYTES_PER_BITMAP_WORD + bits.trailing_zeros() as usize * WORD)?;
             bits &= bits - 1;
         }
     }

@@ -5,9 +5,10 @@ use crate::{
     abi,
     error::{Code, Error, Result},
     heap::{Tag, TagId},
-    os::{self, lock::Lock},
+    os::lock::{Lock, survive_forks},
     units::Address,
 };
+use hpvm_format::schema::Library;
 use std::{
     borrow::Cow,
     collections::BTreeMap,
@@ -159,6 +160,44 @@ impl Type {
         unsafe { self.0.binding.as_ref() }
     }
 
+    /// Of a container.
+    pub fn library(self) -> Library {
+        if self.is(abi::HPVM_DC_LIBCXX) { Library::Llvm } else { Library::Gnu }
+    }
+
+    /// The set or map that has this type's core at `core`.
+    pub fn container(self, core: Address) -> Address {
+        Address(core.0 - self.count())
+    }
+
+    /// It has nothing in it unless the type's file calls `restore`.
+    pub fn revival(self) -> abi::hpvm_dc_revival {
+        let file = self.0.file;
+        // SAFETY: the file has one for each entry of its table, or none.
+        unsafe {
+            let index = std::ptr::from_ref(self.0).offset_from((*file).types);
+            if (*file).revivals.is_null() {
+                Default::default()
+            } else {
+                *(*file).revivals.offset(index)
+            }
+        }
+    }
+
+    /// What `hpvm_new` labels its blocks with, if generated code can name it.
+    pub fn tag(self) -> Option<TagId> {
+        let tag = self.binding().map(|binding| binding.tag).filter(|tag| !tag.is_null());
+        // SAFETY: it is the header's tag of this type.
+        tag.map(|tag| unsafe { tag_id(tag) })
+    }
+
+    /// Whether a vtable pointer lies in it by value.
+    pub fn has_vtable(self) -> bool {
+        let element = self.element().filter(|_| self.kind() == abi::HPVM_DC_ARRAY);
+        self.kind() == abi::HPVM_DC_VTABLE_POINTER
+            || self.members().map(|member| member.ty).chain(element).any(Self::has_vtable)
+    }
+
     /// Whether blocks with this tag hold this type.
     #[inline]
     pub fn has_tag(self, id: TagId) -> bool {
@@ -249,17 +288,7 @@ impl Type {
 /// By fingerprint.
 static NUMBERS: Lock<BTreeMap<u64, u32>> = Lock::new(BTreeMap::new());
 
-/// Keeps a child process from inheriting the lock from another thread.
-pub fn survive_forks() {
-    extern "C" fn lock() {
-        NUMBERS.lock();
-    }
-    extern "C" fn unlock() {
-        // SAFETY: `lock` ran on this thread just before the fork.
-        unsafe { NUMBERS.unlock() }
-    }
-    os::around_fork(lock, unlock);
-}
+survive_forks!(NUMBERS);
 
 #[cold]
 fn assign_number(fingerprint: u64) -> Result<u32> {
@@ -316,19 +345,17 @@ impl Root {
         self.0.align.max(1) as usize
     }
 
-    /// Without the terminator.
-    pub fn name_bytes(self) -> &'static [u8] {
-        text(self.ty().0.name).to_bytes()
-    }
-
     pub fn shares_file_with(self, other: Self) -> bool {
-        self.0.types == other.0.types
+        self.ty().0.file == other.ty().0.file
     }
 
+    /// All of its file's.
     pub fn types(self) -> impl Iterator<Item = Type> {
-        // SAFETY: the table has this many entries.
-        let types = unsafe { std::slice::from_raw_parts(self.0.types, self.0.type_count as usize) };
-        types.iter().map(Type)
+        let file = self.ty().0.file;
+        // SAFETY: the file's table has this many entries.
+        unsafe { std::slice::from_raw_parts((*file).types, (*file).type_count as usize) }
+            .iter()
+            .map(Type)
     }
 }
 

@@ -30,6 +30,14 @@ impl Address {
     }
 
     /// # Safety
+    /// There is writable room for a `T` here, at any alignment.
+    #[allow(unsafe_code)]
+    pub unsafe fn write<T: Copy>(self, value: T) {
+        // SAFETY: the caller's promise.
+        unsafe { self.pointer::<T>().write_unaligned(value) }
+    }
+
+    /// # Safety
     /// `len` bytes from here are readable and stay unchanged for `'a`.
     #[allow(unsafe_code)]
     pub unsafe fn bytes<'a>(self, len: usize) -> &'a [u8] {

@@ -211,6 +211,7 @@ fn role_name(role: Role) -> &'static str {
         Role::Write => "written",
         Role::Read => "read",
         Role::Hook => "copied by a hook",
+        Role::Restore => "restored",
         Role::Class => "dynamic type",
     }
 }

@@ -71,6 +71,7 @@ pub enum Role {
     Read,
     /// An argument of `buf.copy` or `buf.copy_array`.
     Hook,
+    Restore,
     /// Not the header's: a polymorphic class, which a pointer to a base may lead to.
     Class,
 }
@@ -106,7 +107,7 @@ pub struct Layout {
 pub struct Names {
     /// As the compiler prints it.
     pub display: String,
-    /// The same under every version of libclang, for fingerprints.
+    /// The same under every version of libclang, and in C and C++. Snapshots store it.
     pub stable: String,
     /// The last identifier, without scope or template arguments. Empty for an unnamed type.
     pub simple: String,
@@ -157,6 +158,9 @@ pub enum Shape {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
+    Bool,
+    /// `float` or `double`.
+    Float,
     Integer {
         is_signed: bool,
     },
@@ -265,6 +269,7 @@ impl Layout {
             Shape::Scalar(Integer { is_signed } | Character { is_signed } | Byte { is_signed }) => {
                 Some(is_signed)
             }
+            Shape::Scalar(Scalar::Bool) => Some(false),
             _ => None,
         }
     }
@@ -335,6 +340,13 @@ impl Program {
 
     pub fn derives_from(&self, id: LayoutId, ancestor: LayoutId) -> bool {
         id == ancestor || self.bases(id).any(|base| self.derives_from(base.layout, ancestor))
+    }
+
+    /// Whether it, or a base, declares an `operator new`.
+    pub fn has_own_new(&self, id: LayoutId) -> bool {
+        let is_new = |name: &String| name.starts_with("operator new");
+        self[id].record().is_some_and(|record| record.other_names.iter().any(is_new))
+            || self.bases(id).any(|base| self.has_own_new(base.layout))
     }
 
     /// Whether it is a class with no data in it at any depth.

@@ -276,8 +276,14 @@ void check_graphs() {
     const std::size_t size = snapshots[0].buf->total_size();
     auto* moved =
         static_cast<HpvmBuf*>(std::memcpy(hpvm_aligned_alloc(64, size), snapshots[0].buf, size));
-    CHECK(Describer().describe(*use_on_device<Root>(moved)) == expected);
-    done_use_on_device(moved);
+    Root* restored = nullptr;
+    {
+      const hpvm::View<Root> view = test::ok(hpvm::open<Root>(moved, size));
+      CHECK(Describer().describe(*view) == expected);
+      restored = test::ok(hpvm::restore(view));
+    }
+    CHECK(Describer().describe(*restored) == expected);
+    test::ok(hpvm::write_back(snapshots[0], restored));
     hpvm_free(moved);
   }
 }

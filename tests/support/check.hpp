@@ -13,6 +13,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <type_traits>
+#include <utility>
 
 #if defined(_LIBCPP_VERSION) && _LIBCPP_VERSION >= 210000
 #include <string_view>
@@ -93,7 +95,30 @@ inline void send(const HpvmBuf* buf, int step) {
   close(file);
 }
 
-// The new process uses the snapshot, moves it while it is in use, and uses it again.
+inline void require_ok(const hpvm::Error& error) {
+  check(error.code() == hpvm::ErrorCode::ok, error.message(), __FILE__, __LINE__);
+}
+
+// The value of a result that must be a success.
+template <class T>
+T ok(hpvm::Result<T> result) {
+  require_ok(result.error());
+  if constexpr (!std::is_void_v<T>) {
+    return *std::move(result);
+  }
+}
+
+// Whether the result is this error, with this in its message.
+template <class T>
+bool fails(const hpvm::Result<T>& result, hpvm::ErrorCode code, const char* text) {
+  return contains(result.error().message(), text) && !result && result.error().code() == code;
+}
+
+// How strictly a case's snapshot can be validated.
+inline hpvm::ReadOptions reading;
+
+// The new process uses the snapshot, moves it while it is in use, validates it and verifies it.
+// Then it verifies the graph that restore makes of it.
 template <class T, class Verify>
 [[noreturn]] void receive(Verify verify) {
   const auto size = static_cast<std::size_t>(lseek(STDIN_FILENO, 0, SEEK_END));
@@ -103,8 +128,20 @@ template <class T, class Verify>
   use_on_device<T>(first);
   std::memcpy(static_cast<void*>(second), first, size);
   std::memset(static_cast<void*>(first), 0xDD, size);
-  verify(*use_on_device<T>(second));
-  done_use_on_device(second);
+  if (second->untracked_pointers() > 0) {
+    CHECK(fails(hpvm::open<T>(second, size), hpvm::ErrorCode::untracked_pointer, "untracked"));
+    verify(*use_on_device<T>(second));
+    done_use_on_device(second);
+    std::exit(0);
+  }
+  T* restored = nullptr;
+  {
+    const hpvm::View<T> view = ok(hpvm::open<T>(second, size, reading));
+    restored = ok(hpvm::restore(view));
+    verify(*view);
+  }
+  std::memset(static_cast<void*>(second), 0xDD, size);
+  verify(*restored);
   std::exit(0);
 }
 

@@ -1,15 +1,16 @@
-/* The start of every snapshot, and the options and errors of the calls that make one. */
+/* The start of every snapshot, and the options and errors of the calls that make and read one. */
 #ifndef HPVM_DCLIB_BUFFER_H
 #define HPVM_DCLIB_BUFFER_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* Offsets count from the first byte of this header. */
+/* Offsets count from the first byte of this header. docs/format.md specifies it. */
 struct hpvm_dc_header {
   unsigned char magic[8];
   uint16_t version;
-  uint16_t abi;
+  uint8_t pointer_size;
+  uint8_t byte_order;
   uint32_t alignment; /* that the buffer's address needs */
   uint64_t size;
   uint64_t fingerprint; /* of the root's type and all types it reaches */
@@ -20,8 +21,12 @@ struct hpvm_dc_header {
   uint64_t symbols;         /* how many vtable pointers are listed after those */
   uint64_t untracked;       /* how many pointers kept their bits */
   uint32_t uses;            /* the top bit is held while the buffer is relocated */
-  uint32_t flags;           /* reserved: zero */
-  char root_name[40];       /* for messages only */
+  uint32_t flags;           /* 1 if it has a checksum */
+  uint64_t blocks;          /* how many entries each of these tables has */
+  uint64_t marks;
+  uint64_t classes;
+  uint64_t schema_size;
+  uint64_t checksum;
 };
 
 typedef struct HpvmBuf {
@@ -56,6 +61,13 @@ typedef struct hpvm_options {
   uint32_t reserved[7];
 } hpvm_options;
 
+/* How a snapshot from elsewhere is read. All zeros are the defaults. */
+typedef struct hpvm_read_options {
+  uint64_t max_size; /* zero is 1 GiB for a stream, and no limit otherwise */
+  uint32_t trusted;  /* if set, leaves out the checks that an honest program's graph can fail */
+  uint32_t reserved[5];
+} hpvm_read_options;
+
 enum hpvm_error_code {
   HPVM_OK,
   HPVM_ERROR_OUT_OF_MEMORY,
@@ -70,7 +82,14 @@ enum hpvm_error_code {
   HPVM_ERROR_INCOMPATIBLE,
   HPVM_ERROR_ESCAPED_POINTER,
   HPVM_ERROR_INTERNAL,
-  HPVM_ERROR_UNKNOWN_CLASS
+  HPVM_ERROR_UNKNOWN_CLASS,
+  HPVM_ERROR_TRUNCATED,
+  HPVM_ERROR_DAMAGED,
+  HPVM_ERROR_TOO_LARGE,
+  HPVM_ERROR_IO,
+  HPVM_ERROR_CLOSED, /* the peer has gone; on reading, between two messages */
+  HPVM_ERROR_SHAPE_CHANGED,
+  HPVM_ERROR_UNSUPPORTED
 };
 
 /* The message is stored in place, so that running out of memory can be reported. */

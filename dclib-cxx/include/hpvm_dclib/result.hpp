@@ -24,6 +24,13 @@ enum class ErrorCode : std::uint32_t {
   escaped_pointer = HPVM_ERROR_ESCAPED_POINTER,
   internal = HPVM_ERROR_INTERNAL,
   unknown_class = HPVM_ERROR_UNKNOWN_CLASS,
+  truncated = HPVM_ERROR_TRUNCATED,
+  damaged = HPVM_ERROR_DAMAGED,
+  too_large = HPVM_ERROR_TOO_LARGE,
+  io = HPVM_ERROR_IO,
+  closed = HPVM_ERROR_CLOSED,
+  shape_changed = HPVM_ERROR_SHAPE_CHANGED,
+  unsupported = HPVM_ERROR_UNSUPPORTED,
 };
 
 namespace detail {
@@ -91,7 +98,7 @@ class [[nodiscard]] Result {
     }
   }
 
-  T value_;
+  T value_{};
   Error error_;
 };
 
@@ -105,6 +112,11 @@ struct Access {
   template <class T>
   static T& value(Result<T>& result) noexcept {
     return result.value_;
+  }
+  // For a type whose constructor is not the user's to call.
+  template <class T, class... Arguments>
+  static T make(Arguments... arguments) noexcept {
+    return T(arguments...);
   }
 };
 

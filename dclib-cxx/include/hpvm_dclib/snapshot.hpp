@@ -23,6 +23,37 @@ struct Options {
   Untracked untracked = Untracked::keep;
 };
 
+// One use of a snapshot, which ends with this object. The snapshot's bytes must outlive it.
+template <class T>
+class View {
+ public:
+  View() noexcept = default;
+  View(View&& other) noexcept
+      : buf_(std::exchange(other.buf_, nullptr)), root_(std::exchange(other.root_, nullptr)) {}
+  View& operator=(View&& other) noexcept {
+    View taken(std::move(other));
+    std::swap(buf_, taken.buf_);
+    std::swap(root_, taken.root_);
+    return *this;
+  }
+  View(const View&) = delete;
+  View& operator=(const View&) = delete;
+  ~View() { hpvm_dc_close(buf_); }
+
+  T& operator*() const noexcept { return *root_; }
+  T* operator->() const noexcept { return root_; }
+  T* get() const noexcept { return root_; }
+  HpvmBuf* buf() const noexcept { return buf_; }
+
+ private:
+  friend struct detail::Access;
+  View(void* bytes, void* root) noexcept
+      : buf_(static_cast<HpvmBuf*>(bytes)), root_(static_cast<T*>(root)) {}
+
+  HpvmBuf* buf_ = nullptr;
+  T* root_ = nullptr;
+};
+
 // Owns a buffer that holds a T and all it reaches.
 template <class T>
 struct Snapshot {
@@ -37,14 +68,31 @@ struct Snapshot {
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
   ~Snapshot() { hpvm_dc_release(buf); }
+
+  // use_on_device now, and done_use_on_device when the view goes.
+  View<T> view() const& {
+    void* root = hpvm_dc_view_v2(buf, detail::root<T, detail::Role::read>());
+    return detail::Access::make<View<T>>(buf, root);
+  }
+  View<T> view() const&& = delete;
 };
 
 namespace detail {
 
+// Lets a call take a snapshot or a view of one.
+template <class T>
+const HpvmBuf* buffer_of(const Snapshot<T>& snapshot) noexcept {
+  return snapshot.buf;
+}
+template <class T>
+const HpvmBuf* buffer_of(const View<T>& view) noexcept {
+  return view.buf();
+}
+
 template <class T>
 bool write(HpvmBuf*& buf, T* object, const Options& options, hpvm_error* error) {
   const hpvm_options raw = {static_cast<std::uint32_t>(options.untracked), {}};
-  return hpvm_dc_snapshot_v1(&buf, detail::address_of(object), root<T, Role::write>(), &raw,
+  return hpvm_dc_snapshot_v2(&buf, detail::address_of(object), root<T, Role::write>(), &raw,
                              error) == HPVM_OK;
 }
 
@@ -84,7 +132,7 @@ hpvm::Snapshot<std::remove_cv_t<T>> hpvm_do_snapshot(T* object) {
 // It checks the header, prints any error and aborts; it trusts the rest of the bytes.
 template <class T>
 T* use_on_device(HpvmBuf* buf) {
-  return static_cast<T*>(hpvm_dc_use_v1(buf, hpvm::detail::root<T, hpvm::detail::Role::read>()));
+  return static_cast<T*>(hpvm_dc_use_v2(buf, hpvm::detail::root<T, hpvm::detail::Role::read>()));
 }
 
 // Ends one use. The last one returns the buffer to a form that holds no address.

@@ -9,7 +9,7 @@ use crate::{
 use std::ffi::c_int;
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn hpvm_dc_register_v1(table: *const abi::hpvm_dc_class, count: usize) {
+unsafe extern "C" fn hpvm_dc_register_v2(table: *const abi::hpvm_dc_class, count: usize) {
     // SAFETY: generated code passes its own table.
     unsafe { Class::table(table, count) }.for_each(classes::register);
 }

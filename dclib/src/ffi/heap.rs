@@ -3,6 +3,8 @@
 use crate::{
     abi, error,
     heap::{self, Contents, DEFAULT_ALIGN, Misuse},
+    live,
+    restore::roots,
     schema::tag_id,
     units::Address,
 };
@@ -22,6 +24,7 @@ fn or_null(block: Option<Address>) -> *mut c_void {
 
 #[cold]
 fn refuse(call: &str, block: *const c_void, misuse: Misuse) -> ! {
+    live::check_free(call, Address::of(block));
     error::abort(call, format_args!("{block:p} {misuse}"))
 }
 
@@ -79,6 +82,8 @@ unsafe extern "C" fn hpvm_free(block: *mut c_void) {
     // SAFETY: the caller gives up the block.
     if let Err(misuse) = unsafe { heap::free(Address::of(block)) }
         && !block.is_null()
+        // SAFETY: as above.
+        && !unsafe { roots::free(Address::of(block)) }
     {
         refuse("hpvm_free", block, misuse);
     }
@@ -120,7 +125,14 @@ extern "C" fn hpvm_dc_operator_new(align: usize, size: usize, is_array: c_int) -
 unsafe extern "C" fn hpvm_dc_live_size(object: *const c_void, call: *const c_char) -> usize {
     match heap::live(Address::of(object)) {
         Ok((_, block)) => block.size,
-        // SAFETY: the header passes a literal.
-        Err(misuse) => refuse(&unsafe { CStr::from_ptr(call) }.to_string_lossy(), object, misuse),
+        Err(misuse) => roots::size_around(Address::of(object)).unwrap_or_else(|| {
+            // SAFETY: the header passes a literal.
+            refuse(&unsafe { CStr::from_ptr(call) }.to_string_lossy(), object, misuse)
+        }),
     }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_check_free(block: Address) {
+    live::check_free("operator delete", block);
 }

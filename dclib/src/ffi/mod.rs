@@ -4,11 +4,18 @@
 
 mod classes;
 mod heap;
+mod io;
 mod snapshot;
 mod writer;
 
-use crate::error::{Error, Result};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use crate::{
+    abi,
+    error::{Code, Error, Result},
+};
+use std::{
+    mem::MaybeUninit,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 /// Runs when the library is loaded, before the program can have a thread inside it.
 #[used]
@@ -18,6 +25,9 @@ static START: extern "C" fn() = {
         crate::heap::survive_forks();
         crate::schema::survive_forks();
         crate::classes::survive_forks();
+        crate::live::survive_forks();
+        crate::relocate::survive_forks();
+        crate::restore::survive_forks();
     }
     start
 };
@@ -27,4 +37,21 @@ static START: extern "C" fn() = {
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(Error::internal("libdclib panicked")))
+}
+
+/// Like `guarded`, and says in `error` how it went.
+fn reported<T>(
+    error: Option<&mut MaybeUninit<abi::hpvm_error>>,
+    work: impl FnOnce() -> Result<T>,
+) -> std::result::Result<T, Code> {
+    let result = guarded(work);
+    match (&result, error) {
+        (Err(failure), Some(error)) => drop(error.write(failure.to_abi())),
+        // SAFETY: there is room for an error. Success writes five bytes, not the whole message.
+        (Ok(_), Some(error)) => unsafe {
+            ((*error.as_mut_ptr()).code, (*error.as_mut_ptr()).message[0]) = (abi::HPVM_OK, 0)
+        },
+        (_, None) => {}
+    }
+    result.map_err(|failure| failure.code())
 }

@@ -12,6 +12,16 @@ use crate::{
 };
 use std::ffi::{CStr, c_char, c_void};
 
+pub(super) fn require_object(object: Address) -> Result {
+    if object.is_null() {
+        return Err(Error::new(
+            Code::InvalidArgument,
+            "the object is null; pass an object's address",
+        ));
+    }
+    Ok(())
+}
+
 fn untracked_choice(options: &abi::hpvm_options) -> Result<Untracked> {
     match options.untracked {
         abi::HPVM_UNTRACKED_KEEP => Ok(Untracked::Keep),
@@ -22,7 +32,7 @@ fn untracked_choice(options: &abi::hpvm_options) -> Result<Untracked> {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn hpvm_dc_snapshot_v1(
+unsafe extern "C" fn hpvm_dc_snapshot_v2(
     buf: &mut *mut HpvmBuf,
     object: *const c_void,
     root: Root,
@@ -30,12 +40,7 @@ unsafe extern "C" fn hpvm_dc_snapshot_v1(
     error: *mut abi::hpvm_error,
 ) -> u32 {
     let result = guarded(|| {
-        if object.is_null() {
-            return Err(Error::new(
-                Code::InvalidArgument,
-                "the object is null; pass an object's address",
-            ));
-        }
+        require_object(Address::of(object))?;
         let untracked = untracked_choice(options)?;
         // SAFETY: a non-null buffer came from an earlier call.
         if unsafe { buf.as_ref() }.is_some_and(|old| old.detail.uses != 0) {
@@ -47,6 +52,7 @@ unsafe extern "C" fn hpvm_dc_snapshot_v1(
         let old = std::mem::replace(buf, std::ptr::null_mut());
         // SAFETY: as above, and the caller's pointer to it is gone.
         let mut buffer = (!old.is_null()).then(|| unsafe { Buffer::from_raw(Address::of(old)) });
+        buffer.take_if(|old| old.is_file());
         let result = snapshot::write(&mut buffer, Address::of(object), root, untracked);
         *buf = buffer.map_or(Address::NULL, Buffer::into_raw).pointer();
         result
@@ -60,13 +66,13 @@ unsafe extern "C" fn hpvm_dc_snapshot_v1(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_release(buf: *mut HpvmBuf) {
     if !buf.is_null() {
-        // SAFETY: it came from `hpvm_dc_snapshot_v1`, and its owner gives it up.
+        // SAFETY: libdclib made it, and its owner gives it up.
         drop(unsafe { Buffer::from_raw(Address::of(buf)) });
     }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn hpvm_dc_use_v1(buf: *mut HpvmBuf, root: Root) -> *mut c_void {
+unsafe extern "C" fn hpvm_dc_use_v2(buf: *mut HpvmBuf, root: Root) -> *mut c_void {
     // SAFETY: the caller vouches for all but the header.
     let object = guarded(|| unsafe { Landed::at(Address::of(buf)) }?.begin_use(root));
     object.unwrap_or_else(|error| error::abort("use_on_device", error.message())).pointer()

@@ -79,6 +79,11 @@ extern "C" fn hpvm_dc_run_hook(pass: &mut Pass, at: Offset, from: Address, ty: T
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_sparse_gaps(pass: &mut Pass, at: Offset, _from: Address, ty: Type) {
+    callback(pass, |pass| pass.clear_sparse_gaps(ty, at));
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn hpvm_dc_skip(pass: &mut Pass, at: Offset, from: Address, ty: Type) {
     callback(pass, |pass| pass.skip(Task { ty, at, from, count: 1 }));
 }

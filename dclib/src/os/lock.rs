@@ -45,3 +45,21 @@ impl<T> Lock<T> {
         unsafe { libc::pthread_mutex_unlock(self.mutex.get()) };
     }
 }
+
+/// Defines `survive_forks`, which keeps a child process from inheriting the lock from another thread.
+macro_rules! survive_forks {
+    ($lock:ident) => {
+        #[allow(unsafe_code)]
+        pub fn survive_forks() {
+            extern "C" fn lock() {
+                $lock.lock();
+            }
+            extern "C" fn unlock() {
+                // SAFETY: `lock` ran on this thread just before the fork.
+                unsafe { $lock.unlock() }
+            }
+            $crate::os::around_fork(lock, unlock);
+        }
+    };
+}
+pub(crate) use survive_forks;

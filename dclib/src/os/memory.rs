@@ -1,7 +1,8 @@
 //! Memory from the kernel.
 
+use super::descriptor::Descriptor;
 use crate::units::Address;
-use std::{ffi::CStr, sync::OnceLock};
+use std::{ffi::CStr, io, sync::OnceLock};
 
 /// Lengths and alignments here are multiples of this, the largest page size that Linux uses.
 pub const GRANULE: usize = 64 << 10;
@@ -69,6 +70,17 @@ impl Mapping {
             place.unmap();
         }
         moved
+    }
+
+    /// Puts a private copy of a file's first `len` bytes in place of the pages from `offset` on.
+    pub fn show_file(&self, offset: usize, len: usize, file: Descriptor) -> io::Result<()> {
+        assert!(offset + len <= self.len);
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_FIXED | libc::MAP_NORESERVE;
+        // SAFETY: `self` owns these pages.
+        let start =
+            unsafe { libc::mmap((self.start + offset).pointer(), len, access, flags, file.0, 0) };
+        if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
     pub fn prefer_huge_pages(&self) {

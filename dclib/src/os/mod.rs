@@ -1,6 +1,7 @@
 //! Every call to the system and the C library.
 #![allow(unsafe_code)]
 
+pub mod descriptor;
 pub mod lock;
 pub mod memory;
 pub mod modules;

@@ -16,9 +16,14 @@ pub fn bytes_from(address: Address) -> Option<usize> {
     segment_of(address).map(|segment| segment.room)
 }
 
+pub fn is_executable(address: Address) -> bool {
+    segment_of(address).is_some_and(|segment| segment.is_executable)
+}
+
 struct Segment {
     room: usize,
     is_writable: bool,
+    is_executable: bool,
 }
 
 fn segment_of(address: Address) -> Option<Segment> {
@@ -39,7 +44,8 @@ fn segment_of(address: Address) -> Option<Segment> {
             let start = Address(module.dlpi_addr as usize) + segment.p_vaddr as usize;
             let room =
                 (segment.p_memsz as usize).checked_sub(*address - start).filter(|&n| n > 0)?;
-            Some(Segment { room, is_writable: segment.p_flags & libc::PF_W != 0 })
+            let has = |flag| segment.p_flags & flag != 0;
+            Some(Segment { room, is_writable: has(libc::PF_W), is_executable: has(libc::PF_X) })
         });
         c_int::from(found.is_some())
     }

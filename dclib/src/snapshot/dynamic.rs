@@ -6,11 +6,13 @@ use crate::{
     abi,
     classes::{self, ClassId},
     error::{Code, Error, Result, TryGrow},
-    format::WORD,
     os::modules,
     schema::{Class, Type},
-    symbols::{self, Symbol},
     units::{Address, Offset},
+};
+use hpvm_format::{
+    WORD,
+    image::{self, Symbol, UsedType},
 };
 use rustc_hash::FxHashMap;
 
@@ -36,35 +38,43 @@ pub struct Dynamic {
     known: FxHashMap<Address, Known>,
     indexes: FxHashMap<ClassId, u32>,
     controls: FxHashMap<Address, Control>,
-    /// The two tables that `symbols` describes.
-    pub entries: Vec<u64>,
-    pub classes: Vec<u64>,
+    pub symbols: Vec<[u64; 2]>,
+    pub classes: Vec<[u64; 2]>,
 }
 
 impl Dynamic {
     #[inline]
     pub fn clear(&mut self) {
-        if !self.known.is_empty() || !self.entries.is_empty() {
+        if !self.known.is_empty() || !self.symbols.is_empty() {
             self.known.clear();
             self.indexes.clear();
             self.controls.clear();
-            self.entries.clear();
+            self.symbols.clear();
             self.classes.clear();
         }
     }
 
-    fn index_of(&mut self, id: ClassId, name: &[u8]) -> Result<u32> {
+    /// A class and its primary virtual base both write the slot that they share.
+    #[inline]
+    pub fn finish(&mut self) {
+        if !self.symbols.is_empty() {
+            self.symbols.sort_unstable();
+            self.symbols.dedup();
+        }
+    }
+
+    fn index_of(&mut self, id: ClassId, ty: UsedType) -> Result<u32> {
         let next = self.indexes.len() as u32;
         self.indexes.try_reserve(1)?;
         let index = *self.indexes.entry(id).or_insert(next);
         if index == next {
-            symbols::class_words(id, name).try_for_each(|word| self.classes.try_push(word))?;
+            self.classes.try_push(image::Class { id: id.0, ty }.words())?;
         }
         Ok(index)
     }
 
     fn add(&mut self, slot: Offset, symbol: Symbol) -> Result {
-        symbol.entry(slot).into_iter().try_for_each(|word| self.entries.try_push(word))
+        self.symbols.try_push(Symbol { slot: slot.0, ..symbol }.words())
     }
 }
 
@@ -138,9 +148,11 @@ impl Pass {
             Some(symbol) => symbol,
             None => {
                 let root = known.class.root();
-                let class =
-                    self.dynamic.index_of(ClassId(root.fingerprint()), root.name_bytes())?;
-                let symbol = Symbol { class, distance: (vtable - known.class.vtables()) as u32 };
+                let class = self
+                    .dynamic
+                    .index_of(ClassId(root.fingerprint()), self.blocks.number(root.ty())?)?;
+                let symbol =
+                    Symbol { slot: 0, class, distance: (vtable - known.class.vtables()) as u32 };
                 self.dynamic.known.insert(vtable, Known { symbol: Some(symbol), ..known });
                 symbol
             }
@@ -190,8 +202,8 @@ impl Pass {
         for (index, word) in [0, counts[0], counts[1], 0].into_iter().enumerate() {
             self.out.store(at + index * WORD, word);
         }
-        let class = self.dynamic.index_of(ClassId::control(is_libcxx), b"std::shared_ptr")?;
-        self.dynamic.add(at, Symbol { class, distance: 0 })?;
+        let class = self.dynamic.index_of(ClassId::control(is_libcxx), UsedType::BYTES)?;
+        self.dynamic.add(at, Symbol { slot: 0, class, distance: 0 })?;
         Ok(at)
     }
 }

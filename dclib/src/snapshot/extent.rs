@@ -10,12 +10,12 @@ use super::{
 use crate::{
     abi,
     error::{Code, Error, Result, TryGrow},
-    format::WORD,
     heap::{Block, Contents, Slot},
     os::modules,
     schema::Type,
     units::{Address, Offset},
 };
+use hpvm_format::WORD;
 
 /// A pointer with a stated extent.
 #[derive(Clone, Copy)]

@@ -3,6 +3,7 @@
 
 use super::{
     Pass,
+    blocks::origin_of,
     forwarding::{Key, State},
     output::{Link, Task},
     resolve::Pointer,
@@ -77,9 +78,11 @@ impl Pass {
                 self.out.store(link.slot, entry.at().0);
                 return Ok(());
             }
-            if entry.state() == State::Unseen && slot.block().is_some_and(|block| is_one(block, ty))
+            if entry.state() == State::Unseen
+                && let Some(block) = slot.block().filter(|&block| is_one(block, ty))
             {
-                let at = self.out.reserve(1, ty.size(), ty.align())?;
+                let at = self.out.reserve_block(ty.size(), ty.align())?;
+                self.blocks.add(at, ty.size(), Some(ty), origin_of(block.contents), 1)?;
                 self.identity.record_whole(key, State::Copied, Some(ty), at)?;
                 self.out.store(link.slot, at.0);
                 self.run(Task { ty, at, from: target, count: 1 })?;

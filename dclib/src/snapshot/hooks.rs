@@ -10,17 +10,18 @@ use super::{
     calls::copy_values,
     containers,
     output::{Link, Task},
+    regions::{Origin, Region},
     report::Doubt,
     targets::each_raw_pointer,
 };
 use crate::{
     abi,
     error::{Code, Error, Result, TryGrow},
-    format::WORD,
     os::memory::is_mapped,
     schema::{Holds, Type},
     units::{Address, Offset},
 };
+use hpvm_format::WORD;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -239,6 +240,11 @@ impl Pass {
         member.ty.members().try_for_each(|inner| self.write_part(&call, inner.ty, 0))
     }
 
+    /// Writes an object that has null pointers and empty containers.
+    pub(super) fn write_blank(&mut self, object: Task) -> Result {
+        self.write_part(&Call::new(object)?, object.ty, 0)
+    }
+
     pub fn hook_copy(
         &mut self,
         call: &mut Call,
@@ -321,7 +327,11 @@ impl Pass {
         if let Some(&at) = self.temporaries.arrays.get(&key) {
             return self.out.point(slot, at);
         }
-        array.at = self.out.reserve(array.count, array.ty.size(), array.ty.align())?;
+        let (len, origin) = (
+            array.count.saturating_mul(array.ty.size()),
+            Region::of(Task { count: 0, ..array }, Origin::Loose, true).allocation(),
+        );
+        array.at = self.reserve_listed(len, Some(array.ty), origin, array.ty.align())?;
         self.temporaries.arrays.try_reserve(1)?;
         self.temporaries.arrays.insert(key, array.at);
         self.out.point(slot, array.at)?;
@@ -435,6 +445,7 @@ impl Pass {
                 )
             };
             self.write_copy(call, copy, copy.ty, copy.part.start)?;
+            self.blocks.add_overlay(call.at + copy.part.start, copy.part.len(), copy.ty, None)?;
         }
         let mut words =
             part.clone().step_by(WORD).filter(|word| word + WORD <= part.end).filter(is_free);

@@ -176,8 +176,9 @@ impl Pass {
         let key = self.exact_block(from, ty)?;
         let entry = key.map(|key| self.identity.forwarding.get(key));
         if let (Some(key), Some(entry)) = (key, entry)
-            && entry.ty() == Some(ty.number()?)
+            && (entry.state(), entry.ty()) == (State::Copied, Some(ty.number()?))
         {
+            self.blocks.adopt(entry.at())?;
             self.identity.record_whole(key, State::Owned, Some(ty), entry.at())?;
             return self.out.point(slot, entry.at());
         }

@@ -4,8 +4,10 @@
 //! as links (`output`, `calls`). Tasks need no bookkeeping. Links are matched with what has been
 //! copied (`identity`): at once where the target is certain (`follow`), otherwise surest first
 //! (`resolve`, `extent`, `targets`). If some bytes were copied twice, the graph is copied again by a `plan`.
-//! Last, the pointers that led nowhere are told to the user (`report`).
+//! Last, the pointers that led nowhere are told to the user (`report`). All along, `blocks` lists
+//! what a reader needs in order to check the raw pointers.
 
+mod blocks;
 mod calls;
 mod containers;
 mod dynamic;
@@ -30,12 +32,16 @@ pub use report::Untracked;
 use crate::{
     abi,
     buffer::Buffer,
-    error::{Error, Result},
-    format,
+    error::{Error, Result, TryGrow},
     schema::{Root, Type},
     units::{Address, Offset},
 };
 use forwarding::State;
+use hpvm_format::{
+    header::{self, Header},
+    image,
+};
+use output::Tables;
 use plan::Plan;
 use regions::{Origin, Region};
 use resolve::Pointer;
@@ -52,6 +58,7 @@ pub struct Pass {
     root: Option<Root>,
     untracked: Untracked,
     identity: identity::Identity,
+    blocks: blocks::Blocks,
     dynamic: dynamic::Dynamic,
     temporaries: hooks::Temporaries,
     keyed: Vec<containers::Keyed>,
@@ -59,6 +66,16 @@ pub struct Pass {
     doubts: Vec<(Type, report::Doubt)>,
     /// The largest snapshot that this memory has grown for.
     peak: usize,
+}
+
+/// A stretch of a graph, and where its copy lies.
+#[derive(Clone, Copy)]
+pub struct Copied {
+    pub from: Address,
+    pub at: Offset,
+    pub len: usize,
+    /// It is neither a container's nor on the tracked heap.
+    pub may_be_constant: bool,
 }
 
 thread_local! {
@@ -78,10 +95,10 @@ pub fn write(
     let mut pass = SPARE_PASS.try_with(Cell::take).ok().flatten().unwrap_or_default();
     (pass.root, pass.untracked) = (Some(root), untracked);
     pass.out.attach(room);
-    let result = pass.write(object, root);
+    let result = pass.write(object, root, root.aliased());
     let size = pass.out.used();
     if result.is_err() && size > 0 {
-        *pass.out.header() = format::Header::default();
+        *pass.out.header() = Header::default();
     }
     *buffer = pass.out.detach();
     pass.peak = pass.peak.max(size);
@@ -92,9 +109,25 @@ pub fn write(
     result
 }
 
+/// Takes the same snapshot as `write`, without a warning, and says where its parts came from.
+pub fn trace(object: Address, root: Root) -> Result<(Buffer, Vec<Copied>)> {
+    let mut pass =
+        Box::new(Pass { root: Some(root), untracked: Untracked::KeepQuietly, ..Pass::default() });
+    pass.out.attach(Buffer::new(1024)?);
+    pass.write(object, root, u64::MAX)?;
+    let mut parts = Vec::new();
+    for Region { from, at, len, origin, .. } in plan::all_regions(&mut pass.identity)? {
+        if !at.is_null() && len > 0 && origin != Origin::Overlay {
+            parts.try_push(Copied { from, at, len, may_be_constant: origin == Origin::Loose })?;
+        }
+    }
+    Ok((pass.out.detach().ok_or(Error::OUT_OF_MEMORY)?, parts))
+}
+
 impl Pass {
+    /// `aliased` says which storage to record, as the root's own mask does.
     #[inline]
-    fn write(&mut self, object: Address, root: Root) -> Result {
+    fn write(&mut self, object: Address, root: Root, aliased: u64) -> Result {
         // The root is copied like the target of a pointer, and may be a base of something larger.
         let link = Link { site: root.ty(), slot: Offset::NULL };
         let mut whole =
@@ -104,22 +137,22 @@ impl Pass {
             whole = self.as_one_object(whole)?.unwrap_or(whole);
         }
         let region = Region { is_array: false, ..whole.region(Offset::NULL, Origin::Loose) };
-        let mut at = self.discover(region, root, root.aliased())?;
-        if root.aliased() != 0 {
+        let mut at = self.discover(region, root, aliased)?;
+        if aliased != 0 {
             at = self.reconcile(region, root, at)?;
         }
-        at = at + whole.skew;
-        let has_untracked = root.aliased() != 0 || !self.code_pointers.is_empty();
+        let has_untracked = aliased != 0 || !self.code_pointers.is_empty();
         let untracked = if has_untracked { self.report_untracked()? } else { 0 };
-        self.out.finish(&self.dynamic.entries, &self.dynamic.classes)?;
+        self.dynamic.finish();
+        let (blocks, marks, description) = self.blocks.finish()?;
+        let (symbols, classes) = (&self.dynamic.symbols, &self.dynamic.classes);
+        self.out.finish(Tables { symbols, classes, blocks, marks, description })?;
 
-        let header = self.out.header();
-        (header.magic, header.version, header.abi) = (format::MAGIC, format::VERSION, format::ABI);
-        (header.fingerprint, header.root, header.untracked) =
-            (root.fingerprint(), at.0 as u64, untracked);
-        for (to, &byte) in header.root_name.iter_mut().zip(root.name_bytes()) {
-            *to = byte as _;
-        }
+        let own = self.out.header();
+        (own.magic, own.version) = (header::MAGIC, header::VERSION);
+        (own.pointer_size, own.byte_order) = (size_of::<Address>() as u8, header::LITTLE_ENDIAN);
+        (own.fingerprint, own.root, own.untracked) =
+            (root.fingerprint(), (at + whole.skew).0 as u64, untracked);
         if self.keyed.is_empty() { Ok(()) } else { self.check_keys() }
     }
 
@@ -129,6 +162,7 @@ impl Pass {
         self.keyed.clear();
         self.dynamic.clear();
         self.code_pointers.clear();
+        self.blocks.restart(root.ty())?;
         self.out.restart(aliased, root.align())
     }
 
@@ -138,7 +172,8 @@ impl Pass {
         self.restart(root, aliased)?;
         self.doubts.clear();
         let ty = whole.ty.unwrap_or(root.ty());
-        whole.at = self.out.reserve(1, whole.len, ty.align())?;
+        whole.at = self.out.reserve_block(whole.len, ty.align())?;
+        self.blocks.add(whole.at, whole.len, Some(ty), image::Origin::New, 1)?;
         if aliased == 0 {
             self.copy_region(whole)?;
             self.run_tasks(0)?;
@@ -159,7 +194,7 @@ impl Pass {
     fn reconcile(&mut self, whole: Region, root: Root, mut at: Offset) -> Result<Offset> {
         // A cast may point into any storage, so all of it is recorded before a pointer is given up.
         let is_unsure = self.identity.blind || !self.identity.waiting.homeless.is_empty();
-        if is_unsure && root.aliased() != u64::MAX {
+        if is_unsure && self.out.aliased() != u64::MAX {
             at = self.discover(whole, root, u64::MAX)?;
         }
         if !self.identity.has_overlap()? {
@@ -171,7 +206,10 @@ impl Pass {
         self.copy_by_plan(&plan)?;
         self.drain()?;
         self.settle_waiting()?;
-        let copy = self.copy_of(whole, true)?;
-        copy.ok_or_else(|| Error::internal("the root's owner was not copied"))
+        let copy = self
+            .copy_of(whole, true)?
+            .ok_or_else(|| Error::internal("the root's owner was not copied"))?;
+        self.blocks.forget_origin(copy, whole.len);
+        Ok(copy)
     }
 }

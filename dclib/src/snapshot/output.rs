@@ -5,9 +5,12 @@ use crate::{
     abi,
     buffer::Buffer,
     error::{Code, Error, Result, TryGrow},
-    format::{self, BYTES_PER_BITMAP_WORD, HEADER_SIZE, Header, MAX_SIZE, WORD},
     schema::Type,
     units::{Address, Offset},
+};
+use hpvm_format::{
+    WORD,
+    header::{self, BYTES_PER_BITMAP_WORD, Header, MAX_SIZE, SIZE as HEADER_SIZE},
 };
 
 /// Live objects of the user's that have their place in the buffer: an `hpvm_dc_task`.
@@ -31,6 +34,15 @@ pub struct Link {
 
 const _: () = assert!(size_of::<Task>() == size_of::<abi::hpvm_dc_task>());
 const _: () = assert!(size_of::<Link>() == size_of::<abi::hpvm_dc_link>());
+
+/// The parts of a snapshot that follow its slots.
+pub struct Tables<'a> {
+    pub symbols: &'a [[u64; 2]],
+    pub classes: &'a [[u64; 2]],
+    pub blocks: &'a [[u64; 2]],
+    pub marks: &'a [u64],
+    pub description: &'a [u8],
+}
 
 #[derive(Default)]
 #[repr(C)]
@@ -84,7 +96,7 @@ impl Output {
     }
 
     fn clear_slots(&mut self) {
-        let words = format::bitmap_words(self.used());
+        let words = header::bitmap_words(self.used());
         if words > 0 {
             self.slots[..words].fill(0);
         }
@@ -95,7 +107,7 @@ impl Output {
     fn follow_buffer(&mut self) -> Result {
         let buffer = self.buffer.as_ref().ok_or(Error::OUT_OF_MEMORY)?;
         self.cursor.data = buffer.bytes().pointer();
-        self.slots.try_grow_to(format::bitmap_words(buffer.capacity()), 0)?;
+        self.slots.try_grow_to(header::bitmap_words(buffer.capacity()), 0)?;
         self.cursor.slots = self.slots.as_mut_ptr();
         self.cursor.capacity = buffer.capacity() as u64;
         Ok(())
@@ -175,6 +187,18 @@ impl Output {
     pub fn reserve(&mut self, count: usize, size: usize, align: usize) -> Result<Offset> {
         self.align = self.align.max(align);
         self.reserve_at_multiple(count, size, align)
+    }
+
+    /// Room for a block, which has a word of its own even if it is empty.
+    #[inline]
+    pub fn reserve_block(&mut self, len: usize, align: usize) -> Result<Offset> {
+        self.reserve(1, len.max(1), align)
+    }
+
+    /// Precedes what a program may pass to `free` or `realloc`. glibc takes the word for a size, and
+    /// stops at zero where any other value might corrupt its heap.
+    pub fn add_fence(&mut self) -> Result {
+        self.reserve(1, 1, WORD).map(drop)
     }
 
     /// Like `reserve`, but aligns only the offset and asks nothing of the buffer's address.
@@ -278,7 +302,7 @@ impl Output {
 
     /// Appends the tables, and fills in the header's account of the layout.
     #[inline]
-    pub fn finish(&mut self, symbols: &[u64], classes: &[u64]) -> Result {
+    pub fn finish(&mut self, tables: Tables) -> Result {
         if !self.unaligned.is_empty() {
             self.unaligned.sort_unstable();
             self.unaligned.dedup();
@@ -286,33 +310,37 @@ impl Output {
             self.unaligned.retain(|slot| self.unaligned_dropped.binary_search(slot).is_err());
         }
         let objects_end = self.used();
-        let words = format::bitmap_words(objects_end);
-        let mut at =
-            self.reserve(words + self.unaligned.len() + symbols.len() + classes.len(), WORD, WORD)?;
-        let (size, align, unaligned_slots) = (self.used(), self.align, self.unaligned.len() as u64);
-        // SAFETY: an offset is one word.
-        let unaligned = unsafe {
-            std::slice::from_raw_parts(self.unaligned.as_ptr().cast(), self.unaligned.len())
-        };
-        for table in [&self.slots[..words], unaligned, symbols, classes]
-            .into_iter()
-            .filter(|table| !table.is_empty())
-        {
-            // SAFETY: the room has just been reserved, and is aligned.
-            unsafe {
-                self.address(at)
-                    .pointer::<u64>()
-                    .copy_from_nonoverlapping(table.as_ptr(), table.len())
-            };
-            at = at + size_of_val(table);
+        let Tables { symbols, classes, blocks, marks, description } = tables;
+        let header = self.header();
+        header.bitmap = objects_end as u64;
+        [header.symbols, header.classes, header.blocks] =
+            [symbols, classes, blocks].map(|table| table.len() as u64);
+        (header.marks, header.schema_size) = (marks.len() as u64, description.len() as u64);
+        self.header().unaligned_slots = self.unaligned.len() as u64;
+        let parts = self.header().parts();
+        let size = parts.schema.start + header::padded_schema_size(description.len());
+        self.reserve(1, size - objects_end, WORD)?;
+        self.bytes(Offset(size - 2 * WORD), 2 * WORD).fill(0);
+        let sources = [
+            (Address::of(self.slots.as_ptr()), parts.bitmap),
+            (Address::of(self.unaligned.as_ptr()), parts.unaligned_slots),
+            (Address::of(symbols.as_ptr()), parts.symbols),
+            (Address::of(classes.as_ptr()), parts.classes),
+            (Address::of(blocks.as_ptr()), parts.blocks),
+            (Address::of(marks.as_ptr()), parts.marks),
+            (Address::of(description.as_ptr()), parts.schema),
+        ];
+        for (from, part) in sources.into_iter().filter(|(_, part)| !part.is_empty()) {
+            // SAFETY: each part is as long as its list, whose items are plain words or bytes.
+            self.bytes(Offset(part.start), part.len())
+                .copy_from_slice(unsafe { from.bytes(part.len()) });
         }
+        let align = self.align;
         let buffer = self.buffer.as_mut().ok_or(Error::OUT_OF_MEMORY)?;
         buffer.align(size, align)?;
         self.cursor.data = buffer.bytes().pointer();
         let header = self.header();
-        (header.size, header.bitmap) = (size as u64, objects_end as u64);
-        (header.alignment, header.unaligned_slots) = (align as u32, unaligned_slots);
-        header.symbols = (symbols.len() / crate::symbols::ENTRY_WORDS) as u64;
+        (header.size, header.alignment) = (size as u64, align as u32);
         Ok(())
     }
 }

@@ -9,14 +9,17 @@ use super::{
     identity::Identity,
     regions::{Origin, Region},
     resolve::is_overruled,
-    targets::block_align,
+    targets::{block_align, has_unlisted_gaps},
 };
 use crate::{
+    abi,
     error::{Result, TryGrow},
     heap::Block,
+    os::modules::read_only_bytes_from,
     schema::{Holds, Type},
     units::Offset,
 };
+use hpvm_format::image;
 use std::cmp::Reverse;
 
 /// Overlapping regions, which get one piece of the buffer.
@@ -142,7 +145,7 @@ impl Plan {
 }
 
 /// Every region of the pass, less the guesses that a container has since proved wrong.
-fn all_regions(identity: &mut Identity) -> Result<Vec<Region>> {
+pub fn all_regions(identity: &mut Identity) -> Result<Vec<Region>> {
     identity.owned.sorted()?;
     let blocks = (identity.forwarding.whole_blocks())
         .filter_map(|(slot, entry)| Some(identity.whole_region(slot.block()?, entry)));
@@ -165,7 +168,24 @@ impl Pass {
     pub(super) fn copy_by_plan(&mut self, plan: &Plan) -> Result {
         for &Cluster { extent, align } in &plan.clusters {
             let skew = extent.from.0 % align;
-            let room = self.out.reserve(1, skew + extent.len, align)?;
+            let origin = match extent.allocation() {
+                image::Origin::Outside
+                    if extent.ty.is_some_and(|ty| ty.is(abi::HPVM_DC_TEXT))
+                        && read_only_bytes_from(extent.from).is_some() =>
+                {
+                    image::Origin::Literal
+                }
+                origin => origin,
+            };
+            self.out.add_fence()?;
+            let room = self.out.reserve_block(skew + extent.len, align)?;
+            self.blocks.add(
+                room + skew,
+                extent.len,
+                None,
+                origin,
+                if skew == 0 { align } else { 1 },
+            )?;
             self.out.bytes(room, skew).fill(0);
             self.copy_unknown_bytes(room + skew, extent.from, extent.len);
             self.identity.loose.add(Region { at: room + skew, ..extent })?;
@@ -179,6 +199,21 @@ impl Pass {
             else {
                 continue;
             };
+            let is_listed = |ty: &Type| {
+                region.origin != Origin::Guess
+                    || !Block::containing(region.from)
+                        .is_some_and(|block| has_unlisted_gaps(block, *ty))
+            };
+            if let Some(ty) = region.ty.filter(is_listed) {
+                let loose = self.identity.loose.sorted()?;
+                let cluster = loose.near(region.from).find(|cluster| region.end() <= cluster.end());
+                self.blocks.add_overlay(
+                    region.at,
+                    region.len,
+                    ty,
+                    cluster.map(|cluster| cluster.at),
+                )?;
+            }
             match region.objects() {
                 Some(objects) if nested => self.fix_up(objects)?,
                 Some(_) => self.copy_region(region)?,

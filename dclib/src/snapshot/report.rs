@@ -4,11 +4,11 @@ use super::{Pass, output::Link, resolve::Pointer};
 use crate::{
     abi,
     error::{self, Code, Error, Result, TryGrow},
-    format::WORD,
     heap::{Block, Slot, TagId},
     schema::{Holds, Type},
     units::{Address, Offset},
 };
+use hpvm_format::WORD;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
@@ -17,6 +17,7 @@ use std::collections::VecDeque;
 pub enum Untracked {
     #[default]
     Keep,
+    KeepQuietly,
     Null,
     Error,
 }
@@ -152,7 +153,7 @@ impl Pass {
         if self.untracked == Untracked::Error {
             return Err(Error::new(Code::UntrackedPointer, describe()));
         }
-        if site.first_report(reason.number()) {
+        if self.untracked != Untracked::KeepQuietly && site.first_report(reason.number()) {
             error::print(format_args!("warning: {}", describe()));
         }
         Ok(1)

@@ -102,6 +102,9 @@ impl Pass {
         while let Some(link) = self.identity.waiting.empty.pop() {
             let pointer = Pointer { pointee: None, ..self.pointer(link) };
             let place = self.place_of(&pointer, true)?;
+            if place.is_some_and(|place| pointer.target == place.end()) {
+                self.blocks.mark(link.slot, true)?;
+            }
             self.out.store(
                 link.slot,
                 place.map_or(0, |place| place.at.0 + (pointer.target - place.from)),
@@ -234,16 +237,20 @@ impl Pass {
         let at = place.at + (pointer.target - place.from);
         self.out.store(pointer.link.slot, (at + pointer.skew).0);
         let fits = pointer.len() <= place.end() - pointer.target;
-        let Some(ty) = pointer.pointee.filter(|ty| ty.size() > 0 && fits && !self.identity.planned)
-        else {
-            return Ok(());
-        };
+        let holds = pointer
+            .pointee
+            .filter(|ty| ty.size() > 0 && fits)
+            .map(|ty| (ty, place.holds(pointer.target, ty)));
+        self.mark_if_odd(pointer, &place, holds.map(|(_, holds)| holds))?;
+        let Some((ty, holds)) = holds.filter(|_| !self.identity.planned) else { return Ok(()) };
         let objects = pointer.region(at, Origin::Overlay);
         let guessed = Block::containing(place.from).filter(|_| place.origin == Origin::Guess);
-        match (place.holds(pointer.target, ty), place.ty) {
-            (Holds::Bytes, _)
-                if ty.needs_fixup() && self.overlay(objects)? && pointer.exact.is_none() =>
-            {
+        let within = place.ty.is_none_or(|ty| ty.kind() == abi::HPVM_DC_BYTE).then_some(place.at);
+        match (holds, place.ty) {
+            (Holds::Bytes, _) if ty.needs_fixup() => {
+                if !self.overlay(objects, within)? || pointer.exact.is_some() {
+                    return Ok(());
+                }
                 let is_bytes = place.ty.is_none() && pointer.target == place.from;
                 if guessed.is_some_and(|block| is_bytes && is_array_of(block, ty)) {
                     self.identity.waiting.presumed_arrays.try_push((place, ty))?;
@@ -260,7 +267,7 @@ impl Pass {
                     && is_overruled(guess, holds, ty) =>
             {
                 self.identity.overlapped = true;
-                self.overlay(objects)?;
+                self.overlay(objects, within)?;
             }
             // The pointer is to a part of what was copied, or just past a member array.
             _ => {}
@@ -268,8 +275,25 @@ impl Pass {
         Ok(())
     }
 
+    /// Tells a reader of a pointer that does not lead to an object of its type. `holds` is what
+    /// `place` has at the target, if there is room for one.
+    fn mark_if_odd(&mut self, pointer: &Pointer, place: &Region, holds: Option<Holds>) -> Result {
+        let is_end = pointer.target == place.end();
+        let is_odd = match pointer.pointee {
+            Some(ty) => {
+                ty.kind() != abi::HPVM_DC_BYTE
+                    && holds.is_none_or(|holds| holds == Holds::SomethingElse)
+            }
+            None => {
+                pointer.link.site.is(abi::HPVM_DC_POSITION)
+                    && (place.lead == 0 || pointer.target != place.from)
+            }
+        };
+        if is_end || is_odd { self.blocks.mark(pointer.link.slot, is_end) } else { Ok(()) }
+    }
+
     /// Follows the pointers of objects whose bytes are in the buffer. False if that has been done.
-    fn overlay(&mut self, region: Region) -> Result<bool> {
+    fn overlay(&mut self, region: Region, within: Option<Offset>) -> Result<bool> {
         let Some(objects) = region.objects() else { return Ok(false) };
         let covers = |other: &Region| {
             region.end() <= other.end() && other.holds(region.from, objects.ty) == Holds::That
@@ -281,6 +305,8 @@ impl Pass {
         }
         self.remember_exactly(region, region.at)?;
         self.identity.overlays.add(region)?;
+        self.out.align = self.out.align.max(objects.ty.align());
+        self.blocks.add_overlay(region.at, region.len, objects.ty, within)?;
         self.fix_up(objects)?;
         Ok(true)
     }
@@ -293,6 +319,7 @@ impl Pass {
             let element = Task { ty, at: block.at + offset, from: block.from + offset, count: 1 };
             if !self.identity.overlays.sorted()?.overlaps(element.from, ty.size()) {
                 self.identity.overlays.add(Region::of(element, Origin::Guess, true))?;
+                self.blocks.add_overlay(element.at, ty.size(), ty, Some(block.at))?;
                 self.fix_up(element)?;
             }
         }

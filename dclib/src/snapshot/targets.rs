@@ -3,6 +3,7 @@
 
 use super::{
     Pass,
+    blocks::origin_of,
     extent::terminated_len,
     forwarding::{Key, State},
     output::Task,
@@ -18,12 +19,13 @@ use crate::{
     schema::{Root, Type},
     units::Offset,
 };
+use hpvm_format::image;
 
 impl Pass {
     /// `None` if the target has no known extent.
     pub(super) fn copy_target(&mut self, pointer: &Pointer) -> Result<Option<Region>> {
         if pointer.exact.is_some() {
-            return self.copy_loose(pointer).map(Some);
+            return self.copy_loose(pointer, None).map(Some);
         }
         let Some((block, slot)) =
             Block::containing(pointer.target).zip(Slot::containing(pointer.target))
@@ -52,9 +54,9 @@ impl Pass {
                 });
                 let is_node = tag.tag().is_some_and(|tag| !tag.plain && tag.size == block.size);
                 match lone.filter(|_| is_node && self.type_with_tag(pointer, tag).is_none()) {
-                    Some(ty) => {
-                        self.copy_loose(&Pointer { exact: Some(ty.size()), ..*pointer }).map(Some)
-                    }
+                    Some(ty) => self
+                        .copy_loose(&Pointer { exact: Some(ty.size()), ..*pointer }, None)
+                        .map(Some),
                     None => self.copy_typed(pointer, block, key, tag).map(Some),
                 }
             }
@@ -126,13 +128,29 @@ impl Pass {
     /// Copies a whole block, as an array of `ty` or as bytes.
     fn copy_block(&mut self, block: Block, key: Key, ty: Option<Type>) -> Result<Region> {
         let align = block_align(block).max(ty.map_or(1, Type::align));
-        let at = self.out.reserve(1, block.size, align)?;
+        let listed = ty.filter(|ty| !has_unlisted_gaps(block, *ty));
+        let at = self.reserve_listed(block.size, listed, origin_of(block.contents), align)?;
         let identity = &mut self.identity;
         identity.overlapped |= identity.forwarding.get(key).state() != State::Unseen;
         identity.record_whole(key, State::Copied, ty, at)?;
         let region = identity.whole_region(block, identity.forwarding.get(key));
         self.copy_region(region)?;
         Ok(region)
+    }
+
+    /// Room for a block, and its entry in the table.
+    pub(super) fn reserve_listed(
+        &mut self,
+        len: usize,
+        ty: Option<Type>,
+        origin: image::Origin,
+        align: usize,
+    ) -> Result<Offset> {
+        if origin == image::Origin::Outside {
+            self.out.add_fence()?;
+        }
+        let at = self.out.reserve_block(len, align)?;
+        self.blocks.add(at, len, ty, origin, align).map(|()| at)
     }
 
     /// Writes all of a region that has its room.
@@ -154,13 +172,20 @@ impl Pass {
             return Ok(());
         }
         // No container is there to say which elements are alive, but the others are zero.
+        let has_gaps = ty.has_vtable();
         for offset in (0..len).step_by(ty.size()) {
+            let element = Task { ty, at: at + offset, from: from + offset, count: 1 };
             // SAFETY: the element lies in a live block.
-            if unsafe { (from + offset).bytes(ty.size()) }.iter().all(|&byte| byte == 0) {
-                self.out.bytes(at + offset, ty.size()).fill(0);
-                each_raw_pointer(ty, 0, &mut |inner| self.out.mark(at + offset + inner))?;
+            if unsafe { element.from.bytes(ty.size()) }.iter().any(|&byte| byte != 0) {
+                self.run(element)?;
+                if has_gaps {
+                    self.blocks.add_overlay(element.at, ty.size(), ty, Some(at))?;
+                }
             } else {
-                self.run(Task { ty, at: at + offset, from: from + offset, count: 1 })?;
+                self.out.bytes(element.at, ty.size()).fill(0);
+                if !has_gaps {
+                    self.write_blank(element)?;
+                }
             }
         }
         Ok(())
@@ -176,11 +201,17 @@ impl Pass {
         // SAFETY: the bytes lie in a mapped, constant segment.
         let count = unsafe { terminated_len(pointer.target, ty, room) };
         count
-            .map(|count| self.copy_loose(&Pointer { exact: Some(count * ty.size()), ..*pointer }))
+            .map(|count| {
+                self.copy_loose(
+                    &Pointer { exact: Some(count * ty.size()), ..*pointer },
+                    Some(image::Origin::Literal),
+                )
+            })
             .transpose()
     }
 
-    fn copy_loose(&mut self, pointer: &Pointer) -> Result<Region> {
+    /// `origin` is given where the address does not show it.
+    fn copy_loose(&mut self, pointer: &Pointer, origin: Option<image::Origin>) -> Result<Region> {
         let mut region = pointer.region(Offset::NULL, Origin::Loose);
         if let Some(at) = self.seen_exactly(region, Offset::NULL) {
             return Ok(Region { at, ..region });
@@ -192,12 +223,24 @@ impl Pass {
             .filter(is_over_aligned)
             .unwrap_or(1)
             .max(region.ty.map_or(1, Type::align));
-        region.at = self.out.reserve(1, region.len, align)?;
+        let origin = origin.unwrap_or_else(|| region.allocation());
+        // Without a count, the end of such an array is the allocator's slack, which holds no values.
+        let site = pointer.link.site;
+        let has_slack = origin != image::Origin::NewArray
+            && site.is(abi::HPVM_DC_NEW_ARRAY)
+            && !site.is(abi::HPVM_DC_COOKIE);
+        let listed = region.ty.filter(|ty| ty.needs_fixup() || !has_slack);
+        region.at = self.reserve_listed(region.len, listed, origin, align)?;
         self.remember_exactly(region, Offset::NULL)?;
         self.identity.record_part(region)?;
         self.copy_region(region)?;
         Ok(region)
     }
+}
+
+/// A container's spare elements are copied as empty objects, unless those would need a vtable.
+pub fn has_unlisted_gaps(block: Block, ty: Type) -> bool {
+    matches!(block.contents, Contents::Storage(_)) && ty.has_vtable()
 }
 
 /// Visits the offset of each raw pointer that is always part of a `ty` at `offset`.

@@ -10,8 +10,21 @@ use clang_sys::*;
 use std::collections::{HashMap, HashSet};
 
 pub const HOOK: &str = "hpvm_snapshot_custom";
-const PUBLIC_CALLS: [&str; 5] =
-    ["hpvm_do_snapshot", "try_snapshot", "snapshot_into", "use_on_device", "copy"];
+const PUBLIC_CALLS: [&str; 13] = [
+    "hpvm_do_snapshot",
+    "try_snapshot",
+    "snapshot_into",
+    "use_on_device",
+    "copy",
+    "open",
+    "load",
+    "map",
+    "receive",
+    "restore",
+    "write_back",
+    "send",
+    "broadcast",
+];
 
 #[derive(Default)]
 pub struct EntryPoints<'u> {
@@ -79,7 +92,8 @@ impl<'u> EntryPoints<'u> {
                 let role = match function.integer_argument(1) {
                     Some(0) => Role::Write,
                     Some(1) => Role::Read,
-                    _ => Role::Hook,
+                    Some(2) => Role::Hook,
+                    _ => Role::Restore,
                 };
                 self.roots.extend(function.type_argument(0).map(|ty| (ty, role, None)));
             }
@@ -108,6 +122,12 @@ impl<'u> EntryPoints<'u> {
     fn note_call(&mut self, call: Cursor<'u>) {
         let callee =
             call.referenced().filter(|callee| PUBLIC_CALLS.contains(&callee.name().as_str()));
+        // Other libraries have functions of these names too.
+        let is_ours = |callee: &Cursor| {
+            let name = names::qualified(*callee);
+            ["hpvm", "HpvmBuf::", "use_on_device"].iter().any(|start| name.starts_with(start))
+        };
+        let callee = callee.filter(is_ours);
         if let Some((ty, location)) =
             callee.and_then(|callee| callee.type_argument(0)).zip(call.location())
         {

@@ -170,9 +170,9 @@ impl<'u> Extractor<'_, 'u> {
             self::CXType_WChar => Scalar::Character { is_signed: self.has_x87 },
             self::CXType_UChar => Scalar::Byte { is_signed: false },
             self::CXType_SChar => Scalar::Byte { is_signed: true },
-            self::CXType_Bool | self::CXType_UShort..=self::CXType_UInt128 => {
-                Scalar::Integer { is_signed: false }
-            }
+            self::CXType_Bool => Scalar::Bool,
+            self::CXType_Float | self::CXType_Double => Scalar::Float,
+            self::CXType_UShort..=self::CXType_UInt128 => Scalar::Integer { is_signed: false },
             self::CXType_Short..=self::CXType_Int128 => Scalar::Integer { is_signed: true },
             self::CXType_Enum if names::qualified(ty.declaration()?) == "std::byte" => {
                 Scalar::Byte { is_signed: false }

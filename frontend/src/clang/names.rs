@@ -71,7 +71,18 @@ fn last_identifier(ty: Ty) -> String {
     }
 }
 
-/// Lists every template argument, where the compiler omits those that it takes for defaults.
+/// The standard containers' default arguments. An allocator of another kind keeps those before it.
+const DEFAULTS: [&str; 6] = [
+    "std::allocator<",
+    "std::char_traits<",
+    "std::less<",
+    "std::hash<",
+    "std::equal_to<",
+    "std::default_delete<",
+];
+
+/// Stored snapshots hold these names, so how they are written is a part of the format. The compiler's
+/// own text is not used for templates, since it omits what it takes for defaults.
 fn stable(unit: Cursor, ty: Ty) -> String {
     let ty = ty.unqualified();
     if let Some(pointee) = ty.pointee().filter(|_| ty.kind() != CXType_MemberPointer) {
@@ -101,9 +112,20 @@ fn stable(unit: Cursor, ty: Ty) -> String {
         ty.arguments().unwrap_or_default().into_iter().zip(0..).map(|(argument, index)| {
             let value =
                 || declaration.integer_argument(index).map_or_else(String::new, |n| n.to_string());
-            argument.map_or_else(value, |argument| stable(unit, argument)) + ","
+            argument.map_or_else(value, |argument| stable(unit, argument))
         });
-    format!("{}<{}>", qualified(declaration), arguments.collect::<String>())
+    let (name, mut arguments) = (qualified(declaration), arguments.collect::<Vec<_>>());
+    while let [_, .., last] = arguments.as_slice()
+        && name.starts_with("std::")
+        && DEFAULTS.iter().any(|default| last.starts_with(default))
+    {
+        arguments.pop();
+    }
+    match (name.as_str(), arguments.join(",").as_str()) {
+        (_, "") => name,
+        ("std::basic_string", "char") => "std::string".into(),
+        (_, arguments) => format!("{name}<{arguments}>"),
+    }
 }
 
 const UNQUALIFIED: &str = "(unqualified)";

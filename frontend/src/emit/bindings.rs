@@ -54,6 +54,7 @@ impl Pattern {
             Role::Write => "write",
             Role::Read => "read",
             Role::Hook => "hook",
+            Role::Restore => "restore",
             Role::Class => return None,
         };
         Some(Self {
@@ -176,7 +177,7 @@ impl Emitter<'_> {
         };
         let align = if root.reached.iter().any(is_matrix) { "::Eigen::AlignedMax" } else { "0" };
         format!(
-            "{{{}, {:#018x}u, {:#x}u, {align}, hpvm_dc_types, hpvm_dc_type_count}}",
+            "{{{}, {:#018x}u, {:#x}u, {align}}}",
             self.entry(root.ty),
             root.fingerprint,
             root.aliased

@@ -48,7 +48,7 @@ impl Emitter<'_> {
                     ));
                 }
             });
-            load.push(format!("hpvm_dc_register_v1(hpvm_dc_classes, {});", classes.len()));
+            load.push(format!("hpvm_dc_register_v2(hpvm_dc_classes, {});", classes.len()));
             unload.push(format!("hpvm_dc_unregister(hpvm_dc_classes, {});", classes.len()));
         }
         if let Some(library) = is_libcxx {

@@ -7,7 +7,8 @@ use super::{
     Emitter, heading,
     text::{Text, comment},
 };
-use crate::plan::{BitField, CoreKind, Expr, Kind, Member, Record, TypeId};
+use crate::plan::{BitField, CoreKind, Expr, Form, Kind, Member, Record, TypeId};
+use hpvm_format::schema::Rule;
 
 /// The plain data's destination inside `fixup` and `snapshot`.
 const IN_BUFFER: &str = "dc_w->data + dc_at";
@@ -206,7 +207,7 @@ impl Emitter<'_> {
                 ),
             );
         }
-        for BitField { name, bits } in &record.bit_fields {
+        for BitField { name, bits, .. } in &record.bit_fields {
             for byte in bits.start / 8..bits.end.div_ceil(8) {
                 let mask = (0..8)
                     .filter(|bit| bits.contains(&(byte * 8 + bit)))
@@ -235,7 +236,11 @@ impl Emitter<'_> {
                 if record.is_managed {
                     self.record_values(out, record, IN_BUFFER);
                 }
-                return record.members.iter().for_each(|member| self.member_fixup(out, member));
+                record.members.iter().for_each(|member| self.member_fixup(out, member));
+                if !matches!(record.form, Form::Ruled(Rule::Sparse(_))) {
+                    return;
+                }
+                "sparse_gaps"
             }
             Kind::Pointer(..) => "pointer",
             Kind::CodePointer => "code_pointer",

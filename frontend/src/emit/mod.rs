@@ -1,13 +1,15 @@
 //! Writes the code for a checked plan.
 //!
 //! `functions` and `table` are plain C over byte offsets. `assertions` and `bindings` are the C++
-//! that ties them to the user's types, and `c_glue` the same in C. `classes` registers vtables.
+//! that ties them to the user's types, and `c_glue` the same in C. `classes` registers vtables,
+//! and `revivals` serves `restore`.
 
 mod assertions;
 mod bindings;
 mod c_glue;
 mod classes;
 mod functions;
+mod revivals;
 mod table;
 mod text;
 
@@ -22,7 +24,7 @@ use std::collections::BTreeSet;
 use text::Text;
 
 /// `HPVM_DC_ABI` in the headers that this code is written for.
-const ABI: u32 = 1;
+const ABI: u32 = 2;
 
 const PROLOGUE: &str = r#"#pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wpragmas"
@@ -30,8 +32,9 @@ const PROLOGUE: &str = r#"#pragma GCC diagnostic push
 "#;
 
 /// About what the user's own declarations cause, or about what this code does on purpose.
-const SILENCED: [&str; 6] = [
+const SILENCED: [&str; 7] = [
     "pedantic",
+    "overlength-strings",
     "deprecated-declarations",
     "ignored-attributes",
     "unused-function",
@@ -79,7 +82,8 @@ pub fn emit(plan: &Plan, has_macros: bool) -> String {
     }
     emitter.declarations(&mut out);
     emitter.bindings(&mut out);
-    emitter.table(&mut out);
+    let revivals = emitter.revivals(&mut out);
+    emitter.table(&mut out, revivals);
     emitter.functions(&mut out);
     emitter.root_table(&mut out);
     if is_c {

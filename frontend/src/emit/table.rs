@@ -1,13 +1,14 @@
-//! The schema that libdclib reads: one `hpvm_dc_type` for each type.
+//! The tables that libdclib reads: one `hpvm_dc_type` for each type, and the file's schema.
 
 use super::{
     Emitter, heading,
-    text::{Text, literal},
+    text::{Text, bytes_literal, literal},
 };
 use crate::{
-    layout::{Field, Scalar, Shape},
+    layout::{Scalar, Shape},
     plan::{Core, CoreKind, Extent, KeyRule, Kind, TypeId},
 };
+use hpvm_format::schema::{self as stored, Description};
 
 impl Emitter<'_> {
     pub(super) fn declarations(&self, out: &mut Text) {
@@ -33,8 +34,28 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn table(&self, out: &mut Text) {
+    /// The schema that snapshots carry is cut from this one. Gives each used type's index in it.
+    fn file(&self, out: &mut Text, revivals: Option<&str>) -> Vec<stored::TypeId> {
+        const BYTES_PER_LINE: usize = 48;
+        let described = &self.plan.described;
+        let starts: Vec<_> = self.used.iter().map(|&id| described.id(id)).collect();
+        let Description { schema, used } = described.schema.extract(&starts).description;
+        let bytes = schema.encode();
+        out.nested("static const char hpvm_dc_schema[] =", ";", |out| {
+            bytes.chunks(BYTES_PER_LINE).for_each(|line| out.line(bytes_literal(line)));
+        });
+        out.line(format_args!(
+            "static hpvm_dc_file hpvm_dc_own_file = {{hpvm_dc_schema, {}, hpvm_dc_types, hpvm_dc_type_count, {}, {}}};",
+            bytes.len(),
+            revivals.unwrap_or(self.null()),
+            self.null()
+        ));
+        used
+    }
+
+    pub(super) fn table(&self, out: &mut Text, revivals: Option<&str>) {
         heading(out, "The type table");
+        let indexes = self.file(out, revivals);
         for &id in &self.used {
             let members = self.members(id);
             if !members.is_empty() {
@@ -62,7 +83,7 @@ impl Emitter<'_> {
             format_args!("{linkage}const hpvm_dc_type hpvm_dc_types[hpvm_dc_type_count] = {{"),
             "};",
             |out| {
-                self.used.iter().for_each(|&id| self.row(out, id));
+                self.used.iter().zip(indexes).for_each(|(&id, index)| self.row(out, id, index));
             },
         );
     }
@@ -77,7 +98,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn row(&self, out: &mut Text, id: TypeId) {
+    fn row(&self, out: &mut Text, id: TypeId, index: stored::TypeId) {
         let (ty, suffix) = (&self.plan[id], self.suffix(id));
         let or_null = |text: Option<String>| text.unwrap_or_else(|| self.null().into());
         let member_count = self.members(id).len() as u64;
@@ -112,7 +133,10 @@ impl Emitter<'_> {
         ));
         out.line(format_args!(" {},", functions.join(", ")));
         let binding = or_null(self.binding(id).map(|_| format!("&hpvm_dc_binding_{suffix}")));
-        out.line(format_args!(" {binding}, &hpvm_dc_states[hpvm_dc_id_{suffix}]}},"));
+        out.line(format_args!(
+            " {binding}, &hpvm_dc_states[hpvm_dc_id_{suffix}], &hpvm_dc_own_file, {}}},",
+            index.0
+        ));
     }
 
     fn kind(&self, id: TypeId) -> &'static str {
@@ -165,19 +189,12 @@ impl Emitter<'_> {
             }
             _ => (None, None),
         };
-        let (program, kind) = (self.plan.program, &self.plan[id].kind);
+        let kind = &self.plan[id].kind;
         let extent = if let Kind::Pointer(_, extent) = kind { Some(*extent) } else { None };
         let is_deque_iterator = |&id: &TypeId| {
             self.plan[id].name.starts_with("std::_Deque_iterator<")
                 || self.plan[id].name.starts_with("std::__deque_iterator<")
         };
-        let is_bytes = |field: &Field| {
-            let element = &program[program.without_extents(field.layout)];
-            element.size == 1
-                && element.signedness().is_some()
-                && program[field.layout].size == self.plan[id].size
-        };
-        let record = self.plan[id].layout.and_then(|layout| program[layout].record());
         let element = self.plan[id]
             .pointee()
             .and_then(|pointee| self.alias(self.plan[pointee].layout?))
@@ -189,11 +206,7 @@ impl Emitter<'_> {
             && self.plan[id].pointee().is_some_and(|pointee| self.plan[pointee].size > 0);
         let flags = [
             (facts.is_deferred, "HPVM_DC_DEFERRED"),
-            (
-                matches!(kind, Kind::Plain { .. })
-                    && record.is_some_and(|record| record.fields.iter().any(is_bytes)),
-                "HPVM_DC_RAW",
-            ),
+            (self.plan.is_union_of_bytes(id), "HPVM_DC_RAW"),
             (self.plan.flexible_member(id).is_some(), "HPVM_DC_OPEN_ENDED"),
             (self.plan.is_dynamic(id), "HPVM_DC_DYNAMIC"),
             (

@@ -46,7 +46,11 @@ pub fn comment(text: &str) -> String {
 }
 
 pub fn literal(text: &str) -> String {
-    let escaped = text.bytes().map(|byte| match byte {
+    bytes_literal(text.as_bytes())
+}
+
+pub fn bytes_literal(bytes: &[u8]) -> String {
+    let escaped = bytes.iter().map(|&byte| match byte {
         b'"' | b'\\' | b'?' => format!("\\{}", byte as char),
         b' '..=b'~' => (byte as char).to_string(),
         _ => format!("\\{byte:03o}"),

@@ -10,6 +10,9 @@ use crate::{
     layout::{Annotation, Field, LayoutId, Probe, Program, Scalar, Shape, scoped_names},
 };
 
+/// The name of what a `void*` with a count points to.
+pub const BYTES: &str = "bytes";
+
 /// The records whose fields an annotation may name, outermost first, with their offsets.
 pub type Scope = Vec<(LayoutId, u64)>;
 
@@ -198,7 +201,7 @@ impl Lowerer<'_> {
             Shape::Pointer(declared) if member.count.is_some() => {
                 let element = match program[declared].shape {
                     Shape::Void if pointee.is_none() => {
-                        self.add_aligned_part("bytes".into(), 1, 1, plain(1))
+                        self.add_aligned_part(BYTES.into(), 1, 1, plain(1))
                     }
                     Shape::Pointer(_) | Shape::Array { .. } => refined(self, declared)?,
                     Shape::Function => {

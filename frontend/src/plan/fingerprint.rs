@@ -1,9 +1,8 @@
-//! Hashes that are equal in two programs exactly when a snapshot means the same to both.
+//! Hashes by which one process knows a type, whichever of its files describes it.
 //!
-//! They leave out hooks, file names, and the names of a library's inner fields.
+//! They are not stored. A snapshot's own fingerprint is that of its `schema`.
 
 use super::{Facts, Kind, Plan, TypeId};
-use std::collections::BTreeSet;
 use xxhash_rust::xxh3::Xxh3;
 
 #[derive(Default)]
@@ -76,16 +75,6 @@ pub fn of_type(plan: &Plan, id: TypeId, parts: &[Facts]) -> u64 {
         Kind::VtablePointer => {
             hasher.text("Vtable");
         }
-    }
-    hasher.0.digest()
-}
-
-/// Covers the root and all that its declared types reach.
-pub fn of_root(plan: &Plan, root: TypeId, reached: &[TypeId]) -> u64 {
-    let all: BTreeSet<_> = reached.iter().map(|&id| plan.facts(id).fingerprint).collect();
-    let mut hasher = Hasher::default();
-    for fingerprint in [plan.facts(root).fingerprint].into_iter().chain(all) {
-        hasher.number(fingerprint);
     }
     hasher.0.digest()
 }

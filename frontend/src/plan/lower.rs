@@ -1,7 +1,7 @@
 //! Turns layouts into plan types.
 
 use super::{
-    BitField, Extent, Kind, Member, Problem, Record, Type, TypeId,
+    BitField, Extent, Kind, Meaning, Member, Memory, Problem, Record, Type, TypeId,
     annotations::{self, Scope},
     models,
 };
@@ -9,8 +9,8 @@ use crate::{
     diagnostic::Code,
     layout::{self, Annotation, Field, LayoutId, POINTER_SIZE, Probe, Program, Scalar, Shape},
 };
-use std::borrow::Cow;
-use std::collections::HashMap;
+use hpvm_format::schema::Role;
+use std::{borrow::Cow, collections::HashMap};
 
 const INCOMPLETE: Problem = Problem {
     code: Code::Incomplete,
@@ -69,6 +69,7 @@ pub struct Lowered {
     pub allocated: Vec<TypeId>,
     /// The concrete polymorphic ones.
     pub classes: Vec<TypeId>,
+    pub unions: HashMap<TypeId, Vec<Member>>,
     pub probes: Vec<Probe>,
 }
 
@@ -78,7 +79,7 @@ pub struct Lowerer<'p> {
     ids: HashMap<Key, TypeId>,
     pending: Vec<(TypeId, Key)>,
     /// Each union, with its members.
-    unions: Vec<(TypeId, Vec<TypeId>)>,
+    unions: Vec<(TypeId, Vec<Member>)>,
     /// Each stand-in that becomes the other type if that is plain, and otherwise the problem.
     guards: Vec<(TypeId, TypeId, Problem)>,
     pub probes: Vec<Probe>,
@@ -105,7 +106,11 @@ pub fn lower(program: &Program) -> Lowered {
     }
     lowerer.refuse_unions_with_pointers();
     lowerer.refuse_embedded_flexible_arrays();
-    Lowered { types: lowerer.types, roots, allocated, classes, probes: lowerer.probes }
+    // A guarded member shares its bytes with others, so its values cannot be checked.
+    let guarded =
+        lowerer.guards.iter().map(|&(guard, id, _)| (guard, vec![Member::hidden("", 0, id)]));
+    let unions = lowerer.unions.into_iter().chain(guarded).collect();
+    Lowered { types: lowerer.types, roots, allocated, classes, unions, probes: lowerer.probes }
 }
 
 pub fn flexible_member(types: &[Type], id: TypeId) -> Option<&Member> {
@@ -141,6 +146,8 @@ impl Lowerer<'_> {
                 size: layout.size,
                 align: layout.align,
                 kind,
+                memory: Memory::New,
+                notes: Vec::new(),
             });
             self.pending.push((id, key));
             id
@@ -152,12 +159,25 @@ impl Lowerer<'_> {
         self.add_aligned_part(name, size, POINTER_SIZE, kind)
     }
 
+    pub fn distinguish(&mut self, id: TypeId, memory: Memory, notes: Vec<String>) {
+        (self.types[id.0].memory, self.types[id.0].notes) = (memory, notes);
+    }
+
     pub fn size_of(&self, id: TypeId) -> u64 {
         self.types[id.0].size
     }
 
     pub fn add_aligned_part(&mut self, name: String, size: u64, align: u64, kind: Kind) -> TypeId {
-        self.types.push(Type { name, layout: None, is_base: false, size, align, kind });
+        self.types.push(Type {
+            name,
+            layout: None,
+            is_base: false,
+            size,
+            align,
+            kind,
+            memory: Memory::New,
+            notes: Vec::new(),
+        });
         TypeId(self.types.len() - 1)
     }
 
@@ -244,7 +264,7 @@ impl Lowerer<'_> {
         if !record.is_union {
             return Kind::Record(lowered);
         }
-        self.unions.push((id, lowered.members.iter().map(|member| member.ty).collect()));
+        self.unions.push((id, lowered.members));
         let bit_ends = lowered.bit_fields.iter().map(|field| field.bits.end.div_ceil(8));
         let sizes = record
             .fields
@@ -264,7 +284,10 @@ impl Lowerer<'_> {
                 continue;
             };
             let label = format!("the virtual base {}", program[base].names.display);
-            into.members.push(Member::hidden(&label, offset, self.base_type(base, None)));
+            into.members.push(
+                Member::hidden(&label, offset, self.base_type(base, None))
+                    .meaning(Meaning::VirtualBase),
+            );
         }
         result
     }
@@ -294,11 +317,10 @@ impl Lowerer<'_> {
         for base in record.bases.iter().filter(|base| !base.is_virtual) {
             let label = format!("the base {}", program[base.layout].names.display);
             if program.is_dynamic(base.layout) {
-                into.members.push(Member::hidden(
-                    &label,
-                    start + base.offset,
-                    self.base_type(base.layout, site),
-                ));
+                into.members.push(
+                    Member::hidden(&label, start + base.offset, self.base_type(base.layout, site))
+                        .meaning(Meaning::Base),
+                );
             } else {
                 self.add_hidden(into, &label, start + base.offset, base.layout, site);
             }
@@ -308,13 +330,26 @@ impl Lowerer<'_> {
             if let Some(width) = field.bit_width {
                 let first = start * 8 + field.bit_offset;
                 if !field.name.is_empty() {
-                    into.bit_fields
-                        .push(BitField { name: field.name.clone(), bits: first..first + width });
+                    let is_signed = program[field.layout].signedness() == Some(true)
+                        || matches!(
+                            program[field.layout].shape,
+                            Shape::Scalar(Scalar::Enum { is_signed: true })
+                        );
+                    into.bit_fields.push(BitField {
+                        name: field.name.clone(),
+                        bits: first..first + width,
+                        is_signed,
+                    });
                 }
             } else if record.is_library && field.name.starts_with("__padding") {
                 // libc++ spells some of its padding out.
             } else if record.is_library && (field.name.starts_with('_') || field.name.is_empty()) {
                 self.add_hidden(into, &field.name, offset, field.layout, site);
+                if let (Shape::Pointer(_), Some(added)) =
+                    (&program[field.layout].shape, into.members.last_mut())
+                {
+                    added.meaning = meaning_of(record, field);
+                }
             } else if annotations::needs_splicing(program, field) && field.annotations.is_empty() {
                 let prefix =
                     if field.name.is_empty() { String::new() } else { format!("{}.", field.name) };
@@ -355,6 +390,9 @@ impl Lowerer<'_> {
             notes,
             ..Member::hidden(label, offset, self.type_of(field.layout, site))
         };
+        if let Some(record) = scope.last().and_then(|&(id, _)| self.program[id].record()) {
+            member.meaning = meaning_of(record, field);
+        }
         if !field.annotations.is_empty()
             || scope
                 .last()
@@ -391,7 +429,9 @@ impl Lowerer<'_> {
 
     /// A union's bytes are copied as they are, which is right only if no member needs more.
     fn refuse_unions_with_pointers(&mut self) {
-        let unions: HashMap<_, _> = self.unions.iter().cloned().collect();
+        let types = |members: &[Member]| members.iter().map(|member| member.ty).collect();
+        let unions: HashMap<_, _> =
+            self.unions.iter().map(|(id, members)| (*id, types(members))).collect();
         let mut known = HashMap::new();
         for (id, _) in &self.unions {
             if !is_plain(&self.types, &unions, &mut known, *id) {
@@ -425,6 +465,32 @@ impl Lowerer<'_> {
     }
 }
 
+/// It counts only if the field is a pointer.
+fn meaning_of(record: &layout::Record, field: &Field) -> Meaning {
+    let is_end =
+        if record.is_library { record.name.contains("iter") } else { has_word_end(&field.name) };
+    match (field.is_reference, is_end) {
+        (true, _) => Meaning::Pointer(Role::Reference, None),
+        (_, true) => Meaning::Pointer(Role::End, None),
+        _ => Meaning::Field,
+    }
+}
+
+/// As `end`, `m_end`, `endOfText` and `rowEnd2` have, and `friend` and `endpoint` do not.
+fn has_word_end(name: &str) -> bool {
+    let name = name.as_bytes();
+    name.windows(3).enumerate().any(|(at, word)| {
+        let continues = |letter: &u8| {
+            letter.is_ascii_lowercase() || (word == b"END" && letter.is_ascii_uppercase())
+        };
+        let starts_word =
+            word == b"End" || name[..at].last().is_none_or(|letter| !letter.is_ascii_alphabetic());
+        [b"end", b"End", b"END"].iter().any(|end| word == *end)
+            && starts_word
+            && !name.get(at + 3).is_some_and(continues)
+    })
+}
+
 pub fn plain(size: u64) -> Kind {
     Kind::Plain { data: Some(0..size).filter(|_| size > 0).into_iter().collect() }
 }
@@ -446,4 +512,17 @@ fn is_plain(
             .all(|part| is_plain(types, unions, known, part));
     known.insert(id, answer);
     answer
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_word_end_makes_a_field_an_end() {
+        for name in ["end", "end_", "m_end", "endOfText", "rowEnd2", "pEnd", "ROW_END"] {
+            assert!(super::has_word_end(name), "{name}");
+        }
+        for name in ["friend", "endpoint", "sender", "Ends", "BACKEND", "ENDS", "e"] {
+            assert!(!super::has_word_end(name), "{name}");
+        }
+    }
 }

@@ -1,7 +1,8 @@
 //! What each byte of each type means to a snapshot.
 //!
 //! `lower` turns layouts into the few kinds below, asking `models` about library types. `facts`
-//! and `keys` work out what follows from them, and `reach` what each root needs.
+//! and `keys` work out what follows from them, `schema` how snapshots describe them, and `reach`
+//! what each root needs.
 
 mod annotations;
 mod expression;
@@ -12,19 +13,22 @@ mod local;
 mod lower;
 mod models;
 mod reach;
+mod schema;
 
 pub use expression::Expr;
 pub use facts::Facts;
 pub use local::{Clue, clues};
 pub use reach::Root;
+pub use schema::Described;
 
 use crate::{
     diagnostic::{Code, Location},
-    layout::{LayoutId, Probe, Program, Role, Shape},
+    layout::{Field, LayoutId, Probe, Program, Role, Shape},
 };
+use hpvm_format::schema as stored;
 use std::{
     borrow::Cow,
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     ops::{Index, Range},
 };
 
@@ -37,6 +41,9 @@ pub struct Plan<'p> {
     /// By type id.
     pub facts: Vec<Facts>,
     pub roots: Vec<Root>,
+    pub described: Described,
+    /// The members of each type that is copied as bytes because they overlap.
+    unions: HashMap<TypeId, Vec<Member>>,
     /// What lowering found it could not know.
     questions: Vec<Probe>,
 }
@@ -51,6 +58,24 @@ pub struct Type {
     pub size: u64,
     pub align: u64,
     pub kind: Kind,
+    pub memory: Memory,
+    /// Tells apart a library's parts that are laid out alike, but allocated or ordered differently.
+    pub notes: Vec<String>,
+}
+
+/// Where a container's storage, or a `Storage`, comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Memory {
+    New,
+    NewArray,
+    Malloc,
+    Tracked,
+    Eigen {
+        is_aligned: bool,
+    },
+    /// Any object of this type will do.
+    Allocator(LayoutId),
+    Stateful,
 }
 
 pub enum Kind {
@@ -108,6 +133,38 @@ pub struct Record {
     pub bit_fields: Vec<BitField>,
     /// Its plain members describe its pointers, so a hook must see none of them.
     pub is_managed: bool,
+    /// Holds in every sound object.
+    pub requires: Option<Expr>,
+    pub form: Form,
+}
+
+/// What a library's record is, beyond its members.
+#[derive(Default)]
+pub enum Form {
+    #[default]
+    Ordinary,
+    Ruled(stored::Rule),
+    /// Its first member is the pointer.
+    Shared {
+        is_weak: bool,
+        is_libcxx: bool,
+    },
+    /// Each value of the tag has the index of its member.
+    Sum {
+        tag_offset: u64,
+        tag_size: u64,
+        alternatives: Vec<Option<usize>>,
+    },
+}
+
+/// What a member is, beyond its type. Copying does not depend on it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Meaning {
+    Field,
+    Base,
+    VirtualBase,
+    /// An iterator's comes with its container's element, if that is known.
+    Pointer(stored::Role, Option<TypeId>),
 }
 
 pub struct Member {
@@ -126,6 +183,7 @@ pub struct Member {
     pub notes: String,
     /// Where its value is read, which for a capacity is the size.
     pub source_offset: u64,
+    pub meaning: Meaning,
 }
 
 impl Member {
@@ -141,13 +199,19 @@ impl Member {
             when: None,
             notes: String::new(),
             source_offset: offset,
+            meaning: Meaning::Field,
         }
+    }
+
+    pub fn meaning(self, meaning: Meaning) -> Self {
+        Self { meaning, ..self }
     }
 }
 
 pub struct BitField {
     pub name: String,
     pub bits: Range<u64>,
+    pub is_signed: bool,
 }
 
 pub struct Core {
@@ -260,10 +324,13 @@ impl<'p> Plan<'p> {
             types: lowered.types,
             facts: Vec::new(),
             roots: Vec::new(),
+            described: Described::default(),
+            unions: lowered.unions,
             questions: lowered.probes,
         };
         keys::decide(&mut plan);
         plan.facts = facts::derive(&plan);
+        plan.described = Described::new(&plan);
         plan.roots = reach::roots(&plan, &lowered.roots, &lowered.allocated);
         reach::add_classes(&mut plan, &lowered.classes, &lowered.allocated);
         reach::mark_used(&mut plan);
@@ -287,6 +354,20 @@ impl<'p> Plan<'p> {
         self[id].layout.is_some_and(|layout| self.program.is_dynamic(layout))
     }
 
+    /// Whether it is a union that an array of bytes fills, so that it may hold other objects.
+    pub fn is_union_of_bytes(&self, id: TypeId) -> bool {
+        let (program, ty) = (self.program, &self[id]);
+        let is_bytes = |field: &Field| {
+            let element = &program[program.without_extents(field.layout)];
+            element.size == 1
+                && element.signedness().is_some()
+                && program[field.layout].size == ty.size
+        };
+        let record = ty.layout.and_then(|layout| program[layout].record());
+        matches!(ty.kind, Kind::Plain { .. })
+            && record.is_some_and(|record| record.fields.iter().any(is_bytes))
+    }
+
     /// The last member of a record that ends with a flexible array.
     pub fn flexible_member(&self, id: TypeId) -> Option<&Member> {
         lower::flexible_member(&self.types, id)
@@ -303,7 +384,11 @@ impl<'p> Plan<'p> {
     }
 
     pub fn may_be_read(&self, class: LayoutId) -> bool {
-        self.may_lead_to(class, &[Role::Read])
+        self.may_lead_to(class, &[Role::Read, Role::Restore])
+    }
+
+    pub fn may_be_restored(&self, class: LayoutId) -> bool {
+        self.may_lead_to(class, &[Role::Restore])
     }
 
     pub fn may_be_written(&self, class: LayoutId) -> bool {

@@ -1,6 +1,6 @@
 //! What each root reaches, and which storage its raw pointers may point into.
 
-use super::{Kind, Plan, TypeId, fingerprint};
+use super::{Kind, Plan, TypeId};
 use crate::{
     diagnostic::Location,
     layout::{self, LayoutId, Role, Site},
@@ -107,7 +107,8 @@ fn root(plan: &Plan, root: &layout::Root, ty: TypeId, allocated: &[TypeId]) -> R
         has_void_pointer: false,
     };
     reach.add(ty);
-    let fingerprint = fingerprint::of_root(plan, ty, &reach.types);
+    let fingerprint =
+        hpvm_format::schema::fingerprint(&plan.described.schema, plan.described.id(ty));
     let mut known = 0;
     while root.role != Role::Read
         && std::mem::replace(&mut known, reach.types.len()) < reach.types.len()
@@ -156,7 +157,10 @@ pub fn add_classes(plan: &mut Plan, classes: &[TypeId], allocated: &[TypeId]) {
     loop {
         let is_needed = |&(_, layout): &(TypeId, LayoutId)| {
             own.contains(&layout)
-                || plan.may_lead_to(layout, &[Role::Write, Role::Read, Role::Hook, Role::Class])
+                || plan.may_lead_to(
+                    layout,
+                    &[Role::Write, Role::Read, Role::Hook, Role::Restore, Role::Class],
+                )
         };
         let needed: Vec<_>;
         (needed, waiting) = waiting.into_iter().partition(is_needed);

@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 /* Generated code asserts this, and the entry points that take a root carry it in their names. */
-enum hpvm_dc_version { HPVM_DC_ABI = 1 };
+enum hpvm_dc_version { HPVM_DC_ABI = 2 };
 
 /* ---- The schema: what hetero-dc knows of the program's types ---- */
 
@@ -98,7 +98,34 @@ typedef struct hpvm_dc_member {
 typedef struct hpvm_dc_state {
   uint32_t number;
   uint32_t reported;
+  void* described;
 } hpvm_dc_state;
+
+/* Allocates if `block` is null, and gives null on failure. Otherwise it frees the block. */
+typedef void* (*hpvm_dc_memory)(void* block, size_t size, size_t align);
+
+enum hpvm_dc_destruction { HPVM_DC_UNNAMED, HPVM_DC_TRIVIAL, HPVM_DC_NONTRIVIAL };
+
+/* What `restore` needs of a type from the user's compiler. Any function may be null. */
+typedef struct hpvm_dc_revival {
+  hpvm_dc_memory memory; /* of a container's storage, or of an object from `new` */
+  void (*destroy)(void* first, size_t count);
+  uint64_t (*hash)(const void* container, const void* element);
+  /* Gives a control block whose deleter is `drop`, or calls that and gives null. */
+  void* (*make_control)(void* payload, void (*drop)(void* payload));
+  void (*construct)(void* place);
+  uint32_t destruction; /* an hpvm_dc_destruction */
+} hpvm_dc_revival;
+
+/* What one file's generated code describes. */
+typedef struct hpvm_dc_file {
+  const char* schema; /* encoded as in a snapshot */
+  uint64_t schema_size;
+  const struct hpvm_dc_type* types;
+  uint64_t type_count;
+  const hpvm_dc_revival* revivals; /* one for each type; null unless the file calls restore */
+  void* decoded;                   /* libdclib's; it starts as null */
+} hpvm_dc_file;
 
 typedef struct hpvm_dc_type {
   const char* name;
@@ -120,6 +147,8 @@ typedef struct hpvm_dc_type {
   void (*snapshot)(struct hpvm_dc_writer* w, uint64_t at, const char* from, uint64_t count);
   const hpvm_dc_binding* binding;
   hpvm_dc_state* state;
+  hpvm_dc_file* file;
+  uint32_t schema_index; /* among the types of the file's schema */
 } hpvm_dc_type;
 
 typedef struct hpvm_dc_root {
@@ -127,9 +156,7 @@ typedef struct hpvm_dc_root {
   uint64_t fingerprint;
   /* Bit `fingerprint % 64` is set for each type whose storage a raw pointer may point into. */
   uint64_t aliased;
-  uint64_t align;            /* that this build's vector instructions need */
-  const hpvm_dc_type* types; /* all of its file's, to look tags up in */
-  uint64_t type_count;
+  uint64_t align; /* that this build's vector instructions need */
 } hpvm_dc_root;
 
 /* A polymorphic class. Its vtable pointers lie at fixed distances into its vtable group. */
@@ -140,7 +167,7 @@ typedef struct hpvm_dc_class {
   uint32_t is_exact;      /* or only the least that the distance can be */
 } hpvm_dc_class;
 
-void hpvm_dc_register_v1(const hpvm_dc_class* classes, size_t count);
+void hpvm_dc_register_v2(const hpvm_dc_class* classes, size_t count);
 void hpvm_dc_unregister(const hpvm_dc_class* classes, size_t count);
 /* Gives the vtable of a shared_ptr's control block that frees nothing. */
 void hpvm_dc_register_control(int is_libcxx, const void* vtable, const hpvm_dc_type* file);
@@ -200,17 +227,58 @@ void hpvm_dc_elements(hpvm_dc_writer* w, uint64_t at, const char* from, const hp
 /* How many bytes of its block lie from `address` on, or -1 if it is not on the tracked heap. */
 int64_t hpvm_dc_room(const char* address);
 void hpvm_dc_skip(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
+void hpvm_dc_sparse_gaps(hpvm_dc_writer* w, uint64_t at, const char* from,
+                         const hpvm_dc_type* type);
 void hpvm_dc_run_hook(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
 
 /* ---- What the public headers call ---- */
 
 /* Writes into `*buf`, which may be null, and may replace it. Returns an hpvm_error_code. */
-uint32_t hpvm_dc_snapshot_v1(HpvmBuf** buf, const void* object, const hpvm_dc_root* root,
+uint32_t hpvm_dc_snapshot_v2(HpvmBuf** buf, const void* object, const hpvm_dc_root* root,
                              const hpvm_options* options, hpvm_error* error);
 void hpvm_dc_release(HpvmBuf* buf);
-void* hpvm_dc_use_v1(HpvmBuf* buf, const hpvm_dc_root* root);
+void* hpvm_dc_use_v2(HpvmBuf* buf, const hpvm_dc_root* root);
 void hpvm_dc_done(HpvmBuf* buf);
 __attribute__((noreturn)) void hpvm_dc_abort(const char* call, const char* message);
+
+/* In these, the options and the error may be null. Those that give a pointer give null on failure,
+   and the others an hpvm_error_code. */
+void* hpvm_dc_open_v2(void* bytes, size_t size, const hpvm_dc_root* root,
+                      const hpvm_read_options* options, hpvm_error* error);
+/* Like hpvm_dc_use_v2, but hpvm_dc_close ends the use. */
+void* hpvm_dc_view_v2(HpvmBuf* buf, const hpvm_dc_root* root);
+void hpvm_dc_close(void* bytes);
+uint32_t hpvm_dc_save(const HpvmBuf* buf, const char* path, hpvm_error* error);
+HpvmBuf* hpvm_dc_load_v2(const char* path, const hpvm_dc_root* root,
+                         const hpvm_read_options* options, hpvm_error* error);
+HpvmBuf* hpvm_dc_map_v2(const char* path, const hpvm_dc_root* root,
+                        const hpvm_read_options* options, hpvm_error* error);
+uint32_t hpvm_dc_send(int descriptor, const HpvmBuf* buf, hpvm_error* error);
+HpvmBuf* hpvm_dc_receive_v2(int descriptor, const hpvm_dc_root* root,
+                            const hpvm_read_options* options, hpvm_error* error);
+/* The two functions stand for `new` and `new[]`. C passes null, and gets malloc. */
+void* hpvm_dc_restore_v2(const HpvmBuf* buf, const hpvm_dc_root* root, hpvm_dc_memory single,
+                         hpvm_dc_memory array, hpvm_error* error);
+uint32_t hpvm_dc_write_back_v2(const HpvmBuf* buf, void* object, const hpvm_dc_root* root,
+                               hpvm_error* error);
+
+/* A snapshot as it travels: with a checksum, and without an address. */
+typedef struct hpvm_dc_parcel {
+  struct hpvm_dc_header header;
+  const char* body; /* all that follows the header */
+  HpvmBuf* copy;    /* null, or what the body lies in; release it afterwards */
+} hpvm_dc_parcel;
+
+/* For a transport that libdclib does not link against. The receiver passes the header to
+   hpvm_dc_expect, fills in the body, and has hpvm_dc_accept_v2 validate it or free it. */
+uint32_t hpvm_dc_pack(const HpvmBuf* buf, hpvm_dc_parcel* parcel, hpvm_error* error);
+HpvmBuf* hpvm_dc_expect(const struct hpvm_dc_header* header, const hpvm_read_options* options,
+                        hpvm_error* error);
+HpvmBuf* hpvm_dc_accept_v2(HpvmBuf* buf, const hpvm_dc_root* root, const hpvm_read_options* options,
+                           hpvm_error* error);
+
+/* Aborts if `block` lies in a snapshot, where nothing can be freed. */
+void hpvm_dc_check_free(const void* block);
 
 void hpvm_dc_hook_copy(HpvmBuf* buf, const void* member, const void* original,
                        const hpvm_dc_root* root);

@@ -31,7 +31,7 @@ HpvmBuf* hpvm_dc_try_snapshot(const void* object, const hpvm_dc_root* root,
   error = error ? error : &ignored;
   error->code = HPVM_OK;
   error->message[0] = '\0';
-  if (hpvm_dc_snapshot_v1(&buf, object, root, options ? options : &defaults, error) == HPVM_OK) {
+  if (hpvm_dc_snapshot_v2(&buf, object, root, options ? options : &defaults, error) == HPVM_OK) {
     return buf;
   }
   hpvm_dc_release(buf);

@@ -10,7 +10,7 @@
 namespace hpvm::detail {
 
 // A reader needs only a type's layout, so it may lack the hooks that a writer needs.
-enum class Role : int { write, read, hook };
+enum class Role : int { write, read, hook, restore };
 
 // Defined by generated code. The name is the linker's message when there is none.
 template <class T, Role R>

@@ -3,11 +3,11 @@
 use crate::{
     abi,
     error::Result,
-    format::WORD,
     schema::Type,
     snapshot::{Pass, output::Task},
     units::{Address, Offset},
 };
+use hpvm_format::WORD;
 
 #[derive(Clone, Copy)]
 #[repr(C)]

@@ -2,15 +2,18 @@
 //!
 //! Its nodes form one list. A bucket points to the node before its first, or to the list's head.
 
-use super::{Keyed, keys::hash_of, nodes::NodeLayout};
+use super::{Keyed, keys::hash_of, nodes::Nodes};
 use crate::{
     abi,
     error::{Result, TryGrow},
-    format::WORD,
     os::prefetch,
     schema::Type,
     snapshot::{Pass, output::Task},
     units::{Address, Offset},
+};
+use hpvm_format::{
+    WORD,
+    schema::{Hashes, Shape},
 };
 use rustc_hash::FxHashMap;
 use std::mem::offset_of;
@@ -92,12 +95,11 @@ impl Pass {
             return Err(self.broken(table.ty));
         }
         let buckets = self.copy_hash_core(table, &core)?;
-        // libc++ keeps the hash before the element, and libstdc++ after it.
-        let cache = if table.ty.is(abi::HPVM_DC_CACHED_HASH) { WORD } else { 0 };
-        let (head, tail) = if is_libcxx { (WORD + cache, 0) } else { (WORD, cache) };
-        let layout = NodeLayout::new(table.ty, head, tail)?;
-        let hash_offset = if is_libcxx { WORD } else { layout.tail_offset };
-        let first = self.reserve_nodes(&layout, core.count)?;
+        let hashes =
+            if table.ty.is(abi::HPVM_DC_CACHED_HASH) { Hashes::Cached } else { Hashes::Unknown };
+        let nodes = Nodes::of(table.ty, Shape::Hash { key_size: 0, hashes })?;
+        let (layout, hash_offset) = (nodes.layout, nodes.layout.hash_offset);
+        let first = self.reserve_nodes(&nodes, core.count)?;
         let method = Buckets::new(table.ty, &core)?;
         let head = offset_of!(Core, head);
         let (mut before, mut before_copy) = (table.from + head, table.at + head);
@@ -109,7 +111,7 @@ impl Pass {
             // SAFETY: `from` is a node.
             let next: Address = unsafe { from.read() };
             prefetch(next);
-            self.copy_node(&layout, node, from)?;
+            self.copy_node(&nodes, node, from)?;
             self.out.point(before_copy, node)?;
             let own_bucket = match method {
                 Buckets::CachedHash => {

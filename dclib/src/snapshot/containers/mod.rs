@@ -10,6 +10,7 @@ mod keys;
 mod nodes;
 mod path;
 mod sequence;
+mod sparse;
 mod tree;
 
 pub use keys::Keyed;
@@ -57,6 +58,7 @@ impl Pass {
         if len > 0 {
             self.out.align = self.out.align.max(ty.align());
             let align = (1 << len.ilog2()).clamp(16, 64).max(ty.align());
+            self.out.add_fence()?;
             elements.at = self.out.reserve_at_multiple(count, ty.size(), align)?;
         }
         self.out.point(storage.at, elements.at)?;

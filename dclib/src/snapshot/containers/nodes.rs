@@ -2,7 +2,6 @@
 
 use crate::{
     error::Result,
-    format::WORD,
     schema::Type,
     snapshot::{
         Pass,
@@ -11,45 +10,42 @@ use crate::{
     },
     units::{Address, Offset},
 };
+use hpvm_format::{schema::Shape, validate::NodeLayout};
 
 #[derive(Clone, Copy)]
-pub struct NodeLayout {
+pub struct Nodes {
     pub element: Type,
-    pub element_offset: usize,
-    /// The first word after the element.
-    pub tail_offset: usize,
-    pub size: usize,
-    align: usize,
-    has_padding: bool,
+    pub layout: NodeLayout,
 }
 
-impl NodeLayout {
-    /// `head` and `tail` are the bytes before and after the element.
-    pub fn new(container: Type, head: usize, tail: usize) -> Result<Self> {
+impl Nodes {
+    #[inline]
+    pub fn of(container: Type, shape: Shape) -> Result<Self> {
         let element = container.required_element()?;
-        let align = element.align().max(WORD);
-        let element_offset = head.next_multiple_of(element.align());
-        let tail_offset = (element_offset + element.size()).next_multiple_of(WORD);
-        let size = (tail_offset + tail).next_multiple_of(align);
-        let has_padding = size > head + element.size() + tail;
-        Ok(Self { element, element_offset, tail_offset, size, align, has_padding })
+        Ok(Self {
+            element,
+            layout: NodeLayout::new(shape, container.library(), element.size(), element.align()),
+        })
     }
 }
 
 impl Pass {
     /// Room for `count` nodes side by side, which are then filled in the order of iteration.
-    pub(super) fn reserve_nodes(&mut self, layout: &NodeLayout, count: usize) -> Result<Offset> {
+    pub(super) fn reserve_nodes(&mut self, nodes: &Nodes, count: usize) -> Result<Offset> {
         if count == 0 {
             return Ok(Offset::NULL);
         }
-        self.out.reserve(count, layout.size, layout.align)
+        self.out.reserve(count, nodes.layout.size, nodes.layout.align)
     }
 
     /// Copies a node's element. Its links are written afterwards.
     #[inline]
-    pub(super) fn copy_node(&mut self, layout: &NodeLayout, at: Offset, from: Address) -> Result {
-        let &NodeLayout { element: ty, element_offset: lead, size, .. } = layout;
-        if layout.has_padding {
+    pub(super) fn copy_node(&mut self, nodes: &Nodes, at: Offset, from: Address) -> Result {
+        let &Nodes {
+            element: ty,
+            layout: NodeLayout { element_offset: lead, size, has_padding, .. },
+        } = nodes;
+        if has_padding {
             self.out.bytes(at, size).fill(0);
         }
         if self.out.is_aliased(ty) {

@@ -2,10 +2,10 @@
 
 use crate::{
     error::Result,
-    format::WORD,
     snapshot::{Pass, output::Task},
     units::Address,
 };
+use hpvm_format::WORD;
 
 pub const COMPONENTS: usize = 32;
 /// The tag of a path that is one name, or empty.

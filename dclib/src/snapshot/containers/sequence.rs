@@ -1,10 +1,9 @@
 //! `vector<bool>`, `list`, `forward_list`, and libc++'s `valarray`.
 
-use super::nodes::NodeLayout;
+use super::nodes::Nodes;
 use crate::{
     abi,
     error::Result,
-    format::WORD,
     snapshot::{
         Pass,
         output::Task,
@@ -12,6 +11,7 @@ use crate::{
     },
     units::{Address, Offset},
 };
+use hpvm_format::{WORD, schema::Shape};
 
 impl Pass {
     pub(super) fn point_each<const N: usize>(
@@ -86,7 +86,7 @@ impl Pass {
 
     /// The core is a node without an element, followed by the size.
     pub(super) fn copy_list(&mut self, list: Task) -> Result {
-        let layout = NodeLayout::new(list.ty, 2 * WORD, 0)?;
+        let nodes = Nodes::of(list.ty, Shape::List)?;
         let next = if list.ty.is(abi::HPVM_DC_LIBCXX) { WORD } else { 0 };
         let links = |after: Offset, before: Offset| {
             if next == 0 { [after, before] } else { [before, after] }
@@ -94,13 +94,14 @@ impl Pass {
         // SAFETY: the task names a list.
         let (mut from, count): (Address, usize) =
             unsafe { ((list.from + next).read(), (list.from + 16).read()) };
-        let first = self.reserve_nodes(&layout, count)?;
-        let node = |index: usize| if index < count { first + index * layout.size } else { list.at };
+        let first = self.reserve_nodes(&nodes, count)?;
+        let node =
+            |index: usize| if index < count { first + index * nodes.layout.size } else { list.at };
         for index in 0..count {
             if from == list.from || from.is_null() {
                 return Err(self.broken(list.ty));
             }
-            self.copy_node(&layout, node(index), from)?;
+            self.copy_node(&nodes, node(index), from)?;
             self.point_each(node(index), links(node(index + 1), node(index.wrapping_sub(1))))?;
             // SAFETY: `from` is a node.
             from = unsafe { (from + next).read() };
@@ -110,7 +111,7 @@ impl Pass {
     }
 
     pub(super) fn copy_forward_list(&mut self, list: Task) -> Result {
-        let layout = NodeLayout::new(list.ty, WORD, 0)?;
+        let nodes = Nodes::of(list.ty, Shape::ForwardList)?;
         let (mut previous, mut from) = (list.at, list.from);
         loop {
             // SAFETY: the core and each node start with the link to the next node.
@@ -118,8 +119,8 @@ impl Pass {
             if from.is_null() {
                 return self.out.point(previous, Offset::NULL);
             }
-            let node = self.reserve_nodes(&layout, 1)?;
-            self.copy_node(&layout, node, from)?;
+            let node = self.reserve_nodes(&nodes, 1)?;
+            self.copy_node(&nodes, node, from)?;
             self.out.point(previous, node)?;
             previous = node;
         }

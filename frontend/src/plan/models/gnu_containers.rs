@@ -3,7 +3,7 @@
 use super::{Model, Subject};
 use crate::{
     layout::{LayoutId, Shape},
-    plan::{CoreKind, Kind},
+    plan::{CoreKind, Kind, Memory},
 };
 
 pub fn model(name: &str) -> Option<Model> {
@@ -112,7 +112,7 @@ fn element(subject: &Subject, inner: &str) -> Option<LayoutId> {
 
 fn valarray(subject: &mut Subject) -> Option<Kind> {
     let mut record = subject.managed();
-    subject.own(&mut record, "_M_data", subject.integer("_M_size")?)?;
+    subject.own(&mut record, "_M_data", subject.integer("_M_size")?, Memory::New)?;
     Some(Kind::Record(record))
 }
 

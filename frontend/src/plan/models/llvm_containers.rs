@@ -3,8 +3,9 @@
 use super::{Model, Subject};
 use crate::{
     layout::{LayoutId, Shape},
-    plan::{CoreKind, Kind},
+    plan::{CoreKind, Form, Kind},
 };
+use hpvm_format::schema::Rule;
 
 pub fn model(name: &str) -> Option<Model> {
     Some(match name.strip_prefix("std::")? {
@@ -89,10 +90,12 @@ fn hash_table(subject: &mut Subject, function: usize) -> Option<Kind> {
     subject.pointee(subject.find("__next_")?)?;
     let start =
         subject.core_at(&[("__bucket_list_", 0), ("__first_node_", 16), ("__size_", 24)])?;
-    subject.keyed(
-        CoreKind::Hash { is_cached: true },
-        start..start + 32,
-        element(subject, function)?,
-        function,
-    )
+    let kind = CoreKind::Hash { is_cached: true };
+    let mut table =
+        subject.keyed(kind, start..start + 32, element(subject, function)?, function)?;
+    if let Kind::Record(record) = &mut table {
+        record.form =
+            Form::Ruled(Rule::LoadFactor(subject.find("__max_load_factor_")?.offset as usize));
+    }
+    Some(table)
 }

@@ -11,15 +11,14 @@ mod stateless;
 mod sums;
 
 use super::{
-    Core, CoreKind, Expr, KeyRule, Keys, Kind, Member, Problem, Record, TypeId,
+    Core, CoreKind, Expr, KeyRule, Keys, Kind, Member, Memory, Problem, Record, TypeId,
     lower::{Lowerer, Site},
 };
 use crate::{
     diagnostic::Code,
     layout::{self, LayoutId, Program, Shape},
 };
-use std::borrow::Cow;
-use std::{collections::VecDeque, ops::Range};
+use std::{borrow::Cow, collections::VecDeque, ops::Range};
 
 pub const NO_MODEL: Problem = Problem {
     code: Code::Library,
@@ -244,9 +243,34 @@ impl<'p> Subject<'_, 'p> {
         element: TypeId,
         keys: Option<Keys>,
     ) -> Kind {
+        let memory = self.memory();
+        let allocator = self
+            .record
+            .type_arguments()
+            .last()
+            .filter(|_| !matches!(memory, Memory::New | Memory::Tracked));
+        let notes = keys.iter().map(|keys| keys.function).chain(allocator);
+        let notes = notes.map(|id| self.program[id].names.stable.clone()).collect();
         let core = Core { kind, is_libcxx: self.is_libcxx(), element, keys };
         let core = self.add_part(range.end - range.start, Kind::Core(core));
+        self.lowerer.distinguish(core, memory, notes);
         self.around(Member::hidden("the elements", range.start, core))
+    }
+
+    /// A container's allocator is its last argument.
+    fn memory(&self) -> Memory {
+        let has_allocator =
+            !["std::unique_ptr", "std::valarray"].contains(&self.record.name.as_str());
+        let Some(allocator) = self.record.type_arguments().last().filter(|_| has_allocator) else {
+            return Memory::New;
+        };
+        match self.program[allocator].record().map(|record| record.name.as_str()) {
+            Some("std::allocator") => Memory::New,
+            Some("DeepCopyAlloc") => Memory::Tracked,
+            Some("std::pmr::polymorphic_allocator") => Memory::Allocator(allocator),
+            _ if self.program.is_empty(allocator) => Memory::Allocator(allocator),
+            _ => Memory::Stateful,
+        }
     }
 
     /// The subject as this member, and whatever else it holds: an allocator, a comparison, a deleter.
@@ -283,11 +307,17 @@ impl<'p> Subject<'_, 'p> {
     }
 
     /// Makes the pointer `name` the owner of `count` elements.
-    fn own(&mut self, record: &mut Record, name: &str, count: Expr) -> Option<()> {
+    fn own(&mut self, record: &mut Record, name: &str, count: Expr, memory: Memory) -> Option<()> {
         let element = self.type_of(self.pointee(self.find(name)?)?);
         let member = record.members.iter_mut().find(|member| member.label == name)?;
         member.ty = self.add_part(layout::POINTER_SIZE, Kind::Storage(element));
         member.count = Some(count);
+        let unaligned = (memory == Memory::Eigen { is_aligned: false }).then_some("unaligned");
+        self.lowerer.distinguish(
+            member.ty,
+            memory,
+            [name].into_iter().chain(unaligned).map(String::from).collect(),
+        );
         Some(())
     }
 }

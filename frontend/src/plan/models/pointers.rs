@@ -3,8 +3,9 @@
 use super::{Found, Model, Subject};
 use crate::{
     layout::{LayoutId, POINTER_SIZE, Shape},
-    plan::{CoreKind, Expr, Extent, Kind, Member, Record},
+    plan::{CoreKind, Expr, Extent, Form, Kind, Meaning, Member, Record},
 };
+use hpvm_format::schema::{Nodes, Role};
 
 /// Their pointers lead to a container's nodes or chunks.
 const ITERATORS: [&str; 17] = [
@@ -67,11 +68,9 @@ fn unique(subject: &mut Subject) -> Option<Kind> {
         deleter.is_some_and(|deleter| deleter.is_library && deleter.name == "std::default_delete");
     let (element, extent) = match program[target].shape {
         Shape::Array { element, count: None } => {
-            let has_own_new = program[element].record().is_some_and(|record| {
-                record.other_names.iter().any(|name| name.starts_with("operator new"))
-            });
-            let is_known =
-                is_default && !has_own_new && program[element].names.nameable().is_some();
+            let is_known = is_default
+                && !program.has_own_new(element)
+                && program[element].names.nameable().is_some();
             (element, if is_known { Extent::NewArray } else { Extent::Unknown })
         }
         // It owns its object alone, and the object is no larger than its type says.
@@ -85,7 +84,10 @@ fn unique(subject: &mut Subject) -> Option<Kind> {
         _ => (target, Extent::Single),
     };
     let found = subject.pointer_to(Found { offset: 0, layout: subject.id }, element)?;
-    let member = subject.single(found, extent)?;
+    let mut member = subject.single(found, extent)?;
+    if is_default && extent == Extent::Single {
+        member.meaning = Meaning::Pointer(Role::Owner, None);
+    }
     Some(subject.around(member))
 }
 
@@ -102,7 +104,11 @@ fn shared(subject: &mut Subject, is_weak: bool) -> Option<Kind> {
         Member { when: is_weak.then_some(Expr::IsAlive { offset: 8, is_libcxx }), ..pointer },
         Member::hidden("the control block", 8, control),
     ];
-    Some(Kind::Record(Record { members, ..Record::default() }))
+    Some(Kind::Record(Record {
+        members,
+        form: Form::Shared { is_weak, is_libcxx },
+        ..Record::default()
+    }))
 }
 
 fn view(subject: &mut Subject) -> Option<Kind> {
@@ -114,19 +120,45 @@ fn view(subject: &mut Subject) -> Option<Kind> {
         || subject.record.integer_argument(1).map(Expr::Constant),
         |name| subject.integer(name),
     )?;
-    let mut members = vec![Member { count: Some(count), ..subject.single(data, Extent::Counted)? }];
+    let pointer =
+        subject.single(data, Extent::Counted)?.meaning(Meaning::Pointer(Role::View, None));
+    let mut members = vec![Member { count: Some(count), ..pointer }];
     members.extend(size.and_then(|name| subject.member(name)));
     Some(Kind::Record(Record { members, is_managed: true, ..Record::default() }))
 }
 
 fn reference(subject: &mut Subject) -> Option<Kind> {
     let found = subject.find("_M_data").or_else(|| subject.find("__f_"))?;
-    let member = subject.single(found, Extent::Single)?;
+    let member =
+        subject.single(found, Extent::Single)?.meaning(Meaning::Pointer(Role::Reference, None));
     Some(subject.around(member))
+}
+
+/// What the pointer of a node container's iterator means.
+fn node_pointer(subject: &mut Subject) -> Option<Meaning> {
+    let (program, name) = (subject.program, subject.record.name.to_lowercase());
+    let families = [
+        ("fwd_list", Nodes::ForwardList),
+        ("forward_list", Nodes::ForwardList),
+        ("list", Nodes::List),
+        ("tree", Nodes::Tree),
+        ("node_iterator", Nodes::Hash),
+        ("hash", Nodes::Hash),
+    ];
+    let (_, nodes) = families.into_iter().find(|(word, _)| name.contains(word))?;
+    let mut element = subject.record.type_argument(0);
+    // Two of libc++'s take a pointer to the node, and its maps wrap their pairs.
+    if subject.is_libcxx() && matches!(nodes, Nodes::ForwardList | Nodes::Hash) {
+        let node = subject.pointee(Found { offset: 0, layout: element? });
+        element = node.and_then(|node| program[node].record()?.type_argument(0));
+    }
+    let element = element.filter(|&id| !program[id].names.simple.starts_with("__"));
+    Some(Meaning::Pointer(Role::Node(nodes), element.map(|id| subject.lowerer.type_of(id, None))))
 }
 
 fn iterator(subject: &mut Subject) -> Option<Kind> {
     let mut record = Record::default();
+    let meaning = node_pointer(subject).unwrap_or(Meaning::Field);
     for field in &subject.record.fields {
         let ty = match subject.program[field.layout].shape {
             Shape::Pointer(_) => {
@@ -134,7 +166,7 @@ fn iterator(subject: &mut Subject) -> Option<Kind> {
             }
             _ => subject.type_of(field.layout),
         };
-        record.members.push(Member::hidden(&field.name, field.offset(), ty));
+        record.members.push(Member::hidden(&field.name, field.offset(), ty).meaning(meaning));
     }
     Some(Kind::Record(record))
 }

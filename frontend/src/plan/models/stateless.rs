@@ -1,7 +1,8 @@
 //! Types whose state belongs to one process. They arrive as if newly made: a mutex is unlocked.
 
 use super::{Found, Model, Subject};
-use crate::plan::{Kind, Member, Record};
+use crate::plan::{Expr, Form, Kind, Member, Record};
+use hpvm_format::schema::Rule;
 
 pub fn model(name: &str) -> Option<Model> {
     Some(match name {
@@ -11,10 +12,14 @@ pub fn model(name: &str) -> Option<Model> {
         | "std::timed_mutex"
         | "std::shared_mutex"
         | "std::shared_timed_mutex"
-        | "std::condition_variable"
-        | "std::pmr::polymorphic_allocator" => |_| Some(Kind::Record(Record::default())),
+        | "std::condition_variable" => |_| Some(Kind::Record(ruled(Rule::Unlocked))),
+        "std::pmr::polymorphic_allocator" => |_| Some(Kind::Record(ruled(Rule::NoResource))),
         _ => return None,
     })
+}
+
+fn ruled(rule: Rule) -> Record {
+    Record { form: Form::Ruled(rule), ..Record::default() }
 }
 
 /// Only glibc's note of whether the mutex is recursive is kept.
@@ -27,5 +32,13 @@ fn mutex(subject: &mut Subject) -> Option<Kind> {
     let found = kind(subject, Found { offset: 0, layout: subject.id });
     let members =
         found.map(|found| Member::hidden("the kind", found.offset, subject.type_of(found.layout)));
-    Some(Kind::Record(Record { members: members.into_iter().collect(), ..Record::default() }))
+    // glibc's kinds fit in ten bits.
+    let is_kind = |found: Found| {
+        Expr::Field { offset: found.offset, size: 4, is_signed: false }.by("<", 1 << 10)
+    };
+    Some(Kind::Record(Record {
+        members: members.into_iter().collect(),
+        requires: found.map(is_kind),
+        ..ruled(Rule::Unlocked)
+    }))
 }

@@ -1,7 +1,7 @@
 //! `optional`, `variant` and `expected`: only the active alternative is copied.
 
 use super::{Model, Subject};
-use crate::plan::{Kind, Member, Record};
+use crate::plan::{Form, Kind, Member, Record};
 
 pub fn model(name: &str) -> Option<Model> {
     Some(match name.strip_prefix("std::")? {
@@ -24,11 +24,21 @@ fn sum(
     alternatives: Vec<(i64, Member)>,
 ) -> Option<Kind> {
     let value = subject.integer(discriminant)?;
+    let tag = subject.find(discriminant)?;
+    // A `bool` has two values, whether or not both have a member.
+    let values = if subject.record.name == "std::variant" { alternatives.len() as i64 } else { 2 };
+    let form = Form::Sum {
+        tag_offset: tag.offset,
+        tag_size: subject.program[tag.layout].size,
+        alternatives: (0..values)
+            .map(|value| alternatives.iter().position(|(own, _)| *own == value))
+            .collect(),
+    };
     let active = alternatives
         .into_iter()
         .map(|(index, member)| Member { when: Some(value.clone().by("==", index)), ..member });
     let members = active.chain([subject.member(discriminant)?]).collect();
-    Some(Kind::Record(Record { members, is_managed: true, ..Record::default() }))
+    Some(Kind::Record(Record { members, is_managed: true, form, ..Record::default() }))
 }
 
 fn optional(subject: &mut Subject) -> Option<Kind> {

@@ -1,0 +1,116 @@
+//! The schemas that snapshots carry, cut from the generated files' own when first needed.
+#![allow(unsafe_code)]
+
+use crate::{
+    error::{Code, Error, Result},
+    schema::Type,
+    units::Address,
+};
+use hpvm_format::{
+    header::MAX_SCHEMA_SIZE,
+    schema::{self as stored, Description, Schema, TypeId},
+};
+use std::{
+    ffi::c_void,
+    sync::atomic::{AtomicPtr, Ordering},
+};
+
+/// The same for all of one file's entries for a type, and different for the types of a library that is loaded anew.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Identity(Address, TypeId);
+
+/// Gives what `slot` points to, which `make` fills in once and for good.
+///
+/// # Safety
+/// `slot` is static, starts as null, and is only used here, with one `T`.
+#[inline]
+unsafe fn once<T>(slot: *mut *mut c_void, make: impl FnOnce() -> Result<T>) -> Result<&'static T> {
+    // SAFETY: the caller's promise. The loser of a race frees its own copy, which nothing has seen.
+    unsafe {
+        let slot = AtomicPtr::from_ptr(slot);
+        if let Some(known) = slot.load(Ordering::Acquire).cast::<T>().as_ref() {
+            return Ok(known);
+        }
+        let made = Box::into_raw(Box::new(make()?));
+        Ok(
+            match slot.compare_exchange(
+                std::ptr::null_mut(),
+                made.cast(),
+                Ordering::AcqRel,
+                Ordering::Acquire,
+            ) {
+                Ok(_) => &*made,
+                Err(other) => {
+                    drop(Box::from_raw(made));
+                    &*other.cast()
+                }
+            },
+        )
+    }
+}
+
+impl Type {
+    /// Its file's schema, and its place there.
+    pub fn in_schema(self) -> Result<(&'static Schema, TypeId)> {
+        let file = self.raw().file;
+        // SAFETY: each entry points to its file, whose schema is a literal of this size.
+        let schema = unsafe {
+            once(&raw mut (*file).decoded, || {
+                let bytes = Address::of((*file).schema).bytes((*file).schema_size as usize);
+                Schema::decode(bytes)
+                    .map_err(|_| Error::internal("a generated schema cannot be read"))
+            })
+        };
+        Ok((schema?, TypeId(self.raw().schema_index)))
+    }
+
+    pub fn stored(self) -> Result<&'static stored::Type> {
+        self.in_schema().map(|(schema, id)| &schema[id])
+    }
+
+    pub fn identity(self) -> Result<Identity> {
+        self.in_schema().map(|(schema, id)| Identity(Address::of(schema), id))
+    }
+
+    /// What a snapshot of it says, unless its tables name other types too.
+    #[inline]
+    pub fn description(self) -> Result<&'static [u8]> {
+        // SAFETY: the state is static.
+        unsafe { once(&raw mut (*self.raw().state).described, || describe(&[self])) }
+            .map(Vec::as_slice)
+    }
+}
+
+/// The encoded description of these types, which may come from several files.
+#[cold]
+pub fn describe(used: &[Type]) -> Result<Vec<u8>> {
+    let used = used.iter().map(|ty| ty.in_schema()).collect::<Result<Vec<_>>>()?;
+    let description = match used.first() {
+        Some(&(file, _)) if used.iter().all(|&(other, _)| std::ptr::eq(file, other)) => {
+            file.extract(&used.iter().map(|&(_, id)| id).collect::<Vec<_>>()).description
+        }
+        _ => merge(&used),
+    };
+    let bytes = description.encode();
+    if bytes.len() > MAX_SCHEMA_SIZE {
+        return Err(Error::new(
+            Code::TooLarge,
+            "the description of the graph's types would pass the limit of 16 MiB; snapshot a part of it",
+        ));
+    }
+    Ok(bytes)
+}
+
+fn merge(used: &[(&'static Schema, TypeId)]) -> Description {
+    let (mut all, mut shifts) = (Schema::default(), Vec::<(&Schema, u32)>::new());
+    let mut starts = Vec::new();
+    for &(file, id) in used {
+        let known =
+            shifts.iter().find(|&&(other, _)| std::ptr::eq(file, other)).map(|&(_, shift)| shift);
+        let shift = known.unwrap_or_else(|| all.append(file));
+        shifts.extend(known.is_none().then_some((file, shift)));
+        starts.push((shift + id.0) as usize);
+    }
+    let (merged, ids) = all.minimized();
+    merged.extract(&starts.into_iter().map(|start| ids[start]).collect::<Vec<_>>()).description
+}

@@ -1,0 +1,94 @@
+//! Replaces a file so that, whatever happens, it holds either its old bytes or all of the new.
+
+use super::{Parcel, failure};
+use crate::{
+    accept::Known,
+    error::{Code, Error, Result},
+    os::descriptor::{self, Descriptor},
+};
+use hpvm_format::{image::Image, validate::Trust};
+use std::{
+    fs::{self, File, Metadata},
+    io,
+    os::{
+        fd::AsRawFd,
+        unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
+    },
+    path::{Path, PathBuf},
+};
+
+const MAX_LINKS: usize = 40;
+const TEMPORARY_PREFIX: &str = ".hpvm-save-";
+
+pub fn save(image: &Image, path: &Path) -> Result {
+    let failed = |error| failure(format_args!("save {path:?}"), &error);
+    // A good file is not given up for one that could never be read.
+    Known::of(image)?.checker.validate(image, Trust::Sender)?;
+    let parcel = Parcel::of(image)?;
+    let (target, old) = follow_links(path).map_err(failed)?;
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return Err(Error::new(
+            Code::Io,
+            format!(
+                "cannot save {path:?}: it is not a regular file; name a file, or use send for a pipe or a device"
+            ),
+        ));
+    }
+    replace(&target, old.as_ref(), &parcel).map_err(failed)
+}
+
+/// The file that `path` stands for, and its metadata if it exists.
+fn follow_links(path: &Path) -> io::Result<(PathBuf, Option<Metadata>)> {
+    let mut path = path.to_path_buf();
+    for _ in 0..MAX_LINKS {
+        match fs::symlink_metadata(&path) {
+            Ok(own) if own.is_symlink() => path = folder_of(&path).join(fs::read_link(&path)?),
+            Ok(own) => return Ok((path, Some(own))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok((path, None)),
+            Err(error) => return Err(error),
+        }
+    }
+    Err(io::Error::from_raw_os_error(libc::ELOOP))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn replace(path: &Path, old: Option<&Metadata>, parcel: &Parcel) -> io::Result<()> {
+    if old.is_some() {
+        // A rename would pass over a file's being read-only.
+        descriptor::check_writable(path)?;
+    }
+    let fill = |file: &File| {
+        if let Some(old) = old {
+            // Only root may give a file away.
+            let _ = fchown(file, Some(old.uid()), Some(old.gid()))
+                .or_else(|_| fchown(file, None, Some(old.gid())));
+            file.set_permissions(fs::Permissions::from_mode(old.mode()))?;
+        }
+        Descriptor(file.as_raw_fd()).write_all([parcel.header.as_bytes(), parcel.body])?;
+        file.sync_all()
+    };
+    let (folder, mut names) = (folder_of(path), tempfile::Builder::new());
+    names.prefix(TEMPORARY_PREFIX).permissions(fs::Permissions::from_mode(0o666));
+    // A file that has no name until it is whole leaves nothing behind if the process is killed.
+    let unnamed = File::options().write(true).custom_flags(libc::O_TMPFILE).open(folder).ok();
+    let temporary = match unnamed.filter(descriptor::can_be_named) {
+        Some(file) => {
+            fill(&file)?;
+            names.make_in(folder, |name| descriptor::give_name(&file, name))?.into_temp_path()
+        }
+        None => {
+            let named = names.tempfile_in(folder)?;
+            fill(named.as_file())?;
+            named.into_temp_path()
+        }
+    };
+    temporary.persist(path)?;
+    match File::open(folder).and_then(|folder| folder.sync_all()) {
+        // Some folders cannot be read, and some file systems cannot sync one.
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EACCES | libc::EINVAL)) => Ok(()),
+        synced => synced,
+    }
+}

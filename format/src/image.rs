@@ -1,0 +1,253 @@
+//! A snapshot's bytes, and the entries of its tables.
+
+use crate::{
+    Refusal, Result, WORD,
+    header::{self, Header, Parts},
+};
+
+/// Bytes whose header is sound and whose parts are all there. Nothing else is known of them.
+#[derive(Clone)]
+pub struct Image<'a> {
+    pub header: Header,
+    pub bytes: &'a [u8],
+    pub parts: Parts,
+}
+
+/// Says which vtable pointer belongs in a slot, in a form that every process understands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    pub slot: usize,
+    /// Among the snapshot's classes.
+    pub class: u32,
+    /// Into the class's vtable group.
+    pub distance: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Class {
+    /// Its fingerprint, or one of the two constants for control blocks.
+    pub id: u64,
+    pub ty: UsedType,
+}
+
+/// One more than an index into a description's `used`. Zero stands for no type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct UsedType(pub u32);
+
+/// Objects or bytes that no container owns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub at: usize,
+    pub len: usize,
+    pub ty: UsedType,
+    pub origin: Origin,
+    /// The base-two logarithm of an alignment above 16 that it was allocated with, or zero.
+    pub extra_align: u8,
+}
+
+/// How a block's original was allocated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// One object from `new`, or from wherever off the tracked heap.
+    New,
+    NewArray,
+    /// An array off the tracked heap.
+    Outside,
+    /// By `hpvm_malloc` and its kin.
+    Heap,
+    /// By `hpvm_new` or `hpvm_new_arr`.
+    Objects,
+    Literal,
+    /// Not allocated: the objects lie in the bytes of something else.
+    Overlay,
+}
+
+/// Says that a raw pointer does not lead to an object of its type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark {
+    pub slot: usize,
+    /// It points just past a piece of memory, and not at the next.
+    pub is_end: bool,
+}
+
+const OFFSET_BITS: u32 = 44;
+const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
+
+impl Symbol {
+    #[inline]
+    pub fn words(self) -> [u64; 2] {
+        [self.slot as u64, u64::from(self.class) << 32 | u64::from(self.distance)]
+    }
+
+    #[inline]
+    pub fn from_words([slot, value]: [u64; 2]) -> Self {
+        Self { slot: slot as usize, class: (value >> 32) as u32, distance: value as u32 }
+    }
+}
+
+impl Class {
+    pub const GNU_CONTROL: u64 = 1;
+    pub const LLVM_CONTROL: u64 = 2;
+
+    pub fn words(self) -> [u64; 2] {
+        [self.id, self.ty.0.into()]
+    }
+
+    pub fn from_words([id, ty]: [u64; 2]) -> Self {
+        Self { id, ty: UsedType(u32::try_from(ty).unwrap_or(u32::MAX)) }
+    }
+}
+
+impl UsedType {
+    pub const BYTES: Self = Self(0);
+    pub const ROOT: Self = Self(1);
+    pub const LIMIT: u32 = 1 << (64 - OFFSET_BITS);
+}
+
+impl Block {
+    #[inline]
+    pub fn words(self) -> [u64; 2] {
+        let details = self.origin as u64 | u64::from(self.extra_align) << 8;
+        [
+            self.at as u64 | u64::from(self.ty.0) << OFFSET_BITS,
+            self.len as u64 | details << OFFSET_BITS,
+        ]
+    }
+
+    #[inline]
+    pub fn from_words([first, second]: [u64; 2]) -> Option<Self> {
+        use Origin::*;
+        let details = second >> OFFSET_BITS;
+        Some(Self {
+            at: (first & OFFSET_MASK) as usize,
+            len: (second & OFFSET_MASK) as usize,
+            ty: UsedType((first >> OFFSET_BITS) as u32),
+            origin: *[New, NewArray, Outside, Heap, Objects, Literal, Overlay]
+                .get(details as u8 as usize)?,
+            extra_align: u8::try_from(details >> 8).ok().filter(|&power| power < 32)?,
+        })
+    }
+}
+
+impl Mark {
+    pub fn word(self) -> u64 {
+        (self.slot as u64) << 1 | u64::from(self.is_end)
+    }
+}
+
+fn words(bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> + Clone {
+    bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
+}
+
+#[inline]
+fn pair([first, second]: &[[u8; WORD]; 2]) -> [u64; 2] {
+    [u64::from_le_bytes(*first), u64::from_le_bytes(*second)]
+}
+
+fn pairs(bytes: &[u8]) -> &[[[u8; WORD]; 2]] {
+    bytes.as_chunks().0.as_chunks().0
+}
+
+impl<'a> Image<'a> {
+    /// `bytes` may run on past the snapshot's end.
+    pub fn new(bytes: &'a [u8]) -> Result<Self> {
+        let header = Header::read(bytes)?;
+        let own = bytes.get(..header.size as usize);
+        let bytes = own.ok_or_else(|| Refusal::truncated(bytes.len() as u64, header.size))?;
+        Ok(Self { header, bytes, parts: header.parts() })
+    }
+
+    /// Everything after the header.
+    pub fn body(&self) -> &'a [u8] {
+        &self.bytes[header::SIZE..]
+    }
+
+    /// Passes a snapshot that has none.
+    pub fn verify_checksum(&self) -> Result {
+        if self.header.flags == 0 || self.header.with_checksum(self.body()) == self.header {
+            return Ok(());
+        }
+        Err(Refusal::damaged("its checksum does not match its bytes"))
+    }
+
+    #[inline]
+    pub fn objects_end(&self) -> usize {
+        self.header.bitmap as usize
+    }
+
+    /// The word at `at`, which lies among the objects.
+    #[inline(always)]
+    pub fn word(&self, at: usize) -> usize {
+        self.bytes
+            .get(at..at + WORD)
+            .and_then(<[u8]>::first_chunk)
+            .map_or(0, |&word| usize::from_le_bytes(word))
+    }
+
+    /// The integer of `size` bytes, at most 8, at `at`.
+    #[inline]
+    pub fn integer(&self, at: usize, size: usize, is_signed: bool) -> i64 {
+        // The tables follow the objects, so a whole word is there.
+        let (word, spare) = (self.word(at) as u64, 64 - 8 * size.clamp(1, WORD));
+        if is_signed { (word << spare) as i64 >> spare } else { (word << spare >> spare) as i64 }
+    }
+
+    /// The offset that the pointer in `slot` leads to: zero for null, and any number if it is wild.
+    #[inline(always)]
+    pub fn target(&self, slot: usize) -> usize {
+        match self.word(slot) {
+            0 => 0,
+            // Offset zero lies in the header, as does one.
+            value => value.wrapping_sub(self.header.base as usize).max(1),
+        }
+    }
+
+    /// Whether relocation moves the word in `slot`.
+    pub fn is_relocated(&self, slot: usize) -> bool {
+        if slot.is_multiple_of(WORD) {
+            let byte = self.bytes[self.parts.bitmap.clone()].get(slot / WORD / 8);
+            return byte.is_some_and(|byte| byte >> (slot / WORD % 8) & 1 != 0);
+        }
+        let listed = self.bytes[self.parts.unaligned_slots.clone()].as_chunks().0;
+        listed.binary_search_by_key(&slot, |&word| usize::from_le_bytes(word)).is_ok()
+    }
+
+    pub fn bitmap(&self) -> impl ExactSizeIterator<Item = u64> + use<'a> {
+        words(&self.bytes[self.parts.bitmap.clone()])
+    }
+
+    pub fn unaligned_slots(&self) -> impl ExactSizeIterator<Item = usize> + use<'a> {
+        words(&self.bytes[self.parts.unaligned_slots.clone()]).map(|slot| slot as usize)
+    }
+
+    /// Every slot that relocation moves.
+    pub fn slots(&self) -> impl Iterator<Item = usize> + use<'a> {
+        crate::bits::ones(self.bitmap()).map(|bit| bit * WORD).chain(self.unaligned_slots())
+    }
+
+    pub fn symbols(&self) -> impl ExactSizeIterator<Item = Symbol> + use<'a> {
+        pairs(&self.bytes[self.parts.symbols.clone()]).iter().map(pair).map(Symbol::from_words)
+    }
+
+    pub fn symbol(&self, index: usize) -> Option<Symbol> {
+        pairs(&self.bytes[self.parts.symbols.clone()]).get(index).map(pair).map(Symbol::from_words)
+    }
+
+    pub fn classes(&self) -> impl ExactSizeIterator<Item = Class> + use<'a> {
+        pairs(&self.bytes[self.parts.classes.clone()]).iter().map(pair).map(Class::from_words)
+    }
+
+    pub fn blocks(&self) -> impl ExactSizeIterator<Item = Option<Block>> + use<'a> {
+        pairs(&self.bytes[self.parts.blocks.clone()]).iter().map(pair).map(Block::from_words)
+    }
+
+    pub fn marks(&self) -> impl ExactSizeIterator<Item = Mark> + use<'a> {
+        words(&self.bytes[self.parts.marks.clone()])
+            .map(|word| Mark { slot: (word >> 1) as usize, is_end: word & 1 != 0 })
+    }
+
+    /// An encoded `schema::Description`.
+    pub fn schema(&self) -> &'a [u8] {
+        &self.bytes[self.parts.schema.clone()]
+    }
+}

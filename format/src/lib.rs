@@ -1,0 +1,19 @@
+//! The format that `docs/format.md` specifies, shared by hetero-dc and libdclib. It reads bytes
+//! that may come from anyone, and has no `unsafe`.
+//!
+//! 1. `header`, `image`: where a snapshot's parts are
+//! 2. `schema`: what its types are
+//! 3. `validate`: whether its objects are what the schema says
+//! 4. `changes`: how two snapshots of one graph differ
+
+mod bits;
+pub mod changes;
+pub mod header;
+pub mod image;
+mod refusal;
+pub mod schema;
+pub mod validate;
+
+pub use refusal::{Cause, Refusal, Result};
+
+pub const WORD: usize = 8;

@@ -1,0 +1,196 @@
+//! Compares a stored type with a program's own, and names the first field that differs.
+
+use super::{Kind, Member, Schema, Type, TypeId, printable};
+use crate::{Cause, Refusal, Result};
+use std::collections::HashMap;
+
+/// Two types that must be the same.
+struct Pair {
+    stored: TypeId,
+    own: TypeId,
+    /// The earlier pair that leads here, and by which of its links.
+    from: Option<(usize, usize)>,
+}
+
+/// The pairs met in breadth-first order, and the index of one that differs.
+fn compare(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> (Vec<Pair>, Option<usize>) {
+    let mut pairs = vec![Pair { stored: stored.1, own: own.1, from: None }];
+    let (mut partners, mut conflict) = (HashMap::from([(stored.1, own.1)]), None);
+    let mut index = 0;
+    while let Some(pair) = pairs.get(index) {
+        let (theirs, ours) = (&stored.0[pair.stored], &own.0[pair.own]);
+        if theirs.unlinked() != ours.unlinked() {
+            return (pairs, Some(index));
+        }
+        for (link, (&stored, &own)) in theirs.links().into_iter().zip(ours.links()).enumerate() {
+            let next = Pair { stored, own, from: Some((index, link)) };
+            match partners.get(&stored) {
+                None => drop(partners.insert(stored, own)),
+                // No two of a program's types are alike, so one of them differs from this.
+                Some(&partner) if partner != own && conflict.is_none() => {
+                    conflict = Some(pairs.len())
+                }
+                Some(_) => continue,
+            }
+            pairs.push(next);
+        }
+        index += 1;
+    }
+    (pairs, conflict)
+}
+
+/// `own` is in a minimized schema.
+pub fn is_same(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> bool {
+    stored.0[stored.1].name == own.0[own.1].name && compare(stored, own).1.is_none()
+}
+
+/// Like `is_same`, with a refusal that says where they differ.
+pub fn check_same(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Result {
+    let (pairs, Some(index)) = compare(stored, own) else { return Ok(()) };
+    let (theirs, ours) = (stored.0.name(stored.1), own.0.name(own.1));
+    let own_library = || own.0.extract(&[own.1]).description.schema.library();
+    if theirs != ours {
+        return Err(Refusal::new(
+            Cause::WrongType,
+            format!(
+                "wrong type: the snapshot holds `{theirs}`, not this program's `{ours}`; name the \
+                 type that was snapshotted"
+            ),
+        ));
+    }
+    if let Some((theirs, ours)) = stored.0.library().zip(own_library()).filter(|(a, b)| a != b) {
+        return Err(Refusal::new(
+            Cause::Incompatible,
+            format!(
+                "the snapshot is for another ABI: its standard library is {}, and this program's \
+                 is {}; build both programs with one of them",
+                theirs.name(),
+                ours.name()
+            ),
+        ));
+    }
+    let sides = Sides { stored: stored.0, own: own.0 };
+    let pair = &pairs[index];
+    let (inner, what) = sides.describe(pair.stored, pair.own);
+    Err(Refusal::new(
+        Cause::WrongType,
+        format!(
+            "wrong type: `{ours}` has changed since the snapshot was taken: `{ours}{}` {what}; \
+             build both programs from the same definitions and layout flags",
+            path(own.0, &pairs, index, inner)
+        ),
+    ))
+}
+
+fn step(name: &str) -> String {
+    if name.is_empty() { String::new() } else { format!(".{}", printable(name)) }
+}
+
+/// The way from the root to a pair, and then `rest`.
+fn path(own: &Schema, pairs: &[Pair], mut index: usize, mut rest: String) -> String {
+    while let Some((outer, link)) = pairs[index].from {
+        let ty = &own[pairs[outer].own];
+        rest = match (ty.members().nth(link), &ty.kind) {
+            (Some(member), _) => step(&member.name) + &rest,
+            (None, Kind::Pointer { .. } | Kind::Shared { .. }) if rest.starts_with('.') => {
+                format!("->{}", &rest[1..])
+            }
+            _ => format!("[]{rest}"),
+        };
+        index = outer;
+    }
+    rest
+}
+
+struct Sides<'a> {
+    stored: &'a Schema,
+    own: &'a Schema,
+}
+
+impl Sides<'_> {
+    /// The steps to the field inside these types that differs, and how it does.
+    fn describe(&self, mut stored: TypeId, mut own: TypeId) -> (String, String) {
+        let mut steps = String::new();
+        // A change inside a member also moves what follows, so the member is looked into first.
+        loop {
+            let (theirs, ours) = (self.stored.name(stored), self.own.name(own));
+            if theirs != ours {
+                return (steps, format!("is `{theirs}` in the snapshot and `{ours}` here"));
+            }
+            let (theirs, ours) = (&self.stored[stored], &self.own[own]);
+            if let (Kind::Array { element: a, .. }, Kind::Array { element: b, .. }) =
+                (&theirs.kind, &ours.kind)
+            {
+                (stored, own, steps) = (*a, *b, steps + "[]");
+                continue;
+            }
+            let differs = |(a, b): &(&Member, &Member)| {
+                (&a.name, a.offset, a.relation, &a.count, &a.when)
+                    != (&b.name, b.offset, b.relation, &b.count, &b.when)
+                    || self.differ_at_a_glance(a.ty, b.ty)
+            };
+            let Some((a, b)) = theirs.members().zip(ours.members()).find(differs) else {
+                let (inner, what) = other_difference(theirs, ours);
+                return (steps + &inner, what);
+            };
+            let has = |ty: &Type, name: &str| ty.members().any(|member| member.name == name);
+            let (name, what) = match (has(theirs, &b.name), has(ours, &a.name)) {
+                (false, false) => {
+                    (b, format!("is called `{}` in the snapshot", printable(&a.name)))
+                }
+                (false, true) => (b, NEW.into()),
+                (true, false) => (a, GONE.into()),
+                _ if a.name != b.name => (b, "is at another place in the snapshot".into()),
+                _ if self.differ_at_a_glance(a.ty, b.ty) => {
+                    (stored, own, steps) = (a.ty, b.ty, steps + &step(&b.name));
+                    continue;
+                }
+                _ if a.offset != b.offset => {
+                    (b, format!("is at offset {} in the snapshot and {} here", a.offset, b.offset))
+                }
+                _ => (b, ANNOTATED.into()),
+            };
+            return (steps + &step(&name.name), what);
+        }
+    }
+
+    fn differ_at_a_glance(&self, stored: TypeId, own: TypeId) -> bool {
+        let (theirs, ours) = (&self.stored[stored], &self.own[own]);
+        (theirs.size, theirs.align) != (ours.size, ours.align)
+            || self.stored.name(stored) != self.own.name(own)
+    }
+}
+
+const NEW: &str = "is not in the snapshot";
+const GONE: &str = "is in the snapshot, but not in this program";
+const ANNOTATED: &str = "has other annotations in the snapshot";
+
+/// Of two types whose members agree as far as both have any.
+fn other_difference(theirs: &Type, ours: &Type) -> (String, String) {
+    let shared = theirs.members().count().min(ours.members().count());
+    let extra = |ty: &Type, what: &str| {
+        ty.members().nth(shared).map(|member| (step(&member.name), what.into()))
+    };
+    if let Some(found) = extra(ours, NEW).or_else(|| extra(theirs, GONE)) {
+        return found;
+    }
+    if let (Kind::Record(a), Kind::Record(b)) = (&theirs.kind, &ours.kind)
+        && let Some(field) = (b.bit_fields.iter().find(|field| !a.bit_fields.contains(field)))
+            .or_else(|| a.bit_fields.iter().find(|field| !b.bit_fields.contains(field)))
+    {
+        return (step(&field.name), "is a bit-field that differs in the snapshot".into());
+    }
+    let what = match (&theirs.kind, &ours.kind) {
+        _ if theirs.notes != ours.notes => {
+            let list = |ty: &Type| printable(&ty.notes.join(", "));
+            format!("declares [{}] in the snapshot and [{}] here", list(theirs), list(ours))
+        }
+        _ if (theirs.size, theirs.align) != (ours.size, ours.align) => format!(
+            "has size {} and alignment {} in the snapshot, and {} and {} here",
+            theirs.size, theirs.align, ours.size, ours.align
+        ),
+        (Kind::Pointer { .. }, _) | (_, Kind::Pointer { .. }) => ANNOTATED.into(),
+        _ => "is defined differently in the snapshot".into(),
+    };
+    (String::new(), what)
+}

@@ -1,0 +1,133 @@
+//! Integer expressions over a record's bytes. They give what generated code's give.
+
+use super::encoded;
+use crate::image::Image;
+use serde::{Deserialize, Serialize};
+
+encoded! {
+    /// In postfix order.
+    pub struct Expr(pub Vec<Term>);
+
+    #[derive(Copy)]
+    pub enum Term {
+        Constant(i64),
+        Field { offset: usize, size: usize, is_signed: bool },
+        /// How many bytes of the record's block lie from this offset on.
+        Room(usize),
+        Binary(Operator),
+        /// Of a condition and two values.
+        Choice,
+    }
+
+    #[derive(Copy)]
+    pub enum Operator {
+        Add,
+        Subtract,
+        Multiply,
+        Divide,
+        Remainder,
+        ShiftLeft,
+        ShiftRight,
+        BitAnd,
+        BitOr,
+        BitXor,
+        And,
+        Or,
+        Equal,
+        NotEqual,
+        Less,
+        LessOrEqual,
+        Greater,
+        GreaterOrEqual,
+    }
+}
+
+impl Operator {
+    /// From C's spelling.
+    pub fn spelled(symbol: &str) -> Option<Self> {
+        use Operator::*;
+        Some(match symbol {
+            "+" => Add,
+            "-" => Subtract,
+            "*" => Multiply,
+            "/" => Divide,
+            "%" => Remainder,
+            "<<" => ShiftLeft,
+            ">>" => ShiftRight,
+            "&" => BitAnd,
+            "|" => BitOr,
+            "^" => BitXor,
+            "&&" => And,
+            "||" => Or,
+            "==" => Equal,
+            "!=" => NotEqual,
+            "<" => Less,
+            "<=" => LessOrEqual,
+            ">" => Greater,
+            ">=" => GreaterOrEqual,
+            _ => return None,
+        })
+    }
+
+    /// Where C's result would be undefined it is -1, which no count may be.
+    fn apply(self, left: i64, right: i64) -> i64 {
+        let shift = u32::try_from(right).ok();
+        let result = match self {
+            Self::Add => left.checked_add(right),
+            Self::Subtract => left.checked_sub(right),
+            Self::Multiply => left.checked_mul(right),
+            Self::Divide => left.checked_div(right),
+            Self::Remainder => left.checked_rem(right),
+            Self::ShiftLeft => shift.and_then(|shift| left.checked_shl(shift)),
+            Self::ShiftRight => shift.and_then(|shift| left.checked_shr(shift)),
+            Self::BitAnd => Some(left & right),
+            Self::BitOr => Some(left | right),
+            Self::BitXor => Some(left ^ right),
+            Self::And => Some((left != 0 && right != 0).into()),
+            Self::Or => Some((left != 0 || right != 0).into()),
+            Self::Equal => Some((left == right).into()),
+            Self::NotEqual => Some((left != right).into()),
+            Self::Less => Some((left < right).into()),
+            Self::LessOrEqual => Some((left <= right).into()),
+            Self::Greater => Some((left > right).into()),
+            Self::GreaterOrEqual => Some((left >= right).into()),
+        };
+        result.unwrap_or(-1)
+    }
+}
+
+impl Expr {
+    /// The offset and size of each field that it reads.
+    pub fn fields(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.0.iter().filter_map(|term| match *term {
+            Term::Field { offset, size, .. } => Some((offset, size)),
+            _ => None,
+        })
+    }
+
+    /// For the record at `at`, in a block that ends at `end`. `stack` is working memory. An
+    /// operand that is missing counts as zero.
+    pub fn evaluate(&self, image: &Image, at: usize, end: usize, stack: &mut Vec<i64>) -> i64 {
+        stack.clear();
+        for &term in &self.0 {
+            let mut pop = || stack.pop().unwrap_or(0);
+            let value = match term {
+                Term::Constant(value) => value,
+                Term::Field { offset, size, is_signed } => {
+                    image.integer(at + offset, size, is_signed)
+                }
+                Term::Room(offset) => end.saturating_sub(at.saturating_add(offset)) as i64,
+                Term::Binary(operator) => {
+                    let right = pop();
+                    operator.apply(pop(), right)
+                }
+                Term::Choice => {
+                    let (otherwise, then) = (pop(), pop());
+                    if pop() != 0 { then } else { otherwise }
+                }
+            };
+            stack.push(value);
+        }
+        stack.pop().unwrap_or(0)
+    }
+}

@@ -1,0 +1,408 @@
+//! The description of types that a snapshot carries.
+//!
+//! These definitions are the format: `postcard` writes fields in this order, and variants by their
+//! position. Changing either needs a new version.
+
+mod canonical;
+mod difference;
+mod expression;
+
+pub use canonical::{Extract, fingerprint};
+pub use difference::{check_same, is_same};
+pub use expression::{Expr, Operator, Term};
+
+use crate::{Refusal, Result};
+use serde::{Deserialize, Serialize};
+use std::ops::Index;
+
+/// Gives each definition what its encoding and comparison need.
+macro_rules! encoded {
+    ($($item:item)*) => {
+        $(#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)] $item)*
+    };
+}
+use encoded;
+
+encoded! {
+    /// What a snapshot's last part holds.
+    pub struct Description {
+        /// The root is the first.
+        pub schema: Schema,
+        /// The types that the tables of blocks and classes name.
+        pub used: Vec<TypeId>,
+    }
+
+    #[derive(Default)]
+    pub struct Schema {
+        pub types: Vec<Type>,
+    }
+
+    #[derive(Copy, PartialOrd, Ord)]
+    pub struct TypeId(pub u32);
+
+    pub struct Type {
+        /// Empty for a pointer or an array, which is named after its target, and for a part of a
+        /// library type.
+        pub name: String,
+        pub size: usize,
+        pub align: usize,
+        pub kind: Kind,
+        /// What else two programs must agree on, such as the virtual functions.
+        pub notes: Vec<String>,
+    }
+
+    pub enum Kind {
+        Bool,
+        Integer { is_signed: bool },
+        /// `char` and its kin, whose arrays may hold other objects.
+        Byte { is_signed: bool },
+        Float,
+        /// Bits that mean nothing to the format.
+        Opaque,
+        /// Any bytes. Its members are only for display and comparison.
+        Union { may_hold_objects: bool, members: Vec<Member> },
+        /// A library type that cannot be copied. It is all zeros.
+        Absent,
+        Pointer { target: Option<TypeId>, role: Role },
+        CodePointer,
+        VtablePointer,
+        Array { element: TypeId, count: usize },
+        /// An array of which its member's `count` elements are live. A flexible one has no capacity.
+        Elements { element: TypeId, capacity: usize },
+        /// A pointer that owns as many elements as its member's `count` says.
+        Storage { element: TypeId, allocator: Allocator },
+        Record(Record),
+        Sum(Sum),
+        Container(Container),
+        Shared { target: Option<TypeId>, is_weak: bool, library: Library },
+    }
+
+    /// What a pointer promises of its target.
+    #[derive(Copy)]
+    pub enum Role {
+        /// Null, or one object.
+        Plain,
+        /// The same, or the end of an array.
+        End,
+        Reference,
+        /// Null, or as many objects as its member's `count` says.
+        Counted,
+        /// The same, but null only if the count is zero.
+        View,
+        String,
+        /// A `unique_ptr`'s, to a polymorphic object.
+        Owner,
+        ArrayOwner,
+        /// An iterator's, to a node with the target in it, or to the container's end.
+        Node(Nodes),
+        /// An iterator's, to any place.
+        Position,
+    }
+
+    #[derive(Copy)]
+    pub enum Nodes {
+        List,
+        ForwardList,
+        Tree,
+        Hash,
+    }
+
+    #[derive(Default)]
+    pub struct Record {
+        pub members: Vec<Member>,
+        pub bit_fields: Vec<BitField>,
+        /// Holds in every object.
+        pub requires: Option<Expr>,
+        pub rule: Option<Rule>,
+    }
+
+    pub struct Member {
+        /// Empty for what users do not name.
+        pub name: String,
+        pub offset: usize,
+        pub ty: TypeId,
+        pub relation: Relation,
+        pub count: Option<Expr>,
+        /// The member exists only if this holds.
+        pub when: Option<Expr>,
+    }
+
+    #[derive(Copy)]
+    pub enum Relation {
+        Field,
+        Base,
+        /// All of a class but its virtual bases. It has the class's name and size.
+        OwnPart,
+    }
+
+    pub struct BitField {
+        pub name: String,
+        pub first_bit: usize,
+        pub width: usize,
+        pub is_signed: bool,
+    }
+
+    #[derive(Copy)]
+    pub enum Rule {
+        /// A lock, whose bytes outside its members are zero.
+        Unlocked,
+        /// A polymorphic allocator, which has no resource.
+        NoResource,
+        /// libc++'s hash table has its greatest load factor at this offset.
+        LoadFactor(usize),
+        Sparse(Sparse),
+    }
+
+    /// Where an Eigen sparse matrix has its sizes and its arrays.
+    #[derive(Copy)]
+    pub struct Sparse {
+        pub outer_size: usize,
+        pub inner_size: usize,
+        pub starts: usize,
+        pub lengths: usize,
+        pub values: usize,
+        pub indices: usize,
+        pub stored: usize,
+        pub index_size: usize,
+        pub value_size: usize,
+    }
+
+    /// `optional`, `variant` or `expected`.
+    pub struct Sum {
+        pub tag_offset: usize,
+        pub tag_size: usize,
+        /// By the tag's value.
+        pub alternatives: Vec<Option<Member>>,
+    }
+
+    /// The pointers and sizes of a standard container.
+    #[derive(Copy)]
+    pub struct Container {
+        pub shape: Shape,
+        pub library: Library,
+        pub element: TypeId,
+        pub allocator: Allocator,
+    }
+
+    #[derive(Copy)]
+    pub enum Shape {
+        Unique,
+        Vector,
+        /// A vector without a capacity.
+        Range,
+        BitVector,
+        String,
+        Deque,
+        List,
+        ForwardList,
+        /// An element starts with its key.
+        Tree { key_size: usize },
+        Hash { key_size: usize, hashes: Hashes },
+        /// libstdc++'s `filesystem::path`. Its element is its string.
+        Path,
+    }
+
+    /// How a node's hash can be had without the hash function.
+    #[derive(Copy)]
+    pub enum Hashes {
+        Unknown,
+        Cached,
+        Key { is_signed: bool },
+    }
+
+    #[derive(Copy)]
+    pub enum Library {
+        Gnu,
+        Llvm,
+    }
+
+    #[derive(Copy)]
+    pub enum Allocator {
+        /// The global `operator new`.
+        New,
+        /// `DeepCopyAlloc`.
+        Tracked,
+        Other,
+    }
+}
+
+impl TypeId {
+    pub const ROOT: Self = Self(0);
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Index<TypeId> for Schema {
+    type Output = Type;
+
+    #[inline]
+    fn index(&self, id: TypeId) -> &Type {
+        &self.types[id.index()]
+    }
+}
+
+impl Library {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gnu => "libstdc++",
+            Self::Llvm => "libc++",
+        }
+    }
+}
+
+impl Shape {
+    pub fn nodes(self) -> Option<Nodes> {
+        match self {
+            Self::List => Some(Nodes::List),
+            Self::ForwardList => Some(Nodes::ForwardList),
+            Self::Tree { .. } => Some(Nodes::Tree),
+            Self::Hash { .. } => Some(Nodes::Hash),
+            _ => None,
+        }
+    }
+}
+
+/// The body of both `links` and `links_mut`.
+macro_rules! links {
+    ($kind:expr, $iter:ident, $($borrow:tt)*) => {
+        match $kind {
+            Kind::Pointer { target, .. } | Kind::Shared { target, .. } => target.$iter().collect(),
+            Kind::Array { element, .. }
+            | Kind::Elements { element, .. }
+            | Kind::Storage { element, .. }
+            | Kind::Container(Container { element, .. }) => vec![element],
+            Kind::Union { members, .. } | Kind::Record(Record { members, .. }) => {
+                members.$iter().map(|member| $($borrow)* member.ty).collect()
+            }
+            Kind::Sum(sum) => {
+                sum.alternatives.$iter().flatten().map(|member| $($borrow)* member.ty).collect()
+            }
+            _ => Vec::new(),
+        }
+    };
+}
+
+impl Type {
+    /// The types that it mentions, in the order of its encoding.
+    pub fn links(&self) -> Vec<&TypeId> {
+        links!(&self.kind, iter, &)
+    }
+
+    pub fn links_mut(&mut self) -> Vec<&mut TypeId> {
+        links!(&mut self.kind, iter_mut, &mut)
+    }
+
+    /// Of a record, a union or a sum.
+    pub fn members(&self) -> impl Iterator<Item = &Member> {
+        let (always, alternatives): (&[_], &[_]) = match &self.kind {
+            Kind::Union { members, .. } | Kind::Record(Record { members, .. }) => (members, &[]),
+            Kind::Sum(sum) => (&[], &sum.alternatives),
+            _ => (&[], &[]),
+        };
+        always.iter().chain(alternatives.iter().flatten())
+    }
+
+    pub fn library(&self) -> Option<Library> {
+        match self.kind {
+            Kind::Container(Container { library, .. }) | Kind::Shared { library, .. } => {
+                Some(library)
+            }
+            _ => None,
+        }
+    }
+
+    /// The same, but for which types it mentions.
+    fn unlinked(&self) -> Self {
+        let mut copy = self.clone();
+        copy.links_mut().into_iter().for_each(|link| *link = TypeId::ROOT);
+        copy
+    }
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    // Writing these types to a vector cannot fail.
+    postcard::to_allocvec(value).unwrap_or_default()
+}
+
+fn malformed() -> Refusal {
+    Refusal::damaged("its schema cannot be read")
+}
+
+impl Schema {
+    pub fn encode(&self) -> Vec<u8> {
+        encode(self)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        postcard::from_bytes::<Self>(bytes).ok().filter(Self::is_closed).ok_or_else(malformed)
+    }
+
+    fn is_closed(&self) -> bool {
+        self.types.iter().flat_map(Type::links).all(|link| link.index() < self.types.len())
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = TypeId> + use<> {
+        (0..self.types.len() as u32).map(TypeId)
+    }
+
+    /// The standard library whose containers it has, if any.
+    pub fn library(&self) -> Option<Library> {
+        self.types.iter().find_map(Type::library)
+    }
+
+    /// A name to show, with nothing in it that a terminal would act on.
+    pub fn name(&self, mut id: TypeId) -> String {
+        const MAX_SUFFIX: usize = 64;
+        let mut suffix = String::new();
+        // A run of array extents reads from the outermost.
+        let mut extents = String::new();
+        let base = loop {
+            let ty = &self[id];
+            match ty.kind {
+                _ if !ty.name.is_empty() => break printable(&ty.name),
+                _ if suffix.len() + extents.len() > MAX_SUFFIX => break "...".into(),
+                Kind::Array { element, count } | Kind::Elements { element, capacity: count } => {
+                    extents += &if count == 0 { "[]".into() } else { format!("[{count}]") };
+                    id = element;
+                }
+                Kind::Pointer { target, role } => {
+                    let symbol = if role == Role::Reference { "&" } else { "*" };
+                    suffix = format!("{symbol}{}{suffix}", std::mem::take(&mut extents));
+                    let Some(target) = target else { break "void".into() };
+                    id = target;
+                }
+                _ => break "(unnamed)".into(),
+            }
+        };
+        base + &extents + &suffix
+    }
+}
+
+/// `text` with its control characters escaped.
+pub fn printable(text: &str) -> String {
+    let shown = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+    text.chars().map(shown).collect()
+}
+
+impl Description {
+    pub fn encode(&self) -> Vec<u8> {
+        encode(self)
+    }
+
+    /// Every `TypeId` in the result is in range, and there is a root.
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        match postcard::take_from_bytes::<Self>(bytes) {
+            Ok((own, []))
+                if own.schema.is_closed()
+                    && own.used.first() == Some(&TypeId::ROOT)
+                    && own.used.iter().all(|id| id.index() < own.schema.types.len()) =>
+            {
+                Ok(own)
+            }
+            _ => Err(malformed()),
+        }
+    }
+}

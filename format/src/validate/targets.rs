@@ -1,0 +1,442 @@
+//! Checks that each raw pointer leads to what its type promises.
+
+use super::{
+    Trust,
+    locate::{Goal, Hit},
+    survey::{Part, Region, Source},
+    walk::{Task, Walk},
+};
+use crate::{
+    Cause, Refusal, Result, WORD,
+    bits::Words,
+    refusal::{filled, push},
+    schema::{Kind, Nodes, Role, TypeId},
+};
+
+/// A raw pointer that is not null.
+#[derive(Clone, Copy)]
+pub(super) struct Pending {
+    pub slot: usize,
+    /// A `Pointer` or a `Shared`.
+    pub ty: TypeId,
+    pub count: usize,
+    /// The slot of the pointer to its array's end, or zero.
+    pub partner: usize,
+}
+
+/// A pointer with all that is known of it.
+#[derive(Clone, Copy)]
+struct Claim {
+    slot: usize,
+    at: usize,
+    target: Option<TypeId>,
+    role: Role,
+    count: usize,
+}
+
+/// What is needed to check the pointers of one snapshot.
+struct Targets {
+    casts: Words,
+    end_marks: Words,
+    overlay_parents: Vec<Option<usize>>,
+    /// For each entry in the table of blocks, the entry that owns it or that it lies in.
+    owners: Vec<Option<usize>>,
+    terminators: Terminators,
+}
+
+impl Targets {
+    fn is_marked(&self, slot: usize) -> bool {
+        self.casts.contains(slot) || self.end_marks.contains(slot)
+    }
+}
+
+/// Remembers, for each page that a search has crossed, where it ended. So strings that share
+/// their tails are read once.
+#[derive(Default)]
+struct Terminators([Vec<usize>; 4]);
+
+impl Terminators {
+    const PAGE: usize = 256;
+
+    /// The first zero of `size` bytes from `start` on. A snapshot ends with a zero word.
+    fn find(&mut self, bytes: &[u8], start: usize, size: usize) -> Result<usize> {
+        let known = &mut self.0[size.trailing_zeros() as usize];
+        let (mut at, mut page) = (start, start / Self::PAGE + 1);
+        let found = loop {
+            let mut characters = bytes[at..bytes.len().min(page * Self::PAGE)].chunks_exact(size);
+            if let Some(index) =
+                characters.position(|character| character.iter().all(|&byte| byte == 0))
+            {
+                break at + index * size;
+            }
+            if known.is_empty() {
+                *known = filled(bytes.len() / Self::PAGE + 2, 0)?;
+            }
+            if known[page] != 0 || page * Self::PAGE >= bytes.len() {
+                break if known[page] != 0 { known[page] } else { bytes.len() };
+            }
+            (at, page) = (page * Self::PAGE, page + 1);
+        };
+        if let Some(crossed) = known.get_mut(start / Self::PAGE + 1..page) {
+            crossed.fill(found);
+        }
+        Ok(found)
+    }
+}
+
+impl Walk<'_> {
+    fn meaning(&self, ty: TypeId) -> (Option<TypeId>, Role) {
+        match self.schema[ty].kind {
+            Kind::Pointer { target, role } => (target, role),
+            Kind::Shared { target, .. } => (target, Role::Plain),
+            _ => (None, Role::Plain),
+        }
+    }
+
+    pub fn raw_pointer(&mut self, pointer: Pending) -> Result {
+        let (slot, role) = (pointer.slot, self.meaning(pointer.ty).1);
+        if self.trust == Trust::Own && self.image.word(slot) != 0 && !self.image.is_relocated(slot)
+        {
+            return match role {
+                Role::Owner | Role::ArrayOwner => Err(Refusal::new(
+                    Cause::UntrackedPointer,
+                    "a unique_ptr in the snapshot is untracked, so its object is the original's \
+                     own; mend the field that was reported, or take it with Untracked::null",
+                )),
+                _ => Ok(()),
+            };
+        }
+        match (self.pointer(slot)?, role) {
+            (1.., _) => push(&mut self.pending, pointer),
+            (_, Role::Reference) => {
+                self.doubt(slot, "is a null reference", "have the hook fill it")
+            }
+            (_, Role::View) if pointer.count > 0 => {
+                self.doubt(slot, "views elements at null", "make it empty")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn check_targets(&mut self) -> Result {
+        if !self.keeps_regions() {
+            return Ok(());
+        }
+        let end = self.image.objects_end();
+        let room =
+            || if self.image.header.marks > 0 { Words::new(end) } else { Ok(Words::default()) };
+        let (mut casts, mut end_marks) = (room()?, room()?);
+        for mark in self.image.marks() {
+            if mark.is_end { &mut end_marks } else { &mut casts }.insert(mark.slot);
+        }
+        let overlay_parents = self.nest_overlays()?;
+        let mut owners = filled(self.image.blocks().len(), None)?;
+        for (overlay, parent) in self.survey.overlays.iter().zip(&overlay_parents) {
+            let outer = parent.map(|parent| &self.survey.overlays[parent]);
+            let outer =
+                outer.or_else(|| Some(&self.survey.regions[self.survey.holding(overlay.start)?]));
+            owners[overlay.block] = outer.map(|outer| outer.block);
+        }
+        let mut targets = Targets {
+            casts,
+            end_marks,
+            overlay_parents,
+            owners,
+            terminators: Terminators::default(),
+        };
+
+        self.check_root(&targets)?;
+        let pending = std::mem::take(&mut self.pending);
+        for &Pending { slot, ty, count, .. } in &pending {
+            let (target, role) = self.meaning(ty);
+            self.check_target(
+                &mut targets,
+                Claim { slot, at: self.image.target(slot), target, role, count },
+            )?;
+        }
+        pending
+            .iter()
+            .filter(|pointer| pointer.partner != 0)
+            .try_for_each(|pointer| self.check_partner(&targets, pointer))?;
+        check_no_cycle(targets.owners)
+    }
+
+    fn check_root(&mut self, targets: &Targets) -> Result {
+        let at = self.image.header.root as usize;
+        let goal = Goal { at, ty: TypeId::ROOT, takes_dead: false };
+        if let Some(index) = self.survey.holding(at).or_else(|| self.survey.ending_at(at)) {
+            let region = self.survey.regions[index];
+            let claim =
+                Claim { slot: at, at, target: Some(TypeId::ROOT), role: Role::Reference, count: 1 };
+            let hit = self.locate(&targets.overlay_parents, &region, goal)?;
+            let is_empty = self.schema[TypeId::ROOT].size == 0;
+            if is_empty
+                || matches!(hit, Some(Hit::Object { .. }))
+                || self.is_plain_data(targets, &region, claim, hit)?
+            {
+                return Ok(());
+            }
+        }
+        Err(Refusal::damaged("its root is not where its header says"))
+    }
+
+    /// Makes messages name the field at `slot`.
+    #[cold]
+    fn blame(&mut self, targets: &Targets, slot: usize) -> &Self {
+        if let Some(Region { element: Some(ty), first, count, .. }) = self.holder(targets, slot) {
+            self.current = Task { ty, at: first, count };
+        }
+        self
+    }
+
+    /// The innermost overlay or region that `at` lies in.
+    fn holder(&self, targets: &Targets, at: usize) -> Option<Region> {
+        let overlay = self
+            .overlay_holding(&targets.overlay_parents, at)
+            .map(|index| self.survey.overlays[index]);
+        overlay.or_else(|| Some(self.survey.regions[self.survey.holding(at)?]))
+    }
+
+    #[inline]
+    fn check_target(&mut self, targets: &mut Targets, claim: Claim) -> Result {
+        let Claim { slot, at, role, count, .. } = claim;
+        let may_be_end = count == 0
+            || matches!(
+                role,
+                Role::Plain | Role::End | Role::Node(_) | Role::Position | Role::ArrayOwner
+            );
+        let marked_end = || {
+            (may_be_end && targets.end_marks.contains(slot))
+                .then(|| self.survey.ending_at(at))
+                .flatten()
+        };
+        let index = marked_end()
+            .or_else(|| self.survey.holding(at))
+            .or_else(|| self.survey.ending_at(at).filter(|_| may_be_end));
+        let Some(index) = index else {
+            return Err(self
+                .blame(targets, slot)
+                .fault(slot, "points out of bounds, or between objects"));
+        };
+        let region = self.survey.regions[index];
+        if at == region.end() {
+            self.survey.ends.insert(slot);
+        }
+        match (role, claim.target) {
+            (Role::Owner | Role::ArrayOwner, Some(ty)) => {
+                self.check_owner(targets, claim, index, ty)
+            }
+            (Role::Node(nodes), element) => {
+                self.check_node(targets, claim, &region, nodes, element)
+            }
+            (Role::Position, _) | (_, None) => Ok(()),
+            _ if count == 0 => Ok(()),
+            (_, Some(ty)) => self.check_objects(targets, claim, &region, ty),
+        }
+    }
+
+    #[inline]
+    fn check_objects(
+        &mut self,
+        targets: &mut Targets,
+        claim: Claim,
+        region: &Region,
+        ty: TypeId,
+    ) -> Result {
+        let Claim { slot, at, role, count, .. } = claim;
+        let (size, is_plain) = (self.schema[ty].size, !self.checker.has_pointers(ty));
+        let is_single = matches!(role, Role::Plain | Role::End);
+        let is_byte = matches!(self.schema[ty].kind, Kind::Byte { .. });
+        let len = count.saturating_mul(size);
+        if role == Role::String && !self.is_terminated(targets, region, at, size)? {
+            return Err(self
+                .blame(targets, slot)
+                .fault(slot, "points to a string that has no terminator"));
+        }
+        if is_byte && (is_single || len <= region.end() - at) {
+            return Ok(());
+        }
+        let goal = Goal { at, ty, takes_dead: false };
+        let hit = if at < region.end() {
+            self.locate(&targets.overlay_parents, region, goal)?
+        } else {
+            None
+        };
+        if matches!(hit, Some(Hit::Object { run_end, .. }) if count == 1 || len <= run_end.saturating_sub(at))
+            || self.is_plain_data(targets, region, claim, hit)?
+        {
+            return Ok(());
+        }
+        let has_no_room = len > region.end() - at;
+        if role == Role::End || (is_single && is_plain && targets.is_marked(slot) && has_no_room) {
+            return Ok(());
+        }
+        let name = self.schema.name(ty);
+        if !is_single && has_no_room {
+            return Err(self
+                .blame(targets, slot)
+                .fault(slot, &format!("does not point to {count} of `{name}`")));
+        }
+        let remedy = "if it points past an array's end, mark it HPVM_COUNT(0)";
+        self.blame(targets, slot).doubt(slot, &format!("does not point to a `{name}`"), remedy)
+    }
+
+    /// Whether the target has no pointers, and sound values in bytes that may serve as its type.
+    fn is_plain_data(
+        &mut self,
+        targets: &Targets,
+        region: &Region,
+        claim: Claim,
+        hit: Option<Hit>,
+    ) -> Result<bool> {
+        let (Some(ty), at) = (claim.target.filter(|&ty| !self.checker.has_pointers(ty)), claim.at)
+        else {
+            return Ok(false);
+        };
+        let len = claim.count.saturating_mul(self.schema[ty].size);
+        if len > region.end() - at {
+            return Ok(false);
+        }
+        let is_aligned = at.is_multiple_of(self.schema[ty].align);
+        let serves = |hit| match hit {
+            Some(Hit::Object { .. }) => true,
+            Some(Hit::Bytes { end }) => is_aligned && at + len <= end,
+            None => false,
+        };
+        let is_cast = is_aligned && targets.is_marked(claim.slot);
+        if !(is_cast
+            || serves(hit)
+            || serves(self.locate(
+                &targets.overlay_parents,
+                region,
+                Goal { at, ty, takes_dead: true },
+            )?))
+        {
+            return Ok(false);
+        }
+        if self.checker.program(ty).steps.is_empty()
+            || claim.role == Role::End
+            || self.trust > Trust::None
+        {
+            return Ok(true);
+        }
+        self.spend(len / WORD)?;
+        if (at / WORD..(at + len).div_ceil(WORD)).any(|word| self.tables.moves(word * WORD)) {
+            return Ok(false);
+        }
+        self.visit_array(Task { ty, at, count: claim.count }).map(|()| true)
+    }
+
+    fn is_terminated(
+        &mut self,
+        targets: &mut Targets,
+        region: &Region,
+        at: usize,
+        size: usize,
+    ) -> Result<bool> {
+        if !matches!(size, 1 | 2 | 4 | 8) || !at.is_multiple_of(size) {
+            return Ok(false);
+        }
+        let found = targets.terminators.find(self.image.bytes, at, size)?;
+        Ok(found + size <= region.end() && (self.trust > Trust::None || !self.tables.moves(found)))
+    }
+
+    fn check_node(
+        &mut self,
+        targets: &Targets,
+        claim: Claim,
+        region: &Region,
+        nodes: Nodes,
+        element: Option<TypeId>,
+    ) -> Result {
+        let is_node = match region.source {
+            Source::Owned { container, part: Part::Node, .. } if region.start == claim.at => {
+                matches!(self.schema[container].kind, Kind::Container(own) if own.shape.nodes() == Some(nodes))
+                    && element.is_none_or(|ty| region.element == Some(ty))
+            }
+            _ => false,
+        };
+        if is_node || targets.is_marked(claim.slot) {
+            return Ok(());
+        }
+        self.blame(targets, claim.slot).doubt(
+            claim.slot,
+            "is an iterator that is not at a node of its type",
+            "point it at an element",
+        )
+    }
+
+    /// A `unique_ptr` will delete its target, so that must be a whole block that nothing else owns.
+    fn check_owner(
+        &mut self,
+        targets: &mut Targets,
+        claim: Claim,
+        index: usize,
+        ty: TypeId,
+    ) -> Result {
+        let region = self.survey.regions[index];
+        let is_whole = if claim.role == Role::Owner {
+            let hit = self.locate(
+                &targets.overlay_parents,
+                &region,
+                Goal { at: claim.at, ty, takes_dead: false },
+            )?;
+            matches!(hit, Some(Hit::Object { whole, .. }) if (whole.at, Some(whole.ty), 1) == (region.start, region.element, region.count))
+        } else {
+            claim.at == region.start
+                && region.element.map_or(!self.checker.has_pointers(ty), |element| element == ty)
+        };
+        let holder = self.holder(targets, claim.slot).map(|holder| holder.block);
+        match &mut self.survey.regions[index].source {
+            Source::Block { owner: owner @ None, .. } if is_whole => {
+                (*owner, targets.owners[region.block]) = (Some(claim.role), holder);
+                Ok(())
+            }
+            _ => Err(self
+                .blame(targets, claim.slot)
+                .fault(claim.slot, "does not have a whole object of its type to itself")),
+        }
+    }
+
+    /// Keeps the distance between two pointers the same wherever their array goes.
+    fn check_partner(
+        &mut self,
+        targets: &Targets,
+        &Pending { slot, partner, .. }: &Pending,
+    ) -> Result {
+        let (start, end) = (self.image.target(slot), self.image.target(partner));
+        let index = if start == end {
+            self.survey.region_of_pointer(partner, end)
+        } else {
+            self.survey.holding(start)
+        };
+        let region = index
+            .map(|index| self.survey.regions[index])
+            .filter(|region| (region.start..=region.end()).contains(&end));
+        let region = region
+            .ok_or_else(|| self.blame(targets, slot).fault(slot, "has its end in another array"))?;
+        for (slot, at) in [(slot, start), (partner, end)] {
+            if at == region.end() {
+                self.survey.ends.insert(slot)
+            } else {
+                self.survey.ends.remove(slot)
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Walks up from each block, and cuts the links behind it, so that each is followed twice at most.
+fn check_no_cycle(mut owners: Vec<Option<usize>>) -> Result {
+    for first in 0..owners.len() {
+        if std::iter::successors(owners[first], |&block| owners[block]).nth(owners.len()).is_some()
+        {
+            return Err(Refusal::damaged("some of its objects own each other in a ring"));
+        }
+        let mut next = Some(first);
+        while let Some(block) = next {
+            next = owners[block].take();
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,549 @@
+//! Visits each object once, from a worklist, and checks what can be checked where it lies.
+
+use super::{
+    Trust,
+    program::{Action, Checker, Exclusion},
+    survey::{Part, Region, Source, Survey},
+    tables::Tables,
+    targets::Pending,
+};
+use crate::{
+    Cause, Refusal, Result, WORD,
+    bits::Words,
+    header,
+    image::{Block, Image, Origin},
+    refusal::push,
+    schema::{
+        Expr, Kind, Member, Record, Relation, Role, Rule, Schema, Sparse, Sum, TypeId, printable,
+    },
+};
+
+/// No honest snapshot comes near this, and a schema that is made to be slow ends here.
+const STEPS_PER_BYTE: usize = 256;
+
+/// An array of objects that awaits its visit.
+#[derive(Clone, Copy)]
+pub(super) struct Task {
+    pub ty: TypeId,
+    pub at: usize,
+    pub count: usize,
+}
+
+/// The whole object that a part belongs to.
+#[derive(Clone, Copy)]
+pub(super) struct Whole {
+    pub ty: TypeId,
+    pub at: usize,
+}
+
+/// A container, as the owner of regions.
+#[derive(Clone, Copy)]
+pub(super) struct Owner {
+    pub at: usize,
+    pub ty: TypeId,
+}
+
+pub(super) struct Walk<'a> {
+    pub checker: &'a Checker,
+    pub schema: &'a Schema,
+    pub image: Image<'a>,
+    pub trust: Trust,
+    pub survey: Survey,
+    pub tables: Tables,
+    pub pending: Vec<Pending>,
+    /// What is being visited, for messages.
+    pub current: Task,
+    /// Where a flexible array may run to.
+    pub room_end: usize,
+    is_survey: bool,
+    keeps_regions: bool,
+    claimed: Words,
+    tasks: Vec<Task>,
+    block: usize,
+    steps_left: usize,
+    stack: Vec<i64>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(
+        checker: &'a Checker,
+        image: &Image<'a>,
+        trust: Trust,
+        is_survey: bool,
+    ) -> Result<Self> {
+        let end = image.objects_end();
+        let keeps_regions = is_survey || checker.has_raw_pointers || image.header.blocks != 1;
+        let ends = if keeps_regions { Words::new(end)? } else { Words::default() };
+        Ok(Self {
+            checker,
+            schema: checker.schema(),
+            tables: Tables::new(image)?,
+            image: image.clone(),
+            trust,
+            survey: Survey { ends, ..Survey::default() },
+            pending: Vec::new(),
+            current: Task { ty: TypeId::ROOT, at: 0, count: 0 },
+            room_end: 0,
+            is_survey,
+            keeps_regions,
+            claimed: Words::new(end)?,
+            tasks: Vec::new(),
+            block: 0,
+            steps_left: image.bytes.len() * STEPS_PER_BYTE,
+            stack: Vec::new(),
+        })
+    }
+
+    /// `problem` completes "the field ...".
+    #[cold]
+    pub fn fault(&self, at: usize, problem: &str) -> Refusal {
+        Refusal::damaged(format_args!("{} {problem}", self.field_at(at)))
+    }
+
+    /// For what an honest program's graph may have in it too.
+    #[cold]
+    pub fn doubt(&self, at: usize, problem: &str, remedy: &str) -> Result {
+        if self.trust > Trust::None {
+            return Ok(());
+        }
+        Err(Refusal::new(
+            Cause::Damaged,
+            format!(
+                "the snapshot is damaged, or holds what cannot be checked: {} {problem}; {remedy}, \
+                 or set `trusted` in the options if you trust its sender",
+                self.field_at(at)
+            ),
+        ))
+    }
+
+    fn field_at(&self, at: usize) -> String {
+        let Task { mut ty, at: start, count } = self.current;
+        let size = self.schema[ty].size;
+        let Some(mut offset) = at
+            .checked_sub(start)
+            .filter(|&offset| offset < count * size)
+            .map(|offset| offset % size)
+        else {
+            return format!("the object at offset {at}");
+        };
+        let mut path: String = self.schema.name(ty).chars().take(200).collect();
+        loop {
+            let covers = |member: &&Member| {
+                offset.wrapping_sub(member.offset) < self.checker.data_size(member.ty)
+            };
+            match (&self.schema[ty].kind, self.schema[ty].members().find(covers)) {
+                (&(Kind::Array { element, .. } | Kind::Elements { element, .. }), _) => {
+                    let size = self.schema[element].size.max(1);
+                    path += &format!("[{}]", offset / size);
+                    (ty, offset) = (element, offset % size);
+                }
+                (Kind::Record(_), Some(member)) => {
+                    if !member.name.is_empty() {
+                        path += &format!(".{}", printable(&member.name));
+                    }
+                    (ty, offset) = (member.ty, offset - member.offset);
+                }
+                _ => return format!("`{path}`, at offset {at},"),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn spend(&mut self, steps: usize) -> Result {
+        self.steps_left = self.steps_left.checked_sub(steps).ok_or_else(|| {
+            Refusal::damaged(format_args!("checking it takes more than {STEPS_PER_BYTE} steps for each byte, which is the limit"))
+        })?;
+        Ok(())
+    }
+
+    pub fn visit_blocks(&mut self) -> Result {
+        let bad = |index: usize| {
+            Refusal::damaged(format_args!("entry {index} in its table of blocks is impossible"))
+        };
+        for (index, block) in self.image.blocks().enumerate() {
+            let region = block.and_then(|block| self.region_of(block, index));
+            let region = region.ok_or_else(|| bad(index))?;
+            (self.block, self.room_end) = (index, region.end());
+            if matches!(region.source, Source::Block { origin: Origin::Overlay, .. }) {
+                push(&mut self.survey.overlays, region)?;
+            } else if self.claimed.insert_all_new(region.start, region.len.max(1))
+                && self.survey.overlays.is_empty()
+            {
+                self.keep(region)?;
+            } else {
+                return Err(bad(index));
+            }
+            if let Some(ty) = region.element {
+                self.visit_array(Task { ty, at: region.start, count: region.count })?;
+            }
+            // What a container owns has no flexible array.
+            self.room_end = 0;
+            while let Some(task) = self.tasks.pop() {
+                self.visit_array(task)?;
+            }
+            if !self.keeps_regions
+                && (region.element, region.start, region.count)
+                    == (Some(TypeId::ROOT), self.image.header.root as usize, 1)
+            {
+                return Ok(());
+            }
+        }
+        if !self.keeps_regions {
+            // The root is a part of its block, or lies in storage that the block owns.
+            *self = Self {
+                keeps_regions: true,
+                ..Self::new(self.checker, &self.image, self.trust, true)?
+            };
+            return self.visit_blocks();
+        }
+        self.survey.index(self.image.objects_end())
+    }
+
+    pub fn keeps_regions(&self) -> bool {
+        self.keeps_regions
+    }
+
+    fn region_of(&self, block: Block, index: usize) -> Option<Region> {
+        let Block { at, len, origin, extra_align, .. } = block;
+        let element = match block.ty.0.checked_sub(1) {
+            Some(used) => Some(*self.checker.description().used.get(used as usize)?),
+            None => None,
+        };
+        let (size, align) =
+            element.map_or((1, 1), |ty| (self.schema[ty].size, self.schema[ty].align));
+        let count = match element {
+            Some(ty) if self.checker.program(ty).is_open_ended || size == 0 => {
+                (len >= size).then_some(1)?
+            }
+            _ => len.is_multiple_of(size).then(|| len / size)?,
+        };
+        let is_sound = self.fits(at, len.max(1), align)
+            && 1 << extra_align <= self.image.header.alignment
+            && (origin != Origin::Overlay || (element.is_some() && len > 0));
+        let source = Source::Block { origin, extra_align, owner: None };
+        is_sound.then_some(Region {
+            start: at,
+            len,
+            element,
+            first: at,
+            count,
+            source,
+            block: index,
+            found: 0,
+        })
+    }
+
+    #[inline(always)]
+    fn fits(&self, at: usize, len: usize, align: usize) -> bool {
+        let end = self.image.objects_end();
+        (header::SIZE..end).contains(&at)
+            && len.wrapping_sub(1) < end - at
+            && at & (align - 1) == 0
+            && align <= self.image.header.alignment as usize
+    }
+
+    /// Takes `len` bytes for `owner` alone. A length that has overflowed is `usize::MAX`.
+    #[inline(always)]
+    pub fn claim(&mut self, owner: usize, at: usize, len: usize, align: usize) -> Result {
+        if !self.fits(at, len, align.max(WORD)) {
+            return Err(self.fault(owner, "has storage that is out of bounds or misaligned"));
+        }
+        if !self.claimed.insert_all_new(at, len) {
+            return Err(self.fault(owner, "has storage that overlaps something else"));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, region: Region) -> Result {
+        if !self.keeps_regions {
+            return Ok(());
+        }
+        let found = self.survey.regions.len();
+        push(&mut self.survey.regions, Region { found, ..region })
+    }
+
+    /// Records claimed bytes as a region with these live elements, and queues those.
+    #[inline(always)]
+    pub fn own(
+        &mut self,
+        owner: Owner,
+        part: Part,
+        (start, len): (usize, usize),
+        live: Option<Task>,
+    ) -> Result {
+        if self.keeps_regions {
+            let source = Source::Owned { by: owner.at, container: owner.ty, part };
+            let (element, first, count) =
+                live.map_or((None, start, 0), |task| (Some(task.ty), task.at, task.count));
+            self.keep(Region {
+                start,
+                len,
+                element,
+                first,
+                count,
+                source,
+                block: self.block,
+                found: 0,
+            })?;
+        }
+        match live {
+            Some(task) if !self.checker.program(task.ty).steps.is_empty() => {
+                push(&mut self.tasks, task)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Claims and queues a plain array of at least one element.
+    #[inline(always)]
+    pub fn own_array(&mut self, owner: Owner, elements: Task, align: usize) -> Result {
+        let ty = &self.schema[elements.ty];
+        let len = elements.count.saturating_mul(ty.size);
+        self.claim(owner.at, elements.at, len, ty.align.max(align))?;
+        self.own(owner, Part::Elements, (elements.at, len), Some(elements))
+    }
+
+    /// Reads a slot that relocation must move.
+    #[inline(always)]
+    pub fn pointer(&mut self, slot: usize) -> Result<usize> {
+        self.tables.add_slot(slot)?;
+        Ok(self.image.target(slot))
+    }
+
+    #[inline(always)]
+    pub fn pointers<const N: usize>(&mut self, first_slot: usize) -> Result<[usize; N]> {
+        let mut targets = [0; N];
+        for (index, target) in targets.iter_mut().enumerate() {
+            *target = self.pointer(first_slot + index * WORD)?;
+        }
+        Ok(targets)
+    }
+
+    pub fn note(&mut self, at: usize, ty: TypeId) -> Result {
+        if self.is_survey { push(&mut self.survey.notable, (at, ty)) } else { Ok(()) }
+    }
+
+    pub fn visit_array(&mut self, task: Task) -> Result {
+        self.current = task;
+        self.visit_elements(task)
+    }
+
+    fn visit_elements(&mut self, Task { ty, at, count }: Task) -> Result {
+        let (steps, size) = (self.checker.program(ty).steps.len(), self.schema[ty].size);
+        if steps == 0 {
+            return Ok(());
+        }
+        self.spend(steps.saturating_mul(count))?;
+        (0..count)
+            .map(|index| at + index * size)
+            .try_for_each(|at| self.run(ty, at, Whole { ty, at }))
+    }
+
+    fn visit(&mut self, ty: TypeId, at: usize, whole: Whole) -> Result {
+        self.spend(self.checker.program(ty).steps.len())?;
+        self.run(ty, at, whole)
+    }
+
+    #[inline(always)]
+    fn run(&mut self, ty: TypeId, start: usize, whole: Whole) -> Result {
+        for step in &self.checker.program(ty).steps {
+            let (ty, at) = (step.ty, start + step.offset);
+            match step.action {
+                Action::Bool if self.image.bytes[at] <= 1 => {}
+                Action::Bool => self.doubt(at, "is neither true nor false", "initialize it")?,
+                Action::Vector { element, size, align } => {
+                    self.vector(Owner { at, ty }, element, size, align)?
+                }
+                Action::GnuString { character, size } => {
+                    drop(self.gnu_string(Owner { at, ty }, character, size)?)
+                }
+                Action::Part => self.visit(ty, at, whole)?,
+                Action::Object => self.visit(ty, at, Whole { ty, at })?,
+                Action::ByKind => self.by_kind(ty, at, whole, None)?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn by_kind(&mut self, ty: TypeId, at: usize, whole: Whole, count: Option<usize>) -> Result {
+        match self.schema[ty].kind {
+            Kind::Absent => self.check_zero(at, at + self.schema[ty].size),
+            Kind::Pointer { .. } => {
+                self.raw_pointer(Pending { slot: at, ty, count: count.unwrap_or(1), partner: 0 })
+            }
+            Kind::CodePointer if self.image.word(at) == 0 || self.trust == Trust::Own => Ok(()),
+            Kind::CodePointer => Err(self.fault(at, "is a pointer to a function, and is not null")),
+            Kind::VtablePointer => self.vtable_pointer(at, whole),
+            Kind::Shared { is_weak, library, .. } => {
+                self.shared_pointer(Owner { at, ty }, is_weak, library)
+            }
+            Kind::Array { element, count } => self.visit_elements(Task { ty: element, at, count }),
+            Kind::Elements { element, .. } => {
+                let count = self.live_elements(ty, at, count.unwrap_or(0), self.room_end);
+                let count =
+                    count.ok_or_else(|| self.fault(at, "has a count that it has no room for"))?;
+                self.visit_elements(Task { ty: element, at, count })
+            }
+            Kind::Storage { element, .. } => {
+                self.storage(Owner { at, ty }, element, count.unwrap_or(0))
+            }
+            Kind::Container(container) => self.container(Owner { at, ty }, container),
+            Kind::Record(ref record) => self.record(Owner { at, ty }, record, whole),
+            Kind::Sum(ref sum) => match self.alternative(sum, at) {
+                Some(Some(active)) => {
+                    let (ty, at) = (active.ty, at + active.offset);
+                    self.visit(ty, at, Whole { ty, at })
+                }
+                Some(None) => Ok(()),
+                None if self.image.integer(at + sum.tag_offset, sum.tag_size, true) == -1
+                    && sum.alternatives.iter().all(Option::is_some) =>
+                {
+                    self.doubt(
+                        at,
+                        "has a discriminant that selects no alternative",
+                        "give it a value",
+                    )
+                }
+                None => Err(self.fault(at, "has a discriminant that selects no alternative")),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    /// `count`, if the `Elements` at `at` has room for that many.
+    pub fn live_elements(
+        &self,
+        ty: TypeId,
+        at: usize,
+        count: usize,
+        room_end: usize,
+    ) -> Option<usize> {
+        let Kind::Elements { element, capacity } = self.schema[ty].kind else { return None };
+        let room = || room_end.saturating_sub(at) / self.schema[element].size.max(1);
+        Some(count).filter(|&count| count <= if capacity > 0 { capacity } else { room() })
+    }
+
+    pub fn alternative(&self, sum: &'a Sum, at: usize) -> Option<&'a Option<Member>> {
+        sum.alternatives.get(self.image.integer(at + sum.tag_offset, sum.tag_size, false) as usize)
+    }
+
+    pub fn evaluate(&mut self, expr: &Expr, at: usize, room_end: usize) -> Result<i64> {
+        self.spend(expr.0.len())?;
+        Ok(expr.evaluate(&self.image, at, room_end, &mut self.stack))
+    }
+
+    fn check_zero(&mut self, from: usize, to: usize) -> Result {
+        self.spend(to.saturating_sub(from))?;
+        if (from..to).all(|at| self.image.bytes[at] == 0) {
+            return Ok(());
+        }
+        self.doubt(
+            from,
+            "is not as a snapshot leaves it: unlocked, or zero",
+            "take the snapshot again",
+        )
+    }
+
+    /// One whose members depend on its data.
+    fn record(&mut self, own: Owner, record: &Record, whole: Whole) -> Result {
+        self.spend(record.members.len())?;
+        let (mut exclusion, mut end) = (Exclusion::default(), own.at);
+        let is_blank = matches!(record.rule, Some(Rule::Unlocked | Rule::NoResource));
+        for &(index, _) in &self.checker.program(own.ty).by_offset {
+            let member = &record.members[index];
+            if let Some(condition) = &member.when
+                && self.evaluate(condition, own.at, self.room_end)? == 0
+            {
+                continue;
+            }
+            let (at, program) = (own.at + member.offset, self.checker.program(member.ty));
+            if !exclusion.admits(member, program) || (program.is_open_ended && at < end) {
+                return Err(self.fault(at, "is active together with another member of its union"));
+            }
+            if is_blank {
+                self.check_zero(end, at)?;
+            }
+            end = end.max(at + program.data_end);
+            self.member(own.at, member, whole)?;
+        }
+        if let Some(condition) = &record.requires
+            && self.evaluate(condition, own.at, self.room_end)? == 0
+        {
+            return Err(self.fault(own.at, "has sizes or settings that are impossible"));
+        }
+        let Some(rule) = record.rule else { return Ok(()) };
+        self.note(own.at, own.ty)?;
+        match rule {
+            Rule::Unlocked | Rule::NoResource => {
+                self.check_zero(end, own.at + self.schema[own.ty].size)
+            }
+            // A table that was left out is all zeros.
+            Rule::LoadFactor(offset) if self.image.integer(own.at + offset, 4, false) == 0 => {
+                Ok(())
+            }
+            Rule::LoadFactor(offset) => self.check_load_factor(own.at, own.at + offset),
+            Rule::Sparse(sparse) if self.sparse_is_sound(own.at, sparse)? => Ok(()),
+            Rule::Sparse(_) => {
+                self.doubt(own.at, "is a sparse matrix with indexes out of range", "finalize it")
+            }
+        }
+    }
+
+    fn member(&mut self, record: usize, member: &Member, whole: Whole) -> Result {
+        let (ty, at) = (member.ty, record + member.offset);
+        let kind = &self.schema[ty].kind;
+        let takes_count =
+            matches!(kind, Kind::Pointer { .. } | Kind::Elements { .. } | Kind::Storage { .. });
+        let Some(expr) = member.count.as_ref().filter(|_| takes_count) else {
+            let is_own = member.relation != Relation::Field || *kind == Kind::VtablePointer;
+            return self.visit(ty, at, if is_own { whole } else { Whole { ty, at } });
+        };
+        let count = self.evaluate(expr, record, self.room_end)?;
+        let is_pointer = matches!(kind, Kind::Pointer { .. });
+        // The count of a null pointer may be anything, as may one that an untracked pointer gives.
+        let is_moot =
+            matches!(kind, Kind::Pointer { role: Role::Counted, .. }) && self.image.word(at) == 0;
+        let count = usize::try_from(if is_moot { 0 } else { count });
+        let count =
+            count.map_err(|_| self.fault(at, "has a count that is negative or overflows"))?;
+        if !is_pointer {
+            return self.by_kind(ty, at, whole, Some(count));
+        }
+        // A count that is the distance to another pointer makes that one point into the same array.
+        let words =
+            || expr.fields().filter(|&(_, size)| size == WORD).map(|(offset, _)| record + offset);
+        let is_other_pointer = |&slot: &usize| slot != at && self.image.is_relocated(slot);
+        let partner =
+            words().any(|slot| slot == at).then(|| words().find(is_other_pointer)).flatten();
+        self.raw_pointer(Pending { slot: at, ty, count, partner: partner.unwrap_or(0) })
+    }
+
+    fn sparse_is_sound(&mut self, at: usize, sparse: Sparse) -> Result<bool> {
+        let image = self.image.clone();
+        let [outer, inner, stored] = [sparse.outer_size, sparse.inner_size, sparse.stored]
+            .map(|offset| image.word(at + offset) as i64);
+        let [starts, lengths, indices] =
+            [sparse.starts, sparse.lengths, sparse.indices].map(|offset| image.target(at + offset));
+        let end = image.objects_end();
+        if (outer | inner | stored) < 0
+            || (outer | stored) as usize > 2 * end
+            || starts.max(lengths).max(indices) > end
+        {
+            return Ok(false);
+        }
+        self.spend((outer + stored) as usize)?;
+        let read = |array: usize, index: i64| {
+            image.integer(array + index as usize * sparse.index_size, sparse.index_size, true)
+        };
+        Ok((0..=stored).contains(&read(starts, 0))
+            && (0..outer).all(|vector| {
+                let (start, next) = (read(starts, vector), read(starts, vector + 1));
+                let end =
+                    if lengths == 0 { next } else { start.saturating_add(read(lengths, vector)) };
+                (start <= end && end <= next && next <= stored)
+                    && (start..end).all(|entry| (0..inner).contains(&read(indices, entry)))
+            }))
+    }
+}
