@@ -17,8 +17,8 @@ run_cargo clippy --locked --quiet --workspace --all-targets -- -D warnings
 shellcheck --external-sources --check-sourced build.sh .ci/run
 tracked '*.h' '*.hpp' '*.c' '*.cc' | xargs -0 "clang-format-$LLVM" --dry-run --Werror
 
-read -ra eigen < <(pkg-config --cflags eigen3)
-includes=(-Idclib-cxx/include -Itests/support -Ieigen-patch "${eigen[@]/#-I/-isystem}")
+read -ra others < <(pkg-config --cflags-only-I eigen3 mpi-c)
+includes=(-Idclib-cxx/include -Itests/support -Ieigen-patch "${others[@]/#-I/-isystem}" -DOMPI_SKIP_MPICXX)
 strict=(-fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror "${includes[@]}")
 for compiler in g++ "clang++-$LLVM"; do
   for standard in c++17 c++23; do

@@ -5,12 +5,13 @@ readonly LLVM=22
 readonly BUILD_PACKAGES=(g++ pkg-config "libclang1-$LLVM" "libclang-common-$LLVM-dev")
 readonly DEMO_PACKAGES=("${BUILD_PACKAGES[@]}" libeigen3-dev)
 readonly BENCH_PACKAGES=("${DEMO_PACKAGES[@]}" libcereal-dev)
+readonly FUZZ_PACKAGES=("${BUILD_PACKAGES[@]}" "clang-$LLVM" "libclang-rt-$LLVM-dev"
+  "libc++-$LLVM-dev" "libc++abi-$LLVM-dev")
 # libclang 19 is there to be refused.
-readonly TEST_PACKAGES=("${DEMO_PACKAGES[@]}" "clang-$LLVM" "libclang-rt-$LLVM-dev" libclang1-19
-  
-  valgrind "libc++-$LLVM-dev" "libc++abi-$LLVM-dev" patch git)
+readonly TEST_PACKAGES=("${FUZZ_PACKAGES[@]}" libeigen3-dev libclang1-19 valgrind patch git
+  libopenmpi-dev openmpi-bin)
 readonly LINT_PACKAGES=("${BENCH_PACKAGES[@]}" "clang-$LLVM" "clang-format-$LLVM"
-  "clang-tidy-$LLVM" shellcheck git)
+  "clang-tidy-$LLVM" shellcheck git libopenmpi-dev)
 
 # Installs those of the given packages that are missing, and says which.
 require_packages() {

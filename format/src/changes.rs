@@ -2,7 +2,7 @@
 
 use crate::{
     Cause, Refusal, Result, WORD,
-    image::Image,
+    image::{Block, Image},
     refusal::{filled, push},
     schema::{
         BitField, Container, Expr, Kind, Library, Member, Record, Shape, Sum, TypeId, printable,
@@ -40,11 +40,12 @@ pub fn between(
     survey: &Survey,
     changed: &Image,
 ) -> Result<Vec<Change>> {
+    let extent = |block: Option<Block>| block.map(|block| (block.at, block.len, block.ty));
     let layout = |image: &Image| (image.header.root, image.header.bitmap);
     if layout(fresh) != layout(changed) {
         return Err(shape_changed("they have different numbers of objects or elements"));
     }
-    if !(fresh.blocks().eq(changed.blocks())
+    if !(fresh.blocks().map(extent).eq(changed.blocks().map(extent))
         && fresh.symbols().eq(changed.symbols())
         && fresh.classes().eq(changed.classes()))
     {

@@ -227,6 +227,24 @@ class Describer {
   std::vector<long double> list_;
 };
 
+// Changes every value that an object holds or owns, but for keys.
+struct Changer {
+  template <class T>
+  void operator()(T& value) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      value = static_cast<T>(value == T() ? 1 : 0);
+    } else if constexpr (has<Mapped, T>) {
+      for (auto& entry : value) {
+        (*this)(entry.second);
+      }
+    } else if constexpr (!std::is_pointer_v<T> && !std::is_same_v<T, std::string_view> &&
+                         !std::is_same_v<T, Position> && !has<Expired, T> && !has<Key, T>) {
+      each_part(value, *this);
+    }
+  }
+  void bits(unsigned& value) { ++value; }
+};
+
 // Gives views and iterators something to point into, whatever types were generated.
 using Extras = std::tuple<std::array<std::string, 3>, std::list<int>>;
 
@@ -256,6 +274,22 @@ Root* build(Builder& builder) {
                         std::tuple(builder.blocks<Types>()...), builder.blocks<Extras>()[0]);
 }
 
+template <class Root>
+void check_write_back(Root& root) {
+  const hpvm::Snapshot<Root> snapshot = hpvm_do_snapshot(&root);
+  const hpvm::View<Root> view = snapshot.view();
+  Changer changer;
+  const auto change = [&](auto& blocks) {
+    for (auto* block : blocks) {
+      changer(*block);
+    }
+  };
+  std::apply([&](auto&... blocks) { (change(blocks), ...); }, view->blocks);
+  changer(*view->extras);
+  test::ok(hpvm::write_back(view, &root));
+  CHECK(Describer().describe(root) == Describer().describe(*view));
+}
+
 template <class... Types>
 void check_graphs() {
   using Root = World<Types...>;
@@ -283,7 +317,15 @@ void check_graphs() {
       restored = test::ok(hpvm::restore(view));
     }
     CHECK(Describer().describe(*restored) == expected);
-    test::ok(hpvm::write_back(snapshots[0], restored));
+    check_write_back(*restored);
+    const auto destroy = [](auto& blocks) {
+      for (auto* block : blocks) {
+        hpvm_delete_arr(block);
+      }
+    };
+    std::apply([&](auto&... blocks) { (destroy(blocks), ...); }, restored->blocks);
+    hpvm_delete_arr(restored->extras);
+    delete restored;
     hpvm_free(moved);
   }
 }

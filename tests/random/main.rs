@@ -1,5 +1,6 @@
 //! Generates struct definitions from a seed, and has `graph.hpp` build random graphs of them and
-//! check that each snapshot is isomorphic to its original. `SEEDS=100..200` runs other seeds.
+//! check that each snapshot validates, is isomorphic to its original, restores and writes back.
+//! `SEEDS=100..200` runs other seeds.
 
 use fastrand::Rng;
 use hpvm_tests::{Build, CLANG, Flow, GCC, checkout, stderr, succeed};

@@ -356,7 +356,7 @@ impl<'a> Walk<'a> {
                     self.vector(Owner { at, ty }, element, size, align)?
                 }
                 Action::GnuString { character, size } => {
-                    drop(self.gnu_string(Owner { at, ty }, character, size)?)
+                    self.gnu_string(Owner { at, ty }, character, size)?;
                 }
                 Action::Part => self.visit(ty, at, whole)?,
                 Action::Object => self.visit(ty, at, Whole { ty, at })?,
