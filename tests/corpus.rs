@@ -6,9 +6,10 @@
 //! - `// module: dclib-eigen`: the pkg-config module
 //! - `// with: name.part.cc`: another translation unit
 //! - `// warns: text`: one line of its stderr must contain this; there may be several
-
+//! - `// ways: gcc::source ...`: only these of the six, for a case that is slow and depends on few
 //! - `// valgrind`: also run it under valgrind
 //! - `// no sanitizer`: it limits or measures its own memory
+//! - `// no leak check`: it cannot know what to free
 //!
 //! A case in `errors/` must be refused, with the text of the `.stderr` file beside it. Setting
 //! `BLESS=1` rewrites those files.
@@ -115,7 +116,8 @@ impl Case {
         let parts = self.directives("with").into_iter().map(|name| self.path.with_file_name(name));
         let program =
             build.program(&[self.path.clone()].into_iter().chain(parts).collect::<Vec<_>>());
-        let printed = stderr(&succeed(&mut Command::new(&program)));
+        let options = self.has("no leak check").then_some(("ASAN_OPTIONS", "detect_leaks=0"));
+        let printed = stderr(&succeed(Command::new(&program).envs(options)));
         let expected = self.directives("warns");
         assert_eq!(printed.lines().count(), expected.len(), "{printed}");
         for text in expected {
@@ -161,7 +163,11 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
             !(is_error && way.is_sanitized)
         }
     };
-    let ways = WAYS.into_iter().filter(is_apt);
+    let chosen = case.directives("ways").pop();
+    let is_chosen = |way: &Way| {
+        chosen.as_ref().is_none_or(|names| names.split(' ').any(|name| name == way.name))
+    };
+    let ways = WAYS.into_iter().filter(is_apt).filter(is_chosen);
     let runs = ways.flat_map(|way| variants.iter().map(move |flags| (way, flags.clone())));
     let trials = runs.map(|(way, flags)| {
         let variant = if variants.len() > 1 {

@@ -32,9 +32,9 @@ fn mutex(subject: &mut Subject) -> Option<Kind> {
     let found = kind(subject, Found { offset: 0, layout: subject.id });
     let members =
         found.map(|found| Member::hidden("the kind", found.offset, subject.type_of(found.layout)));
-    // glibc's kinds fit in ten bits.
+    // glibc's four types, and its flags but for the priority ceiling, whose value is not kept.
     let is_kind = |found: Found| {
-        Expr::Field { offset: found.offset, size: 4, is_signed: false }.by("<", 1 << 10)
+        Expr::Field { offset: found.offset, size: 4, is_signed: false }.by("&", !0x3b3).by("==", 0)
     };
     Some(Kind::Record(Record {
         members: members.into_iter().collect(),
