@@ -17,6 +17,7 @@ pub enum Code {
     Hook = 10,
     PointerKey = 11,
     Annotation = 12,
+    Snapshot = 13,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,6 +3,8 @@
 //! ```text
 //! input ──clang──▶ layout ──plan──▶ check ──▶ emit ──▶ output
 //! ```
+//!
+//! `inspect` stands apart: it reads a snapshot, and needs no source.
 
 mod check;
 mod clang;
@@ -10,6 +12,7 @@ pub mod diagnostic;
 mod emit;
 pub mod explain;
 pub mod input;
+pub mod inspect;
 mod layout;
 pub mod output;
 pub mod patch;

@@ -5,11 +5,12 @@ use hetero_dc::{
     diagnostic::{Code, Diagnostic, Diagnostics},
     explain::Format,
     input::Input,
+    inspect,
     patch::Patch,
 };
 use std::{
     ffi::OsString,
-    io::{self, Write},
+    io::{self, BufWriter, Write},
     path::PathBuf,
     process::ExitCode,
     thread,
@@ -42,6 +43,34 @@ enum Command {
 
     /// Print each root as a tree: every pointer, what will happen to it, and why
     Explain(ExplainArguments),
+
+    /// Print a snapshot's header, type, bytes by type and field, and values; it needs no source
+    Inspect(InspectArguments),
+}
+
+#[derive(Args)]
+struct InspectArguments {
+    /// What hpvm::save wrote, or a buffer's bytes; - is stdin
+    file: PathBuf,
+
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+
+    /// Show this many elements of each container; 0 is all [default: 20, and all in JSON]
+    #[arg(long, value_name = "N")]
+    max_elements: Option<usize>,
+
+    /// Show this many levels below the root; 0 is all [default: 12, and all in JSON]
+    #[arg(long, value_name = "N")]
+    max_depth: Option<usize>,
+
+    /// Only validate it, as hpvm::load does
+    #[arg(long, conflicts_with_all = ["format", "max_elements", "max_depth"])]
+    check: bool,
+
+    /// With --check, leave out the checks that an honest program's graph can fail
+    #[arg(long, requires = "check")]
+    trusted: bool,
 }
 
 #[derive(Args)]
@@ -88,6 +117,7 @@ fn run(arguments: &Arguments) -> Outcome {
     match (&arguments.command, &arguments.generate) {
         (Some(Command::Patch(arguments)), _) => patch(arguments),
         (Some(Command::Explain(arguments)), _) => explain(arguments),
+        (Some(Command::Inspect(arguments)), _) => inspect(arguments),
         (None, Some(arguments)) => generate(arguments),
         (None, None) => unreachable!("clap requires a file where there is no subcommand"),
     }
@@ -104,6 +134,17 @@ fn explain(arguments: &ExplainArguments) -> Outcome {
     let input = Input::read(&arguments.file)?;
     print(hetero_dc::explain(&input, &arguments.flags, arguments.format)?.as_bytes())?;
     Ok(Vec::new())
+}
+
+fn inspect(arguments: &InspectArguments) -> Outcome {
+    let &InspectArguments { ref file, format, max_elements, max_depth, check, trusted } = arguments;
+    if check {
+        print(inspect::check(file, trusted)?.as_bytes())?;
+        return Ok(Vec::new());
+    }
+    let options = inspect::Options { format, max_elements, max_depth };
+    let mut stdout = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    Ok(inspect::show(file, &options, &mut stdout)?.into_iter().collect())
 }
 
 fn patch(arguments: &PatchArguments) -> Outcome {

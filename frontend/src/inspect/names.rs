@@ -1,0 +1,58 @@
+//! The names in a schema, made short and harmless.
+
+use hpvm_format::schema::{Schema, TypeId};
+use std::{cell::OnceCell, rc::Rc};
+
+/// A name is written once for each value, so an endless one would make the output quadratic.
+const MAX_NAME: usize = 256;
+
+pub type Name = Rc<str>;
+
+/// Whether a terminal would act on it: a control, a line break, or a change of direction.
+pub fn is_active(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(c, '\u{2066}'..='\u{2069}')
+}
+
+pub fn escaped(text: &str) -> String {
+    let mut out = String::new();
+    for c in text.chars() {
+        if is_active(c) { out.extend(c.escape_default()) } else { out.push(c) }
+    }
+    out
+}
+
+pub fn tidy(name: &str) -> String {
+    match name.char_indices().nth(MAX_NAME) {
+        Some((end, _)) => escaped(&name[..end]) + "...",
+        None => escaped(name),
+    }
+}
+
+/// Whether the standard library or Eigen has this type, so that its fields are not the user's.
+pub fn is_library(type_name: &str) -> bool {
+    ["std::", "__gnu_cxx::", "Eigen::"].iter().any(|prefix| type_name.starts_with(prefix))
+}
+
+pub struct Names {
+    tidied: Schema,
+    known: Vec<OnceCell<Name>>,
+}
+
+impl Names {
+    pub fn new(schema: &Schema) -> Self {
+        let mut tidied = schema.clone();
+        tidied.types.iter_mut().for_each(|ty| ty.name = tidy(&ty.name));
+        Self { tidied, known: vec![OnceCell::new(); schema.types.len()] }
+    }
+
+    pub fn of(&self, id: TypeId) -> Name {
+        self.known[id.index()].get_or_init(|| self.tidied.name(id).into()).clone()
+    }
+
+    /// Of what a pointer leads to.
+    pub fn of_target(&self, id: Option<TypeId>) -> Name {
+        id.map_or_else(|| "void".into(), |id| self.of(id))
+    }
+}
