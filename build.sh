@@ -116,7 +116,7 @@ fuzz() {
   local flags=(-std=c++17 "-stdlib=$library" -I"$STAGE/include" -I"$ROOT/tests/support")
   "$STAGE/bin/hetero-dc" "$ROOT/tests/fuzz/validator.cc" -o "$work/$library.deepcopy.cc" -- "${flags[@]}"
   "clang++-$LLVM" "${flags[@]}" -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    -D_GLIBCXX_ASSERTIONS "$work/$library.deepcopy.cc" "$work/$host/release/libdclib.a" -lstdc++ \
+    -D_GLIBCXX_ASSERTIONS "$work/$library.deepcopy.cc" "$work/$host/release/libdclib.a" -l:libstdc++.so.6 \
     -o "$work/$library.fuzzer"
   mkdir -p "$work/$library.corpus"
   # What a damaged graph's raw pointers own cannot be known, so it is leaked.

@@ -14,14 +14,19 @@ int main(int argc, char** argv) {
   const std::string_view only = argc > 1 ? argv[1] : "";
   bench::require(only.empty() || only == "dense" || only == "records" || only == "tree", "bench",
                  "the workloads are dense, records and tree");
+  const auto each_workload = [&](auto compare) {
+    if (only.empty() || only == "dense") {
+      compare("dense", bench::Dense::make(), 40);
+    }
+    if (only.empty() || only == "records") {
+      compare("records", bench::Records::make(), 40);
+    }
+    if (only.empty() || only == "tree") {
+      compare("tree", bench::Tree::make(), 15);
+    }
+  };
   bench::print_heading();
-  if (only.empty() || only == "dense") {
-    bench::compare("dense", bench::Dense::make(), 40);
-  }
-  if (only.empty() || only == "records") {
-    bench::compare("records", bench::Records::make(), 40);
-  }
-  if (only.empty() || only == "tree") {
-    bench::compare("tree", bench::Tree::make(), 15);
-  }
+  each_workload([](const auto&... arguments) { bench::compare(arguments...); });
+  bench::print_reading_heading();
+  each_workload([](const auto&... arguments) { bench::compare_reading(arguments...); });
 }

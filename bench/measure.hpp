@@ -11,6 +11,7 @@
 #include <hpvm_dclib.hpp>
 #include <istream>
 #include <limits>
+#include <memory>
 #include <ostream>
 #include <streambuf>
 #include <vector>
@@ -71,6 +72,13 @@ inline void require(bool holds, const char* workload, const char* what) {
   }
 }
 
+// glibc merges freed blocks at the next large request, which would bill one contender for
+// another's.
+inline void settle() {
+  void* volatile block = std::malloc(1 << 20);
+  std::free(block);
+}
+
 inline void print_heading() {
   std::printf("Milliseconds to write a graph and make it usable again; the best of each.\n\n");
   std::printf("%-8s %8s %8s %8s %12s %11s %9s %10s\n", "workload", "dclib", "cereal", "memcpy",
@@ -120,6 +128,51 @@ void compare(const char* workload, const T& original, int rounds) {
               theirs.milliseconds() / ours.milliseconds(),
               ours.milliseconds() / copy.milliseconds(), static_cast<double>(size) / 1e6,
               static_cast<double>(cereal_size) / 1e6);
+}
+
+inline void print_reading_heading() {
+  std::printf("\nMilliseconds to read bytes that are in memory; cereal checks nothing.\n\n");
+  std::printf("%-8s %15s %8s %12s %12s %15s\n", "workload", "validated open", "restore",
+              "cereal load", "cereal/open", "cereal/restore");
+}
+
+template <class T>
+void compare_reading(const char* workload, const T& original, int rounds) {
+  const auto expected = original.digest();
+  const auto snapshot = hpvm_do_snapshot(&original);
+  const std::size_t size = snapshot.buf->total_size();
+  Memory memory(2 * size);
+  std::iostream stream(&memory);
+  memory.start_writing();
+  cereal::BinaryOutputArchive{stream}(original);
+  Best open;
+  Best restore;
+  Best load;
+
+  for (int round = 0; round < rounds; ++round) {
+    {
+      hpvm::View<T> view;
+      open.time([&] { view = *hpvm::open<T>(snapshot.buf, size); });
+      require(view->digest() == expected, workload, "the view differs");
+    }
+    {
+      std::unique_ptr<T> restored;
+      restore.time([&] { restored.reset(*hpvm::restore(snapshot)); });
+      require(restored->digest() == expected, workload, "the restored graph differs");
+    }
+    settle();
+    {
+      T loaded;
+      memory.start_reading();
+      load.time([&] { cereal::BinaryInputArchive{stream}(loaded); });
+      require(loaded.digest() == expected, workload, "cereal's copy differs");
+    }
+    settle();
+  }
+  std::printf("%-8s %15.2f %8.2f %12.2f %11.1fx %14.1fx\n", workload, open.milliseconds(),
+              restore.milliseconds(), load.milliseconds(),
+              load.milliseconds() / open.milliseconds(),
+              load.milliseconds() / restore.milliseconds());
 }
 
 }  // namespace bench

@@ -2,7 +2,7 @@
 //!
 //! 1. `os`, `abi`, `units`, `error`: system calls, the C header's types, small shared types
 //! 2. `heap`: the tracked heap; `schema`, `described`: generated type tables, and their stored form;
-//!    `live`: where snapshots lie; `trees`: red-black links
+//!    `live`, `literals`: where snapshots and constant text lie; `trees`: red-black links
 //! 3. `classes`, `vtables`: vtables across processes; `buffer`: a snapshot's memory; `accept`:
 //!    validation; `relocate`: making a buffer usable where it lies
 //! 4. `snapshot`: copying a graph; `io`: files and streams; `restore`, `write_back`: the ways back
@@ -25,6 +25,7 @@ mod error;
 mod ffi;
 mod heap;
 mod io;
+mod literals;
 mod live;
 mod os;
 mod relocate;

@@ -7,7 +7,7 @@
 use crate::{
     accept::{self, Known},
     error::{Code, Error, Result, TryGrow},
-    os::modules::read_only_bytes_from,
+    literals,
     schema::Root,
     snapshot::{self, Copied},
     units::Address,
@@ -74,7 +74,7 @@ pub unsafe fn write_back(changed: &Image, object: Address, root: Root) -> Result
             let part = sources.holding(change.at).ok_or_else(|| refusal("a hook has made up"))?;
             let len = change.len.min(part.at.0 + part.len - change.at);
             let to = part.from + (change.at - part.at.0);
-            if part.may_be_constant && read_only_bytes_from(to).is_some() {
+            if part.may_be_constant && literals::room_from(to).is_some() {
                 return Err(refusal("is a constant in the graph, such as a string literal"));
             }
             // SAFETY: these bytes of the graph have just been read.

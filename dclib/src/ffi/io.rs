@@ -83,9 +83,10 @@ unsafe extern "C" fn hpvm_dc_view_v2(buf: Address, root: Root) -> Address {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_close(bytes: Address) {
-    // SAFETY: it is null, or has been opened.
-    if let Some(Err(error)) =
-        (!bytes.is_null()).then(|| guarded(|| unsafe { Landed::at(bytes) }?.end_view()))
+    // SAFETY: it has been opened.
+    let close = || unsafe { Landed::at(bytes) }?.end_view();
+    if !bytes.is_null()
+        && let Err(error) = guarded(close)
     {
         error::abort("closing a view", error.message());
     }
@@ -197,7 +198,6 @@ unsafe extern "C" fn hpvm_dc_accept_v2(
     error: ErrorOut,
 ) -> Address {
     // SAFETY: it came from `hpvm_dc_expect`, and the caller gives it up.
-    buffer_or_null(error, || {
-        io::admit(unsafe { Buffer::from_raw(buf) }, root, Options::from_abi(options))
-    })
+    let buffer = unsafe { Buffer::from_raw(buf) };
+    buffer_or_null(error, || io::admit(buffer, root, Options::from_abi(options)))
 }

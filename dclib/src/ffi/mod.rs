@@ -27,7 +27,8 @@ static START: extern "C" fn() = {
         crate::classes::survive_forks();
         crate::live::survive_forks();
         crate::relocate::survive_forks();
-        crate::restore::survive_forks();
+        crate::literals::survive_forks();
+        crate::restore::roots::survive_forks();
     }
     start
 };

@@ -15,10 +15,11 @@ use std::{
         unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
     },
     path::{Path, PathBuf},
+    process,
+    sync::atomic::{AtomicU64, Ordering},
 };
 
 const MAX_LINKS: usize = 40;
-const TEMPORARY_PREFIX: &str = ".hpvm-save-";
 
 pub fn save(image: &Image, path: &Path) -> Result {
     let failed = |error| failure(format_args!("save {path:?}"), &error);
@@ -55,6 +56,26 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// `make` fails if the name is taken. The `tempfile` crate's random names would leave a block that
+/// valgrind reports in the user's program.
+fn with_free_name<T>(
+    folder: &Path,
+    make: impl Fn(&Path) -> io::Result<T>,
+) -> io::Result<(PathBuf, T)> {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    loop {
+        let name = folder.join(format!(
+            ".hpvm-save-{}-{}",
+            process::id(),
+            NEXT.fetch_add(1, Ordering::Relaxed)
+        ));
+        match make(&name) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            made => return made.map(|made| (name, made)),
+        }
+    }
+}
+
 fn replace(path: &Path, old: Option<&Metadata>, parcel: &Parcel) -> io::Result<()> {
     if old.is_some() {
         // A rename would pass over a file's being read-only.
@@ -70,22 +91,20 @@ fn replace(path: &Path, old: Option<&Metadata>, parcel: &Parcel) -> io::Result<(
         Descriptor(file.as_raw_fd()).write_all([parcel.header.as_bytes(), parcel.body])?;
         file.sync_all()
     };
-    let (folder, mut names) = (folder_of(path), tempfile::Builder::new());
-    names.prefix(TEMPORARY_PREFIX).permissions(fs::Permissions::from_mode(0o666));
+    let folder = folder_of(path);
     // A file that has no name until it is whole leaves nothing behind if the process is killed.
     let unnamed = File::options().write(true).custom_flags(libc::O_TMPFILE).open(folder).ok();
-    let temporary = match unnamed.filter(descriptor::can_be_named) {
+    let (temporary, filled) = match unnamed.filter(descriptor::can_be_named) {
         Some(file) => {
             fill(&file)?;
-            names.make_in(folder, |name| descriptor::give_name(&file, name))?.into_temp_path()
+            (with_free_name(folder, |name| descriptor::give_name(&file, name))?.0, Ok(()))
         }
-        None => {
-            let named = names.tempfile_in(folder)?;
-            fill(named.as_file())?;
-            named.into_temp_path()
-        }
+        None => with_free_name(folder, |name| File::create_new(name))
+            .map(|(name, file)| (name, fill(&file)))?,
     };
-    temporary.persist(path)?;
+    filled
+        .and_then(|()| fs::rename(&temporary, path))
+        .inspect_err(|_| drop(fs::remove_file(&temporary)))?;
     match File::open(folder).and_then(|folder| folder.sync_all()) {
         // Some folders cannot be read, and some file systems cannot sync one.
         Err(error) if matches!(error.raw_os_error(), Some(libc::EACCES | libc::EINVAL)) => Ok(()),

@@ -1,10 +1,11 @@
 //! Allocates each region the way that its owner will free it.
 
-use super::{Restorer, literals};
+use super::Restorer;
 use crate::{
     abi,
     error::{Code, Error, Result},
     heap::{self, Contents, DEFAULT_ALIGN},
+    literals,
     units::Address,
 };
 use hpvm_format::{

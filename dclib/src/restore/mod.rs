@@ -7,7 +7,6 @@
 #![allow(unsafe_code)]
 
 mod containers;
-mod literals;
 mod memory;
 mod own_types;
 pub mod roots;
@@ -29,12 +28,6 @@ use hpvm_format::{
 use memory::Piece;
 use own_types::OwnTypes;
 use shared::Controls;
-
-/// Keeps a child process from inheriting a lock from another thread.
-pub fn survive_forks() {
-    literals::survive_forks();
-    roots::survive_forks();
-}
 
 struct Restorer<'a> {
     image: &'a Image<'a>,

@@ -15,7 +15,7 @@ use crate::{
     abi,
     error::{Result, TryGrow},
     heap::Block,
-    os::modules::read_only_bytes_from,
+    literals,
     schema::{Holds, Type},
     units::Offset,
 };
@@ -171,7 +171,7 @@ impl Pass {
             let origin = match extent.allocation() {
                 image::Origin::Outside
                     if extent.ty.is_some_and(|ty| ty.is(abi::HPVM_DC_TEXT))
-                        && read_only_bytes_from(extent.from).is_some() =>
+                        && literals::room_from(extent.from).is_some() =>
                 {
                     image::Origin::Literal
                 }

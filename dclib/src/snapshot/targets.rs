@@ -15,7 +15,7 @@ use crate::{
     abi, classes,
     error::Result,
     heap::{Block, Contents, DEFAULT_ALIGN, Slot, TagId},
-    os::modules::read_only_bytes_from,
+    literals,
     schema::{Root, Type},
     units::Offset,
 };
@@ -193,8 +193,7 @@ impl Pass {
 
     fn copy_literal(&mut self, pointer: &Pointer) -> Result<Option<Region>> {
         let text = pointer.pointee.filter(|ty| ty.is(abi::HPVM_DC_TEXT));
-        let Some((ty, room)) =
-            text.and_then(|ty| Some((ty, read_only_bytes_from(pointer.target)?)))
+        let Some((ty, room)) = text.and_then(|ty| Some((ty, literals::room_from(pointer.target)?)))
         else {
             return Ok(None);
         };

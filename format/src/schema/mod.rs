@@ -197,7 +197,8 @@ encoded! {
         ForwardList,
         /// An element starts with its key.
         Tree { key_size: usize },
-        Hash { key_size: usize, hashes: Hashes },
+        /// It has runs if it is a multi container that compares its keys with `==`.
+        Hash { key_size: usize, hashes: Hashes, has_runs: bool },
         /// libstdc++'s `filesystem::path`. Its element is its string.
         Path,
     }
@@ -383,7 +384,10 @@ impl Schema {
 
 /// `text` with its control characters escaped.
 pub fn printable(text: &str) -> String {
-    let shown = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+    let turns_text = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |c: char| {
+        if c.is_control() || turns_text(c) { c.escape_debug().to_string() } else { c.into() }
+    };
     text.chars().map(shown).collect()
 }
 

@@ -7,9 +7,9 @@ use super::{
 use crate::{
     Result, WORD,
     refusal::push,
-    schema::{Container, Hashes, Library, Shape, TypeId},
+    schema::{Container, Hashes, Kind, Library, Shape, TypeId},
 };
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 const BAD_LINKS: &str = "has nodes whose links do not agree";
 const BAD_COUNT: &str = "has another number of nodes than its size says";
@@ -266,6 +266,63 @@ impl Walk<'_> {
         } else {
             Err(self.fault(own.at, BAD_BUCKETS))
         }
+    }
+
+    /// libc++ compares two multi containers by stepping from one run of equal keys to the next, and
+    /// goes round for ever if a key has two runs. Only numbers and strings can be compared here.
+    pub fn check_runs(&mut self, own: Owner, container: Container, key_size: usize) -> Result {
+        let (schema, bytes) = (self.schema, self.image.bytes);
+        let first_member = |ty: TypeId| {
+            schema[ty].members().next().filter(|first| first.offset == 0).map(|first| first.ty)
+        };
+        let key = if schema[container.element].size == key_size {
+            Some(container.element)
+        } else {
+            first_member(container.element)
+        };
+        let Some(key) = key.filter(|&key| schema[key].size == key_size) else { return Ok(()) };
+        let core = first_member(key)
+            .filter(|&core| schema[core].size == key_size && schema[key].name.starts_with("std::"));
+        let character = match (&schema[key].kind, core.map(|core| &schema[core].kind)) {
+            (Kind::Bool | Kind::Byte { .. } | Kind::Integer { .. } | Kind::Float, _) => None,
+            (
+                _,
+                Some(&Kind::Container(Container {
+                    shape: Shape::String,
+                    library: Library::Llvm,
+                    element,
+                    ..
+                })),
+            ) => Some(schema[element].size),
+            _ => return Ok(()),
+        };
+        let lead = self.nodes(own, container).layout.element_offset;
+        let (mut seen, mut previous) = (HashSet::new(), None);
+        let mut node = own.at + 2 * WORD;
+        while let next @ 1.. = self.image.target(node) {
+            node = next;
+            // A string is checked later, and may be anything now.
+            let (at, len) = character.map_or((node + lead, key_size), |size| {
+                let (text, length) = self.llvm_text(node + lead, size);
+                (text, length.saturating_mul(size))
+            });
+            let mut own_key = bytes.get(at..).and_then(|rest| rest.get(..len)).unwrap_or_default();
+            if let (Kind::Float, [rest @ .., 0 | 0x80]) = (&schema[key].kind, own_key)
+                && rest.iter().all(|&byte| byte == 0)
+            {
+                own_key = rest;
+            }
+            self.spend(own_key.len())?;
+            seen.try_reserve(1)?;
+            if previous.replace(own_key) != Some(own_key) && !seen.insert(own_key) {
+                return self.doubt(
+                    own.at,
+                    "has equal keys that are not side by side",
+                    "leave out keys that are NaN",
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Gives where they are, and how many.

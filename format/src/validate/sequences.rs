@@ -32,7 +32,10 @@ impl Walk<'_> {
             Shape::List => self.list(own, container),
             Shape::ForwardList => self.forward_list(own, container),
             Shape::Tree { .. } => self.tree(own, container),
-            Shape::Hash { key_size, hashes } => self.hash_table(own, container, key_size, hashes),
+            Shape::Hash { key_size, hashes, has_runs } => {
+                self.hash_table(own, container, key_size, hashes)?;
+                if has_runs && !is_gnu { self.check_runs(own, container, key_size) } else { Ok(()) }
+            }
         }
     }
 
@@ -133,13 +136,18 @@ impl Walk<'_> {
         self.check_terminator(own.at, text + length * size, size).map(|()| (text, length))
     }
 
+    /// Where it says that its text is, and its length.
+    pub fn llvm_text(&self, at: usize, size: usize) -> (usize, usize) {
+        match self.image.word(at) {
+            first if first & 1 == 0 => (at + size, (first & 0xff) / 2),
+            _ => (self.image.target(at + 16), self.image.word(at + WORD)),
+        }
+    }
+
     fn llvm_string(&mut self, own: Owner, character: TypeId, size: usize) -> Result {
-        let first = self.image.word(own.at);
-        let (text, length) = match first & 1 {
-            0 => (own.at + size, (first & 0xff) / 2),
-            _ => (self.pointer(own.at + 16)?, self.image.word(own.at + WORD)),
-        };
+        let (first, (text, length)) = (self.image.word(own.at), self.llvm_text(own.at, size));
         if first & 1 != 0 {
+            self.pointer(own.at + 16)?;
             self.long_text(own, Task { ty: character, at: text, count: length }, first & !1, size)?;
         } else if length >= 23 / size {
             return Err(self.fault(own.at, BAD_SIZES));

@@ -122,6 +122,8 @@ fn stable(unit: Cursor, ty: Ty) -> String {
         arguments.pop();
     }
     match (name.as_str(), arguments.join(",").as_str()) {
+        // An unnamed type has only its scope.
+        (_, "") if name.ends_with("::") => name + "(unnamed)",
         (_, "") => name,
         ("std::basic_string", "char") => "std::string".into(),
         (_, arguments) => format!("{name}<{arguments}>"),

@@ -244,6 +244,8 @@ pub struct Keys {
     pub container: LayoutId,
     pub core_offset: u64,
     pub rule: KeyRule,
+    /// It is an unordered multi container that compares its keys with `==`.
+    pub has_runs: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -225,6 +225,7 @@ impl Converter<'_> {
             CoreKind::Tree => Shape::Tree { key_size },
             CoreKind::Hash { is_cached } => Shape::Hash {
                 key_size,
+                has_runs: core.keys.as_ref().is_some_and(|keys| keys.has_runs),
                 hashes: match core.keys.as_ref().map(|keys| keys.rule) {
                     _ if is_cached => Hashes::Cached,
                     Some(KeyRule::IntegerHash { is_signed }) => Hashes::Key { is_signed },

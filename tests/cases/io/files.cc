@@ -138,8 +138,10 @@ static void kills() {
   const hpvm::Snapshot<Notes> versions[] = {notes(5, 200000), notes(6, 300000)};
   for (unsigned round = 0; round < 20; ++round) {
     const pid_t child = fork();
-    for (unsigned turn = 0; child == 0; ++turn) {
-      test::ok(hpvm::save(versions[turn % 2], "notes"));
+    if (child == 0) {
+      for (unsigned turn = 0;; ++turn) {
+        test::ok(hpvm::save(versions[turn % 2], "notes"));
+      }
     }
     usleep(700 * round);
     CHECK(kill(child, SIGKILL) == 0 && waitpid(child, nullptr, 0) == child);

@@ -118,7 +118,7 @@ static void use(Root& root) {
   }
   root.bytes = static_cast<char*>(hpvm_realloc(root.bytes, 1000));
   // Its raw pointers are as well known as the original's.
-  CHECK(hpvm::try_snapshot(&root, {hpvm::Untracked::error}));
+  test::ok(hpvm::try_snapshot(&root, {hpvm::Untracked::error}));
 
   const int before = destroyed;
   root.shared.reset();

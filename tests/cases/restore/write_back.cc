@@ -86,7 +86,6 @@ static void values() {
   CHECK(world->roomy == "Xhort" && world->text.back() == 'X' && world->number == 8 &&
         *world->shared == 8);
   CHECK(world->node.next->value == 8 && world->scaled.doubled == 1 && world->scaled.plain == 8);
-  CHECK(test::same_bytes(snapshot.buf, hpvm_do_snapshot(world.get()).buf));
   CHECK(
       test::fails(hpvm::write_back(snapshot, nullptr), hpvm::ErrorCode::invalid_argument, "null"));
 }

@@ -97,7 +97,7 @@ impl Pass {
         let buckets = self.copy_hash_core(table, &core)?;
         let hashes =
             if table.ty.is(abi::HPVM_DC_CACHED_HASH) { Hashes::Cached } else { Hashes::Unknown };
-        let nodes = Nodes::of(table.ty, Shape::Hash { key_size: 0, hashes })?;
+        let nodes = Nodes::of(table.ty, Shape::Hash { key_size: 0, hashes, has_runs: false })?;
         let (layout, hash_offset) = (nodes.layout, nodes.layout.hash_offset);
         let first = self.reserve_nodes(&nodes, core.count)?;
         let method = Buckets::new(table.ty, &core)?;

@@ -231,6 +231,11 @@ impl<'p> Subject<'_, 'p> {
             container: self.id,
             core_offset: core.start,
             rule: KeyRule::Unaffected,
+            has_runs: self.record.name.starts_with("std::unordered_multi")
+                && self.program[self.record.type_argument(function + 1)?]
+                    .names
+                    .stable
+                    .starts_with("std::equal_to<"),
         };
         let element = self.type_of(element);
         Some(self.around_core(core, kind, element, Some(keys)))
