@@ -23,6 +23,7 @@ usage: ./build.sh COMMAND
   test [NAME]       run all tests, or those whose names contain NAME
   install PREFIX    install bin/hetero-dc, include/ and lib/ under PREFIX
   bench             time snapshots beside cereal and memcpy
+  memcheck          run the Rust unit tests under valgrind
   fuzz [FLAG...]    fuzz the validator for 30 minutes, or as these libFuzzer flags say
   lint              check formatting, and run the linters
 
@@ -136,6 +137,11 @@ install)
   install_into "$(realpath -m -- "$2")"
   ;;
 bench) bench "${@:2}" ;;
+memcheck)
+  require_packages "${TEST_PACKAGES[@]}"
+  run_cargo test --locked --workspace --lib --config \
+    "target.'cfg(unix)'.runner = 'valgrind -q --error-exitcode=9'"
+  ;;
 fuzz) fuzz "${@:2}" ;;
 lint)
   require_packages "${LINT_PACKAGES[@]}"

@@ -68,7 +68,7 @@ impl From<TryReserveError> for Refusal {
 }
 
 /// Lists that grow with the input fail with an error, not an abort.
-#[inline]
+#[inline(always)]
 pub fn push<T>(list: &mut Vec<T>, item: T) -> Result {
     list.try_reserve(1)?;
     list.push(item);

@@ -7,6 +7,7 @@
 mod locate;
 mod nodes;
 mod program;
+mod records;
 mod sequences;
 mod survey;
 mod tables;

@@ -17,6 +17,9 @@ const MAX_INLINED: usize = 16;
 #[derive(Clone, Copy)]
 pub(super) enum Action {
     Bool,
+    Unique {
+        element: TypeId,
+    },
     Vector {
         element: TypeId,
         size: usize,
@@ -267,6 +270,7 @@ impl Compiler<'_> {
         let is_character = matches!(size, 1 | 2 | 4 | 8)
             && matches!(kind, Kind::Byte { .. } | Kind::Integer { .. } | Kind::Float | Kind::Bool);
         Some(match (container.shape, container.library) {
+            (Shape::Unique, _) => Action::Unique { element },
             (Shape::Vector, _) => Action::Vector { element, size: *size, align: *align },
             (Shape::String, _) if !is_character => return None,
             (Shape::String, Library::Gnu) => Action::GnuString { character: element, size: *size },

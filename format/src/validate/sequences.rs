@@ -17,10 +17,7 @@ impl Walk<'_> {
         let (element, is_gnu) = (container.element, container.library == Library::Gnu);
         let (size, align) = (self.schema[element].size, self.schema[element].align);
         match container.shape {
-            Shape::Unique => match self.pointer(own.at)? {
-                0 => Ok(()),
-                at => self.own_array(own, Task { ty: element, at, count: 1 }, 1),
-            },
+            Shape::Unique => self.unique(own, element),
             Shape::Vector => self.vector(own, element, size, align),
             Shape::Range => self.range(own, element),
             Shape::BitVector => self.bit_vector(own, is_gnu),
@@ -44,6 +41,14 @@ impl Walk<'_> {
     fn note_end(&mut self, slot: usize, is_end: bool) {
         if is_end {
             self.survey.ends.insert(slot);
+        }
+    }
+
+    #[inline(always)]
+    pub fn unique(&mut self, own: Owner, element: TypeId) -> Result {
+        match self.pointer(own.at)? {
+            0 => Ok(()),
+            at => self.own_array(own, Task { ty: element, at, count: 1 }, 1),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::{
     Trust,
-    program::{Action, Checker, Exclusion},
+    program::{Action, Checker},
     survey::{Part, Region, Source, Survey},
     tables::Tables,
     targets::Pending,
@@ -13,11 +13,12 @@ use crate::{
     header,
     image::{Block, Image, Origin},
     refusal::push,
-    schema::{
-        Expr, Kind, Member, Record, Relation, Role, Rule, Schema, Sparse, Sum, TypeId, printable,
-    },
+    schema::{Expr, Kind, Member, Schema, Sum, TypeId, printable},
 };
 
+use std::collections::VecDeque;
+
+const QUEUE_LENGTH: usize = 32;
 /// No honest snapshot comes near this, and a schema that is made to be slow ends here.
 const STEPS_PER_BYTE: usize = 256;
 
@@ -59,6 +60,7 @@ pub(super) struct Walk<'a> {
     keeps_regions: bool,
     claimed: Words,
     tasks: Vec<Task>,
+    queue: VecDeque<Task>,
     block: usize,
     steps_left: usize,
     stack: Vec<i64>,
@@ -88,6 +90,7 @@ impl<'a> Walk<'a> {
             keeps_regions,
             claimed: Words::new(end)?,
             tasks: Vec::new(),
+            queue: VecDeque::new(),
             block: 0,
             steps_left: image.bytes.len() * STEPS_PER_BYTE,
             stack: Vec::new(),
@@ -178,9 +181,7 @@ impl<'a> Walk<'a> {
             }
             // What a container owns has no flexible array.
             self.room_end = 0;
-            while let Some(task) = self.tasks.pop() {
-                self.visit_array(task)?;
-            }
+            self.visit_owned()?;
             if !self.keeps_regions
                 && (region.element, region.start, region.count)
                     == (Some(TypeId::ROOT), self.image.header.root as usize, 1)
@@ -197,6 +198,20 @@ impl<'a> Walk<'a> {
             return self.visit_blocks();
         }
         self.survey.index(self.image.objects_end())
+    }
+
+    /// Tasks wait their turn in a short queue, as the writer's do. So they come in about the order of
+    /// the buffer.
+    fn visit_owned(&mut self) -> Result {
+        loop {
+            while self.queue.len() < QUEUE_LENGTH
+                && let Some(task) = self.tasks.pop()
+            {
+                self.queue.push_back(task);
+            }
+            let Some(task) = self.queue.pop_front() else { return Ok(()) };
+            self.visit_array(task)?;
+        }
     }
 
     pub fn keeps_regions(&self) -> bool {
@@ -340,7 +355,7 @@ impl<'a> Walk<'a> {
             .try_for_each(|at| self.run(ty, at, Whole { ty, at }))
     }
 
-    fn visit(&mut self, ty: TypeId, at: usize, whole: Whole) -> Result {
+    pub fn visit(&mut self, ty: TypeId, at: usize, whole: Whole) -> Result {
         self.spend(self.checker.program(ty).steps.len())?;
         self.run(ty, at, whole)
     }
@@ -358,6 +373,7 @@ impl<'a> Walk<'a> {
                 Action::GnuString { character, size } => {
                     self.gnu_string(Owner { at, ty }, character, size)?;
                 }
+                Action::Unique { element } => self.unique(Owner { at, ty }, element)?,
                 Action::Part => self.visit(ty, at, whole)?,
                 Action::Object => self.visit(ty, at, Whole { ty, at })?,
                 Action::ByKind => self.by_kind(ty, at, whole, None)?,
@@ -367,7 +383,7 @@ impl<'a> Walk<'a> {
     }
 
     #[inline(never)]
-    fn by_kind(&mut self, ty: TypeId, at: usize, whole: Whole, count: Option<usize>) -> Result {
+    pub fn by_kind(&mut self, ty: TypeId, at: usize, whole: Whole, count: Option<usize>) -> Result {
         match self.schema[ty].kind {
             Kind::Absent => self.check_zero(at, at + self.schema[ty].size),
             Kind::Pointer { .. } => {
@@ -432,118 +448,5 @@ impl<'a> Walk<'a> {
     pub fn evaluate(&mut self, expr: &Expr, at: usize, room_end: usize) -> Result<i64> {
         self.spend(expr.0.len())?;
         Ok(expr.evaluate(&self.image, at, room_end, &mut self.stack))
-    }
-
-    fn check_zero(&mut self, from: usize, to: usize) -> Result {
-        self.spend(to.saturating_sub(from))?;
-        if (from..to).all(|at| self.image.bytes[at] == 0) {
-            return Ok(());
-        }
-        self.doubt(
-            from,
-            "is not as a snapshot leaves it: unlocked, or zero",
-            "take the snapshot again",
-        )
-    }
-
-    /// One whose members depend on its data.
-    fn record(&mut self, own: Owner, record: &Record, whole: Whole) -> Result {
-        self.spend(record.members.len())?;
-        let (mut exclusion, mut end) = (Exclusion::default(), own.at);
-        let is_blank = matches!(record.rule, Some(Rule::Unlocked | Rule::NoResource));
-        for &(index, _) in &self.checker.program(own.ty).by_offset {
-            let member = &record.members[index];
-            if let Some(condition) = &member.when
-                && self.evaluate(condition, own.at, self.room_end)? == 0
-            {
-                continue;
-            }
-            let (at, program) = (own.at + member.offset, self.checker.program(member.ty));
-            if !exclusion.admits(member, program) || (program.is_open_ended && at < end) {
-                return Err(self.fault(at, "is active together with another member of its union"));
-            }
-            if is_blank {
-                self.check_zero(end, at)?;
-            }
-            end = end.max(at + program.data_end);
-            self.member(own.at, member, whole)?;
-        }
-        if let Some(condition) = &record.requires
-            && self.evaluate(condition, own.at, self.room_end)? == 0
-        {
-            return Err(self.fault(own.at, "has sizes or settings that are impossible"));
-        }
-        let Some(rule) = record.rule else { return Ok(()) };
-        self.note(own.at, own.ty)?;
-        match rule {
-            Rule::Unlocked | Rule::NoResource => {
-                self.check_zero(end, own.at + self.schema[own.ty].size)
-            }
-            // A table that was left out is all zeros.
-            Rule::LoadFactor(offset) if self.image.integer(own.at + offset, 4, false) == 0 => {
-                Ok(())
-            }
-            Rule::LoadFactor(offset) => self.check_load_factor(own.at, own.at + offset),
-            Rule::Sparse(sparse) if self.sparse_is_sound(own.at, sparse)? => Ok(()),
-            Rule::Sparse(_) => {
-                self.doubt(own.at, "is a sparse matrix with indexes out of range", "finalize it")
-            }
-        }
-    }
-
-    fn member(&mut self, record: usize, member: &Member, whole: Whole) -> Result {
-        let (ty, at) = (member.ty, record + member.offset);
-        let kind = &self.schema[ty].kind;
-        let takes_count =
-            matches!(kind, Kind::Pointer { .. } | Kind::Elements { .. } | Kind::Storage { .. });
-        let Some(expr) = member.count.as_ref().filter(|_| takes_count) else {
-            let is_own = member.relation != Relation::Field || *kind == Kind::VtablePointer;
-            return self.visit(ty, at, if is_own { whole } else { Whole { ty, at } });
-        };
-        let count = self.evaluate(expr, record, self.room_end)?;
-        let is_pointer = matches!(kind, Kind::Pointer { .. });
-        // The count of a null pointer may be anything, as may one that an untracked pointer gives.
-        let is_moot =
-            matches!(kind, Kind::Pointer { role: Role::Counted, .. }) && self.image.word(at) == 0;
-        let count = usize::try_from(if is_moot { 0 } else { count });
-        let count =
-            count.map_err(|_| self.fault(at, "has a count that is negative or overflows"))?;
-        if !is_pointer {
-            return self.by_kind(ty, at, whole, Some(count));
-        }
-        // A count that is the distance to another pointer makes that one point into the same array.
-        let words =
-            || expr.fields().filter(|&(_, size)| size == WORD).map(|(offset, _)| record + offset);
-        let is_other_pointer = |&slot: &usize| slot != at && self.image.is_relocated(slot);
-        let partner =
-            words().any(|slot| slot == at).then(|| words().find(is_other_pointer)).flatten();
-        self.raw_pointer(Pending { slot: at, ty, count, partner: partner.unwrap_or(0) })
-    }
-
-    fn sparse_is_sound(&mut self, at: usize, sparse: Sparse) -> Result<bool> {
-        let image = self.image.clone();
-        let [outer, inner, stored] = [sparse.outer_size, sparse.inner_size, sparse.stored]
-            .map(|offset| image.word(at + offset) as i64);
-        let [starts, lengths, indices] =
-            [sparse.starts, sparse.lengths, sparse.indices].map(|offset| image.target(at + offset));
-        let end = image.objects_end();
-        if (outer | inner | stored) < 0
-            || (outer | stored) as usize > 2 * end
-            || starts.max(lengths).max(indices) > end
-        {
-            return Ok(false);
-        }
-        self.spend((outer + stored) as usize)?;
-        let read = |array: usize, index: i64| {
-            image.integer(array + index as usize * sparse.index_size, sparse.index_size, true)
-        };
-        Ok((0..=stored).contains(&read(starts, 0))
-            && (0..outer).all(|vector| {
-                let (start, next) = (read(starts, vector), read(starts, vector + 1));
-                let end =
-                    if lengths == 0 { next } else { start.saturating_add(read(lengths, vector)) };
-                (start <= end && end <= next && next <= stored)
-                    && (start..end).all(|entry| (0..inner).contains(&read(indices, entry)))
-            }))
     }
 }
