@@ -43,14 +43,21 @@ install_tree() {
   done < <(cd "$from" && find . -type f -print0)
 }
 
-# Compiles dclib-cxx/NAME/operators.cc into PREFIX/lib/libdclib-NAME.a, with any further flags.
 install_operators() {
-  local prefix=$1 name=$2 work
+  local lib=$1/lib work name compile=(g++ -std=c++17 -O2 -fPIC -I"$ROOT/dclib-cxx/include" -c)
   work=$(mktemp -d)
-  g++ -std=c++17 -O2 -fPIC "${@:3}" -I"$ROOT/dclib-cxx/include" -c "$ROOT/dclib-cxx/$name/operators.cc" \
-    -o "$work/operators.o"
-  ar rcsD "$work/library.a" "$work/operators.o"
-  install -C -m 644 "$work/library.a" "$prefix/lib/libdclib-$name.a"
+  "${compile[@]}" "$ROOT/dclib-cxx/new/operators.cc" -o "$work/new.o"
+  # C programs link this one too, so it must need nothing of the C++ library.
+  "${compile[@]}" -fno-exceptions "$ROOT/dclib-cxx/guard/operators.cc" -o "$work/guard.o"
+  for name in new guard; do
+    ar rcsD "$work/$name.a" "$work/$name.o"
+    install -C -m 644 "$work/$name.a" "$lib/libdclib-$name.a"
+  done
+  # shellcheck disable=SC2016 # The loader expands $ORIGIN.
+  gcc -shared "$work/guard.o" -L"$lib" -ldclib -Wl,-soname,libdclib-guard.so.1,-z,nodelete \
+    -Wl,-rpath,'$ORIGIN' -o "$work/guard.so"
+  install -C "$work/guard.so" "$lib/libdclib-guard.so.1"
+  ln -sf libdclib-guard.so.1 "$lib/libdclib-guard.so"
   rm -r "$work"
 }
 
@@ -62,9 +69,7 @@ install_into() {
   install -C -m 644 "$TARGET/release/libdclib.a" "$prefix/lib/libdclib.a"
   install -C "$TARGET/release/libdclib.so" "$prefix/lib/libdclib.so.1"
   ln -sf libdclib.so.1 "$prefix/lib/libdclib.so"
-  install_operators "$prefix" new
-  # C programs link this one too, so it must need nothing of the C++ library.
-  install_operators "$prefix" guard -fno-exceptions
+  install_operators "$prefix"
   install_tree "$ROOT/dclib-cxx/include" "$prefix/include"
   install_tree "$ROOT/eigen-patch" "$prefix/include/hpvm-eigen-patch"
   version=$("$prefix/bin/hetero-dc" --version)

@@ -98,6 +98,15 @@ fn a_class_that_either_side_does_not_know_is_named() {
 
     let writer = program(&build, "write", &[BASE, DERIVED, WRITE], &[&unprocessed]);
     let changed = DERIVED.replace("std::string side;", "std::string side; int added = 0;");
+    let retyped = [BASE, DERIVED, DEFINITIONS]
+        .concat()
+        .replace("long area", "int area")
+        .replace("long Square", "int Square");
+    let reader = program(&build, "read", &[&retyped, &READ.replace("%ld", "%d")], &[]);
+    assert_has(
+        &stderr(&pipe(&writer, &reader)),
+        &["`area: long()` in the snapshot and `area: int()` here"],
+    );
     for parts in [&[BASE, READ][..], &[BASE, DERIVED, READ], &[BASE, &changed, DEFINITIONS, READ]] {
         let output = pipe(&writer, &program(&build, "read", parts, &[]));
         assert_has(
@@ -158,4 +167,32 @@ fn c_and_cxx_open_each_others_snapshots() {
     );
     assert_eq!(printed(pipe(&c_writer, &cxx_reader)), "7 text");
     assert_eq!(printed(pipe(&cxx_writer, &c_reader)), "7 text");
+}
+
+#[test]
+fn the_guard_passes_every_delete_to_the_operator_that_the_program_uses() {
+    const LIBRARY: &str = "void drop(int* number) { delete number; }\n";
+    const OWN: &str = "#include <cstdlib>\n#include <new>\nstatic int live;\n\
+        void* operator new(std::size_t size) { ++live; return static_cast<char*>(std::malloc(size + 16)) + 16; }\n\
+        void operator delete(void* block) noexcept { if (block) { --live; std::free(static_cast<char*>(block) - 16); } }\n";
+    const MAIN: &str =
+        "void drop(int*);\nint main() { drop(new int); delete new long; return live; }\n";
+    let build = Build::new(GCC, Flow::Source, "dclib").with(["-fPIC", "-Wno-sized-deallocation"]);
+    let hiding = format!(
+        "-Wl,--version-script={}",
+        build.write("exports", "{ global: _Z4drop*; local: *; };").display()
+    );
+    let (library, program) = (build.path("libdrop.so"), build.path("program"));
+    for binding in ["-Wl,-O1", "-Wl,-Bsymbolic", &hiding] {
+        succeed(
+            build.link(&[build.write("drop.cc", LIBRARY)], &library).args(["-shared", binding]),
+        );
+        for (operators, linking) in
+            [(OWN, "-Wl,-O1"), (OWN, "-static-libstdc++"), ("static int live;\n", "-Wl,-O1")]
+        {
+            let source = build.write("main.cc", [operators, MAIN].concat());
+            succeed(build.link(&[&source, &library], &program).arg(linking));
+            succeed(&mut Command::new(&program));
+        }
+    }
 }

@@ -1,6 +1,9 @@
-// libdclib-guard.a: stops a program that frees a part of a snapshot, as a container in a view does
+// libdclib-guard: stops a program that frees a part of a snapshot, as a container in a view does
 // when it grows. Each operator delete here checks the address, and then calls the one that the
-// program would otherwise use. They are weak, so a program's own take their place.
+// program would otherwise use. A program's own take their place.
+//
+// It is a shared library, since a copy inside another would hide the program's own operators from
+// that one. The archive is for static programs.
 #include <dlfcn.h>
 #include <hpvm_dclib/detail/abi.h>
 
@@ -38,7 +41,7 @@ using Size = std::size_t;
 
 #define WEAK __attribute__((weak))
 
-// The array forms come here in the end, as a container's storage does at once.
+// The array forms end in these.
 WEAK void operator delete(void* block) noexcept {
   hpvm_dc_check_free(block);
   forward<0>("_ZdlPv", +[](void* own) noexcept { std::free(own); }, block);

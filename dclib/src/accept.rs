@@ -93,7 +93,7 @@ impl Known {
     }
 
     fn is(&self, stored: TypeId, own: Root) -> Result<bool> {
-        let key = (Address::of(own.ty().description()?.as_ptr()), stored);
+        let key = (Address::of(own.ty().described()?), stored);
         if !self.same.borrow().contains(&key) {
             if !is_same((self.checker.schema(), stored), own.ty().in_schema()?) {
                 return Ok(false);

@@ -8,7 +8,7 @@ use crate::{
 };
 use hpvm_format::{
     header::MAX_SCHEMA_SIZE,
-    schema::{self as stored, Description, Schema, TypeId},
+    schema::{self as stored, Description, Kind, Schema, TypeId},
 };
 use std::{
     ffi::c_void,
@@ -18,6 +18,17 @@ use std::{
 /// The same for all of one file's entries for a type, and different for the types of a library that is loaded anew.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Identity(Address, TypeId);
+
+/// What follows from a root's type alone.
+pub struct Described {
+    /// What a snapshot of it says, unless its tables name other types too.
+    pub bytes: Vec<u8>,
+    /// A root on the tracked heap is restored there. Any other root is restored by `new`, so that
+    /// its snapshot is the same wherever it lies, and a sender has no say in how it is freed.
+    pub keeps_origin: bool,
+    /// A pointer may lead to something that the root lies in.
+    pub may_be_a_part: bool,
+}
 
 /// Gives what `slot` points to, which `make` fills in once and for good.
 ///
@@ -72,12 +83,27 @@ impl Type {
         self.in_schema().map(|(schema, id)| Identity(Address::of(schema), id))
     }
 
-    /// What a snapshot of it says, unless its tables name other types too.
+    /// As a root.
     #[inline]
-    pub fn description(self) -> Result<&'static [u8]> {
+    pub fn described(self) -> Result<&'static Described> {
+        let make = || {
+            let (file, id) = self.in_schema()?;
+            let own = file.extract(&[id]).description.schema;
+            Ok(Described {
+                bytes: describe(&[self])?,
+                keeps_origin: own.root_is_known_by_allocation(),
+                may_be_a_part: own
+                    .types
+                    .iter()
+                    .any(|ty| matches!(ty.kind, Kind::Pointer { .. } | Kind::Shared { .. }))
+                    && own.types.iter().any(|ty| {
+                        matches!(ty.kind, Kind::Pointer { target: None, .. })
+                            || ty.links().contains(&&TypeId::ROOT)
+                    }),
+            })
+        };
         // SAFETY: the state is static.
-        unsafe { once(&raw mut (*self.raw().state).described, || describe(&[self])) }
-            .map(Vec::as_slice)
+        unsafe { once(&raw mut (*self.raw().state).described, make) }
     }
 }
 

@@ -4,7 +4,7 @@
 
 use crate::{
     abi,
-    accept::{self, Options},
+    accept::{self, Known, Options},
     error::{Code, Error, Result, TryGrow},
     live,
     os::lock::{Lock, survive_forks},
@@ -123,7 +123,7 @@ impl Landed {
             };
         }
         read!(magic, version, pointer_size, byte_order, alignment, size, fingerprint, root, bitmap);
-        read!(unaligned_slots, symbols, blocks, marks, classes, schema_size);
+        read!(unaligned_slots, symbols, untracked, blocks, marks, classes, schema_size);
         header.check()?;
         header::check_alignment(start.0, header.alignment as usize)?;
         Ok(Self { start, header })
@@ -186,10 +186,26 @@ impl Landed {
                 ));
             }
             if uses == 1 {
+                self.check_no_new_pointer()?;
                 self.rebase(Address::NULL)?;
             }
             Ok(uses - 1)
         })
+    }
+
+    /// The bitmap has only the pointers that were live when the snapshot was taken.
+    fn check_no_new_pointer(&self) -> Result {
+        let image =
+            Image { header: Header { base: self.start.0 as u64, ..self.header }, ..self.image() };
+        let Some(slot) = Known::of(&image)?.checker.unlisted_pointer(&image) else { return Ok(()) };
+        Err(Error::new(
+            Code::EscapedPointer,
+            format!(
+                "the snapshot has gained a pointer at offset {slot}, which it cannot relocate. While a snapshot is in \
+                 use, do not grow or swap its strings, or make objects that have pointers, as filling an optional \
+                 does; hpvm::restore gives a graph that can"
+            ),
+        ))
     }
 
     /// Runs `work` alone on the count of uses.

@@ -146,21 +146,40 @@ impl Finder<'_> {
     }
 
     /// Bytes may have objects in them, which are compared by their own types.
-    fn values(&mut self, mut at: usize, len: usize) -> Found {
+    fn values(&mut self, mut at: usize, len: usize, size: usize) -> Found {
         let end = at + len;
         let first = self.inner.partition_point(|overlay| overlay.start < at);
         for overlay in self.inner[first..].iter().take_while(|overlay| overlay.start < end) {
-            self.plain_values(at, overlay.start.saturating_sub(at))?;
+            self.plain_values(at..overlay.start.max(at), size)?;
             at = at.max(overlay.end());
         }
-        self.plain_values(at, end.saturating_sub(at))
+        self.plain_values(at.min(end)..end, size)
     }
 
-    fn plain_values(&mut self, at: usize, len: usize) -> Found {
-        if self.is_same(at, len) {
-            Ok(())
-        } else {
-            self.add(Change { at, len, mask: 0xff, were_copied: true })
+    /// Adds each run of changed values, which have `size` bytes each.
+    fn plain_values(&mut self, bytes: Range<usize>, size: usize) -> Found {
+        if self.is_same(bytes.start, bytes.len()) {
+            return Ok(());
+        }
+        let mut run_end = 0;
+        for at in bytes.clone().step_by(size) {
+            let len = size.min(bytes.end - at);
+            if !self.is_same(at, len) {
+                match self.changes.last_mut().filter(|_| run_end == at) {
+                    Some(run) => run.len += len,
+                    None => self.add(Change { at, len, mask: 0xff, were_copied: true })?,
+                }
+                run_end = at + len;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the changed ones among these bits of the byte at `at`.
+    fn bits(&mut self, at: usize, mask: u8) -> Found {
+        match (self.fresh.bytes[at] ^ self.changed.bytes[at]) & mask {
+            0 => Ok(()),
+            mask => self.add(Change { at, len: 1, mask, were_copied: true }),
         }
     }
 
@@ -175,7 +194,10 @@ impl Finder<'_> {
         };
         match (region.element, shape) {
             (Some(ty), _) => self.elements(ty, region.first, region.count)?,
-            (None, None | Some(Shape::BitVector)) => self.values(region.start, region.len)?,
+            (None, None) => self.values(region.start, region.len, 1)?,
+            (None, Some(Shape::BitVector)) => {
+                (region.start..region.end()).try_for_each(|at| self.bits(at, 0xff))?
+            }
             (None, _) => {}
         }
         if let Some(Shape::Tree { key_size } | Shape::Hash { key_size, .. }) =
@@ -192,7 +214,7 @@ impl Finder<'_> {
         let own = &self.checker.schema()[ty];
         let has_pointers = self.checker.has_pointers(ty);
         if matches!(own.kind, Kind::Integer { .. } | Kind::Byte { .. } | Kind::Float | Kind::Bool) {
-            return self.values(at, count * own.size);
+            return self.values(at, count * own.size, own.size);
         }
         if !has_pointers && self.is_same(at, count * own.size) {
             return Ok(());
@@ -208,7 +230,7 @@ impl Finder<'_> {
             | Kind::Integer { .. }
             | Kind::Byte { .. }
             | Kind::Float
-            | Kind::Union { .. } => self.values(at, own.size),
+            | Kind::Union { .. } => self.values(at, own.size, own.size),
             Kind::Opaque if self.is_same(at, own.size) => Ok(()),
             Kind::Opaque => self.add(Change { at, len: own.size, mask: 0xff, were_copied: false }),
             Kind::Absent | Kind::VtablePointer => Ok(()),
@@ -252,7 +274,7 @@ impl Finder<'_> {
         if container.shape == Shape::Path {
             self.fixed.push(at..at + size);
         }
-        local.map_or(Ok(()), |(text, length)| self.values(text, length * character))
+        local.map_or(Ok(()), |(text, length)| self.values(text, length * character, character))
     }
 
     /// In the fresh snapshot, and in the changed one.
@@ -275,10 +297,7 @@ impl Finder<'_> {
             for byte in first_bit / 8..(first_bit + width).div_ceil(8) {
                 let bits =
                     (0..8).filter(|bit| (first_bit..first_bit + width).contains(&(byte * 8 + bit)));
-                let (at, mask) = (at + byte, bits.fold(0, |mask, bit| mask | 1 << bit));
-                if (self.fresh.bytes[at] ^ self.changed.bytes[at]) & mask != 0 {
-                    self.add(Change { at, len: 1, mask, were_copied: true })?;
-                }
+                self.bits(at + byte, bits.fold(0, |mask, bit| mask | 1 << bit))?;
             }
         }
         Ok(())
@@ -327,6 +346,6 @@ impl Finder<'_> {
             member
                 .map_or(Ok(()), |member| self.switch(member.ty, at + member.offset, is_active))?;
         }
-        self.values(tag, sum.tag_size)
+        self.values(tag, sum.tag_size, sum.tag_size)
     }
 }

@@ -100,6 +100,8 @@ pub struct Layout {
     pub align: u64,
     pub shape: Shape,
     pub has_hook: bool,
+    /// An enum's names, each with its value.
+    pub enumerators: Vec<String>,
     pub location: Option<Location>,
 }
 

@@ -78,7 +78,7 @@ fn stored_matrices_and_c_structs_open() {
 
 #[test]
 fn a_changed_type_is_refused_with_the_first_field_that_differs() {
-    const TYPES: &str = "struct Material { float shine; int kind; unsigned bits : 3; };\n\
+    const TYPES: &str = "struct Material { float shine; int kind; unsigned bits : 3; enum { MATT, GLOSSY } finish; };\n\
         struct Mesh { int count; short* indexes HPVM_COUNT(count); struct Material* material; };\n\
         struct Scene { long version; struct Mesh meshes[2]; char last; };\n";
     const MAIN: &str = "int main(int count, char** arguments) { static struct Scene scene; hpvm_error error;\n\
@@ -115,6 +115,11 @@ fn a_changed_type_is_refused_with_the_first_field_that_differs() {
             "meshes[2]",
             "meshes[3]",
             "`Scene.meshes` is `Mesh[2]` in the snapshot and `Mesh[3]` here",
+        ),
+        (
+            "MATT, GLOSSY",
+            "GLOSSY, MATT",
+            "finish` declares `MATT = 0` in the snapshot and `GLOSSY = 0` here",
         ),
         (" char last;", "", "`Scene.last` is in the snapshot, but not in this program"),
     ] {

@@ -114,36 +114,35 @@ impl Piece {
 }
 
 impl Restorer<'_> {
-    /// Whether the region is the root's object and nothing more.
-    pub(super) fn is_root_alone(&self, region: &Region) -> bool {
-        matches!(region.source, Source::Block { origin: Origin::New, owner: None, .. })
-            && region.count == 1
-    }
-
-    pub(super) fn copy_region(&mut self, region: &Region, holds_root: bool) -> Result<Piece> {
-        let mut align = region.element.map_or(1, |ty| self.checker.schema()[ty].align);
+    /// The caller frees a root that is a block of its own, so how it is allocated is not the
+    /// sender's to say.
+    pub(super) fn copy_region(&mut self, region: &Region, is_lone_root: bool) -> Result<Piece> {
+        let (schema, mut region) = (self.checker.schema(), *region);
+        let mut align = region.element.map_or(1, |ty| schema[ty].align);
         let (way, has_cookie) = match region.source {
             Source::Owned { container, part, .. } => {
                 align = if part == Part::Elements { align } else { align.max(WORD) };
                 (self.way_of_storage(container, part, align)?, false)
             }
-            Source::Block { origin, extra_align, owner } => {
-                align = align.max(1 << extra_align);
-                let origin = match owner {
-                    Some(Role::ArrayOwner) => Origin::NewArray,
-                    Some(_) => Origin::New,
-                    None if holds_root && origin == Origin::Literal => Origin::Outside,
-                    None => origin,
-                };
-                self.way_of_block(region, origin, align)?
+            // Its block may be listed as bytes.
+            Source::Block { owner: Some((Role::ArrayOwner, ty)), .. } => {
+                (region.element, region.count, align) =
+                    (Some(ty), region.len / schema[ty].size.max(1), schema[ty].align);
+                self.way_of_block(&region, Origin::NewArray, align)?
             }
+            Source::Block { origin, extra_align, owner: None } if !is_lone_root => {
+                align = align.max(1 << extra_align);
+                self.way_of_block(&region, origin, align)?
+            }
+            Source::Block {
+                origin: origin @ (Origin::Heap | Origin::Objects),
+                owner: None,
+                ..
+            } if self.described.keeps_origin => self.way_of_block(&region, origin, align)?,
+            Source::Block { .. } => self.way_of_block(&region, Origin::New, align)?,
         };
-        Piece::allocate(
-            way,
-            &self.image.bytes[region.start..region.end()],
-            align,
-            has_cookie.then_some(region.count),
-        )
+        let bytes = &self.image.bytes[region.start..region.end()];
+        Piece::allocate(way, bytes, align, has_cookie.then_some(region.count))
     }
 
     /// As `new` would allocate it.
@@ -214,7 +213,13 @@ impl Restorer<'_> {
                     .and_then(|own| own.ty);
                 Way::Heap(own.and_then(|ty| ty.tag()).map_or(untyped, Contents::Objects))
             }
-            Origin::Literal if is_text && align <= WORD && !self.has_overlay(region) => {
+            Origin::Literal
+                if is_text
+                    && align <= WORD
+                    && !self.has_overlay(region)
+                    && !(region.start..region.end())
+                        .contains(&(self.image.header.root as usize)) =>
+            {
                 Way::Literal
             }
             _ if is_flexible => Way::Malloc,
@@ -223,7 +228,12 @@ impl Restorer<'_> {
                 let has_cookie = region.element.map_or(Ok(false), |ty| self.has_destructor(ty))?;
                 let is_array =
                     origin == Origin::NewArray || has_cookie || self.is_likely_new(region)?;
-                match self.operators.array.filter(|_| is_array) {
+                let own = region
+                    .element
+                    .map(|ty| self.own_types.of(ty))
+                    .transpose()?
+                    .and_then(|own| own.revival.array_memory);
+                match own.or(self.operators.array.filter(|_| is_array)) {
                     Some(array) => return Ok((Way::Function(array), has_cookie)),
                     None => Way::Malloc,
                 }

@@ -16,14 +16,15 @@ pub use memory::Operators;
 
 use crate::{
     accept,
-    error::{Error, Result},
+    described::Described,
+    error::{Code, Error, Result},
     schema::Root,
     units::Address,
     vtables,
 };
 use hpvm_format::{
     image::Image,
-    validate::{Checker, Survey},
+    validate::{Checker, Source, Survey},
 };
 use memory::Piece;
 use own_types::OwnTypes;
@@ -33,6 +34,7 @@ struct Restorer<'a> {
     image: &'a Image<'a>,
     checker: &'a Checker,
     survey: &'a Survey,
+    described: &'static Described,
     operators: Operators,
     is_new_tracked: Option<bool>,
     own_types: OwnTypes<'a>,
@@ -49,6 +51,7 @@ pub fn restore(image: &Image, root: Root, operators: Operators) -> Result<Addres
         image,
         checker,
         survey: &survey,
+        described: root.ty().described()?,
         operators,
         is_new_tracked: None,
         own_types: OwnTypes::new(image, checker.schema(), root),
@@ -69,6 +72,24 @@ impl Restorer<'_> {
         (self.survey.holding(at).or_else(|| self.survey.ending_at(at))).ok_or_else(lost)
     }
 
+    /// The root's region, unless the root is a part of something else, or something owns it.
+    fn lone_root(&self) -> Result<Option<usize>> {
+        let index = self.root_region()?;
+        if self.survey.root_is_whole
+            && matches!(self.survey.regions[index].source, Source::Block { owner: None, .. })
+        {
+            return Ok(Some(index));
+        }
+        // Where no type leads back to the root, the caller has no other way to free the graph.
+        if self.described.may_be_a_part {
+            return Ok(None);
+        }
+        Err(Error::new(
+            Code::Unsupported,
+            "cannot restore a root that is only a part of another object in the snapshot; take the snapshot of that whole object",
+        ))
+    }
+
     /// Where the byte at `at`, in or just past this region, has gone.
     #[inline]
     fn address_in(&self, region: usize, at: usize) -> Address {
@@ -82,9 +103,9 @@ impl Restorer<'_> {
 
     fn copy_regions(&mut self) -> Result {
         self.pieces.try_reserve_exact(self.survey.regions.len())?;
-        let root = self.root_region()?;
+        let root = self.lone_root()?;
         for index in 0..self.survey.regions.len() {
-            let piece = self.copy_region(&self.survey.regions[index], index == root)?;
+            let piece = self.copy_region(&self.survey.regions[index], Some(index) == root)?;
             self.pieces.push(piece);
         }
         Ok(())
@@ -117,7 +138,7 @@ impl Restorer<'_> {
     fn commit(mut self) -> Result<Address> {
         let region = self.root_region()?;
         let root = self.address_in(region, self.image.header.root as usize);
-        if self.is_root_alone(&self.survey.regions[region]) {
+        if self.lone_root()?.is_some() {
             roots::remember(self.pieces[region]);
         }
         self.controls.commit();

@@ -57,6 +57,7 @@ impl<'a> OwnTypes<'a> {
             let (known, more) = (own.revival, ty.revival());
             own.revival = abi::hpvm_dc_revival {
                 memory: known.memory.or(more.memory),
+                array_memory: known.array_memory.or(more.array_memory),
                 destroy: known.destroy.or(more.destroy),
                 hash: known.hash.or(more.hash),
                 make_control: known.make_control.or(more.make_control),

@@ -1,6 +1,6 @@
 //! Lets `hpvm_delete` and `hpvm_free` take a restored root.
 //!
-//! A snapshot does not say how its root was allocated, so that comes from `new`, or in C from
+//! A snapshot seldom says how its root was allocated, so that comes from `new`, or in C from
 //! `malloc`. One that is freed that way leaves its entry here until its address is next used.
 
 use super::memory::Piece;

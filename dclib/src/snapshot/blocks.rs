@@ -6,7 +6,7 @@ use crate::{
     described::{self, Identity},
     error::{Code, Error, Result, TryGrow},
     heap::{self, Contents, DEFAULT_ALIGN},
-    schema::{Holds, Type},
+    schema::{Holds, Root, Type},
     units::{Address, Offset},
 };
 use hpvm_format::image::{Block, Mark, Origin, UsedType};
@@ -55,6 +55,18 @@ impl Region {
         let outside = if self.is_array { Origin::Outside } else { Origin::New };
         heap::Block::containing(self.from).map_or(outside, |block| origin_of(block.contents))
     }
+}
+
+/// The origin that the table gives the root, which `whole` is all of.
+#[inline]
+pub fn root_origin(whole: &Region, root: Root) -> Result<Origin> {
+    let is_whole = |block: &heap::Block| block.start == whole.from && block.size < 2 * whole.len;
+    let block =
+        root.ty().described()?.keeps_origin.then(|| heap::Block::containing(whole.from)).flatten();
+    Ok(match block.filter(is_whole).map(|block| origin_of(block.contents)) {
+        Some(origin @ (Origin::Heap | Origin::Objects)) => origin,
+        _ => Origin::New,
+    })
 }
 
 impl Blocks {
@@ -154,10 +166,10 @@ impl Blocks {
         Some((&mut self.entries[index], block))
     }
 
-    /// Makes a root that is a block of its own look the same wherever it was.
-    pub fn forget_origin(&mut self, root: Offset, len: usize) {
+    /// For a root that is a block of its own.
+    pub fn set_origin(&mut self, root: Offset, len: usize, origin: Origin) {
         if let Some((words, block)) = self.entry(root.0).filter(|(_, block)| block.len == len) {
-            *words = Block { origin: Origin::New, extra_align: 0, ..block }.words();
+            *words = Block { origin, extra_align: 0, ..block }.words();
         }
     }
 
@@ -169,7 +181,7 @@ impl Blocks {
             self.put_in_order()?;
         }
         let description = match self.used[..] {
-            [root] => root.description()?,
+            [root] => &root.described()?.bytes,
             _ => describe(&mut self.descriptions, &self.used)?,
         };
         Ok((&self.entries, &self.marks, description))

@@ -163,7 +163,10 @@ impl Pass {
         let with_count =
             |count: usize| Pointer { exact: Some(count.saturating_mul(ty.size())), ..pointer };
         if room == Some(0) {
-            return Ok(None);
+            // All that an empty array from `new[]` has is its cookie.
+            let is_empty = site.is(abi::HPVM_DC_COOKIE)
+                && Block::containing(target).is_some_and(|block| block.size == cookie_len(ty));
+            return Ok(is_empty.then(|| with_count(0)));
         }
         if site.is(abi::HPVM_DC_TERMINATED) {
             // SAFETY: the user says that a string lies there.

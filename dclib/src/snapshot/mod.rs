@@ -37,10 +37,7 @@ use crate::{
     units::{Address, Offset},
 };
 use forwarding::State;
-use hpvm_format::{
-    header::{self, Header},
-    image,
-};
+use hpvm_format::header::{self, Header};
 use output::Tables;
 use plan::Plan;
 use regions::{Origin, Region};
@@ -173,7 +170,7 @@ impl Pass {
         self.doubts.clear();
         let ty = whole.ty.unwrap_or(root.ty());
         whole.at = self.out.reserve_block(whole.len, ty.align())?;
-        self.blocks.add(whole.at, whole.len, Some(ty), image::Origin::New, 1)?;
+        self.blocks.add(whole.at, whole.len, Some(ty), blocks::root_origin(&whole, root)?, 1)?;
         if aliased == 0 {
             self.copy_region(whole)?;
             self.run_tasks(0)?;
@@ -209,7 +206,7 @@ impl Pass {
         let copy = self
             .copy_of(whole, true)?
             .ok_or_else(|| Error::internal("the root's owner was not copied"))?;
-        self.blocks.forget_origin(copy, whole.len);
+        self.blocks.set_origin(copy, whole.len, blocks::root_origin(&whole, root)?);
         Ok(copy)
     }
 }

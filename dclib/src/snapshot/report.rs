@@ -5,6 +5,7 @@ use crate::{
     abi,
     error::{self, Code, Error, Result, TryGrow},
     heap::{Block, Slot, TagId},
+    os::modules,
     schema::{Holds, Type},
     units::{Address, Offset},
 };
@@ -125,7 +126,8 @@ impl Pass {
         Ok(kept)
     }
 
-    /// Untyped bytes are in doubt only if they hold a heap address that is not a known pointer.
+    /// Untyped bytes are in doubt only if they hold a heap address that is not a known pointer, or
+    /// start with a vtable pointer.
     fn is_founded(&mut self, site: Type, doubt: Doubt) -> Result<bool> {
         let Doubt::Bytes { from, len } = doubt else { return Ok(true) };
         let bytes = Pointer {
@@ -144,7 +146,10 @@ impl Pass {
             .step_by(WORD)
             .map(Offset);
         Ok(words.any(|at| {
-            !self.out.is_marked(at) && Block::containing(Address(self.out.load(at))).is_some()
+            let word = Address(self.out.load(at));
+            let is_vtable =
+                || at == start && from == place.from && modules::bytes_from(word).is_some();
+            !self.out.is_marked(at) && (Block::containing(word).is_some() || is_vtable())
         }))
     }
 

@@ -279,16 +279,8 @@ impl Pass {
     /// `place` has at the target, if there is room for one.
     fn mark_if_odd(&mut self, pointer: &Pointer, place: &Region, holds: Option<Holds>) -> Result {
         let is_end = pointer.target == place.end();
-        let is_odd = match pointer.pointee {
-            Some(ty) => {
-                ty.kind() != abi::HPVM_DC_BYTE
-                    && holds.is_none_or(|holds| holds == Holds::SomethingElse)
-            }
-            None => {
-                pointer.link.site.is(abi::HPVM_DC_POSITION)
-                    && (place.lead == 0 || pointer.target != place.from)
-            }
-        };
+        let is_odd = pointer.pointee.is_some_and(|ty| ty.kind() != abi::HPVM_DC_BYTE)
+            && holds.is_none_or(|holds| holds == Holds::SomethingElse);
         if is_end || is_odd { self.blocks.mark(pointer.link.slot, is_end) } else { Ok(()) }
     }
 

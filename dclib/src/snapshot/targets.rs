@@ -119,7 +119,9 @@ impl Pass {
                 && (block.size == ty.size() || is_sure_array)
         };
         let ty = pointer.pointee.filter(is_sure);
-        if ty.is_none() && !pointer.pointee.is_some_and(Type::is_scalar) {
+        // A number may be one field of an object from `new`.
+        let may_be_object = matches!(block.contents, Contents::New { is_array: false, .. });
+        if ty.is_none() && (may_be_object || !pointer.pointee.is_some_and(Type::is_scalar)) {
             self.doubt(pointer.link.site, Doubt::Bytes { from: block.start, len: block.size })?;
         }
         self.copy_block(block, key, ty)

@@ -182,8 +182,13 @@ fn other_difference(theirs: &Type, ours: &Type) -> (String, String) {
     }
     let what = match (&theirs.kind, &ours.kind) {
         _ if theirs.notes != ours.notes => {
-            let list = |ty: &Type| printable(&ty.notes.join(", "));
-            format!("declares [{}] in the snapshot and [{}] here", list(theirs), list(ours))
+            let shared = theirs.notes.iter().zip(&ours.notes).take_while(|(a, b)| a == b).count();
+            let next = |ty: &Type| {
+                ty.notes
+                    .get(shared)
+                    .map_or("nothing more".into(), |note| format!("`{}`", printable(note)))
+            };
+            format!("declares {} in the snapshot and {} here", next(theirs), next(ours))
         }
         _ if (theirs.size, theirs.align) != (ours.size, ours.align) => format!(
             "has size {} and alignment {} in the snapshot, and {} and {} here",

@@ -105,6 +105,10 @@ impl Expr {
         })
     }
 
+    pub fn reads_room(&self) -> bool {
+        self.0.iter().any(|term| matches!(term, Term::Room(_)))
+    }
+
     /// For the record at `at`, in a block that ends at `end`. `stack` is working memory. An
     /// operand that is missing counts as zero.
     pub fn evaluate(&self, image: &Image, at: usize, end: usize, stack: &mut Vec<i64>) -> i64 {

@@ -349,6 +349,15 @@ impl Schema {
         (0..self.types.len() as u32).map(TypeId)
     }
 
+    /// Whether a raw pointer that the first type reaches is to that type, or it has a flexible array.
+    /// Then it matters to the program which call has allocated it.
+    pub fn root_is_known_by_allocation(&self) -> bool {
+        let is_flexible =
+            |member: &Member| matches!(self[member.ty].kind, Kind::Elements { capacity: 0, .. });
+        let points_to_root = |ty: &Type| matches!(ty.kind, Kind::Pointer { target: Some(TypeId::ROOT), role } if role != Role::Owner);
+        self[TypeId::ROOT].members().any(is_flexible) || self.types.iter().any(points_to_root)
+    }
+
     /// The standard library whose containers it has, if any.
     pub fn library(&self) -> Option<Library> {
         self.types.iter().find_map(Type::library)

@@ -189,7 +189,14 @@ impl Walk<'_> {
                 let before =
                     order.partition_point(|&(index, _)| record.members[index].offset <= offset);
                 let near = order[..before].iter().rev().take_while(|&&(_, end)| end > offset);
-                self.locate_among(place, near.map(|&(index, _)| &record.members[index]), goal)
+                let hit =
+                    self.locate_among(place, near.map(|&(index, _)| &record.members[index]), goal)?;
+                let Some(Hit::Bytes { end }) = hit else { return Ok(hit) };
+                // A count or a condition must not come to lie under another object's pointer.
+                let reads = &self.checker.program(ty).reads;
+                self.spend(reads.len())?;
+                let next = reads.iter().find(|&&(start, size)| start + size > offset);
+                Ok(Some(Hit::Bytes { end: next.map_or(end, |&(start, _)| end.min(at + start)) }))
             }
             _ => Ok(None),
         }

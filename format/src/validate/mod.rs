@@ -12,6 +12,9 @@ mod sequences;
 mod survey;
 mod tables;
 mod targets;
+mod terminators;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub use nodes::{NodeLayout, TreeLinks};
@@ -40,6 +43,16 @@ impl Checker {
     /// Like `validate`, and says where everything is.
     pub fn survey(&self, image: &Image, trust: Trust) -> Result<Survey> {
         self.walk(image, trust, true)
+    }
+
+    /// A pointer that relocation does not know of, as a view gets when an `optional` is filled.
+    /// Any other fault ends the search.
+    pub fn unlisted_pointer(&self, image: &Image) -> Option<usize> {
+        let trust = if image.header.untracked == 0 { Trust::Sender } else { Trust::Own };
+        let mut walk =
+            self.has_changing_slots.then(|| Walk::new(self, image, trust, false).ok())??;
+        let _ = walk.visit_blocks();
+        walk.unlisted_pointer()
     }
 
     fn walk(&self, image: &Image, trust: Trust, is_survey: bool) -> Result<Survey> {

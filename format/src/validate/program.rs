@@ -58,6 +58,8 @@ pub(super) struct Program {
     nesting: usize,
     /// The indexes of a record's members by offset, each with the furthest end so far.
     pub by_offset: Vec<(usize, usize)>,
+    /// The offset and size of each field that a record's expressions read.
+    pub reads: Vec<(usize, usize)>,
 }
 
 /// A description that is fit to check snapshots by.
@@ -65,6 +67,8 @@ pub struct Checker {
     description: Description,
     pub(super) programs: Vec<Program>,
     pub(super) has_raw_pointers: bool,
+    /// Whether a word is a pointer depends on the values around it, in some type.
+    pub(super) has_changing_slots: bool,
 }
 
 fn core_size(Container { shape, library, .. }: Container) -> usize {
@@ -154,11 +158,31 @@ impl Checker {
         if let Some(id) = schema.ids().find(|id| waiting[id.index()] > 0) {
             return Err(unsound(id));
         }
+        let owns_flexible = |id: &TypeId| match schema[*id].kind {
+            Kind::Container(Container { element, .. }) | Kind::Storage { element, .. } => {
+                programs[element.index()].is_open_ended
+            }
+            _ => false,
+        };
+        if let Some(id) = schema.ids().find(owns_flexible) {
+            return Err(unsound(id));
+        }
+        let has_slots = |member: &Member| programs[member.ty.index()].has_pointers;
+        let has_changing_slots = schema.types.iter().any(|ty| match ty.kind {
+            Kind::Container(own) => {
+                (own.shape, own.library) == (Shape::String, Library::Llvm)
+                    || own.shape == Shape::Path
+            }
+            Kind::Shared { is_weak, .. } => is_weak,
+            Kind::Elements { element, .. } => programs[element.index()].has_pointers,
+            Kind::Sum(_) => ty.members().any(has_slots),
+            _ => ty.members().any(|member| member.when.is_some() && has_slots(member)),
+        });
         let has_raw_pointers = schema
             .types
             .iter()
             .any(|ty| matches!(ty.kind, Kind::Pointer { .. } | Kind::Shared { .. }));
-        Ok(Self { description, programs, has_raw_pointers })
+        Ok(Self { description, programs, has_raw_pointers, has_changing_slots })
     }
 
     pub fn description(&self) -> &Description {
@@ -255,7 +279,14 @@ impl Compiler<'_> {
             }
             Kind::Sum(sum) => {
                 let mut own = self.members(ty.members(), ty.size)?;
-                (matches!(sum.tag_size, 1..=WORD) && !own.is_open_ended).then_some(())?;
+                let is_simple = |member: &Member| {
+                    (member.relation, &member.count, &member.when)
+                        == (Relation::Field, &None, &None)
+                };
+                (matches!(sum.tag_size, 1..=WORD)
+                    && !own.is_open_ended
+                    && ty.members().all(is_simple))
+                .then_some(())?;
                 own.data_end = own.data_end.max(sum.tag_offset.checked_add(sum.tag_size)?);
                 Program { steps: one(Action::ByKind, false).steps, has_vtable: false, ..own }
             }
@@ -293,6 +324,13 @@ impl Compiler<'_> {
             let is_flexible =
                 matches!(self.schema[member.ty].kind, Kind::Elements { capacity: 0, .. });
             (member.offset <= size && inner.is_open_ended == is_flexible).then_some(())?;
+            // Only a flexible array is known to lie in a block, and so to have room.
+            (!member
+                .when
+                .iter()
+                .chain(member.count.iter().filter(|_| !is_flexible))
+                .any(Expr::reads_room))
+            .then_some(())?;
             let expressions = [&member.count, &member.when].into_iter().flatten();
             own.data_end = own.data_end.max(read_end(expressions)?);
             if inner.data_end > 0 {
@@ -336,7 +374,17 @@ impl Compiler<'_> {
                 fields.into_iter().max()?.checked_add(WORD)?
             }
         });
-        own.is_vtable_only = own.data_end == WORD && own.has_vtable;
+        let adds_nothing = |member: &Member| {
+            (member.when.is_none() && member.offset == 0 && program(member).is_vtable_only)
+                || (program(member).data_end == 0 && program(member).steps.is_empty())
+        };
+        own.is_vtable_only =
+            own.data_end == WORD && own.has_vtable && record.members.iter().all(adds_nothing);
+        let expressions =
+            record.members.iter().flat_map(|member| [&member.count, &member.when]).flatten();
+        own.reads = expressions.chain(&record.requires).flat_map(Expr::fields).collect();
+        own.reads.sort_unstable();
+        own.reads.dedup();
 
         let mut order: Vec<_> = (0..record.members.len()).collect();
         order.sort_by_key(|&index| record.members[index].offset);
@@ -359,8 +407,10 @@ impl Compiler<'_> {
         (record.members.iter().filter(|member| program(member).is_open_ended).count() <= 1)
             .then_some(())?;
 
+        // A member without steps may still overlap one that has some.
+        let has_steps = record.members.iter().any(|member| !program(member).steps.is_empty());
         let depends_on_data = |member: &Member| {
-            (member.when.is_some() || member.count.is_some()) && !program(member).steps.is_empty()
+            (member.when.is_some() || member.count.is_some()) && has_steps
                 || matches!(
                     self.schema[member.ty].kind,
                     Kind::Pointer { role: Role::Counted | Role::View, .. }

@@ -29,8 +29,8 @@ pub enum Source {
     Block {
         origin: Origin,
         extra_align: u8,
-        /// `Owner` or `ArrayOwner`, if a `unique_ptr` has it.
-        owner: Option<Role>,
+        /// If a `unique_ptr` has it: `Owner` or `ArrayOwner`, and the type that it points to.
+        owner: Option<(Role, TypeId)>,
     },
     /// By the container or `Storage` of this type at this offset.
     Owned { by: usize, container: TypeId, part: Part },
@@ -63,6 +63,8 @@ pub struct Survey {
     /// The offset and type of each set and map, each `Shared`, and each record with a rule.
     pub notable: Vec<(usize, TypeId)>,
     pub vtables: Vec<VtableUse>,
+    /// The root, or the object that it is a base of, fills its region.
+    pub root_is_whole: bool,
     pub(super) starts: Ranks,
     /// The slots that point just past a region.
     pub(super) ends: Words,

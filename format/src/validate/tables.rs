@@ -6,8 +6,8 @@ use super::{
     walk::{Owner, Walk, Whole},
 };
 use crate::{
-    Refusal, Result, WORD,
-    bits::{Ranks, Words},
+    Cause, Refusal, Result, WORD,
+    bits::{Ranks, Words, ones},
     header,
     image::{Class, Image, Symbol, UsedType},
     refusal::{filled, push},
@@ -163,15 +163,28 @@ impl Walk<'_> {
         Ok(owners > 0)
     }
 
+    pub fn unlisted_pointer(&self) -> Option<usize> {
+        let unlisted = self
+            .image
+            .bitmap()
+            .zip(self.tables.slots.as_slice())
+            .map(|(stored, found)| found & !stored);
+        ones(unlisted).map(|word| word * WORD).find(|&slot| self.image.word(slot) != 0)
+    }
+
     pub fn check_tables(&mut self) -> Result {
         let tables = &mut self.tables;
         let mut words = self.image.bitmap().zip(tables.slots.as_slice()).enumerate();
         if let Some((index, (stored, found))) = words.find(|(_, (stored, found))| stored != *found)
         {
             let at = (index * 64 + (stored ^ found).trailing_zeros() as usize) * WORD;
-            return Err(Refusal::damaged(format_args!(
-                "its bitmap of pointers disagrees with its types at offset {at}"
-            )));
+            return Err(Refusal::new(
+                Cause::Damaged,
+                format!(
+                    "the snapshot is damaged: its bitmap of pointers disagrees with its types at offset {at}; \
+                     get a fresh copy of it or, if objects were made or destroyed in a view, use restore for that"
+                ),
+            ));
         }
         tables.unaligned.sort_unstable();
         if !self.image.unaligned_slots().eq(tables.unaligned.iter().copied()) {

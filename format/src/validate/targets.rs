@@ -3,14 +3,16 @@
 use super::{
     Trust,
     locate::{Goal, Hit},
+    nodes::TreeLinks,
     survey::{Part, Region, Source},
+    terminators::Terminators,
     walk::{Task, Walk},
 };
 use crate::{
     Cause, Refusal, Result, WORD,
     bits::Words,
     refusal::{filled, push},
-    schema::{Kind, Nodes, Role, TypeId},
+    schema::{Container, Kind, Nodes, Role, TypeId},
 };
 
 /// A raw pointer that is not null.
@@ -32,6 +34,8 @@ struct Claim {
     target: Option<TypeId>,
     role: Role,
     count: usize,
+    /// The library itself follows it, so it may not be an end.
+    is_shared: bool,
 }
 
 /// What is needed to check the pointers of one snapshot.
@@ -42,45 +46,12 @@ struct Targets {
     /// For each entry in the table of blocks, the entry that owns it or that it lies in.
     owners: Vec<Option<usize>>,
     terminators: Terminators,
+    node_containers: Vec<(TypeId, Container)>,
 }
 
 impl Targets {
     fn is_marked(&self, slot: usize) -> bool {
         self.casts.contains(slot) || self.end_marks.contains(slot)
-    }
-}
-
-/// Remembers, for each page that a search has crossed, where it ended. So strings that share
-/// their tails are read once.
-#[derive(Default)]
-struct Terminators([Vec<usize>; 4]);
-
-impl Terminators {
-    const PAGE: usize = 256;
-
-    /// The first zero of `size` bytes from `start` on. A snapshot ends with a zero word.
-    fn find(&mut self, bytes: &[u8], start: usize, size: usize) -> Result<usize> {
-        let known = &mut self.0[size.trailing_zeros() as usize];
-        let (mut at, mut page) = (start, start / Self::PAGE + 1);
-        let found = loop {
-            let mut characters = bytes[at..bytes.len().min(page * Self::PAGE)].chunks_exact(size);
-            if let Some(index) =
-                characters.position(|character| character.iter().all(|&byte| byte == 0))
-            {
-                break at + index * size;
-            }
-            if known.is_empty() {
-                *known = filled(bytes.len() / Self::PAGE + 2, 0)?;
-            }
-            if known[page] != 0 || page * Self::PAGE >= bytes.len() {
-                break if known[page] != 0 { known[page] } else { bytes.len() };
-            }
-            (at, page) = (page * Self::PAGE, page + 1);
-        };
-        if let Some(crossed) = known.get_mut(start / Self::PAGE + 1..page) {
-            crossed.fill(found);
-        }
-        Ok(found)
     }
 }
 
@@ -137,21 +108,28 @@ impl Walk<'_> {
                 outer.or_else(|| Some(&self.survey.regions[self.survey.holding(overlay.start)?]));
             owners[overlay.block] = outer.map(|outer| outer.block);
         }
+        let node_containers = self.schema.ids().filter_map(|id| match self.schema[id].kind {
+            Kind::Container(own) if own.shape.nodes().is_some() => Some((id, own)),
+            _ => None,
+        });
+        let node_containers = node_containers.collect();
         let mut targets = Targets {
             casts,
             end_marks,
             overlay_parents,
             owners,
             terminators: Terminators::default(),
+            node_containers,
         };
 
         self.check_root(&targets)?;
         let pending = std::mem::take(&mut self.pending);
         for &Pending { slot, ty, count, .. } in &pending {
             let (target, role) = self.meaning(ty);
+            let is_shared = matches!(self.schema[ty].kind, Kind::Shared { .. });
             self.check_target(
                 &mut targets,
-                Claim { slot, at: self.image.target(slot), target, role, count },
+                Claim { slot, at: self.image.target(slot), target, role, count, is_shared },
             )?;
         }
         pending
@@ -166,10 +144,17 @@ impl Walk<'_> {
         let goal = Goal { at, ty: TypeId::ROOT, takes_dead: false };
         if let Some(index) = self.survey.holding(at).or_else(|| self.survey.ending_at(at)) {
             let region = self.survey.regions[index];
-            let claim =
-                Claim { slot: at, at, target: Some(TypeId::ROOT), role: Role::Reference, count: 1 };
+            let claim = Claim {
+                slot: at,
+                at,
+                target: Some(TypeId::ROOT),
+                role: Role::Reference,
+                count: 1,
+                is_shared: false,
+            };
             let hit = self.locate(&targets.overlay_parents, &region, goal)?;
             let is_empty = self.schema[TypeId::ROOT].size == 0;
+            self.survey.root_is_whole = fills(hit, &region) || (is_empty && region.len == 0);
             if is_empty
                 || matches!(hit, Some(Hit::Object { .. }))
                 || self.is_plain_data(targets, &region, claim, hit)?
@@ -245,7 +230,7 @@ impl Walk<'_> {
     ) -> Result {
         let Claim { slot, at, role, count, .. } = claim;
         let (size, is_plain) = (self.schema[ty].size, !self.checker.has_pointers(ty));
-        let is_single = matches!(role, Role::Plain | Role::End);
+        let may_be_end = matches!(role, Role::Plain | Role::End) && !claim.is_shared;
         let is_byte = matches!(self.schema[ty].kind, Kind::Byte { .. });
         let len = count.saturating_mul(size);
         if role == Role::String && !self.is_terminated(targets, region, at, size)? {
@@ -253,7 +238,7 @@ impl Walk<'_> {
                 .blame(targets, slot)
                 .fault(slot, "points to a string that has no terminator"));
         }
-        if is_byte && (is_single || len <= region.end() - at) {
+        if is_byte && (may_be_end || len <= region.end() - at) {
             return Ok(());
         }
         let goal = Goal { at, ty, takes_dead: false };
@@ -262,23 +247,48 @@ impl Walk<'_> {
         } else {
             None
         };
-        if matches!(hit, Some(Hit::Object { run_end, .. }) if count == 1 || len <= run_end.saturating_sub(at))
+        let align = self.schema[ty].align;
+        let is_aligned = at.is_multiple_of(align) && align <= self.image.header.alignment as usize;
+        // A base without its virtual bases has no run, and may be less aligned than its class.
+        if matches!(hit, Some(Hit::Object { run_end, .. }) if (count == 1 && (is_aligned || run_end == at)) || (is_aligned && len <= run_end.saturating_sub(at)))
             || self.is_plain_data(targets, region, claim, hit)?
         {
             return Ok(());
         }
-        let has_no_room = len > region.end() - at;
-        if role == Role::End || (is_single && is_plain && targets.is_marked(slot) && has_no_room) {
+        let (is_end, is_marked) = (role == Role::End, targets.is_marked(slot));
+        let is_allowed = if is_plain { is_end || is_marked } else { is_end && is_marked };
+        if may_be_end && is_allowed && self.is_past_one(targets, region, at, ty)? {
             return Ok(());
         }
         let name = self.schema.name(ty);
-        if !is_single && has_no_room {
+        if matches!(role, Role::Counted | Role::View) && len > region.end() - at {
             return Err(self
                 .blame(targets, slot)
                 .fault(slot, &format!("does not point to {count} of `{name}`")));
         }
         let remedy = "if it points past an array's end, mark it HPVM_COUNT(0)";
         self.blame(targets, slot).doubt(slot, &format!("does not point to a `{name}`"), remedy)
+    }
+
+    /// Whether `at` is the end of an array of `ty`, which may be empty.
+    fn is_past_one(
+        &mut self,
+        targets: &Targets,
+        region: &Region,
+        at: usize,
+        ty: TypeId,
+    ) -> Result<bool> {
+        let is_plain = !self.checker.has_pointers(ty);
+        let Some(last) = at.checked_sub(self.schema[ty].size).filter(|&last| last >= region.first)
+        else {
+            return Ok(at == region.end() || (at, Some(ty)) == (region.first, region.element));
+        };
+        let goal = Goal { at: last, ty, takes_dead: is_plain };
+        Ok((is_plain && at == region.end())
+            || matches!(
+                self.locate(&targets.overlay_parents, region, goal)?,
+                Some(Hit::Object { .. })
+            ))
     }
 
     /// Whether the target has no pointers, and sound values in bytes that may serve as its type.
@@ -356,14 +366,42 @@ impl Walk<'_> {
             }
             _ => false,
         };
-        if is_node || targets.is_marked(claim.slot) {
+        if is_node || self.is_container_end(targets, region, claim.at, nodes, element)? {
             return Ok(());
         }
         self.blame(targets, claim.slot).doubt(
             claim.slot,
-            "is an iterator that is not at a node of its type",
+            "is an iterator that is neither at a node nor at the end of a container of its type",
             "point it at an element",
         )
+    }
+
+    fn is_container_end(
+        &mut self,
+        targets: &Targets,
+        region: &Region,
+        at: usize,
+        nodes: Nodes,
+        element: Option<TypeId>,
+    ) -> Result<bool> {
+        self.spend(targets.node_containers.len())?;
+        for &(ty, own) in &targets.node_containers {
+            // A hash table's end is null.
+            let is_apt = own.shape.nodes() == Some(nodes)
+                && nodes != Nodes::Hash
+                && element.is_none_or(|ty| ty == own.element);
+            let at = at - if nodes == Nodes::Tree { TreeLinks::of(own.library).end } else { 0 };
+            if is_apt
+                && let Some(Hit::Object { .. }) = self.locate(
+                    &targets.overlay_parents,
+                    region,
+                    Goal { at, ty, takes_dead: false },
+                )?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// A `unique_ptr` will delete its target, so that must be a whole block that nothing else owns.
@@ -381,7 +419,7 @@ impl Walk<'_> {
                 &region,
                 Goal { at: claim.at, ty, takes_dead: false },
             )?;
-            matches!(hit, Some(Hit::Object { whole, .. }) if (whole.at, Some(whole.ty), 1) == (region.start, region.element, region.count))
+            fills(hit, &region)
         } else {
             claim.at == region.start
                 && region.element.map_or(!self.checker.has_pointers(ty), |element| element == ty)
@@ -389,7 +427,7 @@ impl Walk<'_> {
         let holder = self.holder(targets, claim.slot).map(|holder| holder.block);
         match &mut self.survey.regions[index].source {
             Source::Block { owner: owner @ None, .. } if is_whole => {
-                (*owner, targets.owners[region.block]) = (Some(claim.role), holder);
+                (*owner, targets.owners[region.block]) = (Some((claim.role, ty)), holder);
                 Ok(())
             }
             _ => Err(self
@@ -424,6 +462,11 @@ impl Walk<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether the whole object that was found is all of the region.
+fn fills(hit: Option<Hit>, region: &Region) -> bool {
+    matches!(hit, Some(Hit::Object { whole, .. }) if (whole.at, Some(whole.ty), 1) == (region.start, region.element, region.count))
 }
 
 /// Walks up from each block, and cuts the links behind it, so that each is followed twice at most.

@@ -233,7 +233,7 @@ impl<'a> Walk<'a> {
             _ => len.is_multiple_of(size).then(|| len / size)?,
         };
         let is_sound = self.fits(at, len.max(1), align)
-            && 1 << extra_align <= self.image.header.alignment
+            && self.fits(at, 1, 1 << extra_align)
             && (origin != Origin::Overlay || (element.is_some() && len > 0));
         let source = Source::Block { origin, extra_align, owner: None };
         is_sound.then_some(Region {

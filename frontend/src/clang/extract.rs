@@ -131,6 +131,10 @@ impl<'u> Extractor<'_, 'u> {
             align,
             shape,
             has_hook,
+            enumerators: ty
+                .declaration()
+                .filter(|_| ty.kind() == CXType_Enum)
+                .map_or(Vec::new(), enumerators),
             location: ty.declaration().and_then(Cursor::location),
         }
     }
@@ -233,6 +237,11 @@ impl<'u> Extractor<'_, 'u> {
         let vtable = (!is_library && classes::is_concrete_and_dynamic(declaration))
             .then(|| self.vtable(declaration));
         let virtuals = members.iter().filter(|member| member.is_virtual_method());
+        // A template's members are seen as written, so their types would depend on libclang's printing.
+        let signature = |member: &Cursor| match declaration.pattern() {
+            Some(_) => member.name(),
+            None => format!("{}: {}", member.name(), names::stable(self.unit, member.ty())),
+        };
         let others = members.iter().filter(|member| member.kind() != CXCursor_FieldDecl);
         Some(Record {
             is_library,
@@ -240,7 +249,7 @@ impl<'u> Extractor<'_, 'u> {
             starts_another: self.declarations.first_parts.contains(&ty.identity()),
             is_union: declaration.kind() == CXCursor_UnionDecl,
             is_closure: declaration.name().starts_with("(lambda"),
-            virtuals: virtuals.map(|member| member.name()).collect(),
+            virtuals: virtuals.map(signature).collect(),
             other_names: others.map(|member| member.name()).collect(),
             name,
             arguments,
@@ -300,6 +309,27 @@ impl<'u> Extractor<'_, 'u> {
             location: field.location(),
         })
     }
+}
+
+/// None for a library's, or for one in a template, which has them only in the files that use them.
+fn enumerators(declaration: Cursor) -> Vec<String> {
+    let mut scopes = std::iter::successors(declaration.parent(), |scope| scope.parent());
+    if names::qualified(declaration).starts_with("std::")
+        || scopes.any(|scope| scope.pattern().is_some())
+    {
+        return Vec::new();
+    }
+    let constants = declaration
+        .children()
+        .into_iter()
+        .filter(|child| child.kind() == CXCursor_EnumConstantDecl);
+    // C and C++ differ in the sign of large values.
+    let mask = u64::MAX >> (64 - 8 * declaration.ty().size().unwrap_or(8).clamp(1, 8));
+    constants
+        .map(|constant| {
+            format!("{} = {}", constant.name(), constant.enumerator_value() as u64 & mask)
+        })
+        .collect()
 }
 
 /// Whether a befriended hook is plainly some other type's.

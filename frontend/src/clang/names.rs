@@ -83,7 +83,7 @@ const DEFAULTS: [&str; 6] = [
 
 /// Stored snapshots hold these names, so how they are written is a part of the format. The compiler's
 /// own text is not used for templates, since it omits what it takes for defaults.
-fn stable(unit: Cursor, ty: Ty) -> String {
+pub fn stable(unit: Cursor, ty: Ty) -> String {
     let ty = ty.unqualified();
     if let Some(pointee) = ty.pointee().filter(|_| ty.kind() != CXType_MemberPointer) {
         return stable(unit, pointee) + "*";

@@ -98,9 +98,16 @@ impl Emitter<'_> {
             _ => (None, None),
         };
         let destruction =
-            own.map_or("HPVM_DC_UNNAMED".into(), |(_, alias)| detail("destruction", alias));
-        let functions = [memory, destroy, hash, control, construct]
-            .map(|function| function.unwrap_or("nullptr".into()));
+            own.clone().map_or("HPVM_DC_UNNAMED".into(), |(_, alias)| detail("destruction", alias));
+        let functions = [
+            memory,
+            when(&|layout| program.has_own_new(layout), "own_array_memory"),
+            destroy,
+            hash,
+            control,
+            construct,
+        ]
+        .map(|function| function.unwrap_or("nullptr".into()));
         format!("{}, {destruction}", functions.join(", "))
     }
 

@@ -145,7 +145,10 @@ impl Converter<'_> {
         let program = self.plan.program;
         let record = self.plan[id].layout.and_then(|layout| program[layout].record());
         let Some(record) = record.filter(|record| !record.is_library) else {
-            return self.plan[id].notes.clone();
+            return self.plan[id]
+                .layout
+                .map_or(&self.plan[id].notes, |layout| &program[layout].enumerators)
+                .clone();
         };
         match self.plan[id].kind {
             // A vtable's entries are in the order of their declarations.
@@ -306,6 +309,11 @@ impl Converter<'_> {
         })
     }
 
+    fn is_abstract(&self, id: TypeId) -> bool {
+        self.plan.is_dynamic(id)
+            && matches!(self.plan.shape(id), Some(Shape::Record(record)) if record.vtable.is_none())
+    }
+
     /// A pointer that another's count is the distance to is that one's end.
     fn meaning_in(&self, record: &Record, member: &Member) -> Meaning {
         let reads = |count: &Expr, offset| {
@@ -320,6 +328,14 @@ impl Converter<'_> {
         match self.plan[member.ty].kind {
             Kind::Pointer(_, Extent::Unknown) if record.members.iter().any(is_measured) => {
                 Meaning::Pointer(Role::End, None)
+            }
+            // There are no arrays of an abstract class.
+            Kind::Pointer(Some(target), _)
+                if self.is_abstract(target)
+                    && !member.name.is_empty()
+                    && member.meaning == Meaning::Pointer(Role::End, None) =>
+            {
+                Meaning::Field
             }
             _ => member.meaning,
         }

@@ -2,6 +2,7 @@
 // no sanitizer
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct Root {
   std::map<int, int> map{{1, 1}};
   std::unique_ptr<int> single = std::make_unique<int>();
   std::vector<int, DeepCopyAlloc<int>> tracked{1};
+  std::string short_text;
+  std::optional<std::vector<int>> later;
 };
 
 template <class Change>
@@ -47,6 +50,8 @@ int main() {
   stops_with(freed, [](Root& root) { root.tracked.push_back(2); });
   stops_with("has left the buffer", [](Root& root) { root.empty.push_back(1); });
   stops_with("has left the buffer", [](Root& root) { root.map[2] = 2; });
+  stops_with("hpvm::restore gives", [](Root& root) { root.short_text.append(100, 'x'); });
+  stops_with("has gained a pointer", [](Root& root) { root.later.emplace(3); });
 
   // What holds a snapshot is freed as usual, as is everything else meanwhile.
   const Root root;

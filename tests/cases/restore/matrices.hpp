@@ -33,6 +33,14 @@ inline void check_matrices() {
   test::dirty(0x3B);
   CHECK(test::same_bytes(snapshot.buf, make_model().buf));
 
+  Model own;
+  own.reserved.reserve(Eigen::VectorXi::Constant(6, 3));
+  own.reserved.insert(2, 1) = 5;
+  const auto changed = hpvm_do_snapshot(&own);
+  changed.view()->reserved.coeffRef(2, 1) = 6;
+  test::ok(hpvm::write_back(changed, &own));
+  CHECK(own.reserved.sum() == 6);
+
   Model* model = test::ok(hpvm::restore(snapshot));
   snapshot.view()->dense(1, 1) = 9;
   snapshot.view()->compressed.coeffRef(2, 2) = 7;

@@ -25,6 +25,20 @@ struct Derived : Counted, Base {
   static void operator delete(void* block) { --from_pool, std::free(block); }
 };
 
+struct Pooled {
+  static void* operator new[](std::size_t size) { return ++from_pool, std::malloc(size); }
+  static void operator delete[](void* block) { --from_pool, std::free(block); }
+  std::string text;
+};
+
+struct Link {
+  Link* next;
+};
+
+struct Tree {
+  std::vector<Tree> children;
+};
+
 struct Shared : std::enable_shared_from_this<Shared> {
   Counted counted;
 };
@@ -71,6 +85,7 @@ struct Root {
     hpvm_free(bytes);
     delete polymorphic;
     delete[] counted;
+    delete[] own_array;
   }
 
   Counted* single = hpvm_new<Counted>();
@@ -78,6 +93,7 @@ struct Root {
   char* bytes = hpvm_strdup("bytes");
   Base* polymorphic = new Derived;
   Counted* counted HPVM_COUNT(2) = new Counted[2];
+  Pooled* own_array HPVM_COUNT(2) = new Pooled[2];
   const char* literal = "literal";
   std::unique_ptr<Base> unique = std::make_unique<Derived>();
   std::unique_ptr<Counted[]> array = std::make_unique<Counted[]>(2);
@@ -128,7 +144,23 @@ static void use(Root& root) {
   CHECK(destroyed == before + 1 && root.watcher.expired());
 }
 
+static void roots() {
+  // A list's head stays on the tracked heap, so it can be followed when it is no longer the root.
+  Link* head = hpvm_new<Link>();
+  const Link front{test::ok(hpvm::restore(hpvm_do_snapshot(head)))};
+  test::ok(hpvm::try_snapshot(&front, {hpvm::Untracked::error}));
+  hpvm_delete(front.next);
+  hpvm_delete(head);
+
+  // A sender cannot make the root something that `delete` would not take.
+  const Tree tree{std::vector<Tree>(2)};
+  const auto snapshot = hpvm_do_snapshot(&tree);
+  snapshot.buf->detail.root += sizeof tree;
+  CHECK(test::fails(hpvm::restore(snapshot), hpvm::ErrorCode::unsupported, "only a part"));
+}
+
 int main() {
+  roots();
   Root* original = new Root;
   const auto snapshot = hpvm_do_snapshot(original);
   use(*original);

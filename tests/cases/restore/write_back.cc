@@ -37,6 +37,7 @@ struct World {
   std::string roomy = "short", text = std::string(40, 't');
   std::deque<int> deque = std::deque<int>(3000, 1);
   std::list<int> list{1, 2};
+  std::vector<bool> bits = std::vector<bool>(10, true);
   std::map<std::string, int> map{{std::string(30, 'k'), 1}, {"short", 2}};
   std::optional<int> number;
   std::optional<std::string> name;
@@ -73,11 +74,13 @@ static void values() {
   {
     const auto view = snapshot.view();
     view->high = 9;
+    view->bits[3] = false;
     view->numbers[2] = view->deque[2000] = view->list.front() = view->map.at("short") = 7;
     view->roomy[0] = view->text[39] = 'X';
     view->number = *view->shared = view->node.next->value = view->scaled.plain = 8;
   }
   test::ok(hpvm::write_back(snapshot, world.get()));
+  CHECK(world->bits[2] && !world->bits[3]);
   CHECK(world->low == 1 && world->high == 9 && world->first == 1 && world->secret == 5);
   CHECK(world->numbers == std::vector<int>{1, 2, 7} && world->numbers.data() == storage &&
         world->numbers.capacity() == 100);

@@ -67,6 +67,9 @@ struct Root {
   const char* name HPVM_STRING = "name";
   std::string_view view = long_text;
   Hooked hooked{};
+  Node* end = &node;
+  std::list<int>::iterator place = list.begin();
+  std::shared_ptr<char> letter = std::make_shared<char>();
 };
 
 template <class Word = std::uintptr_t, class T>
@@ -158,6 +161,10 @@ static void values_and_pointers() {
           word(root.node.next) = address(root.numbers.data()));
   REFUSED("Root.node.next", "does not point to a `Node`", root.node.next = &root.node + 1);
   REFUSED("Root.node.next", "out of bounds", word(root.node.next) = address(&header) + 8);
+  REFUSED("Root.end", "does not point to a `Node`", word(root.end) = address(root.numbers.data()));
+  REFUSED("Root.end", "does not point to a `Node`", ++root.end);
+  REFUSED("Root.place", "neither at a node nor at the end", word(root.place) = address(&root.node));
+  REFUSED("Root.letter", "does not point to a `char`", ++word(root.letter));
   REFUSED("Root.real", "does not point to a `double`", word(root.real) = address(&root.node.id));
   REFUSED("Root.counted", "does not point to 3 of `short`", ++root.count);
   REFUSED("Root.counted", "negative", root.count = -1);
@@ -189,6 +196,7 @@ int main() {
     root.numbers[1] = -1;
     root.maybe.reset();
     root.node.next = root.owned.get();
+    root.place = root.list.end();
     root.numbers.swap(root.others);
   }));
   test::require_ok(

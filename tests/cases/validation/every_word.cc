@@ -14,8 +14,9 @@ int main() {
   std::size_t refused = 0;
   for (std::size_t at = 0; at < size / 8; ++at) {
     const std::uint64_t own = sound[at];
-    for (const std::uint64_t value : {0UL, ~0UL, own + 1, own + 8, own - 8, own + 32,
-                                      own ^ 1UL << 32, sound[(at + 3) % (size / 8)]}) {
+    for (const std::uint64_t value :
+         {0UL, ~0UL, own + 1, own + 8, own - 8, own + 32, own ^ 1UL << 32, own ^ 1UL << 44,
+          own ^ 1UL << 46, sound[(at + 3) % (size / 8)]}) {
       std::memcpy(words, sound, size);
       words[at] = value;
       const auto view = hpvm::open<zoo::Zoo>(words, size);

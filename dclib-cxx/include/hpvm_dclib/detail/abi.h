@@ -108,7 +108,8 @@ enum hpvm_dc_destruction { HPVM_DC_UNNAMED, HPVM_DC_TRIVIAL, HPVM_DC_NONTRIVIAL 
 
 /* What `restore` needs of a type from the user's compiler. Any function may be null. */
 typedef struct hpvm_dc_revival {
-  hpvm_dc_memory memory; /* of a container's storage, or of an object from `new` */
+  hpvm_dc_memory memory;       /* of a container's storage, or of an object from `new` */
+  hpvm_dc_memory array_memory; /* of a class that has its own `new[]` */
   void (*destroy)(void* first, size_t count);
   uint64_t (*hash)(const void* container, const void* element);
   /* Gives a control block whose deleter is `drop`, or calls that and gives null. */

@@ -113,6 +113,23 @@ void* object_memory(void* block, std::size_t size, std::size_t align) noexcept {
   }
 }
 
+template <class T>
+void* class_array_memory(void* block, std::size_t size, std::size_t /*align*/) noexcept {
+  if (block == nullptr) {
+    return or_null([=] { return T::operator new[](size); });
+  }
+  T::operator delete[](block);
+  return nullptr;
+}
+
+template <class T, class = void>
+inline constexpr hpvm_dc_memory own_array_memory = nullptr;
+template <class T>
+inline constexpr hpvm_dc_memory own_array_memory<
+    T,
+    std::void_t<decltype(T::operator new[](sizeof(T))), decltype(T::operator delete[](nullptr))>> =
+    class_array_memory<T>;
+
 template <class Allocator, class T>
 struct Rebound;
 template <template <class, class...> class Allocator, class Old, class... More, class T>
