@@ -169,8 +169,7 @@ static void values_and_pointers() {
   REFUSED("Root.counted", "does not point to 3 of `short`", ++root.count);
   REFUSED("Root.counted", "negative", root.count = -1);
   REFUSED("Root.name", "no terminator", word<char>(*root.name, 4) = '!');
-  REFUSED("Root.view", "does not point to 99 of",
-          root.view = std::string_view(root.view.data(), 99));
+  REFUSED("Root.view", "does not point to 99 of", root.view = std::string_view(&root.view[0], 99));
   REFUSED("Root.hooked.nodes", "does not point to a `Node`", word(root.hooked.nodes) += 8);
   REFUSED("Node.next", "out of bounds", word(root.hooked.nodes[1].next) = 1);
 }
