@@ -43,7 +43,7 @@ impl Walk<'_> {
                 self.check_zero(end, at)?;
             }
             end = end.max(at + program.data_end);
-            self.member(own.at, member, whole)?;
+            self.member(own, member, whole)?;
         }
         if let Some(condition) = &record.requires
             && self.evaluate(condition, own.at, self.room_end)? == 0
@@ -68,7 +68,8 @@ impl Walk<'_> {
         }
     }
 
-    fn member(&mut self, record: usize, member: &Member, whole: Whole) -> Result {
+    fn member(&mut self, outer: Owner, member: &Member, whole: Whole) -> Result {
+        let record = outer.at;
         let (ty, at) = (member.ty, record + member.offset);
         let kind = &self.schema[ty].kind;
         let takes_count =
@@ -89,11 +90,21 @@ impl Walk<'_> {
             return self.by_kind(ty, at, whole, Some(count));
         }
         // A count that is the distance to another pointer makes that one point into the same array.
-        let words =
-            || expr.fields().filter(|&(_, size)| size == WORD).map(|(offset, _)| record + offset);
-        let is_other_pointer = |&slot: &usize| slot != at && self.image.is_relocated(slot);
+        let reads = |member: &Member| expr.fields().any(|field| field == (member.offset, WORD));
+        let is_end = |other: &&Member| {
+            matches!(self.schema[other.ty].kind, Kind::Pointer { role: Role::End, .. })
+                && other.when == member.when
+                && reads(other)
+        };
+        let mut siblings = self.schema[outer.ty].members();
+        let end = reads(member).then(|| siblings.find(is_end)).flatten();
         let partner =
-            words().any(|slot| slot == at).then(|| words().find(is_other_pointer)).flatten();
+            end.map(|end| record + end.offset).filter(|&slot| self.image.is_relocated(slot));
+        self.spend(if reads(member) {
+            expr.0.len() * self.checker.program(outer.ty).by_offset.len()
+        } else {
+            0
+        })?;
         self.raw_pointer(Pending { slot: at, ty, count, partner: partner.unwrap_or(0) })
     }
 

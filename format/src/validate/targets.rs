@@ -249,15 +249,19 @@ impl Walk<'_> {
         };
         let align = self.schema[ty].align;
         let is_aligned = at.is_multiple_of(align) && align <= self.image.header.alignment as usize;
-        // A base without its virtual bases has no run, and may be less aligned than its class.
-        if matches!(hit, Some(Hit::Object { run_end, .. }) if (count == 1 && (is_aligned || run_end == at)) || (is_aligned && len <= run_end.saturating_sub(at)))
+        let is_there = match hit {
+            // A base without its virtual bases has no run, and may be less aligned than its class.
+            Some(Hit::Object { run_end, .. }) if count == 1 => is_aligned || run_end == at,
+            Some(Hit::Object { run_end, .. }) => is_aligned && len <= run_end.saturating_sub(at),
+            _ => false,
+        };
+        let (is_end, is_marked) = (role == Role::End, targets.is_marked(slot));
+        let may_be_past =
+            may_be_end && if is_plain { is_end || is_marked } else { is_end && is_marked };
+        if is_there
+            || (may_be_past && self.is_past_one(targets, region, at, ty)?)
             || self.is_plain_data(targets, region, claim, hit)?
         {
-            return Ok(());
-        }
-        let (is_end, is_marked) = (role == Role::End, targets.is_marked(slot));
-        let is_allowed = if is_plain { is_end || is_marked } else { is_end && is_marked };
-        if may_be_end && is_allowed && self.is_past_one(targets, region, at, ty)? {
             return Ok(());
         }
         let name = self.schema.name(ty);
@@ -324,10 +328,7 @@ impl Walk<'_> {
         {
             return Ok(false);
         }
-        if self.checker.program(ty).steps.is_empty()
-            || claim.role == Role::End
-            || self.trust > Trust::None
-        {
+        if self.checker.program(ty).steps.is_empty() || self.trust > Trust::None {
             return Ok(true);
         }
         self.spend(len / WORD)?;
