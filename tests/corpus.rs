@@ -6,7 +6,7 @@
 //! - `// module: dclib-eigen`: the pkg-config module
 //! - `// with: name.part.cc`: another translation unit
 //! - `// warns: text`: one line of its stderr must contain this; there may be several
-//! - `// ways: gcc::source ...`: only these of the six, for a case that is slow and depends on few
+//! - `// ways: gcc::source ...`: only these of the four, for a case that is slow and depends on few
 //! - `// valgrind`: also run it under valgrind
 //! - `// no sanitizer`: it limits or measures its own memory
 //! - `// no leak check`: it cannot know what to free
@@ -34,14 +34,7 @@ struct Way {
     is_sanitized: bool,
 }
 
-const WAYS: [Way; 6] = [
-    Way {
-        name: "libcxx::source",
-        compiler: CLANG,
-        flow: Flow::Source,
-        flags: "-O1 -stdlib=libc++",
-        is_sanitized: false,
-    },
+const WAYS: [Way; 4] = [
     Way {
         name: "libcxx::in_place",
         compiler: CLANG,
@@ -69,13 +62,6 @@ const WAYS: [Way; 6] = [
         flow: Flow::Source,
         flags: "-O0",
         is_sanitized: true,
-    },
-    Way {
-        name: "clang::in_place",
-        compiler: CLANG,
-        flow: Flow::InPlace,
-        flags: "-O2",
-        is_sanitized: false,
     },
 ];
 

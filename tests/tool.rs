@@ -303,7 +303,7 @@ fn a_reader_needs_no_hooks_and_refuses_a_changed_type() {
     assert!(pipe("int id;").status.success());
     assert_has(
         &stderr(&pipe("float id;")),
-        &["wrong type", "`Job`, or a type that it reaches, differs"],
+        &["wrong type", "`Job.inner->id` is `int` in the snapshot and `float` here"],
     );
 }
 
