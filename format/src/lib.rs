@@ -5,8 +5,11 @@
 //! 2. `schema`: what its types are
 //! 3. `validate`: whether its objects are what the schema says
 //! 4. `changes`: how two snapshots of one graph differ
+//!
+//! `bundle` stands apart: it is the container of device code.
 
 mod bits;
+pub mod bundle;
 pub mod changes;
 pub mod header;
 pub mod image;

@@ -18,6 +18,8 @@ pub enum Code {
     PointerKey = 11,
     Annotation = 12,
     Snapshot = 13,
+    Bundle = 14,
+    Link = 15,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,8 +4,10 @@
 //! input ──clang──▶ layout ──plan──▶ check ──▶ emit ──▶ output
 //! ```
 //!
-//! `inspect` stands apart: it reads a snapshot, and needs no source.
+//! `inspect` stands apart: it reads a snapshot, and needs no source. So do `bundle` and `link`,
+//! which handle compiled device code.
 
+pub mod bundle;
 mod check;
 mod clang;
 pub mod diagnostic;
@@ -14,6 +16,7 @@ pub mod explain;
 pub mod input;
 pub mod inspect;
 mod layout;
+pub mod link;
 pub mod output;
 pub mod patch;
 mod plan;

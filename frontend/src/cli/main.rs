@@ -1,5 +1,8 @@
 //! The command line.
 
+mod bundle;
+mod link;
+
 use clap::{Args, Parser, Subcommand};
 use hetero_dc::{
     diagnostic::{Code, Diagnostic, Diagnostics},
@@ -46,6 +49,12 @@ enum Command {
 
     /// Print a snapshot's header, type, bytes by type and field, and values; it needs no source
     Inspect(InspectArguments),
+
+    /// Pack, list or extract device images, in the format of LLVM's offloading tools
+    Bundle(bundle::Arguments),
+
+    /// Run a CUDA link so that static archives give just the device code that the program uses
+    Link(link::Arguments),
 }
 
 #[derive(Args)]
@@ -113,14 +122,19 @@ struct GenerateArguments {
 /// The warnings of a command that succeeds, or the errors of one that fails.
 type Outcome = Result<Vec<Diagnostic>, Diagnostics>;
 
-fn run(arguments: &Arguments) -> Outcome {
-    match (&arguments.command, &arguments.generate) {
+fn run(arguments: &Arguments) -> ExitCode {
+    report(match (&arguments.command, &arguments.generate) {
         (Some(Command::Patch(arguments)), _) => patch(arguments),
         (Some(Command::Explain(arguments)), _) => explain(arguments),
         (Some(Command::Inspect(arguments)), _) => inspect(arguments),
+        (Some(Command::Bundle(arguments)), _) => bundle::run(arguments),
+        (Some(Command::Link(arguments)), _) => match link::run(arguments) {
+            Ok(compilers_status) => return compilers_status,
+            Err(errors) => Err(errors),
+        },
         (None, Some(arguments)) => generate(arguments),
         (None, None) => unreachable!("clap requires a file where there is no subcommand"),
-    }
+    })
 }
 
 fn generate(arguments: &GenerateArguments) -> Outcome {
@@ -183,7 +197,6 @@ fn report(result: Outcome) -> ExitCode {
 
 fn main() -> io::Result<ExitCode> {
     let arguments = Arguments::parse();
-    let worker =
-        thread::Builder::new().stack_size(STACK_SIZE).spawn(move || report(run(&arguments)))?;
+    let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || run(&arguments))?;
     Ok(worker.join().unwrap_or(ExitCode::FAILURE))
 }
