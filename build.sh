@@ -25,6 +25,7 @@ usage: ./build.sh COMMAND
   bench             time snapshots beside cereal and memcpy
   memcheck          run the Rust unit tests under valgrind
   fuzz [FLAG...]    fuzz the validator for 30 minutes, or as these libFuzzer flags say
+  fuzz bundle ...   the same for the reader of bundles
   lint              check formatting, and run the linters
 
 Each installs the system packages that it lacks, and says which.
@@ -108,28 +109,6 @@ bench() {
   "$TARGET/bench/bench" "$@"
 }
 
-# libdclib is built with libFuzzer's coverage and with overflow checks, in a folder of its own.
-fuzz() {
-  local work=$TARGET/fuzz host library coverage=(-Cpasses=sancov-module -Coverflow-checks=on)
-  require_packages "${FUZZ_PACKAGES[@]}"
-  install_into "$STAGE"
-  coverage+=(-Cllvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table,trace-compares})
-  # With a target named, the flags leave build scripts alone.
-  host=$(rustc --print host-tuple)
-  CARGO_PROFILE_RELEASE_LTO=off RUSTFLAGS=${coverage[*]} run_cargo rustc --release --locked --quiet \
-    -p dclib --crate-type staticlib --target "$host" --target-dir "$work"
-  library=${FUZZ_LIBRARY:-libstdc++}
-  local flags=(-std=c++17 "-stdlib=$library" -I"$STAGE/include" -I"$ROOT/tests/support")
-  "$STAGE/bin/hetero-dc" "$ROOT/tests/fuzz/validator.cc" -o "$work/$library.deepcopy.cc" -- "${flags[@]}"
-  "clang++-$LLVM" "${flags[@]}" -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    -D_GLIBCXX_ASSERTIONS "$work/$library.deepcopy.cc" "$work/$host/release/libdclib.a" -l:libstdc++.so.6 \
-    -o "$work/$library.fuzzer"
-  mkdir -p "$work/$library.corpus"
-  # What a damaged graph's raw pointers own cannot be known, so it is leaked.
-  ASAN_OPTIONS=detect_leaks=0 "$work/$library.fuzzer" -max_total_time=1800 -timeout=10 -rss_limit_mb=8192 \
-    -print_final_stats=1 -print_funcs=0 "-artifact_prefix=$work/" "$@" "$work/$library.corpus"
-}
-
 case ${1:-} in
 demo) demo ;;
 test)
@@ -147,7 +126,11 @@ memcheck)
   run_cargo test --locked --workspace --lib --config \
     "target.'cfg(unix)'.runner = 'valgrind -q --error-exitcode=9'"
   ;;
-fuzz) fuzz "${@:2}" ;;
+fuzz)
+  # shellcheck source=scripts/fuzz.sh
+  source "$ROOT/scripts/fuzz.sh"
+  fuzz "${@:2}"
+  ;;
 lint)
   require_packages "${LINT_PACKAGES[@]}"
   # shellcheck source=scripts/lint.sh
