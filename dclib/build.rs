@@ -6,6 +6,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     bindgen::builder()
         .header("../dclib-cxx/include/hpvm_dclib/detail/abi.h")
+        .header("../dclib-cxx/include/hpvm_dclib/device.h")
         .allowlist_type("(hpvm|Hpvm).*")
         .prepend_enum_name(false)
         .derive_default(true)

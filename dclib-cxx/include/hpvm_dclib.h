@@ -1,7 +1,15 @@
 /* hpvm-deepcopy for C11. Run hetero-dc on each file that takes or uses a snapshot, and link with
-   libdclib. In C++ this header gives the heap, the annotations and, from C++17, hpvm_dclib.hpp. */
+   libdclib. In C++ this header gives the heap, the annotations and, from C++17, hpvm_dclib.hpp.
+   In OpenCL C it gives use_on_device and the annotations. */
 #ifndef HPVM_DCLIB_H
 #define HPVM_DCLIB_H
+
+#include "hpvm_dclib/detail/platform.h"
+
+#ifdef HPVM_DC_OPENCL_C
+#include "hpvm_dclib/annotations.h"
+#include "hpvm_dclib/detail/opencl_c.h"
+#else
 
 #ifdef __cplusplus
 extern "C++" {
@@ -10,11 +18,13 @@ extern "C++" {
 #else
 #include "hpvm_dclib/annotations.h"
 #include "hpvm_dclib/detail/abi.h"
+#include "hpvm_dclib/device.h"
 #endif
 }
 #else
 #include "hpvm_dclib/annotations.h"
 #include "hpvm_dclib/detail/c_sites.h"
+#include "hpvm_dclib/device.h"
 
 /* Gives an HpvmBuf* with a copy of `*object` and all it reaches. Prints an error and aborts. */
 #define hpvm_do_snapshot(object) \
@@ -85,4 +95,5 @@ static inline __attribute__((unused)) size_t hpvm_untracked_pointers(const HpvmB
 /* Frees a snapshot that C has taken, loaded, mapped or received. */
 static inline __attribute__((unused)) void hpvm_buf_free(HpvmBuf* buf) { hpvm_dc_release(buf); }
 
+#endif
 #endif

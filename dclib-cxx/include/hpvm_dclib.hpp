@@ -10,11 +10,14 @@
 #include "hpvm_dclib/allocator.hpp"
 #include "hpvm_dclib/annotations.h"
 #include "hpvm_dclib/detail/generated.hpp"
+#include "hpvm_dclib/device.hpp"
 #include "hpvm_dclib/heap.h"
 #include "hpvm_dclib/hook.hpp"
 #include "hpvm_dclib/io.hpp"
+#include "hpvm_dclib/kernel.hpp"
 #include "hpvm_dclib/restore.hpp"
 #include "hpvm_dclib/result.hpp"
 #include "hpvm_dclib/snapshot.hpp"
+#include "hpvm_dclib/transfer.hpp"
 
 #endif

@@ -27,6 +27,11 @@ pub enum Code {
     Closed = abi::HPVM_ERROR_CLOSED,
     ShapeChanged = abi::HPVM_ERROR_SHAPE_CHANGED,
     Unsupported = abi::HPVM_ERROR_UNSUPPORTED,
+    VtablePointer = abi::HPVM_ERROR_VTABLE_POINTER,
+    NoDevice = abi::HPVM_ERROR_NO_DEVICE,
+    NoImage = abi::HPVM_ERROR_NO_IMAGE,
+    BuildFailed = abi::HPVM_ERROR_BUILD_FAILED,
+    Device = abi::HPVM_ERROR_DEVICE,
 }
 
 /// One word, so that results travel in registers. `None` is out of memory, which cannot be boxed.
@@ -45,6 +50,14 @@ impl Error {
 
     pub fn internal(what: impl fmt::Display) -> Self {
         Self::new(Code::Internal, format!("internal error: {what}; please report this"))
+    }
+
+    /// The same error, with what it is about in front.
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        match self.code() {
+            Code::OutOfMemory if self.0.is_none() => self,
+            code => Self::new(code, format!("{subject}: {}", self.message())),
+        }
     }
 
     pub fn code(&self) -> Code {
@@ -92,7 +105,7 @@ impl From<Refusal> for Error {
 }
 
 /// The longest start of `text` that fits in `limit` bytes.
-fn truncated(text: &str, limit: usize) -> &str {
+pub fn truncated(text: &str, limit: usize) -> &str {
     (0..=limit.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or("")
 }
 

@@ -6,7 +6,8 @@
 //! 3. `classes`, `vtables`: vtables across processes; `buffer`: a snapshot's memory; `accept`:
 //!    validation; `relocate`: making a buffer usable where it lies
 //! 4. `snapshot`: copying a graph; `io`: files and streams; `restore`, `write_back`: the ways back
-//! 5. `ffi`: the exported functions
+//! 5. `device`: OpenCL and CUDA
+//! 6. `ffi`: the exported functions
 //!
 //! The buffer's layout and its validator are the crate `hpvm-format`.
 
@@ -21,6 +22,7 @@ mod accept;
 mod buffer;
 mod classes;
 mod described;
+mod device;
 mod error;
 mod ffi;
 mod heap;

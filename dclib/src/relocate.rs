@@ -166,6 +166,11 @@ impl Landed {
         }
         header::check_alignment(self.start.0, root.align())?;
         self.locked(|uses| {
+            // SAFETY: the header is aligned, and the lock is held.
+            let flags = unsafe { (*self.start.pointer::<Header>()).flags };
+            if let Some(refusal) = (Header { flags, ..self.header }).kernel_refusal() {
+                return Err(refusal.into());
+            }
             // Another process may have left its own vtables here, at the same address.
             if self.base() == self.start && self.has_own_vtables()? {
                 return Ok(uses + 1);
@@ -194,9 +199,9 @@ impl Landed {
     }
 
     /// The bitmap has only the pointers that were live when the snapshot was taken.
-    fn check_no_new_pointer(&self) -> Result {
+    pub fn check_no_new_pointer(&self) -> Result {
         let image =
-            Image { header: Header { base: self.start.0 as u64, ..self.header }, ..self.image() };
+            Image { header: Header { base: self.base().0 as u64, ..self.header }, ..self.image() };
         let Some(slot) = Known::of(&image)?.checker.unlisted_pointer(&image) else { return Ok(()) };
         Err(Error::new(
             Code::EscapedPointer,
@@ -294,8 +299,18 @@ impl Landed {
     /// Makes the pointers assume that the buffer lies at `new`, and at null clears its vtable
     /// pointers. No other thread may be using it.
     pub fn rebase(&self, new: Address) -> Result {
-        let (old, parts) = (self.base(), self.header.parts());
         self.set_vtables(!new.is_null())?;
+        self.move_pointers(new)
+    }
+
+    /// Like `rebase`, for a device's address, where this process's vtables mean nothing.
+    pub fn rebase_for_device(&self, new: Address) -> Result {
+        self.set_vtables(false)?;
+        self.move_pointers(new)
+    }
+
+    fn move_pointers(&self, new: Address) -> Result {
+        let (old, parts) = (self.base(), self.header.parts());
         self.drop_checksum();
         // SAFETY: the header is aligned, and no other thread is using it.
         unsafe { (*self.start.pointer::<Header>()).base = new.0 as u64 };

@@ -12,6 +12,10 @@ pub const VERSION: u16 = 1;
 pub const LITTLE_ENDIAN: u8 = 1;
 pub const BIG_ENDIAN: u8 = 2;
 pub const HAS_CHECKSUM: u32 = 1;
+/// A kernel cannot report, so it leaves in the flags why it has refused the snapshot.
+const KERNEL_WANTS_OTHER_TYPE: u32 = 2;
+const KERNEL_FINDS_MISALIGNED: u32 = 4;
+const WANTED_SHIFT: u32 = 8;
 /// The most that a snapshot may hold: 16 TiB.
 pub const MAX_SIZE: usize = 1 << 44;
 pub const MAX_SCHEMA_SIZE: usize = 16 << 20;
@@ -136,8 +140,38 @@ impl Header {
             Self { pointer_size: size @ (2 | 4 | 16), .. } => {
                 other_abi(&format!("pointer width is {} bits", size * 8), "is 64")
             }
-            _ => Refusal::damaged("its header contradicts itself"),
+            _ => self
+                .kernel_refusal()
+                .filter(|_| self.without_kernel_refusal().is_consistent())
+                .unwrap_or_else(|| Refusal::damaged("its header contradicts itself")),
         }
+    }
+
+    pub fn kernel_refusal(&self) -> Option<Refusal> {
+        let (cause, why) = if self.flags & KERNEL_WANTS_OTHER_TYPE != 0 {
+            (
+                Cause::WrongType,
+                "it asks for another root type; give it a snapshot of that type, and build both from the same definitions",
+            )
+        } else if self.flags & KERNEL_FINDS_MISALIGNED != 0 {
+            (
+                Cause::Misaligned,
+                "its address on the device is misaligned; put it at the start of an allocation",
+            )
+        } else {
+            return None;
+        };
+        Some(Refusal::new(cause, format!("a kernel has refused the snapshot: {why}")))
+    }
+
+    /// Whether a kernel has refused it because it wanted a root with this fingerprint.
+    pub fn was_wanted_as(&self, fingerprint: u64) -> bool {
+        self.flags & KERNEL_WANTS_OTHER_TYPE != 0
+            && self.flags >> WANTED_SHIFT == (fingerprint as u32) << WANTED_SHIFT >> WANTED_SHIFT
+    }
+
+    pub fn without_kernel_refusal(&self) -> Self {
+        Self { flags: self.flags & HAS_CHECKSUM, ..*self }
     }
 
     #[inline]

@@ -13,6 +13,7 @@ pub mod bundle;
 pub mod changes;
 pub mod header;
 pub mod image;
+pub mod kernels;
 mod refusal;
 pub mod schema;
 pub mod validate;

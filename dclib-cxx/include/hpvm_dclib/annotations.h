@@ -6,7 +6,11 @@
 #ifndef HPVM_DCLIB_ANNOTATIONS_H
 #define HPVM_DCLIB_ANNOTATIONS_H
 
+#include "detail/platform.h"
+
+#ifndef HPVM_DC_OPENCL_C
 #include <stddef.h>
+#endif
 
 /* The field points to, or is an array that starts with, this many live elements. */
 #define HPVM_COUNT(...) HPVM_DC_NOTE("count:" HPVM_DC_TEXT_OF(__VA_ARGS__))
@@ -38,7 +42,12 @@
 #if __has_warning("-Wc2y-extensions")
 #pragma clang diagnostic ignored "-Wc2y-extensions"
 #endif
+#endif
 
+#if defined(HPVM_DC_ON_DEVICE) || defined(__NVCC__)
+/* Only hetero-dc reads the notes, and in device code clang would turn them into calls. */
+#define HPVM_DC_NOTE(text)
+#elif defined(__clang__)
 #define HPVM_DC_NOTE(text) __attribute__((__annotate__("hpvm:" text)))
 #else
 /* GCC has no such attribute. This one does nothing, in C or C++, and survives preprocessing. */

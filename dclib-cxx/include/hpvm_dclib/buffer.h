@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "detail/platform.h"
+
 /* Offsets count from the first byte of this header. docs/format.md specifies it. */
 struct hpvm_dc_header {
   unsigned char magic[8];
@@ -21,7 +23,7 @@ struct hpvm_dc_header {
   uint64_t symbols;         /* how many vtable pointers are listed after those */
   uint64_t untracked;       /* how many pointers kept their bits */
   uint32_t uses;            /* the top bit is held while the buffer is relocated */
-  uint32_t flags;           /* 1 if it has a checksum */
+  uint32_t flags;           /* 1 if it has a checksum; a kernel may add why it has refused it */
   uint64_t blocks;          /* how many entries each of these tables has */
   uint64_t marks;
   uint64_t classes;
@@ -34,10 +36,10 @@ typedef struct HpvmBuf {
 
 #ifdef __cplusplus
   /* This many bytes, from `this` on, are the whole snapshot. */
-  size_t total_size() const noexcept { return detail.size; }
+  HPVM_DC_ANYWHERE size_t total_size() const noexcept { return detail.size; }
 
   /* How many pointers could not be followed, and so mean nothing outside this process. */
-  size_t untracked_pointers() const noexcept { return detail.untracked; }
+  HPVM_DC_ANYWHERE size_t untracked_pointers() const noexcept { return detail.untracked; }
 
   /* In a hook: makes `member`, a part of `*dst_obj`, a deep copy of `original`. */
   template <class T, class Original>
@@ -89,7 +91,12 @@ enum hpvm_error_code {
   HPVM_ERROR_IO,
   HPVM_ERROR_CLOSED, /* the peer has gone; on reading, between two messages */
   HPVM_ERROR_SHAPE_CHANGED,
-  HPVM_ERROR_UNSUPPORTED
+  HPVM_ERROR_UNSUPPORTED,
+  HPVM_ERROR_VTABLE_POINTER,
+  HPVM_ERROR_NO_DEVICE,
+  HPVM_ERROR_NO_IMAGE,
+  HPVM_ERROR_BUILD_FAILED,
+  HPVM_ERROR_DEVICE /* the driver has refused a call, or a kernel has crashed */
 };
 
 /* The message is stored in place, so that running out of memory can be reported. */

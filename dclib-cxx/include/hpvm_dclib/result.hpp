@@ -31,6 +31,11 @@ enum class ErrorCode : std::uint32_t {
   closed = HPVM_ERROR_CLOSED,
   shape_changed = HPVM_ERROR_SHAPE_CHANGED,
   unsupported = HPVM_ERROR_UNSUPPORTED,
+  vtable_pointer = HPVM_ERROR_VTABLE_POINTER,
+  no_device = HPVM_ERROR_NO_DEVICE,
+  no_image = HPVM_ERROR_NO_IMAGE,
+  build_failed = HPVM_ERROR_BUILD_FAILED,
+  device = HPVM_ERROR_DEVICE,
 };
 
 namespace detail {

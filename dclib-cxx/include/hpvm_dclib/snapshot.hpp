@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "allocator.hpp"
+#include "detail/device_use.hpp"
 #include "detail/root.hpp"
 #include "result.hpp"
 
@@ -128,14 +129,24 @@ hpvm::Snapshot<std::remove_cv_t<T>> hpvm_do_snapshot(T* object) {
   return snapshot;
 }
 
-// Makes the snapshot usable where it lies and returns its root. Any number of threads may call it.
-// It checks the header, prints any error and aborts; it trusts the rest of the bytes.
+// Makes the snapshot usable where it lies and returns its root. Any number of threads may call it,
+// on the host or in a kernel. It checks the header and trusts the rest of the bytes. On the host it
+// prints any error and aborts; docs/kernels.md says how it fails in a kernel.
 template <class T>
-T* use_on_device(HpvmBuf* buf) {
+HPVM_DC_ANYWHERE T* use_on_device(HpvmBuf* buf) {
+#ifdef HPVM_DC_ON_DEVICE
+  return hpvm::detail::use_in_kernel<T>(buf);
+#else
   return static_cast<T*>(hpvm_dc_use_v2(buf, hpvm::detail::root<T, hpvm::detail::Role::read>()));
+#endif
 }
 
-// Ends one use. The last one returns the buffer to a form that holds no address.
-inline void done_use_on_device(HpvmBuf* buf) { hpvm_dc_done(buf); }
+// Ends one use. On the host the last one returns the buffer to a form that holds no address. A
+// kernel leaves it as it is, or threads that run one after another would each relocate it.
+HPVM_DC_ANYWHERE inline void done_use_on_device([[maybe_unused]] HpvmBuf* buf) {
+#ifndef HPVM_DC_ON_DEVICE
+  hpvm_dc_done(buf);
+#endif
+}
 
 #endif

@@ -21,20 +21,20 @@ use std::{
     path::Path,
 };
 
-type ErrorOut<'a> = Option<&'a mut std::mem::MaybeUninit<hpvm_error>>;
+pub(super) type ErrorOut<'a> = Option<&'a mut std::mem::MaybeUninit<hpvm_error>>;
 type ReadOptions<'a> = Option<&'a hpvm_read_options>;
 
-fn code(error: ErrorOut, work: impl FnOnce() -> Result) -> u32 {
+pub(super) fn code(error: ErrorOut, work: impl FnOnce() -> Result) -> u32 {
     reported(error, work).err().map_or(abi::HPVM_OK, |code| code as u32)
 }
 
-fn buffer_or_null(error: ErrorOut, work: impl FnOnce() -> Result<Buffer>) -> Address {
+pub(super) fn buffer_or_null(error: ErrorOut, work: impl FnOnce() -> Result<Buffer>) -> Address {
     reported(error, work).map_or(Address::NULL, Buffer::into_raw)
 }
 
 /// # Safety
 /// `buf` is null, or a snapshot that the caller vouches for and that holds still.
-unsafe fn image<'a>(buf: Address) -> Result<Image<'a>> {
+pub(super) unsafe fn image<'a>(buf: Address) -> Result<Image<'a>> {
     // SAFETY: the caller's promise.
     unsafe {
         // A snapshot whose taking has failed is zeros.
@@ -52,7 +52,7 @@ unsafe fn image<'a>(buf: Address) -> Result<Image<'a>> {
 
 /// # Safety
 /// `text` is null or a string.
-unsafe fn path<'a>(text: *const c_char) -> Result<&'a Path> {
+pub(super) unsafe fn path<'a>(text: *const c_char) -> Result<&'a Path> {
     // SAFETY: the caller's promise.
     let bytes = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes());
     let bytes = bytes.filter(|bytes| !bytes.is_empty());

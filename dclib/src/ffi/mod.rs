@@ -1,8 +1,9 @@
-//! The exported functions, as declared in `heap.h` and `detail/abi.h`. They convert arguments and
+//! The exported functions, as declared in `heap.h`, `device.h` and `detail/abi.h`. They convert arguments and
 //! errors, and do no work of their own. Their safety requirements are those of the headers.
 #![allow(unsafe_code)]
 
 mod classes;
+mod device;
 mod heap;
 mod io;
 mod snapshot;

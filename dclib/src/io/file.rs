@@ -21,7 +21,7 @@ fn open(path: &Path) -> io::Result<(File, Option<u64>)> {
 fn naming(path: &Path, error: Error) -> Error {
     match error.code() {
         Code::Io | Code::OutOfMemory => error,
-        code => Error::new(code, format!("{path:?}: {}", error.message())),
+        _ => error.about(format_args!("{path:?}")),
     }
 }
 

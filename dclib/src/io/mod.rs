@@ -39,8 +39,7 @@ impl<'a> Parcel<'a> {
             let header = Header { uses: 0, ..image.header }.with_checksum(image.body());
             return Ok(Self { header, body: image.body(), copy: None });
         }
-        let mut copy = expect(&image.header)?;
-        body_of(&mut copy).copy_from_slice(image.body());
+        let copy = copy_of(image)?;
         // SAFETY: the copy is a whole snapshot, and its bytes stay where they are while it lives.
         let image = unsafe {
             Landed::at(copy.bytes())?.put_at_rest()?;
@@ -62,8 +61,14 @@ pub fn expect(header: &Header) -> Result<Buffer> {
     Ok(buffer)
 }
 
+pub fn copy_of(image: &Image) -> Result<Buffer> {
+    let mut copy = expect(&image.header)?;
+    body_of(&mut copy).copy_from_slice(image.body());
+    Ok(copy)
+}
+
 /// Of a buffer from `expect`.
-fn body_of(buffer: &mut Buffer) -> &mut [u8] {
+pub fn body_of(buffer: &mut Buffer) -> &mut [u8] {
     // SAFETY: the buffer has as many bytes as its header says.
     unsafe {
         let size = buffer.bytes().read::<Header>().size as usize;
@@ -90,7 +95,7 @@ pub fn admit(buffer: Buffer, root: Root, options: Options) -> Result<Buffer> {
 }
 
 /// `action` completes "cannot ...".
-fn failure(action: impl Display, error: &io::Error) -> Error {
+pub fn failure(action: impl Display, error: &io::Error) -> Error {
     use io::ErrorKind::*;
     let (code, remedy) = match error.kind() {
         BrokenPipe | ConnectionReset | ConnectionAborted => {

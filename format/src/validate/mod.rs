@@ -4,6 +4,7 @@
 //! storage that containers own (`sequences`, `nodes`). Raw pointers may lead anywhere, so `targets`
 //! checks them last, when `locate` can say what lies at each offset.
 
+mod fields;
 mod locate;
 mod nodes;
 mod program;

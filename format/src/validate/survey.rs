@@ -65,6 +65,8 @@ pub struct Survey {
     pub vtables: Vec<VtableUse>,
     /// The root, or the object that it is a base of, fills its region.
     pub root_is_whole: bool,
+    /// The offset of a pointer that has kept its bits.
+    pub first_untracked: Option<usize>,
     pub(super) starts: Ranks,
     /// The slots that point just past a region.
     pub(super) ends: Words,

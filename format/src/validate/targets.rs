@@ -71,10 +71,13 @@ impl Walk<'_> {
             return match role {
                 Role::Owner | Role::ArrayOwner => Err(Refusal::new(
                     Cause::UntrackedPointer,
-                    "a unique_ptr in the snapshot is untracked, so its object is the original's \
-                     own; mend the field that was reported, or take it with Untracked::null",
+                    format!(
+                        "the unique_ptr {} is untracked, so its object is the original's \
+                     own; mend that field, or take the snapshot with Untracked::null",
+                        self.field_at(slot)
+                    ),
                 )),
-                _ => Ok(()),
+                _ => self.note_untracked(slot),
             };
         }
         match (self.pointer(slot)?, role) {

@@ -13,7 +13,7 @@ use crate::{
     header,
     image::{Block, Image, Origin},
     refusal::push,
-    schema::{Expr, Kind, Member, Schema, Sum, TypeId, printable},
+    schema::{Expr, Kind, Member, Schema, Sum, TypeId},
 };
 
 use std::collections::VecDeque;
@@ -119,36 +119,20 @@ impl<'a> Walk<'a> {
         ))
     }
 
-    fn field_at(&self, at: usize) -> String {
-        let Task { mut ty, at: start, count } = self.current;
+    pub fn field_at(&self, at: usize) -> String {
+        let Task { ty, at: start, count } = self.current;
         let size = self.schema[ty].size;
-        let Some(mut offset) = at
-            .checked_sub(start)
-            .filter(|&offset| offset < count * size)
-            .map(|offset| offset % size)
-        else {
+        let Some(offset) = at.checked_sub(start).filter(|&offset| offset < count * size) else {
             return format!("the object at offset {at}");
         };
-        let mut path: String = self.schema.name(ty).chars().take(200).collect();
-        loop {
-            let covers = |member: &&Member| {
-                offset.wrapping_sub(member.offset) < self.checker.data_size(member.ty)
-            };
-            match (&self.schema[ty].kind, self.schema[ty].members().find(covers)) {
-                (&(Kind::Array { element, .. } | Kind::Elements { element, .. }), _) => {
-                    let size = self.schema[element].size.max(1);
-                    path += &format!("[{}]", offset / size);
-                    (ty, offset) = (element, offset % size);
-                }
-                (Kind::Record(_), Some(member)) => {
-                    if !member.name.is_empty() {
-                        path += &format!(".{}", printable(&member.name));
-                    }
-                    (ty, offset) = (member.ty, offset - member.offset);
-                }
-                _ => return format!("`{path}`, at offset {at},"),
-            }
-        }
+        let name: String = self.schema.name(ty).chars().take(200).collect();
+        format!("`{name}{}`, at offset {at},", self.checker.steps_to(ty, offset % size))
+    }
+
+    /// For a pointer that has kept its bits.
+    pub fn note_untracked(&mut self, slot: usize) -> Result {
+        self.survey.first_untracked.get_or_insert(slot);
+        Ok(())
     }
 
     #[inline(always)]
@@ -389,7 +373,8 @@ impl<'a> Walk<'a> {
             Kind::Pointer { .. } => {
                 self.raw_pointer(Pending { slot: at, ty, count: count.unwrap_or(1), partner: 0 })
             }
-            Kind::CodePointer if self.image.word(at) == 0 || self.trust == Trust::Own => Ok(()),
+            Kind::CodePointer if self.image.word(at) == 0 => Ok(()),
+            Kind::CodePointer if self.trust == Trust::Own => self.note_untracked(at),
             Kind::CodePointer => Err(self.fault(at, "is a pointer to a function, and is not null")),
             Kind::VtablePointer => self.vtable_pointer(at, whole),
             Kind::Shared { is_weak, library, .. } => {

@@ -1,0 +1,67 @@
+//! Refuses to upload a pointer that no kernel can follow, by its field's name.
+
+use crate::{
+    accept::Known,
+    error::{Code, Error, Result},
+};
+use hpvm_format::{
+    image::{Image, UsedType},
+    validate::Trust,
+};
+
+#[derive(Clone, Copy, Default)]
+pub struct Accepted {
+    pub vtables: bool,
+    pub untracked: bool,
+}
+
+/// It reads only the header and the classes of a snapshot that passes.
+pub fn check(image: &Image, accepted: Accepted) -> Result {
+    if image.header.untracked > 0 && !accepted.untracked {
+        return Err(untracked(image)?);
+    }
+    // A control block has one too, which only dropping a shared_ptr's last owner would use.
+    if !accepted.vtables && image.classes().any(|class| class.ty != UsedType::BYTES) {
+        return Err(vtable(image)?);
+    }
+    Ok(())
+}
+
+fn untracked(image: &Image) -> Result<Error> {
+    let known = Known::of(image)?;
+    let survey = known.checker.survey(image, Trust::Own)?;
+    let field = match survey.first_untracked {
+        Some(slot) => format!("`{}` is", known.checker.path_to(image, &survey, slot)),
+        None => "the untyped bytes that were reported when it was taken hold".into(),
+    };
+    Ok(Error::new(
+        Code::UntrackedPointer,
+        format!(
+            "the snapshot cannot go to a device: {field} an untracked pointer (one of {}), which \
+             means nothing there. Mend the field, take the snapshot with Untracked::null, or upload \
+             it with accept_untracked if no kernel follows that pointer",
+            image.header.untracked
+        ),
+    ))
+}
+
+fn vtable(image: &Image) -> Result<Error> {
+    let known = Known::of(image)?;
+    let survey = known.checker.survey(image, Trust::Own)?;
+    let classes: Vec<_> = image.classes().collect();
+    let first = image.symbols().find_map(|symbol| {
+        let used = classes.get(symbol.class as usize)?.ty.0.checked_sub(1)?;
+        Some((symbol.slot, *known.checker.description().used.get(used as usize)?))
+    });
+    let (slot, class) = first.ok_or_else(crate::vtables::damaged)?;
+    Ok(Error::new(
+        Code::VtablePointer,
+        format!(
+            "the snapshot cannot go to a device: `{}` has a `{}`, whose vtable pointer is null \
+             there. Use a std::variant or a tag in place of virtual functions, or upload it with \
+             accept_vtables if no kernel calls one or reads a virtual base",
+            known.checker.path_to(image, &survey, slot),
+            known.checker.schema().name(class)
+        ),
+    ))
+}

@@ -1,0 +1,338 @@
+//! The functions of `device.h`. Each handle is a box.
+
+use super::{
+    guarded,
+    io::{ErrorOut, buffer_or_null, code, image, path},
+    reported,
+};
+use crate::{
+    abi,
+    device::{
+        self, Api, Device, Info, Queue, Source, cuda,
+        launch::Argument,
+        opencl,
+        program::{self, Program},
+        transfer::{Accepted, DeviceSnapshot},
+    },
+    error::{Code, Error, Result},
+    units::Address,
+};
+use hpvm_format::kernels::Value;
+use std::{
+    ffi::{CStr, c_char},
+    sync::{Arc, LazyLock},
+};
+
+type UploadOptions<'a> = Option<&'a abi::hpvm_upload_options>;
+
+struct Opened {
+    device: Device,
+    info: abi::hpvm_device_info,
+}
+
+fn boxed<T>(error: ErrorOut, work: impl FnOnce() -> Result<T>) -> Option<Box<T>> {
+    reported(error, work).ok().map(Box::new)
+}
+
+fn release<T>(handle: Option<Box<T>>) {
+    let _ = guarded(|| {
+        drop(handle);
+        Ok(())
+    });
+}
+
+fn require<'a, T>(handle: Option<&'a T>, what: &str) -> Result<&'a T> {
+    let message = || format!("the {what} is empty; check the call that should have made it");
+    handle.ok_or_else(|| Error::new(Code::InvalidArgument, message()))
+}
+
+/// # Safety
+/// `text` is null, which is taken as empty, or a string.
+unsafe fn text<'a>(text: *const c_char) -> &'a CStr {
+    // SAFETY: the caller's promise.
+    if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } }
+}
+
+/// # Safety
+/// `start` is null or has `len` bytes.
+unsafe fn bytes<'a>(start: Address, len: Option<usize>) -> Result<&'a [u8]> {
+    match len.filter(|&len| len <= isize::MAX as usize && (len == 0 || !start.is_null())) {
+        // SAFETY: the caller's promise.
+        Some(len) => Ok(unsafe { start.bytes(len) }),
+        None => {
+            Err(Error::new(Code::InvalidArgument, "its address is null, or its size is impossible"))
+        }
+    }
+}
+
+fn info_of(info: &Info) -> abi::hpvm_device_info {
+    fn field<const N: usize>(text: &str) -> [c_char; N] {
+        let text = crate::error::truncated(text, N - 1).as_bytes();
+        std::array::from_fn(|index| text.get(index).map_or(0, |&byte| byte as c_char))
+    }
+    abi::hpvm_device_info {
+        api: field(info.api()),
+        name: field(&info.name),
+        platform: field(&info.platform),
+        targets: field(&info.target_names().join(" ")),
+        memory: info.memory,
+        is_gpu: info.is_gpu.into(),
+        ..Default::default()
+    }
+}
+
+/// # Safety
+/// `buf` is null or a snapshot.
+unsafe fn upload(
+    queue: &Arc<dyn Queue>,
+    buf: Address,
+    options: UploadOptions,
+) -> Result<DeviceSnapshot> {
+    let accepted = options.map_or_else(Accepted::default, |options| Accepted {
+        vtables: options.accept_vtables != 0,
+        untracked: options.accept_untracked != 0,
+    });
+    // SAFETY: the caller's promise.
+    DeviceSnapshot::upload(queue, &unsafe { image(buf) }?, accepted)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_upload_opencl(
+    queue: Address,
+    buf: Address,
+    options: UploadOptions,
+    error: ErrorOut,
+) -> Option<Box<DeviceSnapshot>> {
+    // SAFETY: the caller passes a queue and a snapshot.
+    boxed(error, || unsafe {
+        upload(&(Arc::new(opencl::CommandQueue::of_user(queue)?) as _), buf, options)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_upload_cuda(
+    stream: Address,
+    buf: Address,
+    options: UploadOptions,
+    error: ErrorOut,
+) -> Option<Box<DeviceSnapshot>> {
+    // SAFETY: the caller passes a stream and a snapshot.
+    boxed(error, || unsafe {
+        upload(&(Arc::new(cuda::Stream::of_user(stream)?) as _), buf, options)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_upload(
+    opened: Option<&Opened>,
+    buf: Address,
+    options: UploadOptions,
+    error: ErrorOut,
+) -> Option<Box<DeviceSnapshot>> {
+    // SAFETY: the caller passes a snapshot.
+    boxed(error, || unsafe { upload(&require(opened, "device")?.device.queue, buf, options) })
+}
+
+fn handle_for(snapshot: Option<&DeviceSnapshot>, api: Api) -> Address {
+    let allocation = snapshot.map(|own| &own.allocation).filter(|own| own.queue.api() == api);
+    allocation.map_or(Address::NULL, |own| own.memory.handle)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_device_buf_mem(snapshot: Option<&DeviceSnapshot>) -> Address {
+    handle_for(snapshot, Api::OpenCl)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_device_buf_address(snapshot: Option<&DeviceSnapshot>) -> Address {
+    handle_for(snapshot, Api::Cuda)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_download(snapshot: Option<&DeviceSnapshot>, error: ErrorOut) -> Address {
+    buffer_or_null(error, || require(snapshot, "device's snapshot")?.download())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_device_buf_free(snapshot: Option<Box<DeviceSnapshot>>) {
+    release(snapshot);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_device_list(
+    to: *mut abi::hpvm_device_info,
+    room: usize,
+    error: ErrorOut,
+) -> usize {
+    let list = || {
+        let all = device::list()?;
+        for (index, info) in all.iter().take(if to.is_null() { 0 } else { room }).enumerate() {
+            // SAFETY: the caller has room for this many.
+            unsafe { to.add(index).write(info_of(info)) };
+        }
+        Ok(all.len())
+    };
+    reported(error, list).unwrap_or(0)
+}
+
+fn opened(error: ErrorOut, open: impl FnOnce() -> Result<Device>) -> Option<Box<Opened>> {
+    boxed(error, || open().map(|device| Opened { info: info_of(&device.info), device }))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_device_open(
+    choice: *const c_char,
+    error: ErrorOut,
+) -> Option<Box<Opened>> {
+    // SAFETY: the caller passes a string.
+    opened(error, || device::open(&unsafe { text(choice) }.to_string_lossy()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_device_open_at(index: usize, error: ErrorOut) -> Option<Box<Opened>> {
+    opened(error, || device::open_at(index))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_device_describe(opened: Option<&Opened>) -> &abi::hpvm_device_info {
+    static EMPTY: LazyLock<abi::hpvm_device_info> = LazyLock::new(Default::default);
+    opened.map_or_else(|| &*EMPTY, |opened| &opened.info)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_device_close(opened: Option<Box<Opened>>) {
+    release(opened);
+}
+
+fn loaded(
+    opened: Option<&Opened>,
+    error: ErrorOut,
+    load: impl FnOnce(&Device) -> Result<Program>,
+) -> Option<Box<Program>> {
+    boxed(error, || {
+        program::keep_log("");
+        load(&require(opened, "device")?.device)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_program_load(
+    opened: Option<&Opened>,
+    kind: u32,
+    start: Address,
+    size: usize,
+    options: *const c_char,
+    error: ErrorOut,
+) -> Option<Box<Program>> {
+    loaded(opened, error, |device| {
+        // SAFETY: the caller passes this many bytes, and a string.
+        let (bytes, options) = unsafe { (bytes(start, Some(size))?, text(options).to_bytes()) };
+        match kind {
+            abi::HPVM_PROGRAM_BUNDLE => Program::from_bundle(device, bytes),
+            abi::HPVM_PROGRAM_OPENCL_C => {
+                Program::load(device, Source::OpenClC { text: bytes, options })
+            }
+            abi::HPVM_PROGRAM_PTX => Program::load(device, Source::Ptx(bytes)),
+            abi::HPVM_PROGRAM_BINARY => Program::load(device, Source::Binary(bytes)),
+            _ => Err(Error::new(Code::InvalidArgument, "the kind is not an hpvm_program_kind")),
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_program_load_file(
+    opened: Option<&Opened>,
+    name: *const c_char,
+    error: ErrorOut,
+) -> Option<Box<Program>> {
+    // SAFETY: the caller passes a string.
+    loaded(opened, error, |device| Program::from_file(device, unsafe { path(name) }?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_build_log() -> *const c_char {
+    program::build_log()
+}
+
+fn lend(bytes: Option<&[u8]>, size: Option<&mut usize>) -> *const u8 {
+    size.into_iter().for_each(|size| *size = bytes.map_or(0, <[u8]>::len));
+    bytes.map_or(std::ptr::null(), <[u8]>::as_ptr)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_program_image(program: Option<&Program>, size: Option<&mut usize>) -> *const u8 {
+    lend(program.map(|program| program.image.as_slice()), size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_program_binary(
+    program: Option<&Program>,
+    size: Option<&mut usize>,
+    error: ErrorOut,
+) -> *const u8 {
+    lend(reported(error, || require(program, "program")?.binary()).ok(), size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_program_free(program: Option<Box<Program>>) {
+    release(program);
+}
+
+/// # Safety
+/// Its `data` is what its kind says.
+unsafe fn argument<'a>(raw: &abi::hpvm_argument) -> Result<Argument<'a>> {
+    let (data, invalid) = (Address::of(raw.data), |what| Error::new(Code::InvalidArgument, what));
+    let value = match raw.type_ {
+        abi::HPVM_VALUE_INTEGER => Value::Integer(raw.size),
+        abi::HPVM_VALUE_FLOAT => Value::Float(raw.size),
+        abi::HPVM_VALUE_STRUCT => Value::Struct(raw.size),
+        _ => return Err(invalid("its type is not an hpvm_value_type")),
+    };
+    // SAFETY: the caller's promise.
+    unsafe {
+        Ok(match raw.kind {
+            abi::HPVM_ARGUMENT_VALUE => {
+                Argument::Value(value, bytes(data, Some(raw.size).filter(|&size| size > 0))?)
+            }
+            abi::HPVM_ARGUMENT_ARRAY | abi::HPVM_ARGUMENT_CONST_ARRAY => Argument::Array {
+                element: value,
+                bytes: bytes(data, raw.size.checked_mul(raw.count))?,
+                comes_back: raw.kind == abi::HPVM_ARGUMENT_ARRAY,
+            },
+            abi::HPVM_ARGUMENT_SNAPSHOT | abi::HPVM_ARGUMENT_CONST_SNAPSHOT => Argument::Snapshot {
+                image: image(data)?.into(),
+                comes_back: raw.kind == abi::HPVM_ARGUMENT_SNAPSHOT,
+            },
+            abi::HPVM_ARGUMENT_DEVICE_SNAPSHOT => Argument::Resident(require(
+                data.pointer::<DeviceSnapshot>().as_ref(),
+                "device's snapshot",
+            )?),
+            _ => return Err(invalid("its kind is not an hpvm_argument_kind")),
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_launch(
+    program: Option<&Program>,
+    kernel: *const c_char,
+    threads: Option<&[usize; 3]>,
+    arguments: *const abi::hpvm_argument,
+    count: usize,
+    error: ErrorOut,
+) -> u32 {
+    // SAFETY: the caller passes a string and this many arguments, and lends what those point to.
+    code(error, || unsafe {
+        let (program, kernel) = (require(program, "program")?, text(kernel).to_string_lossy());
+        let each = |index: usize| {
+            let raw =
+                require(arguments.as_ref(), "list of arguments").map(|_| &*arguments.add(index))?;
+            argument(raw).map_err(|error| error.about(device::launch::numbered(index)))
+        };
+        let launch = || {
+            let all = (0..count).map(each).collect::<Result<_>>()?;
+            program.launch(&kernel, *require(threads, "number of threads")?, all)
+        };
+        launch().map_err(|error| error.about(format_args!("kernel {kernel:?}")))
+    })
+}

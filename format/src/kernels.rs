@@ -1,0 +1,156 @@
+//! What `hetero-dc kernel` says of an image, in its keys, so that the loader can check a launch.
+//!
+//! `hpvm.kernels` is like `trace(snapshot,f32*,i32) reset(snapshot,struct16)`. Each
+//! `hpvm.root.FINGERPRINT` is the description of a type that the kernels use, in hexadecimal.
+
+use crate::{Cause, Refusal, Result, bundle::Image, schema::Description};
+use std::fmt;
+
+const KERNELS: &str = "hpvm.kernels";
+const ROOT: &str = "hpvm.root.";
+
+/// Plain data, with its size in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    Integer(usize),
+    Float(usize),
+    Struct(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parameter {
+    Snapshot,
+    /// Without a type it is `void*`.
+    Array(Option<Value>),
+    Value(Value),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+}
+
+#[derive(Default)]
+pub struct Manifest {
+    pub kernels: Vec<Kernel>,
+    /// Each with its fingerprint.
+    pub roots: Vec<(u64, Description)>,
+}
+
+impl Value {
+    pub fn size(self) -> usize {
+        let (Self::Integer(size) | Self::Float(size) | Self::Struct(size)) = self;
+        size
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let number = |prefix: &str| text.strip_prefix(prefix)?.parse::<usize>().ok();
+        let bits = |prefix| number(prefix).map(|bits| bits / 8);
+        (bits("i").map(Self::Integer))
+            .or_else(|| bits("f").map(Self::Float))
+            .or_else(|| number("struct").map(Self::Struct))
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Integer(size) => write!(f, "i{}", size.saturating_mul(8)),
+            Self::Float(size) => write!(f, "f{}", size.saturating_mul(8)),
+            Self::Struct(size) => write!(f, "struct{size}"),
+        }
+    }
+}
+
+impl Parameter {
+    fn parse(text: &str) -> Option<Self> {
+        Some(match (text, text.strip_suffix('*')) {
+            ("snapshot", _) => Self::Snapshot,
+            (_, Some("void")) => Self::Array(None),
+            (_, Some(element)) => Self::Array(Some(Value::parse(element)?)),
+            (_, None) => Self::Value(Value::parse(text)?),
+        })
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Snapshot => f.write_str("snapshot"),
+            Self::Array(None) => f.write_str("void*"),
+            Self::Array(Some(element)) => write!(f, "{element}*"),
+            Self::Value(value) => value.fmt(f),
+        }
+    }
+}
+
+impl Kernel {
+    fn parse(text: &str) -> Option<Self> {
+        let (name, list) = text.strip_suffix(')')?.split_once('(')?;
+        let parameters = list.split_terminator(',').map(Parameter::parse).collect::<Option<_>>()?;
+        Some(Self { name: name.into(), parameters })
+    }
+}
+
+impl fmt::Display for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let parameters: Vec<_> = self.parameters.iter().map(Parameter::to_string).collect();
+        write!(f, "{}({})", self.name, parameters.join(","))
+    }
+}
+
+fn from_hex(text: &[u8]) -> Option<Vec<u8>> {
+    let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
+    text.chunks(2).map(byte).collect()
+}
+
+impl Manifest {
+    pub fn strings(&self) -> Vec<(String, String)> {
+        let kernels: Vec<_> = self.kernels.iter().map(Kernel::to_string).collect();
+        let roots = self.roots.iter().map(|(fingerprint, description)| {
+            let hex = description.encode().into_iter().map(|byte| format!("{byte:02x}"));
+            (format!("{ROOT}{fingerprint:016x}"), hex.collect())
+        });
+        [(KERNELS.into(), kernels.join(" "))].into_iter().chain(roots).collect()
+    }
+
+    /// It is empty for an image that another tool has made.
+    pub fn of(image: &Image) -> Result<Self> {
+        Self::parse(image).ok_or_else(|| {
+            let message = "the bundle is damaged: its list of kernels and types cannot be read; \
+                           build it again with hetero-dc kernel";
+            Refusal::new(Cause::Damaged, message)
+        })
+    }
+
+    fn parse(image: &Image) -> Option<Self> {
+        let kernels = str::from_utf8(image.get(KERNELS).unwrap_or_default()).ok()?;
+        let roots = image.strings.iter().filter_map(|(key, value)| {
+            Some((str::from_utf8(key).ok()?.strip_prefix(ROOT)?, *value))
+        });
+        let roots = roots.map(|(fingerprint, hex)| {
+            let description = Description::decode(&from_hex(hex)?).ok()?;
+            Some((u64::from_str_radix(fingerprint, 16).ok()?, description))
+        });
+        Some(Self {
+            kernels: kernels.split_terminator(' ').map(Kernel::parse).collect::<Option<_>>()?,
+            roots: roots.collect::<Option<_>>()?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signature_reads_back_and_a_damaged_one_does_not() {
+        for text in ["k()", "trace(snapshot,f32*,void*,i64,struct12,struct3*)"] {
+            assert_eq!(Kernel::parse(text).unwrap().to_string(), text);
+        }
+        for text in ["k", "k(", "k(i)", "k(snapshot*)", "k(,i32)"] {
+            assert_eq!(Kernel::parse(text), None, "{text}");
+        }
+    }
+}
