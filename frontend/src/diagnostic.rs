@@ -20,6 +20,10 @@ pub enum Code {
     Snapshot = 13,
     Bundle = 14,
     Link = 15,
+    Toolchain = 16,
+    Kernel = 17,
+    DeviceCode = 18,
+    DeviceLayout = 19,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -69,8 +69,9 @@ impl Input {
         if self.flow == Flow::InPlace {
             return self.path.clone();
         }
-        let is_source =
-            |extension: &&OsStr| ["c", "cpp", "cxx", "c++", "C"].iter().any(|e| extension == e);
+        let is_source = |extension: &&OsStr| {
+            ["c", "cpp", "cxx", "c++", "C", "cu"].iter().any(|e| extension == e)
+        };
         let mut extension = OsStr::new("deepcopy.").to_owned();
         extension.push(self.path.extension().filter(is_source).unwrap_or("cc".as_ref()));
         self.path.with_extension(extension)
@@ -111,6 +112,7 @@ mod tests {
             ("a/x.cc", Flow::Source, "a/x.deepcopy.cc"),
             ("x.v2.cpp", Flow::Source, "x.v2.deepcopy.cpp"),
             ("x.c", Flow::Source, "x.deepcopy.c"),
+            ("x.cu", Flow::Source, "x.deepcopy.cu"),
             ("x.hpp", Flow::Source, "x.deepcopy.cc"),
             ("deepcopy.cc", Flow::Source, "deepcopy.deepcopy.cc"),
             ("a.deepcopy.d/x.cc", Flow::Source, "a.deepcopy.d/x.deepcopy.cc"),

@@ -28,6 +28,24 @@ pub struct Program {
     pub is_c: bool,
     /// The value of `__COUNTER__` at the end of a C source.
     pub counter: Option<i64>,
+    /// These two are found only for `hetero-dc kernel`.
+    pub kernels: Vec<Kernel>,
+    pub eigen_align: Option<i64>,
+}
+
+/// A function that is marked `HPVM_KERNEL`.
+pub struct Kernel {
+    pub name: String,
+    pub qualified_name: String,
+    pub location: Option<Location>,
+    /// It is no template or member, has no `...`, and returns nothing.
+    pub is_plain: bool,
+    pub parameters: Vec<Parameter>,
+}
+
+pub struct Parameter {
+    pub layout: LayoutId,
+    pub is_reference: bool,
 }
 
 /// Something that only a further parse can tell.

@@ -10,11 +10,13 @@
 pub mod bundle;
 mod check;
 mod clang;
+mod cuda;
 pub mod diagnostic;
 mod emit;
 pub mod explain;
 pub mod input;
 pub mod inspect;
+pub mod kernel;
 mod layout;
 pub mod link;
 pub mod output;
@@ -31,19 +33,29 @@ const MAX_PARSES: usize = 16;
 pub struct Generated {
     /// What to append to the input. Empty if the file takes and uses no snapshot.
     pub code: String,
+    /// The code has the fingerprints for a CUDA file's kernels, which its source must be told.
+    pub knows_device_roots: bool,
     pub warnings: Vec<Diagnostic>,
     pub included_files: Vec<PathBuf>,
 }
 
 pub fn generate(input: &Input, flags: &[OsString]) -> Result<Generated, Diagnostics> {
+    let is_cuda = cuda::is_cuda(input, flags);
     with_plan(input, flags, |plan| {
         let warnings = check::check(plan)?;
         let code = if input.has_generated_code() {
             String::new()
         } else {
-            emit::emit(plan, !input.is_preprocessed())
+            emit::emit(plan, !input.is_preprocessed(), is_cuda)
         };
-        Ok(Generated { code, warnings, included_files: plan.program.included_files.clone() })
+        let knows_device_roots =
+            is_cuda && plan.roots.iter().any(|root| root.role == layout::Role::Read);
+        Ok(Generated {
+            code,
+            knows_device_roots,
+            warnings,
+            included_files: plan.program.included_files.clone(),
+        })
     })
 }
 

@@ -62,6 +62,9 @@ pub fn write(
         Flow::Source => {
             let folder = (!is_stream).then(|| folder_of(&path));
             let mut text = Vec::from(if input.is_c() { "" } else { BEFORE_INCLUDE });
+            if generated.knows_device_roots {
+                text.extend(b"#define HPVM_DC_KNOWS_ROOTS\n");
+            }
             text.extend(include_line(&input.path, folder).map_err(io_failure)?);
             text.extend(GENERATED_MARK.bytes().chain(generated.code.bytes()));
             text
@@ -76,7 +79,7 @@ pub fn write(
     }
 }
 
-fn is_same_file(a: &Path, b: &Path) -> bool {
+pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
     let identity = |path| fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()));
     identity(a).is_some_and(|a| Some(a) == identity(b))
 }
@@ -111,7 +114,7 @@ fn appended(input: &Input, code: &str) -> Vec<u8> {
 }
 
 /// Includes `source` from a file in `folder`, by a relative path where the syntax allows one.
-fn include_line(source: &Path, folder: Option<&Path>) -> io::Result<Vec<u8>> {
+pub(crate) fn include_line(source: &Path, folder: Option<&Path>) -> io::Result<Vec<u8>> {
     // The file's own name is kept, since includes are looked up beside a link and not its target.
     let absolute =
         fs::canonicalize(folder_of(source))?.join(source.file_name().unwrap_or_default());

@@ -251,6 +251,14 @@ impl<'u> Cursor<'u> {
         query!(clang_isInvalidDeclaration(self.0)) != 0
     }
 
+    pub fn is_definition(self) -> bool {
+        query!(clang_isCursorDefinition(self.0)) != 0
+    }
+
+    pub fn is_variadic(self) -> bool {
+        query!(clang_Cursor_isVariadic(self.0)) != 0
+    }
+
     pub fn is_defined(self) -> bool {
         Self::valid(query!(clang_getCursorDefinition(self.0))).is_some()
     }

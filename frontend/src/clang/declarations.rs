@@ -12,6 +12,7 @@ use std::collections::{HashMap, HashSet};
 pub struct Declarations<'u> {
     pub calls: Vec<Cursor<'u>>,
     pub c_sites: Vec<Cursor<'u>>,
+    pub kernels: Vec<Cursor<'u>>,
     /// Polymorphic and concrete.
     pub classes: Vec<Cursor<'u>>,
     /// The types that some record starts with, by identity.
@@ -25,7 +26,7 @@ pub struct Declarations<'u> {
     seen_records: HashSet<usize>,
 }
 
-/// The texts of a field's annotations.
+/// The texts of a field's or a function's annotations.
 pub fn notes(field: Cursor) -> Vec<String> {
     let attributes =
         field.children().into_iter().filter(|child| child.kind() == CXCursor_AnnotateAttr);
@@ -90,6 +91,13 @@ impl<'u> Declarations<'u> {
                 self.values.push(cursor)
             }
             self::CXCursor_EnumConstantDecl => self.values.push(cursor),
+            self::CXCursor_FunctionDecl
+            | self::CXCursor_FunctionTemplate
+            | self::CXCursor_CXXMethod
+                if cursor.is_definition() && notes(cursor).iter().any(|note| note == "kernel") =>
+            {
+                self.kernels.push(cursor)
+            }
             self::CXCursor_TypedefDecl | self::CXCursor_TypeAliasDecl | self::CXCursor_EnumDecl => {
                 self.types.push(cursor)
             }

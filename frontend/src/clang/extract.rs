@@ -10,8 +10,8 @@ use super::{
 use crate::{
     diagnostic::{Code, Diagnostic, Diagnostics},
     layout::{
-        Annotation, Argument, Base, Field, Layout, LayoutId, POINTER_SIZE, Program, Record, Root,
-        Scalar, Shape, Site, Vtable,
+        Annotation, Argument, Base, Field, Kernel, Layout, LayoutId, POINTER_SIZE, Parameter,
+        Program, Record, Role, Root, Scalar, Shape, Site, Vtable,
     },
 };
 use clang_sys::*;
@@ -20,7 +20,10 @@ use std::collections::HashMap;
 pub fn program(unit: &Unit, is_c: bool) -> Result<Program, Diagnostics> {
     let (entry_points, declarations) = EntryPoints::find(unit.cursor());
     let mut program = Program { included_files: unit.included_files(), is_c, ..Program::default() };
-    if entry_points.roots.is_empty() && declarations.classes.is_empty() {
+    if entry_points.roots.is_empty()
+        && declarations.classes.is_empty()
+        && declarations.kernels.is_empty()
+    {
         return Ok(program);
     }
     let (triple, pointer_bits) = unit.target();
@@ -52,6 +55,10 @@ pub fn program(unit: &Unit, is_c: bool) -> Result<Program, Diagnostics> {
         });
         program.roots.push(Root { site, layout: extractor.id_of(ty), role, location });
     }
+    for &function in &declarations.kernels {
+        program.kernels.push(extractor.kernel(function, &mut program.roots));
+    }
+    program.eigen_align = declarations.constant("hetero_dc_eigen_align");
     program.classes = declarations
         .classes
         .iter()
@@ -89,6 +96,32 @@ struct Extractor<'a, 'u> {
 }
 
 impl<'u> Extractor<'_, 'u> {
+    /// The structs that it takes become roots, so that their layouts are checked like a snapshot's.
+    fn kernel(&mut self, function: Cursor<'u>, roots: &mut Vec<Root>) -> Kernel {
+        let (signature, location) = (function.ty().signature(), function.location());
+        let mut parameters = Vec::new();
+        for &ty in signature.iter().skip(1) {
+            let data = ty.pointee().unwrap_or(ty);
+            let record = data.declaration().filter(|own| own.is_record() && data.size().is_some());
+            if record.is_some_and(|record| record.name() != "HpvmBuf") {
+                let (layout, location) = (self.id_of(data), location.clone());
+                roots.push(Root { site: None, layout, role: Role::Read, location });
+            }
+            parameters.push(Parameter { layout: self.id_of(ty), is_reference: ty.is_reference() });
+        }
+        let is_plain = function.kind() == CXCursor_FunctionDecl
+            && function.pattern().is_none()
+            && !function.is_variadic()
+            && signature.first().is_some_and(|result| result.kind() == CXType_Void);
+        Kernel {
+            name: function.name(),
+            qualified_name: names::qualified(function),
+            location,
+            is_plain,
+            parameters,
+        }
+    }
+
     fn id_of(&mut self, ty: Ty<'u>) -> LayoutId {
         let ty = ty.unqualified();
         *self.ids.entry(ty.identity()).or_insert_with(|| {

@@ -14,9 +14,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
+pub const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 /// Searched last, so an installed copy that the user's flags name comes first.
 const HEADER_FOLDER: &str = "/hetero-dc/include";
+
+/// Clang's CUDA support includes this from cuRAND, which a toolkit may lack and no layout needs.
+const STAND_INS: &[(&str, &str)] = &[("curand_mtgp32_kernel.h", "")];
 
 /// What the header leaves in preprocessed input, and the flag that it stands for.
 const RECORDED_FLAGS: &[(&str, &str)] = &[
@@ -141,6 +144,7 @@ impl Invocation {
         let path = if is_flag_like { Path::new(".").join(&input.path) } else { input.path.clone() };
         let headers = HEADERS
             .iter()
+            .chain(STAND_INS)
             .map(|(name, text)| (Path::new(HEADER_FOLDER).join(name), text.as_bytes().into()));
         let files = headers.chain([(path.clone(), text.into())]).collect();
         Self { path, arguments, files, is_preprocessed }
@@ -183,7 +187,7 @@ fn recorded_standard(text: &[u8]) -> Option<&'static str> {
 
 /// Drops the flags that would make libclang write files and, for preprocessed input, those that
 /// have already done their work.
-fn parsing_flags(flags: &[OsString], is_preprocessed: bool) -> Vec<OsString> {
+pub fn parsing_flags(flags: &[OsString], is_preprocessed: bool) -> Vec<OsString> {
     let mut kept = Vec::new();
     let mut flags = flags.iter();
     while let Some(flag) = flags.next() {

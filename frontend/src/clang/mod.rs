@@ -11,12 +11,14 @@ mod names;
 mod probes;
 
 use crate::{
+    cuda,
     diagnostic::{Code, Diagnostic, Diagnostics},
     input::Input,
     layout::{Probe, Program},
 };
 use api::Unit;
 use invocation::Invocation;
+pub use invocation::{HEADERS, parsing_flags};
 use std::ffi::OsString;
 
 /// Later errors mostly follow from the first few.
@@ -26,6 +28,10 @@ const MAX_ERRORS: usize = 10;
 pub fn read(input: &Input, flags: &[OsString], probes: &[Probe]) -> Result<Program, Diagnostics> {
     library::load()?;
     let mut errors = Vec::new();
+    let translated = cuda::is_cuda(input, flags)
+        .then(|| cuda::parsing_flags(input, flags, library::resource_folder()))
+        .transpose()?;
+    let flags = translated.as_deref().unwrap_or(flags);
     for invocation in Invocation::attempts(input, flags, probes) {
         let unit = Unit::parse(&invocation.path, &invocation.arguments, &invocation.files)
             .ok_or_else(|| {

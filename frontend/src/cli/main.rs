@@ -1,6 +1,7 @@
 //! The command line.
 
 mod bundle;
+mod kernel;
 mod link;
 
 use clap::{Args, Parser, Subcommand};
@@ -50,6 +51,9 @@ enum Command {
     /// Print a snapshot's header, type, bytes by type and field, and values; it needs no source
     Inspect(InspectArguments),
 
+    /// Compile the HPVM_KERNEL functions of an ordinary C++ source for devices, into a bundle
+    Kernel(kernel::Arguments),
+
     /// Pack, list or extract device images, in the format of LLVM's offloading tools
     Bundle(bundle::Arguments),
 
@@ -84,7 +88,7 @@ struct InspectArguments {
 
 #[derive(Args)]
 struct ExplainArguments {
-    /// A C or C++ source, or the output of the preprocessor
+    /// A C, C++ or CUDA source, or the output of the preprocessor
     file: PathBuf,
 
     #[arg(long, value_enum, default_value = "text")]
@@ -107,7 +111,7 @@ struct PatchArguments {
 
 #[derive(Args)]
 struct GenerateArguments {
-    /// A C or C++ source, or the output of the preprocessor
+    /// A C, C++ or CUDA source, or the output of the preprocessor
     file: PathBuf,
 
     /// Write here instead
@@ -127,6 +131,7 @@ fn run(arguments: &Arguments) -> ExitCode {
         (Some(Command::Patch(arguments)), _) => patch(arguments),
         (Some(Command::Explain(arguments)), _) => explain(arguments),
         (Some(Command::Inspect(arguments)), _) => inspect(arguments),
+        (Some(Command::Kernel(arguments)), _) => kernel::run(arguments),
         (Some(Command::Bundle(arguments)), _) => bundle::run(arguments),
         (Some(Command::Link(arguments)), _) => match link::run(arguments) {
             Ok(compilers_status) => return compilers_status,

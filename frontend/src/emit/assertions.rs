@@ -13,10 +13,30 @@ struct hpvm_dc_check {
 };
 "#;
 
+/// The host's pass has the same checks, so one that only the device's fails is not stale.
+const SUPPORT_WITH_DEVICE: &str = r#"#ifdef HPVM_DC_ON_DEVICE
+template <int Check, bool Unchanged>
+struct hpvm_dc_check {
+  static_assert(Unchanged,
+                "this type's layout on the device is not the host's: look for #if in it, or run "
+                "hetero-dc again if the generated file is stale");
+};
+#else
+"#;
+
 impl Emitter<'_> {
-    pub(super) fn assertions(&self, out: &mut Text) {
+    /// `mark` is called before each check of a type, or of one of its fields.
+    pub(super) fn assertions(
+        &self,
+        out: &mut Text,
+        mut mark: impl FnMut(&mut Text, LayoutId, Option<&Field>),
+    ) {
         heading(out, "Layout checks");
-        out.lines(SUPPORT);
+        if self.has_device {
+            out.lines(&[SUPPORT_WITH_DEVICE, SUPPORT, "#endif\n"].concat());
+        } else {
+            out.lines(SUPPORT);
+        }
         let mut number = 0;
         for id in self.used_layouts() {
             let layout = &self.plan.program[id];
@@ -26,26 +46,28 @@ impl Emitter<'_> {
                 continue;
             };
             out.blank();
-            for condition in self.conditions(id, &alias) {
+            for (field, condition) in self.conditions(id, &alias) {
                 number += 1;
+                mark(out, id, field);
                 out.line(format_args!("template struct hpvm_dc_check<{number}, {condition}>;"));
             }
+            mark(out, id, None);
             self.count_fields(out, id, &alias);
         }
     }
 
-    fn conditions(&self, id: LayoutId, alias: &str) -> Vec<String> {
+    fn conditions(&self, id: LayoutId, alias: &str) -> Vec<(Option<&Field>, String)> {
         let program = self.plan.program;
         let layout = &program[id];
-        let mut conditions = vec![format!(
-            "sizeof({alias}) == {} && alignof({alias}) == {}",
-            layout.size, layout.align
+        let mut conditions = vec![(
+            None,
+            format!("sizeof({alias}) == {} && alignof({alias}) == {}", layout.size, layout.align),
         )];
         let Some(record) = layout.record() else { return conditions };
         let polymorphic = if program.is_polymorphic(id) { "" } else { "!" };
-        conditions[0] += &format!(" && {polymorphic}::std::is_polymorphic_v<{alias}>");
+        conditions[0].1 += &format!(" && {polymorphic}::std::is_polymorphic_v<{alias}>");
         if !record.is_library && !layout.has_hook {
-            conditions.push(format!("!::hpvm::detail::has_hook<{alias}>"));
+            conditions.push((None, format!("!::hpvm::detail::has_hook<{alias}>")));
         }
         // A library's inner fields differ with the flags, and its size stands for them.
         let is_checked = |field: &Field| !(record.is_library && field.name.starts_with('_'));
@@ -64,12 +86,12 @@ impl Emitter<'_> {
                     "::hpvm::detail::is_declared_as<decltype({alias}::{name}), {expected}>"
                 ));
             }
-            conditions.extend((!parts.is_empty()).then(|| parts.join(" && ")));
+            conditions.extend((!parts.is_empty()).then(|| (Some(field), parts.join(" && "))));
         }
         for (name, offset) in
             base_witnesses(program, record).into_iter().filter(|_| !record.is_library)
         {
-            conditions.push(format!("__builtin_offsetof({alias}, {name}) == {offset}"));
+            conditions.push((None, format!("__builtin_offsetof({alias}, {name}) == {offset}")));
         }
         conditions
     }

@@ -11,13 +11,18 @@ use crate::{
 use std::collections::{HashMap, HashSet};
 
 /// An explicit instantiation may name a private type, and its friend function carries it out.
+/// nvcc crashes without the base, and without the last template spells the private name again.
 const PRIVATE_ACCESS: &str = "template <int Number>
 struct hpvm_dc_private {
   friend constexpr auto hpvm_dc_reveal(hpvm_dc_private);
 };
 template <int Number, class Hpvm>
-struct hpvm_dc_expose {
+struct hpvm_dc_expose : hpvm_dc_private<Number> {
   friend constexpr auto hpvm_dc_reveal(hpvm_dc_private<Number>) { return ::hpvm::detail::Box<Hpvm>{}; }
+};
+template <int Number>
+struct hpvm_dc_revealed {
+  using type = typename decltype(hpvm_dc_reveal(hpvm_dc_private<Number>{}))::type;
 };
 ";
 
@@ -96,10 +101,7 @@ impl Emitter<'_> {
         for (id, alias, Spelling { text, is_private, .. }) in named {
             if *is_private {
                 out.line(format_args!("template struct hpvm_dc_expose<{}, {text}>;", id.0));
-                out.line(format_args!(
-                    "using {alias} = decltype(hpvm_dc_reveal(hpvm_dc_private<{}>{{}}))::type;",
-                    id.0
-                ));
+                out.line(format_args!("using {alias} = hpvm_dc_revealed<{}>::type;", id.0));
             } else {
                 out.line(format_args!("using {alias} = {text};"));
             }
@@ -200,12 +202,27 @@ impl Emitter<'_> {
         if self.plan.roots.iter().all(|root| root.role == Role::Class) {
             return out.line("}  // namespace");
         }
+        self.root_index(out);
+        out.lines(ENTRY_POINT);
+        if self.has_device {
+            self.device_fingerprints(out);
+        }
+    }
+
+    /// Defines `hpvm_dc_root_of`, and closes the anonymous namespace.
+    pub(super) fn root_index(&self, out: &mut Text) {
         out.blank();
         out.line("template <class Hpvm, ::hpvm::detail::Role, class = void>");
         out.line("struct hpvm_dc_root_of { static constexpr int hpvm_index = -1; };");
         let mut seen = HashSet::new();
         let mut recognizers = HashMap::new();
-        for (index, root) in self.plan.roots.iter().enumerate() {
+        for (index, root) in self
+            .plan
+            .roots
+            .iter()
+            .enumerate()
+            .filter(|(_, root)| self.used.binary_search(&root.ty).is_ok())
+        {
             let Some(pattern) =
                 Pattern::of(self.plan, root).filter(|pattern| !seen.contains(pattern))
             else {
@@ -240,7 +257,6 @@ impl Emitter<'_> {
         }
         out.blank();
         out.line("}  // namespace");
-        out.lines(ENTRY_POINT);
     }
 }
 

@@ -2,18 +2,20 @@
 //!
 //! `functions` and `table` are plain C over byte offsets. `assertions` and `bindings` are the C++
 //! that ties them to the user's types, and `c_glue` the same in C. `classes` registers vtables,
-//! and `revivals` serves `restore`.
+//! and `revivals` serves `restore`. `device` is what kernels need.
 
 mod assertions;
 mod bindings;
 mod c_glue;
 mod classes;
+mod device;
 mod functions;
 mod revivals;
 mod table;
 mod text;
 
 pub use bindings::Pattern;
+pub use device::{LayoutChecks, layout_checks};
 
 use crate::{
     input::GENERATED_NAME,
@@ -49,18 +51,24 @@ struct Emitter<'a> {
     plan: &'a Plan<'a>,
     /// In the order of the table.
     used: Vec<TypeId>,
+    /// The code is compiled for a device, or for one as well.
+    has_device: bool,
 }
 
-pub fn emit(plan: &Plan, has_macros: bool) -> String {
+pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
     if plan.roots.is_empty() {
         return String::new();
     }
-    let emitter = Emitter { plan, used: plan.ids().filter(|&id| plan.facts(id).is_used).collect() };
+    let used = plan.ids().filter(|&id| plan.facts(id).is_used).collect();
+    let emitter = Emitter { plan, used, has_device: is_cuda };
     let is_c = plan.program.is_c;
     let mut out = Text::default();
     out.lines(PROLOGUE);
     for warning in SILENCED.iter().chain(if is_c { &SILENCED_IN_C[..] } else { &SILENCED_IN_CXX }) {
         out.line(format_args!("#pragma GCC diagnostic ignored \"-W{warning}\""));
+    }
+    if is_cuda {
+        out.lines(device::NVCC_PROLOGUE);
     }
     if has_macros {
         emitter.undefine_field_names(&mut out);
@@ -78,7 +86,7 @@ pub fn emit(plan: &Plan, has_macros: bool) -> String {
         emitter.c_assertions(&mut out);
     } else {
         emitter.aliases(&mut out);
-        emitter.assertions(&mut out);
+        emitter.assertions(&mut out, |_, _, _| {});
     }
     emitter.declarations(&mut out);
     emitter.bindings(&mut out);
