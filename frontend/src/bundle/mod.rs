@@ -1,16 +1,33 @@
-//! Lists bundles of device code.
+//! Packs, lists and extracts bundles of device code. `hpvm_format::bundle` has the format.
+//!
+//! ```text
+//! file ──container──▶ images ──select──▶ list, or extract ──files──▶ disk
+//! ```
 
-use crate::diagnostic::{Code, Diagnostic};
-use std::{fmt::Display, fs, path::Path};
+pub(crate) mod archive;
+pub(crate) mod container;
+mod extract;
+mod files;
+mod keys;
+mod list;
+mod pack;
+mod select;
 
-pub fn list(file: &Path) -> Result<String, Diagnostic> {
-    let failure = |code, cause: &dyn Display| {
-        Diagnostic::error(code, format!("cannot read {}: {cause}", file.display()))
-    };
-    let bytes = fs::read(file).map_err(|error| failure(Code::Input, &error))?;
-    let images = hpvm_format::bundle::read(&bytes).map_err(|why| failure(Code::Bundle, &why))?;
-    let lines = images.iter().map(|image| {
-        format!("{} {}\n", image.triple().escape_ascii(), image.arch().escape_ascii())
-    });
-    Ok(lines.collect())
+pub use container::Container;
+pub use extract::{Destination, derived_name, extract};
+pub use keys::Keys;
+pub use list::{Format, list};
+pub use pack::pack;
+pub use select::Selection;
+
+use crate::inspect::names::escaped;
+use std::{os::unix::ffi::OsStrExt, path::Path};
+
+/// Text from a file, made harmless to a terminal.
+pub(crate) fn shown(text: &[u8]) -> String {
+    escaped(&String::from_utf8_lossy(text))
+}
+
+pub(crate) fn shown_path(path: &Path) -> String {
+    shown(path.as_os_str().as_bytes())
 }

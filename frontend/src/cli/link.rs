@@ -1,6 +1,9 @@
 //! `hetero-dc link`.
 
-use hetero_dc::diagnostic::Diagnostics;
+use hetero_dc::{
+    diagnostic::Diagnostics,
+    link::{self, Linked},
+};
 use std::{ffi::OsString, os::unix::process::ExitStatusExt, process::ExitCode};
 
 #[derive(clap::Args)]
@@ -11,7 +14,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode, Diagnostics> {
-    let status = hetero_dc::link::run(&arguments.command[0], &arguments.command[1..])?;
+    let Linked { status, warnings } = link::run(&arguments.command[0], &arguments.command[1..])?;
+    super::report(Ok(warnings));
     // A shell reports a signal the same way.
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(code.map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))

@@ -10,7 +10,7 @@ mod fields;
 mod file;
 mod json;
 mod leaf;
-mod names;
+pub(crate) mod names;
 mod reader;
 mod snapshot;
 mod targets;

@@ -1,0 +1,4 @@
+// A program with no device code of its own.
+void launch_private();
+
+int main() { launch_private(); }

@@ -1,0 +1,3 @@
+__device__ int unused_variable = 1;
+
+__global__ void unused_kernel(int* value) { *value = unused_variable; }

@@ -1,0 +1,2 @@
+__device__ int counter = 3;
+__constant__ int factor = 4;
