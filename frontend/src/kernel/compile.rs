@@ -5,9 +5,10 @@
 
 use super::{
     Target, entry,
-    ir::{self, Module},
+    ir::Module,
     limits,
     locate::Locator,
+    rewrite,
     source::Kernels,
     tools::{self, Tools},
 };
@@ -117,7 +118,7 @@ impl<'a> Compilation<'a> {
     }
 
     pub fn run(&self) -> Result<Built, Diagnostics> {
-        let library = self.bitcode("library", self.library())?;
+        let library = self.bitcode("library", "", self.library())?;
         let mut provided = Module::parse(&library).undefined;
         provided.retain(|name| !name.starts_with("__nv_"));
         let linked = self.link("-g0")?;
@@ -126,7 +127,7 @@ impl<'a> Compilation<'a> {
         }
         let names: Vec<_> =
             self.kernels.manifest.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
-        let ir = ir::finish(&linked, &names, self.target.is_opencl());
+        let ir = rewrite::finish(&linked, &names, self.target.is_opencl());
         let mut command = self.clang();
         command.args(UNOPTIMIZED).arg(self.write("image.ll", &ir)?);
         let mut image = self.produce(
@@ -228,10 +229,16 @@ impl<'a> Compilation<'a> {
         command
     }
 
-    /// Compiles C++ to NAME.bc, and gives its text.
-    fn bitcode(&self, name: &str, mut command: Command) -> Result<String, Diagnostics> {
+    /// Compiles C++ to NAME.bc, and gives its text. It keeps what the names that start with `roots` reach.
+    fn bitcode(
+        &self,
+        name: &str,
+        roots: &str,
+        mut command: Command,
+    ) -> Result<String, Diagnostics> {
         let text = self.produce(&mut command, &format!("{name}.raw.ll"))?;
-        let text = ir::prepare(&String::from_utf8_lossy(&text), self.target.is_opencl());
+        let text = rewrite::prune(&String::from_utf8_lossy(&text), roots);
+        let text = rewrite::prepare(&text, self.target.is_opencl());
         let source = self.write(&format!("{name}.ll"), &text)?;
         self.produce(
             self.clang().args(UNOPTIMIZED).args(["-c", "-emit-llvm"]).arg(source),
@@ -242,7 +249,7 @@ impl<'a> Compilation<'a> {
 
     /// The entry points with all that they reach, optimized.
     fn link(&self, debug: &str) -> Result<String, Diagnostics> {
-        self.bitcode("body", self.body(debug))?;
+        self.bitcode("body", "hpvm_dc_run_", self.body(debug))?;
         let mut command = self.clang();
         command.args(if self.target.is_opencl() {
             ["-x", "cl", "-cl-std=CL2.0"]

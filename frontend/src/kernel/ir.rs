@@ -1,4 +1,4 @@
-//! Reads and edits LLVM IR as clang prints it: one global, instruction or piece of metadata to a line.
+//! Reads LLVM IR as clang prints it: one global, instruction or piece of metadata to a line.
 //!
 //! The versions in use are years apart, and their text has more in common than their libraries.
 
@@ -28,7 +28,7 @@ pub enum Callee<'a> {
 }
 
 /// Splits at the spaces outside all brackets and quotes.
-fn words(line: &str) -> Vec<&str> {
+pub fn words(line: &str) -> Vec<&str> {
     let (mut depth, mut is_quoted) = (0, false);
     let is_gap = |c| {
         match c {
@@ -43,7 +43,7 @@ fn words(line: &str) -> Vec<&str> {
 }
 
 /// The name that `text` starts with, with its quotes if it has them.
-fn name_at(text: &str) -> &str {
+pub fn name_at(text: &str) -> &str {
     let end = match text.strip_prefix('"') {
         Some(rest) => rest.find('"').map(|end| end + 2),
         None => text.find(|c: char| !c.is_ascii_alphanumeric() && !"_.$-".contains(c)),
@@ -103,141 +103,15 @@ impl<'a> Module<'a> {
         }
         users
     }
-
-    /// The functions that lead to `name`, through any number of calls.
-    fn leading_to(&self, name: &'a str) -> HashSet<&'a str> {
-        let (users, mut found, mut pending) = (self.users(), HashSet::new(), vec![name]);
-        while let Some(name) = pending.pop() {
-            let callers =
-                users.get(name).into_iter().flatten().map(|&index| self.functions[index].name);
-            pending.extend(callers.filter(|&caller| found.insert(caller)));
-        }
-        found
-    }
 }
 
-fn is_external(line: &str) -> bool {
+pub fn is_external(line: &str) -> bool {
     line.split(' ').nth(2).is_some_and(|linkage| ["external", "extern_weak"].contains(&linkage))
-}
-
-/// The declaration of a variable that may change, given its definition.
-fn as_declaration(line: &str) -> Option<String> {
-    let words = words(line);
-    let kind = words.iter().position(|word| ["global", "constant", "alias"].contains(word))?;
-    if words[kind] != "global" || is_external(line) {
-        return None;
-    }
-    let space = words[..kind].iter().find(|word| word.starts_with("addrspace(")).unwrap_or(&"");
-    // A pointer's type may run on over several words.
-    let is_suffix = |word: &&&str| word.starts_with("addrspace(") || word.starts_with('(');
-    let more = words.get(kind + 2..)?.iter().take_while(is_suffix).count();
-    Some(format!(
-        "{} = external {space} global {}",
-        words[0],
-        words[kind + 1..kind + 2 + more].join(" ")
-    ))
-}
-
-/// Clang 15 gives a thrown object to its constructor by a cast that SPIR does not allow.
-fn crosses_spaces(line: &str) -> bool {
-    let Some((_, cast)) = line.split_once(" = bitcast ") else { return false };
-    let words = words(cast.split(", !").next().unwrap_or(cast));
-    matches!(words[..], [from, _, "to", _, "addrspace(4)*"] if from.ends_with('*'))
-}
-
-/// Makes the user's code fit for linking, so that only what the kernels reach is taken.
-///
-/// The host's constructors go. Each variable becomes a declaration, or the optimizer would take its
-/// first value for its only one. With `inline_exits`, all that may end a thread is inlined.
-pub fn prepare(text: &str, inline_exits: bool) -> String {
-    let inlined = if inline_exits { Module::parse(text).leading_to(LEAVE) } else { HashSet::new() };
-    let edited = text
-        .lines()
-        .filter(|line| !line.starts_with("@llvm.") && !line.starts_with("module asm"))
-        .map(|line| {
-            let name = || globals(line).next().unwrap_or_default();
-            match line.rsplit_once(" #") {
-                _ if line.starts_with('@') => as_declaration(line).unwrap_or_else(|| line.into()),
-                _ if inline_exits && line.starts_with("attributes ") => {
-                    line.replace(" noinline ", " ").replace(" optnone ", " ")
-                }
-                Some((head, rest)) if line.starts_with("define ") && inlined.contains(name()) => {
-                    format!("{head} alwaysinline #{rest}")
-                }
-                _ if crosses_spaces(line) => line.replacen(" = bitcast ", " = addrspacecast ", 1),
-                _ => line.into(),
-            }
-        });
-    edited.map(|line| line + "\n").collect()
-}
-
-/// Makes the linked code an image's: entry point N gets `names[N]`, and `LEAVE` ends the thread.
-pub fn finish(text: &str, names: &[&str], is_opencl: bool) -> String {
-    // The temporary folder's name must not reach the image.
-    let (mut out, mut has_left) = (String::from("source_filename = \"kernels\"\n"), false);
-    for line in text.lines().skip_while(|line| !line.starts_with("target ")) {
-        let is_declaration = line.starts_with("declare ");
-        let line = match globals(line).next() {
-            Some(LEAVE) if is_declaration => continue,
-            Some(LEAVE) if is_opencl => {
-                has_left = true;
-                continue;
-            }
-            Some(LEAVE) => "  call void asm sideeffect \"exit;\", \"~{memory}\"()",
-            // Every such call has been inlined into an entry point, and `unreachable` follows it.
-            _ if std::mem::take(&mut has_left) => "  ret void",
-
-            _ => line,
-        };
-        out += &renamed(&line, names);
-        out.push('\n');
-    }
-    out
-}
-
-/// Whatever has a kernel's name already is internal, and steps aside.
-fn renamed(line: &str, names: &[&str]) -> String {
-    // A string may hold anything.
-    let (code, string) =
-        line.split_at(line.find(" c\"").filter(|_| line.starts_with('@')).unwrap_or(line.len()));
-    let pieces = code.split('@').enumerate().map(|(index, piece)| {
-        let name = name_at(piece);
-        let entry = name
-            .strip_prefix("hpvm_dc_entry_")
-            .and_then(|number| names.get(number.parse::<usize>().ok()?));
-        match entry {
-            _ if index == 0 => piece.into(),
-            Some(own) => format!("@{own}{}", &piece[name.len()..]),
-            None if names.contains(&name) => format!("@hpvm_dc_body_{piece}"),
-            None => format!("@{piece}"),
-        }
-    });
-    pieces.chain([string.into()]).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_variable_becomes_a_declaration_and_a_constant_stays() {
-        for (definition, declaration) in [
-            ("@a = internal global i32 2, align 4", Some("@a = external  global i32")),
-            (
-                "@b = dso_local addrspace(1) global i8 addrspace(4)* null",
-                Some("@b = external addrspace(1) global i8 addrspace(4)*"),
-            ),
-            (
-                "@c = global [2 x { i8, %\"a b\" }] zeroinitializer, comdat",
-                Some("@c = external  global [2 x { i8, %\"a b\" }]"),
-            ),
-            ("@d = global void (i32)* @f", Some("@d = external  global void (i32)*")),
-            ("@e = private constant [9 x i8] c\" global \\00\"", None),
-            ("@f = external global i32, align 4", None),
-        ] {
-            assert_eq!(as_declaration(definition).as_deref(), declaration);
-        }
-    }
 
     #[test]
     fn a_call_names_its_callee() {

@@ -13,6 +13,7 @@ mod entry;
 mod ir;
 mod limits;
 mod locate;
+mod rewrite;
 mod source;
 mod target;
 mod tools;

@@ -97,6 +97,51 @@ HPVM_DC_DEFINE(int, abs, int x) { return x < 0 ? -x : x; }
 HPVM_DC_DEFINE(long, labs, long x) { return x < 0 ? -x : x; }
 HPVM_DC_DEFINE(long, llabs, long x) { return hpvm_dc_labs(x); }
 
+#define HPVM_DC_COMPLEX(Real, multiply, divide)                               \
+  HPVM_DC_DEFINE(_Complex Real, multiply, Real a, Real b, Real c, Real d) {   \
+    return __builtin_complex(a * c - b * d, a * d + b * c);                   \
+  }                                                                           \
+  HPVM_DC_DEFINE(_Complex Real, divide, Real a, Real b, Real c, Real d) {     \
+    /* Scaling keeps the squares in range. */                                 \
+    const Real scale = (c < 0 ? -c : c) + (d < 0 ? -d : d);                   \
+    const Real x = c / scale, y = d / scale, norm = c * x + d * y;            \
+    return __builtin_complex((a * x + b * y) / norm, (b * x - a * y) / norm); \
+  }
+HPVM_DC_COMPLEX(float, __mulsc3, __divsc3)
+HPVM_DC_COMPLEX(double, __muldc3, __divdc3)
+
+// ---- Atomics, which clang leaves to a library on SPIR ----
+
+#ifdef __SPIR__
+#define HPVM_DC_FETCH(Word, bytes, name)                                         \
+  HPVM_DC_DEFINE(Word, __atomic_fetch_##name##_##bytes, void* at, Word n, int) { \
+    return __sync_fetch_and_##name(static_cast<Word*>(at), n);                   \
+  }
+#define HPVM_DC_ATOMICS(Word, bytes)                                                              \
+  HPVM_DC_FETCH(Word, bytes, add)                                                                 \
+  HPVM_DC_FETCH(Word, bytes, sub)                                                                 \
+  HPVM_DC_FETCH(Word, bytes, and)                                                                 \
+  HPVM_DC_FETCH(Word, bytes, or)                                                                  \
+  HPVM_DC_FETCH(Word, bytes, xor)                                                                 \
+  HPVM_DC_DEFINE(Word, __atomic_load_##bytes, void* at, int) {                                    \
+    return __sync_val_compare_and_swap(static_cast<Word*>(at), 0, 0);                             \
+  }                                                                                               \
+  HPVM_DC_DEFINE(Word, __atomic_exchange_##bytes, void* at, Word n, int) {                        \
+    return __sync_swap(static_cast<Word*>(at), n);                                                \
+  }                                                                                               \
+  HPVM_DC_DEFINE(void, __atomic_store_##bytes, void* at, Word n, int) {                           \
+    __sync_swap(static_cast<Word*>(at), n);                                                       \
+  }                                                                                               \
+  HPVM_DC_DEFINE(bool, __atomic_compare_exchange_##bytes, void* at, void* seen, Word n, int,      \
+                 int) {                                                                           \
+    const Word expected = *static_cast<Word*>(seen);                                              \
+    *static_cast<Word*>(seen) = __sync_val_compare_and_swap(static_cast<Word*>(at), expected, n); \
+    return *static_cast<Word*>(seen) == expected;                                                 \
+  }
+HPVM_DC_ATOMICS(unsigned, 4)
+HPVM_DC_ATOMICS(unsigned long, 8)
+#endif
+
 // ---- Text ----
 
 HPVM_DC_DEFINE(int, memcmp, const unsigned char* a, const unsigned char* b, unsigned long size) {
