@@ -113,6 +113,8 @@ case ${1:-} in
 demo) demo ;;
 test)
   require_packages "${TEST_PACKAGES[@]}"
+  require_cuda
+  require_spirv_driver
   run_cargo test --locked --workspace --no-fail-fast -- "${@:2}"
   ;;
 install)

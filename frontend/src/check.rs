@@ -18,14 +18,14 @@ const UNCHECKED_KEYS: Problem = Problem {
     code: Code::PointerKey,
     cause: Cow::Borrowed(
         "has pointers in its keys; its copy will find them only if their order and hashes do \
-            not depend on addresses, which cannot be checked for a local type",
+            not depend on addresses, which cannot be checked for a type that generated code cannot name",
     ),
-    remedy: "declare the key and its comparison or hash outside any function",
+    remedy: "declare the key and its comparison or hash outside any function; for nvcc, make them public",
 };
 const UNNAMEABLE_HOOK: Problem = Problem {
     code: Code::Hook,
     cause: Cow::Borrowed("has a hook, but generated code cannot name the type to call it"),
-    remedy: "declare the type, and its template arguments, outside any function",
+    remedy: "declare the type, and its template arguments, outside any function; for nvcc, make them public",
 };
 
 /// Gives the warnings, if there is no error.
@@ -65,6 +65,7 @@ pub fn check(plan: &Plan) -> Result<Vec<Diagnostic>, Diagnostics> {
             ),
         );
     }
+    found.extend(renamed_by_nvcc(plan));
     check_bindings(plan, &mut found);
     found.sort_by(|a, b| a.location.cmp(&b.location));
     if found.iter().all(|diagnostic| diagnostic.is_warning) {
@@ -72,6 +73,30 @@ pub fn check(plan: &Plan) -> Result<Vec<Diagnostic>, Diagnostics> {
     } else {
         Err(Diagnostics(found))
     }
+}
+
+/// A vtable is found by its symbol, and nvcc puts a hash of its own into such a class's.
+fn renamed_by_nvcc<'p>(plan: &'p Plan) -> impl Iterator<Item = Diagnostic> + 'p {
+    let classes =
+        plan.roots.iter().filter(|root| root.role == Role::Class && plan.program.is_for_nvcc);
+    let used =
+        classes.filter(|class| plan.may_be_written(class.layout) || plan.may_be_read(class.layout));
+    used.filter_map(|class| {
+        let layout = &plan.program[class.layout];
+        layout
+            .record()?
+            .vtable
+            .as_ref()?
+            .symbol
+            .as_ref()
+            .filter(|symbol| symbol.contains("_GLOBAL__N_"))?;
+        let message = format!(
+            "no snapshot can hold a `{}`: nvcc hides the vtables of an anonymous namespace",
+            layout.names.stable
+        );
+        let warning = Diagnostic::error(Code::Unsupported, message).at(layout.location.clone());
+        Some(Diagnostic { is_warning: true, ..warning.remedy("give the namespace a name") })
+    })
 }
 
 /// Each root must be one that the compiler can tell from the others.

@@ -99,6 +99,14 @@ pub fn is_cuda(input: &Input, flags: &[OsString]) -> bool {
         || input.path.extension().is_some_and(|last| last == "cu" || last == "cuh")
 }
 
+/// Whether the flags are clang's. If nothing says so, they are taken for nvcc's.
+pub fn is_for_clang(flags: &[OsString]) -> bool {
+    flags
+        .iter()
+        .filter_map(|flag| split(flag))
+        .any(|(name, _)| ["offload-arch", "cuda-gpu-arch"].contains(&name))
+}
+
 /// The name of `-name`, `--name` or `--name=value`, and that value.
 fn split(flag: &OsStr) -> Option<(&str, Option<&[u8]>)> {
     let flag = flag.as_bytes().strip_prefix(b"-")?;

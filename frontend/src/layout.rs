@@ -26,6 +26,9 @@ pub struct Program {
     /// Each `HPVM_ANNOTATE` that names no field, and the name it gives.
     pub stray_annotations: Vec<(Option<Location>, String)>,
     pub is_c: bool,
+    /// nvcc prints the source anew for the host's compiler. In doing so it renames anonymous
+    /// namespaces, and loops on code that names a private type from outside.
+    pub is_for_nvcc: bool,
     /// The value of `__COUNTER__` at the end of a C source.
     pub counter: Option<i64>,
     /// These two are found only for `hetero-dc kernel`.

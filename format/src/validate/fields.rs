@@ -47,7 +47,7 @@ impl Checker {
             let offset = at.saturating_sub(region.first);
             let offset = if region.count > 1 { offset % schema[ty].size.max(1) } else { offset };
             path = self.steps_to(ty, offset) + &path;
-            let Some(outer) = way_in(image, region).filter(|_| hops < MAX_HOPS) else {
+            let Some(outer) = way_in(image, survey, region).filter(|_| hops < MAX_HOPS) else {
                 return schema.name(ty) + &path;
             };
             let is_single = match region.source {
@@ -69,13 +69,16 @@ impl Checker {
 }
 
 /// The container that owns a region, or the first pointer into it.
-fn way_in(image: &Image, region: &Region) -> Option<usize> {
+fn way_in(image: &Image, survey: &Survey, region: &Region) -> Option<usize> {
     let extent = region.start..region.end();
     match region.source {
         _ if extent.contains(&(image.header.root as usize)) => None,
         Source::Owned { by, .. } => Some(by),
-        Source::Block { .. } => image
-            .slots()
-            .find(|slot| !extent.contains(slot) && extent.contains(&image.target(*slot))),
+        // What comes just before a region has an end pointer with the address of its start.
+        Source::Block { .. } => image.slots().find(|&slot| {
+            !extent.contains(&slot)
+                && !survey.ends.contains(slot)
+                && extent.contains(&image.target(slot))
+        }),
     }
 }

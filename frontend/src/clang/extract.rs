@@ -1,6 +1,7 @@
 //! Copies out the layout of every type that the roots reach.
 
 use super::{
+    Dialect,
     api::{Cursor, Ty, Unit},
     classes,
     declarations::{self, Declarations},
@@ -17,9 +18,11 @@ use crate::{
 use clang_sys::*;
 use std::collections::HashMap;
 
-pub fn program(unit: &Unit, is_c: bool) -> Result<Program, Diagnostics> {
+pub fn program(unit: &Unit, dialect: Dialect) -> Result<Program, Diagnostics> {
     let (entry_points, declarations) = EntryPoints::find(unit.cursor());
-    let mut program = Program { included_files: unit.included_files(), is_c, ..Program::default() };
+    let (is_c, is_for_nvcc) = (dialect == Dialect::C, dialect == Dialect::Nvcc);
+    let mut program =
+        Program { included_files: unit.included_files(), is_c, is_for_nvcc, ..Program::default() };
     if entry_points.roots.is_empty()
         && declarations.classes.is_empty()
         && declarations.kernels.is_empty()
@@ -38,7 +41,7 @@ pub fn program(unit: &Unit, is_c: bool) -> Result<Program, Diagnostics> {
         unit: unit.cursor(),
         entry_points: &entry_points,
         declarations: &declarations,
-        is_c,
+        dialect,
         has_annotations: false,
         base_offsets: HashMap::new(),
         has_x87: triple.starts_with("x86"),
@@ -86,7 +89,7 @@ struct Extractor<'a, 'u> {
     unit: Cursor<'u>,
     entry_points: &'a EntryPoints<'u>,
     declarations: &'a Declarations<'u>,
-    is_c: bool,
+    dialect: Dialect,
     has_x87: bool,
     has_annotations: bool,
     base_offsets: HashMap<(LayoutId, LayoutId), u64>,
@@ -156,8 +159,8 @@ impl<'u> Extractor<'_, 'u> {
         let has_hook = self.entry_points.hooked_types.contains(&ty.identity())
             || members.iter().any(befriends_own_hook)
             || matches!(&shape, Shape::Record(record) if self.entry_points.hooked_templates.contains(&record.name) && !self.entry_points.unhooked_types.contains(&ty.identity()));
-        let (unit, is_c) = (self.unit, self.is_c);
-        let names = names::names(unit, is_c, ty, &mut |local| self.id_of(local));
+        let (unit, dialect) = (self.unit, self.dialect);
+        let names = names::names(unit, dialect, ty, &mut |local| self.id_of(local));
         Layout {
             names,
             size,

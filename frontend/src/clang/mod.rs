@@ -24,11 +24,25 @@ use std::ffi::OsString;
 /// Later errors mostly follow from the first few.
 const MAX_ERRORS: usize = 10;
 
+/// What will compile the generated code.
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    C,
+    Cxx,
+    Nvcc,
+}
+
 /// Parses the input, with the probes at its end.
 pub fn read(input: &Input, flags: &[OsString], probes: &[Probe]) -> Result<Program, Diagnostics> {
     library::load()?;
     let mut errors = Vec::new();
-    let translated = cuda::is_cuda(input, flags)
+    let is_cuda = cuda::is_cuda(input, flags);
+    let dialect = match input.is_c() {
+        true => Dialect::C,
+        false if is_cuda && !cuda::is_for_clang(flags) => Dialect::Nvcc,
+        false => Dialect::Cxx,
+    };
+    let translated = is_cuda
         .then(|| cuda::parsing_flags(input, flags, library::resource_folder()))
         .transpose()?;
     let flags = translated.as_deref().unwrap_or(flags);
@@ -47,7 +61,7 @@ pub fn read(input: &Input, flags: &[OsString], probes: &[Probe]) -> Result<Progr
         errors = unit.errors();
         errors.retain(|error| !invocation.excuses(error));
         if errors.is_empty() {
-            return extract::program(&unit, input.is_c());
+            return extract::program(&unit, dialect);
         }
     }
     errors.truncate(MAX_ERRORS);

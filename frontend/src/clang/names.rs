@@ -1,6 +1,9 @@
 //! Writes types' names: for people, for fingerprints, and for code at the end of the file.
 
-use super::api::{Cursor, Ty};
+use super::{
+    Dialect,
+    api::{Cursor, Ty},
+};
 use crate::layout::{LayoutId, Names, Spelling};
 use clang_sys::*;
 
@@ -38,23 +41,27 @@ fn is_written_namespace(scope: Cursor) -> bool {
     scope.kind() == CXCursor_Namespace && !scope.is_anonymous() && !scope.is_inline_namespace()
 }
 
+fn is_private(declaration: Cursor) -> bool {
+    !declaration.is_public() || declaration.pattern().is_some_and(|pattern| !pattern.is_public())
+}
+
 fn is_transparent(scope: Cursor) -> bool {
     [CXCursor_Namespace, CXCursor_LinkageSpec, CXCursor_UnexposedDecl].contains(&scope.kind())
 }
 
 /// `id_of` registers a type that needs a placeholder.
-pub fn names<'u>(
+pub(super) fn names<'u>(
     unit: Cursor<'u>,
-    is_c: bool,
+    dialect: Dialect,
     ty: Ty<'u>,
     id_of: &mut dyn FnMut(Ty<'u>) -> LayoutId,
 ) -> Names {
-    let mut speller = Speller { unit, is_c, id_of, spelling: Spelling::default() };
+    let mut speller = Speller { unit, dialect, id_of, spelling: Spelling::default() };
     let text = speller.spell(ty, String::new());
     Names {
         display: ["struct ", "union ", "enum "]
             .iter()
-            .filter(|_| is_c)
+            .filter(|_| dialect == Dialect::C)
             .fold(unit.print(ty), |name, keyword| {
                 name.strip_prefix(keyword).unwrap_or(&name).into()
             }),
@@ -134,7 +141,7 @@ const UNQUALIFIED: &str = "(unqualified)";
 
 struct Speller<'a, 'u> {
     unit: Cursor<'u>,
-    is_c: bool,
+    dialect: Dialect,
     id_of: &'a mut dyn FnMut(Ty<'u>) -> LayoutId,
     spelling: Spelling,
 }
@@ -203,7 +210,11 @@ impl<'u> Speller<'_, 'u> {
             }
             return Some(Spelling::placeholder(local));
         }
-        let path = if self.is_c { declaration.name() } else { self.spell_path(declaration)? };
+        let path = if self.dialect == Dialect::C {
+            declaration.name()
+        } else {
+            self.spell_path(declaration)?
+        };
         // The keyword gets past a variable or function of the same name, as with `struct stat`.
         let usr = declaration.usr();
         let is_typedef = ["S", "U", "E"]
@@ -222,18 +233,19 @@ impl<'u> Speller<'_, 'u> {
     /// Whether a path from the global namespace leads to it, with no placeholder in its scope.
     fn is_reachable(&mut self, declaration: Cursor<'u>) -> bool {
         let mut scope = declaration.parent();
-        while let Some(outer) =
-            scope.filter(|&outer| is_transparent(outer) || (self.is_c && outer.is_record()))
-        {
+        while let Some(outer) = scope.filter(|&outer| {
+            is_transparent(outer) || (self.dialect == Dialect::C && outer.is_record())
+        }) {
             scope = outer.parent();
         }
         !simple(declaration).is_empty()
+            && !(self.dialect == Dialect::Nvcc && is_private(declaration))
             && scope.is_some_and(|outer| {
                 outer.kind() == CXCursor_TranslationUnit
                     || (outer.is_record() && {
                         let mut probe = Speller {
                             unit: self.unit,
-                            is_c: self.is_c,
+                            dialect: self.dialect,
                             id_of: self.id_of,
                             spelling: Spelling::default(),
                         };
@@ -257,8 +269,7 @@ impl<'u> Speller<'_, 'u> {
         if is_transparent(declaration) && !is_written_namespace(declaration) {
             return Some(scope);
         }
-        self.spelling.is_private |=
-            !declaration.is_public() || declaration.pattern().is_some_and(|p| !p.is_public());
+        self.spelling.is_private |= is_private(declaration);
         let arguments = if declaration.is_record() {
             self.spell_arguments(declaration.ty())?
         } else {
@@ -282,7 +293,8 @@ impl<'u> Speller<'_, 'u> {
                 None if text.contains("(unnamed") || text.contains("(lambda") => return None,
                 None if text.parse() == Ok(i64::MIN) => "(-9223372036854775807 - 1)".into(),
                 None => {
-                    self.spelling.is_private |= text.contains("::");
+                    self.spelling.is_private |=
+                        text.contains("::") && self.dialect != Dialect::Nvcc;
                     let suffix = if text.parse::<u64>().is_ok() && text.parse::<i64>().is_err() {
                         "u"
                     } else {

@@ -11,18 +11,13 @@ use crate::{
 use std::collections::{HashMap, HashSet};
 
 /// An explicit instantiation may name a private type, and its friend function carries it out.
-/// nvcc crashes without the base, and without the last template spells the private name again.
 const PRIVATE_ACCESS: &str = "template <int Number>
 struct hpvm_dc_private {
   friend constexpr auto hpvm_dc_reveal(hpvm_dc_private);
 };
 template <int Number, class Hpvm>
-struct hpvm_dc_expose : hpvm_dc_private<Number> {
+struct hpvm_dc_expose {
   friend constexpr auto hpvm_dc_reveal(hpvm_dc_private<Number>) { return ::hpvm::detail::Box<Hpvm>{}; }
-};
-template <int Number>
-struct hpvm_dc_revealed {
-  using type = typename decltype(hpvm_dc_reveal(hpvm_dc_private<Number>{}))::type;
 };
 ";
 
@@ -101,7 +96,10 @@ impl Emitter<'_> {
         for (id, alias, Spelling { text, is_private, .. }) in named {
             if *is_private {
                 out.line(format_args!("template struct hpvm_dc_expose<{}, {text}>;", id.0));
-                out.line(format_args!("using {alias} = hpvm_dc_revealed<{}>::type;", id.0));
+                out.line(format_args!(
+                    "using {alias} = decltype(hpvm_dc_reveal(hpvm_dc_private<{}>{{}}))::type;",
+                    id.0
+                ));
             } else {
                 out.line(format_args!("using {alias} = {text};"));
             }

@@ -42,6 +42,18 @@ pub fn words(line: &str) -> Vec<&str> {
     line.split(is_gap).filter(|word| !word.is_empty()).collect()
 }
 
+/// What lies between the parenthesis that `text` starts with and its partner.
+pub fn in_parentheses(text: &str) -> Option<&str> {
+    let (mut depth, mut is_quoted) = (1, false);
+    let is_partner = |c| {
+        is_quoted ^= c == '"';
+        depth += if is_quoted { 0 } else { i32::from(c == '(') - i32::from(c == ')') };
+        depth == 0
+    };
+    let rest = text.strip_prefix('(')?;
+    Some(&rest[..rest.find(is_partner)?])
+}
+
 /// The name that `text` starts with, with its quotes if it has them.
 pub fn name_at(text: &str) -> &str {
     let end = match text.strip_prefix('"') {

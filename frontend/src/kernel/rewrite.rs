@@ -62,7 +62,7 @@ fn type_at<'w, 't>(words: &'w [&'t str]) -> &'w [&'t str] {
 
 /// Whether what follows a `bitcast` changes a pointer's address space, which it may not.
 fn crosses_spaces(cast: &str) -> bool {
-    let words = words(cast.strip_prefix('(').unwrap_or(cast));
+    let words = words(ir::in_parentheses(cast).unwrap_or(cast));
     // The last star is the pointer's own.
     let space = |words: &[&str]| {
         let (number, stars) = type_at(words).last()?.strip_prefix("addrspace(")?.split_once(')')?;
@@ -138,10 +138,50 @@ pub fn finish(text: &str, names: &[&str], is_opencl: bool) -> String {
             _ if std::mem::take(&mut has_left) => "  ret void",
             _ => line,
         };
-        out += &renamed(&line, names);
+        let line = renamed(line, names);
+        out += &if is_opencl { without_freeze(without_function_types(&line)) } else { line };
         out.push('\n');
     }
     out
+}
+
+/// Neither SPIR nor SPIR-V has `freeze`, which gives its operand if that is defined.
+fn without_freeze(line: String) -> String {
+    match line.split_once(" = freeze ").filter(|_| line.starts_with("  %")) {
+        Some((result, operand)) => {
+            let operand = operand.split(", !").next().unwrap_or(operand);
+            format!("{result} = select i1 true, {operand}, {operand}")
+        }
+        None => line,
+    }
+}
+
+/// SPIR-V has no pointers to functions, even as fields that no kernel reads, such as a control block's
+/// vtable pointer. Each becomes a pointer to the function's result.
+fn without_function_types(line: &str) -> String {
+    let (mut out, mut rest) = (String::new(), line);
+    while let Some(at) = rest.find([' ', '"']) {
+        // A name or a string may hold anything.
+        let end =
+            if rest[at..].starts_with('"') { at + ir::name_at(&rest[at..]).len() } else { at + 1 };
+        let after = ir::in_parentheses(&rest[at + 1..]).map(|inner| &rest[at + inner.len() + 3..]);
+        match after.filter(|after| {
+            end == at + 1 && (after.starts_with('*') || after.starts_with(" addrspace("))
+        }) {
+            Some(after) => {
+                out += &rest[..at];
+                if let Some(before) = out.strip_suffix("void") {
+                    out = format!("{before}i8");
+                }
+                rest = after;
+            }
+            None => {
+                out += &rest[..end];
+                rest = &rest[end..];
+            }
+        }
+    }
+    out + rest
 }
 
 /// Whatever has a kernel's name already is internal, and steps aside.
@@ -189,6 +229,26 @@ mod tests {
     }
 
     #[test]
+    fn a_pointer_to_a_function_becomes_a_pointer_to_data() {
+        for (line, expected) in [
+            (
+                "%a = type { i32 (...)**, void (i8* (i8)*) addrspace(4)* }",
+                "%a = type { i32**, i8 addrspace(4)* }",
+            ),
+            (
+                "%\"f<int (int)*>\" = type { i8* (i1)* (i8)* }",
+                "%\"f<int (int)*>\" = type { i8*** }",
+            ),
+            ("  call void (i8*, ...) @f(i8* bitcast (i32* @x to i8*))", ""),
+        ] {
+            assert_eq!(
+                without_function_types(line),
+                if expected.is_empty() { line } else { expected }
+            );
+        }
+    }
+
+    #[test]
     fn only_casts_between_address_spaces_are_changed() {
         for (line, casts) in [
             ("  %2 = bitcast i32 addrspace(4)* %1 to i32*, !dbg !3", 1),
@@ -198,6 +258,10 @@ mod tests {
             ("  %2 = bitcast i32 addrspace(4)** %1 to i8*", 0),
             ("  %2 = bitcast i32 addrspace(4)* %1 to i8 addrspace(4)*", 0),
             ("  %2 = bitcast float %1 to i32", 0),
+            (
+                "  call void bitcast (void (i8*)* @f to void (i8 addrspace(4)*)*)(i8 addrspace(4)* %1)",
+                0,
+            ),
         ] {
             assert_eq!(mended(line).matches("addrspacecast").count(), casts, "{line}");
         }
