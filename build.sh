@@ -21,6 +21,8 @@ usage: ./build.sh COMMAND
 
   demo              send an object through a pipe to a second program
   test [NAME]       run all tests, or those whose names contain NAME
+  test-gpu          run the CUDA cases on this machine's GPU
+  test-gpu --pack FOLDER   or only build them, for another machine
   install PREFIX    install bin/hetero-dc, include/ and lib/ under PREFIX
   bench             time snapshots beside cereal and memcpy
   memcheck          run the Rust unit tests under valgrind
@@ -116,6 +118,11 @@ test)
   require_cuda
   require_spirv_driver
   run_cargo test --locked --workspace --no-fail-fast -- "${@:2}"
+  ;;
+test-gpu)
+  # shellcheck source=scripts/gpu.sh
+  source "$ROOT/scripts/gpu.sh"
+  test_gpu "${@:2}"
   ;;
 install)
   [[ $# == 2 && -n $2 ]] || fail "install needs one PREFIX, as in: ./build.sh install ~/.local"

@@ -1,8 +1,7 @@
 //! The sources beside this file, built once by each compiler, and the links that use them.
 
-use hpvm_tests::{CLANG, GCC, checkout, hetero_dc, stderr, succeed};
+use hpvm_tests::{CLANG, GCC, checkout, cuda, hetero_dc, stderr, succeed};
 use std::{
-    env,
     ffi::OsStr,
     fs,
     path::{Path, PathBuf},
@@ -27,10 +26,6 @@ pub static NVCC: LazyLock<Fixture> = LazyLock::new(|| {
 });
 pub static CLANG_22: LazyLock<Fixture> =
     LazyLock::new(|| clang("22", CLANG, &[], &["main", "launcher"]));
-
-pub fn cuda(path: &str) -> PathBuf {
-    Path::new(&env::var_os("CUDA_PATH").expect("CUDA_PATH; use ./build.sh test")).join(path)
-}
 
 pub fn source(name: &str) -> PathBuf {
     checkout().join("tests/archives").join(name)

@@ -3,9 +3,9 @@
 mod fixtures;
 
 use fixtures::{
-    CLANG_22, Fixture, NVCC, UNUSED, USED, assert_defines, clang, cuda, dump, prelude, source,
+    CLANG_22, Fixture, NVCC, UNUSED, USED, assert_defines, clang, dump, prelude, source,
 };
-use hpvm_tests::{CLANG, GCC, assert_has, fail, hetero_dc, run, stderr, succeed};
+use hpvm_tests::{CLANG, GCC, assert_has, cuda, fail, hetero_dc, run, stderr, succeed};
 use std::{ffi::OsStr, fs, os::unix::fs::PermissionsExt, path::Path};
 use tempfile::TempDir;
 

@@ -33,6 +33,15 @@ pub fn hetero_dc() -> Command {
     Command::new(prefix().join("bin/hetero-dc"))
 }
 
+/// A file or folder of the CUDA toolkit.
+pub fn cuda(path: &str) -> PathBuf {
+    Path::new(&env::var_os("CUDA_PATH").expect("CUDA_PATH; use ./build.sh test")).join(path)
+}
+
+pub fn stdout(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stdout).into()
+}
+
 pub fn pkg_config(prefix: &Path, arguments: &[&str]) -> Vec<String> {
     let mut command = Command::new("pkg-config");
     let output =

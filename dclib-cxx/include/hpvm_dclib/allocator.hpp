@@ -84,6 +84,9 @@ class Construction {
     void* place = detail::address_of(first_ + done_);
     if constexpr (std::is_aggregate_v<T> && !std::is_constructible_v<T, Args...>) {
       ::new (place) T{std::forward<Args>(args)...};
+    } else if constexpr (sizeof...(Args) == 0) {
+      // For an array, nvcc refuses even an empty pack.
+      ::new (place) T();
     } else {
       ::new (place) T(std::forward<Args>(args)...);
     }

@@ -47,6 +47,9 @@
 #if defined(HPVM_DC_ON_DEVICE) || defined(__NVCC__)
 /* Only hetero-dc reads the notes, and in device code clang would turn them into calls. */
 #define HPVM_DC_NOTE(text)
+#elif defined(__clang__) && defined(__CUDACC__)
+/* CUDA's headers have a macro called __annotate__. */
+#define HPVM_DC_NOTE(text) __attribute__((annotate("hpvm:" text)))
 #elif defined(__clang__)
 #define HPVM_DC_NOTE(text) __attribute__((__annotate__("hpvm:" text)))
 #else

@@ -75,7 +75,7 @@ impl Emitter<'_> {
             own_fields(program, record, 0).into_iter().filter(|(field, _)| is_checked(field))
         {
             let (name, mut parts) = (&field.name, Vec::new());
-            if field.bit_width.is_none() {
+            if has_offset(program, field) {
                 parts.push(format!("__builtin_offsetof({alias}, {name}) == {offset}"));
             }
             if let Some(expected) =
@@ -137,6 +137,11 @@ impl Emitter<'_> {
     }
 }
 
+/// Whether the compiler's `offsetof` takes the field.
+fn has_offset(program: &Program, field: &Field) -> bool {
+    field.bit_width.is_none() && !(field.is_reference && program.is_for_nvcc)
+}
+
 /// The named fields, with those of anonymous members, and their offsets.
 pub(super) fn own_fields<'p>(
     program: &'p Program,
@@ -168,7 +173,7 @@ fn base_witnesses<'p>(program: &'p Program, record: &'p Record) -> Vec<(&'p str,
         );
         let witness = fields
             .into_iter()
-            .find(|(field, _)| field.bit_width.is_none() && uses[field.name.as_str()] == 1);
+            .find(|(field, _)| has_offset(program, field) && uses[field.name.as_str()] == 1);
         witness.map(|(field, offset)| (field.name.as_str(), offset))
     });
     witnesses.collect()

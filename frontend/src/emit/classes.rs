@@ -33,7 +33,11 @@ impl Emitter<'_> {
                 literal(symbol)
             ));
             if self.plan.may_be_read(root.layout) {
+                // Clang's pass for a device would keep these too, and lack their functions.
+                let guard = self.has_device.then_some(["#ifndef HPVM_DC_ON_DEVICE", "#endif"]);
+                guard.iter().for_each(|[start, _]| out.line(start));
                 self.require_vtables(out, index, root, vtable);
+                guard.iter().for_each(|[_, end]| out.line(end));
             }
         }
         let (mut load, mut unload) = (Vec::new(), Vec::new());

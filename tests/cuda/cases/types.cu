@@ -48,13 +48,17 @@ struct Model {
   std::vector<float> scales = {10, 100};
   std::map<std::string, int> counts = {{"one", 1}};
   std::shared_ptr<Shape> shape = std::make_shared<Square>();
+  const float* offsets HPVM_COUNT(2) = nullptr;
+  const Mesh& own_mesh = mesh;
+  int (*pairs)[2] = hpvm_new_arr<int[2]>(3);
 };
 
 }  // namespace
 
 HPVM_KERNEL void scale(HpvmBuf* buf) {
   Model& model = *use_on_device<Model>(buf);
-  model.mesh.weight(hpvm::global_id()) *= model.scales[hpvm::global_id()];
+  model.mesh.weight(hpvm::global_id()) *=
+      model.scales[hpvm::global_id()] + model.offsets[hpvm::global_id()];
   done_use_on_device(buf);
 }
 
@@ -67,7 +71,9 @@ int main() {
   const auto result = test::ok(hpvm::download(m1b));
   CHECK(*result.view() == 2 * mat1 + mat2);
 
-  const Model original;
+  const float offsets[] = {1, 2};
+  Model original;
+  original.offsets = offsets;
   const auto snapshot = hpvm_do_snapshot(&original);
   CHECK(test::fails(hpvm::upload_cuda(nullptr, snapshot), hpvm::ErrorCode::vtable_pointer,
                     "`Model.shape` has a `Square`"));
@@ -76,6 +82,7 @@ int main() {
   const auto on_device = test::ok(hpvm::upload_cuda(nullptr, snapshot, options));
   scale<<<1, 2>>>(on_device.buf());
   const std::unique_ptr<Model> model(test::ok(hpvm::restore(test::ok(hpvm::download(on_device)))));
-  CHECK(model->mesh.weight(0) == 10 && model->mesh.weight(1) == 200);
+  CHECK(model->mesh.weight(0) == 11 && model->mesh.weight(1) == 204);
+  CHECK(&model->own_mesh == &model->mesh && model->pairs[2][1] == 0);
   CHECK(model->shape->sides() == 4 && model->counts.at("one") == 1);
 }

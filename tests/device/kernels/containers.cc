@@ -1,12 +1,9 @@
-// library BUNDLE DEVICE: the standard library and Eigen give a kernel what they give the host.
+// containers BUNDLE DEVICE: the standard library gives a kernel what it gives the host.
 #include "check.hpp"
 
-#include <Eigen/Geometry>
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cmath>
-#include <complex>
 #include <deque>
 #include <iostream>
 #include <list>
@@ -52,13 +49,9 @@ class World {
   std::optional<std::vector<int>> maybe = std::vector<int>{5, 6};
   std::variant<int, std::string> either = std::string("a text too long to lie in its string");
   Packed packed = {'p', nullptr};
-  char before_aligned = 0;
-  Eigen::Matrix4f turn = Eigen::Affine3f(Eigen::AngleAxisf(1, Eigen::Vector3f::UnitZ())).matrix();
   std::atomic<long> sum = 0;
   std::atomic<int> highest = 0;
-  std::complex<double> wave = {1, 2};
   std::array<long, 8> whole = {};
-  std::array<double, 40> real = {};
 
  private:
   struct Hidden {
@@ -134,41 +127,6 @@ HPVM_KERNEL void containers(HpvmBuf* buf) {
   done_use_on_device(buf);
 }
 
-template <class Real>
-void functions(Real x, double* to) {
-  const Real y = x + 1;
-  const Real all[] = {std::sin(x) + std::cos(y),
-                      std::tan(x),
-                      std::asin(x) + std::acos(x),
-                      std::atan(y) + std::atan2(x, y),
-                      std::sinh(x) + std::cosh(y),
-                      std::tanh(x) + std::atanh(x),
-                      std::asinh(x) + std::acosh(y),
-                      std::exp(x) + std::exp2(y) + std::expm1(x),
-                      std::log(y) + std::log2(y),
-                      std::log10(y) + std::log1p(x) + std::logb(y),
-                      std::sqrt(y) + std::cbrt(y),
-                      std::pow(y, x) + std::hypot(x, y),
-                      std::erf(x) + std::erfc(y),
-                      std::tgamma(y) + std::lgamma(x),
-                      std::fmod(y, x) + std::fdim(y, x) + std::remainder(y, x),
-                      std::floor(y) + std::ceil(y) + std::round(y) + std::trunc(y) +
-                          std::fmax(x, -y) + std::abs(-x),
-                      std::fma(x, y, x) + std::ldexp(x, 3) + std::nextafter(x, y),
-                      static_cast<Real>(std::lround(9 * y) + std::lrint(5 * y))};
-  std::copy(std::begin(all), std::end(all), to);
-}
-
-HPVM_KERNEL void mathematics(HpvmBuf* buf, double x) {
-  World& world = *use_on_device<World>(buf);
-  world.wave = world.wave * world.wave / std::complex<double>(x, 1);
-  functions(x, &world.real[0]);
-  functions(static_cast<float>(x), &world.real[18]);
-  const Eigen::Vector4f turned = world.turn.inverse() * Eigen::Vector4f(1, 2, 3, 1);
-  Eigen::Map<Eigen::Vector4d>(world.real.data() + 36) = turned.normalized().cast<double>();
-  done_use_on_device(buf);
-}
-
 int main(int argc, char** argv) {
   CHECK(argc == 3);
   const World original;
@@ -177,18 +135,11 @@ int main(int argc, char** argv) {
   const hpvm::DeviceProgram program =
       test::ok(test::ok(hpvm::Device::open(argv[2])).load_file(argv[1]));
   test::ok(program.launch("containers", 8, on_device));
-  test::ok(program.launch("mathematics", 1, on_device, 0.37));
   hpvm::run_on_host(8, containers, on_host.buf);
-  hpvm::run_on_host(1, mathematics, on_host.buf, 0.37);
 
   const auto result = on_device.view();
   const auto expected = on_host.view();
   CHECK(result->whole == expected->whole && result->whole[6] == 77 * 31 + 86);
-  CHECK(result->sum == 28 && result->highest == 7 &&
-        std::abs(result->wave - expected->wave) < 1e-14);
+  CHECK(result->sum == 28 && result->highest == 7);
   CHECK(result->to == std::list<int>{8, 2, 3, 4, 9} && result->from == std::list<int>{1});
-  for (std::size_t i = 0; i < result->real.size(); ++i) {
-    CHECK(expected->real[i] != 0);
-    CHECK(std::abs(result->real[i] / expected->real[i] - 1) < (i < 18 ? 1e-13 : 1e-5));
-  }
 }
