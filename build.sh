@@ -24,7 +24,7 @@ usage: ./build.sh COMMAND
   test-gpu          run the CUDA cases on this machine's GPU
   test-gpu --pack FOLDER   or only build them, for another machine
   install PREFIX    install bin/hetero-dc, include/ and lib/ under PREFIX
-  bench             time snapshots beside cereal and memcpy
+  bench [WORKLOAD]  time snapshots beside cereal and memcpy, and an upload to OpenCL
   memcheck          run the Rust unit tests under valgrind
   fuzz [FLAG...]    fuzz the validator for 30 minutes, or as these libFuzzer flags say
   fuzz bundle ...   the same for the reader of bundles
@@ -107,8 +107,14 @@ demo() {
 bench() {
   require_packages "${BENCH_PACKAGES[@]}"
   install_into "$STAGE"
-  build_program "$ROOT/bench/bench.cc" "$TARGET/bench/bench" -O2 -DNDEBUG
-  "$TARGET/bench/bench" "$@"
+  if [[ ${1:-} != upload ]]; then
+    build_program "$ROOT/bench/bench.cc" "$TARGET/bench/bench" -O2 -DNDEBUG
+    "$TARGET/bench/bench" "$@"
+  fi
+  if [[ ${1:-upload} == upload ]]; then
+    build_program "$ROOT/bench/upload.cc" "$TARGET/bench/upload" -O2 -DNDEBUG -Wl,--no-as-needed -lOpenCL
+    "$TARGET/bench/upload"
+  fi
 }
 
 case ${1:-} in

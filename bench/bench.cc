@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
 
   const std::string_view only = argc > 1 ? argv[1] : "";
   bench::require(only.empty() || only == "dense" || only == "records" || only == "tree", "bench",
-                 "the workloads are dense, records and tree");
+                 "the workloads are dense, records, tree and upload");
   const auto each_workload = [&](auto compare) {
     if (only.empty() || only == "dense") {
       compare("dense", bench::Dense::make(), 40);

@@ -2,19 +2,18 @@
 #ifndef BENCH_MEASURE_HPP
 #define BENCH_MEASURE_HPP
 
-#include <algorithm>
 #include <cereal/archives/binary.hpp>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <hpvm_dclib.hpp>
 #include <istream>
-#include <limits>
 #include <memory>
 #include <ostream>
 #include <streambuf>
 #include <vector>
+
+#include "timing.hpp"
 
 namespace bench {
 
@@ -49,28 +48,6 @@ class Memory : public std::streambuf {
   std::vector<char> bytes_;
   char* cursor_ = nullptr;
 };
-
-class Best {
- public:
-  template <class Work>
-  void time(Work work) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
-    milliseconds_ = std::min(milliseconds_, took.count());
-  }
-  double milliseconds() const { return milliseconds_; }
-
- private:
-  double milliseconds_ = std::numeric_limits<double>::infinity();
-};
-
-inline void require(bool holds, const char* workload, const char* what) {
-  if (!holds) {
-    std::fprintf(stderr, "%s: %s\n", workload, what);
-    std::exit(1);
-  }
-}
 
 // glibc merges freed blocks at the next large request, which would bill one contender for
 // another's.

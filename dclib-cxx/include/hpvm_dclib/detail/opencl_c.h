@@ -6,8 +6,9 @@
 
 #ifdef HPVM_DC_OPENCL_C
 
+/* Only its first word is declared, since Oclgrind reports each access beyond an array. */
 typedef struct HpvmBuf {
-  unsigned long detail[16];
+  unsigned long detail;
 } HpvmBuf;
 
 HPVM_DC_DEVICE __global void* hpvm_dc_use_or_null(__global HpvmBuf* buf, unsigned long size) {
@@ -32,7 +33,7 @@ __global T* use_on_device(__global HpvmBuf* buf) {
 HPVM_DC_DEVICE void done_use_on_device(__global HpvmBuf* buf) { (void)buf; }
 
 HPVM_DC_DEVICE unsigned long hpvm_total_size(__global const HpvmBuf* buf) {
-  return buf->detail[HPVM_DC_AT_SIZE];
+  return ((__global const unsigned long*)buf)[HPVM_DC_AT_SIZE];
 }
 
 #endif

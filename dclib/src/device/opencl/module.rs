@@ -10,6 +10,7 @@ use crate::{
     error::{Code, Error, Result},
     units::Address,
 };
+use std::ffi::CStr;
 
 const BITCODE_MAGIC: &[u8] = b"BC\xC0\xDE";
 const SPIRV_MAGIC: &[u8] = &0x0723_0203_u32.to_le_bytes();
@@ -115,12 +116,13 @@ impl Built {
         check(status, "compile it")?;
         let mut status = 0;
         // SAFETY: the object is compiled for this device.
-        let linked = unsafe {
+        let mut link = |options: &CStr| unsafe {
+            let options = options.as_ptr().cast();
             (cl.clLinkProgram)(
                 on.context,
                 1,
                 &on.device,
-                c"".as_ptr().cast(),
+                options,
                 1,
                 &object.program.0,
                 NONE,
@@ -128,6 +130,10 @@ impl Built {
                 &mut status,
             )
         };
+        // PoCL describes the parameters only if the link has this option too, which others refuse.
+        let linked = Some(link(c"-cl-kernel-arg-info"))
+            .filter(|linked| !linked.is_null())
+            .unwrap_or_else(|| link(c""));
         // A link that fails may still give a program, for the sake of its log.
         let linked =
             (!linked.is_null()).then(|| Self { cl, program: Owned(linked, cl.clReleaseProgram) });

@@ -1,0 +1,109 @@
+//! Ordinary C++, built by `hetero-dc kernel` and run by the loader: as SPIR, and as SPIR-V.
+
+use crate::support::{Driver, POCLS, build, bundle, source};
+use hpvm_format::bundle::read;
+use hpvm_tests::{assert_has, checkout};
+use std::fs;
+
+const TARGETS: [&str; 2] = ["spir64", "spirv64"];
+
+fn case(name: &str, flags: &[&str]) {
+    let (build, source) = (build().with(flags.iter().copied()), source(name));
+    let (bundle, program) = (bundle(&build, &source, &TARGETS), build.program(&[source]));
+    for driver in POCLS {
+        driver.run(&build, &program, &[&bundle, &"opencl"]);
+    }
+}
+
+#[test]
+fn the_loader_launches_with_each_kind_of_argument() {
+    case("kernels/launch.cc", &[]);
+}
+
+#[test]
+fn kernels_use_the_standard_containers() {
+    case("kernels/containers.cc", &[]);
+}
+
+#[test]
+fn kernels_use_mathematics_and_the_hosts_alignment_for_eigen() {
+    case(
+        "kernels/mathematics.cc",
+        if std::is_x86_feature_detected!("avx") { &["-mavx"] } else { &[] },
+    );
+}
+
+#[test]
+fn the_manuals_matrix_example_matches_the_host() {
+    let (build, source) = (build(), checkout().join("examples/matrix/matrix.cc"));
+    let (bundle, program) = (bundle(&build, &source, &TARGETS), build.program(&[source]));
+    for driver in POCLS {
+        assert_has(
+            &driver.run(&build, &program, &[&bundle, &"opencl"]),
+            &["2.25 999 6.25 8.25 10.25\n12.25 14.25 16.25 18.25 20.25\n", "matches the host"],
+        );
+    }
+}
+
+#[test]
+fn the_tracer_matches_the_host_and_writes_a_picture() {
+    let build = build().with(["-O1"]);
+    let sources = ["trace.cc", "main.cc"].map(|name| checkout().join("examples/tracer").join(name));
+    let (bundle, program) = (bundle(&build, &sources[0], &TARGETS), build.program(&sources));
+    let path = build.path("picture.ppm");
+    for driver in POCLS {
+        let printed = driver.run(&build, &program, &[&bundle, &path, &"opencl"]);
+        assert_has(&printed, &[": 0 of 230400 pixels differ"]);
+        let picture = fs::read(&path).unwrap();
+        let pixels = picture.strip_prefix(b"P6\n640 360\n255\n").unwrap();
+        let colours: std::collections::HashSet<_> = pixels.chunks(3).collect();
+        assert!(pixels.len() == 3 * 230_400 && colours.len() > 5000, "{}", colours.len());
+    }
+}
+
+#[test]
+fn a_bundle_has_full_triples_and_is_the_same_however_its_source_was_saved() {
+    let build = build();
+    let text = fs::read_to_string(source("opencl/list.cc")).unwrap();
+    let targets = ["spir64", "spirv64", "sm_90"];
+    let mut bundles = Vec::new();
+    for (folder, text) in [
+        ("plain", text.clone().into_bytes()),
+        (
+            "l'été \"2\" $x",
+            [b"\xEF\xBB\xBF// caf\xE9\r\n", text.replace('\n', "\r\n").as_bytes()].concat(),
+        ),
+    ] {
+        build.write(format!("{folder}/list.h"), fs::read(source("opencl/list.h")).unwrap());
+        let source = build.write(format!("{folder}/k.cc"), text);
+        bundles.push(fs::read(bundle(&build, &source, &targets)).unwrap());
+    }
+    assert!(bundles[0] == bundles[1]);
+    let images = read(&bundles[0]).unwrap();
+    let triples: Vec<_> =
+        images.iter().map(|image| str::from_utf8(image.triple()).unwrap()).collect();
+    assert_eq!(
+        triples,
+        ["spir64-unknown-unknown", "spirv64-unknown-unknown", "nvptx64-nvidia-cuda"]
+    );
+}
+
+#[test]
+fn c_launches_a_bundle_that_was_built_from_cxx_and_says_when_there_is_no_driver() {
+    let (cxx, c) = (build(), build().for_c());
+    let bundle = bundle(&cxx, &source("opencl/list.cc"), &["spir64"]);
+    let program = c.program(&[source("opencl/host.c")]);
+    Driver::Spir.run(&c, &program, &[&bundle]);
+
+    let mut command = std::process::Command::new(&program);
+    command.arg(bundle).env("OCL_ICD_VENDORS", c.folder.path());
+    assert_has(
+        &hpvm_tests::fail(&mut command),
+        &["no device matches \"opencl\"", "pocl-opencl-icd"],
+    );
+
+    let mut needed = std::process::Command::new("readelf");
+    needed.arg("-d").arg(hpvm_tests::prefix().join("lib/libdclib.so.1"));
+    let needed = hpvm_tests::stdout(&hpvm_tests::succeed(&mut needed));
+    assert!(needed.contains("libc.so") && !needed.contains("OpenCL") && !needed.contains("cuda"));
+}

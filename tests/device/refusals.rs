@@ -1,0 +1,133 @@
+//! What `hetero-dc kernel` refuses, and what it then says.
+
+use crate::support::{build, bundle, kernel};
+use hpvm_tests::{assert_has, fail, hetero_dc};
+use std::fs;
+
+const START: &str = "#include <hpvm_dclib.hpp>\n";
+
+/// `text` starts on line 2. An earlier bundle must survive.
+fn refusal(text: &str, target: &str) -> String {
+    let build = build();
+    let (source, old) =
+        (build.write("k.cc", [START, text].concat()), build.write("k.bundle", "old"));
+    let said = fail(&mut kernel(&build, &source, &[target]));
+    assert_eq!(fs::read(old).unwrap(), b"old");
+    said.replace(&format!("{}/", build.folder.path().display()), "")
+}
+
+#[test]
+fn code_that_a_device_cannot_run_is_named_by_its_line() {
+    const TEXT: &str = "#include <vector>
+        #include <cassert>
+        struct Shape { virtual int sides() const; };
+        struct World { std::vector<int> numbers; Shape* shape; int result; };
+        int limit = 3; int elsewhere(int);
+        World& world(HpvmBuf* buf) { return *use_on_device<World>(buf); }
+        HPVM_KERNEL void grows(HpvmBuf* buf) { world(buf).numbers.push_back(1); }
+        HPVM_KERNEL void checks(HpvmBuf* buf) { world(buf).numbers.at(5) = 1; }
+        HPVM_KERNEL void throws(int* x) { if (*x) throw *x; }
+        HPVM_KERNEL void calls(HpvmBuf* buf) { world(buf).result = world(buf).shape->sides(); }
+        HPVM_KERNEL void reads(int* x) { *x = limit; }
+        HPVM_KERNEL void leaves(int* x) { *x = elsewhere(*x); }
+        HPVM_KERNEL void asserts(int* x) { assert(*x > 0); }
+        int walk(const int* x, int n) { return n < 2 ? x[n] : walk(x, x[n]) - walk(x, n - 2); }
+        HPVM_KERNEL void recurses(int* x) { *x = walk(x, *x); }";
+    for target in ["spir64", "sm_90"] {
+        let said = refusal(TEXT, target);
+        let errors: Vec<_> = said.lines().filter(|line| line.contains("[DC018]")).collect();
+        let expected = [
+            (8, "`push_back` allocates or frees memory"),
+            (9, "`at` can throw an exception"),
+            (10, "this code can throw an exception"),
+            (11, "calls a virtual function"),
+            (12, "uses the host's variable `limit`"),
+            (13, "calls `elsewhere(int)`, which is not defined in this source"),
+            (14, "has an assertion"),
+            (15, "is recursive"),
+        ];
+        // CUDA has a stack.
+        assert_eq!(errors.len(), if target == "sm_90" { 7 } else { 8 }, "{said}");
+        for (error, (line, cause)) in errors.iter().zip(expected) {
+            assert_has(error, &[&format!("k.cc:{line}:"), target, cause]);
+        }
+    }
+}
+
+#[test]
+fn a_layout_that_differs_is_an_error_that_names_it() {
+    const KERNEL: &str = "\nstruct Root { S* s; };\n\
+                          HPVM_KERNEL void k(HpvmBuf* buf) { use_on_device<Root>(buf)->s->x = 1; }";
+    const ON_DEVICE: &str = "\n#if defined(__SPIR__) || defined(__NVPTX__)\n";
+    for (fields, name, target) in [
+        ("long double wide; int x;", "`S.x`", "sm_90"),
+        ("DEVICE int y, x; \n#else\n int x, y; \n#endif\n", "`S.x`", "spir64"),
+        ("DEVICE float x; \n#else\n int x; \n#endif\n", "`S.x`", "spirv64"),
+        ("DEVICE int y : 4; \n#else\n int y : 3; \n#endif\n int x : 5;", "`S.y`", "spir64"),
+        ("int x; char c; DEVICE char in_padding; \n#endif\n", "`S`", "sm_90"),
+    ] {
+        let text = format!("struct S {{ {} }};{KERNEL}", fields.replace("DEVICE", ON_DEVICE));
+        assert_has(&refusal(&text, target), &["k.cc:", name, "another layout", target, "[DC019]"]);
+    }
+    let by_value =
+        "struct S { char c; long double x; };\nHPVM_KERNEL void k(S s, int* x) { *x = s.c; }";
+    assert_has(&refusal(by_value, "sm_90"), &["`S.x`", "[DC019]"]);
+}
+
+#[test]
+fn a_kernel_that_cannot_be_launched_is_refused() {
+    let said = refusal(
+        "struct Linked { int* p; };
+         HPVM_KERNEL int gives() { return 1; }
+         HPVM_KERNEL void refers(int& x) { x = 1; }
+         HPVM_KERNEL void follows(Linked* x) { *x->p = 1; }
+         HPVM_KERNEL void twice(int) {}
+         HPVM_KERNEL void twice(float) {}",
+        "spir64",
+    );
+    assert_has(
+        &said,
+        &[
+            "`gives` is not a plain function that returns void",
+            "`refers` cannot take its parameter 1",
+            "`follows` cannot take its parameter 1, a `Linked *`",
+            "`twice` has the name of another",
+        ],
+    );
+    assert_has(&refusal("void k() {}", "spir64"), &["k.cc defines no kernel", "HPVM_KERNEL"]);
+    assert_has(&refusal("HPVM_KERNEL void k() { x; }", "spir64"), &["k.cc:2:", "[DC004]"]);
+}
+
+#[test]
+fn a_missing_toolchain_is_named_with_its_package() {
+    let build = build();
+    let text = "#include <cmath>\nHPVM_KERNEL void k(double* x) { *x = std::tan(*x); }";
+    let source = build.write("k.cc", [START, text].concat());
+    let said =
+        |target, variable, value| fail(kernel(&build, &source, &[target]).env(variable, value));
+    assert_has(
+        &said("spir64", "PATH", "/nowhere"),
+        &["needs clang 15", "install clang-15", "DC016"],
+    );
+    assert_has(&said("sm_90", "PATH", "/nowhere"), &["needs clang 19 or newer"]);
+    assert_has(&said("spirv64", "HPVM_LLVM_SPIRV", "true"), &["install llvm-spirv-15"]);
+    assert_has(&said("spir64", "HPVM_SPIR_CLANG", "clang-22"), &["HPVM_SPIR_CLANG is clang-22"]);
+    assert_has(&said("sm_90", "CUDA_PATH", "/nowhere"), &["needs `tan`", "libdevice", "CUDA_PATH"]);
+
+    let output = hpvm_tests::run(&mut kernel(&build, &source, &["gfx90a"]));
+    assert_has(&hpvm_tests::stderr(&output), &["gfx90a", "spir64", "sm_"]);
+}
+
+#[test]
+fn no_file_of_the_users_is_overwritten() {
+    let build = build();
+    let source = build.write("k.cc", [START, "HPVM_KERNEL void k(int* x) { *x = 1; }"].concat());
+    let mut command = hetero_dc();
+    command.arg("kernel").arg(&source).args(["--target", "spir64"]);
+    build.write("k.bundle", "notes");
+    assert_has(&fail(&mut command), &["it exists, and is not a bundle"]);
+    assert_has(&fail(command.arg("-o").arg(&source)), &["one of the program's own sources"]);
+    assert!(hpvm_format::bundle::is_bundle(
+        &fs::read(bundle(&build, &source, &["spir64"])).unwrap()
+    ));
+}
