@@ -4,7 +4,6 @@
 #include <malloc.h>
 
 #include <hpvm_dclib.hpp>
-#include <numeric>
 #include <random>
 #include <vector>
 
@@ -22,11 +21,12 @@ constexpr int rounds = 9;
 
 void require(bool holds, const char* what) { bench::require(holds, "upload", what); }
 
-// The nodes are linked in another order than they were allocated in.
-Node* make_list() {
+Node* make_list(bool is_shuffled) {
   std::vector<Node*> nodes(length);
   std::generate(nodes.begin(), nodes.end(), [] { return hpvm_new<Node>(); });
-  std::shuffle(nodes.begin(), nodes.end(), std::mt19937(1));
+  if (is_shuffled) {
+    std::shuffle(nodes.begin(), nodes.end(), std::mt19937(1));
+  }
   for (std::size_t i = 0; i < length; ++i) {
     *nodes[i] = {static_cast<long>(i), i + 1 < length ? nodes[i + 1] : nullptr};
   }
@@ -100,6 +100,26 @@ struct Contest {
     require(last.value == length - 1, "the last buffer differs");
     std::for_each(buffers.begin(), buffers.end(), clReleaseMemObject);
   }
+
+  void hold() const {
+    hpvm::Snapshot<Node> snapshot;
+    bench::Best ours;
+    bench::Best others[3];
+    for (int round = 0; round < rounds; ++round) {
+      as_snapshot(ours, snapshot);
+      with_buffers(others[0], true);
+      with_pointers(others[1]);
+      with_buffers(others[2], false);
+    }
+    std::printf("%-56s %8.2f\n", "snapshot, upload and relocation", ours.milliseconds());
+    const char* const ways[] = {"per node: clCreateBuffer and clEnqueueWriteBuffer",
+                                "per node: clSVMAlloc and clEnqueueSVMMemcpy",
+                                "per node: clCreateBuffer from a host pointer, no command"};
+    for (int way = 0; way < 3; ++way) {
+      std::printf("%-56s %8.2f %8.1fx\n", ways[way], others[way].milliseconds(),
+                  others[way].milliseconds() / ours.milliseconds());
+    }
+  }
 };
 
 }  // namespace
@@ -117,25 +137,10 @@ int main() {
   char name[256] = {};
   clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, nullptr);
   cl_context context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr);
-  const Contest contest = {
-      context, clCreateCommandQueueWithProperties(context, device, nullptr, nullptr), make_list()};
-
-  hpvm::Snapshot<Node> snapshot;
-  bench::Best ours;
-  bench::Best others[3];
-  for (int round = 0; round < rounds; ++round) {
-    contest.as_snapshot(ours, snapshot);
-    contest.with_buffers(others[0], true);
-    contest.with_buffers(others[1], false);
-    contest.with_pointers(others[2]);
-  }
-  std::printf("\nMilliseconds to put %zu linked nodes on %s.\n\n", length, name);
-  std::printf("%-52s %8.2f\n", "snapshot, upload and relocation", ours.milliseconds());
-  const char* const ways[] = {"per node: clCreateBuffer and clEnqueueWriteBuffer",
-                              "per node: clCreateBuffer with CL_MEM_COPY_HOST_PTR",
-                              "per node: clSVMAlloc and clEnqueueSVMMemcpy"};
-  for (int way = 0; way < 3; ++way) {
-    std::printf("%-52s %8.2f %8.1fx\n", ways[way], others[way].milliseconds(),
-                others[way].milliseconds() / ours.milliseconds());
+  cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, nullptr, nullptr);
+  std::printf("\nMilliseconds to put %zu linked nodes on %s.\n", length, name);
+  for (const bool is_shuffled : {false, true}) {
+    std::printf("\nLinked in %s:\n", is_shuffled ? "shuffled order" : "the order of allocation");
+    Contest{context, queue, make_list(is_shuffled)}.hold();
   }
 }

@@ -34,6 +34,19 @@ pub fn header() -> String {
     lines.filter(|line| !line.starts_with("#include \"")).collect()
 }
 
+fn with_quoted_header(text: &[u8]) -> Vec<u8> {
+    const ANGLED: &[u8] = b"<hpvm_dclib.h>";
+    let mut text = text.to_vec();
+    for line in
+        text.split_mut(|&byte| byte == b'\n').filter(|line| line.trim_ascii().starts_with(b"#"))
+    {
+        if let Some(at) = line.windows(ANGLED.len()).position(|part| part == ANGLED) {
+            (line[at], line[at + ANGLED.len() - 1]) = (b'"', b'"');
+        }
+    }
+    text
+}
+
 pub struct Built {
     cl: &'static Cl,
     program: Owned,
@@ -96,7 +109,9 @@ impl Built {
         log: &mut String,
     ) -> Result<Self> {
         let (cl, header) = (on.cl, Self::unbuilt(on, header().as_bytes())?);
-        let (object, options) = (Self::unbuilt(on, text)?, terminated(options));
+        // Some drivers offer such a header only to an include in quotes.
+        let (object, options) =
+            (Self::unbuilt(on, &with_quoted_header(text))?, terminated(options));
         let name = c"hpvm_dclib.h".as_ptr().cast();
         // SAFETY: both programs are live, and the options and the header's name are strings.
         let status = unsafe {
