@@ -130,7 +130,9 @@ pub trait TryGrow<T> {
 impl<T: Clone> TryGrow<T> for Vec<T> {
     #[inline]
     fn try_push(&mut self, item: T) -> Result {
-        self.try_reserve(1)?;
+        if self.len() == self.capacity() {
+            self.try_reserve(1)?;
+        }
         self.push(item);
         Ok(())
     }

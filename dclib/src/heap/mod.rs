@@ -49,7 +49,20 @@ impl Contents {
     }
 }
 
+/// Equal for slots whose blocks have the same size and contents.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Likeness {
+    slot_size: usize,
+    label: u32,
+}
+
 impl Slot {
+    /// A large block has none, since its label does not give its size.
+    #[inline(always)]
+    pub fn likeness(&self) -> Option<Likeness> {
+        self.span.class().map(|_| Likeness { slot_size: self.size, label: self.label().0 })
+    }
+
     #[inline]
     pub fn block(&self) -> Option<Block> {
         let label = self.label();

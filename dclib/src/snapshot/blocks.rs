@@ -126,10 +126,28 @@ impl Blocks {
         origin: Origin,
         align: usize,
     ) -> Result {
+        let block = self.entry_for(len, ty, origin, align)?;
+        self.add_like(block, at)
+    }
+
+    /// The entry for any such block, wherever it lies.
+    #[inline]
+    pub fn entry_for(
+        &mut self,
+        len: usize,
+        ty: Option<Type>,
+        origin: Origin,
+        align: usize,
+    ) -> Result<Block> {
         let is_extra = align > DEFAULT_ALIGN && ty.is_none_or(|ty| align > ty.align());
         let extra_align = if is_extra { align.trailing_zeros() as u8 } else { 0 };
         let ty = ty.map_or(Ok(UsedType::BYTES), |ty| self.number(ty))?;
-        self.entries.try_push(Block { at: at.0, len, ty, origin, extra_align }.words())
+        Ok(Block { at: 0, len, ty, origin, extra_align })
+    }
+
+    #[inline(always)]
+    pub fn add_like(&mut self, block: Block, at: Offset) -> Result {
+        self.entries.try_push(Block { at: at.0, ..block }.words())
     }
 
     pub fn adopt(&mut self, at: Offset) -> Result {

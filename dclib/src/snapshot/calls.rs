@@ -58,7 +58,7 @@ impl Pass {
     }
 
     /// Writes every byte of the task's objects, and queues what they point to.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&mut self, Task { ty, at, from, count }: Task) -> Result {
         let Some(snapshot) = ty.raw().snapshot else {
             self.copy_bytes(at, from, count * ty.size());

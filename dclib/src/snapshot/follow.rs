@@ -4,7 +4,7 @@
 use super::{
     Pass,
     blocks::origin_of,
-    forwarding::{Key, State},
+    forwarding::{Entry, Key, State},
     output::{Link, Task},
     resolve::Pointer,
     ring::Ring,
@@ -12,11 +12,12 @@ use super::{
 use crate::{
     abi,
     error::{Result, TryGrow},
-    heap::{Block, Contents, Slot},
+    heap::{Block, Contents, Likeness, Slot},
     os::prefetch,
-    schema::Type,
+    schema::{Type, TypeNumber},
     units::Address,
 };
+use hpvm_format::image;
 
 /// A link whose target and forwarding entry are on their way into the cache.
 #[derive(Clone, Copy)]
@@ -24,6 +25,24 @@ struct Located {
     link: Link,
     target: Address,
     in_heap: Option<(Slot, Key)>,
+}
+
+/// What was worked out for the last block that held one object. The next is mostly just like it.
+#[derive(Clone, Copy)]
+pub struct Precedent {
+    site: Type,
+    likeness: Likeness,
+    ty: Type,
+    number: TypeNumber,
+    align: usize,
+    block: image::Block,
+}
+
+impl Precedent {
+    #[inline(always)]
+    fn covers(&self, link: Link, slot: &Slot) -> bool {
+        link.site.entry() == self.site.entry() && slot.likeness() == Some(self.likeness)
+    }
 }
 
 impl Pass {
@@ -73,6 +92,16 @@ impl Pass {
             return self.follow_slowly(Pointer::raw(link, target), false);
         };
         let entry = self.identity.forwarding.get(key);
+        if let Some(like) = self.precedent
+            && like.covers(link, &slot)
+            && target == slot.start
+            && entry.state() == State::Unseen
+        {
+            let at = self.out.reserve_block(like.block.len, like.align)?;
+            self.blocks.add_like(like.block, at)?;
+            self.identity.forwarding.set(key, Entry::whole(State::Copied, Some(like.number), at));
+            return self.copy_one(link, Task { ty: like.ty, at, from: target, count: 1 });
+        }
         if let Some(ty) = link.site.element().filter(|_| target == slot.start) {
             if entry.ty() == Some(ty.number()?) {
                 self.out.store(link.slot, entry.at().0);
@@ -82,14 +111,30 @@ impl Pass {
                 && let Some(block) = slot.block().filter(|&block| is_one(block, ty))
             {
                 let at = self.out.reserve_block(ty.size(), ty.align())?;
-                self.blocks.add(at, ty.size(), Some(ty), origin_of(block.contents), 1)?;
+                let block =
+                    self.blocks.entry_for(ty.size(), Some(ty), origin_of(block.contents), 1)?;
+                self.blocks.add_like(block, at)?;
                 self.identity.record_whole(key, State::Copied, Some(ty), at)?;
-                self.out.store(link.slot, at.0);
-                self.run(Task { ty, at, from: target, count: 1 })?;
-                return self.run_tasks(0);
+                let (site, number, align) = (link.site, ty.number()?, ty.align());
+                self.precedent = slot.likeness().map(|likeness| Precedent {
+                    site,
+                    likeness,
+                    ty,
+                    number,
+                    align,
+                    block,
+                });
+                return self.copy_one(link, Task { ty, at, from: target, count: 1 });
             }
         }
         self.follow_slowly(Pointer::raw(link, target), entry.is_whole())
+    }
+
+    #[inline(always)]
+    fn copy_one(&mut self, link: Link, object: Task) -> Result {
+        self.out.store(link.slot, object.at.0);
+        self.run(object)?;
+        if self.out.task_count() > 0 { self.run_tasks(0) } else { Ok(()) }
     }
 
     #[inline(never)]

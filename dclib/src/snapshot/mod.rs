@@ -56,6 +56,7 @@ pub struct Pass {
     untracked: Untracked,
     identity: identity::Identity,
     blocks: blocks::Blocks,
+    precedent: Option<follow::Precedent>,
     dynamic: dynamic::Dynamic,
     temporaries: hooks::Temporaries,
     keyed: Vec<containers::Keyed>,
@@ -156,6 +157,7 @@ impl Pass {
     #[inline]
     fn restart(&mut self, root: Root, aliased: u64) -> Result {
         self.identity.reset(aliased != 0);
+        self.precedent = None;
         self.keyed.clear();
         self.dynamic.clear();
         self.code_pointers.clear();

@@ -141,7 +141,7 @@ impl Output {
         self.bytes(at, WORD).first_chunk().map_or(0, |&word| usize::from_ne_bytes(word))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn store(&mut self, at: Offset, value: usize) {
         self.bytes(at, WORD).copy_from_slice(&value.to_ne_bytes());
     }
