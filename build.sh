@@ -28,6 +28,7 @@ usage: ./build.sh COMMAND
   memcheck          run the Rust unit tests under valgrind
   fuzz [FLAG...]    fuzz the validator for 30 minutes, or as these libFuzzer flags say
   fuzz bundle ...   the same for the reader of bundles
+  setup             install what all these need, so that they can run side by side
   lint              check formatting, and run the linters
 
 Each installs the system packages that it lacks, and says which.
@@ -148,8 +149,15 @@ fuzz)
   ;;
 lint)
   require_packages "${LINT_PACKAGES[@]}"
+  require_cuda
   # shellcheck source=scripts/lint.sh
   source "$ROOT/scripts/lint.sh"
+  ;;
+setup)
+  require_packages "${TEST_PACKAGES[@]}" "${LINT_PACKAGES[@]}"
+  require_cuda
+  require_spirv_driver
+  run_cargo fetch --locked --quiet
   ;;
 help | -h | --help) usage ;;
 *)

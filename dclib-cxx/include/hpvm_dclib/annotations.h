@@ -8,9 +8,18 @@
 
 #include "detail/platform.h"
 
-#ifndef HPVM_DC_OPENCL_C
+#ifdef HPVM_DC_OPENCL_C
+/* Only the host needs the notes, and OpenCL C has no variadic macros. */
+#define HPVM_COUNT(count)
+#define HPVM_STRING
+#define HPVM_AS(type)
+#define HPVM_WHEN(condition)
+#define HPVM_OPAQUE
+#define HPVM_SKIP
+#define HPVM_ANNOTATE(type, field, notes) struct hetero_dc_annotation
+#else
+
 #include <stddef.h>
-#endif
 
 /* The field points to, or is an array that starts with, this many live elements. */
 #define HPVM_COUNT(...) HPVM_DC_NOTE("count:" HPVM_DC_TEXT_OF(__VA_ARGS__))
@@ -57,4 +66,5 @@
 #define HPVM_DC_NOTE(text) __attribute__((__aligned__(1 + 0 * sizeof "hpvm:" text)))
 #endif
 
+#endif
 #endif

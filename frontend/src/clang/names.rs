@@ -239,7 +239,7 @@ impl<'u> Speller<'_, 'u> {
             scope = outer.parent();
         }
         !simple(declaration).is_empty()
-            && !(self.dialect == Dialect::Nvcc && is_private(declaration))
+            && (self.dialect != Dialect::Nvcc || !is_private(declaration))
             && scope.is_some_and(|outer| {
                 outer.kind() == CXCursor_TranslationUnit
                     || (outer.is_record() && {
