@@ -57,5 +57,6 @@ tidy_cuda() {
 }
 tracked 'tests/cuda/*.cu' | tidy_cuda -Wno-undefined-internal "${includes[@]}"
 tracked 'tests/archives/*.cu' | tidy_cuda -fgpu-rdc -nocudainc -include tests/archives/prelude.cuh
-tracked '*.cl' | xargs -0 -I{} "clang-tidy-$LLVM" --quiet {} -- -cl-std=CL2.0 --target=spir64  "${includes[@]}"
+tracked '*.cl' | xargs -0 -I{} "clang-tidy-$LLVM" --quiet {} -- -cl-std=CL2.0 --target=spir64 \
+  -include hpvm_dclib.h "${includes[@]}"
 echo "build.sh: no findings"

@@ -1,8 +1,48 @@
-//! Builds and runs each `cpp` and `c` block of the README and of `docs/`.
+//! Builds each example of the README and of `docs/`, and runs those that need no GPU.
 
-use hpvm_tests::{Build, Flow, GCC, checkout, stderr, succeed};
+use hpvm_tests::{Build, Flow, GCC, checkout, cuda, hetero_dc, stderr, succeed};
 use libtest_mimic::{Arguments, Trial};
 use std::{fs, process::Command};
+
+const LANGUAGES: [&str; 4] = ["c", "cpp", "cuda", "opencl"];
+
+fn check(language: &str, example: &str) {
+    let build =
+        Build::new(GCC, Flow::Source, if language == "cuda" { "dclib" } else { "dclib-eigen" });
+    let quietly = |command: &mut Command| {
+        let command = command.current_dir(&build.folder).env("POCL_CACHE_DIR", build.path("cache"));
+        assert_eq!(stderr(&succeed(command)), "");
+    };
+    match language {
+        "c" => {
+            let build = Build::new(GCC, Flow::Source, "dclib-eigen").for_c();
+            quietly(&mut Command::new(build.program(&[build.write("example.c", example)])));
+        }
+        "cpp" => {
+            let source = build.write("example.cc", example);
+            if example.contains("HPVM_KERNEL") {
+                quietly(hetero_dc().args(["kernel", "example.cc", "--target", "spir64"]));
+            }
+            quietly(&mut Command::new(build.program(&[source])));
+        }
+        "cuda" => {
+            let flags = ["-std=c++20", "--expt-relaxed-constexpr", "-arch=sm_90", &build.flags[0]];
+            quietly(hetero_dc().arg(build.write("example.cu", example)).arg("--").args(flags));
+            let mut nvcc = Command::new(cuda("bin/nvcc"));
+            nvcc.args(flags).args(["example.deepcopy.cu", "-forward-unknown-to-host-compiler"]);
+            quietly(nvcc.args(&build.libraries));
+        }
+        _ => {
+            let mut clang = Command::new("clang-22");
+            clang.args(["--target=spir64", "-Wall", "-fsyntax-only"]).arg("-I");
+            quietly(
+                clang
+                    .arg(hpvm_tests::prefix().join("include"))
+                    .arg(build.write("example.cl", example)),
+            );
+        }
+    }
+}
 
 fn main() {
     let mut pages: Vec<_> =
@@ -15,20 +55,14 @@ fn main() {
         let blocks =
             text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
         for (index, (language, example)) in
-            blocks.filter(|(language, _)| ["c", "cpp"].contains(language)).enumerate()
+            blocks.filter(|(language, _)| LANGUAGES.contains(language)).enumerate()
         {
-            let (is_c, example) = (language == "c", example.to_owned());
-            trials.push(Trial::test(
-                format!("docs::{}::{index}", page.file_stem().unwrap().display()),
-                move || {
-                    let build = Build::new(GCC, Flow::Source, "dclib-eigen");
-                    let (build, name) =
-                        if is_c { (build.for_c(), "example.c") } else { (build, "example.cc") };
-                    let program = build.program(&[build.write(name, example)]);
-                    assert_eq!(stderr(&succeed(&mut Command::new(program))), "");
-                    Ok(())
-                },
-            ));
+            let (language, example) = (language.to_owned(), example.to_owned());
+            let name = format!("docs::{}::{index}", page.file_stem().unwrap().display());
+            trials.push(Trial::test(name, move || {
+                check(&language, &example);
+                Ok(())
+            }));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

@@ -1,4 +1,5 @@
 // What the sources here need of CUDA's headers. With it, clang builds one in a tenth of the time.
+// NOLINTBEGIN(bugprone-reserved-identifier)
 #define __global__ __attribute__((global))
 #define __device__ __attribute__((device))
 #define __constant__ __attribute__((constant))
@@ -18,3 +19,4 @@ template <class T>
 int cudaMemcpyToSymbol(const T& symbol, const void* from, unsigned long size) {
   return cudaMemcpyToSymbol(&symbol, from, size, 0, 1);
 }
+// NOLINTEND(bugprone-reserved-identifier)

@@ -102,9 +102,9 @@ CUresult access(const void* address, std::size_t size, const std::function<void(
     return status();
   }
   const std::scoped_lock held(memory.lock);
-  auto owner = memory.sizes.upper_bound(address);
-  if (owner == memory.sizes.begin() ||
-      (--owner, static_cast<const char*>(address) + size > owner->first + owner->second)) {
+  const auto owner = std::make_reverse_iterator(memory.sizes.upper_bound(address));
+  if (owner == memory.sizes.rend() ||
+      static_cast<const char*>(address) + size > owner->first + owner->second) {
     return CUDA_ERROR_INVALID_VALUE;
   }
   memory.allow(PROT_READ | PROT_WRITE);

@@ -114,9 +114,9 @@ void snapshots(const hpvm::Device& device, const hpvm::DeviceProgram& program) {
   test::ok(hpvm::write_back(test::ok(hpvm::download(resident)), &original));
   CHECK(runs(original, 3, 1));
 
-  std::vector<std::thread> threads;
+  std::thread threads[3];
   for (long i = 0; i < 3; ++i) {
-    threads.emplace_back([&, i] {
+    threads[i] = std::thread([&, i] {
       auto own = hpvm_do_snapshot(&original);
       test::ok(program.launch("step", length, own, i));
       CHECK(runs(*own.view(), 3 + i, 1));

@@ -26,6 +26,7 @@ __global T* use_on_device(__global HpvmBuf* buf) {
   return static_cast<__global T*>(hpvm_dc_use_or_null(buf, sizeof(T)));
 }
 #else
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define use_on_device(type, buf) ((__global type*)hpvm_dc_use_or_null((buf), sizeof(type)))
 #endif
 
