@@ -1,6 +1,6 @@
 //! What `hetero-dc kernel` says of an image, in its keys, so that the loader can check a launch.
 //!
-//! `hpvm.kernels` is like `trace(snapshot,f32*,i32) reset(snapshot,struct16)`. Each
+//! `hpvm.kernels` is like `trace(snapshot,f32*,i32) reset(struct16:FINGERPRINT)`. Each
 //! `hpvm.root.FINGERPRINT` is the description of a type that the kernels use, in hexadecimal.
 
 use crate::{Cause, Refusal, Result, bundle::Image, schema::Description};
@@ -14,7 +14,8 @@ const ROOT: &str = "hpvm.root.";
 pub enum Value {
     Integer(usize),
     Float(usize),
-    Struct(usize),
+    /// With its type's fingerprint, or zero if that is not known.
+    Struct(usize, u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,16 +41,17 @@ pub struct Manifest {
 
 impl Value {
     pub fn size(self) -> usize {
-        let (Self::Integer(size) | Self::Float(size) | Self::Struct(size)) = self;
+        let (Self::Integer(size) | Self::Float(size) | Self::Struct(size, _)) = self;
         size
     }
 
     fn parse(text: &str) -> Option<Self> {
         let number = |prefix: &str| text.strip_prefix(prefix)?.parse::<usize>().ok();
         let bits = |prefix| number(prefix).map(|bits| bits / 8);
-        (bits("i").map(Self::Integer))
-            .or_else(|| bits("f").map(Self::Float))
-            .or_else(|| number("struct").map(Self::Struct))
+        (bits("i").map(Self::Integer)).or_else(|| bits("f").map(Self::Float)).or_else(|| {
+            let (size, fingerprint) = text.strip_prefix("struct")?.split_once(':')?;
+            Some(Self::Struct(size.parse().ok()?, u64::from_str_radix(fingerprint, 16).ok()?))
+        })
     }
 }
 
@@ -58,7 +60,7 @@ impl fmt::Display for Value {
         match *self {
             Self::Integer(size) => write!(f, "i{}", size.saturating_mul(8)),
             Self::Float(size) => write!(f, "f{}", size.saturating_mul(8)),
-            Self::Struct(size) => write!(f, "struct{size}"),
+            Self::Struct(size, fingerprint) => write!(f, "struct{size}:{fingerprint:x}"),
         }
     }
 }
@@ -146,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_signature_reads_back_and_a_damaged_one_does_not() {
-        for text in ["k()", "trace(snapshot,f32*,void*,i64,struct12,struct3*)"] {
+        for text in ["k()", "trace(snapshot,f32*,void*,i64,struct12:ab,struct3:1*)"] {
             assert_eq!(Kernel::parse(text).unwrap().to_string(), text);
         }
         for text in ["k", "k(", "k(i)", "k(snapshot*)", "k(,i32)"] {

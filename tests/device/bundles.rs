@@ -26,6 +26,13 @@ fn kernels_use_the_standard_containers() {
 }
 
 #[test]
+fn plain_arithmetic_and_sorting_match_the_host() {
+    let flags = ["-std=c++23", "-O1", "-D_GLIBCXX_ASSERTIONS"];
+    case("kernels/arithmetic.cc", &flags);
+    bundle(&build().with(flags), &source("kernels/arithmetic.cc"), &["sm_90"]);
+}
+
+#[test]
 fn kernels_use_mathematics_and_the_hosts_alignment_for_eigen() {
     case(
         "kernels/mathematics.cc",

@@ -4,7 +4,7 @@ use crate::support::{build, bundle, kernel};
 use hpvm_tests::{assert_has, fail, hetero_dc};
 use std::fs;
 
-const START: &str = "#include <hpvm_dclib.hpp>\n";
+const START: &str = "#include <hpvm_dclib/kernel.hpp>\n";
 
 /// `text` starts on line 2. An earlier bundle must survive.
 fn refusal(text: &str, target: &str) -> String {
@@ -51,6 +51,24 @@ fn code_that_a_device_cannot_run_is_named_by_its_line() {
         for (error, (line, cause)) in errors.iter().zip(expected) {
             assert_has(error, &[&format!("k.cc:{line}:"), target, cause]);
         }
+    }
+}
+
+#[test]
+fn a_number_that_a_device_lacks_is_named() {
+    for (body, target, cause) in [
+        (
+            "long double wide = *x; *x = wide / 3;",
+            "sm_90",
+            "`k(long*)`: it computes with long double",
+        ),
+        ("*x = (__int128)x[0] * x[1] >> 64;", "spirv64", "k.cc:2:"),
+        ("*x = __atomic_exchange_n((char*)x, 1, 0);", "spir64", "use one of 32 or 64 bits"),
+    ] {
+        assert_has(
+            &refusal(&format!("HPVM_KERNEL void k(long* x) {{ {body} }}"), target),
+            &[cause, "DC018"],
+        );
     }
 }
 

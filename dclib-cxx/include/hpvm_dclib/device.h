@@ -106,8 +106,9 @@ typedef struct hpvm_argument {
   uint32_t kind; /* an hpvm_argument_kind */
   uint32_t type; /* an hpvm_value_type: of the value, or of the array's elements */
   const void* data;
-  size_t size;  /* likewise */
-  size_t count; /* of the array's elements */
+  size_t size;          /* likewise */
+  size_t count;         /* of the array's elements */
+  uint64_t fingerprint; /* of a struct's type; with zero, only its size is checked */
 } hpvm_argument;
 
 /* Runs exactly threads[0] * threads[1] * threads[2] threads, and waits for them. After a failure

@@ -53,7 +53,7 @@ namespace detail {
 
 inline hpvm_argument snapshot_argument(const HpvmBuf* buf, bool is_const) noexcept {
   const std::uint32_t kind = is_const ? HPVM_ARGUMENT_CONST_SNAPSHOT : HPVM_ARGUMENT_SNAPSHOT;
-  return {kind, 0, buf, 0, 0};
+  return {kind, 0, buf, 0, 0, 0};
 }
 
 template <class T>
@@ -65,7 +65,11 @@ hpvm_argument plain_argument(std::uint32_t kind, const T* first, std::size_t cou
   const std::uint32_t type = std::is_floating_point_v<T>                  ? HPVM_VALUE_FLOAT
                              : std::is_integral_v<T> || std::is_enum_v<T> ? HPVM_VALUE_INTEGER
                                                                           : HPVM_VALUE_STRUCT;
-  return {kind, type, first, sizeof(T), count};
+  std::uint64_t fingerprint = 0;
+  if constexpr (std::is_class_v<T> || std::is_union_v<T>) {
+    fingerprint = root<T, Role::read>()->fingerprint;
+  }
+  return {kind, type, first, sizeof(T), count, fingerprint};
 }
 
 template <class T>
@@ -78,7 +82,7 @@ hpvm_argument argument(const View<T>& view, bool is_const) noexcept {
 }
 template <class T>
 hpvm_argument argument(const DeviceSnapshot<T>& snapshot, bool /*is_const*/) noexcept {
-  return {HPVM_ARGUMENT_DEVICE_SNAPSHOT, 0, snapshot.handle(), 0, 0};
+  return {HPVM_ARGUMENT_DEVICE_SNAPSHOT, 0, snapshot.handle(), 0, 0, 0};
 }
 template <class T>
 hpvm_argument argument(const Result<T>& /*result*/, bool /*is_const*/) noexcept {

@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-#include "detail/platform.h"
+#include "snapshot.hpp"
 
 // Starts a kernel: HPVM_KERNEL void name(HpvmBuf* buf, ...)
 #if defined(__CUDACC__)

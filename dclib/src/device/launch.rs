@@ -53,8 +53,17 @@ impl Argument<'_> {
     }
 
     fn fits(&self, parameter: Parameter) -> bool {
-        self.kind() == parameter
-            || (parameter == Parameter::Array(None) && matches!(self, Self::Array { .. }))
+        let is_like = |own, wanted| match (own, wanted) {
+            (Value::Struct(size, 0), Value::Struct(other, _)) => size == other,
+            _ => own == wanted,
+        };
+        match (self.kind(), parameter) {
+            (Parameter::Value(own), Parameter::Value(wanted)) => is_like(own, wanted),
+            (Parameter::Array(Some(own)), Parameter::Array(wanted)) => {
+                wanted.is_none_or(|wanted| is_like(own, wanted))
+            }
+            (own, wanted) => own == wanted,
+        }
     }
 
     fn has_shape(&self, shape: Shape) -> bool {
@@ -198,7 +207,7 @@ impl Program {
         match mismatches.into_iter().enumerate().find_map(|(index, wanted)| Some((index, wanted?)))
         {
             Some((index, wanted)) => Err(invalid(format!(
-                "{} is {}, and its parameter is {wanted}; pass that very type",
+                "{} is {}, and its parameter is {wanted}; pass that very type, and build the bundle from the same definitions",
                 numbered(index),
                 arguments[index].kind()
             ))),

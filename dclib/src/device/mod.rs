@@ -196,3 +196,28 @@ fn no_kernel(known: &str) -> Error {
     };
     Error::new(Code::InvalidArgument, format!("the program has no such kernel; {remedy}"))
 }
+
+/// A kernel has no way to know that it is past the count, so each side of a group divides its count.
+fn group_for(threads: [usize; 3], limit: usize) -> [usize; 3] {
+    let mut room = limit.max(1);
+    [0, 1, 2].map(|axis| {
+        let mut sides = (1..=room.min([1024, 1024, 64][axis])).rev();
+        let side = sides.find(|&side| threads[axis].is_multiple_of(side)).unwrap_or(1);
+        room /= side;
+        side
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn groups_cover_the_threads_exactly() {
+        assert_eq!(group_for([1 << 20, 1, 1], 256), [256, 1, 1]);
+        assert_eq!(group_for([1000, 1, 1], 256), [250, 1, 1]);
+        assert_eq!(group_for([1009, 480, 1], 256), [1, 240, 1]);
+        assert_eq!(group_for([1, 1, 512], 256), [1, 1, 64]);
+        assert_eq!(group_for([8, 8, 8], 128), [8, 8, 2]);
+    }
+}

@@ -285,7 +285,7 @@ unsafe fn argument<'a>(raw: &abi::hpvm_argument) -> Result<Argument<'a>> {
     let value = match raw.type_ {
         abi::HPVM_VALUE_INTEGER => Value::Integer(raw.size),
         abi::HPVM_VALUE_FLOAT => Value::Float(raw.size),
-        abi::HPVM_VALUE_STRUCT => Value::Struct(raw.size),
+        abi::HPVM_VALUE_STRUCT => Value::Struct(raw.size, raw.fingerprint),
         _ => return Err(invalid("its type is not an hpvm_value_type")),
     };
     // SAFETY: the caller's promise.

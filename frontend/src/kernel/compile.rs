@@ -10,6 +10,7 @@ use super::{
     locate::Locator,
     rewrite,
     source::Kernels,
+    spir,
     tools::{self, Tools},
 };
 use crate::{
@@ -128,6 +129,7 @@ impl<'a> Compilation<'a> {
         let names: Vec<_> =
             self.kernels.manifest.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
         let ir = rewrite::finish(&linked, &names, self.target.is_opencl());
+        let ir = if self.target.is_opencl() { spir::legalized(&ir) } else { ir };
         let mut command = self.clang();
         command.args(UNOPTIMIZED).arg(self.write("image.ll", &ir)?);
         let mut image = self.produce(
@@ -186,8 +188,13 @@ impl<'a> Compilation<'a> {
             command.arg(format!("{ARCH}-unknown-linux-gnu"));
         } else {
             command.args([&format!("-D__{ARCH}__"), "-D__linux__", "-D__unix__", "-D_GNU_SOURCE"]);
+            // Clang would make these an instruction that the target lacks.
+            for name in ["modf", "modff"] {
+                command
+                    .args([format!("-fno-builtin-{name}"), format!("-D__builtin_{name}=::{name}")]);
+            }
             // Libraries that see this macro expect CUDA's language.
-            command.arg("-U__CUDA_ARCH__");
+            command.args(["-U__CUDA_ARCH__", "-D__builtin_ia32_pause()="]);
             // The target has no thread-local variables, which matters only if a kernel reaches one.
             command.args(["-Dthread_local=static", "-D__thread="]);
         }
@@ -212,6 +219,10 @@ impl<'a> Compilation<'a> {
             "-DEIGEN_NO_DEBUG",
             "-DEIGEN_NO_CPUID",
             "-DEIGEN_OPTIMIZATION_BARRIER(x)=",
+            // Above this size a product of fixed matrices would want a buffer.
+            "-DEIGEN_CACHEFRIENDLY_PRODUCT_THRESHOLD=1024",
+            // The cast gives the pointer its address space.
+            "-DEIGEN_ALLOCA(n)=((void*)(short*)__builtin_alloca(n))",
         ]);
         command.args(
             self.kernels.eigen_align.map(|align| format!("-DEIGEN_MAX_STATIC_ALIGN_BYTES={align}")),
@@ -219,9 +230,25 @@ impl<'a> Compilation<'a> {
         let is_portable = |flag: &OsString| {
             !HOST_ONLY.iter().any(|start| flag.as_bytes().starts_with(start.as_bytes()))
         };
-        command.args(clang::parsing_flags(self.flags, false).into_iter().filter(is_portable));
+        // Clang 15 knows the later standards by their provisional name only.
+        let renamed = |flag: OsString| match flag.to_str().and_then(|flag| flag.split_once("++")) {
+            Some((start, "23" | "26" | "2c"))
+                if start.starts_with("-std=") && self.target.is_opencl() =>
+            {
+                format!("{start}++2b").into()
+            }
+            _ => flag,
+        };
+        command.args(
+            clang::parsing_flags(self.flags, false).into_iter().filter(is_portable).map(renamed),
+        );
         // With errno, a mathematical function stays a call, which the library then defines.
-        command.args(["-fmath-errno", "-fno-threadsafe-statics"]);
+        command.args([
+            "-fmath-errno",
+            "-fno-threadsafe-statics",
+            "-fno-jump-tables",
+            "-U_GLIBCXX_ASSERTIONS",
+        ]);
         for folder in self.system_folders.iter().chain([&self.path("include")]) {
             command.arg("-idirafter").arg(folder);
         }
@@ -249,13 +276,25 @@ impl<'a> Compilation<'a> {
 
     /// The entry points with all that they reach, optimized.
     fn link(&self, debug: &str) -> Result<String, Diagnostics> {
-        self.bitcode("body", "hpvm_dc_run_", self.body(debug))?;
+        let body = self.bitcode("body", "hpvm_dc_run_", self.body(debug))?;
+        if let Some(error) = limits::long_double(&Module::parse(&body), self.target) {
+            return Err(error.into());
+        }
         let mut command = self.clang();
         command.args(if self.target.is_opencl() {
             ["-x", "cl", "-cl-std=CL2.0"]
         } else {
             ["-x", "c", "-std=c11"]
         });
+        command.args(UNOPTIMIZED).args(["-S", "-emit-llvm", "-fno-builtin", debug]);
+        let math = cuda::in_toolkit(self.flags, &["nvvm/libdevice/libdevice.10.bc"])
+            .filter(|_| !self.target.is_opencl());
+        for file in [self.path("body.bc"), self.path("library.bc")].into_iter().chain(math) {
+            command.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]).arg(file);
+        }
+        let text = self.produce(command.arg(self.path("entry.c")), "linked.ll")?;
+        let mut text = String::from_utf8_lossy(&text).into_owned();
+        let mut command = self.clang();
         command.args([
             "-O2",
             "-S",
@@ -263,14 +302,13 @@ impl<'a> Compilation<'a> {
             "-fno-builtin",
             "-fno-vectorize",
             "-fno-slp-vectorize",
-            debug,
         ]);
-        let math = cuda::in_toolkit(self.flags, &["nvvm/libdevice/libdevice.10.bc"])
-            .filter(|_| !self.target.is_opencl());
-        for file in [self.path("body.bc"), self.path("library.bc")].into_iter().chain(math) {
-            command.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]).arg(file);
+        if self.target.is_opencl() {
+            text = spir::with_native_widths(&text);
+            // A sum in closed form has one bit more than its terms.
+            command.args(["-mllvm", "-replexitval=never"]);
         }
-        let text = self.produce(command.arg(self.path("entry.c")), "linked.ll")?;
+        let text = self.produce(command.arg(self.write("linked.ll", text)?), "optimized.ll")?;
         Ok(String::from_utf8_lossy(&text).into())
     }
 
@@ -316,7 +354,11 @@ impl<'a> Compilation<'a> {
             ),
         );
         let failure = Diagnostic { notes: vec![(None, format!("it says:\n{}", lines.join("\n")))], ..failure }
-            .remedy("keep what only the host can compile, such as intrinsics and assembly, out of this file");
+            .remedy(if name.ends_with(".raw.ll") {
+ "the whole file must compile for the device: move the host's intrinsics and assembly, and what is too new for this clang, to another file"
+ } else {
+ "this is a fault of hetero-dc or of that tool; please report it with the source, and try another --target"
+ });
         Err(Diagnostics(self.layout_errors(&messages).unwrap_or_else(|| vec![failure])))
     }
 

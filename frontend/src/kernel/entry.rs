@@ -7,13 +7,7 @@ use super::{Target, source::Kernels};
 use hpvm_format::kernels::{Parameter, Value};
 use std::fmt::Write;
 
-/// Otherwise libstdc++ leaves most of `std::string` to its shared library.
-const BEFORE_SOURCE: &str = "#if __has_include(<bits/c++config.h>)
-#include <bits/c++config.h>
-#undef _GLIBCXX_EXTERN_TEMPLATE
-#define _GLIBCXX_EXTERN_TEMPLATE -1
-#endif
-";
+const BEFORE_SOURCE: &str = "#include <hpvm_dclib/detail/device_prelude.hpp>\n";
 
 const CALL: &str = "#include <utility>
 template <class... Hpvm, ::std::size_t... HpvmIndex>
@@ -24,7 +18,7 @@ __attribute__((always_inline)) inline void hpvm_dc_call(void (*hpvm_kernel)(Hpvm
 
 /// `include` is the line that includes the source.
 pub fn body(kernels: &Kernels, include: &[u8]) -> Vec<u8> {
-    let mut after = [&kernels.checks.code, CALL].concat();
+    let mut after = ["#include <hpvm_dclib.hpp>\n", &kernels.checks.code, CALL].concat();
     for (index, function) in kernels.functions.iter().enumerate() {
         let (name, count) = (&function.qualified_name, function.alignments.len());
         let _ = writeln!(
@@ -60,7 +54,7 @@ pub fn entries(kernels: &Kernels, target: &Target) -> String {
                 Parameter::Value(Value::Float(size)) => {
                     if size == 4 { "float" } else { "double" }.into()
                 }
-                Parameter::Value(Value::Struct(size)) => {
+                Parameter::Value(Value::Struct(size, _)) => {
                     let name = format!("struct hpvm_dc_value_{index}_{number}");
                     let _ = writeln!(
                         code,

@@ -4,6 +4,7 @@ use super::{
     Target,
     ir::{self, Callee, Module},
     locate::Locator,
+    spir,
 };
 use crate::{
     cuda,
@@ -47,6 +48,8 @@ enum Fault<'a> {
     Assertion,
     CallByPointer,
     Recursion,
+    Atomic,
+    OddInteger(u32),
     Variable(&'a str),
     Math(&'a str),
     Undefined(&'a str),
@@ -58,6 +61,28 @@ pub struct Finding<'a>(Fault<'a>, usize, &'a str);
 pub fn layout_differs(name: &str, target: &Target) -> Diagnostic {
     Diagnostic::error(Code::DeviceLayout, format!("`{name}` has another layout or type on {target} than on the host"))
         .remedy("give it one definition for both, without #if on the target, long double, or a flag such as -mms-bitfields")
+}
+
+/// A device would take it for `double`. Before optimization it still shows in the notes on aliasing.
+pub fn long_double(module: &Module, target: &Target) -> Option<Diagnostic> {
+    let (&ty, _) =
+        module.metadata.iter().find(|(_, text)| text.starts_with("!{!\"long double\","))?;
+    let is_access = |line: &&str| {
+        let tag = line
+            .split_once("!tbaa ")
+            .and_then(|(_, rest)| module.metadata.get(rest.split(',').next()?));
+        tag.is_some_and(|tag| tag.split(", ").nth(1) == Some(ty))
+    };
+    let users = module.functions.iter().filter(|function| function.body.iter().any(is_access));
+    // The standard library's own uses, as in its random numbers, need no more than a double has.
+    let name = users
+        .map(|function| function.name)
+        .find(|name| !["_ZSt", "_ZNSt", "_ZNKSt"].iter().any(|start| name.starts_with(start)))?;
+    let message = format!(
+        "a kernel for {target} cannot run `{}`: it computes with long double, which a device lacks",
+        demangled(name)
+    );
+    Some(Diagnostic::error(Code::DeviceCode, message).remedy("use double"))
 }
 
 fn demangled(name: &str) -> String {
@@ -78,6 +103,7 @@ fn fault_of<'a>(name: &'a str, is_called: bool) -> Fault<'a> {
         }
         _ if THROWERS.contains(&name) || name.contains("__throw_") => Fault::Exception,
         _ if name.contains("assert_fail") => Fault::Assertion,
+        _ if name.starts_with("__atomic_") => Fault::Atomic,
         _ if name.starts_with("__nv_") => Fault::Math(name.trim_start_matches("__nv_")),
         _ if is_called => Fault::Undefined(name),
         _ => Fault::Variable(name),
@@ -105,6 +131,11 @@ pub fn find<'a>(
             found.extend(missing.map(|name| {
                 Finding(fault_of(name, callee == Some(Callee::Named(name))), index, line)
             }));
+            let width = spir::odd_width(line).filter(|_| *target == Target::SpirV);
+            found.extend(width.map(|width| Finding(Fault::OddInteger(width), index, line)));
+            if target.is_opencl() && line.contains(" = alloca ") && line.contains(", i64 %") {
+                found.push(Finding(Fault::Allocation, index, line));
+            }
             match callee {
                 Some(Callee::Pointer) => found.push(Finding(Fault::CallByPointer, index, line)),
                 Some(Callee::Named(name))
@@ -186,7 +217,7 @@ fn explain(fault: &Fault, subject: &str, target: &Target) -> Diagnostic {
     let (cause, remedy) = match *fault {
         Fault::Allocation => (
             "allocates or frees memory".into(),
-            "size everything on the host, before the snapshot; in the kernel use references, std::array and fixed-size matrices, and Eigen's lazyProduct",
+            "size everything on the host, before the snapshot; in the kernel use references and std::array; of Eigen, small fixed sizes, lazyProduct, and solving for one vector",
         ),
         Fault::Exception => (
             "can throw an exception".into(),
@@ -200,6 +231,11 @@ fn explain(fault: &Fault, subject: &str, target: &Target) -> Diagnostic {
             "use a std::variant, a tag or a template; take a shared_ptr by reference",
         ),
         Fault::Recursion => ("is recursive".into(), "use a loop, with a fixed array as its stack"),
+        Fault::Atomic => ("has an atomic that OpenCL lacks".into(), "use one of 32 or 64 bits"),
+        Fault::OddInteger(bits) => (
+            format!("needs an integer of {bits} bits, which SPIR-V lacks"),
+            "do without __int128 and packed bit-fields, or use --target spir64",
+        ),
         Fault::Variable(name) => (
             format!("uses the host's variable `{}`", demangled(name)),
             "make it constexpr, pass it as an argument, or put it in the snapshot",

@@ -15,6 +15,7 @@ mod limits;
 mod locate;
 mod rewrite;
 mod source;
+mod spir;
 mod target;
 mod tools;
 

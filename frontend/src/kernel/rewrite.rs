@@ -138,50 +138,10 @@ pub fn finish(text: &str, names: &[&str], is_opencl: bool) -> String {
             _ if std::mem::take(&mut has_left) => "  ret void",
             _ => line,
         };
-        let line = renamed(line, names);
-        out += &if is_opencl { without_freeze(without_function_types(&line)) } else { line };
+        out += &renamed(line, names);
         out.push('\n');
     }
     out
-}
-
-/// Neither SPIR nor SPIR-V has `freeze`, which gives its operand if that is defined.
-fn without_freeze(line: String) -> String {
-    match line.split_once(" = freeze ").filter(|_| line.starts_with("  %")) {
-        Some((result, operand)) => {
-            let operand = operand.split(", !").next().unwrap_or(operand);
-            format!("{result} = select i1 true, {operand}, {operand}")
-        }
-        None => line,
-    }
-}
-
-/// SPIR-V has no pointers to functions, even as fields that no kernel reads, such as a control block's
-/// vtable pointer. Each becomes a pointer to the function's result.
-fn without_function_types(line: &str) -> String {
-    let (mut out, mut rest) = (String::new(), line);
-    while let Some(at) = rest.find([' ', '"']) {
-        // A name or a string may hold anything.
-        let end =
-            if rest[at..].starts_with('"') { at + ir::name_at(&rest[at..]).len() } else { at + 1 };
-        let after = ir::in_parentheses(&rest[at + 1..]).map(|inner| &rest[at + inner.len() + 3..]);
-        match after.filter(|after| {
-            end == at + 1 && (after.starts_with('*') || after.starts_with(" addrspace("))
-        }) {
-            Some(after) => {
-                out += &rest[..at];
-                if let Some(before) = out.strip_suffix("void") {
-                    out = format!("{before}i8");
-                }
-                rest = after;
-            }
-            None => {
-                out += &rest[..end];
-                rest = &rest[end..];
-            }
-        }
-    }
-    out + rest
 }
 
 /// Whatever has a kernel's name already is internal, and steps aside.
@@ -225,26 +185,6 @@ mod tests {
             ("@f = external global i32, align 4", None),
         ] {
             assert_eq!(as_declaration(definition).as_deref(), declaration);
-        }
-    }
-
-    #[test]
-    fn a_pointer_to_a_function_becomes_a_pointer_to_data() {
-        for (line, expected) in [
-            (
-                "%a = type { i32 (...)**, void (i8* (i8)*) addrspace(4)* }",
-                "%a = type { i32**, i8 addrspace(4)* }",
-            ),
-            (
-                "%\"f<int (int)*>\" = type { i8* (i1)* (i8)* }",
-                "%\"f<int (int)*>\" = type { i8*** }",
-            ),
-            ("  call void (i8*, ...) @f(i8* bitcast (i32* @x to i8*))", ""),
-        ] {
-            assert_eq!(
-                without_function_types(line),
-                if expected.is_empty() { line } else { expected }
-            );
         }
     }
 

@@ -209,7 +209,7 @@ fn value(plan: &Plan, id: LayoutId) -> Option<Value> {
                         | Kind::Record(_)
                 )
             };
-            root.reached.iter().all(is_plain).then_some(Value::Struct(size))
+            root.reached.iter().all(is_plain).then_some(Value::Struct(size, root.fingerprint))
         }
         _ => None,
     }

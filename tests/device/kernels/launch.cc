@@ -28,6 +28,14 @@ struct alignas(16) Settings {
   short steps[3];
 };
 
+namespace older {
+struct alignas(16) Settings {
+  short steps[3];
+  double scale;
+  char tag;
+};
+}  // namespace older
+
 enum class Mode : unsigned char { off, on };
 
 // Each is a name that OpenCL has, or that the image has twice.
@@ -133,6 +141,10 @@ void plain_arguments(const hpvm::DeviceProgram& program) {
   test::ok(program.launch("values", 2, hpvm::host_array(out, 2), hpvm::host_array(in, 2), true,
                           Mode::on, short{-3}, Settings{1, 10, {0, 0, 100}}, 1000UL << 40));
   CHECK(out[0] == 1108.5 && out[1] == 1118.25);
+
+  CHECK(test::fails(program.launch("values", 2, hpvm::host_array(out, 2), hpvm::host_array(in, 2),
+                                   true, Mode::on, short{-3}, older::Settings{}, 1UL),
+                    ErrorCode::invalid_argument, "argument 6 is struct32:"));
 
   std::vector<int> cells(7UL * 5 * 3 + 1, -1);
   int count = 0;

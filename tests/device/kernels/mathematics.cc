@@ -1,6 +1,7 @@
 // mathematics BUNDLE DEVICE: <cmath>, <complex> and Eigen give a kernel what they give the host.
 #include "check.hpp"
 
+#include <Eigen/Cholesky>
 #include <Eigen/Geometry>
 #include <algorithm>
 #include <array>
@@ -17,8 +18,11 @@ struct World {
 template <class Real>
 void functions(Real x, double* to) {
   const Real y = x + 1;
+  Real whole = 0;
+  int exponent = 0;
+  const Real fractions = std::modf(9 * y, &whole) + std::frexp(9 * y, &exponent);
   const Real all[] = {std::sin(x) + std::cos(y),
-                      std::tan(x),
+                      std::tan(x) + fractions + std::scalbn(whole, exponent),
                       std::asin(x) + std::acos(x),
                       std::atan(y) + std::atan2(x, y),
                       std::sinh(x) + std::cosh(y),
@@ -42,10 +46,13 @@ void functions(Real x, double* to) {
 HPVM_KERNEL void mathematics(HpvmBuf* buf, double x) {
   World& world = *use_on_device<World>(buf);
   world.wave = world.wave * world.wave / std::complex<double>(x, 1);
+  world.wave += std::sqrt(world.wave) / std::abs(std::exp(world.wave));
   functions(x, &world.real[0]);
   functions(static_cast<float>(x), &world.real[18]);
   const Eigen::Vector4f turned = world.turn.inverse() * Eigen::Vector4f(1, 2, 3, 1);
-  Eigen::Map<Eigen::Vector4d>(world.real.data() + 36) = turned.normalized().cast<double>();
+  const Eigen::Matrix4f square = world.turn * world.turn.transpose() * 2;
+  Eigen::Map<Eigen::Vector4d>(world.real.data() + 36) =
+      square.llt().solve(turned.normalized()).cast<double>();
   done_use_on_device(buf);
 }
 
@@ -61,7 +68,7 @@ int main(int argc, char** argv) {
 
   const auto result = on_device.view();
   const auto expected = on_host.view();
-  CHECK(std::abs(result->wave - expected->wave) < 1e-14 && result->wave != original.wave);
+  CHECK(std::abs(result->wave / expected->wave - 1.0) < 1e-13 && result->wave != original.wave);
   for (std::size_t i = 0; i < result->real.size(); ++i) {
     CHECK(expected->real[i] != 0);
     CHECK(std::abs(result->real[i] / expected->real[i] - 1) < (i < 18 ? 1e-13 : 1e-5));

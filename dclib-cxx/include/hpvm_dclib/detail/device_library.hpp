@@ -97,18 +97,40 @@ HPVM_DC_DEFINE(int, abs, int x) { return x < 0 ? -x : x; }
 HPVM_DC_DEFINE(long, labs, long x) { return x < 0 ? -x : x; }
 HPVM_DC_DEFINE(long, llabs, long x) { return hpvm_dc_labs(x); }
 
-#define HPVM_DC_COMPLEX(Real, multiply, divide)                               \
-  HPVM_DC_DEFINE(_Complex Real, multiply, Real a, Real b, Real c, Real d) {   \
-    return __builtin_complex(a * c - b * d, a * d + b * c);                   \
-  }                                                                           \
-  HPVM_DC_DEFINE(_Complex Real, divide, Real a, Real b, Real c, Real d) {     \
-    /* Scaling keeps the squares in range. */                                 \
-    const Real scale = (c < 0 ? -c : c) + (d < 0 ? -d : d);                   \
-    const Real x = c / scale, y = d / scale, norm = c * x + d * y;            \
-    return __builtin_complex((a * x + b * y) / norm, (b * x - a * y) / norm); \
+// A device's long double is a double. libstdc++'s random numbers take its logarithm.
+HPVM_DC_DEFINE(double, logl, double x) { return hpvm_dc_log(x); }
+
+#define HPVM_DC_PARTS(Real, f)                                                            \
+  HPVM_DC_DEFINE(Real, scalbn##f, Real x, int n) { return hpvm_dc_ldexp##f(x, n); }       \
+  HPVM_DC_DEFINE(Real, frexp##f, Real x, int* n) {                                        \
+    *n = x == 0 || !__builtin_isfinite(x) ? 0 : static_cast<int>(hpvm_dc_logb##f(x)) + 1; \
+    return hpvm_dc_ldexp##f(x, -*n);                                                      \
+  }                                                                                       \
+  HPVM_DC_DEFINE(Real, modf##f, Real x, Real* whole) {                                    \
+    *whole = __builtin_trunc##f(x);                                                       \
+    return __builtin_copysign##f(__builtin_isinf(x) ? 0 : x - *whole, x);                 \
   }
-HPVM_DC_COMPLEX(float, __mulsc3, __divsc3)
-HPVM_DC_COMPLEX(double, __muldc3, __divdc3)
+HPVM_DC_PARTS(float, f)
+HPVM_DC_PARTS(double, )
+
+#define HPVM_DC_COMPLEX(Real, f, multiply, divide)                              \
+  HPVM_DC_DEFINE(_Complex Real, multiply, Real a, Real b, Real c, Real d) {     \
+    return __builtin_complex(a * c - b * d, a * d + b * c);                     \
+  }                                                                             \
+  HPVM_DC_DEFINE(_Complex Real, divide, Real a, Real b, Real c, Real d) {       \
+    if (c == 0 && d == 0) {                                                     \
+      return __builtin_complex(a / c, b / c);                                   \
+    }                                                                           \
+    /* Dividing by the larger part keeps the squares in range. */               \
+    if (__builtin_fabs##f(c) < __builtin_fabs##f(d)) {                          \
+      const Real ratio = c / d, norm = c * ratio + d;                           \
+      return __builtin_complex((a * ratio + b) / norm, (b * ratio - a) / norm); \
+    }                                                                           \
+    const Real ratio = d / c, norm = d * ratio + c;                             \
+    return __builtin_complex((b * ratio + a) / norm, (b - a * ratio) / norm);   \
+  }
+HPVM_DC_COMPLEX(float, f, __mulsc3, __divsc3)
+HPVM_DC_COMPLEX(double, , __muldc3, __divdc3)
 
 // ---- Atomics, which clang leaves to a library on SPIR ----
 

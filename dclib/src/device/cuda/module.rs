@@ -6,7 +6,7 @@ use crate::{
     device::{
         Module, Shape, Source,
         driver::{terminated, text_of},
-        no_kernel,
+        group_for, no_kernel,
     },
     error::{Code, Error, Result},
     units::Address,
@@ -16,7 +16,6 @@ const ELF_MAGIC: &[u8] = b"\x7fELF";
 const FATBIN_MAGIC: &[u8] = &0xBA55_ED50_u32.to_le_bytes();
 const LOG_SIZE: usize = 64 << 10;
 const USUAL_BLOCK: usize = 256;
-const MAX_BLOCK: [usize; 3] = [1024, 1024, 64];
 const MAX_GRID: [usize; 3] = [(1 << 31) - 1, 65535, 65535];
 
 pub struct Loaded {
@@ -87,17 +86,6 @@ fn is_whole(binary: &[u8]) -> bool {
     end.is_some_and(|end| end <= binary.len() as u64)
 }
 
-/// A kernel has no way to know that it is past the count, so each side of a block divides its count.
-fn block_for(threads: [usize; 3], limit: usize) -> [usize; 3] {
-    let mut room = limit.max(1);
-    [0, 1, 2].map(|axis| {
-        let mut sides = (1..=room.min(MAX_BLOCK[axis])).rev();
-        let side = sides.find(|&side| threads[axis].is_multiple_of(side)).unwrap_or(1);
-        room /= side;
-        side
-    })
-}
-
 impl Loaded {
     pub fn new(on: &Stream, source: Source, log: &mut String) -> Result<Self> {
         let (Source::Ptx(bytes) | Source::Binary(bytes)) = source else {
@@ -165,7 +153,7 @@ impl Module for Loaded {
             let function = self.function(kernel)?;
             // SAFETY: the function is live, and the call gets room for its answer.
             let most = cu.get("size the launch", |to| unsafe { (cu.cuFuncGetAttribute)(to, api::MAX_THREADS_PER_BLOCK, function) })?;
-            let block = block_for(threads, USUAL_BLOCK.min(most as usize));
+            let block = group_for(threads, USUAL_BLOCK.min(most as usize));
             let grid = [0, 1, 2].map(|axis| threads[axis] / block[axis]);
             if grid.iter().zip(MAX_GRID).any(|(&blocks, most)| blocks > most) {
                 let message = format!("{threads:?} threads need {grid:?} blocks, and CUDA allows {MAX_GRID:?}; put the largest count first");
@@ -186,15 +174,6 @@ impl Module for Loaded {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn blocks_cover_the_threads_exactly() {
-        assert_eq!(block_for([1 << 20, 1, 1], 256), [256, 1, 1]);
-        assert_eq!(block_for([1000, 1, 1], 256), [250, 1, 1]);
-        assert_eq!(block_for([1009, 480, 1], 256), [1, 240, 1]);
-        assert_eq!(block_for([1, 1, 512], 256), [1, 1, 64]);
-        assert_eq!(block_for([8, 8, 8], 128), [8, 8, 2]);
-    }
 
     #[test]
     fn a_binary_that_is_cut_short_is_noticed() {

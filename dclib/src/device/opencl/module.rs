@@ -6,7 +6,7 @@ use super::{
     api::{self, Cl, NONE, Owned, check, create, query},
 };
 use crate::{
-    device::{Module, Shape, Source, driver::terminated, no_kernel},
+    device::{Module, Shape, Source, driver::terminated, group_for, no_kernel},
     error::{Code, Error, Result},
     units::Address,
 };
@@ -14,6 +14,8 @@ use std::ffi::CStr;
 
 const BITCODE_MAGIC: &[u8] = b"BC\xC0\xDE";
 const SPIRV_MAGIC: &[u8] = &0x0723_0203_u32.to_le_bytes();
+/// On a CPU a whole group's locals share one stack, which the driver's own choice of size overflows.
+const CPU_GROUP: usize = 32;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 macro_rules! header {
@@ -56,6 +58,7 @@ pub struct Built {
 pub struct Loaded {
     built: Built,
     queue: Owned,
+    device: Address,
 }
 
 impl Built {
@@ -247,7 +250,7 @@ impl Loaded {
         };
         // SAFETY: the queue is live.
         check(unsafe { (on.cl.clRetainCommandQueue)(on.queue.0) }, "use the queue")?;
-        Ok(Self { built, queue: Owned(on.queue.0, on.cl.clReleaseCommandQueue) })
+        Ok(Self { built, queue: Owned(on.queue.0, on.cl.clReleaseCommandQueue), device: on.device })
     }
 }
 
@@ -319,16 +322,31 @@ impl Module for Loaded {
     }
 
     fn run(&self, kernel: &str, threads: [usize; 3], arguments: &[&[u8]]) -> Result {
-        let dimensions = threads.iter().rposition(|&count| count > 1).map_or(1, |last| last + 1);
-        let cl = self.built.cl;
-        enqueue(
-            cl,
-            self.queue.0,
-            &self.built.kernel(kernel)?,
-            &threads[..dimensions],
-            None,
-            arguments,
+        let (cl, kernel) = (self.built.cl, self.built.kernel(kernel)?);
+        let required: [usize; 3] = query!(
+            number,
+            cl.clGetKernelWorkGroupInfo,
+            kernel.0,
+            self.device,
+            api::KERNEL_COMPILE_WORK_GROUP_SIZE
         )?;
+        let most: usize = query!(
+            number,
+            cl.clGetKernelWorkGroupInfo,
+            kernel.0,
+            self.device,
+            api::KERNEL_WORK_GROUP_SIZE
+        )?;
+        let kind: u64 = query!(number, cl.clGetDeviceInfo, self.device, api::DEVICE_TYPE)?;
+        let group = match required {
+            [0, ..] => {
+                (kind & api::DEVICE_TYPE_GPU == 0).then(|| group_for(threads, CPU_GROUP.min(most)))
+            }
+            _ => Some(required),
+        };
+        let dimensions = threads.iter().rposition(|&count| count > 1).map_or(1, |last| last + 1);
+        let group = group.as_ref().map(|group| &group[..dimensions]);
+        enqueue(cl, self.queue.0, &kernel, &threads[..dimensions], group, arguments)?;
         // SAFETY: the queue is live.
         check(unsafe { (cl.clFinish)(self.queue.0) }, "finish the kernel")
     }
