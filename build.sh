@@ -24,7 +24,7 @@ usage: ./build.sh COMMAND
   test-gpu          run the CUDA cases on this machine's GPU
   test-gpu --pack FOLDER   or only build them, for another machine
   install PREFIX    install bin/hetero-dc, include/ and lib/ under PREFIX
-  bench [WORKLOAD]  time snapshots beside cereal and memcpy, and an upload to OpenCL
+  bench [PART...]   time snapshots beside other serializers; docs/performance.md has the parts
   memcheck          run the Rust unit tests under valgrind
   fuzz [FLAG...]    fuzz the validator for 30 minutes, or as these libFuzzer flags say
   fuzz bundle ...   the same for the reader of bundles
@@ -66,10 +66,11 @@ install_operators() {
 }
 
 install_into() {
-  local prefix=$1 module version
-  run_cargo build --release --locked --quiet -p hetero-dc -p dclib
+  local prefix=$1 module version work
+  run_cargo build --profile tool --locked --quiet -p hetero-dc
+  run_cargo build --release --locked --quiet -p dclib
   mkdir -p "$prefix/lib/pkgconfig" || fail "cannot write to $prefix; choose another PREFIX"
-  install -C -D "$TARGET/release/hetero-dc" "$prefix/bin/hetero-dc"
+  install -C -D "$TARGET/tool/hetero-dc" "$prefix/bin/hetero-dc"
   install -C -m 644 "$TARGET/release/libdclib.a" "$prefix/lib/libdclib.a"
   install -C "$TARGET/release/libdclib.so" "$prefix/lib/libdclib.so.1"
   ln -sf libdclib.so.1 "$prefix/lib/libdclib.so"
@@ -78,7 +79,10 @@ install_into() {
   install_tree "$ROOT/eigen-patch" "$prefix/include/hpvm-eigen-patch"
   version=$("$prefix/bin/hetero-dc" --version)
   for module in "$ROOT"/dclib-cxx/pkgconfig/*.pc.in; do
-    sed "s/@VERSION@/${version##* }/g" "$module" >"$prefix/lib/pkgconfig/$(basename "$module" .in)"
+    work=$(mktemp)
+    sed "s/@VERSION@/${version##* }/g" "$module" >"$work"
+    install -C -m 644 "$work" "$prefix/lib/pkgconfig/$(basename "$module" .in)"
+    rm "$work"
   done
 }
 
@@ -105,19 +109,6 @@ demo() {
   "$TARGET/demo/send" | "$TARGET/demo/receive"
 }
 
-bench() {
-  require_packages "${BENCH_PACKAGES[@]}"
-  install_into "$STAGE"
-  if [[ ${1:-} != upload ]]; then
-    build_program "$ROOT/bench/bench.cc" "$TARGET/bench/bench" -O2 -DNDEBUG
-    "$TARGET/bench/bench" "$@"
-  fi
-  if [[ ${1:-upload} == upload ]]; then
-    build_program "$ROOT/bench/upload.cc" "$TARGET/bench/upload" -O2 -DNDEBUG -Wl,--no-as-needed -lOpenCL
-    "$TARGET/bench/upload"
-  fi
-}
-
 case ${1:-} in
 demo) demo ;;
 test)
@@ -136,7 +127,11 @@ install)
   require_packages "${BUILD_PACKAGES[@]}"
   install_into "$(realpath -m -- "$2")"
   ;;
-bench) bench "${@:2}" ;;
+bench)
+  # shellcheck source=scripts/bench.sh
+  source "$ROOT/scripts/bench.sh"
+  bench "${@:2}"
+  ;;
 memcheck)
   require_packages "${TEST_PACKAGES[@]}"
   run_cargo test --locked --workspace --lib --config \

@@ -2,23 +2,33 @@
 #ifndef BENCH_TIMING_HPP
 #define BENCH_TIMING_HPP
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <limits>
+#include <string>
 
 namespace bench {
+
+template <class Work>
+double milliseconds_of(Work work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
+}
 
 class Best {
  public:
   template <class Work>
   void time(Work work) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
-    milliseconds_ = std::min(milliseconds_, took.count());
+    add(milliseconds_of(work));
   }
+  void add(double milliseconds) { milliseconds_ = std::min(milliseconds_, milliseconds); }
   double milliseconds() const { return milliseconds_; }
 
  private:
@@ -31,6 +41,32 @@ inline void require(bool holds, const char* workload, const char* what) {
     std::exit(1);
   }
 }
+
+// Makes malloc keep what is freed, so that nothing pays for page faults after its first round.
+inline void keep_freed_memory() {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+}
+
+// glibc merges freed blocks at the next large request, which would bill one contender for
+// another's.
+inline void settle() {
+  void* volatile block = std::malloc(1 << 20);
+  std::free(block);
+}
+
+// In bytes. `field` is "VmRSS:" for now, or "VmHWM:" for the peak.
+inline double resident(const std::string& field) {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != field) {
+  }
+  double kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes * 1024;
+}
+
+inline void reset_peak() { std::ofstream("/proc/self/clear_refs") << "5"; }
 
 }  // namespace bench
 

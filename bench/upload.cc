@@ -1,7 +1,6 @@
 // Times a linked list's way to an OpenCL device: as a snapshot, and node by node.
 #define CL_TARGET_OPENCL_VERSION 200
 #include <CL/cl.h>
-#include <malloc.h>
 
 #include <hpvm_dclib.hpp>
 #include <random>
@@ -125,9 +124,7 @@ struct Contest {
 }  // namespace
 
 int main() {
-  // malloc keeps what is freed, so no side pays for page faults after its first round.
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, -1);
+  bench::keep_freed_memory();
 
   cl_platform_id platform = nullptr;
   cl_device_id device = nullptr;

@@ -14,13 +14,16 @@ in_parallel() {
 run_cargo fmt --check
 run_cargo check --locked --quiet --workspace
 run_cargo clippy --locked --quiet --workspace --all-targets -- -D warnings
-shellcheck --external-sources --check-sourced build.sh .ci/run tests/cuda/run
+shellcheck --external-sources --check-sourced build.sh .ci/run tests/cuda/run bench/build_times.sh
 tracked '*.h' '*.hpp' '*.c' '*.cc' '*.cu' '*.cuh' '*.cl' |
   xargs -0 "clang-format-$LLVM" --dry-run --Werror
 
+# shellcheck source=scripts/bench.sh
+source "$ROOT/scripts/bench.sh"
+generate_schemas
 read -ra others < <(pkg-config --cflags-only-I eigen3 mpi-c)
 includes=(-Idclib-cxx/include -Itests/support -Ieigen-patch "${others[@]/#-I/-isystem}"
-  "-isystem$CUDA_PATH/include" -DOMPI_SKIP_MPICXX)
+  "-isystem$CUDA_PATH/include" "-isystem$BENCH_WORK" -DOMPI_SKIP_MPICXX)
 strict=(-fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror "${includes[@]}")
 for compiler in g++ "clang++-$LLVM"; do
   for standard in c++17 c++23; do

@@ -5,7 +5,8 @@ readonly LLVM=22
 readonly BUILD_PACKAGES=(g++ pkg-config "libclang1-$LLVM" "libclang-common-$LLVM-dev")
 readonly DEMO_PACKAGES=("${BUILD_PACKAGES[@]}" libeigen3-dev)
 readonly OPENCL_PACKAGES=(pocl-opencl-icd ocl-icd-opencl-dev)
-readonly BENCH_PACKAGES=("${DEMO_PACKAGES[@]}" "${OPENCL_PACKAGES[@]}" libcereal-dev)
+readonly BENCH_PACKAGES=("${DEMO_PACKAGES[@]}" "${OPENCL_PACKAGES[@]}" "clang-$LLVM" libcereal-dev
+  libboost-serialization-dev libflatbuffers-dev flatbuffers-compiler libcapnp-dev capnproto)
 readonly FUZZ_PACKAGES=("${BUILD_PACKAGES[@]}" "clang-$LLVM" "libclang-rt-$LLVM-dev"
   "libc++-$LLVM-dev" "libc++abi-$LLVM-dev")
 # libclang 19 is there to be refused, and LLVM 19's tools to exchange bundles with.
@@ -13,7 +14,7 @@ readonly TEST_PACKAGES=("${FUZZ_PACKAGES[@]}" "${OPENCL_PACKAGES[@]}" libeigen3-
   valgrind patch git libopenmpi-dev openmpi-bin clang-15 llvm-spirv-15 oclgrind clang-19
   clang-tools-19 "clang-tools-$LLVM" "llvm-$LLVM" "lld-$LLVM")
 readonly GPU_PACKAGES=("${DEMO_PACKAGES[@]}" "clang-$LLVM")
-readonly LINT_PACKAGES=("${BENCH_PACKAGES[@]}" "clang-$LLVM" "clang-format-$LLVM"
+readonly LINT_PACKAGES=("${BENCH_PACKAGES[@]}" "clang-format-$LLVM"
   "clang-tidy-$LLVM" shellcheck git libopenmpi-dev)
 
 # Installs those of the given packages that are missing, and says which.

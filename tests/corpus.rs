@@ -1,4 +1,5 @@
-//! Runs each file of `cases/` under both compilers, with both standard libraries, and by both flows.
+//! Runs each file of `cases/` under both compilers and with both standard libraries. The flows take
+//! turns; `ALL_WAYS=1` runs every case in all four ways.
 //!
 //! A case is a program that must exit with 0 and print no warning. Comments at its top may say:
 //!
@@ -93,7 +94,9 @@ impl Case {
         let sanitizers =
             if way.is_sanitized && !self.has("no sanitizer") { SANITIZERS } else { "" };
         let flags = [way.flags, sanitizers, flags].into_iter().flat_map(str::split_whitespace);
-        let build = Build::new(way.compiler, way.flow, &module);
+        let mut build = Build::new(way.compiler, way.flow, &module);
+        // It links the sanitizers in a third of the time.
+        build.libraries.extend(way.is_sanitized.then(|| "-fuse-ld=lld".into()));
         if self.is_c() { build.for_c() } else { build }.with(flags)
     }
 
@@ -150,8 +153,18 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
         }
     };
     let chosen = case.directives("ways").pop();
+    let turn: usize = name.bytes().map(usize::from).sum();
+    let is_its_turn = |way: &Way| match way.name {
+        _ if is_error || env::var_os("ALL_WAYS").is_some() => true,
+        "gcc::source" => turn.is_multiple_of(2) || case.has("valgrind"),
+        "gcc::in_place" => !turn.is_multiple_of(2),
+        "clang::source" => turn.is_multiple_of(3) || case.is_c(),
+        _ => true,
+    };
     let is_chosen = |way: &Way| {
-        chosen.as_ref().is_none_or(|names| names.split(' ').any(|name| name == way.name))
+        chosen
+            .as_ref()
+            .map_or(is_its_turn(way), |names| names.split(' ').any(|name| name == way.name))
     };
     let ways = WAYS.into_iter().filter(is_apt).filter(is_chosen);
     let runs = ways.flat_map(|way| variants.iter().map(move |flags| (way, flags.clone())));

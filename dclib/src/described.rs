@@ -2,18 +2,24 @@
 #![allow(unsafe_code)]
 
 use crate::{
+    abi,
     error::{Code, Error, Result},
     schema::Type,
     units::Address,
 };
 use hpvm_format::{
+    WORD,
     header::MAX_SCHEMA_SIZE,
-    schema::{self as stored, Description, Kind, Schema, TypeId},
+    schema::{self as stored, Description, Kind, Record, Rule, Schema, TypeId},
 };
 use std::{
+    collections::HashSet,
     ffi::c_void,
     sync::atomic::{AtomicPtr, Ordering},
 };
+
+/// What the widest vector instructions need of an array of numbers.
+pub const MAX_STORAGE_ALIGN: usize = 64;
 
 /// The same for all of one file's entries for a type, and different for the types of a library that is loaded anew.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,6 +34,9 @@ pub struct Described {
     pub keeps_origin: bool,
     /// A pointer may lead to something that the root lies in.
     pub may_be_a_part: bool,
+    /// If it owns all that it reaches, and copying that needs nothing but the buffer: the largest
+    /// alignment that any part of it is given there.
+    pub piece_align: Option<usize>,
 }
 
 /// Gives what `slot` points to, which `make` fills in once and for good.
@@ -91,6 +100,7 @@ impl Type {
             let own = file.extract(&[id]).description.schema;
             Ok(Described {
                 bytes: describe(&[self])?,
+                piece_align: piece_align(self),
                 keeps_origin: own.root_is_known_by_allocation(),
                 may_be_a_part: own
                     .types
@@ -105,6 +115,40 @@ impl Type {
         // SAFETY: the state is static.
         unsafe { once(&raw mut (*self.raw().state).described, make) }
     }
+}
+
+fn piece_align(root: Type) -> Option<usize> {
+    let (mut pending, mut seen, mut align) = (vec![root], HashSet::new(), WORD);
+    while let Some(ty) = pending.pop() {
+        align = align.max(match ty.kind() {
+            abi::HPVM_DC_POINTER
+            | abi::HPVM_DC_CODE_POINTER
+            | abi::HPVM_DC_VTABLE_POINTER
+            | abi::HPVM_DC_UNKNOWN
+            | abi::HPVM_DC_PATH
+            | abi::HPVM_DC_SHARED_COUNT
+            | abi::HPVM_DC_WEAK_COUNT => return None,
+            abi::HPVM_DC_STORAGE => MAX_STORAGE_ALIGN,
+            _ => ty.align(),
+        });
+        let calls_back = ty.binding().is_some_and(|own| {
+            own.hook.is_some() || own.less.is_some() || own.hash.is_some() || own.extent.is_some()
+        });
+        let is_packed = ty.members().any(|member| {
+            member.ty.needs_fixup() && (member.offset % WORD != 0 || ty.size() % WORD != 0)
+        });
+        // Its gaps are cleared as soon as its arrays have been met.
+        let is_sparse = matches!(
+            ty.stored().ok()?.kind,
+            Kind::Record(Record { rule: Some(Rule::Sparse(_)), .. })
+        );
+        if calls_back || is_packed || is_sparse {
+            return None;
+        }
+        let parts = ty.members().map(|member| member.ty).chain(ty.element());
+        pending.extend(parts.filter(|part| seen.insert(part.entry())));
+    }
+    Some(align)
 }
 
 /// The encoded description of these types, which may come from several files.

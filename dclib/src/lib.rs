@@ -1,6 +1,7 @@
 //! libdclib. Each layer uses only those listed before it:
 //!
-//! 1. `os`, `abi`, `units`, `error`: system calls, the C header's types, small shared types
+//! 1. `os`, `abi`, `units`, `error`: system calls, the C header's types, small shared types;
+//!    `threads`: helpers for large snapshots; `shift`: the inner loop of relocation
 //! 2. `heap`: the tracked heap; `schema`, `described`: generated type tables, and their stored form;
 //!    `live`, `literals`: where snapshots and constant text lie; `trees`: red-black links
 //! 3. `classes`, `vtables`: vtables across processes; `buffer`: a snapshot's memory; `accept`:
@@ -33,7 +34,9 @@ mod os;
 mod relocate;
 mod restore;
 mod schema;
+mod shift;
 mod snapshot;
+mod threads;
 mod trees;
 mod units;
 mod vtables;

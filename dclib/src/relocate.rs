@@ -9,6 +9,8 @@ use crate::{
     live,
     os::lock::{Lock, survive_forks},
     schema::Root,
+    shift::Shift,
+    threads,
     units::{Address, Offset},
     vtables,
 };
@@ -21,10 +23,17 @@ use hpvm_format::{
 use std::{
     mem::offset_of,
     ops::Range,
-    sync::atomic::{AtomicU32, Ordering},
+    sync::{
+        Mutex,
+        atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering},
+    },
 };
 
 const BUSY: u32 = 1 << 31;
+const HEADER_WORDS: usize = HEADER_SIZE / WORD;
+
+/// Fingerprints of roots in which no use can make a pointer appear, each at its own remainder.
+static SETTLED: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 
 macro_rules! same_offsets {
     ($($field:ident),*) => {
@@ -106,6 +115,7 @@ impl Landed {
     /// # Safety
     /// `start` is null or points to a header's worth of bytes; if those are a snapshot's header,
     /// all of the snapshot follows, writable.
+    #[inline(always)]
     pub unsafe fn at(start: Address) -> Result<Self> {
         if start.is_null() {
             return Err(Error::new(
@@ -160,6 +170,7 @@ impl Landed {
     }
 
     /// Starts a use, and gives the root's address.
+    #[inline(always)]
     pub fn begin_use(&self, root: Root) -> Result<Address> {
         if self.header.fingerprint != root.fingerprint() {
             return Err(accept::wrong_type(&self.image(), root));
@@ -182,6 +193,7 @@ impl Landed {
         Ok(self.start + self.header.root as usize)
     }
 
+    #[inline(always)]
     pub fn end_use(&self) -> Result {
         self.locked(|uses| {
             if uses == 0 || self.base() != self.start {
@@ -199,10 +211,27 @@ impl Landed {
     }
 
     /// The bitmap has only the pointers that were live when the snapshot was taken.
+    #[inline]
     pub fn check_no_new_pointer(&self) -> Result {
+        let Header { fingerprint, blocks, classes, .. } = self.header;
+        // With no other block or class, the root's fingerprint covers all the types.
+        let settled = Some(&SETTLED[fingerprint as usize % SETTLED.len()])
+            .filter(|_| (blocks, classes) == (1, 0));
+        if settled.is_some_and(|own| own.load(Ordering::Relaxed) == fingerprint) {
+            return Ok(());
+        }
+        self.look_for_new_pointer(settled)
+    }
+
+    #[inline(never)]
+    fn look_for_new_pointer(&self, settled: Option<&AtomicU64>) -> Result {
         let image =
             Image { header: Header { base: self.base().0 as u64, ..self.header }, ..self.image() };
-        let Some(slot) = Known::of(&image)?.checker.unlisted_pointer(&image) else { return Ok(()) };
+        let checker = &Known::of(&image)?.checker;
+        if let Some(own) = settled.filter(|_| !checker.has_changing_slots) {
+            own.store(self.header.fingerprint, Ordering::Relaxed);
+        }
+        let Some(slot) = checker.unlisted_pointer(&image) else { return Ok(()) };
         Err(Error::new(
             Code::EscapedPointer,
             format!(
@@ -214,6 +243,7 @@ impl Landed {
     }
 
     /// Runs `work` alone on the count of uses.
+    #[inline(always)]
     fn locked(&self, work: impl FnOnce(u32) -> Result<u32>) -> Result {
         // SAFETY: the header is aligned, and this field is only used atomically.
         let word = unsafe { AtomicU32::from_ptr(&raw mut (*self.start.pointer::<Header>()).uses) };
@@ -298,8 +328,11 @@ impl Landed {
 
     /// Makes the pointers assume that the buffer lies at `new`, and at null clears its vtable
     /// pointers. No other thread may be using it.
+    #[inline(always)]
     pub fn rebase(&self, new: Address) -> Result {
-        self.set_vtables(!new.is_null())?;
+        if self.header.symbols > 0 {
+            self.set_vtables(!new.is_null())?;
+        }
         self.move_pointers(new)
     }
 
@@ -309,13 +342,15 @@ impl Landed {
         self.move_pointers(new)
     }
 
+    #[inline(always)]
     fn move_pointers(&self, new: Address) -> Result {
         let (old, parts) = (self.base(), self.header.parts());
         self.drop_checksum();
         // SAFETY: the header is aligned, and no other thread is using it.
         unsafe { (*self.start.pointer::<Header>()).base = new.0 as u64 };
         let (bitmap, unaligned) = (self.table(parts.bitmap), self.table(parts.unaligned_slots));
-        shift(self.objects(), bitmap, unaligned, old, new).map_err(|slot| self.escaped(slot))
+        shift(bytemuck::cast_slice_mut(self.objects()), bitmap, unaligned, old, new)
+            .map_err(|slot| self.escaped(slot))
     }
 
     #[cold]
@@ -342,33 +377,54 @@ fn slot(objects: &mut [u8], at: usize) -> Option<&mut [u8; WORD]> {
 
 /// Moves every non-null slot from `old` to `new`. `objects` starts after the header. Fails with the
 /// first slot that is out of bounds or points out of bounds.
+#[inline]
 fn shift(
-    objects: &mut [u8],
+    objects: &mut [u64],
     bitmap: &[u64],
     unaligned: &[u64],
     old: Address,
     new: Address,
 ) -> std::result::Result<(), Offset> {
-    let (first, len, delta) = (old + HEADER_SIZE, objects.len(), new - old);
-    let mut shift_slot = |at: usize| {
-        let slot = slot(objects, at).ok_or(Offset(at))?;
-        let target = Address(usize::from_ne_bytes(*slot));
-        // Null and non-null slots mix unpredictably, so this has no branch on which it is.
-        let live = usize::from(!target.is_null()).wrapping_neg();
-        if (target - first) & live > len {
-            return Err(Offset(at));
-        }
-        *slot = (target + (delta & live)).0.to_ne_bytes();
-        Ok(())
-    };
-    for (index, &word) in bitmap.iter().enumerate() {
-        let mut bits = word;
-        while bits != 0 {
-            shift_slot(index * BYTES_PER_BITMAP_WORD + bits.trailing_zeros() as usize * WORD)?;
-            bits &= bits - 1;
-        }
+    let (first, len) = ((old + HEADER_SIZE).0 as u64, size_of_val(objects) as u64);
+    let shift = Shift { first, len, delta: (new - old) as u64 };
+    let Some((&marks, bitmap)) = bitmap.split_first() else { return Ok(()) };
+    // The bitmap's first word covers the header too.
+    let (near, far) = objects.split_at_mut(objects.len().min(64 - HEADER_WORDS));
+    let strays =
+        shift.marked(near, marks >> HEADER_WORDS) << HEADER_WORDS | marks % (1 << HEADER_WORDS);
+    if strays != 0 {
+        return Err(Offset(strays.trailing_zeros() as usize * WORD));
     }
-    unaligned.iter().try_for_each(|&at| shift_slot(at as usize))
+    if let Some(index) = (!bitmap.is_empty()).then(|| first_stray(shift, far, bitmap)).flatten() {
+        return Err(Offset(BYTES_PER_BITMAP_WORD + index * WORD));
+    }
+    unaligned.iter().try_for_each(|&at| {
+        let slot =
+            slot(bytemuck::cast_slice_mut(objects), at as usize).ok_or(Offset(at as usize))?;
+        let mut pointer = u64::from_ne_bytes(*slot);
+        let is_inside = shift.one(&mut pointer);
+        *slot = pointer.to_ne_bytes();
+        if is_inside { Ok(()) } else { Err(Offset(at as usize)) }
+    })
+}
+
+/// Shifts them all, on as many threads as they are worth.
+#[inline(never)]
+fn first_stray(shift: Shift, words: &mut [u64], bitmap: &[u64]) -> Option<usize> {
+    const SHARE: usize = 1024;
+    let (first, count) = (AtomicUsize::new(usize::MAX), threads::count_for(size_of_val(words) / 2));
+    let run = |(number, (words, bitmap)): (usize, (&mut [u64], &[u64]))| {
+        shift.all(words, bitmap, |index, _| {
+            _ = first.fetch_min(number * SHARE * 64 + index, Ordering::Relaxed)
+        });
+    };
+    if count == 1 {
+        run((0, (words, bitmap)));
+    } else {
+        let shares = Mutex::new(words.chunks_mut(SHARE * 64).zip(bitmap.chunks(SHARE)).enumerate());
+        threads::share(count, || std::iter::from_fn(|| shares.lock().ok()?.next()).for_each(run));
+    }
+    Some(first.into_inner()).filter(|&index| index != usize::MAX)
 }
 
 #[cfg(test)]
@@ -377,29 +433,25 @@ mod tests {
 
     const FIRST_SLOT: u64 = 1 << (HEADER_SIZE / WORD);
 
-    fn bytes(words: &[usize]) -> Vec<u8> {
-        words.iter().flat_map(|word| word.to_ne_bytes()).collect()
-    }
-
     #[test]
     fn only_marked_non_null_slots_move() {
-        let mut objects = bytes(&[136, 0, 136, 160]);
+        let mut objects = [136, 0, 136, 160];
         shift(&mut objects, &[FIRST_SLOT * 0b1011], &[], Address(0), Address(4096)).unwrap();
-        assert_eq!(objects, bytes(&[4232, 0, 136, 4256]));
+        assert_eq!(objects, [4232, 0, 136, 4256]);
         shift(&mut objects, &[FIRST_SLOT * 0b1011], &[], Address(4096), Address(0)).unwrap();
-        assert_eq!(objects, bytes(&[136, 0, 136, 160]));
+        assert_eq!(objects, [136, 0, 136, 160]);
     }
 
     #[test]
     fn unaligned_slots_move() {
-        let mut objects = bytes(&[130 << 8, 0]);
+        let mut objects = [130 << 8, 0];
         shift(&mut objects, &[0], &[129], Address(0), Address(1000)).unwrap();
-        assert_eq!(objects, bytes(&[1130 << 8, 0]));
+        assert_eq!(objects, [1130 << 8, 0]);
     }
 
     #[test]
     fn slots_and_targets_outside_the_objects_are_refused() {
-        let run = |value, bits| shift(&mut bytes(&[value]), &[bits], &[], Address(0), Address(64));
+        let run = |value, bits| shift(&mut [value], &[bits], &[], Address(0), Address(64));
         assert_eq!(run(137, FIRST_SLOT), Err(Offset(128)));
         assert_eq!(run(8, FIRST_SLOT), Err(Offset(128)));
         assert_eq!(run(0, FIRST_SLOT * 2), Err(Offset(136)));

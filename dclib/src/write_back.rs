@@ -9,7 +9,7 @@ use crate::{
     error::{Code, Error, Result, TryGrow},
     literals,
     schema::Root,
-    snapshot::{self, Copied},
+    snapshot::{self, Copied, Order},
     units::Address,
 };
 use hpvm_format::{
@@ -62,7 +62,18 @@ pub unsafe fn write_back(changed: &Image, object: Address, root: Root) -> Result
     if changed.header.fingerprint != root.fingerprint() {
         return Err(accept::wrong_type(changed, root));
     }
-    let (buffer, parts) = snapshot::trace(object, root)?;
+    // SAFETY: the caller's promise.
+    let attempt = |order| unsafe { write_back_in(order, changed, object, root) };
+    attempt(Order::InPieces).or_else(|first| match first.code() {
+        Code::ShapeChanged => attempt(Order::Undivided).map_err(|_| first),
+        _ => Err(first),
+    })
+}
+
+/// # Safety
+/// As for `write_back`.
+unsafe fn write_back_in(order: Order, changed: &Image, object: Address, root: Root) -> Result {
+    let (buffer, parts) = snapshot::trace(object, root, order)?;
     // SAFETY: the buffer has just been written, and holds a snapshot.
     let fresh = Image::new(unsafe { buffer.bytes().bytes(buffer.capacity()) })?;
     let checker = &Known::of(&fresh)?.checker;

@@ -77,6 +77,13 @@ fn stored_matrices_and_c_structs_open() {
 }
 
 #[test]
+fn a_stored_snapshot_whose_parts_lie_in_another_order_is_written_back() {
+    let build = Build::new(GCC, Flow::Source, "dclib");
+    let new = check_stored(&build.program(&source("names.cc")), "names.hpvm");
+    assert!(new != fs::read(golden("format-1/names.hpvm")).unwrap());
+}
+
+#[test]
 fn a_changed_type_is_refused_with_the_first_field_that_differs() {
     const TYPES: &str = "struct Material { float shine; int kind; unsigned bits : 3; enum { MATT, GLOSSY } finish; };\n\
         struct Mesh { int count; short* indexes HPVM_COUNT(count); struct Material* material; };\n\

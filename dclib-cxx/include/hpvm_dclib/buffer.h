@@ -105,4 +105,16 @@ typedef struct hpvm_error {
   char message[1020];
 } hpvm_error;
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* How many threads may share the writing or the relocation of one large snapshot, in the whole
+   process. It starts as one, and zero is one for each processor. The bytes do not depend on it. */
+void hpvm_set_threads(uint32_t count);
+
+#ifdef __cplusplus
+}
+#endif
+
 #endif

@@ -24,6 +24,9 @@ struct Options {
   Untracked untracked = Untracked::keep;
 };
 
+// See hpvm_set_threads.
+inline void set_threads(unsigned count) noexcept { hpvm_set_threads(count); }
+
 // One use of a snapshot, which ends with this object. The snapshot's bytes must outlive it.
 template <class T>
 class View {

@@ -64,6 +64,11 @@ unsafe extern "C" fn hpvm_dc_snapshot_v2(
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn hpvm_set_threads(count: u32) {
+    crate::threads::allow(count as usize);
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_release(buf: *mut HpvmBuf) {
     if !buf.is_null() {
         // SAFETY: libdclib made it, and its owner gives it up.

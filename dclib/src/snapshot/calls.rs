@@ -7,7 +7,7 @@
 use super::{Pass, output::Task, ring::Ring};
 use crate::{
     abi,
-    error::Result,
+    error::{Result, TryGrow},
     os::{modules::has_address_sanitizer, prefetch},
     schema::Type,
     units::{Address, Offset},
@@ -69,10 +69,14 @@ impl Pass {
         self.callbacks_result()
     }
 
-    /// Runs a task now or, if that could recurse, from the worklist.
+    /// Runs a task now or, if that could recurse or it is to be cut up, from the worklist.
     #[inline]
     pub(super) fn fill(&mut self, task: Task) -> Result {
-        if task.ty.is(abi::HPVM_DC_DEFERRED) { self.out.push_task(task) } else { self.run(task) }
+        if task.ty.is(abi::HPVM_DC_DEFERRED) || self.out.is_large(task) {
+            self.out.push_task(task)
+        } else {
+            self.run(task)
+        }
     }
 
     /// Writes the pointers of objects whose other bytes are already in the buffer.
@@ -88,21 +92,40 @@ impl Pass {
     /// Runs tasks until only `floor` are left.
     #[inline]
     pub(super) fn run_tasks(&mut self, floor: usize) -> Result {
+        self.work_off(floor, usize::MAX)
+    }
+
+    /// Runs tasks until none is left, or the buffer has passed `limit` bytes.
+    pub(super) fn run_tasks_within(&mut self, limit: usize) -> Result {
+        self.work_off(0, limit)
+    }
+
+    #[inline]
+    fn work_off(&mut self, floor: usize, limit: usize) -> Result {
         // A lone task has nothing to overlap with, so chains and small messages skip the ring.
-        while let Some(task) = self.out.pop_task(floor) {
+        while self.out.used() <= limit
+            && let Some(task) = self.out.pop_task(floor)
+        {
             if self.out.task_count() > floor {
-                return self.run_tasks_prefetching(task, floor);
+                return self.work_off_prefetching(task, floor, limit);
             }
-            self.run(task)?;
+            self.run_unless_large(task)?;
         }
         Ok(())
     }
 
-    fn run_tasks_prefetching(&mut self, first: Task, floor: usize) -> Result {
+    #[inline(always)]
+    fn run_unless_large(&mut self, task: Task) -> Result {
+        if self.out.is_large(task) { self.large.try_push(task) } else { self.run(task) }
+    }
+
+    fn work_off_prefetching(&mut self, first: Task, floor: usize, limit: usize) -> Result {
         let mut ring = Ring::starting_with(first);
         while let Some(task) = ring.pop() {
-            self.run(task)?;
+            self.run_unless_large(task)?;
+            // Past the limit, only those that are on their way into the cache still run.
             while ring.has_room()
+                && self.out.used() <= limit
                 && let Some(task) = self.out.pop_task(floor)
             {
                 prefetch(task.from);

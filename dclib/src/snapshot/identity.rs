@@ -43,6 +43,10 @@ pub struct Identity {
     types: Vec<Option<Type>>,
     pub tagged: FxHashMap<TagId, Option<Type>>,
     pub owned: Regions,
+    /// Those of them that are a `unique_ptr`'s object, by address.
+    pub singles: FxHashMap<Address, Entry>,
+    /// The one that a pointer has led into last.
+    pub latest: Option<Region>,
     pub loose: Regions,
     pub overlays: Regions,
     /// Loose regions and overlays by start, length and type. The indexes may miss a region among
@@ -70,6 +74,8 @@ impl Identity {
         self.forwarding.clear();
         self.tagged.clear();
         self.owned.clear();
+        self.singles.clear();
+        self.latest = None;
         self.loose.clear();
         self.overlays.clear();
         self.exact.clear();
@@ -185,7 +191,13 @@ impl Pass {
         let task = Task { ty, at: self.out.reserve(1, ty.size(), ty.align())?, from, count: 1 };
         match key.filter(|_| entry.is_some_and(|entry| entry.state() == State::Unseen)) {
             Some(key) => self.identity.record_whole(key, State::Owned, Some(ty), task.at)?,
-            None => self.identity.record_part(Region::of(task, Origin::Owned, false))?,
+            None => {
+                self.identity.record_part(Region::of(task, Origin::Owned, false))?;
+                self.identity.singles.try_reserve(1)?;
+                self.identity
+                    .singles
+                    .insert(from, Entry::whole(State::Owned, Some(ty.number()?), task.at));
+            }
         }
         self.out.point(slot, task.at)?;
         self.out.push_task(task)

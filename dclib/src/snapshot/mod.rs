@@ -5,7 +5,7 @@
 //! copied (`identity`): at once where the target is certain (`follow`), otherwise surest first
 //! (`resolve`, `extent`, `targets`). If some bytes were copied twice, the graph is copied again by a `plan`.
 //! Last, the pointers that led nowhere are told to the user (`report`). All along, `blocks` lists
-//! what a reader needs in order to check the raw pointers.
+//! what a reader needs in order to check the raw pointers. A graph without any goes in `pieces`.
 
 mod blocks;
 mod calls;
@@ -17,6 +17,7 @@ mod forwarding;
 mod hooks;
 mod identity;
 mod output;
+mod pieces;
 mod plan;
 mod regions;
 mod report;
@@ -32,12 +33,16 @@ pub use report::Untracked;
 use crate::{
     abi,
     buffer::Buffer,
+    described::Described,
     error::{Error, Result, TryGrow},
     schema::{Root, Type},
     units::{Address, Offset},
 };
 use forwarding::State;
-use hpvm_format::header::{self, Header};
+use hpvm_format::{
+    header::{self, Header},
+    image::{Block, UsedType},
+};
 use output::Tables;
 use plan::Plan;
 use regions::{Origin, Region};
@@ -54,16 +59,28 @@ pub struct Pass {
     pub failure: Option<Error>,
     root: Option<Root>,
     untracked: Untracked,
+    order: Order,
     identity: identity::Identity,
     blocks: blocks::Blocks,
     precedent: Option<follow::Precedent>,
     dynamic: dynamic::Dynamic,
     temporaries: hooks::Temporaries,
     keyed: Vec<containers::Keyed>,
+    /// The arrays that a piece has set aside.
+    large: Vec<Task>,
     code_pointers: Vec<Link>,
     doubts: Vec<(Type, report::Doubt)>,
     /// The largest snapshot that this memory has grown for.
     peak: usize,
+}
+
+/// How the parts of a large graph without raw pointers follow each other.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Order {
+    #[default]
+    InPieces,
+    /// The format allows any order, and stored snapshots may have this one.
+    Undivided,
 }
 
 /// A stretch of a graph, and where its copy lies.
@@ -93,7 +110,10 @@ pub fn write(
     let mut pass = SPARE_PASS.try_with(Cell::take).ok().flatten().unwrap_or_default();
     (pass.root, pass.untracked) = (Some(root), untracked);
     pass.out.attach(room);
-    let result = pass.write(object, root, root.aliased());
+    let result = root.ty().described().and_then(|described| match described.piece_align {
+        Some(align) if root.aliased() == 0 => pass.write_owned(object, root, described, align),
+        _ => pass.write(object, root, root.aliased()),
+    });
     let size = pass.out.used();
     if result.is_err() && size > 0 {
         *pass.out.header() = Header::default();
@@ -108,9 +128,13 @@ pub fn write(
 }
 
 /// Takes the same snapshot as `write`, without a warning, and says where its parts came from.
-pub fn trace(object: Address, root: Root) -> Result<(Buffer, Vec<Copied>)> {
-    let mut pass =
-        Box::new(Pass { root: Some(root), untracked: Untracked::KeepQuietly, ..Pass::default() });
+pub fn trace(object: Address, root: Root, order: Order) -> Result<(Buffer, Vec<Copied>)> {
+    let mut pass = Box::new(Pass {
+        root: Some(root),
+        untracked: Untracked::KeepQuietly,
+        order,
+        ..Pass::default()
+    });
     pass.out.attach(Buffer::new(1024)?);
     pass.write(object, root, u64::MAX)?;
     let mut parts = Vec::new();
@@ -123,8 +147,42 @@ pub fn trace(object: Address, root: Root) -> Result<(Buffer, Vec<Copied>)> {
 }
 
 impl Pass {
+    /// Gives the same bytes as `write`, for a graph that needs none of its bookkeeping.
+    #[inline(always)]
+    fn write_owned(
+        &mut self,
+        from: Address,
+        root: Root,
+        described: &Described,
+        align: usize,
+    ) -> Result {
+        let ty = root.ty();
+        self.out.restart(0, root.align())?;
+        self.out.set_large(pieces::SLICE);
+        let whole = Task { ty, at: self.out.reserve_block(ty.size(), ty.align())?, from, count: 1 };
+        self.run(whole)?;
+        if self.out.task_count() > 0 {
+            self.run_in_pieces(align)?;
+        }
+        let origin = blocks::root_origin(&Region::of(whole, Origin::Loose, false), root)?;
+        let block =
+            Block { at: whole.at.0, len: ty.size(), ty: UsedType::ROOT, origin, extra_align: 0 };
+        let (blocks, description) = (&[block.words()], &described.bytes);
+        self.out.finish(Tables { symbols: &[], classes: &[], blocks, marks: &[], description })?;
+        self.sign(root, whole.at, 0);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn sign(&mut self, root: Root, at: Offset, untracked: u64) {
+        let own = self.out.header();
+        (own.magic, own.version) = (header::MAGIC, header::VERSION);
+        (own.pointer_size, own.byte_order) = (size_of::<Address>() as u8, header::LITTLE_ENDIAN);
+        (own.fingerprint, own.root, own.untracked) = (root.fingerprint(), at.0 as u64, untracked);
+    }
+
     /// `aliased` says which storage to record, as the root's own mask does.
-    #[inline]
+    #[inline(never)]
     fn write(&mut self, object: Address, root: Root, aliased: u64) -> Result {
         // The root is copied like the target of a pointer, and may be a base of something larger.
         let link = Link { site: root.ty(), slot: Offset::NULL };
@@ -145,12 +203,7 @@ impl Pass {
         let (blocks, marks, description) = self.blocks.finish()?;
         let (symbols, classes) = (&self.dynamic.symbols, &self.dynamic.classes);
         self.out.finish(Tables { symbols, classes, blocks, marks, description })?;
-
-        let own = self.out.header();
-        (own.magic, own.version) = (header::MAGIC, header::VERSION);
-        (own.pointer_size, own.byte_order) = (size_of::<Address>() as u8, header::LITTLE_ENDIAN);
-        (own.fingerprint, own.root, own.untracked) =
-            (root.fingerprint(), (at + whole.skew).0 as u64, untracked);
+        self.sign(root, at + whole.skew, untracked);
         if self.keyed.is_empty() { Ok(()) } else { self.check_keys() }
     }
 
@@ -182,7 +235,15 @@ impl Pass {
             Some(key) => self.identity.record_whole(key, State::Copied, whole.ty, whole.at)?,
             None => self.identity.record_part(whole)?,
         }
+        // `trace` comes this way with any root, and must lay the graph out as `write_owned` has.
+        let piece_align = root
+            .ty()
+            .described()?
+            .piece_align
+            .filter(|_| root.aliased() == 0 && self.order == Order::InPieces);
+        piece_align.iter().for_each(|_| self.out.set_large(pieces::SLICE));
         self.copy_region(whole)?;
+        piece_align.map_or(Ok(()), |align| self.run_in_pieces(align))?;
         self.drain()?;
         self.settle_waiting()?;
         Ok(whole.at)

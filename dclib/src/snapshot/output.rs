@@ -12,6 +12,10 @@ use hpvm_format::{
     WORD,
     header::{self, BYTES_PER_BITMAP_WORD, Header, MAX_SIZE, SIZE as HEADER_SIZE},
 };
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 /// Live objects of the user's that have their place in the buffer: an `hpvm_dc_task`.
 #[derive(Clone, Copy)]
@@ -61,6 +65,46 @@ pub struct Output {
     links: Vec<Link>,
 }
 
+/// Lets other threads fill reserved room, until the buffer next grows.
+#[derive(Clone, Copy)]
+pub struct Landing {
+    data: Address,
+    slots: *mut u64,
+}
+
+impl Landing {
+    /// # Safety
+    /// The room at `at` is reserved, and is this thread's alone.
+    pub unsafe fn copy(self, at: Offset, bytes: &[u8]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            (self.data + at.0).pointer::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        };
+    }
+
+    /// Gives the room at `at` the marks that `bitmap` has for `bytes` of another buffer.
+    ///
+    /// # Safety
+    /// That room is reserved, and meanwhile the marks are only changed by this function.
+    pub unsafe fn mark(self, at: Offset, bitmap: &[u64], bytes: Range<usize>) {
+        let (mut from, mut to, end) = (bytes.start / WORD, at.0 / WORD, bytes.end / WORD);
+        while from < end {
+            let count = (64 - to % 64).min(end - from);
+            let word =
+                |index: usize| u128::from(bitmap.get(from / 64 + index).copied().unwrap_or(0));
+            let marks =
+                ((word(0) | word(1) << 64) >> (from % 64)) as u64 & u64::MAX >> (64 - count);
+            // SAFETY: the caller's promise. A neighbour may share only a word that is partly filled.
+            let own = unsafe { AtomicU64::from_ptr(self.slots.add(to / 64)) };
+            match count {
+                64 => own.store(own.load(Relaxed) | marks, Relaxed),
+                _ => _ = own.fetch_or(marks << (to % 64), Relaxed),
+            }
+            (from, to) = (from + count, to + count);
+        }
+    }
+}
+
 /// Doubles a worklist whose `count` items lie in `store`'s capacity.
 fn grow_list<T, C>(store: &mut Vec<T>, count: u64) -> Result<(*mut C, u64)> {
     // SAFETY: the first `count` items were written, and need no drop.
@@ -74,6 +118,7 @@ impl Output {
         self.buffer = Some(buffer);
     }
 
+    #[inline(always)]
     pub fn detach(&mut self) -> Option<Buffer> {
         self.clear_slots();
         self.cursor.capacity = 0;
@@ -81,12 +126,12 @@ impl Output {
     }
 
     /// Starts over with an empty header.
-    #[inline]
+    #[inline(always)]
     pub fn restart(&mut self, aliased: u64, align: usize) -> Result {
         self.clear_slots();
         self.follow_buffer()?;
         self.cursor.used = HEADER_SIZE as u64;
-        self.cursor.aliased = aliased;
+        (self.cursor.aliased, self.cursor.large) = (aliased, u64::MAX);
         (self.cursor.task_count, self.cursor.link_count) = (0, 0);
         self.align = align.max(WORD);
         self.unaligned.clear();
@@ -95,15 +140,19 @@ impl Output {
         Ok(())
     }
 
+    #[inline(always)]
     fn clear_slots(&mut self) {
         let words = header::bitmap_words(self.used());
-        if words > 0 {
-            self.slots[..words].fill(0);
+        match &mut self.slots[..words] {
+            [] => {}
+            // A small message is spared a call.
+            [only] => *only = 0,
+            all => all.fill(0),
         }
         self.cursor.used = 0;
     }
 
-    #[inline]
+    #[inline(always)]
     fn follow_buffer(&mut self) -> Result {
         let buffer = self.buffer.as_ref().ok_or(Error::OUT_OF_MEMORY)?;
         self.cursor.data = buffer.bytes().pointer();
@@ -164,6 +213,24 @@ impl Output {
         }
         let (word, bit) = self.bit(slot);
         *word |= bit;
+        Ok(())
+    }
+
+    /// Makes `count` slots from `first` on, all null.
+    pub fn point_nowhere(&mut self, first: Offset, count: usize) -> Result {
+        self.bytes(first, count * WORD).fill(0);
+        let (mut slot, end) = (first, first + count * WORD);
+        while slot < end {
+            if slot.0.is_multiple_of(BYTES_PER_BITMAP_WORD)
+                && end.0 - slot.0 >= BYTES_PER_BITMAP_WORD
+            {
+                *self.bit(slot).0 = u64::MAX;
+                slot = slot + BYTES_PER_BITMAP_WORD;
+            } else {
+                self.mark(slot)?;
+                slot = slot + WORD;
+            }
+        }
         Ok(())
     }
 
@@ -244,6 +311,33 @@ impl Output {
         self.cursor.aliased
     }
 
+    /// From now on an array of more bytes than this is left to the worklist.
+    #[inline]
+    pub fn set_large(&mut self, bytes: usize) {
+        self.cursor.large = bytes as u64;
+    }
+
+    #[inline]
+    pub fn is_large(&self, task: Task) -> bool {
+        task.len() as u64 > self.cursor.large
+    }
+
+    pub fn has_room(&self, len: usize) -> bool {
+        self.used() + len <= self.cursor.capacity as usize
+    }
+
+    /// All that has been written, with its marks.
+    pub fn words_and_bitmap(&mut self) -> (&mut [u64], &[u64]) {
+        // SAFETY: the buffer is aligned and holds `used` bytes, which only this writer touches.
+        let words =
+            unsafe { std::slice::from_raw_parts_mut(self.cursor.data.cast(), self.used() / WORD) };
+        (words, &self.slots[..header::bitmap_words(self.used())])
+    }
+
+    pub fn landing(&mut self) -> Landing {
+        Landing { data: self.address(Offset::NULL), slots: self.cursor.slots }
+    }
+
     pub fn set_aliased(&mut self, aliased: u64) {
         self.cursor.aliased = aliased;
     }
@@ -300,8 +394,22 @@ impl Output {
         })
     }
 
+    /// # Safety
+    /// `from` has as many bytes as `part`.
+    #[inline(always)]
+    unsafe fn fill_part(&mut self, part: Range<usize>, from: Address) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match part.end - part.start {
+                0 => {}
+                WORD => self.store(Offset(part.start), from.read()),
+                len => self.bytes(Offset(part.start), len).copy_from_slice(from.bytes(len)),
+            }
+        }
+    }
+
     /// Appends the tables, and fills in the header's account of the layout.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, tables: Tables) -> Result {
         if !self.unaligned.is_empty() {
             self.unaligned.sort_unstable();
@@ -321,19 +429,15 @@ impl Output {
         let size = parts.schema.start + header::padded_schema_size(description.len());
         self.reserve(1, size - objects_end, WORD)?;
         self.bytes(Offset(size - 2 * WORD), 2 * WORD).fill(0);
-        let sources = [
-            (Address::of(self.slots.as_ptr()), parts.bitmap),
-            (Address::of(self.unaligned.as_ptr()), parts.unaligned_slots),
-            (Address::of(symbols.as_ptr()), parts.symbols),
-            (Address::of(classes.as_ptr()), parts.classes),
-            (Address::of(blocks.as_ptr()), parts.blocks),
-            (Address::of(marks.as_ptr()), parts.marks),
-            (Address::of(description.as_ptr()), parts.schema),
-        ];
-        for (from, part) in sources.into_iter().filter(|(_, part)| !part.is_empty()) {
-            // SAFETY: each part is as long as its list, whose items are plain words or bytes.
-            self.bytes(Offset(part.start), part.len())
-                .copy_from_slice(unsafe { from.bytes(part.len()) });
+        // SAFETY: each part is as long as its list, whose items are plain words or bytes.
+        unsafe {
+            self.fill_part(parts.bitmap, Address::of(self.slots.as_ptr()));
+            self.fill_part(parts.unaligned_slots, Address::of(self.unaligned.as_ptr()));
+            self.fill_part(parts.symbols, Address::of(symbols.as_ptr()));
+            self.fill_part(parts.classes, Address::of(classes.as_ptr()));
+            self.fill_part(parts.blocks, Address::of(blocks.as_ptr()));
+            self.fill_part(parts.marks, Address::of(marks.as_ptr()));
+            self.fill_part(parts.schema, Address::of(description.as_ptr()));
         }
         let align = self.align;
         let buffer = self.buffer.as_mut().ok_or(Error::OUT_OF_MEMORY)?;

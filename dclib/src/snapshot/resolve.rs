@@ -88,10 +88,11 @@ impl Pass {
             } else if let Some(link) = (waiting.refinable.pop())
                 .or_else(|| waiting.to_untyped_start.pop())
                 .or_else(|| waiting.to_untyped_interior.pop())
-                .or_else(|| waiting.to_elsewhere.pop())
             {
                 let pointer = self.pointer(link);
                 self.settle(pointer)?;
+            } else if !waiting.to_elsewhere.is_empty() {
+                self.settle_from_elsewhere()?;
             } else if let Some((block, ty)) = waiting.presumed_arrays.pop() {
                 self.overlay_array(block, ty)?;
             } else if !self.retry_homeless()? {
@@ -113,6 +114,41 @@ impl Pass {
         Ok(())
     }
 
+    /// Settles those that plainly lead to a container's element, and the next one that does not.
+    fn settle_from_elsewhere(&mut self) -> Result {
+        while let Some(link) = self.identity.waiting.to_elsewhere.pop() {
+            let pointer = self.pointer(link);
+            match self.element_at(&pointer)? {
+                Some(at) => self.out.store(link.slot, at.0),
+                None => return self.settle(pointer),
+            }
+        }
+        Ok(())
+    }
+
+    /// The copy of the target, if that is known without a search to be an element of just its type.
+    #[inline]
+    fn element_at(&self, pointer: &Pointer) -> Result<Option<Offset>> {
+        let (identity, target) = (&self.identity, pointer.target);
+        let Some(ty) =
+            pointer.pointee.filter(|_| !identity.planned && Slot::containing(target).is_none())
+        else {
+            return Ok(None);
+        };
+        if let Some(array) =
+            identity.latest.filter(|own| own.ty == Some(ty) && target - own.from < own.len)
+        {
+            let distance = target - array.from;
+            return Ok(distance.is_multiple_of(ty.size()).then(|| array.at + distance));
+        }
+        let number = Some(ty.number()?);
+        Ok(identity
+            .singles
+            .get(&target)
+            .filter(|entry| entry.ty() == number)
+            .map(|entry| entry.at()))
+    }
+
     pub(super) fn settle(&mut self, mut pointer: Pointer) -> Result {
         let mut place = self.place_of(&pointer, false)?;
         if self.may_refine(&pointer, place)?
@@ -125,6 +161,9 @@ impl Pass {
         {
             place = self.copy_target(&pointer)?;
         }
+        self.identity.latest = place
+            .filter(|own| own.origin == Origin::Owned && own.lead == 0)
+            .or(self.identity.latest);
         match place {
             Some(place) => self.land(&pointer, place),
             None => self.identity.waiting.homeless.try_push(pointer.link),

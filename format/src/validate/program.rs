@@ -68,7 +68,7 @@ pub struct Checker {
     pub(super) programs: Vec<Program>,
     pub(super) has_raw_pointers: bool,
     /// Whether a word is a pointer depends on the values around it, in some type.
-    pub(super) has_changing_slots: bool,
+    pub has_changing_slots: bool,
 }
 
 fn core_size(Container { shape, library, .. }: Container) -> usize {

@@ -203,6 +203,7 @@ typedef struct hpvm_dc_writer {
   hpvm_dc_link* links;
   uint64_t link_count;
   uint64_t link_capacity;
+  uint64_t large; /* an array of more bytes than this is left to the worklist */
 } hpvm_dc_writer;
 
 /* The slow paths. A failure is kept in the writer, and those that return an offset give zero. */

@@ -103,10 +103,11 @@ HPVM_DC_INLINE void hpvm_dc_defer(hpvm_dc_writer* w, uint64_t at, const char* fr
 /* Copies `count` objects into room reserved for them, now or from the worklist. */
 HPVM_DC_INLINE void hpvm_dc_fill(hpvm_dc_writer* w, uint64_t at, const char* from, uint64_t count,
                                  const hpvm_dc_type* type) {
-  if (!type->snapshot) {
-    hpvm_dc_copy_bytes(w->data + at, from, count * type->size);
-  } else if (type->flags & HPVM_DC_DEFERRED) {
+  const uint64_t size = count * type->size;
+  if ((type->flags & HPVM_DC_DEFERRED) || (size > 64 && HPVM_DC_RARELY(size > w->large))) {
     hpvm_dc_defer(w, at, from, count, type);
+  } else if (!type->snapshot) {
+    hpvm_dc_copy_bytes(w->data + at, from, size);
   } else {
     type->snapshot(w, at, from, count);
   }
@@ -165,9 +166,17 @@ HPVM_DC_INLINE void hpvm_dc_vector(hpvm_dc_writer* w, uint64_t at, const char* f
   const uint64_t count = (hpvm_dc_load(from + 8) - hpvm_dc_load(from)) / element->size;
   const uint64_t copy = count ? hpvm_dc_reserve(w, count, element) : 0;
   const uint64_t end = copy + (count * element->size);
-  hpvm_dc_point(w, at, copy);
-  hpvm_dc_point(w, at + 8, end);
-  hpvm_dc_point(w, at + 16, end);
+  if (HPVM_DC_RARELY(at % 8 || at / 8 % 64 > 61)) {
+    hpvm_dc_point(w, at, copy);
+    hpvm_dc_point(w, at + 8, end);
+    hpvm_dc_point(w, at + 16, end);
+  } else {
+    char* const to = w->data + at;
+    w->slots[at / 512] |= UINT64_C(7) << (at / 8 % 64);
+    __builtin_memcpy(to, &copy, 8);
+    __builtin_memcpy(to + 8, &end, 8);
+    __builtin_memcpy(to + 16, &end, 8);
+  }
   hpvm_dc_note(w, copy, first, count, element);
   if (copy) {
     hpvm_dc_fill(w, copy, first, count, element);

@@ -2,7 +2,7 @@
 //!
 //! Its nodes form one list. A bucket points to the node before its first, or to the list's head.
 
-use super::{Keyed, keys::hash_of, nodes::Nodes};
+use super::{Keyed, chain::Chain, keys::hash_of, nodes::Nodes};
 use crate::{
     abi,
     error::{Result, TryGrow},
@@ -17,6 +17,13 @@ use hpvm_format::{
 };
 use rustc_hash::FxHashMap;
 use std::mem::offset_of;
+
+/// A table with this many nodes is unlikely to be in the cache.
+const LARGE: usize = 4096;
+/// One bucket in this many starts a stretch of the `Chain`.
+const STRETCH: usize = 64;
+/// How many nodes ahead their strings are prefetched. The nodes themselves are twice as far.
+const AHEAD: usize = 10;
 
 /// All of libc++'s core, and the start of libstdc++'s.
 #[derive(Clone, Copy)]
@@ -86,6 +93,20 @@ impl Buckets {
     }
 }
 
+fn nodes_of(table: Type) -> Result<Nodes> {
+    let hashes = if table.is(abi::HPVM_DC_CACHED_HASH) { Hashes::Cached } else { Hashes::Unknown };
+    Nodes::of(table, Shape::Hash { key_size: 0, hashes, has_runs: false })
+}
+
+/// The offset of the first word in it that may point to a string's or a vector's elements.
+fn first_owner(ty: Type) -> Option<usize> {
+    match ty.kind() {
+        abi::HPVM_DC_STRING if ty.is(abi::HPVM_DC_LIBCXX) => Some(2 * WORD),
+        abi::HPVM_DC_STRING | abi::HPVM_DC_VECTOR => Some(0),
+        _ => ty.members().find_map(|member| Some(member.offset + first_owner(member.ty)?)),
+    }
+}
+
 impl Pass {
     pub(super) fn copy_hash_table(&mut self, table: Task) -> Result {
         // SAFETY: the task names a hash table.
@@ -94,23 +115,58 @@ impl Pass {
         if core.bucket_count == 0 && (core.count > 0 || !is_libcxx) {
             return Err(self.broken(table.ty));
         }
-        let buckets = self.copy_hash_core(table, &core)?;
-        let hashes =
-            if table.ty.is(abi::HPVM_DC_CACHED_HASH) { Hashes::Cached } else { Hashes::Unknown };
-        let nodes = Nodes::of(table.ty, Shape::Hash { key_size: 0, hashes, has_runs: false })?;
+        if core.count < LARGE {
+            // SAFETY: each node starts with the link to the next.
+            let next = |node: &Address| {
+                Some(unsafe { node.read::<Address>() }).filter(|next| !next.is_null())
+            };
+            let first = Some(core.head).filter(|first| !first.is_null());
+            return self.copy_hash_nodes(table, &core, std::iter::successors(first, next));
+        }
+        // SAFETY: the indexes are below the count, and a bucket points to the head or to a node.
+        let chain = unsafe {
+            let some = (0..core.bucket_count)
+                .step_by(STRETCH)
+                .map(|index| core.bucket(index))
+                .filter(|node| !node.is_null());
+            Chain::follow(
+                [table.from + offset_of!(Core, head)].into_iter().chain(some),
+                core.count,
+            )?
+        };
+        let chain = chain.ok_or_else(|| self.broken(table.ty))?;
+        let layout = nodes_of(table.ty)?;
+        let owned = first_owner(layout.element).map(|offset| layout.layout.element_offset + offset);
+        let (mut far, mut near) = (chain.nodes().skip(2 * AHEAD), chain.nodes().skip(AHEAD));
+        let look_ahead = |_: &Address| {
+            if let Some(node) = far.next() {
+                prefetch(node);
+                prefetch(node + (layout.layout.size.min(64) - 1));
+            }
+            if let Some((node, offset)) = near.next().zip(owned) {
+                // SAFETY: the node has a word there.
+                prefetch(unsafe { (node + offset).read() });
+            }
+        };
+        self.copy_hash_nodes(table, &core, chain.nodes().inspect(look_ahead))
+    }
+
+    fn copy_hash_nodes(
+        &mut self,
+        table: Task,
+        core: &Core,
+        mut originals: impl Iterator<Item = Address>,
+    ) -> Result {
+        let buckets = self.copy_hash_core(table, core)?;
+        let nodes = nodes_of(table.ty)?;
         let (layout, hash_offset) = (nodes.layout, nodes.layout.hash_offset);
         let first = self.reserve_nodes(&nodes, core.count)?;
-        let method = Buckets::new(table.ty, &core)?;
+        let method = Buckets::new(table.ty, core)?;
         let head = offset_of!(Core, head);
         let (mut before, mut before_copy) = (table.from + head, table.at + head);
-        let (mut from, mut bucket, mut hash_sum) = (core.head, usize::MAX, 0u64);
+        let (mut bucket, mut hash_sum) = (usize::MAX, 0u64);
         for node in (0..core.count).map(|index| first + index * layout.size) {
-            if from.is_null() {
-                return Err(self.broken(table.ty));
-            }
-            // SAFETY: `from` is a node.
-            let next: Address = unsafe { from.read() };
-            prefetch(next);
+            let from = originals.next().ok_or_else(|| self.broken(table.ty))?;
             self.copy_node(&nodes, node, from)?;
             self.out.point(before_copy, node)?;
             let own_bucket = match method {
@@ -141,10 +197,10 @@ impl Pass {
             hash_sum = hash_sum.wrapping_add(unsafe {
                 hash_of(table.ty, table.from, from + layout.element_offset)
             });
-            (before, before_copy, from) = (from, node, next);
+            (before, before_copy) = (from, node);
         }
         self.out.point(before_copy, Offset::NULL)?;
-        if core.count > 0 && table.ty.binding().is_some() {
+        if core.count > 0 && table.ty.binding().is_some_and(|binding| binding.hash.is_some()) {
             self.keyed.try_push(Keyed {
                 ty: table.ty,
                 core: table.at,
@@ -171,9 +227,7 @@ impl Pass {
             1 if is_gnu => at + SINGLE_BUCKET,
             count => self.out.reserve(count, WORD, WORD)?,
         };
-        for bucket in 0..core.bucket_count {
-            self.out.point(buckets + bucket * WORD, Offset::NULL)?;
-        }
+        self.out.point_nowhere(buckets, core.bucket_count)?;
         self.out.point(at + offset_of!(Core, buckets), buckets)?;
         self.out.store(at + offset_of!(Core, bucket_count), core.bucket_count);
         self.out.store(at + offset_of!(Core, count), core.count);

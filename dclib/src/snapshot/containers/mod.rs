@@ -4,6 +4,7 @@
 //! A `Task` handed to these modules names one live container, which is the user's promise.
 #![allow(unsafe_code)]
 
+mod chain;
 mod deque;
 mod hash;
 mod keys;
@@ -18,6 +19,7 @@ pub use keys::Keyed;
 use super::{Pass, output::Task};
 use crate::{
     abi,
+    described::MAX_STORAGE_ALIGN,
     error::{Code, Error, Result},
     schema::Type,
     units::{Address, Offset},
@@ -57,7 +59,7 @@ impl Pass {
         let mut elements = Task { ty, at: Offset::NULL, from, count };
         if len > 0 {
             self.out.align = self.out.align.max(ty.align());
-            let align = (1 << len.ilog2()).clamp(16, 64).max(ty.align());
+            let align = (1 << len.ilog2()).clamp(16, MAX_STORAGE_ALIGN).max(ty.align());
             self.out.add_fence()?;
             elements.at = self.out.reserve_at_multiple(count, ty.size(), align)?;
         }

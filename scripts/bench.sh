@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# The benchmarks. Sourced by build.sh.
+
+readonly BENCH_WORK=$TARGET/bench
+readonly WORKLOADS=(dense records tree graph map small)
+readonly BENCH_FLAGS=(-std=c++17 -O2 -DNDEBUG -pthread -I"$STAGE/include" -I"$BENCH_WORK"
+  -isystem /usr/include/eigen3)
+
+generate_schemas() {
+  mkdir -p "$BENCH_WORK"
+  flatc --cpp -o "$BENCH_WORK" "$ROOT/bench/peers/schema.fbs"
+  capnp compile "-oc++:$BENCH_WORK" "--src-prefix=$ROOT/bench/peers" "$ROOT/bench/peers/schema.capnp"
+}
+
+# COMPILER NAME SOURCE... [-- LIBRARY...]: hetero-dc reads the first source.
+build_benchmark() {
+  local compiler=$1 program=$BENCH_WORK/$1/$2 sources=() objects=() source
+  shift 2
+  while (($# > 0)) && [[ $1 != -- ]]; do
+    sources+=("$1")
+    shift
+  done
+  mkdir -p "$BENCH_WORK/$compiler"
+  "$STAGE/bin/hetero-dc" "${sources[0]}" -o "$program.deepcopy.cc" -- "${BENCH_FLAGS[@]}"
+  sources[0]=$program.deepcopy.cc
+  for source in "${sources[@]}"; do
+    objects+=("$BENCH_WORK/$compiler/${source##*/}.o")
+  done
+  (cd "$BENCH_WORK/$compiler" && for source in "${sources[@]}"; do
+    printf '%s\0' "$source" -o "${source##*/}.o"
+  done | xargs -0 -n 3 -P "$(nproc)" "$compiler" "${BENCH_FLAGS[@]}" -c)
+  local libraries
+  # shellcheck disable=SC2162 # pkg-config escapes the spaces in paths with backslashes.
+  read -a libraries < <(PKG_CONFIG_PATH=$STAGE/lib/pkgconfig pkg-config --libs dclib)
+  "$compiler" -pthread "${objects[@]}" -o "$program" "${libraries[@]}" "${@:2}"
+}
+
+# A run of all the workloads under g++ redraws the README's chart.
+bench_compare() {
+  local compiler chart
+  generate_schemas
+  for compiler in ${CXX:-g++ clang++-$LLVM}; do
+    build_benchmark "$compiler" compare "$ROOT"/bench/{compare,workloads,peers/{cereal,boost,flatbuffers,capnp}}.cc \
+      "$BENCH_WORK/schema.capnp.c++" -- -lboost_serialization -lcapnp -lkj
+    chart=$BENCH_WORK/$compiler/speed.svg
+    [[ $compiler != g++ || $# != 0 ]] || chart=$ROOT/docs/speed.svg
+    printf '\n==== %s ====\n' "$("$compiler" --version | head -n 1)"
+    # cereal and Boost recurse through the whole graph.
+    (ulimit -s 1048576 && "$BENCH_WORK/$compiler/compare" "$chart" "$@")
+  done
+}
+
+# NAME [SOURCE...] [-- LIBRARY...]
+bench_program() {
+  build_benchmark "${CXX:-g++}" "$1" "$ROOT/bench/$1.cc" "${@:2}"
+  "$BENCH_WORK/${CXX:-g++}/$1"
+}
+
+bench() {
+  local part parts=("$@") workloads=()
+  (($# > 0)) || parts=(compare scale heap upload build)
+  for part in "${parts[@]}"; do
+    if [[ " ${WORKLOADS[*]} " == *" $part "* ]]; then
+      workloads+=("$part")
+    elif [[ ! $part =~ ^(compare|scale|heap|upload|build)$ ]]; then
+      fail "bench has no $part; choose among compare, scale, heap, upload, build, ${WORKLOADS[*]}"
+    fi
+  done
+  require_packages "${BENCH_PACKAGES[@]}"
+  install_into "$STAGE"
+  ((${#workloads[@]} == 0)) || bench_compare "${workloads[@]}"
+  for part in "${parts[@]}"; do
+    case $part in
+    compare) bench_compare ;;
+    scale) bench_program scale "$ROOT/bench/workloads.cc" ;;
+    heap) bench_program heap ;;
+    upload) bench_program upload -- -lOpenCL ;;
+    build) "$ROOT/bench/build_times.sh" "$STAGE" "clang++-$LLVM" ;;
+    esac
+  done
+}
