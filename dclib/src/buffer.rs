@@ -14,6 +14,7 @@ use crate::{
 use std::{
     alloc::{self, Layout},
     io,
+    num::NonZeroUsize,
 };
 
 const USUAL_ALIGN: usize = 64;
@@ -29,7 +30,8 @@ struct Allocation {
     is_file: bool,
 }
 
-pub struct Buffer(Allocation);
+/// The address of its bytes.
+pub struct Buffer(NonZeroUsize);
 
 impl Allocation {
     fn new(capacity: usize, align: usize) -> Option<Self> {
@@ -75,7 +77,9 @@ impl Buffer {
     }
 
     pub fn aligned(capacity: usize, align: usize) -> Result<Self> {
-        Allocation::new(capacity, align.max(USUAL_ALIGN)).map(Self).ok_or(Error::OUT_OF_MEMORY)
+        Allocation::new(capacity, align.max(USUAL_ALIGN))
+            .map(Self::owning)
+            .ok_or(Error::OUT_OF_MEMORY)
     }
 
     /// Writing to it leaves the file alone.
@@ -83,37 +87,51 @@ impl Buffer {
         let align = align.max(GRANULE);
         let len = align + size.next_multiple_of(GRANULE);
         let mapping = Mapping::new(len, align).ok_or(io::ErrorKind::OutOfMemory)?;
-        let own = Self(Allocation { is_file: true, ..Allocation::made(mapping.start, len, align) });
+        let own = Self::owning(Allocation {
+            is_file: true,
+            ..Allocation::made(mapping.start, len, align)
+        });
         mapping.show_file(align, size, file).map(|()| own)
     }
 
     /// Such a buffer cannot be written anew, since its capacity runs past the file's end.
     pub fn is_file(&self) -> bool {
-        self.0.is_file
+        self.allocation().is_file
+    }
+
+    fn owning(allocation: Allocation) -> Self {
+        let bytes = allocation.start + allocation.align;
+        // SAFETY: at least 64 bytes of the allocation precede the bytes.
+        unsafe {
+            bytes.pointer::<Allocation>().sub(1).write(allocation);
+            Self::from_raw(bytes)
+        }
+    }
+
+    #[inline]
+    fn allocation(&self) -> &Allocation {
+        // SAFETY: `owning` has written it.
+        unsafe { &*self.bytes().pointer::<Allocation>().sub(1) }
     }
 
     pub fn into_raw(self) -> Address {
-        let bytes = self.bytes();
-        // SAFETY: at least 64 bytes of the allocation precede the bytes.
-        unsafe { bytes.pointer::<Allocation>().sub(1).write(self.0) };
-        std::mem::forget(self);
-        bytes
+        std::mem::ManuallyDrop::new(self).bytes()
     }
 
     /// # Safety
     /// `bytes` came from `into_raw`, and nothing else owns it.
     pub unsafe fn from_raw(bytes: Address) -> Self {
         // SAFETY: the caller's promise.
-        Self(unsafe { bytes.pointer::<Allocation>().sub(1).read() })
+        Self(unsafe { NonZeroUsize::new_unchecked(bytes.0) })
     }
 
     pub fn bytes(&self) -> Address {
-        self.0.start + self.0.align
+        Address(self.0.get())
     }
 
     /// A multiple of 64.
     pub fn capacity(&self) -> usize {
-        self.0.len - self.0.align
+        self.allocation().len - self.allocation().align
     }
 
     /// Grows to at least `needed` bytes and keeps the first `used`.
@@ -126,21 +144,25 @@ impl Buffer {
     }
 
     fn try_grow(&mut self, used: usize, capacity: usize) -> Option<()> {
-        let align = self.0.align;
-        let Some(mut mapping) = self.0.mapping().filter(|_| align == USUAL_ALIGN) else {
+        let align = self.allocation().align;
+        let Some(mut mapping) = self.allocation().mapping().filter(|_| align == USUAL_ALIGN) else {
             return self.move_to(Allocation::new(capacity, align)?, used);
         };
         let len = Allocation::len_for(capacity, align)?;
         live::remove(mapping.start, mapping.len);
         let grown = mapping.move_to_aligned(len, Allocation::page_for(len)) || mapping.resize(len);
-        self.0 = Allocation::made(mapping.start, mapping.len, align);
+        // The old value owns nothing now.
+        std::mem::forget(std::mem::replace(
+            self,
+            Self::owning(Allocation::made(mapping.start, mapping.len, align)),
+        ));
         grown.then_some(())
     }
 
     /// Moves the first `used` bytes, if need be, to an address aligned to `align`.
     #[inline]
     pub fn align(&mut self, used: usize, align: usize) -> Result {
-        if align <= self.0.align {
+        if align <= self.allocation().align {
             return Ok(());
         }
         Allocation::new(used, align)
@@ -149,7 +171,7 @@ impl Buffer {
     }
 
     fn move_to(&mut self, new: Allocation, used: usize) -> Option<()> {
-        let old = std::mem::replace(self, Self(new));
+        let old = std::mem::replace(self, Self::owning(new));
         // SAFETY: the buffers are distinct, and both hold `used` bytes.
         unsafe {
             self.bytes().pointer::<u8>().copy_from_nonoverlapping(old.bytes().pointer(), used)
@@ -160,9 +182,9 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let Allocation { start, len, align, .. } = self.0;
+        let Allocation { start, len, align, .. } = *self.allocation();
         live::remove(start, len);
-        match self.0.mapping() {
+        match self.allocation().mapping() {
             Some(mapping) => mapping.unmap(),
             // SAFETY: `Allocation::new` allocated it with this layout.
             None => unsafe {

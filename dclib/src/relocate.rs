@@ -377,7 +377,7 @@ fn slot(objects: &mut [u8], at: usize) -> Option<&mut [u8; WORD]> {
 
 /// Moves every non-null slot from `old` to `new`. `objects` starts after the header. Fails with the
 /// first slot that is out of bounds or points out of bounds.
-#[inline]
+#[inline(always)]
 fn shift(
     objects: &mut [u64],
     bitmap: &[u64],
@@ -391,7 +391,7 @@ fn shift(
     // The bitmap's first word covers the header too.
     let (near, far) = objects.split_at_mut(objects.len().min(64 - HEADER_WORDS));
     let strays =
-        shift.marked(near, marks >> HEADER_WORDS) << HEADER_WORDS | marks % (1 << HEADER_WORDS);
+        (shift.marked(near, marks >> HEADER_WORDS) << HEADER_WORDS) | (marks % (1 << HEADER_WORDS));
     if strays != 0 {
         return Err(Offset(strays.trailing_zeros() as usize * WORD));
     }

@@ -262,6 +262,15 @@ impl Type {
             .unwrap_or(Holds::SomethingElse)
     }
 
+    /// The offset of its first word that may point to a string's or a vector's elements.
+    pub fn first_owner(self) -> Option<usize> {
+        match self.kind() {
+            abi::HPVM_DC_STRING if self.is(abi::HPVM_DC_LIBCXX) => Some(16),
+            abi::HPVM_DC_STRING | abi::HPVM_DC_VECTOR => Some(0),
+            _ => self.members().find_map(|member| Some(member.offset + member.ty.first_owner()?)),
+        }
+    }
+
     /// How deeply members nest in it. A type is higher than any that it holds.
     pub fn height(self) -> usize {
         let element = self.element().filter(|_| self.kind() == abi::HPVM_DC_ARRAY);

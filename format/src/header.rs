@@ -100,13 +100,13 @@ impl Header {
     }
 
     /// Checks that it starts a snapshot that this build can read, and that its parts add up.
-    #[inline]
+    #[inline(always)]
     pub fn check(&self) -> Result {
         let kind = (self.magic, self.version, self.pointer_size, self.byte_order);
         if kind == (MAGIC, VERSION, WORD as u8, LITTLE_ENDIAN) && self.is_consistent() {
             return Ok(());
         }
-        Err(self.fault())
+        Err({ *self }.fault())
     }
 
     #[cold]
@@ -174,7 +174,7 @@ impl Header {
         Self { flags: self.flags & HAS_CHECKSUM, ..*self }
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_consistent(&self) -> bool {
         let counts = self.unaligned_slots | self.symbols | self.classes | self.blocks | self.marks;
         (counts | self.bitmap) < MAX_SIZE as u64

@@ -5,6 +5,7 @@ use crate::{
     abi,
     buffer::Buffer,
     error::{Code, Error, Result, TryGrow},
+    os,
     schema::Type,
     units::{Address, Offset},
 };
@@ -77,9 +78,7 @@ impl Landing {
     /// The room at `at` is reserved, and is this thread's alone.
     pub unsafe fn copy(self, at: Offset, bytes: &[u8]) {
         // SAFETY: the caller's promise.
-        unsafe {
-            (self.data + at.0).pointer::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
-        };
+        unsafe { os::stream(self.data + at.0, bytes) };
     }
 
     /// Gives the room at `at` the marks that `bitmap` has for `bytes` of another buffer.

@@ -23,7 +23,7 @@ const LARGE: usize = 4096;
 /// One bucket in this many starts a stretch of the `Chain`.
 const STRETCH: usize = 64;
 /// How many nodes ahead their strings are prefetched. The nodes themselves are twice as far.
-const AHEAD: usize = 10;
+const AHEAD: usize = 16;
 
 /// All of libc++'s core, and the start of libstdc++'s.
 #[derive(Clone, Copy)]
@@ -98,15 +98,6 @@ fn nodes_of(table: Type) -> Result<Nodes> {
     Nodes::of(table, Shape::Hash { key_size: 0, hashes, has_runs: false })
 }
 
-/// The offset of the first word in it that may point to a string's or a vector's elements.
-fn first_owner(ty: Type) -> Option<usize> {
-    match ty.kind() {
-        abi::HPVM_DC_STRING if ty.is(abi::HPVM_DC_LIBCXX) => Some(2 * WORD),
-        abi::HPVM_DC_STRING | abi::HPVM_DC_VECTOR => Some(0),
-        _ => ty.members().find_map(|member| Some(member.offset + first_owner(member.ty)?)),
-    }
-}
-
 impl Pass {
     pub(super) fn copy_hash_table(&mut self, table: Task) -> Result {
         // SAFETY: the task names a hash table.
@@ -116,8 +107,8 @@ impl Pass {
             return Err(self.broken(table.ty));
         }
         if core.count < LARGE {
-            // SAFETY: each node starts with the link to the next.
             let next = |node: &Address| {
+                // SAFETY: each node starts with the link to the next.
                 Some(unsafe { node.read::<Address>() }).filter(|next| !next.is_null())
             };
             let first = Some(core.head).filter(|first| !first.is_null());
@@ -136,7 +127,8 @@ impl Pass {
         };
         let chain = chain.ok_or_else(|| self.broken(table.ty))?;
         let layout = nodes_of(table.ty)?;
-        let owned = first_owner(layout.element).map(|offset| layout.layout.element_offset + offset);
+        let owned =
+            layout.element.first_owner().map(|offset| layout.layout.element_offset + offset);
         let (mut far, mut near) = (chain.nodes().skip(2 * AHEAD), chain.nodes().skip(AHEAD));
         let look_ahead = |_: &Address| {
             if let Some(node) = far.next() {

@@ -19,11 +19,16 @@ use std::{
     collections::VecDeque,
     ops::Range,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
+    thread,
+    time::Duration,
 };
 
 /// So that a thread can go on while an earlier, longer piece is being drafted.
 const DRAFTS_EACH: usize = 3;
+
+/// How often a thread with nothing to do looks again before it sleeps.
+const PATIENCE: usize = 500;
 
 /// A piece's number in the queue's order.
 type Turn = usize;
@@ -60,7 +65,7 @@ unsafe impl Send for Board<'_> {}
 
 struct Team<'a> {
     board: Mutex<Board<'a>>,
-    changed: Condvar,
+
     align: usize,
 }
 
@@ -76,13 +81,12 @@ pub(super) fn finish(pass: &mut Pass, queue: VecDeque<Piece>, align: usize) -> R
         spare: std::iter::repeat_with(Draft::default).take(DRAFTS_EACH * count).collect(),
         failure: None,
     };
-    let team = Team { board: Mutex::new(board), changed: Condvar::new(), align };
+    let team = Team { board: Mutex::new(board), align };
     threads::share(count, || {
         let result = catch_unwind(AssertUnwindSafe(|| team.work()));
         if let Err(error) = result.unwrap_or_else(|_| Err(Error::internal("a thread panicked"))) {
             team.lock().failure.get_or_insert(error);
         }
-        team.changed.notify_all();
     });
     team.lock().failure.take().map_or(Ok(()), Err)
 }
@@ -94,17 +98,18 @@ impl<'a> Team<'a> {
 
     fn work(&self) -> Result {
         let mut board = self.lock();
+        let mut idle = 0;
         while board.failure.is_none() {
+            let waits = std::mem::take(&mut idle);
             if let Some((turn, mut draft, at)) = board.place_next(self.align)? {
                 let landing = board.pass.out.landing();
                 drop(board);
-                self.changed.notify_one();
+
                 // SAFETY: the room is this piece's alone, and the buffer stays while any is moving.
                 unsafe { draft.move_to(landing, at) };
                 board = self.lock();
                 board.moving.retain(|&other| other != turn);
                 board.spare.push(draft);
-                self.changed.notify_one();
             } else if let Some((turn, piece, mut draft)) = board.take_next() {
                 let root = board.pass.root;
                 drop(board);
@@ -114,7 +119,15 @@ impl<'a> Team<'a> {
             } else if board.queue.is_empty() && board.next_to_place == board.next_to_draft {
                 break;
             } else {
-                board = self.changed.wait(board).unwrap_or_else(PoisonError::into_inner);
+                drop(board);
+                // A piece mostly takes less time than waking a thread does.
+                idle = waits + 1;
+                if idle < PATIENCE {
+                    thread::yield_now()
+                } else {
+                    thread::sleep(Duration::from_micros(100))
+                }
+                board = self.lock();
             }
         }
         Ok(())
