@@ -80,7 +80,8 @@ void grow(Node& node, long first, long count) {
 }
 
 bool counts_on(const Node& node, long& next) {
-  return node.value == next++ && (!node.left || counts_on(*node.left, next)) &&
+  const bool is_next = node.value == next++;
+  return is_next && (!node.left || counts_on(*node.left, next)) &&
          (!node.right || counts_on(*node.right, next)) &&
          (node.more.empty() || counts_on(node.more[0], next));
 }
