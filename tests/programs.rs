@@ -1,7 +1,7 @@
 //! Snapshots that pass between different programs, and classes that live in libraries.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, pkg_config, prefix, run, stderr, succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, pkg_config, prefix, run, stderr, stdout, succeed,
 };
 use std::{
     path::{Path, PathBuf},
@@ -18,7 +18,7 @@ fn pipe(writer: &Path, reader: &Path) -> Output {
 #[track_caller]
 fn printed(output: Output) -> String {
     assert!(output.status.success() && output.stderr.is_empty(), "{}", stderr(&output));
-    String::from_utf8_lossy(&output.stdout).into()
+    stdout(&output)
 }
 
 #[test]

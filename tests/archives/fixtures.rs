@@ -1,6 +1,6 @@
 //! The sources beside this file, built once by each compiler, and the links that use them.
 
-use hpvm_tests::{CLANG, GCC, checkout, cuda, hetero_dc, stderr, succeed};
+use hpvm_tests::{CLANG, GCC, checkout, cuda, hetero_dc, stderr, stdout, succeed};
 use std::{
     ffi::OsStr,
     fs,
@@ -107,7 +107,7 @@ impl Fixture {
 
 pub fn dump(option: &str, file: &Path) -> String {
     let output = hpvm_tests::run(Command::new(cuda("bin/cuobjdump")).arg(option).arg(file));
-    stderr(&output) + &String::from_utf8_lossy(&output.stdout)
+    stderr(&output) + &stdout(&output)
 }
 
 /// Of all the fixtures' device symbols, just `expected` are defined.

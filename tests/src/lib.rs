@@ -46,7 +46,7 @@ pub fn pkg_config(prefix: &Path, arguments: &[&str]) -> Vec<String> {
     let mut command = Command::new("pkg-config");
     let output =
         succeed(command.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")).args(arguments));
-    shlex::split(&String::from_utf8_lossy(&output.stdout)).expect("well-quoted flags")
+    shlex::split(&stdout(&output)).expect("well-quoted flags")
 }
 
 pub fn stderr(output: &Output) -> String {
@@ -60,7 +60,7 @@ pub fn run(command: &mut Command) -> Output {
 
 pub fn succeed(command: &mut Command) -> Output {
     let output = run(command);
-    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stdout = stdout(&output);
     assert!(output.status.success(), "{command:?}: {}\n{stdout}{}", output.status, stderr(&output));
     output
 }

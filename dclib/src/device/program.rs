@@ -51,7 +51,7 @@ impl Program {
         keep_log(&log);
         let module = module.map_err(|error| match error.code() {
             Code::BuildFailed if log.is_empty() => error.about(format_args!("the program does not build for {:?}, which gives no log", device.info.name)),
-Code::BuildFailed => Error::new(
+            Code::BuildFailed => Error::new(
                 Code::BuildFailed,
                 format!(
                     "the program does not build for {:?}: {}; Device::build_log() has all of this log:\n{log}",

@@ -241,9 +241,13 @@ impl Pass {
             .described()?
             .piece_align
             .filter(|_| root.aliased() == 0 && self.order == Order::InPieces);
-        piece_align.iter().for_each(|_| self.out.set_large(pieces::SLICE));
-        self.copy_region(whole)?;
-        piece_align.map_or(Ok(()), |align| self.run_in_pieces(align))?;
+        if let Some(align) = piece_align {
+            self.out.set_large(pieces::SLICE);
+            self.copy_region(whole)?;
+            self.run_in_pieces(align)?;
+        } else {
+            self.copy_region(whole)?;
+        }
         self.drain()?;
         self.settle_waiting()?;
         Ok(whole.at)

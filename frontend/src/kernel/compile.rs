@@ -355,10 +355,10 @@ impl<'a> Compilation<'a> {
         );
         let failure = Diagnostic { notes: vec![(None, format!("it says:\n{}", lines.join("\n")))], ..failure }
             .remedy(if name.ends_with(".raw.ll") {
- "the whole file must compile for the device: move the host's intrinsics and assembly, and what is too new for this clang, to another file"
- } else {
- "this is a fault of hetero-dc or of that tool; please report it with the source, and try another --target"
- });
+                "the whole file must compile for the device: move the host's intrinsics and assembly, and what is too new for this clang, to another file"
+            } else {
+                "this is a fault of hetero-dc or of that tool; please report it with the source, and try another --target"
+            });
         Err(Diagnostics(self.layout_errors(&messages).unwrap_or_else(|| vec![failure])))
     }
 
