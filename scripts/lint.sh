@@ -49,11 +49,15 @@ for target in spir64 nvptx64; do
 done
 
 # The one case that must not compile is left out.
-printf '%s\n' -std=c++23 -Wno-undefined-internal "${includes[@]}" >"$TARGET/compile_flags.txt"
+printf '%s\n' -Wno-undefined-internal "${includes[@]}" >"$TARGET/compile_flags.txt"
 sed -i "s|^-I|-I$ROOT/|" "$TARGET/compile_flags.txt"
-tracked '*.cc' ':!tests/cases/errors/compile_error.cc' |
-  in_parallel "clang-tidy-$LLVM" --quiet -p "$TARGET"
-tracked 'tests/random/*.hpp' | in_parallel "clang-tidy-$LLVM" --quiet -p "$TARGET"
+tidy_cxx() {
+  tracked '*.cc' 'tests/random/*.hpp' ':!tests/cases/errors/compile_error.cc' |
+    xargs -0 grep -Z "$1" '^// flags: -std=c++2' |
+    in_parallel "clang-tidy-$LLVM" --quiet -p "$TARGET" "--extra-arg=$2"
+}
+tidy_cxx --files-with-matches -std=c++23
+tidy_cxx --files-without-match -std=c++17
 tracked '*.c' | xargs -0 -I{} "clang-tidy-$LLVM" --quiet {} -- -std=c11 "${includes[@]}"
 tidy_cuda() {
   xargs -0 -P "$(nproc)" -I{} "clang-tidy-$LLVM" --quiet {} -- "${cuda[@]}" --cuda-host-only "$@"

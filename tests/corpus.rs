@@ -1,5 +1,5 @@
-//! Runs each file of `cases/` under both compilers and with both standard libraries. The flows take
-//! turns; `ALL_WAYS=1` runs every case in all four ways.
+//! Runs each file of `cases/`. Four ways of building take turns, and a case about the standard
+//! library runs with both libraries. `ALL_WAYS=1` runs every case in all four ways.
 //!
 //! A case is a program that must exit with 0 and print no warning. Comments at its top may say:
 //!
@@ -25,6 +25,8 @@ use std::{
 use walkdir::WalkDir;
 
 const SANITIZERS: &str = "-fsanitize=address,undefined -fno-sanitize-recover=all";
+
+const LIBRARY_TOPICS: [&str; 4] = ["containers/", "library/", "restore/", "validation/"];
 
 #[derive(Clone, Copy)]
 struct Way {
@@ -152,22 +154,22 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
             !(is_error && way.is_sanitized)
         }
     };
+    let apt: Vec<_> = WAYS.into_iter().filter(is_apt).collect();
     let chosen = case.directives("ways").pop();
-    let turn: usize = name.bytes().map(usize::from).sum();
-    let is_its_turn = |way: &Way| match way.name {
-        _ if is_error || env::var_os("ALL_WAYS").is_some() => true,
-        "gcc::source" => turn.is_multiple_of(2) || case.has("valgrind"),
-        "gcc::in_place" => !turn.is_multiple_of(2),
-        "clang::source" => turn.is_multiple_of(3) || case.is_c(),
-        _ => true,
+    let is_its_turn = |way: &Way, turn: usize| match &chosen {
+        Some(names) => names.split(' ').any(|name| name == way.name),
+        None if is_error || env::var_os("ALL_WAYS").is_some() => true,
+        None if way.name == "gcc::source" && case.has("valgrind") => true,
+        None if LIBRARY_TOPICS.iter().any(|topic| name.starts_with(topic)) => {
+            let gcc = if case.has("valgrind") { "" } else { WAYS[1 + turn % 2].name };
+            [WAYS[0].name, gcc].contains(&way.name)
+        }
+        None => way.name == apt[turn % apt.len()].name,
     };
-    let is_chosen = |way: &Way| {
-        chosen
-            .as_ref()
-            .map_or(is_its_turn(way), |names| names.split(' ').any(|name| name == way.name))
-    };
-    let ways = WAYS.into_iter().filter(is_apt).filter(is_chosen);
-    let runs = ways.flat_map(|way| variants.iter().map(move |flags| (way, flags.clone())));
+    let first_turn: usize = name.bytes().map(usize::from).sum();
+    let runs = variants.iter().zip(first_turn..).flat_map(|(flags, turn)| {
+        apt.iter().filter(move |way| is_its_turn(way, turn)).map(|&way| (way, flags.clone()))
+    });
     let trials = runs.map(|(way, flags)| {
         let variant = if variants.len() > 1 {
             format!("::{}", flags.replace(' ', ""))

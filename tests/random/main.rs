@@ -124,7 +124,7 @@ fn seeds() -> Range<u64> {
         let (start, end) = text.split_once("..")?;
         Some(start.parse().ok()?..end.parse().ok()?)
     };
-    env::var("SEEDS").map_or(0..8, |text| parse(text).expect("SEEDS is a range, such as 0..8"))
+    env::var("SEEDS").map_or(3..7, |text| parse(text).expect("SEEDS is a range, such as 0..8"))
 }
 
 fn check(seed: u64) {

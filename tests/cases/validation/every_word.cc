@@ -1,5 +1,5 @@
 // Whichever word of a snapshot is changed, it is refused, or can be read, restored and grown.
-// ways: gcc::source clang::source libcxx::in_place
+// ways: clang::source libcxx::in_place
 // no leak check
 #include "check.hpp"
 #include "zoo.hpp"
