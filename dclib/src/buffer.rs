@@ -160,11 +160,13 @@ impl Buffer {
     }
 
     /// Moves the first `used` bytes, if need be, to an address aligned to `align`.
-    #[inline]
+    #[inline(always)]
     pub fn align(&mut self, used: usize, align: usize) -> Result {
-        if align <= self.allocation().align {
-            return Ok(());
-        }
+        if align <= self.allocation().align { Ok(()) } else { self.realign(used, align) }
+    }
+
+    #[cold]
+    fn realign(&mut self, used: usize, align: usize) -> Result {
         Allocation::new(used, align)
             .and_then(|new| self.move_to(new, used))
             .ok_or(Error::OUT_OF_MEMORY)

@@ -43,14 +43,25 @@ pub struct Described {
 ///
 /// # Safety
 /// `slot` is static, starts as null, and is only used here, with one `T`.
-#[inline]
+#[inline(always)]
 unsafe fn once<T>(slot: *mut *mut c_void, make: impl FnOnce() -> Result<T>) -> Result<&'static T> {
-    // SAFETY: the caller's promise. The loser of a race frees its own copy, which nothing has seen.
+    // SAFETY: the caller's promise.
     unsafe {
         let slot = AtomicPtr::from_ptr(slot);
-        if let Some(known) = slot.load(Ordering::Acquire).cast::<T>().as_ref() {
-            return Ok(known);
-        }
+        slot.load(Ordering::Acquire).cast::<T>().as_ref().map_or_else(|| fill(slot, make), Ok)
+    }
+}
+
+/// # Safety
+/// As for `once`.
+#[cold]
+#[inline(never)]
+unsafe fn fill<T>(
+    slot: &AtomicPtr<c_void>,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<&'static T> {
+    // SAFETY: the caller's promise. The loser of a race frees its own copy, which nothing has seen.
+    unsafe {
         let made = Box::into_raw(Box::new(make()?));
         Ok(
             match slot.compare_exchange(
@@ -93,9 +104,9 @@ impl Type {
     }
 
     /// As a root.
-    #[inline]
+    #[inline(always)]
     pub fn described(self) -> Result<&'static Described> {
-        let make = || {
+        let make = move || {
             let (file, id) = self.in_schema()?;
             let own = file.extract(&[id]).description.schema;
             Ok(Described {

@@ -64,8 +64,8 @@ pub unsafe fn write_back(changed: &Image, object: Address, root: Root) -> Result
     }
     // SAFETY: the caller's promise.
     let attempt = |order| unsafe { write_back_in(order, changed, object, root) };
-    attempt(Order::InPieces).or_else(|first| match first.code() {
-        Code::ShapeChanged => attempt(Order::Undivided).map_err(|_| first),
+    attempt(Order::ForReading).or_else(|first| match first.code() {
+        Code::ShapeChanged => attempt(Order::NewestFirst).map_err(|_| first),
         _ => Err(first),
     })
 }

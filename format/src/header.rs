@@ -191,7 +191,7 @@ impl Header {
     }
 
     /// Of a header that has passed `check`.
-    #[inline]
+    #[inline(always)]
     pub fn parts(&self) -> Parts {
         let mut end = self.bitmap as usize;
         let mut next = |len: usize| {

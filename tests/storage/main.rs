@@ -81,6 +81,8 @@ fn a_stored_snapshot_whose_parts_lie_in_another_order_is_written_back() {
     let build = Build::new(GCC, Flow::Source, "dclib");
     let new = check_stored(&build.program(&source("names.cc")), "names.hpvm");
     assert!(new != fs::read(golden("format-1/names.hpvm")).unwrap());
+    let new = check_stored(&build.for_c().program(&source("row.c")), "row.hpvm");
+    assert!(new != fs::read(golden("format-1/row.hpvm")).unwrap());
 }
 
 #[test]

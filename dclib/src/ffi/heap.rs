@@ -80,11 +80,21 @@ unsafe extern "C" fn hpvm_strdup(text: *const c_char) -> *mut c_char {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_free(block: *mut c_void) {
     // SAFETY: the caller gives up the block.
-    if let Err(misuse) = unsafe { heap::free(Address::of(block)) }
-        && !block.is_null()
-        // SAFETY: as above.
-        && !unsafe { roots::free(Address::of(block)) }
-    {
+    unsafe {
+        if let Err(misuse) = heap::free(Address::of(block))
+            && !block.is_null()
+        {
+            free_restored(block, misuse);
+        }
+    }
+}
+
+/// Out of line, so that the usual free saves no registers for it.
+#[cold]
+#[inline(never)]
+unsafe fn free_restored(block: *mut c_void, misuse: Misuse) {
+    // SAFETY: the caller gives up the block.
+    if !unsafe { roots::free(Address::of(block)) } {
         refuse("hpvm_free", block, misuse);
     }
 }

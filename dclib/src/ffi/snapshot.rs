@@ -5,7 +5,7 @@ use crate::{
     abi::{self, HpvmBuf},
     buffer::Buffer,
     error::{self, Code, Error, Result},
-    relocate::Landed,
+    relocate::{Landed, Small},
     schema::Root,
     snapshot::{self, Untracked},
     units::Address,
@@ -79,12 +79,31 @@ unsafe extern "C" fn hpvm_dc_release(buf: *mut HpvmBuf) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_use_v2(buf: *mut HpvmBuf, root: Root) -> *mut c_void {
     // SAFETY: the caller vouches for all but the header.
+    unsafe {
+        let object = Small::at(Address::of(buf)).and_then(|small| small.begin_use(root));
+        object.map_or_else(|| use_any(buf, root), Address::pointer)
+    }
+}
+
+#[inline(never)]
+unsafe fn use_any(buf: *mut HpvmBuf, root: Root) -> *mut c_void {
+    // SAFETY: the caller vouches for all but the header.
     let object = guarded(|| unsafe { Landed::at(Address::of(buf)) }?.begin_use(root));
     object.unwrap_or_else(|error| error::abort("use_on_device", error.message())).pointer()
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_done(buf: *mut HpvmBuf) {
+    // SAFETY: the caller vouches for all but the header.
+    unsafe {
+        if Small::at(Address::of(buf)).and_then(|small| small.end_use()).is_none() {
+            end_any(buf);
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn end_any(buf: *mut HpvmBuf) {
     // SAFETY: the caller vouches for all but the header.
     if let Err(error) = guarded(|| unsafe { Landed::at(Address::of(buf)) }?.end_use()) {
         error::abort("done_use_on_device", error.message());

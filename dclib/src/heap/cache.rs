@@ -41,26 +41,32 @@ fn capacity(class: usize) -> usize {
     ((32 << 10) / classes::slot_size(class)).clamp(4, 256)
 }
 
-#[inline]
+#[inline(always)]
+fn own<'a>() -> &'a Cache {
+    // SAFETY: it has no destructor, so it lasts as long as the thread, which it cannot leave.
+    unsafe { &*CACHE.with(std::ptr::from_ref) }
+}
+
+#[inline(always)]
 pub fn take(class: usize) -> Option<Address> {
-    CACHE.with(|cache| cache.bins[class].pop().or_else(|| cache.refill(class)))
+    let cache = own();
+    cache.bins[class].pop().or_else(|| cache.refill(class))
 }
 
 /// # Safety
 /// `slot` is a slot of `class` that nothing uses any more.
-#[inline]
+#[inline(always)]
 pub unsafe fn put(class: usize, slot: Address) {
-    CACHE.with(|cache| {
-        let bin = &cache.bins[class];
-        let mut list = bin.list.get();
-        // SAFETY: the caller's promise.
-        unsafe { list.push(slot) };
-        bin.list.set(list);
-        match bin.room.get().checked_sub(1) {
-            Some(room) => bin.room.set(room),
-            None => cache.spill(class),
-        }
-    });
+    let cache = own();
+    let bin = &cache.bins[class];
+    let mut list = bin.list.get();
+    // SAFETY: the caller's promise.
+    unsafe { list.push(slot) };
+    bin.list.set(list);
+    match bin.room.get().checked_sub(1) {
+        Some(room) => bin.room.set(room),
+        None => cache.spill(class),
+    }
 }
 
 impl Bin {
@@ -82,6 +88,7 @@ impl Bin {
 
 impl Cache {
     #[cold]
+    #[inline(never)]
     fn refill(&self, class: usize) -> Option<Address> {
         if !self.activate() {
             return central::take(class, 1).0.pop();
@@ -95,6 +102,7 @@ impl Cache {
 
     /// The bin has just taken one slot more than it had room for.
     #[cold]
+    #[inline(never)]
     fn spill(&self, class: usize) {
         let was_active = self.life.get() == Life::Active;
         let count = if self.activate() && was_active { capacity(class) / 2 } else { 0 };

@@ -95,7 +95,7 @@ impl fmt::Display for Misuse {
 }
 
 /// `align` is a power of two. `None` means that memory has run out.
-#[inline]
+#[inline(always)]
 pub fn allocate(size: usize, align: usize, contents: Contents, zeroed: bool) -> Option<Address> {
     let Some(class) = small_class(size, align) else {
         return allocate_large(size, align, contents, zeroed);
@@ -113,7 +113,7 @@ pub fn allocate(size: usize, align: usize, contents: Contents, zeroed: bool) -> 
     Some(start)
 }
 
-#[inline]
+#[inline(always)]
 fn small_class(size: usize, align: usize) -> Option<usize> {
     if size > classes::LARGEST - Label::SIZE {
         return None;
@@ -145,13 +145,13 @@ fn allocate_large(size: usize, align: usize, contents: Contents, zeroed: bool) -
 }
 
 /// The live block that `address` lies in, and its slot.
-#[inline]
+#[inline(always)]
 pub fn live(address: Address) -> Result<(Slot, Block), Misuse> {
     let slot = Slot::containing(address).ok_or(Misuse::Foreign)?;
     Ok((slot, slot.block().ok_or(Misuse::AlreadyFree)?))
 }
 
-#[inline]
+#[inline(always)]
 fn live_from_start(start: Address) -> Result<(Slot, Block), Misuse> {
     let (slot, block) = live(start)?;
     if slot.start == start { Ok((slot, block)) } else { Err(Misuse::Interior) }
@@ -159,7 +159,7 @@ fn live_from_start(start: Address) -> Result<(Slot, Block), Misuse> {
 
 /// # Safety
 /// If `start` is a live block, nothing uses it afterwards.
-#[inline]
+#[inline(always)]
 pub unsafe fn free(start: Address) -> Result<(), Misuse> {
     let (slot, _) = live_from_start(start)?;
     slot.set_label(Label::FREE);

@@ -37,6 +37,7 @@ pub fn open(len: usize, align: usize, class: Option<usize>) -> Option<Opened> {
     })
 }
 
+#[inline(never)]
 pub fn close(span: &'static Span) {
     PAGES.with(|pages| {
         let mapping = span.close();

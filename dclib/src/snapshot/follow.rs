@@ -1,8 +1,12 @@
 //! The hot loop over raw pointers. It settles those whose target is certain, and sorts the rest
 //! into the waiting lists.
+//!
+//! The newest pointer goes first, which keeps a list or a subtree together. But a *row* of pointers,
+//! as an array has, is followed from its start before anything that its targets lead to. They then
+//! lie in the order in which the array is read.
 
 use super::{
-    Pass,
+    Order, Pass,
     blocks::origin_of,
     forwarding::{Entry, Key, State},
     output::{Link, Task},
@@ -15,9 +19,31 @@ use crate::{
     heap::{Block, Contents, Likeness, Slot},
     os::prefetch,
     schema::{Type, TypeNumber},
-    units::Address,
+    units::{Address, Offset},
 };
 use hpvm_format::image;
+use std::{collections::VecDeque, ops::Range};
+
+/// So many pointers from one object and its storage are a row.
+const ROW: usize = 64;
+/// After so many pointers to what was already copied, targets are no longer prefetched.
+const SEEN_FOR_LONG: usize = 64;
+
+#[derive(Default)]
+pub struct Following {
+    /// What is left of each, among the output's links. One that has been taken has a null slot.
+    rows: VecDeque<Range<usize>>,
+    precedent: Option<Precedent>,
+    seen_in_a_row: usize,
+}
+
+impl Following {
+    #[inline]
+    pub fn restart(&mut self) {
+        self.rows.clear();
+        (self.precedent, self.seen_in_a_row) = (None, 0);
+    }
+}
 
 /// A link whose target and forwarding entry are on their way into the cache.
 #[derive(Clone, Copy)]
@@ -29,7 +55,7 @@ struct Located {
 
 /// What was worked out for the last block that held one object. The next is mostly just like it.
 #[derive(Clone, Copy)]
-pub struct Precedent {
+struct Precedent {
     site: Type,
     likeness: Likeness,
     ty: Type,
@@ -50,14 +76,37 @@ impl Pass {
     #[inline]
     pub(super) fn drain(&mut self) -> Result {
         self.run_tasks(0)?;
-        while let Some(link) = self.out.pop_link() {
+        self.note_row_above(0)?;
+        while let Some(link) = self.next_link() {
             let first = self.locate(link)?;
-            match self.out.pop_link() {
+            match self.next_link() {
                 Some(second) => self.follow_prefetching(first, second)?,
                 None => self.follow(first)?,
             }
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn note_row_above(&mut self, floor: usize) -> Result {
+        let row = floor..self.out.links().len();
+        if row.len() >= ROW && self.order == Order::ForReading {
+            self.following.rows.try_reserve(1)?;
+            self.following.rows.push_back(row);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn next_link(&mut self) -> Option<Link> {
+        while let Some(row) = self.following.rows.front_mut() {
+            if let Some(index) = row.next() {
+                let link = &mut self.out.links()[index];
+                return Some(std::mem::replace(link, Link { slot: Offset::NULL, ..*link }));
+            }
+            self.following.rows.pop_front();
+        }
+        std::iter::from_fn(|| self.out.pop_link()).find(|link| !link.slot.is_null())
     }
 
     fn follow_prefetching(&mut self, first: Located, second: Link) -> Result {
@@ -66,7 +115,7 @@ impl Pass {
         while let Some(located) = ring.pop() {
             self.follow(located)?;
             while ring.has_room()
-                && let Some(link) = self.out.pop_link()
+                && let Some(link) = self.next_link()
             {
                 ring.push(self.locate(link)?);
             }
@@ -79,8 +128,10 @@ impl Pass {
         let target = Address(self.out.load(link.slot));
         let mut in_heap = None;
         if let Some(slot) = Slot::containing(target).filter(|_| !self.identity.planned) {
-            prefetch(target);
-            prefetch(slot.start + (slot.size - 1));
+            if self.following.seen_in_a_row < SEEN_FOR_LONG {
+                prefetch(target);
+                prefetch(slot.start + (slot.size - 1));
+            }
             in_heap = Some((slot, self.identity.forwarding.key(&slot)?));
         }
         Ok(Located { link, target, in_heap })
@@ -92,10 +143,10 @@ impl Pass {
             return self.follow_slowly(Pointer::raw(link, target), false);
         };
         let entry = self.identity.forwarding.get(key);
-        if let Some(like) = self.precedent
+        if entry.state() == State::Unseen
+            && let Some(like) = self.following.precedent
             && like.covers(link, &slot)
             && target == slot.start
-            && entry.state() == State::Unseen
         {
             let at = self.out.reserve_block(like.block.len, like.align)?;
             self.blocks.add_like(like.block, at)?;
@@ -105,6 +156,7 @@ impl Pass {
         if let Some(ty) = link.site.element().filter(|_| target == slot.start) {
             if entry.ty() == Some(ty.number()?) {
                 self.out.store(link.slot, entry.at().0);
+                self.following.seen_in_a_row += 1;
                 return Ok(());
             }
             if entry.state() == State::Unseen
@@ -116,7 +168,7 @@ impl Pass {
                 self.blocks.add_like(block, at)?;
                 self.identity.record_whole(key, State::Copied, Some(ty), at)?;
                 let (site, number, align) = (link.site, ty.number()?, ty.align());
-                self.precedent = slot.likeness().map(|likeness| Precedent {
+                self.following.precedent = slot.likeness().map(|likeness| Precedent {
                     site,
                     likeness,
                     ty,
@@ -133,19 +185,27 @@ impl Pass {
     #[inline(always)]
     fn copy_one(&mut self, link: Link, object: Task) -> Result {
         self.out.store(link.slot, object.at.0);
+        self.following.seen_in_a_row = 0;
+        let floor = self.out.links().len();
         self.run(object)?;
-        if self.out.task_count() > 0 { self.run_tasks(0) } else { Ok(()) }
+        if self.out.task_count() > 0 {
+            self.run_tasks(0)?;
+        }
+        self.note_row_above(floor)
     }
 
     #[inline(never)]
     fn follow_slowly(&mut self, pointer: Pointer, is_copied: bool) -> Result {
+        self.following.seen_in_a_row = 0;
         let (waiting, is_planned) = (&mut self.identity.waiting, self.identity.planned);
         let list = match Block::containing(pointer.target) {
             Some(block)
                 if !is_planned && (is_copied || matches!(block.contents, Contents::Objects(_))) =>
             {
+                let floor = self.out.links().len();
                 self.settle(pointer)?;
-                return self.run_tasks(0);
+                self.run_tasks(0)?;
+                return self.note_row_above(floor);
             }
             _ if Self::is_refinable(pointer.link.site) => &mut waiting.refinable,
             Some(Block { contents, start, .. }) if contents.is_untyped() => {

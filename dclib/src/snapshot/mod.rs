@@ -62,7 +62,7 @@ pub struct Pass {
     order: Order,
     identity: identity::Identity,
     blocks: blocks::Blocks,
-    precedent: Option<follow::Precedent>,
+    following: follow::Following,
     dynamic: dynamic::Dynamic,
     temporaries: hooks::Temporaries,
     keyed: Vec<containers::Keyed>,
@@ -74,13 +74,14 @@ pub struct Pass {
     peak: usize,
 }
 
-/// How the parts of a large graph without raw pointers follow each other.
+/// How the parts of a large graph follow each other.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Order {
+    /// In `pieces`, or with the rows of `follow`.
     #[default]
-    InPieces,
+    ForReading,
     /// The format allows any order, and stored snapshots may have this one.
-    Undivided,
+    NewestFirst,
 }
 
 /// A stretch of a graph, and where its copy lies.
@@ -107,7 +108,7 @@ pub fn write(
     untracked: Untracked,
 ) -> Result {
     let room = buffer.take().map_or_else(|| Buffer::new(1024), Ok)?;
-    let mut pass = SPARE_PASS.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    let mut pass = SPARE_PASS.try_with(Cell::take).ok().flatten().unwrap_or_else(new_pass);
     (pass.root, pass.untracked) = (Some(root), untracked);
     pass.out.attach(room);
     let result = root.ty().described().and_then(|described| match described.piece_align {
@@ -127,6 +128,12 @@ pub fn write(
     result
 }
 
+#[cold]
+#[inline(never)]
+fn new_pass() -> Box<Pass> {
+    Box::default()
+}
+
 /// Takes the same snapshot as `write`, without a warning, and says where its parts came from.
 pub fn trace(object: Address, root: Root, order: Order) -> Result<(Buffer, Vec<Copied>)> {
     let mut pass = Box::new(Pass {
@@ -144,6 +151,20 @@ pub fn trace(object: Address, root: Root, order: Order) -> Result<(Buffer, Vec<C
         }
     }
     Ok((pass.out.detach().ok_or(Error::OUT_OF_MEMORY)?, parts))
+}
+
+#[inline(always)]
+fn signed(root: Root, at: Offset, untracked: u64) -> Header {
+    Header {
+        magic: header::MAGIC,
+        version: header::VERSION,
+        pointer_size: size_of::<Address>() as u8,
+        byte_order: header::LITTLE_ENDIAN,
+        fingerprint: root.fingerprint(),
+        root: at.0 as u64,
+        untracked,
+        ..Header::default()
+    }
 }
 
 impl Pass {
@@ -168,17 +189,8 @@ impl Pass {
         let block =
             Block { at: whole.at.0, len: ty.size(), ty: UsedType::ROOT, origin, extra_align: 0 };
         let (blocks, description) = (&[block.words()], &described.bytes);
-        self.out.finish(Tables { symbols: &[], classes: &[], blocks, marks: &[], description })?;
-        self.sign(root, whole.at, 0);
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn sign(&mut self, root: Root, at: Offset, untracked: u64) {
-        let own = self.out.header();
-        (own.magic, own.version) = (header::MAGIC, header::VERSION);
-        (own.pointer_size, own.byte_order) = (size_of::<Address>() as u8, header::LITTLE_ENDIAN);
-        (own.fingerprint, own.root, own.untracked) = (root.fingerprint(), at.0 as u64, untracked);
+        let tables = Tables { symbols: &[], classes: &[], blocks, marks: &[], description };
+        self.out.finish(signed(root, whole.at, 0), tables)
     }
 
     /// `aliased` says which storage to record, as the root's own mask does.
@@ -202,15 +214,15 @@ impl Pass {
         self.dynamic.finish();
         let (blocks, marks, description) = self.blocks.finish()?;
         let (symbols, classes) = (&self.dynamic.symbols, &self.dynamic.classes);
-        self.out.finish(Tables { symbols, classes, blocks, marks, description })?;
-        self.sign(root, at + whole.skew, untracked);
+        let tables = Tables { symbols, classes, blocks, marks, description };
+        self.out.finish(signed(root, at + whole.skew, untracked), tables)?;
         if self.keyed.is_empty() { Ok(()) } else { self.check_keys() }
     }
 
     #[inline]
     fn restart(&mut self, root: Root, aliased: u64) -> Result {
         self.identity.reset(aliased != 0);
-        self.precedent = None;
+        self.following.restart();
         self.keyed.clear();
         self.dynamic.clear();
         self.code_pointers.clear();
@@ -240,7 +252,7 @@ impl Pass {
             .ty()
             .described()?
             .piece_align
-            .filter(|_| root.aliased() == 0 && self.order == Order::InPieces);
+            .filter(|_| root.aliased() == 0 && self.order == Order::ForReading);
         if let Some(align) = piece_align {
             self.out.set_large(pieces::SLICE);
             self.copy_region(whole)?;

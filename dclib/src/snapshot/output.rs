@@ -177,7 +177,7 @@ impl Output {
         Address::of(self.cursor.data) + at.0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self, at: Offset, len: usize) -> &mut [u8] {
         // SAFETY: the buffer holds `used` bytes, which only this writer touches.
         let all = unsafe { std::slice::from_raw_parts_mut(self.cursor.data.cast(), self.used()) };
@@ -249,14 +249,14 @@ impl Output {
     }
 
     /// Room for `count` objects. The caller writes all of their bytes.
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&mut self, count: usize, size: usize, align: usize) -> Result<Offset> {
         self.align = self.align.max(align);
         self.reserve_at_multiple(count, size, align)
     }
 
     /// Room for a block, which has a word of its own even if it is empty.
-    #[inline]
+    #[inline(always)]
     pub fn reserve_block(&mut self, len: usize, align: usize) -> Result<Offset> {
         self.reserve(1, len.max(1), align)
     }
@@ -268,7 +268,7 @@ impl Output {
     }
 
     /// Like `reserve`, but aligns only the offset and asks nothing of the buffer's address.
-    #[inline]
+    #[inline(always)]
     pub fn reserve_at_multiple(
         &mut self,
         count: usize,
@@ -292,6 +292,7 @@ impl Output {
     }
 
     #[cold]
+    #[inline(never)]
     fn grow(&mut self, needed: usize) -> Result {
         if needed > MAX_SIZE {
             return Err(Error::new(
@@ -335,6 +336,36 @@ impl Output {
 
     pub fn landing(&mut self) -> Landing {
         Landing { data: self.address(Offset::NULL), slots: self.cursor.slots }
+    }
+
+    /// Makes this output, which has no buffer, write `slice` into another's and reserve from `room`.
+    ///
+    /// # Safety
+    /// Both are reserved and this thread's alone. The slice points to nothing that has pointers.
+    pub unsafe fn borrow(&mut self, landing: Landing, slice: Task, room: Range<usize>) -> Result {
+        // A word of marks may be shared with a neighbour, so they are gathered here first.
+        self.slots.clear();
+        self.slots.try_grow_to(header::bitmap_words(slice.len()) + 1, 0)?;
+        let cursor = &mut self.cursor;
+        cursor.slots = self.slots.as_mut_ptr().wrapping_sub(slice.at.0 / BYTES_PER_BITMAP_WORD);
+        (cursor.data, cursor.large) = (landing.data.pointer(), u64::MAX);
+        (cursor.used, cursor.capacity) = (room.start as u64, room.end as u64);
+        Ok(())
+    }
+
+    /// # Safety
+    /// The arguments are those of `borrow`.
+    pub unsafe fn give_back(&mut self, landing: Landing, slice: Task) -> Result {
+        let first = slice.at.0 % BYTES_PER_BITMAP_WORD;
+        if slice.ty.needs_fixup() {
+            // SAFETY: the caller's promise.
+            unsafe { landing.mark(slice.at, &self.slots, first..first + slice.len()) };
+        }
+        if self.cursor.used != self.cursor.capacity {
+            let why = "the graph has changed while it was being copied; let no thread write to it meanwhile";
+            return Err(Error::new(Code::BadObject, why));
+        }
+        Ok(())
     }
 
     pub fn set_aliased(&mut self, aliased: u64) {
@@ -385,65 +416,81 @@ impl Output {
     }
 
     #[inline]
+    pub fn links(&mut self) -> &mut [Link] {
+        // SAFETY: they were pushed, here or by generated code.
+        unsafe {
+            std::slice::from_raw_parts_mut(self.links.as_mut_ptr(), self.cursor.link_count as usize)
+        }
+    }
+
+    #[inline]
     pub fn pop_link(&mut self) -> Option<Link> {
-        self.cursor.link_count = self.cursor.link_count.checked_sub(1)?;
-        // SAFETY: it was pushed, here or by generated code.
-        Some(unsafe {
-            self.cursor.links.cast::<Link>().add(self.cursor.link_count as usize).read()
-        })
+        let link = *self.links().last()?;
+        self.cursor.link_count -= 1;
+        Some(link)
     }
 
     /// # Safety
-    /// `from` has as many bytes as `part`.
+    /// `part` is reserved, and `from` has as many bytes.
     #[inline(always)]
-    unsafe fn fill_part(&mut self, part: Range<usize>, from: Address) {
-        // SAFETY: the caller's promise.
+    unsafe fn fill_part<T>(&mut self, part: Range<usize>, from: *const T) {
+        let to = self.address(Offset(part.start)).pointer::<u8>();
+        // SAFETY: the caller's promise. A small message is spared some calls.
         unsafe {
             match part.end - part.start {
                 0 => {}
-                WORD => self.store(Offset(part.start), from.read()),
-                len => self.bytes(Offset(part.start), len).copy_from_slice(from.bytes(len)),
+                WORD => to.copy_from_nonoverlapping(from.cast(), WORD),
+                len => to.copy_from_nonoverlapping(from.cast(), len),
             }
         }
     }
 
-    /// Appends the tables, and fills in the header's account of the layout.
+    /// Appends the tables and writes the header, whose account of the layout it fills in.
     #[inline(always)]
-    pub fn finish(&mut self, tables: Tables) -> Result {
+    pub fn finish(&mut self, signed: Header, tables: Tables) -> Result {
         if !self.unaligned.is_empty() {
-            self.unaligned.sort_unstable();
-            self.unaligned.dedup();
-            self.unaligned_dropped.sort_unstable();
-            self.unaligned.retain(|slot| self.unaligned_dropped.binary_search(slot).is_err());
+            self.sort_unaligned();
         }
-        let objects_end = self.used();
         let Tables { symbols, classes, blocks, marks, description } = tables;
-        let header = self.header();
-        header.bitmap = objects_end as u64;
-        [header.symbols, header.classes, header.blocks] =
-            [symbols, classes, blocks].map(|table| table.len() as u64);
-        (header.marks, header.schema_size) = (marks.len() as u64, description.len() as u64);
-        self.header().unaligned_slots = self.unaligned.len() as u64;
-        let parts = self.header().parts();
+        let header = Header {
+            bitmap: self.cursor.used,
+            unaligned_slots: self.unaligned.len() as u64,
+            symbols: symbols.len() as u64,
+            classes: classes.len() as u64,
+            blocks: blocks.len() as u64,
+            marks: marks.len() as u64,
+            schema_size: description.len() as u64,
+            alignment: self.align as u32,
+            ..signed
+        };
+        let parts = header.parts();
         let size = parts.schema.start + header::padded_schema_size(description.len());
-        self.reserve(1, size - objects_end, WORD)?;
-        self.bytes(Offset(size - 2 * WORD), 2 * WORD).fill(0);
-        // SAFETY: each part is as long as its list, whose items are plain words or bytes.
-        unsafe {
-            self.fill_part(parts.bitmap, Address::of(self.slots.as_ptr()));
-            self.fill_part(parts.unaligned_slots, Address::of(self.unaligned.as_ptr()));
-            self.fill_part(parts.symbols, Address::of(symbols.as_ptr()));
-            self.fill_part(parts.classes, Address::of(classes.as_ptr()));
-            self.fill_part(parts.blocks, Address::of(blocks.as_ptr()));
-            self.fill_part(parts.marks, Address::of(marks.as_ptr()));
-            self.fill_part(parts.schema, Address::of(description.as_ptr()));
+        if size > self.cursor.capacity as usize {
+            self.grow(size)?;
         }
-        let align = self.align;
+        // SAFETY: there is room, and each part is as long as its list of plain words or bytes.
+        unsafe {
+            self.fill_part(size - 2 * WORD..size, &[0u64; 2]);
+            self.fill_part(parts.bitmap, self.slots.as_ptr());
+            self.fill_part(parts.unaligned_slots, self.unaligned.as_ptr());
+            self.fill_part(parts.symbols, symbols.as_ptr());
+            self.fill_part(parts.classes, classes.as_ptr());
+            self.fill_part(parts.blocks, blocks.as_ptr());
+            self.fill_part(parts.marks, marks.as_ptr());
+            self.fill_part(parts.schema, description.as_ptr());
+        }
         let buffer = self.buffer.as_mut().ok_or(Error::OUT_OF_MEMORY)?;
-        buffer.align(size, align)?;
+        buffer.align(size, self.align)?;
         self.cursor.data = buffer.bytes().pointer();
-        let header = self.header();
-        (header.size, header.alignment) = (size as u64, align as u32);
+        *self.header() = Header { size: size as u64, ..header };
         Ok(())
+    }
+
+    #[cold]
+    fn sort_unaligned(&mut self) {
+        self.unaligned.sort_unstable();
+        self.unaligned.dedup();
+        self.unaligned_dropped.sort_unstable();
+        self.unaligned.retain(|slot| self.unaligned_dropped.binary_search(slot).is_err());
     }
 }

@@ -59,6 +59,22 @@ struct Item {
   }
 };
 
+// Slices of these are measured, and then written in place.
+struct Flat {
+  char tag = 'f';
+  std::array<std::string, 2> names = {std::string(dice() % 50, 'a'), std::string(dice() % 30, 'b')};
+  std::u16string wide = std::u16string(dice() % 30, u'w');
+  std::vector<Padded> padded = std::vector<Padded>(dice() % 9000 == 0 ? 20000 : dice() % 4);
+
+  Flat() { names[1].reserve(dice() % 99); }
+};
+
+// These only look as if they could be.
+struct Skipping {
+  std::string skipped HPVM_SKIP = std::string(40, 's');
+};
+using Maybe = std::optional<std::string>;
+
 struct Node {
   long value = 0;
   std::string name = std::string(dice() % 20, 'x');
@@ -88,6 +104,9 @@ bool counts_on(const Node& node, long& next) {
 
 struct World {
   std::vector<Item> items = std::vector<Item>(6000);
+  std::vector<Flat> flat = std::vector<Flat>(20000);
+  std::vector<Skipping> skipping = std::vector<Skipping>(5000);
+  std::vector<Maybe> maybe = std::vector<Maybe>(5000, std::string(40, 'm'));
   Node tree;
   std::vector<std::vector<double>> rows;
   std::vector<std::vector<Padded>> padded;
@@ -113,6 +132,7 @@ struct World {
     }
     for (int i = 0; i < 5000; ++i) {
       crowded[i] = -i;
+      maybe[i / 2].reset();
     }
   }
 };
@@ -125,6 +145,9 @@ void check_equal(const World& copy, const World& world) {
                    world.crowded.end()));
   CHECK(copy.crowded.at(4321) == -4321 && copy.numbers[699999] == 1.5F &&
         *copy.boxes.back() == 29999);
+  CHECK(copy.flat.back().names == world.flat.back().names &&
+        copy.flat[9999].wide == world.flat[9999].wide);
+  CHECK(copy.skipping.back().skipped.empty() && copy.maybe == world.maybe);
   CHECK(copy.padded[2].back().letter == 'p' && *copy.large_objects[2] == *world.large_objects[2]);
 }
 

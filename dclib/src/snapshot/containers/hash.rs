@@ -8,7 +8,7 @@ use crate::{
     error::{Result, TryGrow},
     os::prefetch,
     schema::Type,
-    snapshot::{Pass, output::Task},
+    snapshot::{Pass, output::Task, ring::Ring},
     units::{Address, Offset},
 };
 use hpvm_format::{
@@ -157,6 +157,9 @@ impl Pass {
         let head = offset_of!(Core, head);
         let (mut before, mut before_copy) = (table.from + head, table.at + head);
         let (mut bucket, mut hash_sum) = (usize::MAX, 0u64);
+        // A store that misses the cache holds up all those after it, so these wait for a prefetch.
+        let mut waiting =
+            (core.count >= LARGE).then(|| Ring::starting_with((buckets, Offset::NULL)));
         for node in (0..core.count).map(|index| first + index * layout.size) {
             let from = originals.next().ok_or_else(|| self.broken(table.ty))?;
             self.copy_node(&nodes, node, from)?;
@@ -183,13 +186,16 @@ impl Pass {
             };
             if own_bucket != bucket {
                 bucket = own_bucket;
-                self.out.store(buckets + bucket * WORD, before_copy.0);
+                self.fill_bucket(&mut waiting, buckets + bucket * WORD, before_copy);
             }
             // SAFETY: both are parts of the live table.
             hash_sum = hash_sum.wrapping_add(unsafe {
                 hash_of(table.ty, table.from, from + layout.element_offset)
             });
             (before, before_copy) = (from, node);
+        }
+        while let Some((slot, target)) = waiting.as_mut().and_then(Ring::pop) {
+            self.out.store(slot, target.0);
         }
         self.out.point(before_copy, Offset::NULL)?;
         if core.count > 0 && table.ty.binding().is_some_and(|binding| binding.hash.is_some()) {
@@ -203,6 +209,23 @@ impl Pass {
             })?;
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn fill_bucket(
+        &mut self,
+        waiting: &mut Option<Ring<(Offset, Offset)>>,
+        slot: Offset,
+        target: Offset,
+    ) {
+        let Some(waiting) = waiting else { return self.out.store(slot, target.0) };
+        if !waiting.has_room()
+            && let Some((slot, target)) = waiting.pop()
+        {
+            self.out.store(slot, target.0);
+        }
+        prefetch(self.out.address(slot));
+        waiting.push((slot, target));
     }
 
     /// Writes all of the core but the list's head, and gives the empty buckets.

@@ -1,9 +1,10 @@
 //! Copies a graph that owns all it reaches in pieces, whose order depends on the graph alone.
 //!
 //! A piece runs tasks until it has filled its budget, and those left over join a queue as further
-//! pieces. One thread works through that queue in the buffer itself. Several (`shared`) each write
-//! a piece aside and then move it to the same place, so the bytes are the same.
+//! pieces. One thread works through that queue in the buffer itself. Several (`shared`) put each
+//! piece in the same place, so the bytes are the same.
 
+mod flat;
 mod shared;
 
 use super::{Pass, Task};

@@ -1,14 +1,15 @@
 //! Several threads work through the pieces.
 //!
 //! A piece is *drafted* in a buffer of its own, *placed* once all before it have been, since only
-//! then is its offset known, and *moved* there.
+//! then is its offset known, and *moved* there. A `flat` slice is only measured before it is placed,
+//! and is then written there.
 #![allow(unsafe_code)]
 
-use super::{BUDGET, Piece, SLICE};
+use super::{BUDGET, Piece, SLICE, flat::Flat};
 use crate::{
     buffer::Buffer,
     error::{Error, Result, TryGrow},
-    schema::Root,
+    schema::{Root, Type},
     shift::Shift,
     snapshot::{Pass, Task, output::Landing},
     threads,
@@ -40,8 +41,12 @@ struct Draft {
     objects: Vec<(Range<usize>, Offset)>,
     /// What the piece has added.
     added: Range<usize>,
-    /// Plain data, which goes straight from the graph to the snapshot.
-    plain: Option<Task>,
+    /// A plain or flat slice, which goes straight from the graph to the snapshot.
+    direct: Option<Task>,
+    /// Writes those. It has no buffer, so it cannot outgrow the room that it is lent.
+    guest: Box<Pass>,
+    /// What is known of the last slice's elements.
+    flat: Option<(Type, Option<Flat>)>,
     left: Vec<Piece>,
     /// The stretches of `added` that are only room for arrays, in order.
     unwritten: Vec<Range<usize>>,
@@ -65,7 +70,6 @@ unsafe impl Send for Board<'_> {}
 
 struct Team<'a> {
     board: Mutex<Board<'a>>,
-
     align: usize,
 }
 
@@ -106,7 +110,7 @@ impl<'a> Team<'a> {
                 drop(board);
 
                 // SAFETY: the room is this piece's alone, and the buffer stays while any is moving.
-                unsafe { draft.move_to(landing, at) };
+                unsafe { draft.move_to(landing, at) }?;
                 board = self.lock();
                 board.moving.retain(|&other| other != turn);
                 board.spare.push(draft);
@@ -178,14 +182,21 @@ fn among(objects: &[(Range<usize>, Offset)], offset: usize) -> Offset {
 }
 
 impl Draft {
+    /// What the slice adds, if that can be known and it leaves nothing for other pieces.
+    fn measure(&mut self, slice: Task) -> Option<usize> {
+        self.flat.take_if(|(ty, _)| ty.entry() != slice.ty.entry());
+        let (_, flat) = self.flat.get_or_insert_with(|| (slice.ty, Flat::of(slice.ty)));
+        flat.as_ref()?.added_by(slice).filter(|&len| len <= BUDGET)
+    }
+
     fn write(&mut self, mut piece: Piece, root: Option<Root>, align: usize) -> Result {
         self.objects.clear();
         self.unwritten.clear();
-        (self.added, self.plain) = (0..0, None);
+        self.direct = None;
         if let Piece::Array { rest, .. } = piece
-            && rest.ty.raw().snapshot.is_none()
+            && let Some(len) = self.measure(rest)
         {
-            self.plain = Some(rest);
+            (self.added, self.direct) = (0..len, Some(rest));
             return Ok(());
         }
         let Self { pass, objects, .. } = self;
@@ -225,11 +236,27 @@ impl Draft {
 
     /// # Safety
     /// No other thread uses the room at `at`, or that of the piece's own objects.
-    unsafe fn move_to(&mut self, landing: Landing, at: Offset) {
-        if let Some(task) = self.plain {
-            // SAFETY: the caller's promise, and the task names live objects.
-            return unsafe { landing.copy(task.at, task.from.bytes(task.len())) };
+    unsafe fn move_to(&mut self, landing: Landing, at: Offset) -> Result {
+        // SAFETY: the caller's promise, and a task names live objects.
+        unsafe {
+            match self.direct {
+                Some(slice) if slice.ty.raw().snapshot.is_none() => {
+                    landing.copy(slice.at, slice.from.bytes(slice.len()))
+                }
+                Some(slice) => {
+                    self.guest.out.borrow(landing, slice, at.0..at.0 + self.added.len())?;
+                    self.guest.run(slice)?;
+                    self.guest.out.give_back(landing, slice)?;
+                }
+                None => self.copy_to(landing, at),
+            }
         }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for `move_to`.
+    unsafe fn copy_to(&mut self, landing: Landing, at: Offset) {
         let Self { pass, objects, added, unwritten, .. } = self;
         let (words, bitmap) = pass.out.words_and_bitmap();
         let (first, len) = (added.start as u64, added.len() as u64);

@@ -2,6 +2,10 @@
 //! Neither step needs to know a type.
 #![allow(unsafe_code)]
 
+mod small;
+
+pub use small::Small;
+
 use crate::{
     abi,
     accept::{self, Known, Options},
@@ -34,6 +38,11 @@ const HEADER_WORDS: usize = HEADER_SIZE / WORD;
 
 /// Fingerprints of roots in which no use can make a pointer appear, each at its own remainder.
 static SETTLED: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
+
+#[inline]
+fn settled_at(fingerprint: u64) -> &'static AtomicU64 {
+    &SETTLED[fingerprint as usize % SETTLED.len()]
+}
 
 macro_rules! same_offsets {
     ($($field:ident),*) => {
@@ -215,8 +224,7 @@ impl Landed {
     pub fn check_no_new_pointer(&self) -> Result {
         let Header { fingerprint, blocks, classes, .. } = self.header;
         // With no other block or class, the root's fingerprint covers all the types.
-        let settled = Some(&SETTLED[fingerprint as usize % SETTLED.len()])
-            .filter(|_| (blocks, classes) == (1, 0));
+        let settled = Some(settled_at(fingerprint)).filter(|_| (blocks, classes) == (1, 0));
         if settled.is_some_and(|own| own.load(Ordering::Relaxed) == fingerprint) {
             return Ok(());
         }
