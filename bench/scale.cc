@@ -9,12 +9,15 @@ namespace bench {
 namespace {
 
 template <class T>
+const T* write_and_open(hpvm::Snapshot<T>& snapshot, const T& original) {
+  require(static_cast<bool>(hpvm::snapshot_into(snapshot, &original)), "scale", "no snapshot");
+  return use_on_device<T>(snapshot.buf);
+}
+
+template <class T>
 void write_and_open(Best& best, hpvm::Snapshot<T>& snapshot, const T& original, Digest expected) {
   const T* root = nullptr;
-  best.time([&] {
-    require(static_cast<bool>(hpvm::snapshot_into(snapshot, &original)), "scale", "no snapshot");
-    root = use_on_device<T>(snapshot.buf);
-  });
+  best.time([&] { root = write_and_open(snapshot, original); });
   require(digest(*root) == expected, "scale", "the snapshot differs");
   done_use_on_device(snapshot.buf);
 }
@@ -43,20 +46,31 @@ void measure(const char* workload, std::size_t scale, const T& original) {
   std::vector<char> copy(size, 1);
   Best one;
   Best two;
+  Best both;
   Best copying;
   for (std::size_t round = 0; round < (scale == 1 ? 15 : 5); ++round) {
     write_and_open(one, alone, original, expected);
     hpvm::set_threads(2);
     write_and_open(two, shared, original, expected);
     hpvm::set_threads(1);
-    copying.time([&] { std::memcpy(copy.data(), alone.buf, size); });
-    require(shared.buf->total_size() == size && std::memcmp(copy.data(), shared.buf, size) == 0,
+    require(shared.buf->total_size() == size && std::memcmp(alone.buf, shared.buf, size) == 0,
             workload, "two threads give other bytes");
+    // Two snapshots that share nothing show what the machine's second processor is worth.
+    both.time([&] {
+      std::thread other([&] { write_and_open(shared, original); });
+      write_and_open(alone, original);
+      other.join();
+    });
+    done_use_on_device(alone.buf);
+    done_use_on_device(shared.buf);
+    copying.time([&] { std::memcpy(copy.data(), alone.buf, size); });
+    require(copy.back() == 0, workload, "memcpy has not copied");
   }
   const double megabytes = static_cast<double>(size) / 1e6;
-  std::printf("%-8s %4zux %8.1f %9.1f %9.3f %9.3f %8.2fx %8.2fx\n", workload, scale, megabytes,
-              one.milliseconds(), one.milliseconds() / megabytes,
-              copying.milliseconds() / megabytes, one.milliseconds() / two.milliseconds(), peak);
+  std::printf("%-8s %4zux %8.1f %9.1f %9.3f %9.3f %8.2fx %8.2fx %8.2fx\n", workload, scale,
+              megabytes, one.milliseconds(), one.milliseconds() / megabytes,
+              copying.milliseconds() / megabytes, one.milliseconds() / two.milliseconds(),
+              2 * one.milliseconds() / both.milliseconds(), peak);
   std::fflush(stdout);
 }
 
@@ -92,8 +106,8 @@ void beside_a_large_heap() {
 
 int main() {
   using namespace bench;
-  std::printf("\n%-8s %5s %8s %9s %9s %9s %9s %9s\n", "scale", "", "MB", "ms", "ms/MB", "memcpy's",
-              "2 threads", "peak");
+  std::printf("\n%-8s %5s %8s %9s %9s %9s %9s %9s %9s\n", "scale", "", "MB", "ms", "ms/MB",
+              "memcpy's", "2 threads", "2 at once", "peak");
   const auto at_both_scales = [](const char* workload, auto make) {
     for (const std::size_t scale : {1U, 10U}) {
       const auto original = make(scale);

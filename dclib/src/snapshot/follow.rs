@@ -21,11 +21,15 @@ use crate::{
     schema::{Type, TypeNumber},
     units::{Address, Offset},
 };
-use hpvm_format::image;
+use hpvm_format::{WORD, header::MAX_SIZE, image};
 use std::{collections::VecDeque, ops::Range};
 
 /// So many pointers from one object and its storage are a row.
 const ROW: usize = 64;
+/// With so many links waiting, those of an array's neighbouring slots are joined into one *run*.
+const CROWDED: usize = 1024;
+/// A run's slot is its first, plus this for each further one.
+const ONE_MORE: usize = MAX_SIZE;
 /// After so many pointers to what was already copied, targets are no longer prefetched.
 const SEEN_FOR_LONG: usize = 64;
 
@@ -89,24 +93,45 @@ impl Pass {
 
     #[inline(always)]
     fn note_row_above(&mut self, floor: usize) -> Result {
-        let row = floor..self.out.links().len();
-        if row.len() >= ROW && self.order == Order::ForReading {
+        let count = self.out.links().len() - floor;
+        if count > 1 && floor + count >= CROWDED {
+            let kept = join_runs(&mut self.out.links()[floor..]);
+            self.out.truncate_links(floor + kept);
+        }
+        if count >= ROW && self.order == Order::ForReading {
             self.following.rows.try_reserve(1)?;
-            self.following.rows.push_back(row);
+            self.following.rows.push_back(floor..self.out.links().len());
         }
         Ok(())
     }
 
     #[inline(always)]
     fn next_link(&mut self) -> Option<Link> {
-        while let Some(row) = self.following.rows.front_mut() {
-            if let Some(index) = row.next() {
-                let link = &mut self.out.links()[index];
-                return Some(std::mem::replace(link, Link { slot: Offset::NULL, ..*link }));
+        if let Some(row) = self.following.rows.front_mut() {
+            let run = &mut self.out.links()[row.start];
+            let first = Link { slot: Offset(run.slot.0 % ONE_MORE), ..*run };
+            run.slot =
+                run.slot.0.checked_sub(ONE_MORE).map_or(Offset::NULL, |rest| Offset(rest + WORD));
+            row.start += usize::from(run.slot.is_null());
+            if row.start == row.end {
+                self.following.rows.pop_front();
             }
-            self.following.rows.pop_front();
+            return Some(first);
         }
-        std::iter::from_fn(|| self.out.pop_link()).find(|link| !link.slot.is_null())
+        loop {
+            let links = self.out.links();
+            let (count, run) = (links.len(), links.last_mut()?);
+            let (first, more) = (run.slot.0 % ONE_MORE, run.slot.0 / ONE_MORE);
+            let last = Link { slot: Offset(first + more * WORD), ..*run };
+            if more == 0 {
+                self.out.truncate_links(count - 1)
+            } else {
+                run.slot.0 -= ONE_MORE
+            }
+            if first != 0 {
+                return Some(last);
+            }
+        }
     }
 
     fn follow_prefetching(&mut self, first: Located, second: Link) -> Result {
@@ -219,6 +244,24 @@ impl Pass {
         };
         list.try_push(pointer.link)
     }
+}
+
+/// Gives how many runs these single links have become.
+fn join_runs(links: &mut [Link]) -> usize {
+    let mut last = 0;
+    for index in 1..links.len() {
+        let (run, link) = (links[last], links[index]);
+        let next = run.slot.0 % ONE_MORE + (run.slot.0 / ONE_MORE + 1) * WORD;
+        let continues = link.site.entry() == run.site.entry() && link.slot.0 == next;
+        match run.slot.0.checked_add(ONE_MORE).filter(|_| continues) {
+            Some(longer) => links[last].slot = Offset(longer),
+            None => {
+                last += 1;
+                links[last] = link;
+            }
+        }
+    }
+    last + 1
 }
 
 /// Whether `block` is one object of type `ty`.

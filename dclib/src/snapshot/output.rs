@@ -424,10 +424,8 @@ impl Output {
     }
 
     #[inline]
-    pub fn pop_link(&mut self) -> Option<Link> {
-        let link = *self.links().last()?;
-        self.cursor.link_count -= 1;
-        Some(link)
+    pub fn truncate_links(&mut self, count: usize) {
+        self.cursor.link_count = self.cursor.link_count.min(count as u64);
     }
 
     /// # Safety

@@ -49,7 +49,12 @@ impl LayoutChecks {
 pub fn layout_checks(plan: &Plan) -> LayoutChecks {
     let read = plan.roots.iter().filter(|root| root.role == Role::Read);
     let used: BTreeSet<_> = read.flat_map(|root| root.reached.iter().copied()).collect();
-    let emitter = Emitter { plan, used: used.into_iter().collect(), has_device: true };
+    let emitter = Emitter {
+        plan,
+        used: used.into_iter().collect(),
+        elements: Default::default(),
+        has_device: true,
+    };
     let (mut out, mut subjects) = (Text::default(), Vec::new());
     emitter.undefine_field_names(&mut out);
     out.line("namespace {");

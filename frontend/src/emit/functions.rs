@@ -13,6 +13,8 @@ use hpvm_format::schema::Rule;
 /// The plain data's destination inside `fixup` and `snapshot`.
 const IN_BUFFER: &str = "dc_w->data + dc_at";
 
+const MOST_INLINED_LEAVES: usize = 6;
+
 pub struct Function {
     pub name: String,
     pub head: String,
@@ -89,11 +91,31 @@ impl Emitter<'_> {
         ]
         .map(|(is_needed, verb, parameters)| {
             let name = format!("hpvm_dc_{verb}_{}", self.suffix(id));
+            // Left alone, g++ calls each string's and vector's function, which costs such a loop a sixth.
+            let is_hot = verb == "snapshot"
+                && self.elements.contains(&id)
+                && self.leaves(id).is_some_and(|count| count > 0);
+            let flatten = if is_hot { "__attribute__((flatten)) " } else { "" };
             is_needed.then(|| Function {
-                head: format!("static inline void {name}({parameters})"),
+                head: format!("static inline {flatten}void {name}({parameters})"),
                 name,
             })
         })
+    }
+
+    /// How many strings and vectors of plain data it has, if they are few and it has no other pointer.
+    fn leaves(&self, id: TypeId) -> Option<usize> {
+        let count = match &self.plan[id].kind {
+            _ if !self.plan.facts(id).needs_fixup => 0,
+            Kind::Core(core) if matches!(core.kind, CoreKind::Vector | CoreKind::String) => {
+                self.plan.facts(core.element).is_dense().then_some(1)?
+            }
+            Kind::Record(record) => {
+                record.members.iter().map(|member| self.leaves(member.ty)).sum::<Option<_>>()?
+            }
+            _ => return None,
+        };
+        (count <= MOST_INLINED_LEAVES).then_some(count)
     }
 
     /// For a type that ends with a flexible array: how many bytes an object has.

@@ -51,6 +51,8 @@ struct Emitter<'a> {
     plan: &'a Plan<'a>,
     /// In the order of the table.
     used: Vec<TypeId>,
+    /// The types that containers hold.
+    elements: BTreeSet<TypeId>,
     /// The code is compiled for a device, or for one as well.
     has_device: bool,
 }
@@ -60,7 +62,8 @@ pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
         return String::new();
     }
     let used = plan.ids().filter(|&id| plan.facts(id).is_used).collect();
-    let emitter = Emitter { plan, used, has_device: is_cuda };
+    let elements = plan.ids().filter_map(|id| plan[id].owned()).collect();
+    let emitter = Emitter { plan, used, elements, has_device: is_cuda };
     let is_c = plan.program.is_c;
     let mut out = Text::default();
     out.lines(PROLOGUE);
