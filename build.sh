@@ -23,7 +23,8 @@ usage: ./build.sh COMMAND
   test [NAME]       run all tests, or those whose names contain NAME
   test-gpu          run the CUDA cases on this machine's GPU
   test-gpu --pack FOLDER   or only build them, for another machine
-  install PREFIX    install bin/hetero-dc, include/ and lib/ under PREFIX
+  install PREFIX    install bin/hetero-dc, include/, lib/ and share/ under PREFIX
+  package [FOLDER]  make a relocatable tarball and a .deb
   bench [PART...]   time snapshots beside other serializers; docs/performance.md has the parts
   memcheck          run the Rust unit tests under valgrind
   fuzz [FLAG...]    fuzz the validator for 30 minutes, or as these libFuzzer flags say
@@ -40,72 +41,26 @@ run_cargo() {
   (cd "$ROOT" && cargo "$@")
 }
 
-install_tree() {
-  local from=$1 to=$2 file
-  while IFS= read -r -d '' file; do
-    install -C -D -m 644 "$from/$file" "$to/$file"
-  done < <(cd "$from" && find . -type f -print0)
-}
-
-install_operators() {
-  local lib=$1/lib work name compile=(g++ -std=c++17 -O2 -fPIC -I"$ROOT/dclib-cxx/include" -c)
-  work=$(mktemp -d)
-  "${compile[@]}" "$ROOT/dclib-cxx/new/operators.cc" -o "$work/new.o"
-  # C programs link this one too, so it must need nothing of the C++ library.
-  "${compile[@]}" -fno-exceptions "$ROOT/dclib-cxx/guard/operators.cc" -o "$work/guard.o"
-  for name in new guard; do
-    ar rcsD "$work/$name.a" "$work/$name.o"
-    install -C -m 644 "$work/$name.a" "$lib/libdclib-$name.a"
-  done
-  # shellcheck disable=SC2016 # The loader expands $ORIGIN.
-  gcc -shared "$work/guard.o" -L"$lib" -ldclib -Wl,-soname,libdclib-guard.so.1,-z,nodelete \
-    -Wl,-rpath,'$ORIGIN' -o "$work/guard.so"
-  install -C "$work/guard.so" "$lib/libdclib-guard.so.1"
-  ln -sf libdclib-guard.so.1 "$lib/libdclib-guard.so"
-  rm -r "$work"
-}
-
 install_into() {
-  local prefix=$1 module version work
-  run_cargo build --profile tool --locked --quiet -p hetero-dc
-  run_cargo build --release --locked --quiet -p dclib
-  mkdir -p "$prefix/lib/pkgconfig" || fail "cannot write to $prefix; choose another PREFIX"
-  install -C -D "$TARGET/tool/hetero-dc" "$prefix/bin/hetero-dc"
-  install -C -m 644 "$TARGET/release/libdclib.a" "$prefix/lib/libdclib.a"
-  install -C "$TARGET/release/libdclib.so" "$prefix/lib/libdclib.so.1"
-  ln -sf libdclib.so.1 "$prefix/lib/libdclib.so"
-  install_operators "$prefix"
-  install_tree "$ROOT/dclib-cxx/include" "$prefix/include"
-  install_tree "$ROOT/eigen-patch" "$prefix/include/hpvm-eigen-patch"
-  version=$("$prefix/bin/hetero-dc" --version)
-  for module in "$ROOT"/dclib-cxx/pkgconfig/*.pc.in; do
-    work=$(mktemp)
-    sed "s/@VERSION@/${version##* }/g" "$module" >"$work"
-    install -C -m 644 "$work" "$prefix/lib/pkgconfig/$(basename "$module" .in)"
-    rm "$work"
-  done
+  "$ROOT/scripts/install.sh" "$1"
 }
 
-# Builds SOURCE into PROGRAM against the staged install, with any further compiler flags.
+# SOURCE PROGRAM: builds against the staged install.
 build_program() {
-  local source=$1 program=$2 flags libs
-  shift 2
+  local flags
   # pkg-config escapes the spaces in paths with backslashes, which `read` then honours.
   # shellcheck disable=SC2162
-  read -a flags < <(PKG_CONFIG_PATH=$STAGE/lib/pkgconfig pkg-config --cflags dclib-eigen)
-  # shellcheck disable=SC2162
-  read -a libs < <(PKG_CONFIG_PATH=$STAGE/lib/pkgconfig pkg-config --libs dclib-eigen)
-  mkdir -p "$(dirname "$program")"
-  "$STAGE/bin/hetero-dc" "$source" -o "$program.deepcopy.cc" -- -std=c++17 "$@" "${flags[@]}"
-  "${CXX:-g++}" -std=c++17 "$@" "${flags[@]}" "$program.deepcopy.cc" -o "$program" "${libs[@]}"
+  read -a flags < <(PKG_CONFIG_PATH=$STAGE/lib/pkgconfig pkg-config --cflags --libs dclib-eigen)
+  mkdir -p "$(dirname "$2")"
+  "$STAGE/bin/hetero-dc" launch "${CXX:-g++}" -std=c++17 "$1" -o "$2" "${flags[@]}"
 }
 
 demo() {
   require_packages "${DEMO_PACKAGES[@]}"
   echo "Building hetero-dc, libdclib and the two programs of examples/pipe ..." >&2
   install_into "$STAGE"
-  build_program "$ROOT/examples/pipe/send.cc" "$TARGET/demo/send" -O1
-  build_program "$ROOT/examples/pipe/receive.cc" "$TARGET/demo/receive" -O1
+  build_program "$ROOT/examples/pipe/send.cc" "$TARGET/demo/send"
+  build_program "$ROOT/examples/pipe/receive.cc" "$TARGET/demo/receive"
   "$TARGET/demo/send" | "$TARGET/demo/receive"
 }
 
@@ -125,7 +80,12 @@ test-gpu)
 install)
   [[ $# == 2 && -n $2 ]] || fail "install needs one PREFIX, as in: ./build.sh install ~/.local"
   require_packages "${BUILD_PACKAGES[@]}"
-  install_into "$(realpath -m -- "$2")"
+  install_into "$2"
+  ;;
+package)
+  # shellcheck source=scripts/package.sh
+  source "$ROOT/scripts/package.sh"
+  package "${@:2}"
   ;;
 bench)
   # shellcheck source=scripts/bench.sh

@@ -14,7 +14,7 @@ in_parallel() {
 run_cargo fmt --check
 run_cargo check --locked --quiet --workspace
 run_cargo clippy --locked --quiet --workspace --all-targets -- -D warnings
-shellcheck --external-sources --check-sourced build.sh .ci/run tests/cuda/run bench/build_times.sh
+shellcheck --external-sources --check-sourced build.sh .ci/run scripts/install.sh tests/cuda/run bench/build_times.sh
 tracked '*.h' '*.hpp' '*.c' '*.cc' '*.cu' '*.cuh' '*.cl' |
   xargs -0 "clang-format-$LLVM" --dry-run --Werror
 
@@ -49,7 +49,7 @@ for target in spir64 nvptx64; do
 done
 
 # The one case that must not compile is left out.
-printf '%s\n' -Wno-undefined-internal "${includes[@]}" >"$TARGET/compile_flags.txt"
+printf '%s\n' "${includes[@]}" >"$TARGET/compile_flags.txt"
 sed -i "s|^-I|-I$ROOT/|" "$TARGET/compile_flags.txt"
 tidy_cxx() {
   tracked '*.cc' 'tests/random/*.hpp' ':!tests/cases/errors/compile_error.cc' |
@@ -62,7 +62,7 @@ tracked '*.c' | xargs -0 -I{} "clang-tidy-$LLVM" --quiet {} -- -std=c11 "${inclu
 tidy_cuda() {
   xargs -0 -P "$(nproc)" -I{} "clang-tidy-$LLVM" --quiet {} -- "${cuda[@]}" --cuda-host-only "$@"
 }
-tracked 'tests/cuda/*.cu' | tidy_cuda -Wno-undefined-internal "${includes[@]}"
+tracked 'tests/cuda/*.cu' | tidy_cuda "${includes[@]}"
 tracked 'tests/archives/*.cu' | tidy_cuda -fgpu-rdc -nocudainc -include tests/archives/prelude.cuh
 tracked '*.cl' | xargs -0 -I{} "clang-tidy-$LLVM" --quiet {} -- -cl-std=CL2.0 --target=spir64 \
   -include hpvm_dclib.h "${includes[@]}"

@@ -12,7 +12,8 @@ readonly FUZZ_PACKAGES=("${BUILD_PACKAGES[@]}" "clang-$LLVM" "libclang-rt-$LLVM-
 # libclang 19 is there to be refused, and LLVM 19's tools to exchange bundles with.
 readonly TEST_PACKAGES=("${FUZZ_PACKAGES[@]}" "${OPENCL_PACKAGES[@]}" libeigen3-dev libclang1-19
   valgrind patch git libopenmpi-dev openmpi-bin clang-15 llvm-spirv-15 oclgrind clang-19
-  clang-tools-19 "clang-tools-$LLVM" "llvm-$LLVM" "lld-$LLVM")
+  clang-tools-19 "clang-tools-$LLVM" "llvm-$LLVM" "lld-$LLVM" "clangd-$LLVM" cmake make
+  ninja-build ccache libstdc++-12-dev-arm64-cross)
 readonly GPU_PACKAGES=("${DEMO_PACKAGES[@]}" "clang-$LLVM")
 readonly LINT_PACKAGES=("${BENCH_PACKAGES[@]}" "clang-format-$LLVM"
   "clang-tidy-$LLVM" shellcheck git libopenmpi-dev)

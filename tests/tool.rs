@@ -1,8 +1,7 @@
-//! hetero-dc as a command, and the installed tree as a whole.
+//! hetero-dc as a command.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, pkg_config, run, stderr,
-    succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, run, stderr, succeed,
 };
 use std::{
     ffi::OsStr,
@@ -236,7 +235,7 @@ fn bad_flags_are_named() {
     let build = gcc(Flow::Source);
     let source = build.write("a.cc", program(TYPES));
     for (flag, text) in [
-        ("-fno-such-flag", "-fno-such-flag"),
+        ("--no-such-flag", "--no-such-flag"),
         ("-std=c++99", "flags after `--`"),
         ("-std=c++14", "needs C++17"),
     ] {
@@ -305,37 +304,6 @@ fn a_reader_needs_no_hooks_and_refuses_a_changed_type() {
         &stderr(&pipe("float id;")),
         &["wrong type", "`Job.inner->id` is `int` in the snapshot and `float` here"],
     );
-}
-
-#[test]
-fn the_installed_tree_can_be_moved_and_linked_statically() {
-    let build = gcc(Flow::Source);
-    let (first, prefix) = (build.path("first"), build.path("moved here"));
-    succeed(
-        Command::new(checkout().join("build.sh"))
-            .args(["install", "first"])
-            .current_dir(&build.folder),
-    );
-    fs::rename(first, &prefix).unwrap();
-    let flags = pkg_config(&prefix, &["--cflags", "--libs", "dclib-eigen"]);
-    assert!(flags.iter().all(|flag| !flag.contains(checkout().to_str().unwrap())), "{flags:?}");
-
-    let source = build.write("a.cc", program(TYPES));
-    succeed(Command::new(prefix.join("bin/hetero-dc")).arg(source).env_clear());
-    for link in [
-        flags,
-        vec![
-            format!("-I{}/include", prefix.display()),
-            format!("{}/lib/libdclib.a", prefix.display()),
-        ],
-    ] {
-        succeed(Command::new(GCC).arg("a.deepcopy.cc").args(link).current_dir(&build.folder));
-        succeed(
-            Command::new("bash")
-                .args(["-c", "ulimit -v 50000 && ./a.out"])
-                .current_dir(&build.folder),
-        );
-    }
 }
 
 #[test]

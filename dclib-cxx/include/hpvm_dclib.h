@@ -22,9 +22,13 @@ extern "C++" {
 #endif
 }
 #else
+/* IWYU pragma: begin_exports */
 #include "hpvm_dclib/annotations.h"
+#include "hpvm_dclib/buffer.h"
 #include "hpvm_dclib/detail/c_sites.h"
 #include "hpvm_dclib/device.h"
+#include "hpvm_dclib/heap.h"
+/* IWYU pragma: end_exports */
 
 /* Gives an HpvmBuf* with a copy of `*object` and all it reaches. Prints an error and aborts. */
 #define hpvm_do_snapshot(object) \

@@ -7,9 +7,12 @@
 #error "hpvm_dclib.hpp needs C++17 or newer: compile with -std=c++17"
 #endif
 
+// IWYU pragma: begin_exports
 #include "hpvm_dclib/allocator.hpp"
 #include "hpvm_dclib/annotations.h"
+#include "hpvm_dclib/buffer.h"
 #include "hpvm_dclib/detail/generated.hpp"
+#include "hpvm_dclib/device.h"
 #include "hpvm_dclib/device.hpp"
 #include "hpvm_dclib/heap.h"
 #include "hpvm_dclib/hook.hpp"
@@ -19,5 +22,6 @@
 #include "hpvm_dclib/result.hpp"
 #include "hpvm_dclib/snapshot.hpp"
 #include "hpvm_dclib/transfer.hpp"
+// IWYU pragma: end_exports
 
 #endif

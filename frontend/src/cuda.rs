@@ -3,6 +3,7 @@
 use crate::{
     diagnostic::{Code, Diagnostic},
     input::Input,
+    words::{self, after, is_one_of},
 };
 use std::{
     env,
@@ -20,6 +21,8 @@ const SWITCHES: &[&str] = &[
     "expt-relaxed-constexpr",
     "expt-extended-lambda",
     "extended-lambda",
+    "c",
+    "compile",
     "dc",
     "device-c",
     "dw",
@@ -90,6 +93,31 @@ const OPTIONS: &[&str] = &[
     "offload-arch",
 ];
 
+/// The value of the option that starts `words`, and how many words it has.
+pub fn value<'a>(words: &'a [OsString], short: &str, long: &str) -> Option<(&'a OsStr, usize)> {
+    if is_one_of(&words[0], &[short, long]) {
+        return Some((words.get(1)?, 2));
+    }
+    Some(([short, long].iter().find_map(|name| after(after(&words[0], name)?, "="))?, 1))
+}
+
+pub fn items(list: &OsStr) -> Vec<OsString> {
+    list.as_bytes().split(|&byte| byte == b',').map(|item| OsStr::from_bytes(item).into()).collect()
+}
+
+/// Replaces nvcc's `--options-file` by the words in it.
+pub fn expand_options_files(arguments: &[OsString]) -> Vec<OsString> {
+    words::expand(arguments, b"\"", |left| {
+        let next: Vec<_> = left.iter().rev().take(2).cloned().collect();
+        value(&next, "-optf", "--options-file").map(|(files, length)| (length, items(files)))
+    })
+}
+
+/// Whether the next word belongs to this flag of nvcc's.
+pub fn takes_a_value(flag: &OsStr) -> bool {
+    split(flag).is_some_and(|(name, joined)| joined.is_none() && OPTIONS.contains(&name))
+}
+
 pub fn is_cuda(input: &Input, flags: &[OsString]) -> bool {
     let is_language = |name: &[u8]| name == b"cu" || name == b"cuda";
     let mut stated = values_of(flags, "x")
@@ -122,6 +150,23 @@ fn values_of<'f>(flags: &'f [OsString], name: &str) -> Vec<&'f [u8]> {
     flags.iter().enumerate().filter_map(value).collect()
 }
 
+fn toolkit_of(nvcc: &OsStr) -> Option<PathBuf> {
+    let nvcc = fs::canonicalize(crate::kernel::on_path(nvcc)?).ok()?;
+    Some(nvcc.parent()?.parent()?.into())
+}
+
+/// Names the toolkit that this nvcc belongs to, if it lies in one.
+pub fn toolkit_flag(nvcc: &OsStr) -> Option<OsString> {
+    let flag = words::concat(&["--cuda-path=".as_ref(), toolkit_of(nvcc)?.as_ref()]);
+    runtime_header(std::slice::from_ref(&flag)).map(|_| flag)
+}
+
+fn runtime_header(flags: &[OsString]) -> Option<PathBuf> {
+    let targets = ["", "targets/x86_64-linux/", "targets/sbsa-linux/", "targets/aarch64-linux/"];
+    let headers = targets.map(|target| format!("{target}include/cuda_runtime.h"));
+    in_toolkit(flags, &headers.each_ref().map(String::as_str))
+}
+
 /// The first of `files` that a toolkit has. One that the user has named is the only one searched.
 pub fn in_toolkit(flags: &[OsString], files: &[&str]) -> Option<PathBuf> {
     let named = values_of(flags, "cuda-path").pop().map(|path| OsStr::from_bytes(path).into());
@@ -132,14 +177,10 @@ pub fn in_toolkit(flags: &[OsString], files: &[&str]) -> Option<PathBuf> {
     });
     let roots: Vec<PathBuf> = match named {
         Some(root) => vec![root.into()],
-        None => {
-            let nvcc = crate::kernel::on_path("nvcc").and_then(|nvcc| fs::canonicalize(nvcc).ok());
-            let beside = nvcc.and_then(|nvcc| Some(nvcc.parent()?.parent()?.into()));
-            beside
-                .into_iter()
-                .chain(["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr"].map(Into::into))
-                .collect()
-        }
+        None => toolkit_of("nvcc".as_ref())
+            .into_iter()
+            .chain(["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr"].map(Into::into))
+            .collect(),
     };
     roots
         .iter()
@@ -147,7 +188,8 @@ pub fn in_toolkit(flags: &[OsString], files: &[&str]) -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
-fn without_nvcc_flags(flags: &[OsString]) -> Vec<OsString> {
+pub fn without_nvcc_flags(flags: &[OsString]) -> Vec<OsString> {
+    let flags = expand_options_files(flags);
     let (mut kept, mut flags) = (Vec::new(), flags.iter());
     while let Some(flag) = flags.next() {
         let (name, joined) = split(flag).unwrap_or_default();
@@ -189,9 +231,7 @@ pub fn parsing_flags(
         return Err(Diagnostic::error(Code::Input, message)
             .remedy("run hetero-dc on the .cu source itself"));
     }
-    let targets = ["", "targets/x86_64-linux/", "targets/sbsa-linux/", "targets/aarch64-linux/"];
-    let headers = targets.map(|target| format!("{target}include/cuda_runtime.h"));
-    let header = in_toolkit(flags, &headers.each_ref().map(String::as_str)).ok_or_else(|| {
+    let header = runtime_header(flags).ok_or_else(|| {
         let message = format!("{name} is CUDA, and the toolkit's cuda_runtime.h was not found");
         Diagnostic::error(Code::Toolchain, message).remedy(INSTALL)
     })?;

@@ -24,6 +24,7 @@ pub enum Code {
     Kernel = 17,
     DeviceCode = 18,
     DeviceLayout = 19,
+    Flag = 20,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,7 +3,7 @@
 use crate::diagnostic::{Code, Diagnostic};
 use memchr::memmem;
 use std::{
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     fs,
     path::{Path, PathBuf},
 };
@@ -22,11 +22,13 @@ pub enum Flow {
     Source,
 }
 
+#[derive(Clone)]
 pub struct Input {
     pub path: PathBuf,
     pub flow: Flow,
     /// Without the code of an earlier run.
     pub text: Vec<u8>,
+    pub(crate) is_c: bool,
 }
 
 impl Input {
@@ -43,11 +45,25 @@ impl Input {
         if flow == Flow::InPlace {
             text.truncate(generated_start(&text).unwrap_or(text.len()));
         }
-        Ok(Self { path: path.into(), flow, text })
+        let is_c = path.extension().is_some_and(|extension| extension == "c" || extension == "i");
+        Ok(Self { path: path.into(), flow, text, is_c })
+    }
+
+    /// A `-x` among the flags outweighs the file's name.
+    pub fn in_language_of(self, flags: &[OsString]) -> Self {
+        let stated =
+            flags.iter().enumerate().rev().find_map(|(index, flag)| match flag.to_str()? {
+                "-x" => flags.get(index + 1)?.to_str(),
+                flag => flag.strip_prefix("-x"),
+            });
+        match stated {
+            Some(name @ ("c" | "c++" | "cu" | "cuda")) => Self { is_c: name == "c", ..self },
+            _ => self,
+        }
     }
 
     pub fn is_c(&self) -> bool {
-        self.path.extension().is_some_and(|extension| extension == "c" || extension == "i")
+        self.is_c
     }
 
     /// What an earlier run made from a source is rewritten in place too, but still has its macros.
@@ -119,7 +135,12 @@ mod tests {
             ("x.deepcopy.cc", Flow::InPlace, "x.deepcopy.cc"),
             ("x.ii", Flow::InPlace, "x.ii"),
         ] {
-            let input = Input { path: name.into(), flow: flow_of(name.as_ref()), text: Vec::new() };
+            let input = Input {
+                path: name.into(),
+                flow: flow_of(name.as_ref()),
+                text: Vec::new(),
+                is_c: false,
+            };
             assert_eq!((input.flow, input.default_output()), (flow, output.into()), "{name}");
         }
     }

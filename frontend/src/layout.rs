@@ -121,8 +121,8 @@ pub struct Layout {
     pub align: u64,
     pub shape: Shape,
     pub has_hook: bool,
-    /// An enum's names, each with its value.
-    pub enumerators: Vec<String>,
+    /// An enum's names, each with its value, or the format of a `long double`.
+    pub notes: Vec<String>,
     pub location: Option<Location>,
 }
 

@@ -4,24 +4,29 @@
 //! input ──clang──▶ layout ──plan──▶ check ──▶ emit ──▶ output
 //! ```
 //!
-//! `inspect` stands apart: it reads a snapshot, and needs no source. So do `bundle` and `link`,
+//! `launch` runs that inside a compiler's command. `inspect` stands apart: it reads a snapshot, and needs no source. So do `bundle` and `link`,
 //! which handle compiled device code.
 
 pub mod bundle;
 mod check;
 mod clang;
 mod cuda;
+pub mod depfile;
 pub mod diagnostic;
+pub mod doctor;
 mod emit;
 pub mod explain;
+pub mod flags;
 pub mod input;
 pub mod inspect;
 pub mod kernel;
+pub mod launch;
 mod layout;
 pub mod link;
 pub mod output;
 pub mod patch;
 mod plan;
+mod words;
 
 use diagnostic::{Diagnostic, Diagnostics};
 use input::Input;
@@ -36,17 +41,27 @@ pub struct Generated {
     /// The code has the fingerprints for a CUDA file's kernels, which its source must be told.
     pub knows_device_roots: bool,
     pub warnings: Vec<Diagnostic>,
+    /// Those that exist on disk.
     pub included_files: Vec<PathBuf>,
 }
 
 pub fn generate(input: &Input, flags: &[OsString]) -> Result<Generated, Diagnostics> {
+    generate_for(input, flags, !input.is_preprocessed())
+}
+
+/// `has_macros` says whether the code will be compiled after the source, with its macros defined.
+fn generate_for(
+    input: &Input,
+    flags: &[OsString],
+    has_macros: bool,
+) -> Result<Generated, Diagnostics> {
     let is_cuda = cuda::is_cuda(input, flags);
     with_plan(input, flags, |plan| {
         let warnings = check::check(plan)?;
         let code = if input.has_generated_code() {
             String::new()
         } else {
-            emit::emit(plan, !input.is_preprocessed(), is_cuda)
+            emit::emit(plan, has_macros, is_cuda)
         };
         let knows_device_roots =
             is_cuda && plan.roots.iter().any(|root| root.role == layout::Role::Read);

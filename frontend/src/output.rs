@@ -61,22 +61,23 @@ pub fn write(
         Flow::InPlace => appended(input, &generated.code),
         Flow::Source => {
             let folder = (!is_stream).then(|| folder_of(&path));
-            let mut text = Vec::from(if input.is_c() { "" } else { BEFORE_INCLUDE });
-            if generated.knows_device_roots {
-                text.extend(b"#define HPVM_DC_KNOWS_ROOTS\n");
-            }
+            let mut text = before_include(generated, input.is_c()).into_bytes();
             text.extend(include_line(&input.path, folder).map_err(io_failure)?);
             text.extend(GENERATED_MARK.bytes().chain(generated.code.bytes()));
             text
         }
     };
-    if is_stream {
-        fs::write(&path, text).map_err(io_failure)
-    } else if old.as_ref() == Some(&text) {
-        Ok(())
-    } else {
-        replace(&path, &text).map_err(io_failure)
-    }
+    if is_stream { fs::write(&path, text) } else { replace_if_changed(&path, &text) }
+        .map_err(io_failure)
+}
+
+pub(crate) fn before_include(generated: &Generated, is_c: bool) -> String {
+    let knows = if generated.knows_device_roots { "#define HPVM_DC_KNOWS_ROOTS\n" } else { "" };
+    [if is_c { "" } else { BEFORE_INCLUDE }, knows].concat()
+}
+
+pub(crate) fn replace_if_changed(path: &Path, text: &[u8]) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|old| old == text) { Ok(()) } else { replace(path, text) }
 }
 
 pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
@@ -113,6 +114,17 @@ fn appended(input: &Input, code: &str) -> Vec<u8> {
     text
 }
 
+/// Angle brackets serve only an absolute path.
+pub(crate) fn spelled_include(path: &Path) -> Option<Vec<u8>> {
+    let brackets = [*b"\"\""].into_iter().chain(path.is_absolute().then_some(*b"<>"));
+    let path = path.as_os_str().as_bytes();
+    let is_safe = |[_, close]: &[u8; 2]| {
+        !path.iter().any(|byte| [*close, b'\n', b'\r'].contains(byte)) && !path.ends_with(b"\\")
+    };
+    let [open, close] = brackets.into_iter().find(is_safe)?;
+    Some([b"#include ".as_slice(), &[open], path, &[close, b'\n']].concat())
+}
+
 /// Includes `source` from a file in `folder`, by a relative path where the syntax allows one.
 pub(crate) fn include_line(source: &Path, folder: Option<&Path>) -> io::Result<Vec<u8>> {
     // The file's own name is kept, since includes are looked up beside a link and not its target.
@@ -120,14 +132,7 @@ pub(crate) fn include_line(source: &Path, folder: Option<&Path>) -> io::Result<V
         fs::canonicalize(folder_of(source))?.join(source.file_name().unwrap_or_default());
     let folder = folder.map(fs::canonicalize).transpose()?;
     let relative = folder.and_then(|folder| pathdiff::diff_paths(&absolute, folder));
-    let choices =
-        [(relative.as_ref().unwrap_or(&absolute), [b'"', b'"']), (&absolute, [b'<', b'>'])];
-    let line = choices.into_iter().find_map(|(path, [open, close])| {
-        let path = path.as_os_str().as_bytes();
-        let is_safe =
-            !path.iter().any(|byte| [close, b'\n', b'\r'].contains(byte)) && !path.ends_with(b"\\");
-        is_safe.then(|| [b"#include ".as_slice(), &[open], path, &[close, b'\n']].concat())
-    });
+    let line = relative.iter().chain([&absolute]).find_map(|path| spelled_include(path));
     line.ok_or_else(|| {
         io::Error::other(
             "no #include can spell the source's path; rename it, or preprocess it first",

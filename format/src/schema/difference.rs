@@ -58,6 +58,9 @@ pub fn check_same(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Result {
             ),
         ));
     }
+    if let Some(refusal) = other_machine(&stored.0[pairs[index].stored], &own.0[pairs[index].own]) {
+        return Err(refusal);
+    }
     if let Some((theirs, ours)) = stored.0.library().zip(own_library()).filter(|(a, b)| a != b) {
         return Err(Refusal::new(
             Cause::Incompatible,
@@ -78,6 +81,36 @@ pub fn check_same(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Result {
             "wrong type: `{ours}` has changed since the snapshot was taken: `{ours}{}` {what}; \
              build both programs from the same definitions and layout flags",
             path(own.0, &pairs, index, inner)
+        ),
+    ))
+}
+
+/// Of two types that differ, if they are one built-in type on two kinds of machine.
+fn other_machine(theirs: &Type, ours: &Type) -> Option<Refusal> {
+    let how = |ty: &Type| match (ty.name.as_str(), &ty.kind) {
+        ("char" | "wchar_t", Kind::Byte { is_signed } | Kind::Integer { is_signed }) => {
+            Some(format!(
+                "{}-bit and {}signed",
+                ty.size.saturating_mul(8),
+                if *is_signed { "" } else { "un" }
+            ))
+        }
+        (name, Kind::Opaque) if name.ends_with("long double") => Some(match ty.notes.first() {
+            Some(note) => printable(note).to_string(),
+            None if ty.align == 16 => "in the x87's format".into(),
+            None => "as narrow as `double`".into(),
+        }),
+        _ => None,
+    };
+    let (there, here) = how(theirs)
+        .zip(how(ours))
+        .filter(|(there, here)| theirs.name == ours.name && there != here)?;
+    let remedy = if ours.name == "char" { "with -fsigned-char" } else { "for one kind of machine" };
+    Some(Refusal::new(
+        Cause::Incompatible,
+        format!(
+            "the snapshot is for another ABI: its `{}` is {there}, and this program's is {here}; build both programs {remedy}",
+            ours.name
         ),
     ))
 }

@@ -6,6 +6,7 @@ use super::{
     classes,
     declarations::{self, Declarations},
     entry_points::{EntryPoints, HOOK},
+    invocation::HEADER_FOLDER,
     names,
 };
 use crate::{
@@ -18,11 +19,13 @@ use crate::{
 use clang_sys::*;
 use std::collections::HashMap;
 
-pub fn program(unit: &Unit, dialect: Dialect) -> Result<Program, Diagnostics> {
+/// `is_quadruple` says that a flag has taken `long double` away from the x87.
+pub fn program(unit: &Unit, dialect: Dialect, is_quadruple: bool) -> Result<Program, Diagnostics> {
     let (entry_points, declarations) = EntryPoints::find(unit.cursor());
     let (is_c, is_for_nvcc) = (dialect == Dialect::C, dialect == Dialect::Nvcc);
-    let mut program =
-        Program { included_files: unit.included_files(), is_c, is_for_nvcc, ..Program::default() };
+    let mut included_files = unit.included_files();
+    included_files.retain(|file| !file.starts_with(HEADER_FOLDER));
+    let mut program = Program { included_files, is_c, is_for_nvcc, ..Program::default() };
     if entry_points.roots.is_empty()
         && declarations.classes.is_empty()
         && declarations.kernels.is_empty()
@@ -30,10 +33,18 @@ pub fn program(unit: &Unit, dialect: Dialect) -> Result<Program, Diagnostics> {
         return Ok(program);
     }
     let (triple, pointer_bits) = unit.target();
-    if pointer_bits != 64 {
-        let message = format!("the target {triple} is not supported: its pointers are not 64-bit");
+    let architecture = triple.split('-').next().unwrap_or_default();
+    let is_big_endian = ["aarch64_be", "mips64", "powerpc64", "s390x", "sparc64", "sparcv9"]
+        .contains(&architecture);
+    let faults = [
+        (pointer_bits != 64, "its pointers are not 64-bit"),
+        (is_big_endian, "it is big-endian"),
+        (triple.contains("msvc"), "it has Microsoft's C++ ABI"),
+    ];
+    if let Some((_, fault)) = faults.iter().find(|(holds, _)| *holds) {
+        let message = format!("the target {triple} is not supported: {fault}");
         return Err(Diagnostic::error(Code::Unsupported, message)
-            .remedy("build for a 64-bit target")
+            .remedy("build for 64-bit little-endian Linux")
             .into());
     }
 
@@ -44,7 +55,8 @@ pub fn program(unit: &Unit, dialect: Dialect) -> Result<Program, Diagnostics> {
         dialect,
         has_annotations: false,
         base_offsets: HashMap::new(),
-        has_x87: triple.starts_with("x86"),
+        has_x87: triple.starts_with("x86") && !is_quadruple,
+        architecture,
         ids: HashMap::new(),
         types: Vec::new(),
     };
@@ -91,6 +103,7 @@ struct Extractor<'a, 'u> {
     declarations: &'a Declarations<'u>,
     dialect: Dialect,
     has_x87: bool,
+    architecture: &'a str,
     has_annotations: bool,
     base_offsets: HashMap<(LayoutId, LayoutId), u64>,
     ids: HashMap<usize, LayoutId>,
@@ -167,11 +180,24 @@ impl<'u> Extractor<'_, 'u> {
             align,
             shape,
             has_hook,
-            enumerators: ty
-                .declaration()
-                .filter(|_| ty.kind() == CXType_Enum)
-                .map_or(Vec::new(), enumerators),
+            notes: self.notes(ty),
             location: ty.declaration().and_then(Cursor::location),
+        }
+    }
+
+    fn notes(&self, ty: Ty<'u>) -> Vec<String> {
+        let number = ty.element().filter(|_| ty.kind() == CXType_Complex).unwrap_or(ty);
+        match number.kind() {
+            self::CXType_Enum => ty.declaration().map_or(Vec::new(), enumerators),
+            // These have the size of the x87's, which has no note.
+            self::CXType_LongDouble if !self.has_x87 && number.size() == Some(16) => {
+                let is_ibms = self.architecture.starts_with("powerpc");
+                vec![
+                    if is_ibms { "in PowerPC's format" } else { "in IEEE quadruple precision" }
+                        .into(),
+                ]
+            }
+            _ => Vec::new(),
         }
     }
 
@@ -207,7 +233,7 @@ impl<'u> Extractor<'_, 'u> {
                 Scalar::Character { is_signed: false }
             }
             self::CXType_Char_S => Scalar::Character { is_signed: true },
-            self::CXType_WChar => Scalar::Character { is_signed: self.has_x87 },
+            self::CXType_WChar => Scalar::Character { is_signed: self.architecture != "aarch64" },
             self::CXType_UChar => Scalar::Byte { is_signed: false },
             self::CXType_SChar => Scalar::Byte { is_signed: true },
             self::CXType_Bool => Scalar::Bool,

@@ -5,6 +5,7 @@ use crate::{
     diagnostic::Diagnostic,
     input::{Flow, Input},
     layout::Probe,
+    words::replaced,
 };
 use memchr::memmem;
 use std::{
@@ -16,7 +17,7 @@ use std::{
 
 pub const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 /// Searched last, so an installed copy that the user's flags name comes first.
-const HEADER_FOLDER: &str = "/hetero-dc/include";
+pub const HEADER_FOLDER: &str = "/hetero-dc/include";
 
 /// Clang's CUDA support includes this from cuRAND, which a toolkit may lack and no layout needs.
 const STAND_INS: &[(&str, &str)] = &[("curand_mtgp32_kernel.h", "")];
@@ -24,8 +25,20 @@ const STAND_INS: &[(&str, &str)] = &[("curand_mtgp32_kernel.h", "")];
 /// What the header leaves in preprocessed input, and the flag that it stands for.
 const RECORDED_FLAGS: &[(&str, &str)] = &[
     ("hetero_dc_saw_unsigned_char", "-funsigned-char"),
+    ("hetero_dc_saw_signed_char", "-fsigned-char"),
+    ("hetero_dc_saw_x86_quadruple", "-mlong-double-128"),
     ("hetero_dc_saw_avx256", "-mavx"),
     ("hetero_dc_saw_avx512", "-mavx512f"),
+];
+
+/// A target among the flags outweighs these.
+const RECORDED_TARGETS: &[(&str, &str)] = &[
+    ("hetero_dc_saw_x86_64", "x86_64-linux-gnu"),
+    ("hetero_dc_saw_aarch64", "aarch64-linux-gnu"),
+    ("hetero_dc_saw_riscv64", "riscv64-linux-gnu"),
+    ("hetero_dc_saw_powerpc64le", "powerpc64le-linux-gnu"),
+    ("hetero_dc_saw_32_bits", "i686-linux-gnu"),
+    ("hetero_dc_saw_big_endian", "powerpc64-linux-gnu"),
 ];
 
 /// GCC's spellings that survive its preprocessor, and clang's for the same layout.
@@ -105,7 +118,10 @@ impl Invocation {
         if let Some(folder) = library::resource_folder() {
             arguments.extend(["-resource-dir".into(), folder.into()]);
         }
-        arguments.extend(parsing_flags(flags, is_preprocessed));
+        let recorded =
+            RECORDED_TARGETS.iter().find(|(mark, _)| is_preprocessed && input.contains(mark));
+        arguments.extend(recorded.map(|(_, target)| format!("--target={target}").into()));
+        arguments.extend_from_slice(flags);
         arguments.extend(standard.map(|standard| format!("-std={standard}").into()));
         arguments.extend(
             [
@@ -134,7 +150,8 @@ impl Invocation {
                 arguments.extend(GCC_MACROS.iter().map(Into::into));
                 let intrinsics = GCC_INTRINSICS.map(|name| (name, UNKNOWN_INTRINSIC));
                 let rewrites = GCC_REWRITES.iter().chain(&intrinsics);
-                text = rewrites.fold(text, |text, (old, new)| replaced(&text, old, new));
+                text = rewrites
+                    .fold(text, |text, (old, new)| replaced(&text, old.as_bytes(), new.as_bytes()));
             }
         }
         text.extend(probes::code(probes, input.is_c(), is_preprocessed).bytes());
@@ -185,35 +202,6 @@ fn recorded_standard(text: &[u8]) -> Option<&'static str> {
     })
 }
 
-/// Drops the flags that would make libclang write files and, for preprocessed input, those that
-/// have already done their work.
-pub fn parsing_flags(flags: &[OsString], is_preprocessed: bool) -> Vec<OsString> {
-    let mut kept = Vec::new();
-    let mut flags = flags.iter();
-    while let Some(flag) = flags.next() {
-        match flag.as_bytes() {
-            b"-o" | b"-MF" | b"-MT" | b"-MQ" | b"-MJ" => drop(flags.next()),
-            b"-include" | b"-imacros" | b"-D" if is_preprocessed => drop(flags.next()),
-            [b'-', b'D', ..] if is_preprocessed => {}
-            b"-c" | b"-E" | b"-S" | b"-pedantic-errors" | [b'-', b'M', ..] => {}
-            flag if flag.starts_with(b"-Werror") || flag.starts_with(b"-save-temps") => {}
-            _ => kept.push(flag.clone()),
-        }
-    }
-    kept
-}
-
-fn replaced(text: &[u8], old: &str, new: &str) -> Vec<u8> {
-    let (mut out, mut copied) = (Vec::with_capacity(text.len()), 0);
-    for at in memmem::find_iter(text, old.as_bytes()) {
-        out.extend_from_slice(&text[copied..at]);
-        out.extend_from_slice(new.as_bytes());
-        copied = at + old.len();
-    }
-    out.extend_from_slice(&text[copied..]);
-    out
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -224,13 +212,5 @@ mod tests {
         assert_eq!(read("hetero_dc_saw_cxx = 202100L"), Some("gnu++23"));
         assert_eq!(read("hetero_dc_saw_cxx = \n# 9 \"a\"\n 202002L\n;"), Some("gnu++20"));
         assert_eq!(read("int main() {}"), None);
-    }
-
-    #[test]
-    fn flags_that_write_files_are_dropped() {
-        let flags =
-            ["-c", "-o", "a.o", "-MD", "-MF", "a.d", "-DA", "-Ib", "-Werror"].map(OsString::from);
-        assert_eq!(parsing_flags(&flags, false), ["-DA", "-Ib"]);
-        assert_eq!(parsing_flags(&flags, true), ["-Ib"]);
     }
 }

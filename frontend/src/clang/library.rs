@@ -29,6 +29,10 @@ pub fn load() -> Result<(), Diagnostic> {
     if clang_sys::is_loaded() {
         return Ok(());
     }
+    // clang-sys would panic.
+    if env::var_os("LIBCLANG_PATH").is_some_and(|path| Path::new(&path).file_name().is_none()) {
+        return Err(failure("its path must end with the name of a file or a folder".into()));
+    }
     clang_sys::load().map_err(|error| {
         let is_absent = error.starts_with("couldn't find");
         failure(if is_absent { "none was found".into() } else { error })
@@ -55,4 +59,11 @@ pub fn resource_folder() -> Option<PathBuf> {
         .iter()
         .filter_map(|folder| Some(library.parent()?.join(folder).join(format!("clang/{major}"))));
     choices.find(|folder| folder.join("include/stddef.h").is_file())
+}
+
+/// Its version and where it is.
+pub fn describe() -> Result<(String, Option<PathBuf>), Diagnostic> {
+    load()?;
+    let path = clang_sys::get_library().map(|library| library.path().into());
+    Ok((api::version().unwrap_or_default(), path))
 }

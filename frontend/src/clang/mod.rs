@@ -13,13 +13,15 @@ mod probes;
 use crate::{
     cuda,
     diagnostic::{Code, Diagnostic, Diagnostics},
+    flags,
     input::Input,
     layout::{Probe, Program},
 };
 use api::Unit;
+pub use invocation::HEADERS;
 use invocation::Invocation;
-pub use invocation::{HEADERS, parsing_flags};
-use std::ffi::OsString;
+pub use library::describe;
+use std::ffi::{OsStr, OsString};
 
 /// Later errors mostly follow from the first few.
 const MAX_ERRORS: usize = 10;
@@ -30,6 +32,18 @@ enum Dialect {
     C,
     Cxx,
     Nvcc,
+}
+
+/// Those of a compiler's flags that bear on parsing, and that clang has.
+pub fn accepted(flags: &[OsString], is_preprocessed: bool) -> Result<Vec<OsString>, Diagnostic> {
+    library::load()?;
+    flags::without_foreign(flags::for_parsing(flags, is_preprocessed), |flags: &[&OsStr]| {
+        let arguments: Vec<_> =
+            ["-w".as_ref()].iter().chain(flags).map(|&flag| flag.into()).collect();
+        let empty = [("empty.cc".into(), b"".into())];
+        Unit::parse("empty.cc".as_ref(), &arguments, &empty)
+            .is_some_and(|unit| unit.errors().is_empty())
+    })
 }
 
 /// Parses the input, with the probes at its end.
@@ -45,8 +59,8 @@ pub fn read(input: &Input, flags: &[OsString], probes: &[Probe]) -> Result<Progr
     let translated = is_cuda
         .then(|| cuda::parsing_flags(input, flags, library::resource_folder()))
         .transpose()?;
-    let flags = translated.as_deref().unwrap_or(flags);
-    for invocation in Invocation::attempts(input, flags, probes) {
+    let flags = accepted(translated.as_deref().unwrap_or(flags), input.is_preprocessed())?;
+    for invocation in Invocation::attempts(input, &flags, probes) {
         let unit = Unit::parse(&invocation.path, &invocation.arguments, &invocation.files)
             .ok_or_else(|| {
                 Diagnostic::error(
@@ -61,7 +75,8 @@ pub fn read(input: &Input, flags: &[OsString], probes: &[Probe]) -> Result<Progr
         errors = unit.errors();
         errors.retain(|error| !invocation.excuses(error));
         if errors.is_empty() {
-            return extract::program(&unit, dialect);
+            let is_quadruple = invocation.arguments.iter().any(|flag| flag == "-mlong-double-128");
+            return extract::program(&unit, dialect, is_quadruple);
         }
     }
     errors.truncate(MAX_ERRORS);

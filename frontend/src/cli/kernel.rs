@@ -1,11 +1,8 @@
 //! `hetero-dc kernel`.
 
 use crate::Outcome;
-use hetero_dc::{
-    input::Input,
-    kernel::{self, Request, Target},
-};
-use std::{ffi::OsString, path::PathBuf};
+use hetero_dc::kernel::{self, Request, Target};
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,15 +21,28 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     emit_ir: Option<PathBuf>,
 
-    /// The flags that the host program is compiled with, such as -std, -I and -D
-    #[arg(last = true)]
-    flags: Vec<OsString>,
+    /// Also write which files the bundle depends on, for make or Ninja
+    #[arg(long, value_name = "FILE")]
+    depfile: Option<PathBuf>,
+
+    #[command(flatten)]
+    flags: crate::flags::Arguments,
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let Arguments { file, targets, output, emit_ir, flags } = arguments;
-    let request =
-        Request { targets, flags, output: output.as_deref(), ir_folder: emit_ir.as_deref() };
-    kernel::build(Input::read(file)?, &request)?;
-    Ok(Vec::new())
+    let Arguments { file, targets, output, emit_ir, depfile, flags } = arguments;
+    let job = flags.job(file)?;
+    let [path, ir_folder] =
+        [output, emit_ir].map(|path| path.as_deref().map(|path| job.path(path)));
+    let request = Request {
+        targets,
+        flags: &job.flags,
+        output: path.as_deref(),
+        ir_folder: ir_folder.as_deref(),
+    };
+    let built = kernel::build(job.input.clone(), &request)?;
+    if let Some(path) = depfile {
+        job.write_depfile(path, output.as_ref().unwrap_or(&built.path), &built.files)?;
+    }
+    Ok(job.warnings)
 }

@@ -1,18 +1,20 @@
 //! The command line.
 
 mod bundle;
+mod flags;
 mod kernel;
-mod link;
+mod setup;
+mod wrap;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use hetero_dc::{
     diagnostic::{Code, Diagnostic, Diagnostics},
     explain::Format,
-    input::Input,
     inspect,
     patch::Patch,
 };
 use std::{
+    env,
     ffi::OsString,
     io::{self, BufWriter, Write},
     path::PathBuf,
@@ -35,11 +37,16 @@ struct Arguments {
     command: Option<Command>,
 
     #[command(flatten)]
-    generate: Option<GenerateArguments>,
+    generate: GenerateArguments,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a compiler's command, with generated code for each source that needs it
+    ///
+    /// Put it before the compiler: CXX="hetero-dc launch g++", or "hetero-dc launch ccache g++".
+    Launch(wrap::Arguments),
+
     /// Print a diff that moves a source tree's allocations to the tracked heap
     ///
     /// The calls that cannot be converted safely are left alone, and listed on stderr.
@@ -58,7 +65,20 @@ enum Command {
     Bundle(bundle::Arguments),
 
     /// Run a CUDA link so that static archives give just the device code that the program uses
-    Link(link::Arguments),
+    Link(wrap::Arguments),
+
+    /// Say what is installed, what is missing and how to get it
+    Doctor,
+
+    /// After `cargo install`: build and install the headers, libdclib and this program under PREFIX
+    Install { prefix: PathBuf },
+
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+
+    /// Write the manual pages into a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
 }
 
 #[derive(Args)]
@@ -94,9 +114,8 @@ struct ExplainArguments {
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
 
-    /// The compiler flags that affect parsing, such as -std, -I and -D
-    #[arg(last = true)]
-    flags: Vec<OsString>,
+    #[command(flatten)]
+    flags: flags::Arguments,
 }
 
 #[derive(Args)]
@@ -112,47 +131,67 @@ struct PatchArguments {
 #[derive(Args)]
 struct GenerateArguments {
     /// A C, C++ or CUDA source, or the output of the preprocessor
-    file: PathBuf,
+    #[arg(required = true)]
+    file: Option<PathBuf>,
 
     /// Write here instead
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
 
-    /// The compiler flags that affect parsing, such as -std, -I and -D
-    #[arg(last = true)]
-    flags: Vec<OsString>,
+    /// Also write which files the output depends on, for make or Ninja
+    #[arg(long, value_name = "FILE")]
+    depfile: Option<PathBuf>,
+
+    /// Take the layouts of this target, such as aarch64-linux-gnu, and not the host's
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+
+    #[command(flatten)]
+    flags: flags::Arguments,
 }
 
 /// The warnings of a command that succeeds, or the errors of one that fails.
 type Outcome = Result<Vec<Diagnostic>, Diagnostics>;
 
 fn run(arguments: &Arguments) -> ExitCode {
-    report(match (&arguments.command, &arguments.generate) {
-        (Some(Command::Patch(arguments)), _) => patch(arguments),
-        (Some(Command::Explain(arguments)), _) => explain(arguments),
-        (Some(Command::Inspect(arguments)), _) => inspect(arguments),
-        (Some(Command::Kernel(arguments)), _) => kernel::run(arguments),
-        (Some(Command::Bundle(arguments)), _) => bundle::run(arguments),
-        (Some(Command::Link(arguments)), _) => match link::run(arguments) {
-            Ok(compilers_status) => return compilers_status,
-            Err(errors) => Err(errors),
-        },
-        (None, Some(arguments)) => generate(arguments),
-        (None, None) => unreachable!("clap requires a file where there is no subcommand"),
+    let with_status =
+        |result: Result<ExitCode, Diagnostics>| result.unwrap_or_else(|errors| report(Err(errors)));
+    report(match &arguments.command {
+        Some(Command::Launch(arguments)) => return with_status(wrap::launch(arguments)),
+        Some(Command::Link(arguments)) => return with_status(wrap::link(arguments)),
+        Some(Command::Doctor) => return with_status(setup::doctor().map_err(Into::into)),
+        Some(Command::Patch(arguments)) => patch(arguments),
+        Some(Command::Explain(arguments)) => explain(arguments),
+        Some(Command::Inspect(arguments)) => inspect(arguments),
+        Some(Command::Kernel(arguments)) => kernel::run(arguments),
+        Some(Command::Bundle(arguments)) => bundle::run(arguments),
+        Some(Command::Install { prefix }) => setup::install(prefix),
+        Some(Command::Completions { shell }) => setup::completions(*shell),
+        Some(Command::Manual { folder }) => setup::manual(folder),
+        None => generate(&arguments.generate),
     })
 }
 
 fn generate(arguments: &GenerateArguments) -> Outcome {
-    let input = Input::read(&arguments.file)?;
-    let generated = hetero_dc::generate(&input, &arguments.flags)?;
-    hetero_dc::output::write(&input, &generated, arguments.output.as_deref())?;
-    Ok(generated.warnings)
+    let file =
+        arguments.file.as_deref().expect("clap requires a file where there is no subcommand");
+    let mut job = arguments.flags.job(file)?;
+    job.flags.extend(arguments.target.iter().map(|triple| format!("--target={triple}").into()));
+    let generated = hetero_dc::generate(&job.input, &job.flags)?;
+    let output = arguments.output.as_deref().map(|path| job.path(path));
+    if let Some(path) = &arguments.depfile {
+        // The build knows the output by the name that it has given.
+        let target = arguments.output.clone().unwrap_or_else(|| job.input.default_output());
+        job.write_depfile(path, &target, &generated.included_files)?;
+    }
+    hetero_dc::output::write(&job.input, &generated, output.as_deref())?;
+    Ok([job.warnings, generated.warnings].concat())
 }
 
 fn explain(arguments: &ExplainArguments) -> Outcome {
-    let input = Input::read(&arguments.file)?;
-    print(hetero_dc::explain(&input, &arguments.flags, arguments.format)?.as_bytes())?;
-    Ok(Vec::new())
+    let job = arguments.flags.job(&arguments.file)?;
+    print(hetero_dc::explain(&job.input, &job.flags, arguments.format)?.as_bytes())?;
+    Ok(job.warnings)
 }
 
 fn inspect(arguments: &InspectArguments) -> Outcome {
@@ -200,8 +239,23 @@ fn report(result: Outcome) -> ExitCode {
     status
 }
 
+fn parse_arguments() -> Arguments {
+    let mut words: Vec<OsString> = env::args_os().collect();
+    // A compiler reads its own response files.
+    if words.get(1).is_some_and(|first| first != "launch" && first != "link") {
+        words = hetero_dc::flags::expand_at_files(&words);
+    }
+    let mut command = Arguments::command();
+    // Loading libclang takes longer than many a whole run.
+    if words.get(1).is_some_and(|first| first == "--version") {
+        command = command.long_version(&*hetero_dc::doctor::long_version().leak());
+    }
+    Arguments::from_arg_matches(&command.get_matches_from(words))
+        .unwrap_or_else(|error| error.exit())
+}
+
 fn main() -> io::Result<ExitCode> {
-    let arguments = Arguments::parse();
+    let arguments = parse_arguments();
     let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || run(&arguments))?;
     Ok(worker.join().unwrap_or(ExitCode::FAILURE))
 }

@@ -227,7 +227,7 @@ impl<'a> Compilation<'a> {
         command.args(
             self.kernels.eigen_align.map(|align| format!("-DEIGEN_MAX_STATIC_ALIGN_BYTES={align}")),
         );
-        let is_portable = |flag: &OsString| {
+        let is_portable = |flag: &&OsString| {
             !HOST_ONLY.iter().any(|start| flag.as_bytes().starts_with(start.as_bytes()))
         };
         // Clang 15 knows the later standards by their provisional name only.
@@ -239,9 +239,7 @@ impl<'a> Compilation<'a> {
             }
             _ => flag,
         };
-        command.args(
-            clang::parsing_flags(self.flags, false).into_iter().filter(is_portable).map(renamed),
-        );
+        command.args(self.flags.iter().filter(is_portable).cloned().map(renamed));
         // With errno, a mathematical function stays a call, which the library then defines.
         command.args([
             "-fmath-errno",

@@ -20,7 +20,7 @@ mod target;
 mod tools;
 
 pub use target::Target;
-pub(crate) use tools::on_path;
+pub(crate) use tools::{Tools, on_path};
 
 use crate::{
     diagnostic::{Code, Diagnostic, Diagnostics},
@@ -36,7 +36,6 @@ use std::{
     path::{Path, PathBuf},
     thread,
 };
-use tools::Tools;
 
 pub struct Request<'a> {
     pub targets: &'a [Target],
@@ -45,8 +44,14 @@ pub struct Request<'a> {
     pub ir_folder: Option<&'a Path>,
 }
 
+pub struct Built {
+    pub path: PathBuf,
+    /// The source and all that it includes.
+    pub files: Vec<PathBuf>,
+}
+
 /// Writes nothing unless every target succeeds.
-pub fn build(input: Input, request: &Request) -> Result<(), Diagnostics> {
+pub fn build(input: Input, request: &Request) -> Result<Built, Diagnostics> {
     let mut targets = Vec::new();
     for target in request.targets {
         targets.extend((!targets.contains(&target)).then_some(target));
@@ -56,9 +61,10 @@ pub fn build(input: Input, request: &Request) -> Result<(), Diagnostics> {
     let kernels = Kernels::read(input, request.flags, &targets)?;
     check_output(&path, &kernels, request.output.is_some())?;
 
+    let flags = crate::clang::accepted(request.flags, false)?;
     let built: Vec<_> = thread::scope(|scope| {
         let jobs = targets.iter().zip(&tools).map(|(target, tools)| {
-            scope.spawn(|| Compilation::new(&kernels, target, tools, request.flags)?.run())
+            scope.spawn(|| Compilation::new(&kernels, target, tools, &flags)?.run())
         });
         let jobs: Vec<_> = jobs.collect();
         jobs.into_iter()
@@ -84,8 +90,10 @@ pub fn build(input: Input, request: &Request) -> Result<(), Diagnostics> {
     }
     let bytes = bundle::write(&images.collect::<Vec<_>>());
     let is_stream = fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file());
-    let written = if is_stream { fs::write(&path, bytes) } else { output::replace(&path, &bytes) };
-    Ok(written.map_err(|error| unwritable(&path, &error))?)
+    let written =
+        if is_stream { fs::write(&path, bytes) } else { output::replace_if_changed(&path, &bytes) };
+    written.map_err(|error| unwritable(&path, &error))?;
+    Ok(Built { path, files: kernels.files })
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {

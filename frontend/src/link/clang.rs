@@ -9,9 +9,9 @@ use super::{
     linker::{self, Word},
     symbols,
     tools::{self, Scratch, error},
-    words::{self, after, concat, expand_at_files, is_one_of},
 };
 use crate::bundle::{archive::offset_in, container, shown_path};
+use crate::words::{self, after, concat, expand_at_files, is_one_of};
 use std::{
     collections::HashSet,
     env,

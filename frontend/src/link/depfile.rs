@@ -2,8 +2,7 @@
 //! miss their changes, and link again every time for want of the temporary copies.
 
 use super::{Result, tools::error};
-use crate::bundle::shown_path;
-use memchr::memmem;
+use crate::{bundle::shown_path, depfile::escaped, words::replaced};
 use std::{
     ffi::{OsStr, OsString},
     fs,
@@ -33,26 +32,4 @@ pub fn restore(arguments: &[OsString], copies: &[(PathBuf, PathBuf)]) -> Result<
             .remedy("check that its folder is writable and has room")
             .into()
     })
-}
-
-fn escaped(path: &Path) -> Vec<u8> {
-    let mut text = Vec::new();
-    for &byte in path.as_os_str().as_bytes() {
-        match byte {
-            b' ' | b'#' => text.extend([b'\\', byte]),
-            b'$' => text.extend(b"$$"),
-            _ => text.push(byte),
-        }
-    }
-    text
-}
-
-fn replaced(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
-    let (mut result, mut done) = (Vec::new(), 0);
-    for start in memmem::find_iter(text, old) {
-        result.extend([&text[done..start], new].concat());
-        done = start + old.len();
-    }
-    result.extend(&text[done..]);
-    result
 }

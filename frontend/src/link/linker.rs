@@ -3,8 +3,8 @@
 use super::{
     Result,
     inputs::{Flavor, Inputs},
-    words::{after, concat, is_one_of},
 };
+use crate::words::{after, concat, is_one_of};
 use std::{
     ffi::{OsStr, OsString},
     path::PathBuf,

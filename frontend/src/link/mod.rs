@@ -16,7 +16,6 @@ mod linker;
 mod nvcc;
 mod symbols;
 mod tools;
-mod words;
 
 use crate::diagnostic::Diagnostic;
 use std::{

@@ -8,13 +8,13 @@ use super::{
     linker::find_library,
     symbols,
     tools::{self, Scratch, error},
-    words::{self, after, concat, is_one_of},
 };
+use crate::cuda::{expand_options_files, items, value};
+use crate::words::{after, concat, is_one_of};
 use object::{Object, ObjectSymbol};
 use std::{
     collections::HashSet,
     ffi::{OsStr, OsString},
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::{Command, ExitStatus},
 };
@@ -50,18 +50,6 @@ struct Argument {
     role: Role,
 }
 
-/// The value of the option that starts `words`, and how many words it has.
-fn value<'a>(words: &'a [OsString], short: &str, long: &str) -> Option<(&'a OsStr, usize)> {
-    if is_one_of(&words[0], &[short, long]) {
-        return Some((words.get(1)?, 2));
-    }
-    Some(([short, long].iter().find_map(|name| after(after(&words[0], name)?, "="))?, 1))
-}
-
-fn items(list: &OsStr) -> Vec<OsString> {
-    list.as_bytes().split(|&byte| byte == b',').map(|item| OsStr::from_bytes(item).into()).collect()
-}
-
 /// The role of the argument that starts `words`, and how many words it has.
 fn role_of(words: &[OsString]) -> (Role, usize) {
     let word = &words[0];
@@ -93,10 +81,7 @@ fn role_of(words: &[OsString]) -> (Role, usize) {
 }
 
 fn parse(arguments: &[OsString]) -> Vec<Argument> {
-    let words = words::expand(arguments, b"\"", |left| {
-        let next: Vec<_> = left.iter().rev().take(2).cloned().collect();
-        value(&next, "-optf", "--options-file").map(|(files, length)| (length, items(files)))
-    });
+    let words = expand_options_files(arguments);
     let (mut parsed, mut rest) = (Vec::new(), words.as_slice());
     while !rest.is_empty() {
         let (role, length) = role_of(rest);

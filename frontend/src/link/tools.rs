@@ -4,13 +4,12 @@ use super::{Result, Stop};
 use crate::{
     bundle::shown_path,
     diagnostic::{Code, Diagnostic},
+    kernel::on_path,
 };
 use std::{
     cell::Cell,
-    env,
     ffi::OsStr,
     fs, io,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::{Command, ExitStatus, Output, Stdio},
 };
@@ -54,20 +53,12 @@ pub fn query(command: &mut Command) -> Result<Vec<u8>> {
         .into())
 }
 
-fn search_path(name: &OsStr) -> Option<PathBuf> {
-    if name.as_bytes().contains(&b'/') {
-        return Some(name.into());
-    }
-    let folders = env::var_os("PATH")?;
-    env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file())
-}
-
 /// The tool that is installed with `program`, or else the one on the path.
 pub fn beside(program: &OsStr, tool: &str) -> Option<PathBuf> {
-    let program = search_path(program);
+    let program = on_path(program);
     let target = program.as_ref().and_then(|path| path.canonicalize().ok());
     let siblings = program.into_iter().chain(target).map(|path| path.with_file_name(tool));
-    let found = siblings.chain(search_path(tool.as_ref())).find(|path| path.is_file())?;
+    let found = siblings.chain(on_path(tool)).find(|path| path.is_file())?;
     std::path::absolute(found).ok()
 }
 

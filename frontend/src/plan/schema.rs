@@ -147,7 +147,7 @@ impl Converter<'_> {
         let Some(record) = record.filter(|record| !record.is_library) else {
             return self.plan[id]
                 .layout
-                .map_or(&self.plan[id].notes, |layout| &program[layout].enumerators)
+                .map_or(&self.plan[id].notes, |layout| &program[layout].notes)
                 .clone();
         };
         match self.plan[id].kind {

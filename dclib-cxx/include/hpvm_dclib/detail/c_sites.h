@@ -11,7 +11,14 @@
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wunused-function"
 #endif
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wundefined-internal"
+#endif
 static __attribute__((unused)) const hpvm_dc_root* run_hetero_dc_on_this_file(int site);
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 
 /* The variable is never defined. hetero-dc finds the site by it, and generated code declares it
    again, so that a changed type is a compile error. */

@@ -2,12 +2,35 @@
 #ifndef HPVM_DCLIB_DETAIL_MARKS_H
 #define HPVM_DCLIB_DETAIL_MARKS_H
 
+/* `hetero-dc launch` first compiles a file as it is, and learns from this error that it may not. */
+#ifdef HETERO_DC_STOP_AT_HEADER
+#include <hetero_dc_stops_at_header>
+#endif
+
 enum {
+#if __SIZEOF_POINTER__ != 8
+  hetero_dc_saw_32_bits,
+#elif __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+  hetero_dc_saw_big_endian,
+#elif defined(__x86_64__)
+  hetero_dc_saw_x86_64,
+#elif defined(__aarch64__)
+  hetero_dc_saw_aarch64,
+#elif defined(__riscv)
+  hetero_dc_saw_riscv64,
+#elif defined(__powerpc64__)
+  hetero_dc_saw_powerpc64le,
+#endif
+#if defined(__x86_64__) && __LDBL_MANT_DIG__ == 113
+  hetero_dc_saw_x86_quadruple,
+#endif
 #ifdef __clang__
   hetero_dc_saw_clang,
 #endif
 #ifdef __CHAR_UNSIGNED__
   hetero_dc_saw_unsigned_char,
+#else
+  hetero_dc_saw_signed_char,
 #endif
 #ifdef __AVX__
   hetero_dc_saw_avx256,

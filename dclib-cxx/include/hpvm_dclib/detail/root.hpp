@@ -12,7 +12,14 @@ namespace hpvm::detail {
 // A reader needs only a type's layout, so it may lack the hooks that a writer needs.
 enum class Role : int { write, read, hook, restore };
 
-// Defined by generated code. The name is the linker's message when there is none.
+// Defined by generated code. The name is the linker's message when there is none. An editor
+// never sees that code, and must not warn.
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wundefined-internal"
+#pragma clang diagnostic ignored "-Wundefined-internal-type"
+#pragma clang diagnostic ignored "-Wundefined-func-template"
+#endif
 template <class T, Role R>
 const hpvm_dc_root* run_hetero_dc_on_this_file();
 
@@ -22,6 +29,9 @@ const hpvm_dc_root* hetero_dc_root() {
   static_cast<void>(sizeof(T));
   return run_hetero_dc_on_this_file<T, R>();
 }
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 
 template <class T, Role R>
 const hpvm_dc_root* root() {

@@ -47,6 +47,10 @@ pub fn expand(
         {
             budget -= 1;
             left.truncate(left.len() - length);
+            let texts: Vec<_> = texts
+                .iter()
+                .map(|text| text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text))
+                .collect();
             let texts = texts.join(&b'\n');
             let (mut text, start) = (texts.as_slice(), left.len());
             while !text.is_empty() {
@@ -89,4 +93,15 @@ pub fn is_one_of(word: &OsStr, words: &[&str]) -> bool {
 
 pub fn concat(parts: &[&OsStr]) -> OsString {
     parts.iter().copied().collect()
+}
+
+pub fn replaced(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
+    let (mut result, mut done) = (Vec::with_capacity(text.len()), 0);
+    for start in memchr::memmem::find_iter(text, old) {
+        result.extend_from_slice(&text[done..start]);
+        result.extend_from_slice(new);
+        done = start + old.len();
+    }
+    result.extend_from_slice(&text[done..]);
+    result
 }

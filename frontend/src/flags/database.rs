@@ -1,0 +1,84 @@
+//! Reads a file's flags from `compile_commands.json`.
+
+use super::{CompilerCommand, Role, for_parsing};
+use crate::{
+    diagnostic::{Code, Diagnostic},
+    output::is_same_file,
+};
+use serde_json::Value;
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+};
+
+pub struct Entry {
+    pub flags: Vec<OsString>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+fn words_of(entry: &Value) -> Option<Vec<OsString>> {
+    let words: Vec<OsString> = match entry["arguments"].as_array() {
+        Some(words) => {
+            words.iter().map(|word| word.as_str().map(Into::into)).collect::<Option<_>>()?
+        }
+        None => shlex::split(entry["command"].as_str()?)?.into_iter().map(Into::into).collect(),
+    };
+    Some(words).filter(|words| !words.is_empty())
+}
+
+/// `place` is the database or its folder, and `source` is absolute. The process moves to the folder
+/// that the flags' paths start from.
+pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
+    let path = if place.is_dir() { place.join("compile_commands.json") } else { place.into() };
+    let failure = |cause: &dyn std::fmt::Display| {
+        Diagnostic::error(Code::Flag, format!("cannot take flags from {}: {cause}", path.display()))
+            .remedy(
+                "have the build write it again; for CMake, set CMAKE_EXPORT_COMPILE_COMMANDS=ON",
+            )
+    };
+    let text = fs::read(&path).map_err(|error| failure(&error))?;
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    let entries: Vec<Value> = serde_json::from_slice(text).map_err(|error| failure(&error))?;
+    let home = std::path::absolute(&path).map_err(|error| failure(&error))?;
+    let folder_of = |entry: &Value| Some(home.parent()?.join(entry["directory"].as_str()?));
+    let is_its = |entry: &&Value| {
+        let file =
+            folder_of(entry).zip(entry["file"].as_str()).map(|(folder, file)| folder.join(file));
+        file.is_some_and(|file| is_same_file(&file, source))
+    };
+    let mut found = Vec::new();
+    // The first is read last, so that the process ends up in its folder.
+    for entry in entries.iter().filter(is_its).rev() {
+        let (words, folder): (_, PathBuf) = words_of(entry)
+            .zip(folder_of(entry))
+            .ok_or_else(|| failure(&"the file's command cannot be split into words"))?;
+        env::set_current_dir(&folder)
+            .map_err(|error| failure(&format_args!("{}: {error}", folder.display())))?;
+        let command = CompilerCommand::parse(&words);
+        let mut own = command
+            .arguments
+            .iter()
+            .filter(|argument| is_same_file(argument.words[0].as_ref(), source));
+        let Some(Role::Source(language)) = own.next().map(|argument| argument.role) else {
+            return Err(failure(&"the file's command does not compile it as C, C++ or CUDA"));
+        };
+        found.push(command.flags_for(language));
+    }
+    let flags = found.pop().ok_or_else(|| {
+        failure(&format_args!("it has no command for {}", source.display()))
+            .remedy("add the file to the build, or leave out -p and pass its flags after `--`")
+    })?;
+    let differs = |other: &Vec<OsString>| for_parsing(other, false) != for_parsing(&flags, false);
+    let warning = found.iter().any(differs).then(|| {
+        let message = format!(
+            "{} is compiled with several sets of flags, and the first is used",
+            source.display()
+        );
+        let error = Diagnostic::error(Code::Flag, message)
+            .remedy("to serve each, build with `hetero-dc launch`");
+        Diagnostic { is_warning: true, ..error }
+    });
+    Ok(Entry { flags, warnings: warning.into_iter().collect() })
+}

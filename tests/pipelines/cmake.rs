@@ -1,0 +1,128 @@
+//! `find_package(dclib)` and `hpvm_deepcopy`.
+
+use crate::project::{APP, C_APP, PAIR, Project};
+use hpvm_tests::{assert_has, cuda};
+
+const HEAD: &str = "cmake_minimum_required(VERSION 3.22)\n";
+
+const LIBRARIES: &str = r#"
+project(outside C CXX)
+find_package(dclib 0.1 REQUIRED)
+set(CMAKE_CXX_STANDARD 20)
+foreach(kind STATIC SHARED OBJECT)
+  add_library(${kind}_part ${kind} part.cc)
+  target_compile_definitions(${kind}_part PRIVATE KIND=${kind}_works)
+  target_include_directories(${kind}_part PRIVATE "my #1 headers")
+  target_link_libraries(${kind}_part dclib::dclib)
+  hpvm_deepcopy(${kind}_part)
+endforeach()
+set_source_files_properties(part.cc PROPERTIES COMPILE_DEFINITIONS TAG=char)
+target_precompile_headers(OBJECT_part PRIVATE <hpvm_dclib.hpp>)
+
+add_executable(app app.cc plain.cc)
+target_link_libraries(app dclib::new STATIC_part SHARED_part OBJECT_part)
+add_executable(c_app c_app.c)
+target_link_libraries(c_app dclib::static)
+hpvm_deepcopy(app c_app)
+set_target_properties(app PROPERTIES CXX_COMPILER_LAUNCHER ccache)
+"#;
+
+const PART: &str = "#include <part.h>\nstatic_assert(__cplusplus > 201703);\n\
+    bool KIND() { Part part{{}, hpvm_new<int>(3)}; auto copy = hpvm_do_snapshot(&part); *part.number = 0;\n\
+    return *copy.view()->number == 3; }\n";
+const PART_HEADER: &str = "#include <hpvm_dclib.hpp>\nstruct Part { TAG tags[8]; int* number; };\n";
+const PLAIN: &str = "bool STATIC_works(), SHARED_works(), OBJECT_works();\n\
+    int works = STATIC_works() && SHARED_works() && OBJECT_works() ? 0 : (__builtin_trap(), 1);\n";
+
+fn libraries_are_built_and_rebuilt(options: &str) {
+    let project = Project::new(&[
+        ("my source/CMakeLists.txt", &format!("{HEAD}{LIBRARIES}")),
+        ("my source/part.cc", PART),
+        ("my source/my #1 headers/part.h", PART_HEADER),
+        ("my source/plain.cc", PLAIN),
+        ("my source/pair.h", PAIR),
+        ("my source/app.cc", &APP.replace("hpvm_new<int>", "new int")),
+        ("my source/c_app.c", C_APP),
+    ]);
+    let compiled = || {
+        let output =
+            project.sh("cmake --build 'my build' -j 3 2>&1 && 'my build/app' && 'my build/c_app'");
+        assert!(!output.contains("warning"), "{output}");
+        output.matches("Building C").count()
+    };
+    project.sh(&format!("cmake -S 'my source' -B 'my build' {options}"));
+    assert_eq!([compiled(), compiled()], [7, 0]);
+    project.write("my source/my #1 headers/part.h", PART_HEADER.replace("[8]", "[9]"));
+    assert_eq!([compiled(), compiled()], [3, 0]);
+    assert_eq!(
+        project
+            .sh("find 'my source' -type f | wc -l; ldd 'my build/c_app' | grep -c dclib || true"),
+        "7\n0\n"
+    );
+    assert_has(&project.sh("ccache --print-stats"), &["cache_miss\t"]);
+}
+
+#[test]
+fn ninja_and_clang_rebuild_just_what_has_changed() {
+    libraries_are_built_and_rebuilt(
+        "-GNinja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22",
+    );
+}
+
+#[test]
+fn makefiles_and_gcc_rebuild_just_what_has_changed() {
+    libraries_are_built_and_rebuilt("-G'Unix Makefiles'");
+}
+
+#[test]
+fn cuda_sources_are_built_with_nvcc() {
+    let lists = "project(outside CUDA)\nfind_package(dclib REQUIRED)\nadd_executable(app app.cu plain.cu)\n\
+        target_include_directories(app PRIVATE include)\ntarget_link_libraries(app dclib::dclib)\nhpvm_deepcopy(app)\n";
+    let kernel = "__global__ void touch(HpvmBuf* buf) { use_on_device<Pair>(buf)->second += 1; }\n";
+    let project = Project::new(&[
+        ("CMakeLists.txt", &format!("{HEAD}{lists}")),
+        ("include/pair.h", PAIR),
+        ("app.cu", &format!("{APP}{kernel}")),
+        ("plain.cu", "__global__ void plain() {}\n"),
+    ]);
+    let nvcc = cuda("bin/nvcc");
+    project.sh(&format!(
+        "env -u CUDA_PATH cmake -B build -DCMAKE_CUDA_COMPILER='{}' -DCMAKE_CUDA_ARCHITECTURES=90",
+        nvcc.display()
+    ));
+    let build = "env -u CUDA_PATH cmake --build build -j 2 && build/app";
+    assert_eq!(project.sh(build).matches("Building CUDA").count(), 2);
+    assert_eq!(project.sh(build).matches("Building CUDA").count(), 0);
+    assert_has(
+        &project.sh(&format!("'{}' -symbols build/app", cuda("bin/cuobjdump").display())),
+        &["sm_90", "touch"],
+    );
+    let depfile = project.read("build/CMakeFiles/app.dir/app.cu.o.d");
+    assert!(depfile.contains("include/pair.h") && !depfile.contains(".deepcopy"), "{depfile}");
+}
+
+#[test]
+fn the_eigen_overlay_comes_first_in_either_order() {
+    let lists = "project(outside CXX)\nfind_package(Eigen3 REQUIRED)\nfind_package(dclib REQUIRED)\n\
+        add_executable(app app.cc)\ntarget_link_libraries(app Eigen3::Eigen dclib::eigen)\n";
+    let project = Project::new(&[
+        ("CMakeLists.txt", &format!("{HEAD}{lists}")),
+        ("app.cc", "#include <Eigen/Core>\n"),
+    ]);
+    assert_has(&project.sh("cmake -B build && make -C build app.i && grep -m1 hpvm_eigen build/CMakeFiles/app.dir/app.cc.i"), &["hpvm-eigen-patch"]);
+}
+
+#[test]
+fn a_wrong_call_says_what_to_do() {
+    for (call, remedy) in [
+        ("hpvm_deepcopy(absent)", "call this after"),
+        ("hpvm_deepcopy(dclib::dclib)", "compiles nothing"),
+        ("find_package(dclib 99 REQUIRED)", "0.1.0"),
+    ] {
+        let lists = format!("{HEAD}project(outside NONE)\nfind_package(dclib REQUIRED)\n{call}\n");
+        let (status, printed) =
+            Project::new(&[("CMakeLists.txt", &lists)]).outcome("cmake -B build");
+        assert_eq!(status, Some(1));
+        assert_has(&printed.split_whitespace().collect::<Vec<_>>().join(" "), &[remedy]);
+    }
+}
