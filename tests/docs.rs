@@ -1,10 +1,10 @@
 //! Builds each example of the README and of `docs/`, and runs those that need no GPU.
 
-use hpvm_tests::{Build, Flow, GCC, checkout, cuda, hetero_dc, stderr, succeed};
+use hpvm_tests::{Build, Flow, GCC, checkout, cuda, hetero_dc, mpirun, prefix, stderr, succeed};
 use libtest_mimic::{Arguments, Trial};
 use std::{fs, process::Command};
 
-const LANGUAGES: [&str; 4] = ["c", "cpp", "cuda", "opencl"];
+const LANGUAGES: [&str; 5] = ["c", "cmake", "cpp", "cuda", "opencl"];
 
 fn check(language: &str, example: &str) {
     let build =
@@ -17,6 +17,26 @@ fn check(language: &str, example: &str) {
         "c" => {
             let build = Build::new(GCC, Flow::Source, "dclib-eigen").for_c();
             quietly(&mut Command::new(build.program(&[build.write("example.c", example)])));
+        }
+        "cmake" => {
+            build.write("CMakeLists.txt", example);
+            build.write("app.cc", "#include <hpvm_dclib.hpp>\nint main(int n, char**) { return !hpvm::try_snapshot(&n); }\n");
+            quietly(
+                Command::new("cmake").args(["-GNinja", "."]).env("CMAKE_PREFIX_PATH", prefix()),
+            );
+            quietly(&mut Command::new("ninja"));
+            quietly(&mut Command::new(build.path("app")));
+        }
+        "cpp" if example.contains("hpvm_mpi") => {
+            let source = build.write("example.cc", example);
+            quietly(
+                hetero_dc()
+                    .args(["launch", "mpicxx"])
+                    .args(&build.flags)
+                    .arg(source)
+                    .args(&build.libraries),
+            );
+            succeed(mpirun().arg(build.path("a.out")));
         }
         "cpp" => {
             let source = build.write("example.cc", example);
@@ -35,11 +55,7 @@ fn check(language: &str, example: &str) {
         _ => {
             let mut clang = Command::new("clang-22");
             clang.args(["--target=spir64", "-Wall", "-fsyntax-only"]).arg("-I");
-            quietly(
-                clang
-                    .arg(hpvm_tests::prefix().join("include"))
-                    .arg(build.write("example.cl", example)),
-            );
+            quietly(clang.arg(prefix().join("include")).arg(build.write("example.cl", example)));
         }
     }
 }

@@ -29,15 +29,17 @@ fn sharing_builds(script: &str) -> String {
     format!("export CARGO_TARGET_DIR='{}'; {script}", prefix().parent().unwrap().display())
 }
 
-/// The working tree as a repository. Its place is fixed, since cargo keeps a copy for each URL.
+/// Cargo's copies of the repository below.
+const COPIES: &str = "\"${CARGO_HOME:-$HOME/.cargo}\"/git/*/hpvm-test-origin-*";
+
+/// The working tree as a repository, at a new URL: cargo would reuse an older build from the same.
 fn repository(project: &Project) -> String {
-    let folder = format!("{}/origin", env!("CARGO_TARGET_TMPDIR"));
     project.sh(&format!(
-        "rm -rf '{folder}'; git init -q -b main '{folder}'; export GIT_DIR='{folder}/.git' GIT_WORK_TREE='{}'; git add -A; \
-         GIT_AUTHOR_DATE='@0 +0000' GIT_COMMITTER_DATE='@0 +0000' git -c user.name=test -c user.email=test -c commit.gpgsign=false commit -qm test",
+        "rm -rf {COPIES}; git init -q -b main hpvm-test-origin; export GIT_DIR=$PWD/hpvm-test-origin/.git GIT_WORK_TREE='{}'; \
+         git add -A; git -c user.name=test -c user.email=test -c commit.gpgsign=false commit -qm test",
         checkout().display()
     ));
-    format!("file://{folder}")
+    format!("file://{}", project.path("hpvm-test-origin").display())
 }
 
 /// Cargo goes by times, and these files are those that it has just built.
@@ -103,9 +105,9 @@ fn fetch_content_and_cargo_install_build_it_from_a_git_url() {
         &project.sh("hetero-dc doctor || echo failed"),
         &["MISSING  headers and libdclib", "hetero-dc install PREFIX", "failed"],
     );
-    project.sh(&format!("for copy in \"${{CARGO_HOME:-$HOME/.cargo}}\"/git/checkouts/origin-*/*/; do (cd \"$copy\"; {BACKDATE}); done"));
+    project.sh(&format!("for copy in {COPIES}/*/; do (cd \"$copy\"; {BACKDATE}); done"));
     project.sh(&sharing_builds("hetero-dc install cargo"));
-    project.sh(BY_PKG_CONFIG);
+    project.sh(&format!("rm -r {COPIES}; {BY_PKG_CONFIG}"));
 }
 
 #[test]

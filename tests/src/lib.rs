@@ -33,6 +33,25 @@ pub fn hetero_dc() -> Command {
     Command::new(prefix().join("bin/hetero-dc"))
 }
 
+/// Runs two ranks on this machine alone.
+pub fn mpirun() -> Command {
+    let mut mpirun = Command::new("mpirun");
+    mpirun.args(["--allow-run-as-root", "--oversubscribe", "--timeout", "300", "-n", "2"]);
+    mpirun.args([
+        "--mca",
+        "pml",
+        "ob1",
+        "--mca",
+        "btl",
+        "self,vader",
+        "--mca",
+        "oob_tcp_if_include",
+        "lo",
+    ]);
+    mpirun.args(["--mca", "plm", "isolated"]);
+    mpirun
+}
+
 /// A file or folder of the CUDA toolkit.
 pub fn cuda(path: &str) -> PathBuf {
     Path::new(&env::var_os("CUDA_PATH").expect("CUDA_PATH; use ./build.sh test")).join(path)

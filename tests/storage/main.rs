@@ -3,7 +3,8 @@
 //! `LARGE=1` takes the graphs past 4 GiB in a file and past 2 GiB over MPI, and needs 16 GiB of memory.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, pkg_config, prefix, succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, mpirun, pkg_config, prefix,
+    succeed,
 };
 use std::{
     env, fs,
@@ -220,20 +221,6 @@ fn two_mpi_ranks_send_receive_and_broadcast() {
     let c = with_mpi(Build::new(CLANG, Flow::InPlace, "dclib").for_c());
     for program in [cxx.program(&source("ranks.cc")), c.program(&source("ranks.c"))] {
         // The ranks talk through shared memory, and the launcher on the loopback interface only.
-        let mut mpirun = Command::new("mpirun");
-        mpirun.args(["--allow-run-as-root", "--oversubscribe", "--timeout", "300", "-n", "2"]);
-        mpirun.args([
-            "--mca",
-            "pml",
-            "ob1",
-            "--mca",
-            "btl",
-            "self,vader",
-            "--mca",
-            "oob_tcp_if_include",
-            "lo",
-        ]);
-        mpirun.args(["--mca", "plm", "isolated"]);
-        succeed(mpirun.arg(program).arg(size(70, 2200)));
+        succeed(mpirun().arg(program).arg(size(70, 2200)));
     }
 }
