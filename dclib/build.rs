@@ -7,6 +7,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     bindgen::builder()
         .header("../dclib-cxx/include/hpvm_dclib/detail/abi.h")
         .header("../dclib-cxx/include/hpvm_dclib/device.h")
+        .header("../dclib-cxx/include/hpvm_dclib/topic.h")
         .allowlist_type("(hpvm|Hpvm).*")
         .prepend_enum_name(false)
         .derive_default(true)

@@ -19,6 +19,7 @@ extern "C++" {
 #include "hpvm_dclib/annotations.h"
 #include "hpvm_dclib/detail/abi.h"
 #include "hpvm_dclib/device.h"
+#include "hpvm_dclib/topic.h"
 #endif
 }
 #else
@@ -28,6 +29,7 @@ extern "C++" {
 #include "hpvm_dclib/detail/c_sites.h"
 #include "hpvm_dclib/device.h"
 #include "hpvm_dclib/heap.h"
+#include "hpvm_dclib/topic.h"
 /* IWYU pragma: end_exports */
 
 /* Gives an HpvmBuf* with a copy of `*object` and all it reaches. Prints an error and aborts. */
@@ -69,6 +71,22 @@ static inline __attribute__((unused)) void done_use_on_device(HpvmBuf* buf) { hp
 /* Stores the snapshot's values into the graph that it was taken of. Gives an hpvm_error_code. */
 #define hpvm_write_back(buf, object, error) \
   hpvm_dc_write_back_v2((buf), (object), HPVM_DC_SITE(write, *(object), __COUNTER__), (error))
+
+/* Each gives a topic's endpoint, or null. topic.h has the options and the other calls. */
+#define hpvm_publisher_open(type, name, options, error) \
+  hpvm_dc_publisher_open_v2((name), HPVM_DC_SITE(write, type, __COUNTER__), (options), (error))
+#define hpvm_subscriber_open(type, name, options, error) \
+  hpvm_dc_subscriber_open_v2((name), HPVM_DC_SITE(read, type, __COUNTER__), (options), (error))
+
+/* Snapshots `*object` straight into shared memory. Gives an hpvm_error_code, as the next does. */
+#define hpvm_publish(publisher, object, timeout, error)                                  \
+  hpvm_dc_publish_v2((publisher), (object), HPVM_DC_SITE(write, *(object), __COUNTER__), \
+                     (timeout), (error))
+
+/* Gives borrowed messages the shape of `*object`. */
+#define hpvm_set_prototype(publisher, object, error)                                           \
+  hpvm_dc_set_prototype_v2((publisher), (object), HPVM_DC_SITE(write, *(object), __COUNTER__), \
+                           (error))
 #endif
 
 /* Ends what hpvm_open began. */

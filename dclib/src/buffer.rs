@@ -1,5 +1,5 @@
 //! The memory of a snapshot that libdclib owns. Small ones come from `malloc`; large ones are
-//! mappings with huge pages, which grow without being copied. One may also be a mapping of a file.
+//! mappings with huge pages, which grow without being copied. One may also be a mapping of a file, or room that a topic has lent.
 #![allow(unsafe_code)]
 
 use crate::{
@@ -15,6 +15,7 @@ use std::{
     alloc::{self, Layout},
     io,
     num::NonZeroUsize,
+    ptr::NonNull,
 };
 
 const USUAL_ALIGN: usize = 64;
@@ -27,7 +28,21 @@ struct Allocation {
     len: usize,
     /// Of the bytes, which begin this far in.
     align: usize,
-    is_file: bool,
+    source: Source,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Own,
+    File,
+    Lent(NonNull<dyn Lender>),
+}
+
+/// Owns a buffer's memory.
+pub trait Lender {
+    /// Gives room for at least `needed` bytes, a multiple of 64, with the first `used` in it. They are
+    /// aligned to `align`, and as many bytes precede them.
+    fn lend_more(&mut self, used: usize, needed: usize, align: usize) -> Option<(Address, usize)>;
 }
 
 /// The address of its bytes.
@@ -49,7 +64,7 @@ impl Allocation {
 
     fn made(start: Address, len: usize, align: usize) -> Self {
         live::add(start, len);
-        Self { start, len, align, is_file: false }
+        Self { start, len, align, source: Source::Own }
     }
 
     fn page_for(len: usize) -> usize {
@@ -66,7 +81,7 @@ impl Allocation {
     }
 
     fn mapping(&self) -> Option<Mapping> {
-        (self.len >= MAPPED_FROM || self.is_file)
+        (self.len >= MAPPED_FROM || matches!(self.source, Source::File))
             .then_some(Mapping { start: self.start, len: self.len })
     }
 }
@@ -88,7 +103,7 @@ impl Buffer {
         let len = align + size.next_multiple_of(GRANULE);
         let mapping = Mapping::new(len, align).ok_or(io::ErrorKind::OutOfMemory)?;
         let own = Self::owning(Allocation {
-            is_file: true,
+            source: Source::File,
             ..Allocation::made(mapping.start, len, align)
         });
         mapping.show_file(align, size, file).map(|()| own)
@@ -96,7 +111,51 @@ impl Buffer {
 
     /// Such a buffer cannot be written anew, since its capacity runs past the file's end.
     pub fn is_file(&self) -> bool {
-        self.allocation().is_file
+        matches!(self.allocation().source, Source::File)
+    }
+
+    /// # Safety
+    /// `bytes` is as `lend_more` gives it for an alignment of 64, and `lender` outlives the result.
+    pub unsafe fn lent<'a>(
+        bytes: Address,
+        capacity: usize,
+        lender: &mut (dyn Lender + 'a),
+    ) -> Self {
+        // SAFETY: the caller's promise.
+        let lender = unsafe {
+            std::mem::transmute::<NonNull<dyn Lender + 'a>, NonNull<dyn Lender>>(lender.into())
+        };
+        Self::lent_by(lender, (bytes, capacity), USUAL_ALIGN)
+    }
+
+    fn lent_by(
+        lender: NonNull<dyn Lender>,
+        (bytes, capacity): (Address, usize),
+        align: usize,
+    ) -> Self {
+        let start = Address(bytes.0 - align);
+        Self::owning(Allocation {
+            start,
+            len: align + capacity,
+            align,
+            source: Source::Lent(lender),
+        })
+    }
+
+    fn borrow_more(
+        &mut self,
+        mut lender: NonNull<dyn Lender>,
+        used: usize,
+        needed: usize,
+        align: usize,
+    ) -> Result {
+        // SAFETY: it outlives the buffer.
+        let room = unsafe { lender.as_mut() }
+            .lend_more(used, needed, align)
+            .ok_or(Error::OUT_OF_MEMORY)?;
+        // The old value's memory may be gone.
+        std::mem::forget(std::mem::replace(self, Self::lent_by(lender, room, align)));
+        Ok(())
     }
 
     fn owning(allocation: Allocation) -> Self {
@@ -136,6 +195,9 @@ impl Buffer {
 
     /// Grows to at least `needed` bytes and keeps the first `used`.
     pub fn grow(&mut self, used: usize, needed: usize) -> Result {
+        if let Allocation { source: Source::Lent(lender), align, .. } = *self.allocation() {
+            return self.borrow_more(lender, used, needed, align);
+        }
         // Near a memory limit, less than a doubling may still fit.
         let choices = [self.capacity() * 2, self.capacity() / 8 * 9, 0];
         let grown =
@@ -167,6 +229,9 @@ impl Buffer {
 
     #[cold]
     fn realign(&mut self, used: usize, align: usize) -> Result {
+        if let Source::Lent(lender) = self.allocation().source {
+            return self.borrow_more(lender, used, used, align);
+        }
         Allocation::new(used, align)
             .and_then(|new| self.move_to(new, used))
             .ok_or(Error::OUT_OF_MEMORY)
@@ -184,7 +249,11 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let Allocation { start, len, align, .. } = *self.allocation();
+        let Allocation { start, len, align, source: Source::Own | Source::File } =
+            *self.allocation()
+        else {
+            return;
+        };
         live::remove(start, len);
         match self.allocation().mapping() {
             Some(mapping) => mapping.unmap(),

@@ -32,6 +32,9 @@ pub enum Code {
     NoImage = abi::HPVM_ERROR_NO_IMAGE,
     BuildFailed = abi::HPVM_ERROR_BUILD_FAILED,
     Device = abi::HPVM_ERROR_DEVICE,
+    TimedOut = abi::HPVM_ERROR_TIMED_OUT,
+    PoolFull = abi::HPVM_ERROR_POOL_FULL,
+    NoPrototype = abi::HPVM_ERROR_NO_PROTOTYPE,
 }
 
 /// One word, so that results travel in registers. `None` is out of memory, which cannot be boxed.

@@ -8,7 +8,8 @@
 //!    validation; `relocate`: making a buffer usable where it lies
 //! 4. `snapshot`: copying a graph; `io`: files and streams; `restore`, `write_back`: the ways back
 //! 5. `device`: OpenCL and CUDA
-//! 6. `ffi`: the exported functions
+//! 6. `topic`: publish and subscribe, on the crate `hpvm-topic`
+//! 7. `ffi`: the exported functions
 //!
 //! The buffer's layout and its validator are the crate `hpvm-format`.
 
@@ -37,6 +38,7 @@ mod schema;
 mod shift;
 mod snapshot;
 mod threads;
+mod topic;
 mod trees;
 mod units;
 mod vtables;

@@ -96,7 +96,10 @@ enum hpvm_error_code {
   HPVM_ERROR_NO_DEVICE,
   HPVM_ERROR_NO_IMAGE,
   HPVM_ERROR_BUILD_FAILED,
-  HPVM_ERROR_DEVICE /* the driver has refused a call, or a kernel has crashed */
+  HPVM_ERROR_DEVICE, /* the driver has refused a call, or a kernel has crashed */
+  HPVM_ERROR_TIMED_OUT,
+  HPVM_ERROR_POOL_FULL,
+  HPVM_ERROR_NO_PROTOTYPE
 };
 
 /* The message is stored in place, so that running out of memory can be reported. */

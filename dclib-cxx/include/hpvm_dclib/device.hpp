@@ -56,6 +56,10 @@ inline hpvm_argument snapshot_argument(const HpvmBuf* buf, bool is_const) noexce
   return {kind, 0, buf, 0, 0, 0};
 }
 
+inline hpvm_argument resident_argument(const hpvm_device_buf* buf) noexcept {
+  return {HPVM_ARGUMENT_DEVICE_SNAPSHOT, 0, buf, 0, 0, 0};
+}
+
 template <class T>
 hpvm_argument plain_argument(std::uint32_t kind, const T* first, std::size_t count) noexcept {
   static_assert(!std::is_pointer_v<T>,
@@ -82,7 +86,16 @@ hpvm_argument argument(const View<T>& view, bool is_const) noexcept {
 }
 template <class T>
 hpvm_argument argument(const DeviceSnapshot<T>& snapshot, bool /*is_const*/) noexcept {
-  return {HPVM_ARGUMENT_DEVICE_SNAPSHOT, 0, snapshot.handle(), 0, 0, 0};
+  return resident_argument(snapshot.handle());
+}
+template <class T>
+hpvm_argument argument(const Message<T>& message, bool /*is_const*/) noexcept {
+  return message.handle() ? resident_argument(message.handle())
+                          : snapshot_argument(message.buf(), true);
+}
+template <class T>
+hpvm_argument argument(const Loan<T>& loan, bool is_const) noexcept {
+  return loan.handle() ? resident_argument(loan.handle()) : snapshot_argument(loan.buf(), is_const);
 }
 template <class T>
 hpvm_argument argument(const Result<T>& /*result*/, bool /*is_const*/) noexcept {
@@ -228,6 +241,9 @@ class Device {
                                           const UploadOptions& options = {}) const {
     return detail::upload_with(hpvm_upload, handle_.get(), snapshot, options);
   }
+
+  // For the C interface.
+  hpvm_device* handle() const noexcept { return handle_.get(); }
 
  private:
   friend struct detail::Access;

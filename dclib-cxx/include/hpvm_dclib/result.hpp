@@ -36,6 +36,9 @@ enum class ErrorCode : std::uint32_t {
   no_image = HPVM_ERROR_NO_IMAGE,
   build_failed = HPVM_ERROR_BUILD_FAILED,
   device = HPVM_ERROR_DEVICE,
+  timed_out = HPVM_ERROR_TIMED_OUT,
+  pool_full = HPVM_ERROR_POOL_FULL,
+  no_prototype = HPVM_ERROR_NO_PROTOTYPE,
 };
 
 namespace detail {
@@ -117,6 +120,10 @@ struct Access {
   template <class T>
   static T& value(Result<T>& result) noexcept {
     return result.value_;
+  }
+  template <class From, class To>
+  static void pass_on(const Result<From>& from, Result<To>& to) noexcept {
+    to.error_ = from.error_;
   }
   // For a type whose constructor is not the user's to call.
   template <class T, class... Arguments>

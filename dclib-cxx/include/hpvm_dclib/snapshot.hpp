@@ -81,9 +81,14 @@ struct Snapshot {
   View<T> view() const&& = delete;
 };
 
+template <class T>
+class Message;
+template <class T>
+class Loan;
+
 namespace detail {
 
-// Lets a call take a snapshot or a view of one.
+// Lets a call take a snapshot, a view of one, or a topic's message.
 template <class T>
 const HpvmBuf* buffer_of(const Snapshot<T>& snapshot) noexcept {
   return snapshot.buf;
@@ -91,6 +96,10 @@ const HpvmBuf* buffer_of(const Snapshot<T>& snapshot) noexcept {
 template <class T>
 const HpvmBuf* buffer_of(const View<T>& view) noexcept {
   return view.buf();
+}
+template <class T>
+const HpvmBuf* buffer_of(const Message<T>& message) noexcept {
+  return message.buf();
 }
 
 template <class T>

@@ -32,6 +32,7 @@ class Handle {
   ~Handle() { Free(raw_); }
 
   Raw* get() const noexcept { return raw_; }
+  Raw*& get() noexcept { return raw_; }
 
  private:
   Raw* raw_;
@@ -62,6 +63,8 @@ class DeviceSnapshot {
 
  private:
   friend struct detail::Access;
+  template <class>
+  friend class Publisher;
   explicit DeviceSnapshot(hpvm_device_buf* raw) noexcept : handle_(raw) {}
 
   detail::Handle<hpvm_device_buf, hpvm_device_buf_free> handle_;
@@ -74,6 +77,8 @@ template <class T>
 DeviceSnapshot<T> on_device(const Snapshot<T>&);
 template <class T>
 DeviceSnapshot<std::remove_cv_t<T>> on_device(const View<T>&);
+template <class T>
+DeviceSnapshot<T> on_device(const Message<T>&);
 
 template <class Source>
 using Uploaded = decltype(detail::on_device(std::declval<const Source&>()));
@@ -84,6 +89,22 @@ Result<Uploaded<Source>> upload_with(Upload upload, Target* target, const Source
   const hpvm_upload_options raw = {options.accept_vtables, options.accept_untracked, {}};
   return detail::owning<Uploaded<Source>>(
       [&](hpvm_error* error) { return upload(target, detail::buffer_of(snapshot), &raw, error); });
+}
+
+template <class T>
+Result<Snapshot<T>> downloaded(const hpvm_device_buf* buf) {
+  Result<Snapshot<T>> result;
+  Access::value(result).buf = hpvm_download(buf, Access::error(result));
+  return result;
+}
+
+// As the driver names it.
+inline CUstream_st* named(CUstream_st* stream) noexcept {
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+  return stream == nullptr ? reinterpret_cast<CUstream_st*>(2) : stream;
+#else
+  return stream;
+#endif
 }
 
 }  // namespace detail
@@ -99,20 +120,13 @@ Result<detail::Uploaded<Source>> upload_opencl(_cl_command_queue* queue, const S
 template <class Source>
 Result<detail::Uploaded<Source>> upload_cuda(CUstream_st* stream, const Source& snapshot,
                                              const UploadOptions& options = {}) {
-#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-  // The driver's name for this thread's default stream.
-  stream = stream == nullptr ? reinterpret_cast<CUstream_st*>(2) : stream;
-#endif
-  return detail::upload_with(hpvm_upload_cuda, stream, snapshot, options);
+  return detail::upload_with(hpvm_upload_cuda, detail::named(stream), snapshot, options);
 }
 
 // Waits for the upload's queue or stream, and gives the snapshot as the kernels have left it.
 template <class T>
 Result<Snapshot<T>> download(const DeviceSnapshot<T>& snapshot) {
-  Result<Snapshot<T>> result;
-  detail::Access::value(result).buf =
-      hpvm_download(snapshot.handle(), detail::Access::error(result));
-  return result;
+  return detail::downloaded<T>(snapshot.handle());
 }
 
 }  // namespace hpvm

@@ -16,7 +16,7 @@ use crate::{
     units::Address,
 };
 use hpvm_format::{bundle, header::Header};
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Api {
@@ -28,7 +28,7 @@ pub enum Api {
 #[derive(Clone, Copy)]
 pub struct Memory {
     pub handle: Address,
-    /// What is freed, which lies before an address that had to be aligned.
+    /// What is freed, which lies before an address that had to be aligned. It may be null.
     allocation: Address,
 }
 
@@ -38,10 +38,13 @@ pub trait Queue: Send + Sync {
     /// Memory is usable by the queues that share this.
     fn context(&self) -> Address;
     fn allocate(&self, size: usize, align: usize) -> Result<Memory>;
+    /// A stretch of `whole`, whose offset is a multiple of 4096. It is freed before that is.
+    fn part(&self, whole: Memory, bytes: Range<usize>, align: usize) -> Result<Memory>;
     fn free(&self, memory: Memory);
+    fn finish(&self) -> Result;
     fn write(&self, to: Memory, at: usize, bytes: &[u8]) -> Result;
     fn read(&self, from: Memory, bytes: &mut [u8]) -> Result;
-    /// Has the device relocate a snapshot at rest, if only the device knows its address.
+    /// Has the device relocate a snapshot from the header's base, if only the device knows its address.
     fn relocate(&self, memory: Memory, header: &Header) -> Result;
     /// Leaves the driver's log in `log`, whether or not it fails.
     fn load(&self, code: Source, log: &mut String) -> Result<Box<dyn Module>>;

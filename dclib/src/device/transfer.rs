@@ -27,6 +27,14 @@ impl Allocation {
     pub fn new(queue: &Arc<dyn Queue>, size: usize, align: usize) -> Result<Self> {
         Ok(Self { memory: queue.allocate(size, align)?, queue: queue.clone() })
     }
+
+    /// It must be dropped before `self` is.
+    pub fn part(&self, offset: usize, size: usize, align: usize) -> Result<Self> {
+        Ok(Self {
+            memory: self.queue.part(self.memory, offset..offset + size, align)?,
+            queue: self.queue.clone(),
+        })
+    }
 }
 
 impl Drop for Allocation {
@@ -43,25 +51,42 @@ pub struct DeviceSnapshot {
 
 impl DeviceSnapshot {
     pub fn upload(queue: &Arc<dyn Queue>, image: &Image, accepted: Accepted) -> Result<Self> {
+        Self::upload_to(image, accepted, || {
+            Allocation::new(queue, image.bytes.len(), image.header.alignment as usize)
+        })
+    }
+
+    pub fn upload_to(
+        image: &Image,
+        accepted: Accepted,
+        allocate: impl FnOnce() -> Result<Allocation>,
+    ) -> Result<Self> {
         host_only::check(image, accepted)?;
-        let (header, size) = (image.header, image.bytes.len());
-        let allocation = Allocation::new(queue, size, header.alignment as usize)?;
-        let memory = allocation.memory;
-        let base = if queue.api() == Api::Cuda { memory.handle } else { Address::NULL };
-        if (base.0, header.base, header.uses, header.flags) == (0, 0, 0, 0) {
-            queue.write(memory, 0, image.bytes)?;
+        let (header, allocation) = (image.header, allocate()?);
+        let Allocation { queue, memory } = &allocation;
+        let has_vtables = header.base != 0 && header.symbols > 0;
+        if queue.api() == Api::OpenCl && !has_vtables && header.flags == 0 {
+            queue.write(*memory, 0, image.bytes)?;
+            queue.relocate(*memory, &header)?;
         } else {
             // Other threads may be reading the original, so a copy is relocated.
-            let copy = io::copy_of(image)?;
+            let (copy, base) = (
+                io::copy_of(image)?,
+                if queue.api() == Api::Cuda { memory.handle } else { Address::NULL },
+            );
             // SAFETY: the copy is a whole snapshot, which nothing else refers to.
             unsafe {
                 (*copy.bytes().pointer::<Header>()).uses = 0;
                 Landed::at(copy.bytes())?.rebase_for_device(base)?;
-                queue.write(memory, 0, copy.bytes().bytes(size))?;
+                queue.write(*memory, 0, copy.bytes().bytes(image.bytes.len()))?;
             }
+            queue.relocate(*memory, &Header { base: 0, ..header })?;
         }
-        queue.relocate(memory, &header)?;
         Ok(Self { allocation, header })
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
     }
 
     /// Gives the header as a kernel has left it, if that kernel has refused the snapshot.
@@ -91,11 +116,22 @@ impl DeviceSnapshot {
     /// The same, with the pointers that it needs at `base`.
     pub fn download_for(&self, base: Address) -> Result<Buffer> {
         let buffer = io::expect(&self.header)?;
-        let (start, size) = (buffer.bytes(), self.header.size as usize);
-        // SAFETY: the buffer has this many bytes, and nothing else refers to it.
+        // SAFETY: the buffer has room for it, and nothing else refers to that.
+        unsafe { self.download_into(buffer.bytes()) }?.rebase(base)?;
+        Ok(buffer)
+    }
+
+    /// Its pointers are still the device's.
+    ///
+    /// # Safety
+    /// `start` has room for the snapshot, which nothing else refers to.
+    pub unsafe fn download_into(&self, start: Address) -> Result<Landed> {
+        // SAFETY: the caller's promise.
         let header: Header = unsafe {
-            let bytes = std::slice::from_raw_parts_mut(start.pointer(), size);
+            let bytes = std::slice::from_raw_parts_mut(start.pointer(), self.header.size as usize);
             self.allocation.queue.read(self.allocation.memory, bytes)?;
+            // The count is that of the snapshot that was uploaded.
+            (*start.pointer::<Header>()).uses = 0;
             start.read()
         };
         if fixed_fields(&header) != fixed_fields(&self.header) {
@@ -104,11 +140,9 @@ impl DeviceSnapshot {
         if let Some(refusal) = self.clear_refusal(&header)? {
             return Err(refusal.into());
         }
-        // SAFETY: the header has the size of the buffer.
+        // SAFETY: the header has the size of the snapshot.
         let landed = unsafe { Landed::at(start) }?;
-        landed.check_no_new_pointer()?;
-        landed.rebase(base)?;
-        Ok(buffer)
+        landed.check_no_new_pointer().map(|()| landed)
     }
 
     /// Stores what `download_for` gave into the snapshot that was uploaded.

@@ -25,8 +25,8 @@ use std::{
 
 type UploadOptions<'a> = Option<&'a abi::hpvm_upload_options>;
 
-struct Opened {
-    device: Device,
+pub(super) struct Opened {
+    pub device: Device,
     info: abi::hpvm_device_info,
 }
 
@@ -41,14 +41,15 @@ fn release<T>(handle: Option<Box<T>>) {
     });
 }
 
-fn require<'a, T>(handle: Option<&'a T>, what: &str) -> Result<&'a T> {
+#[inline]
+pub(super) fn require<'a, T>(handle: Option<&'a T>, what: &str) -> Result<&'a T> {
     let message = || format!("the {what} is empty; check the call that should have made it");
     handle.ok_or_else(|| Error::new(Code::InvalidArgument, message()))
 }
 
 /// # Safety
 /// `text` is null, which is taken as empty, or a string.
-unsafe fn text<'a>(text: *const c_char) -> &'a CStr {
+pub(super) unsafe fn text<'a>(text: *const c_char) -> &'a CStr {
     // SAFETY: the caller's promise.
     if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } }
 }

@@ -1,4 +1,4 @@
-//! The exported functions, as declared in `heap.h`, `device.h` and `detail/abi.h`. They convert arguments and
+//! The exported functions, as declared in `heap.h`, `device.h`, `topic.h` and `detail/abi.h`. They convert arguments and
 //! errors, and do no work of their own. Their safety requirements are those of the headers.
 #![allow(unsafe_code)]
 
@@ -7,6 +7,7 @@ mod device;
 mod heap;
 mod io;
 mod snapshot;
+mod topic;
 mod writer;
 
 use crate::{
@@ -30,6 +31,7 @@ static START: extern "C" fn() = {
         crate::relocate::survive_forks();
         crate::literals::survive_forks();
         crate::restore::roots::survive_forks();
+        crate::topic::survive_forks();
     }
     start
 };

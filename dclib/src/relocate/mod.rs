@@ -2,6 +2,7 @@
 //! Neither step needs to know a type.
 #![allow(unsafe_code)]
 
+mod pinned;
 mod small;
 
 pub use small::Small;
@@ -185,6 +186,9 @@ impl Landed {
             return Err(accept::wrong_type(&self.image(), root));
         }
         header::check_alignment(self.start.0, root.align())?;
+        if self.is_pinned() && self.has_own_vtables()? {
+            return Ok(self.start + self.header.root as usize);
+        }
         self.locked(|uses| {
             // SAFETY: the header is aligned, and the lock is held.
             let flags = unsafe { (*self.start.pointer::<Header>()).flags };
@@ -204,6 +208,9 @@ impl Landed {
 
     #[inline(always)]
     pub fn end_use(&self) -> Result {
+        if self.is_pinned() {
+            return Ok(());
+        }
         self.locked(|uses| {
             if uses == 0 || self.base() != self.start {
                 return Err(Error::new(
@@ -253,8 +260,7 @@ impl Landed {
     /// Runs `work` alone on the count of uses.
     #[inline(always)]
     fn locked(&self, work: impl FnOnce(u32) -> Result<u32>) -> Result {
-        // SAFETY: the header is aligned, and this field is only used atomically.
-        let word = unsafe { AtomicU32::from_ptr(&raw mut (*self.start.pointer::<Header>()).uses) };
+        let word = self.uses();
         let uses = loop {
             let seen = word.fetch_or(BUSY, Ordering::Acquire);
             if seen & BUSY == 0 {
@@ -265,6 +271,12 @@ impl Landed {
         let result = work(uses);
         word.store(*result.as_ref().unwrap_or(&uses), Ordering::Release);
         result.map(drop)
+    }
+
+    #[inline(always)]
+    fn uses(&self) -> &AtomicU32 {
+        // SAFETY: the header is aligned, and this field is only used atomically.
+        unsafe { AtomicU32::from_ptr(&raw mut (*self.start.pointer::<Header>()).uses) }
     }
 
     fn base(&self) -> Address {

@@ -78,6 +78,8 @@ impl Small {
         // changed under that lock.
         unsafe {
             let lock = AtomicU32::from_ptr(&raw mut (*self.header).uses);
+            // Even an exchange that fails is a write, and a pinned buffer may be read-only.
+            (lock.load(Relaxed) == uses[0]).then_some(())?;
             lock.compare_exchange(uses[0], uses[0] | BUSY, Acquire, Relaxed).ok()?;
             let Header { base, flags, checksum, .. } = *self.header;
             let is_done = (base, flags, checksum) == (old, 0, 0) && self.shift(old, new);

@@ -128,9 +128,11 @@ impl<'u> EntryPoints<'u> {
             ["hpvm", "HpvmBuf::", "use_on_device"].iter().any(|start| name.starts_with(start))
         };
         let callee = callee.filter(is_ours);
-        if let Some((ty, location)) =
-            callee.and_then(|callee| callee.type_argument(0)).zip(call.location())
-        {
+        // A topic's endpoint has the type, and not its `open`.
+        let root_of = |callee: Cursor<'u>| {
+            callee.type_argument(0).or_else(|| callee.parent()?.type_argument(0))
+        };
+        if let Some((ty, location)) = callee.and_then(root_of).zip(call.location()) {
             self.call_sites.entry(ty.unqualified().identity()).or_insert(location);
         }
     }

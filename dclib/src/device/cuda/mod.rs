@@ -11,6 +11,7 @@ use crate::{
 };
 use api::{Cu, cu};
 use hpvm_format::{bundle, header::Header};
+use std::ops::Range;
 
 /// What `cuMemAlloc` promises.
 const ALLOCATION_ALIGN: usize = 256;
@@ -151,7 +152,18 @@ impl Queue for Stream {
         Ok(Memory { handle: Address(allocation.0.next_multiple_of(align)), allocation })
     }
 
+    fn part(&self, whole: Memory, bytes: Range<usize>, _: usize) -> Result<Memory> {
+        Ok(Memory { handle: whole.handle + bytes.start, allocation: Address::NULL })
+    }
+
+    fn finish(&self) -> Result {
+        self.copy("wait for the stream", |_| 0)
+    }
+
     fn free(&self, memory: Memory) {
+        if memory.allocation.is_null() {
+            return;
+        }
         // SAFETY: `allocate` made it. If the context has gone, so has the memory.
         let _ = self.context.enter(|cu| Ok(unsafe { (cu.cuMemFree_v2)(memory.allocation) }));
     }

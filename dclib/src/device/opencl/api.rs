@@ -35,6 +35,7 @@ pub const KERNEL_COMPILE_WORK_GROUP_SIZE: u32 = 0x11B1;
 pub const DEVICE_TYPE_GPU: u64 = 4;
 pub const DEVICE_TYPE_ALL: u64 = 0xFFFF_FFFF;
 pub const MEM_READ_WRITE: u64 = 1;
+pub const BUFFER_CREATE_TYPE_REGION: u32 = 0x1220;
 pub const BLOCKING: u32 = 1;
 pub const INVALID_KERNEL_NAME: i32 = -46;
 
@@ -56,6 +57,7 @@ functions! {
         clRetainCommandQueue(Address) -> i32;
         clReleaseCommandQueue(Address) -> i32;
         clCreateBuffer(Address, u64, usize, Address, *mut i32) -> Address;
+        clCreateSubBuffer(Address, u64, u32, *const [usize; 2], *mut i32) -> Address;
         clReleaseMemObject(Address) -> i32;
         clEnqueueWriteBuffer(Address, Address, u32, usize, usize, *const u8, u32, Address, Address) -> i32;
         clEnqueueReadBuffer(Address, Address, u32, usize, usize, *mut u8, u32, Address, Address) -> i32;

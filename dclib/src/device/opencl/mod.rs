@@ -12,7 +12,10 @@ use crate::{
 use api::{Cl, NONE, Owned, check, cl, create, query};
 use hpvm_format::header::{self, Header};
 use module::Built;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 const RELOCATE: &str = include_str!("relocate.cl");
 /// Always the same, since some drivers compile a kernel anew for each size of group.
@@ -130,6 +133,17 @@ impl CommandQueue {
         query!(number, self.cl.clGetDeviceInfo, self.device, what)
     }
 
+    fn check_alignment(&self, align: usize) -> Result {
+        let given = self.about::<u32>(api::DEVICE_MEM_BASE_ADDR_ALIGN)? as usize / 8;
+        if align > given {
+            let message = format!(
+                "the snapshot needs an alignment of {align}, and this device's buffers have {given}; lower its types' alignas"
+            );
+            return Err(Error::new(Code::Misaligned, message));
+        }
+        Ok(())
+    }
+
     /// Orders what follows after all that came before, also in an out-of-order queue.
     fn barrier(&self) -> Result {
         // SAFETY: the queue is live.
@@ -187,18 +201,33 @@ impl Queue for CommandQueue {
             );
             return Err(Error::new(Code::TooLarge, message));
         }
-        let given = self.about::<u32>(api::DEVICE_MEM_BASE_ADDR_ALIGN)? as usize / 8;
-        if align > given {
-            let message = format!(
-                "the snapshot needs an alignment of {align}, and this device's buffers have {given}; lower its types' alignas"
-            );
-            return Err(Error::new(Code::Misaligned, message));
-        }
+        self.check_alignment(align)?;
         // SAFETY: the context is live.
         let handle = create("allocate a buffer", |status| unsafe {
             (self.cl.clCreateBuffer)(self.context, api::MEM_READ_WRITE, size, NONE, status)
         })?;
         Ok(Memory { handle, allocation: handle })
+    }
+
+    fn part(&self, whole: Memory, bytes: Range<usize>, align: usize) -> Result<Memory> {
+        self.check_alignment(align)?;
+        let region = [bytes.start, bytes.len()];
+        // SAFETY: the buffer is live, and the region is a `cl_buffer_region`.
+        let handle = create("make a sub-buffer", |status| unsafe {
+            (self.cl.clCreateSubBuffer)(
+                whole.handle,
+                api::MEM_READ_WRITE,
+                api::BUFFER_CREATE_TYPE_REGION,
+                &region,
+                status,
+            )
+        })?;
+        Ok(Memory { handle, allocation: handle })
+    }
+
+    fn finish(&self) -> Result {
+        // SAFETY: the queue is live.
+        check(unsafe { (self.cl.clFinish)(self.queue.0) }, "wait for the queue")
     }
 
     fn free(&self, memory: Memory) {
@@ -254,7 +283,7 @@ impl Queue for CommandQueue {
             api::KERNEL_WORK_GROUP_SIZE
         )?;
         let group = RELOCATION_GROUP.min(most).max(1);
-        let arguments = [&memory.handle.0.to_ne_bytes()[..]];
+        let arguments = [&memory.handle.0.to_ne_bytes()[..], &header.base.to_ne_bytes()];
         module::enqueue(
             self.cl,
             self.queue.0,

@@ -1,0 +1,135 @@
+//! Lets the subscribers of one domain share one copy of each message.
+//!
+//! No device's memory is shared between processes, so all of this is one process's own, and goes with
+//! it. A copy is absent, being made (its slot is locked), or ready.
+
+use super::{DomainId, locked, store::Replica};
+use crate::{error::Result, units::Address};
+use hpvm_topic::{Pinned, Reader, Sent, Token, Topic, Writer};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+/// Stands for the device that a message was published from, while it has no copy in shared memory.
+const ORIGIN: DomainId = DomainId(Address(1));
+
+#[derive(Default)]
+pub struct Slot(Mutex<Option<Arc<Replica>>>);
+
+/// All that a subscriber may need of one message.
+pub struct Slots {
+    pub own: Arc<Slot>,
+    /// These are for a message that is not in shared memory.
+    pub host: Option<Arc<Slot>>,
+    pub origin: Option<Arc<Replica>>,
+}
+
+#[derive(Default)]
+struct State {
+    subscribers: Vec<(usize, DomainId)>,
+    /// Each domain's copies, by their messages' numbers.
+    shelves: Vec<(DomainId, BTreeMap<u64, Arc<Slot>>)>,
+}
+
+#[derive(Default)]
+pub struct Copies {
+    state: Mutex<State>,
+    has_any: AtomicBool,
+}
+
+impl Slot {
+    /// Whoever comes meanwhile waits, and makes it after all if this fails.
+    pub fn get_or_make(&self, make: impl FnOnce() -> Result<Replica>) -> Result<Arc<Replica>> {
+        let mut ready = locked(&self.0);
+        match &*ready {
+            Some(replica) => Ok(replica.clone()),
+            None => Ok(ready.insert(Arc::new(make()?)).clone()),
+        }
+    }
+}
+
+impl State {
+    fn slot(&mut self, domain: DomainId, sequence: u64) -> Arc<Slot> {
+        let index =
+            self.shelves.iter().position(|(other, _)| *other == domain).unwrap_or_else(|| {
+                self.shelves.push((domain, BTreeMap::new()));
+                self.shelves.len() - 1
+            });
+        self.shelves[index].1.entry(sequence).or_default().clone()
+    }
+}
+
+impl Copies {
+    /// The reader is made under the lock, so that no copy that it needs is let go before it is known.
+    pub fn subscribe(
+        &self,
+        domain: DomainId,
+        make: impl FnOnce() -> Result<Reader>,
+    ) -> Result<Reader> {
+        let mut state = locked(&self.state);
+        make().inspect(|reader| state.subscribers.push((reader.seat(), domain)))
+    }
+
+    pub fn unsubscribe(&self, topic: &Topic, reader: &Reader) {
+        reader.unsubscribe();
+        locked(&self.state).subscribers.retain(|&(seat, _)| seat != reader.seat());
+        self.trim(topic);
+    }
+
+    /// Publishes a message that lies on a device.
+    pub fn send(
+        &self,
+        writer: &Writer,
+        token: Token,
+        domain: DomainId,
+        replica: &Arc<Replica>,
+    ) -> Result<Sent> {
+        let mut state = locked(&self.state);
+        let sent = writer.try_send(token)?;
+        if let Sent::Done(sequence) = sent {
+            for domain in [domain].into_iter().chain((!token.is_shared()).then_some(ORIGIN)) {
+                *locked(&state.slot(domain, sequence).0) = Some(replica.clone());
+            }
+            self.has_any.store(true, Relaxed);
+        }
+        Ok(sent)
+    }
+
+    /// `None` if the message has been dropped since it was pinned, and so its copies may have gone.
+    pub fn slots(&self, reader: &Reader, pinned: Pinned, domain: DomainId) -> Option<Slots> {
+        let mut state = locked(&self.state);
+        reader.still_waits(pinned).then_some(())?;
+        self.has_any.store(true, Relaxed);
+        let mut slot = |domain| state.slot(domain, pinned.sequence);
+        let (own, is_private) = (slot(domain), !pinned.token.is_shared());
+        let origin = is_private.then(|| locked(&slot(ORIGIN).0).clone()).flatten();
+        Some(Slots { own, host: is_private.then(|| slot(DomainId::HOST)), origin })
+    }
+
+    /// Lets go of the copies that no subscriber here has yet to take. Their holders keep them alive.
+    #[inline]
+    pub fn trim(&self, topic: &Topic) {
+        if self.has_any.load(Relaxed) {
+            self.trim_shelves(topic);
+        }
+    }
+
+    fn trim_shelves(&self, topic: &Topic) {
+        let State { subscribers, shelves } = &mut *locked(&self.state);
+        shelves.retain_mut(|(domain, slots)| {
+            // Any other domain's copy may be made from these two.
+            let is_source = [DomainId::HOST, ORIGIN].contains(domain);
+            let users = subscribers.iter().filter(|(_, own)| is_source || own == domain);
+            let floor = topic.floor(users.map(|&(seat, _)| seat));
+            while let Some(oldest) = slots.first_entry().filter(|oldest| *oldest.key() < floor) {
+                oldest.remove();
+            }
+            !slots.is_empty()
+        });
+        self.has_any.store(!shelves.is_empty(), Relaxed);
+    }
+}

@@ -1,0 +1,206 @@
+//! An endpoint's allocator, over any kind of memory. It deals in offsets, and never touches the bytes.
+
+use super::free_list::FreeList;
+use crate::error::{Code, Error, Result};
+use hpvm_format::header::MAX_SIZE;
+use hpvm_topic::GRANULE;
+use std::{ops::Range, sync::Arc};
+
+/// Of offsets and lengths.
+pub const UNIT: usize = 64;
+/// That the start of every kind of segment has.
+pub const MAX_ALIGN: usize = 4096;
+const FIRST_SEGMENT: usize = 256 << 10;
+
+/// The user's own allocator.
+pub trait Placer: Send {
+    fn allocate(&mut self, len: usize, align: usize) -> Option<usize>;
+    fn deallocate(&mut self, offset: usize, len: usize);
+    fn resize(&mut self, offset: usize, len: usize, new_len: usize) -> bool;
+}
+
+pub struct Allocator {
+    /// It has one segment, from the start. Otherwise it adds them as it needs them.
+    pub is_fixed: bool,
+    /// The most that it may have.
+    pub size: usize,
+    /// How many blocks it keeps the books for from the start.
+    pub messages: usize,
+    pub placer: Option<Box<dyn Placer>>,
+}
+
+struct Part<S> {
+    memory: Arc<S>,
+    len: usize,
+    taken: usize,
+    /// It also checks the user's placer.
+    free: FreeList,
+}
+
+/// Dropping it does not free it.
+pub struct Chunk<S> {
+    pub memory: Arc<S>,
+    pub offset: usize,
+    pub len: usize,
+}
+
+type Make<S> = Box<dyn Fn(usize) -> Result<S> + Send>;
+
+pub struct Pool<S> {
+    allocator: Allocator,
+    make: Make<S>,
+    /// The newest is last. Each other goes when it has drained.
+    parts: Vec<Part<S>>,
+}
+
+impl Allocator {
+    pub const DYNAMIC: Self = Self { is_fixed: false, size: MAX_SIZE, messages: 0, placer: None };
+
+    /// The same limits, for a second kind of memory.
+    pub fn without_placer(&self) -> Self {
+        Self { placer: None, ..*self }
+    }
+}
+
+fn misplaced(bytes: Range<usize>, align: usize) -> Error {
+    Error::new(
+        Code::InvalidArgument,
+        format!(
+            "the custom allocator has given the bytes {bytes:?}, which are in use, past its size, or \
+             not aligned to {align}; mend it"
+        ),
+    )
+}
+
+impl<S> Pool<S> {
+    pub fn new(
+        allocator: Allocator,
+        make: impl Fn(usize) -> Result<S> + Send + 'static,
+    ) -> Result<Self> {
+        let mut own = Self { allocator, make: Box::new(make), parts: Vec::new() };
+        if own.allocator.is_fixed {
+            own.add(own.allocator.size)?;
+        }
+        Ok(own)
+    }
+
+    fn add(&mut self, len: usize) -> Result {
+        let memory = Arc::new((self.make)(len)?);
+        self.parts.push(Part {
+            memory,
+            len,
+            taken: 0,
+            free: FreeList::new(len, self.allocator.messages),
+        });
+        Ok(())
+    }
+
+    /// The user's allocator is not called again.
+    pub fn forget_placer(&mut self) {
+        self.allocator.placer = None;
+    }
+
+    /// `None` if it has no room as it is.
+    pub fn try_allocate(&mut self, len: usize, align: usize) -> Result<Option<Chunk<S>>> {
+        if align > MAX_ALIGN {
+            let why = format!(
+                "the message needs an alignment of {align}, and the limit is {MAX_ALIGN}; lower its types' alignas"
+            );
+            return Err(Error::new(Code::Misaligned, why));
+        }
+        let (len, align) = (len.next_multiple_of(UNIT), align.max(UNIT));
+        for part in self.parts.iter_mut().rev().filter(|part| len <= part.len) {
+            let placed = match &mut self.allocator.placer {
+                Some(placer) => placer.allocate(len, align),
+                None => part.free.find(len, align),
+            };
+            let Some(offset) = placed else { continue };
+            let bytes = offset..offset.saturating_add(len);
+            if !offset.is_multiple_of(align) || !part.free.take(bytes.clone()) {
+                return Err(misplaced(bytes, align));
+            }
+            part.taken += 1;
+            return Ok(Some(Chunk { memory: part.memory.clone(), offset, len }));
+        }
+        Ok(None)
+    }
+
+    /// Adds a segment if it must and may.
+    pub fn allocate(&mut self, len: usize, align: usize) -> Result<Chunk<S>> {
+        if let Some(chunk) = self.try_allocate(len, align)? {
+            return Ok(chunk);
+        }
+        let (least, newest) =
+            (len.next_multiple_of(UNIT), self.parts.last().map_or(0, |part| part.len));
+        let in_use: usize =
+            self.parts.iter().filter(|part| part.taken > 0).map(|part| part.len).sum();
+        if self.allocator.is_fixed || in_use + least > self.allocator.size {
+            return Err(self.refusal(least));
+        }
+        self.parts.retain(|part| part.taken > 0);
+        let roomy = (2 * least.max(newest)).max(FIRST_SEGMENT).next_multiple_of(GRANULE);
+        let mut size = roomy.min(self.allocator.size - in_use);
+        while let Err(error) = self.add(size) {
+            if size == least {
+                return Err(error);
+            }
+            size = (size / 2 / GRANULE * GRANULE).max(least);
+        }
+        self.try_allocate(len, align)?.ok_or_else(|| Error::internal("a new segment has no room"))
+    }
+
+    fn refusal(&self, len: usize) -> Error {
+        let (size, taken) =
+            (self.allocator.size, self.parts.iter().map(|part| part.taken).sum::<usize>());
+        if len > size {
+            let why = format!(
+                "the message needs at least {len} bytes, and its allocator has {size}; enlarge that"
+            );
+            return Error::new(Code::TooLarge, why);
+        }
+        Error::new(
+            Code::PoolFull,
+            format!(
+                "the pool is full: its {size} bytes have no room for {len} more beside {taken} \
+                 messages; enlarge the allocator, release messages sooner, or lower the subscribers' depths"
+            ),
+        )
+    }
+
+    fn index_of(&self, chunk: &Chunk<S>) -> usize {
+        let index = self.parts.iter().rposition(|part| Arc::ptr_eq(&part.memory, &chunk.memory));
+        index.expect("a chunk's segment stays until it has drained")
+    }
+
+    /// Changes its length where it lies, if that can be done.
+    pub fn resize(&mut self, chunk: &mut Chunk<S>, len: usize) -> bool {
+        let (index, len) = (self.index_of(chunk), len.next_multiple_of(UNIT));
+        let (free, old_end, end) =
+            (&mut self.parts[index].free, chunk.offset + chunk.len, chunk.offset + len);
+        if len == chunk.len || (end > old_end && !free.take(old_end..end)) {
+            return len == chunk.len;
+        }
+        let placer = self.allocator.placer.as_mut();
+        let is_done = placer.is_none_or(|placer| placer.resize(chunk.offset, chunk.len, len));
+        match (is_done, end > old_end) {
+            (true, false) => free.give(end..old_end),
+            (false, true) => free.give(old_end..end),
+            _ => {}
+        }
+        chunk.len = if is_done { len } else { chunk.len };
+        is_done
+    }
+
+    pub fn free(&mut self, chunk: &Chunk<S>) {
+        if let Some(placer) = &mut self.allocator.placer {
+            placer.deallocate(chunk.offset, chunk.len);
+        }
+        let index = self.index_of(chunk);
+        let part = &mut self.parts[index];
+        part.free.give(chunk.offset..chunk.offset + chunk.len);
+        part.taken -= 1;
+        if part.taken == 0 && index + 1 < self.parts.len() {
+            self.parts.remove(index);
+        }
+    }
+}

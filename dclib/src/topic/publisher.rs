@@ -1,0 +1,266 @@
+//! The three ways to publish: an object, a borrowed message, and a snapshot on a device.
+#![allow(unsafe_code)]
+
+use super::{
+    Domain, DomainId, Shared, locked,
+    outbox::{Block, Outbox},
+    pool::Allocator,
+    prototype::Prototype,
+    store::{Replica, Store},
+    with_type,
+};
+use crate::{
+    device::transfer::{Accepted, Allocation, DeviceSnapshot},
+    error::{Code, Error, Result},
+    schema::Root,
+    snapshot::Untracked,
+    units::Address,
+};
+use hpvm_format::validate::check_tracked;
+use hpvm_topic::{Count, Deadline, Name, Sent, Writer};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+};
+
+pub struct Publisher {
+    outbox: Mutex<Outbox>,
+    device: Option<DeviceLoans>,
+    fingerprint: u64,
+    untracked: Untracked,
+    pub shared: Arc<Shared>,
+}
+
+struct DeviceLoans {
+    store: Store<Allocation>,
+    accepted: Accepted,
+    /// Oldest first, each with its prototype. One that nothing else refers to can be lent again.
+    published: Mutex<VecDeque<(Arc<Replica>, Arc<Prototype>)>>,
+}
+
+pub struct Loan {
+    pub publisher: Arc<Publisher>,
+    /// `None` once it is published.
+    lent: Option<Lent>,
+}
+
+enum Lent {
+    Host(Block),
+    Device(Arc<Replica>, Arc<Prototype>),
+}
+
+fn invalid(why: &'static str) -> Error {
+    Error::new(Code::InvalidArgument, why)
+}
+
+impl Publisher {
+    pub fn open(
+        name: &Name,
+        root: Root,
+        domain: Domain,
+        mut allocator: Allocator,
+        untracked: Untracked,
+    ) -> Result<Self> {
+        let shared = Shared::open(name)?;
+        let writer = with_type(root, |ty| Writer::new(&shared.topic, ty, domain.kind()))?;
+        let mut device = None;
+        if let Domain::Device(queue, accepted) = domain {
+            let for_host = allocator.without_placer();
+            let store = Store::on_device(std::mem::replace(&mut allocator, for_host), &queue)?;
+            device = Some(DeviceLoans { store, accepted, published: Mutex::default() });
+        }
+        let outbox = Outbox::new(&shared.topic, writer, allocator)?.into();
+        Ok(Self { outbox, device, fingerprint: root.fingerprint(), untracked, shared })
+    }
+
+    /// Its loans may outlast this.
+    pub fn close(&self) {
+        locked(&self.outbox).forget_placer();
+        self.device.iter().for_each(|device| device.store.forget_placer());
+    }
+
+    #[inline]
+    fn check_type(&self, fingerprint: u64) -> Result {
+        if fingerprint == self.fingerprint {
+            return Ok(());
+        }
+        Err(Error::new(
+            Code::WrongType,
+            "wrong type: it is not the one that the publisher was opened with; pass that",
+        ))
+    }
+
+    pub fn in_use(&self) -> usize {
+        locked(&self.outbox).in_use()
+    }
+
+    pub fn publish(&self, object: Address, root: Root, deadline: &mut Deadline) -> Result {
+        self.check_type(root.fingerprint())?;
+        let block = locked(&self.outbox).write(object, root, self.untracked)?;
+        self.send_or_free(Some(block), None, deadline)
+    }
+
+    /// After a failure it is in `snapshot` again.
+    pub fn publish_from_device(
+        &self,
+        snapshot: &mut Option<DeviceSnapshot>,
+        deadline: &mut Deadline,
+    ) -> Result {
+        let header = snapshot.as_ref().map(DeviceSnapshot::header);
+        let header =
+            header.ok_or_else(|| invalid("the device's snapshot is empty; upload one first"))?;
+        self.check_type(header.fingerprint)?;
+        check_tracked(header.untracked)?;
+        let Some(own) = snapshot.take() else { return Ok(()) };
+        let replica = Arc::new(Replica::Device { snapshot: own, _lease: None });
+        self.send_or_free(None, Some(&replica), deadline).inspect_err(|_| {
+            if let Some(Replica::Device { snapshot: own, .. }) = Arc::into_inner(replica) {
+                *snapshot = Some(own);
+            }
+        })
+    }
+
+    fn send_or_free(
+        &self,
+        mut block: Option<Block>,
+        replica: Option<&Arc<Replica>>,
+        deadline: &mut Deadline,
+    ) -> Result {
+        let result = self.send(&mut block, replica, deadline);
+        block.into_iter().for_each(|block| locked(&self.outbox).free(block));
+        result
+    }
+
+    /// The message is in `block`, in `replica` on a device, or both. Success takes the block.
+    #[inline]
+    fn send(
+        &self,
+        block: &mut Option<Block>,
+        replica: Option<&Arc<Replica>>,
+        deadline: &mut Deadline,
+    ) -> Result {
+        let Shared { topic, copies } = &*self.shared;
+        let on_device = replica.and_then(|replica| Some((replica, replica.on_device()?)));
+        on_device.map_or(Ok(()), |(_, snapshot)| snapshot.allocation.queue.finish())?;
+        loop {
+            let (mut outbox, token) =
+                (locked(&self.outbox), block.as_ref().map(Block::token).unwrap_or_default());
+            let sent = match on_device {
+                None => outbox.writer.try_send(token)?,
+                Some((replica, snapshot)) => copies.send(
+                    &outbox.writer,
+                    token,
+                    DomainId(snapshot.allocation.queue.context()),
+                    replica,
+                )?,
+            };
+            match (sent, on_device) {
+                (Sent::Done(sequence), _) => {
+                    if let Some(block) = block.take() {
+                        outbox.note_sent(sequence, block);
+                        on_device.inspect(|_| topic.count(Count::Copies));
+                    }
+                    copies.trim(topic);
+                    topic.sweep_if_due();
+                    return Ok(());
+                }
+                // No other process can reach the device, so this one makes the host's copy.
+                (Sent::NeedsSharing, Some((_, snapshot))) => {
+                    *block = Some(outbox.download(snapshot)?)
+                }
+                (Sent::NeedsSharing, None) => {
+                    return Err(Error::internal("a message lies nowhere"));
+                }
+                (Sent::HeldBack, _) => {
+                    drop(outbox);
+                    if !topic.wait_for_room(deadline) {
+                        return Err(Error::new(
+                            Code::TimedOut,
+                            "nothing was published: a subscriber that holds back has a full queue; \
+                             wait longer, or see which it is with `hetero-dc topic info`",
+                        ));
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn set_prototype(&self, object: Address, root: Root) -> Result {
+        self.check_type(root.fingerprint())?;
+        let prototype = Prototype::of(object, root, self.untracked)?;
+        locked(&self.outbox).set_prototype(prototype);
+        self.device.iter().for_each(|device| locked(&device.published).clear());
+        Ok(())
+    }
+
+    #[inline]
+    pub fn lend(self: &Arc<Self>) -> Result<Loan> {
+        let lent = match &self.device {
+            None => Lent::Host(locked(&self.outbox).lend()?),
+            Some(device) => {
+                let prototype = locked(&self.outbox).prototype()?;
+                self.shared.copies.trim(&self.shared.topic);
+                Lent::Device(device.lend(&prototype)?, prototype)
+            }
+        };
+        Ok(Loan { publisher: self.clone(), lent: Some(lent) })
+    }
+}
+
+impl DeviceLoans {
+    fn lend(&self, prototype: &Arc<Prototype>) -> Result<Arc<Replica>> {
+        let mut published = locked(&self.published);
+        // A loan from before the prototype was replaced may have been published since.
+        published.retain(|(_, own)| Arc::ptr_eq(own, prototype));
+        let free = published.iter_mut().position(|(replica, _)| Arc::get_mut(replica).is_some());
+        match free.and_then(|index| published.remove(index)) {
+            Some((replica, _)) => Ok(replica),
+            None => self.store.upload(&prototype.image()?, self.accepted).map(Arc::new),
+        }
+    }
+}
+
+impl Loan {
+    /// Null if it is on a device.
+    pub fn start(&self) -> Address {
+        if let Some(Lent::Host(block)) = &self.lent { block.pinned() } else { Address::NULL }
+    }
+
+    pub fn on_device(&self) -> Option<&DeviceSnapshot> {
+        if let Some(Lent::Device(replica, _)) = &self.lent { replica.on_device() } else { None }
+    }
+
+    /// After a failure it is still lent.
+    #[inline]
+    pub fn publish(&mut self, deadline: &mut Deadline) -> Result {
+        let publisher = &*self.publisher;
+        match &self.lent {
+            Some(Lent::Host(block)) => {
+                // SAFETY: the block is a copy of its prototype.
+                block.prototype.iter().try_for_each(|own| unsafe { own.check(block.pinned()) })?;
+                let mut block =
+                    if let Some(Lent::Host(block)) = self.lent.take() { Some(block) } else { None };
+                let result = publisher.send(&mut block, None, deadline);
+                self.lent = block.map(Lent::Host);
+                result
+            }
+            Some(Lent::Device(replica, prototype)) => {
+                publisher.send_or_free(None, Some(replica), deadline)?;
+                if let Some(device) = &publisher.device {
+                    locked(&device.published).push_back((replica.clone(), prototype.clone()));
+                }
+                self.lent = None;
+                Ok(())
+            }
+            None => Err(invalid("the loan is empty; borrow one first")),
+        }
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        if let Some(Lent::Host(block)) = self.lent.take() {
+            locked(&self.publisher.outbox).free(block);
+        }
+    }
+}

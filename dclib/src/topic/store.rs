@@ -1,0 +1,118 @@
+//! Messages that only this process can see: in its own memory, or on one of its devices.
+#![allow(unsafe_code)]
+
+use super::{
+    locked,
+    pool::{Allocator, Chunk, MAX_ALIGN, Pool},
+};
+use crate::{
+    buffer::Buffer,
+    device::{
+        Api, Queue,
+        transfer::{Accepted, Allocation, DeviceSnapshot},
+    },
+    error::Result,
+    relocate::Landed,
+    units::Address,
+};
+use hpvm_format::{WORD, header::Header, image::Image};
+use std::sync::{Arc, Mutex};
+
+/// A pool whose chunks may be freed by any thread, also after its endpoint has closed.
+pub struct Store<S>(Arc<Mutex<Pool<S>>>);
+
+pub struct Lease<S> {
+    pool: Arc<Mutex<Pool<S>>>,
+    chunk: Chunk<S>,
+}
+
+/// A message in one domain, relocated for where it lies.
+pub enum Replica {
+    Host(Lease<Buffer>),
+    /// Without a lease, it is an allocation that the user has handed over.
+    Device {
+        snapshot: DeviceSnapshot,
+        _lease: Option<Lease<Allocation>>,
+    },
+}
+
+impl<S> Drop for Lease<S> {
+    fn drop(&mut self) {
+        locked(&self.pool).free(&self.chunk);
+    }
+}
+
+impl<S> Store<S> {
+    fn lease(&self, header: &Header, align: usize) -> Result<Lease<S>> {
+        let chunk =
+            locked(&self.0).allocate(header.size as usize, align.max(header.alignment as usize))?;
+        Ok(Lease { pool: self.0.clone(), chunk })
+    }
+
+    pub fn forget_placer(&self) {
+        locked(&self.0).forget_placer();
+    }
+}
+
+impl Lease<Buffer> {
+    pub fn start(&self) -> Address {
+        self.chunk.memory.bytes() + self.chunk.offset
+    }
+
+    pub fn image(&self) -> Result<Image<'_>> {
+        // SAFETY: it holds a snapshot, which is not changed once it is shared.
+        Ok(Image::new(unsafe { self.start().bytes(self.chunk.len) })?)
+    }
+}
+
+impl Store<Buffer> {
+    pub fn on_host(allocator: Allocator) -> Result<Self> {
+        Ok(Self(Arc::new(Pool::new(allocator, |len| Buffer::aligned(len, MAX_ALIGN))?.into())))
+    }
+
+    pub fn copy(&self, image: &Image, align: usize) -> Result<Replica> {
+        let lease = self.lease(&image.header, align)?;
+        // SAFETY: the lease has room for it, and nothing else refers to that.
+        unsafe { Landed::copy(image, lease.start()) }?.pin()?;
+        Ok(Replica::Host(lease))
+    }
+
+    pub fn download(&self, snapshot: &DeviceSnapshot, align: usize) -> Result<Replica> {
+        let lease = self.lease(snapshot.header(), align)?;
+        // SAFETY: the lease has room for it, and nothing else refers to that.
+        unsafe { snapshot.download_into(lease.start()) }?.pin()?;
+        Ok(Replica::Host(lease))
+    }
+}
+
+impl Store<Allocation> {
+    pub fn on_device(allocator: Allocator, queue: &Arc<dyn Queue>) -> Result<Self> {
+        // OpenCL gives a buffer the alignment that it pleases.
+        let (queue, align) =
+            (queue.clone(), if queue.api() == Api::Cuda { MAX_ALIGN } else { WORD });
+        Ok(Self(Arc::new(
+            Pool::new(allocator, move |len| Allocation::new(&queue, len, align))?.into(),
+        )))
+    }
+
+    /// It waits for the relocation, so that any queue of the context may use the result.
+    pub fn upload(&self, image: &Image, accepted: Accepted) -> Result<Replica> {
+        let mut lease = None;
+        let snapshot = DeviceSnapshot::upload_to(image, accepted, || {
+            let Chunk { memory, offset, .. } =
+                &lease.insert(self.lease(&image.header, MAX_ALIGN)?).chunk;
+            memory.part(*offset, image.bytes.len(), image.header.alignment as usize)
+        })?;
+        snapshot.allocation.queue.finish()?;
+        Ok(Replica::Device { snapshot, _lease: lease })
+    }
+}
+
+impl Replica {
+    pub fn on_device(&self) -> Option<&DeviceSnapshot> {
+        match self {
+            Self::Device { snapshot, .. } => Some(snapshot),
+            Self::Host(_) => None,
+        }
+    }
+}

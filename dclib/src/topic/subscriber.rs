@@ -1,0 +1,224 @@
+//! Takes messages: where they lie if it can, and otherwise as its domain's one copy.
+#![allow(unsafe_code)]
+
+use super::{
+    Domain, DomainId, Shared,
+    copies::Slots,
+    locked,
+    pool::Allocator,
+    store::{Replica, Store},
+    with_type,
+};
+use crate::{
+    buffer::Buffer,
+    device::transfer::{Accepted, Allocation, DeviceSnapshot},
+    error::{Code, Error, Result},
+    schema::Root,
+    units::Address,
+};
+use hpvm_format::{Refusal, image::Image};
+use hpvm_topic::{Count, Deadline, Name, Pinned, Place, Reader, Subscription, Token};
+use std::sync::{Arc, Mutex};
+
+pub struct Subscriber {
+    pub reader: Reader,
+    /// The last message's segment. Its lock lets one thread take at a time.
+    place: Mutex<Place>,
+    fingerprint: u64,
+    align: usize,
+    domain: DomainId,
+    host: Store<Buffer>,
+    device: Option<(Store<Allocation>, Accepted)>,
+    pub shared: Arc<Shared>,
+}
+
+pub struct Message {
+    hold: Hold,
+    pub sequence: u64,
+    pub subscriber: Arc<Subscriber>,
+}
+
+enum Hold {
+    InPlace(Token, Address),
+    Copied(Arc<Replica>),
+}
+
+impl Subscriber {
+    pub fn open(
+        name: &Name,
+        root: Root,
+        domain: Domain,
+        allocator: Allocator,
+        depth: u64,
+        holds_back: bool,
+    ) -> Result<Self> {
+        let (host, device) = match &domain {
+            Domain::Host => (Store::on_host(allocator)?, None),
+            Domain::Device(queue, accepted) => (
+                Store::on_host(Allocator::DYNAMIC)?,
+                Some((Store::on_device(allocator, queue)?, *accepted)),
+            ),
+        };
+        let (shared, wanted) =
+            (Shared::open(name)?, Subscription { depth, holds_back, domain: domain.kind() });
+        let register = || with_type(root, |ty| Reader::new(&shared.topic, Some(ty), wanted));
+        let reader = shared.copies.subscribe(domain.id(), register)?;
+        let (fingerprint, align, domain) = (root.fingerprint(), root.align(), domain.id());
+        Ok(Self {
+            reader,
+            place: Mutex::default(),
+            fingerprint,
+            align,
+            domain,
+            host,
+            device,
+            shared,
+        })
+    }
+
+    /// Its messages may outlast this.
+    pub fn close(&self) {
+        self.shared.copies.unsubscribe(&self.shared.topic, &self.reader);
+        self.host.forget_placer();
+        self.device.iter().for_each(|(store, _)| store.forget_placer());
+    }
+
+    pub fn dropped(&self) -> u64 {
+        let _turn = locked(&self.place);
+        self.reader.dropped()
+    }
+
+    /// `None` if the deadline passes.
+    #[inline]
+    pub fn take(self: &Arc<Self>, deadline: &mut Deadline) -> Result<Option<Message>> {
+        loop {
+            if let Some((sequence, hold)) = self.try_take()? {
+                return Ok(Some(Message { hold, sequence, subscriber: self.clone() }));
+            }
+            if !self.reader.wait(deadline) {
+                return Ok(None);
+            }
+        }
+    }
+
+    #[inline]
+    fn try_take(&self) -> Result<Option<(u64, Hold)>> {
+        let mut place = locked(&self.place);
+        while let Some(pinned) = self.reader.pin() {
+            let held = self.hold(pinned, &mut place);
+            // One that has only found no room stays in the queue, for when the user has made some.
+            let stays = |error: &Error| matches!(error.code(), Code::PoolFull | Code::OutOfMemory);
+            if !held.as_ref().is_err_and(stays) {
+                self.reader.advance(pinned, matches!(held, Ok(Some(_))));
+            }
+            if !matches!(held, Ok(Some(Hold::InPlace(..)))) {
+                self.reader.release(pinned.token);
+                self.reader.free_if_orphaned(pinned.token);
+            }
+            self.shared.copies.trim(&self.shared.topic);
+            if let Some(hold) = held? {
+                return Ok(Some((pinned.sequence, hold)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// It stays as it is while the token is held.
+    #[inline]
+    fn image(&self, token: Token, place: &mut Place) -> Result<Image<'_>> {
+        if place.segment != token.segment {
+            *place = self.shared.topic.place_of(token)?;
+        }
+        let len = place.len.saturating_sub(token.offset as usize);
+        // SAFETY: the segment is mapped, and only the message's own bytes are read.
+        let image =
+            Image::new(unsafe { (Address(place.start) + token.offset as usize).bytes(len) })?;
+        if image.header.fingerprint != self.fingerprint {
+            return Err(Refusal::damaged("its type is not its topic's").into());
+        }
+        Ok(image)
+    }
+
+    /// `None` if it was dropped meanwhile.
+    #[inline]
+    fn hold(&self, pinned: Pinned, place: &mut Place) -> Result<Option<Hold>> {
+        let image =
+            pinned.token.is_shared().then(|| self.image(pinned.token, place)).transpose()?;
+        if let Some(Image { header, bytes, .. }) = image.as_ref().filter(|_| self.device.is_none())
+        {
+            let start = Address::of(bytes.as_ptr());
+            // Vtable pointers differ between processes, and a shared_ptr's count is written to.
+            if header.base == start.0 as u64
+                && header.symbols == 0
+                && start.0 & (self.align - 1) == 0
+            {
+                return Ok(Some(Hold::InPlace(pinned.token, start)));
+            }
+        }
+        let Some(slots) = self.shared.copies.slots(&self.reader, pinned, self.domain) else {
+            return Ok(None);
+        };
+        slots
+            .own
+            .get_or_make(|| self.copy(image.as_ref(), &slots))
+            .map(|replica| Some(Hold::Copied(replica)))
+    }
+
+    /// Makes this domain's copy, from shared memory if the message is there.
+    #[inline(never)]
+    fn copy(&self, image: Option<&Image>, slots: &Slots) -> Result<Replica> {
+        let lost = || Error::internal("a message lies nowhere");
+        let counted = |what, made: Result<Replica>| made.inspect(|_| self.shared.topic.count(what));
+        let download = || {
+            let origin = slots.origin.as_deref().and_then(Replica::on_device).ok_or_else(lost)?;
+            counted(Count::Copies, self.host.download(origin, self.align))
+        };
+        match (&self.device, image) {
+            (None, Some(image)) => counted(Count::PrivateCopies, self.host.copy(image, self.align)),
+            (None, None) => download(),
+            (Some((store, accepted)), Some(image)) => {
+                counted(Count::Copies, store.upload(image, *accepted))
+            }
+            (Some((store, accepted)), None) => {
+                match &*slots.host.as_ref().ok_or_else(lost)?.get_or_make(download)? {
+                    Replica::Host(lease) => {
+                        counted(Count::Copies, store.upload(&lease.image()?, *accepted))
+                    }
+                    Replica::Device { .. } => Err(lost()),
+                }
+            }
+        }
+    }
+}
+
+impl Message {
+    /// Null if it is on a device.
+    #[inline]
+    pub fn start(&self) -> Address {
+        match &self.hold {
+            Hold::InPlace(_, start) => *start,
+            Hold::Copied(replica) => match &**replica {
+                Replica::Host(lease) => lease.start(),
+                Replica::Device { .. } => Address::NULL,
+            },
+        }
+    }
+
+    #[inline]
+    pub fn on_device(&self) -> Option<&DeviceSnapshot> {
+        if let Hold::Copied(replica) = &self.hold { replica.on_device() } else { None }
+    }
+}
+
+impl Drop for Message {
+    #[inline]
+    fn drop(&mut self) {
+        if let Hold::InPlace(token, _) = self.hold {
+            self.subscriber.reader.release(token);
+            // The other owner is the user's handle.
+            if Arc::strong_count(&self.subscriber) <= 2 {
+                self.subscriber.reader.free_if_orphaned(token);
+            }
+        }
+    }
+}

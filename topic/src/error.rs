@@ -1,0 +1,53 @@
+//! What can go wrong. Each message has the cause and the remedy; the caller adds the topic's name.
+
+use std::{fmt::Display, io};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Invalid,
+    /// A table or the file system has no room.
+    Full,
+    Incompatible,
+    /// With the description of the type that the topic has.
+    WrongType(Vec<u8>),
+    Io,
+}
+
+#[derive(Debug)]
+pub struct Error {
+    pub cause: Cause,
+    pub message: String,
+}
+
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+impl Error {
+    pub(crate) fn new(cause: Cause, message: impl Into<String>) -> Self {
+        Self { cause, message: message.into() }
+    }
+
+    /// `action` completes "cannot ...".
+    pub(crate) fn io(action: impl Display, error: &io::Error) -> Self {
+        use io::ErrorKind::*;
+        let (cause, remedy) = match error.kind() {
+            StorageFull | QuotaExceeded => (
+                Cause::Full,
+                "shared memory is full: run `hetero-dc topic clean`, enlarge it (docker has \
+                 --shm-size), or lower the subscribers' depths",
+            ),
+            OutOfMemory => (Cause::Full, "raise the process's limit on memory"),
+            _ if error.raw_os_error() == Some(libc::EMFILE) => {
+                (Cause::Io, "raise the limit on open files")
+            }
+            _ => (
+                Cause::Io,
+                "check that /dev/shm, or HPVM_TOPIC_DIR, is a tmpfs that you may write to",
+            ),
+        };
+        Self::new(cause, format!("cannot {action}: {error}; {remedy}"))
+    }
+
+    pub(crate) fn too_many(what: &str, limit: usize) -> Self {
+        Self::new(Cause::Full, format!("it has {limit} {what}, which is the limit; close some"))
+    }
+}

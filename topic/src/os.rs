@@ -1,0 +1,241 @@
+//! The calls to the system that the standard library lacks.
+#![allow(unsafe_code)]
+
+use std::{
+    cell::UnsafeCell,
+    ffi::{CString, c_int},
+    fs::File,
+    io,
+    mem::zeroed,
+    ops::Range,
+    os::{fd::AsRawFd, unix::ffi::OsStrExt},
+    path::Path,
+    sync::atomic::AtomicU32,
+    time::{Duration, Instant},
+};
+
+fn retried(mut call: impl FnMut() -> c_int) -> io::Result<()> {
+    while call() == -1 {
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+    Ok(())
+}
+
+pub fn user() -> u32 {
+    // SAFETY: it has no conditions.
+    unsafe { libc::geteuid() }
+}
+
+pub fn group() -> u32 {
+    // SAFETY: it has no conditions.
+    unsafe { libc::getegid() }
+}
+
+pub fn make_fifo(path: &Path) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: the path is terminated.
+    retried(|| unsafe { libc::mkfifo(path.as_ptr(), 0o600) })
+}
+
+/// Takes the pages now, since touching one that a full file system cannot give is a SIGBUS.
+pub fn reserve(file: &File, bytes: Range<usize>) -> io::Result<()> {
+    /// A signal undoes a whole call, so one that takes long might never end.
+    const STEP: usize = 2 << 20;
+    // SAFETY: it gets room for its answer, for which zeros are valid.
+    let system = unsafe {
+        let mut system: libc::statvfs = zeroed();
+        libc::fstatvfs(file.as_raw_fd(), &mut system);
+        system
+    };
+    // Trying would fill the file system for a moment, and so fail other programs.
+    if system.f_blocks != 0 && bytes.len() as u64 > system.f_bavail.saturating_mul(system.f_frsize)
+    {
+        return Err(io::Error::from_raw_os_error(libc::ENOSPC));
+    }
+    let end = bytes.end;
+    bytes.step_by(STEP).try_for_each(|start| allocate(file, 0, start..end.min(start + STEP)))
+}
+
+/// Gives the pages back, also those that some process has mapped.
+pub fn punch(file: &File, bytes: Range<usize>) -> io::Result<()> {
+    allocate(file, libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE, bytes)
+}
+
+fn allocate(file: &File, mode: c_int, bytes: Range<usize>) -> io::Result<()> {
+    // SAFETY: it takes no pointer.
+    retried(|| unsafe {
+        libc::fallocate(file.as_raw_fd(), mode, bytes.start as _, bytes.len() as _)
+    })
+}
+
+/// Advisory locks on a file's bytes. They belong to one opening of it, and the kernel releases them
+/// when its process dies.
+#[derive(Clone, Copy)]
+pub enum Claim {
+    Alone = libc::F_WRLCK as isize,
+    Shared = libc::F_RDLCK as isize,
+    None = libc::F_UNLCK as isize,
+}
+
+fn lock_call(file: &File, command: c_int, kind: Claim, bytes: Range<usize>) -> io::Result<c_int> {
+    // SAFETY: zeros are valid, and the call reads and writes only this struct.
+    unsafe {
+        let mut lock: libc::flock = zeroed();
+        (lock.l_type, lock.l_start, lock.l_len) = (kind as _, bytes.start as _, bytes.len() as _);
+        retried(|| libc::fcntl(file.as_raw_fd(), command, &mut lock)).map(|()| lock.l_type.into())
+    }
+}
+
+/// Waits for any claim that is in the way.
+pub fn claim(file: &File, kind: Claim, bytes: Range<usize>) -> io::Result<()> {
+    lock_call(file, libc::F_OFD_SETLKW, kind, bytes).map(drop)
+}
+
+/// Whether another opening has a claim on any of them. In doubt it has.
+pub fn is_claimed(file: &File, bytes: Range<usize>) -> bool {
+    lock_call(file, libc::F_OFD_GETLK, Claim::Alone, bytes).ok() != Some(Claim::None as c_int)
+}
+
+/// A shared mapping, which a forked child does not get.
+pub struct Map {
+    pub start: usize,
+    pub len: usize,
+}
+
+impl Map {
+    /// It lies at `wanted` if that is free, and otherwise anywhere.
+    pub fn new(
+        file: &File,
+        bytes: Range<usize>,
+        is_writable: bool,
+        wanted: usize,
+    ) -> io::Result<Self> {
+        let (len, access) =
+            (bytes.len(), libc::PROT_READ | if is_writable { libc::PROT_WRITE } else { 0 });
+        // SAFETY: without MAP_FIXED a new mapping disturbs nothing.
+        unsafe {
+            let start = libc::mmap(
+                wanted as _,
+                len,
+                access,
+                libc::MAP_SHARED,
+                file.as_raw_fd(),
+                bytes.start as _,
+            );
+            if start == libc::MAP_FAILED {
+                return Err(io::Error::last_os_error());
+            }
+            libc::madvise(start, len, libc::MADV_DONTFORK);
+            Ok(Self { start: start as usize, len })
+        }
+    }
+
+    pub fn allow_writes(&self) -> io::Result<()> {
+        // SAFETY: `self` owns these pages.
+        retried(|| unsafe {
+            libc::mprotect(self.start as _, self.len, libc::PROT_READ | libc::PROT_WRITE)
+        })
+    }
+
+    /// Takes the page faults now, where the kernel can.
+    pub fn populate(&self) {
+        // SAFETY: advice changes no contents.
+        unsafe { libc::madvise(self.start as _, self.len, libc::MADV_POPULATE_WRITE) };
+    }
+}
+
+impl Drop for Map {
+    fn drop(&mut self) {
+        // SAFETY: `self` owns these pages.
+        unsafe { libc::munmap(self.start as _, self.len) };
+    }
+}
+
+/// A mutex between processes, which passes to the next when its holder dies.
+#[repr(C, align(64))]
+pub struct RobustMutex(UnsafeCell<libc::pthread_mutex_t>);
+
+// SAFETY: it is only used through pthread's calls.
+unsafe impl Sync for RobustMutex {}
+
+pub struct Guard<'a>(&'a RobustMutex);
+
+impl RobustMutex {
+    /// # Safety
+    /// Nothing is using it.
+    pub unsafe fn initialize(&self) {
+        // SAFETY: the caller's promise, and the attributes are initialized before their use.
+        unsafe {
+            let mut attributes = zeroed();
+            libc::pthread_mutexattr_init(&mut attributes);
+            libc::pthread_mutexattr_setpshared(&mut attributes, libc::PTHREAD_PROCESS_SHARED);
+            libc::pthread_mutexattr_setrobust(&mut attributes, libc::PTHREAD_MUTEX_ROBUST);
+            libc::pthread_mutex_init(self.0.get(), &attributes);
+        }
+    }
+
+    #[inline]
+    pub fn lock(&self) -> Guard<'_> {
+        // SAFETY: it was initialized. What it guards is sound wherever a holder has stopped.
+        unsafe {
+            if libc::pthread_mutex_lock(self.0.get()) == libc::EOWNERDEAD {
+                libc::pthread_mutex_consistent(self.0.get());
+            }
+        }
+        Guard(self)
+    }
+}
+
+impl Drop for Guard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: `lock` locked it.
+        unsafe { libc::pthread_mutex_unlock(self.0.0.get()) };
+    }
+}
+
+/// Sleeps while `word` is `seen`, but may return sooner.
+pub fn wait(word: &AtomicU32, seen: u32, limit: Duration) {
+    let limit =
+        libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
+    // SAFETY: it only reads the word and the limit.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, seen, &limit) };
+}
+
+pub fn wake_all(word: &AtomicU32) {
+    // SAFETY: the word's address is only a key.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+}
+
+/// Milliseconds from a clock that is quick to read, and right to within a few.
+#[inline]
+pub fn coarse_now() -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it gets room for its answer.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut now) };
+    now.tv_sec as u64 * 1000 + now.tv_nsec as u64 / 1_000_000
+}
+
+/// How long a call may wait. The time runs from its first wait, so one that needs none reads no clock.
+pub struct Deadline {
+    limit: Duration,
+    start: Option<Instant>,
+}
+
+impl Deadline {
+    pub fn after(limit: Duration) -> Self {
+        Self { limit, start: None }
+    }
+
+    /// `None` once it has passed.
+    #[inline]
+    pub(crate) fn left(&mut self) -> Option<Duration> {
+        if self.limit.is_zero() {
+            return None;
+        }
+        self.limit.checked_sub(self.start.get_or_insert_with(Instant::now).elapsed())
+    }
+}

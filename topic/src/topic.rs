@@ -1,0 +1,275 @@
+//! One process's part in a topic, which all of its endpoints share.
+
+use crate::{
+    Cause, Count, Deadline, Domain, Error, Name, Result, Token,
+    bell::{self, Bell},
+    file::{self, Gated},
+    forks::{OwnFile, locked},
+    layout::{self, Control, EndpointEntry, MAX_MEMBERS, NOBODY, Tables},
+    os::{self, Claim, Guard, Map},
+    queue::{Queue, Signal},
+};
+use std::{
+    fs::File,
+    io,
+    ops::Range,
+    os::unix::fs::FileExt,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+/// How often a process that uses a topic looks for the dead. A sleeper wakes as often, since one of
+/// them may have owed it a signal.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy)]
+pub struct Type<'a> {
+    pub fingerprint: u64,
+    pub description: &'a [u8],
+}
+
+/// Where a segment lies in this process. It stays there while any of its messages is held.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    pub segment: u64,
+    pub start: usize,
+    pub len: usize,
+}
+
+pub struct Topic {
+    pub name: Name,
+    pub(crate) tables: Tables,
+    /// For mappings. They keep their opening alive, and so would keep its locks.
+    pub(crate) file: OwnFile,
+    pub(crate) locks: OwnFile,
+    /// This process, as an owner.
+    pub(crate) me: u32,
+    pub(crate) maps: Mutex<Vec<(u64, Arc<Map>)>>,
+    pub(crate) bells: Mutex<Vec<Bell>>,
+    next_sweep: AtomicU64,
+}
+
+#[allow(unsafe_code)]
+fn start_anew(name: &Name, file: &File) -> io::Result<Tables> {
+    bell::remove_all(name);
+    file.set_len(0)?;
+    os::reserve(file, layout::FIXED_BYTES)?;
+    let tables = Tables::map(file, true)?;
+    // SAFETY: it has no members, and the gate keeps others out.
+    unsafe { tables.initialize() };
+    Ok(tables)
+}
+
+pub(crate) fn description(file: &File, control: &Control) -> Vec<u8> {
+    let mut bytes = vec![0; control.description_len.load(Relaxed) as usize];
+    file.read_exact_at(&mut bytes, layout::DESCRIPTION as u64).map_or(Vec::new(), |()| bytes)
+}
+
+impl Topic {
+    /// Creates it if need be.
+    pub fn join(name: &Name) -> Result<Self> {
+        let gated = Gated::open(name, true)?;
+        Self::enter(
+            name,
+            gated.ok_or_else(|| file::failure(name, &io::ErrorKind::NotFound.into()))?,
+        )
+    }
+
+    pub(crate) fn enter(name: &Name, Gated { file: locks, has_members }: Gated) -> Result<Self> {
+        let open = || {
+            let file = OwnFile::open(&file::options(), name.path())?;
+            let tables =
+                if has_members { Tables::map(&file, true) } else { start_anew(name, &file) };
+            Ok((tables?, file))
+        };
+        let (tables, file) = open().map_err(|error| {
+            if !has_members {
+                let _ = file::remove(name);
+            }
+            file::failure(name, &error)
+        })?;
+        let (maps, bells, next_sweep) = Default::default();
+        let mut own =
+            Self { name: name.clone(), tables, file, locks, me: NOBODY, maps, bells, next_sweep };
+        own.me = own.become_member()?;
+        own.sweep();
+        Ok(own)
+    }
+
+    fn become_member(&self) -> Result<u32> {
+        let claim = |kind, bytes| {
+            os::claim(&self.locks, kind, bytes).map_err(|error| file::failure(&self.name, &error))
+        };
+        let (guard, members) = (self.lock(), &self.control().members);
+        self.bury_the_dead(&guard);
+        // One that has just left may still have its lock.
+        let is_free = |&index: &usize| {
+            members[index].load(Relaxed) == 0 && !os::is_claimed(&self.locks, layout::alive(index))
+        };
+        let index = (0..MAX_MEMBERS)
+            .find(is_free)
+            .ok_or_else(|| Error::too_many("processes", MAX_MEMBERS))?;
+        claim(Claim::Alone, layout::alive(index))?;
+        members[index].store(std::process::id(), Relaxed);
+        claim(Claim::Shared, layout::STAYING)?;
+        claim(Claim::None, layout::GATE)?;
+        Ok(index as u32 + 1)
+    }
+
+    /// Takes the gate and gives up this process's claim to the name. Gives whether it was the last.
+    fn stop_staying(&self) -> bool {
+        os::claim(&self.locks, Claim::Alone, layout::GATE).is_ok()
+            && os::claim(&self.locks, Claim::None, layout::STAYING).is_ok()
+            && !os::is_claimed(&self.locks, layout::STAYING)
+            && file::is_linked(&self.locks)
+    }
+
+    /// For a process that exits with endpoints open. Its other threads may go on using them.
+    pub fn leave_at_exit(&self) {
+        if self.stop_staying() {
+            let _ = file::remove(&self.name);
+        }
+        let _ = os::claim(&self.locks, Claim::None, layout::GATE);
+    }
+
+    /// A forked child has none of its memory, and must neither use nor drop it.
+    #[inline]
+    pub fn is_inherited(&self) -> bool {
+        self.locks.is_inherited()
+    }
+
+    #[inline]
+    pub(crate) fn control(&self) -> &Control {
+        self.tables.control()
+    }
+
+    #[inline]
+    pub(crate) fn queue(&self) -> Queue<'_> {
+        self.tables.queue()
+    }
+
+    #[inline]
+    pub(crate) fn lock(&self) -> Guard<'_> {
+        self.control().mutex.lock()
+    }
+
+    pub(crate) fn reserve(&self, bytes: Range<usize>) -> Result {
+        os::reserve(&self.file, bytes.clone()).map_err(|error| {
+            Error::io(
+                format_args!("reserve {} bytes in {}", bytes.len(), self.name.folder().display()),
+                &error,
+            )
+        })
+    }
+
+    /// Takes a free entry of `entries`. An endpoint without a type accepts any.
+    pub(crate) fn add_endpoint(
+        &self,
+        guard: &Guard,
+        (entries, what): (&[EndpointEntry], &str),
+        ty: Option<Type>,
+        domain: Domain,
+    ) -> Result<usize> {
+        self.bury_the_dead(guard);
+        let index = entries.iter().position(|entry| entry.owner.load(Relaxed) == NOBODY);
+        let index = index.ok_or_else(|| Error::too_many(what, MAX_MEMBERS))?;
+        ty.map_or(Ok(()), |ty| self.agree_on(ty))?;
+        entries[index].domain.store(domain as u32, Relaxed);
+        entries[index].is_typed.store(ty.is_some().into(), Relaxed);
+        entries[index].owner.store(self.me, Relaxed);
+        Ok(index)
+    }
+
+    fn agree_on(&self, ty: Type) -> Result {
+        let control = self.control();
+        let mut endpoints = control.publishers.iter().chain(&control.subscribers);
+        if endpoints
+            .any(|entry| entry.owner.load(Relaxed) != NOBODY && entry.is_typed.load(Relaxed) != 0)
+        {
+            if control.fingerprint.load(Relaxed) == ty.fingerprint {
+                return Ok(());
+            }
+            return Err(Error::new(
+                Cause::WrongType(description(&self.file, control)),
+                "it has another type",
+            ));
+        }
+        control.description_len.store(0, Relaxed);
+        let written = self.file.write_all_at(ty.description, layout::DESCRIPTION as u64);
+        written.map_err(|error| file::failure(&self.name, &error))?;
+        control.fingerprint.store(ty.fingerprint, Relaxed);
+        control.description_len.store(ty.description.len() as u64, Relaxed);
+        Ok(())
+    }
+
+    /// Maps a held message's segment, read-only, at the address that its publisher chose if that is free.
+    pub fn place_of(&self, token: Token) -> Result<Place> {
+        let place = |map: &Map| Place { segment: token.segment, start: map.start, len: map.len };
+        let mut maps = locked(&self.maps);
+        if let Some((_, map)) = maps.iter().find(|(id, _)| *id == token.segment) {
+            return Ok(place(map));
+        }
+        self.unmap_stale(&mut maps);
+        let entry = self.control().segment(token.segment);
+        let map = Map::new(&self.file, entry.bytes(), false, entry.address.load(Relaxed) as usize);
+        let map = Arc::new(map.map_err(|error| Error::io("map a publisher's memory", &error))?);
+        maps.push((token.segment, map.clone()));
+        Ok(place(&map))
+    }
+
+    pub(crate) fn unmap_stale(&self, maps: &mut Vec<(u64, Arc<Map>)>) {
+        maps.retain(|&(id, _)| self.control().segment(id).id.load(Relaxed) == id);
+    }
+
+    #[inline]
+    pub fn sweep_if_due(&self) {
+        let now = os::coarse_now();
+        if now >= self.next_sweep.load(Relaxed) {
+            self.next_sweep.store(now + PATIENCE.as_millis() as u64 - 10, Relaxed);
+            self.sweep();
+        }
+    }
+
+    /// Sleeps until it may be worth looking again. False if the deadline has passed.
+    #[inline]
+    pub(crate) fn wait(
+        &self,
+        signal: &Signal,
+        deadline: &mut Deadline,
+        is_ready: impl FnOnce() -> bool,
+    ) -> bool {
+        let left = deadline.left();
+        if let Some(left) = left {
+            signal.wait_unless(is_ready, left.min(PATIENCE));
+        }
+        self.sweep_if_due();
+        left.is_some()
+    }
+
+    /// See `Queue::floor`.
+    pub fn floor(&self, seats: impl Iterator<Item = usize>) -> u64 {
+        self.queue().floor(seats)
+    }
+
+    pub fn count(&self, what: Count) {
+        self.control().counts[what as usize].fetch_add(1, Relaxed);
+    }
+}
+
+impl Drop for Topic {
+    fn drop(&mut self) {
+        if self.me != NOBODY {
+            self.bury(&self.lock(), self.me);
+        }
+        // Only its maker can remove a group's file from a sticky folder, but anyone can empty it.
+        if self.stop_staying()
+            && file::remove(&self.name).is_err()
+            && !os::is_claimed(&self.locks, layout::ALIVE)
+        {
+            let _ = self.file.set_len(0);
+        }
+    }
+}

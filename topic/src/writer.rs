@@ -1,0 +1,121 @@
+//! The publishing end. Which of its records and bytes are free is known to its own process alone, so
+//! its death leaves nothing half done.
+
+use crate::{
+    Cause, Deadline, Domain, Error, MAX_RECORDS, Result, Token, Topic, Type,
+    layout::{self, NOBODY},
+};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+
+pub enum Sent {
+    /// With its number.
+    Done(u64),
+    /// A subscriber that drops nothing has a full queue.
+    HeldBack,
+    /// It is not in shared memory, and another process subscribes.
+    NeedsSharing,
+}
+
+pub struct Writer {
+    topic: Arc<Topic>,
+    index: usize,
+    /// Each message that is not free needs one.
+    records: Vec<u32>,
+}
+
+impl Writer {
+    pub fn new(topic: &Arc<Topic>, ty: Type, domain: Domain) -> Result<Self> {
+        let entries = (&topic.control().publishers[..], "publishers");
+        let index = topic.add_endpoint(&topic.lock(), entries, Some(ty), domain)?;
+        Ok(Self { topic: topic.clone(), index, records: Vec::new() })
+    }
+
+    pub fn record_count(&self) -> usize {
+        self.records.len()
+    }
+
+    /// Gives up to `count` more, and at least one.
+    pub fn add_records(&mut self, count: usize) -> Result<&[u32]> {
+        let (topic, had) = (&self.topic, self.records.len());
+        let (_guard, records) = (topic.lock(), topic.tables.records());
+        let is_free = |&index: &usize| records[index].owner.load(Relaxed) == NOBODY;
+        let free: Vec<_> = (0..records.len()).filter(is_free).take(count).collect();
+        let new = records.len()..MAX_RECORDS.min(records.len() + count - free.len());
+        if free.is_empty() && new.is_empty() {
+            return Err(Error::new(
+                Cause::Full,
+                format!(
+                    "its publishers have room for {MAX_RECORDS} messages, which is the limit; release some"
+                ),
+            ));
+        }
+        topic.reserve(layout::record_bytes(new.clone()))?;
+        topic.control().record_count.store(new.end as u32, Relaxed);
+        for index in free.into_iter().chain(new) {
+            topic.queue().records[index].owner.store(topic.me, Relaxed);
+            self.records.push(index as u32);
+        }
+        Ok(&self.records[had..])
+    }
+
+    #[inline]
+    pub fn try_send(&self, token: Token) -> Result<Sent> {
+        let (topic, queue) = (&self.topic, self.topic.queue());
+        let guard = topic.lock();
+        if !queue.has_room() {
+            return Ok(Sent::HeldBack);
+        }
+        let is_foreign =
+            |seat: usize| topic.control().subscribers[seat].owner.load(Relaxed) != topic.me;
+        if !token.is_shared() && queue.state.active.iter().any(is_foreign) {
+            return Ok(Sent::NeedsSharing);
+        }
+        if !topic.control().armed.is_empty() {
+            topic.ring_bells(&guard)?;
+        }
+        let sequence = queue.push(token);
+        drop(guard);
+        queue.state.arrival.notify();
+        Ok(Sent::Done(sequence))
+    }
+
+    /// No message before this one waits for anyone. One of those is free unless it `is_held`.
+    #[inline]
+    pub fn floor(&self) -> u64 {
+        let queue = self.topic.queue();
+        queue.floor(queue.state.active.iter())
+    }
+
+    #[inline]
+    pub fn is_held(&self, record: u32) -> bool {
+        self.topic.queue().is_held(record)
+    }
+}
+
+/// Each gives false if the deadline passes.
+impl Topic {
+    pub fn wait_for_room(&self, deadline: &mut Deadline) -> bool {
+        self.wait_until(deadline, || self.queue().has_room())
+    }
+
+    pub fn wait_for_subscribers(&self, count: usize, deadline: &mut Deadline) -> bool {
+        self.sweep();
+        self.wait_until(deadline, || self.queue().state.active.iter().count() >= count)
+    }
+
+    fn wait_until(&self, deadline: &mut Deadline, is_ready: impl Fn() -> bool) -> bool {
+        while !is_ready() && self.wait(&self.queue().state.room, deadline, &is_ready) {}
+        is_ready()
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        let (topic, guard) = (&self.topic, self.topic.lock());
+        topic.orphan(
+            &guard,
+            self.records.iter().map(|&index| &topic.queue().records[index as usize].owner),
+        );
+        topic.control().publishers[self.index].owner.store(NOBODY, Relaxed);
+    }
+}
