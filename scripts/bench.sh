@@ -56,14 +56,20 @@ bench_program() {
   "$BENCH_WORK/${CXX:-g++}/$1"
 }
 
+bench_topics() {
+  run_cargo build --release --locked --quiet --manifest-path bench/peers/iceoryx2/Cargo.toml
+  build_benchmark "${CXX:-g++}" topics "$ROOT"/bench/{topics,workloads}.cc
+  "$BENCH_WORK/${CXX:-g++}/topics" "$TARGET/release/iceoryx2-peer"
+}
+
 bench() {
   local part parts=("$@") workloads=()
-  (($# > 0)) || parts=(compare scale heap upload build)
+  (($# > 0)) || parts=(compare scale heap upload topics build)
   for part in "${parts[@]}"; do
     if [[ " ${WORKLOADS[*]} " == *" $part "* ]]; then
       workloads+=("$part")
-    elif [[ ! $part =~ ^(compare|scale|heap|upload|build)$ ]]; then
-      fail "bench has no $part; choose among compare, scale, heap, upload, build, ${WORKLOADS[*]}"
+    elif [[ ! $part =~ ^(compare|scale|heap|upload|topics|build)$ ]]; then
+      fail "bench has no $part; choose among compare, scale, heap, upload, topics, build, ${WORKLOADS[*]}"
     fi
   done
   require_packages "${BENCH_PACKAGES[@]}"
@@ -75,6 +81,7 @@ bench() {
     scale) bench_program scale "$ROOT/bench/workloads.cc" ;;
     heap) bench_program heap ;;
     upload) bench_program upload -- -lOpenCL ;;
+    topics) bench_topics ;;
     build) "$ROOT/bench/build_times.sh" "$STAGE" "clang++-$LLVM" ;;
     esac
   done

@@ -54,6 +54,7 @@ pack_gpu_cases() {
   loader_case launch tests/device/kernels/launch.cc
   loader_case containers tests/device/kernels/containers.cc
   loader_case mathematics tests/device/kernels/mathematics.cc
+  loader_case domains tests/topics/domains.cc
   loader_case matrix examples/matrix/matrix.cc
   loader_case tracer examples/tracer/trace.cc examples/tracer/main.cc
 }

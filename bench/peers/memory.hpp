@@ -13,6 +13,7 @@ namespace bench {
 class Memory final : public std::streambuf {
  public:
   void rewind() { cursor_ = bytes_.data(); }
+  char* data() { return bytes_.data(); }
   std::size_t position() const { return static_cast<std::size_t>(cursor_ - bytes_.data()); }
 
  protected:

@@ -54,8 +54,7 @@ fn rules(target: &Path, source: &Path, headers: &[PathBuf]) -> Result<Vec<u8>, &
     Ok(text)
 }
 
-/// Says that `target` depends on `source` and `headers`. It is written each time, so it also serves
-/// as a stamp.
+/// Says that `target` depends on `source` and `headers`.
 pub fn write(
     path: &Path,
     target: &Path,

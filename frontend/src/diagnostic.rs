@@ -25,6 +25,7 @@ pub enum Code {
     DeviceCode = 18,
     DeviceLayout = 19,
     Flag = 20,
+    Topic = 21,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,8 +4,8 @@
 //! input ──clang──▶ layout ──plan──▶ check ──▶ emit ──▶ output
 //! ```
 //!
-//! `launch` runs that inside a compiler's command. `inspect` stands apart: it reads a snapshot, and needs no source. So do `bundle` and `link`,
-//! which handle compiled device code.
+//! `launch` runs that inside a compiler's command. `inspect` and `topic` stand apart: they read
+//! snapshots, and need no source. So do `bundle` and `link`, which handle compiled device code.
 
 pub mod bundle;
 mod check;
@@ -26,6 +26,7 @@ pub mod link;
 pub mod output;
 pub mod patch;
 mod plan;
+pub mod topic;
 mod words;
 
 use diagnostic::{Diagnostic, Diagnostics};

@@ -1,9 +1,11 @@
 //! Command lines as text: response files, and the jobs that `clang -###` prints.
 
 use std::{
+    cell::RefCell,
     ffi::{OsStr, OsString},
     fs,
     os::unix::ffi::{OsStrExt, OsStringExt},
+    path::PathBuf,
 };
 
 /// Files that name each other would otherwise never end.
@@ -67,6 +69,17 @@ pub fn expand(
 /// Expands `@file`, as GCC, LLVM and their linkers do.
 pub fn expand_at_files(arguments: &[OsString]) -> Vec<OsString> {
     expand(arguments, b"\"'", |left| Some((1, vec![after(left.last()?, "@")?.into()])))
+}
+
+/// The files that `expand_at_files` reads.
+pub fn at_files(arguments: &[OsString]) -> Vec<PathBuf> {
+    let files = RefCell::new(Vec::new());
+    expand(arguments, b"\"'", |left| {
+        let file = after(left.last()?, "@")?;
+        files.borrow_mut().extend(std::path::absolute(file).ok().filter(|path| path.is_file()));
+        Some((1, vec![file.into()]))
+    });
+    files.into_inner()
 }
 
 /// The contents of an `@file`.

@@ -68,6 +68,8 @@ fn on_standin(ir: &str, program: &str, arguments: &[&str]) -> String {
 
     let mut command = Command::new(PACK.join(program));
     command.current_dir(&*PACK).args(arguments).env("HPVM_TEST_KERNELS", kernels);
+    let topics = TempDir::new_in("/dev/shm").unwrap();
+    command.env("HPVM_TOPIC_DIR", topics.path());
     // The loader has to find the driver by its name. CUDA's runtime has to be pushed aside.
     command.env("LD_LIBRARY_PATH", &*STANDIN);
     command.envs(arguments.is_empty().then_some(("LD_PRELOAD", "libcuda.so.1")));
@@ -113,6 +115,11 @@ fn the_loader_launches_with_each_kind_of_argument() {
 #[test]
 fn kernels_from_ordinary_cxx_use_the_standard_containers() {
     loader_case("containers", &["cuda"]);
+}
+
+#[test]
+fn a_topics_messages_are_shared_on_the_device() {
+    loader_case("domains", &["cuda"]);
 }
 
 #[test]

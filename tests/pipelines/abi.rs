@@ -9,7 +9,7 @@ use std::{collections::BTreeSet, env, fs};
 fn declarations(project: &Project) -> String {
     let text = project.sh("cc -E -P -x c -nostdinc -I. \"${cflags[@]}\" all.h");
     let (mut lines, mut depth) = (String::new(), 0);
-    for word in text.split_whitespace() {
+    for word in text.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace) {
         depth += word.matches('{').count() as i32 - word.matches('}').count() as i32;
         lines += word;
         lines += if depth == 0 && word.ends_with(';') { "\n" } else { " " };

@@ -52,6 +52,13 @@ fn flags_come_from_a_compilation_database() {
         &["first: int *"],
     );
 
+    project.write("build/compile_commands.json", json!([command]).to_string());
+    project.write("own", "-DOWN");
+    assert_has(
+        &project.sh("hetero-dc src/app.cc -p build --depfile out.d -- @own; sed 's/^/^/' out.d"),
+        &["^src/app.deepcopy.cc: ", "/build/compile_commands.json:", "/build/more:", "/own:"],
+    );
+
     project.write("build/compile_commands.json", json!([command, arguments]).to_string());
     assert_has(&project.outcome(generate).1, &["warning: ", "several sets of flags"]);
     for (text, cause) in [("[]", "no command for"), ("[{", "EOF")] {

@@ -217,3 +217,42 @@ fn a_full_disk_is_an_error_and_the_next_build_is_whole() {
     assert_eq!(fs::read_dir(project.path("app.o.deepcopy")).unwrap().count(), 3);
     assert_eq!(project.read("app.cc"), APP);
 }
+
+#[test]
+fn prefix_maps_and_ccaches_base_folder_do_not_bring_the_stand_in_out() {
+    let project =
+        Project::new(&[("pair.h", "struct Pair { int* first; long second; };"), ("app.c", C_APP)]);
+    for compiler in ["gcc", "clang-22"] {
+        let names = project.sh(&format!(
+            "CCACHE_BASEDIR=$PWD hetero-dc launch ccache {compiler} -MMD -MP -c $PWD/app.c -o $PWD/app.o \"${{cflags[@]}}\"; cat app.d; \
+             hetero-dc launch {compiler} -g -ffile-prefix-map=$PWD=/mapped -c $PWD/app.c -o $PWD/app.o \"${{cflags[@]}}\"; \
+             ! grep -F $PWD app.o; llvm-dwarfdump-22 app.o | grep 'DW_AT_name.*/app'"
+        ));
+        assert!(names.contains("(\"/mapped/app.c\")") && !names.contains(".deepcopy"), "{names}");
+    }
+}
+
+#[test]
+fn a_header_that_clang_finds_precompiled_gets_its_code_and_gcc_reports_its_own_errors() {
+    let project = Project::new(&[
+        ("pair.h", "struct Pair { int* first; long second; };"),
+        ("app.h", &C_APP.replace("int main", "static int run")),
+        ("main.c", "int main(void) { return run(); }"),
+        ("wrong.c", &C_APP.replace("= 7", "= absent")),
+    ]);
+    project.sh("clang-22 -x c-header app.h -o app.h.pch \"${cflags[@]}\"; \
+         hetero-dc launch clang-22 -include app.h main.c \"${cflags[@]}\" \"${libs[@]}\"; ./a.out");
+    project.refuses("hetero-dc launch gcc -c wrong.c \"${cflags[@]}\"", &["undeclared (first use"]);
+}
+
+#[test]
+fn packing_applies_to_the_users_structs_alone() {
+    let project =
+        Project::new(&[("pair.h", "struct Pair { int* first; char second; };"), ("app.c", C_APP)]);
+    let build = "app.c \"${cflags[@]}\" \"${libs[@]}\" && ./a.out";
+    project.sh(&format!("hetero-dc launch gcc -fpack-struct=4 {build} && hetero-dc launch clang-22 -fpack-struct=1 {build}"));
+    project.refuses(
+        &format!("hetero-dc launch gcc -fpack-struct {build}"),
+        &["fpack_struct_with_a_number"],
+    );
+}

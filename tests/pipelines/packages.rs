@@ -57,6 +57,8 @@ fn the_tarball_works_anywhere_and_the_deb_has_the_same_under_usr() {
     project.prefix = project.path("moved here");
     assert_has(&project.sh("hetero-dc doctor"), &["found    headers and libdclib: ", "moved here"]);
     project.sh(&format!("{BY_PKG_CONFIG} && {BY_CMAKE}"));
+    // The program itself never calls operator delete.
+    assert_eq!(project.sh("readelf -d a.out build/app | grep -c libdclib-guard"), "2\n");
     assert_eq!(
         project.sh(&format!("grep -rlF '{}' 'moved here' root || true", checkout().display())),
         ""

@@ -71,7 +71,7 @@ pub struct Seat {
     cursor: AtomicU64,
     pub depth: AtomicU64,
     /// Of the messages before the cursor.
-    dropped: AtomicU64,
+    pub dropped: AtomicU64,
 }
 
 #[derive(Default)]

@@ -120,6 +120,11 @@ impl Reader {
         self.topic.queue().dropped(self.seat)
     }
 
+    /// Those of the dropped that came before the last one taken.
+    pub fn skipped(&self) -> u64 {
+        self.topic.queue().seats[self.seat].dropped.load(Relaxed)
+    }
+
     /// It is readable while a message waits.
     pub fn descriptor(&self) -> Result<RawFd> {
         let guard = self.topic.lock();

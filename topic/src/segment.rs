@@ -21,8 +21,9 @@ use std::{
 /// The largest page size that Linux uses.
 pub const GRANULE: usize = 64 << 10;
 const HUGE_PAGE: usize = 2 << 20;
-/// The kernel seldom puts anything here, and the sanitizers leave it to the program.
-const ADDRESSES: Range<usize> = 0x7e80_0000_0000..0x7f00_0000_0000;
+/// Just below the lowest place of a position-independent program. The kernel puts nothing here, and the
+/// sanitizers leave it to the program; higher up, clang's AddressSanitizer reserves terabytes.
+const ADDRESSES: Range<usize> = 0x5500_0000_0000..0x5550_0000_0000;
 
 /// An entry of the table. Its memory is freed once it is dropped and no message needs it.
 struct Entry {

@@ -220,6 +220,17 @@ impl Topic {
         Ok(place(&map))
     }
 
+    /// A copy of a held message's first `len` bytes, or of as many as its segment has.
+    pub fn read(&self, token: Token, len: usize) -> Result<Vec<u8>> {
+        let segment = self.control().segment(token.segment).bytes();
+        let start = segment.start.saturating_add(token.offset as usize);
+        let mut bytes = vec![0; len.min(segment.end.saturating_sub(start))];
+        self.file
+            .read_exact_at(&mut bytes, start as u64)
+            .map_err(|error| file::failure(&self.name, &error))?;
+        Ok(bytes)
+    }
+
     pub(crate) fn unmap_stale(&self, maps: &mut Vec<(u64, Arc<Map>)>) {
         maps.retain(|&(id, _)| self.control().segment(id).id.load(Relaxed) == id);
     }

@@ -104,8 +104,14 @@ impl Topic {
     }
 
     fn wait_until(&self, deadline: &mut Deadline, is_ready: impl Fn() -> bool) -> bool {
-        while !is_ready() && self.wait(&self.queue().state.room, deadline, &is_ready) {}
-        is_ready()
+        let mut has_time = true;
+        while !is_ready() {
+            if !has_time {
+                return false;
+            }
+            has_time = self.wait(&self.queue().state.room, deadline, &is_ready);
+        }
+        true
     }
 }
 

@@ -7,6 +7,9 @@
 
 #include "detail/platform.h"
 
+/* libdclib shares these structs, whatever packing the program has chosen for its own. */
+#pragma pack(push, 8)
+
 /* Offsets count from the first byte of this header. docs/format.md specifies it. */
 struct hpvm_dc_header {
   unsigned char magic[8];
@@ -30,6 +33,10 @@ struct hpvm_dc_header {
   uint64_t schema_size;
   uint64_t checksum;
 };
+
+/* GCC's plain -fpack-struct outweighs the pragma. */
+typedef char
+    hpvm_dc_write_fpack_struct_with_a_number[__alignof__(struct hpvm_dc_header) == 8 ? 1 : -1];
 
 typedef struct HpvmBuf {
   struct hpvm_dc_header detail;
@@ -119,5 +126,7 @@ void hpvm_set_threads(uint32_t count);
 #ifdef __cplusplus
 }
 #endif
+
+#pragma pack(pop)
 
 #endif

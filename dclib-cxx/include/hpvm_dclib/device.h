@@ -6,6 +6,8 @@
 
 #include "buffer.h"
 
+#pragma pack(push, 8)
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -119,5 +121,7 @@ uint32_t hpvm_launch(const hpvm_program* program, const char* kernel, const size
 #ifdef __cplusplus
 }
 #endif
+
+#pragma pack(pop)
 
 #endif

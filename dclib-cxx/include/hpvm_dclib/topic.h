@@ -7,6 +7,8 @@
 #include "buffer.h"
 #include "device.h"
 
+#pragma pack(push, 8)
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -15,7 +17,7 @@ typedef struct hpvm_publisher hpvm_publisher;
 typedef struct hpvm_subscriber hpvm_subscriber;
 
 /* A timeout is in nanoseconds, or this. */
-enum { HPVM_FOREVER = -1 };
+#define HPVM_FOREVER INT64_C(-1)
 
 enum hpvm_domain_kind {
   HPVM_DOMAIN_HOST,
@@ -144,5 +146,7 @@ uint32_t hpvm_dc_set_prototype_v2(hpvm_publisher* publisher, const void* object,
 #ifdef __cplusplus
 }
 #endif
+
+#pragma pack(pop)
 
 #endif

@@ -28,7 +28,9 @@ class Timeout {
   template <class Count, class Period>
   constexpr Timeout(std::chrono::duration<Count, Period> limit) noexcept {
     const double exact = std::chrono::duration<double, std::nano>(limit).count();
-    nanoseconds_ = exact >= 9e18 ? HPVM_FOREVER : exact > 0 ? static_cast<std::int64_t>(exact) : 0;
+    if (exact < 9e18) {
+      nanoseconds_ = exact > 0 ? static_cast<std::int64_t>(exact) : 0;
+    }
   }
 
   // For the C interface.

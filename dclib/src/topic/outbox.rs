@@ -67,6 +67,8 @@ struct Draft<'a> {
     outbox: &'a mut Outbox,
     block: &'a mut Block,
     failure: Option<Error>,
+    /// The capacity that it has failed to grow to.
+    lacked: &'a mut usize,
 }
 
 impl Memory {
@@ -253,26 +255,23 @@ impl Outbox {
     /// The size is not known until the end, so it starts with room for a little more than usual.
     pub fn write(&mut self, object: Address, root: Root, untracked: Untracked) -> Result<Block> {
         self.reclaim(RECHECKED);
-        let block = (self.block(UNIT, self.usual_size / 8 * 9, UNIT))
+        let mut block = (self.block(UNIT, self.usual_size / 8 * 9, UNIT))
             .or_else(|_| self.block(UNIT, self.last_size, UNIT))
             .or_else(|_| self.block(UNIT, LEAST, UNIT))?;
-        self.filled(block, |outbox, block| {
-            let (bytes, capacity) = (block.writable(), block.capacity());
-            let mut draft = Draft { outbox, block, failure: None };
-            // SAFETY: the block has `UNIT` bytes before these, and the draft outlives the buffer.
-            let mut buffer = Some(unsafe { Buffer::lent(bytes, capacity, &mut draft) });
-            let written = snapshot::write(&mut buffer, object, root, untracked);
-            drop(buffer);
-            written.map_err(|error| draft.failure.take().unwrap_or(error))?;
-            // SAFETY: the block holds a whole snapshot, which nothing else refers to.
-            let size = unsafe {
-                Landed::at(block.writable())?.pin_for(block.pinned())?;
-                block.writable().read::<Header>().size as usize
-            };
-            outbox.pool.resize(&mut block.chunk, block.skip + size);
-            (outbox.last_size, outbox.usual_size) = (size, size.max(outbox.usual_size / 16 * 15));
-            Ok(())
-        })
+        loop {
+            let mut lacked = 0;
+            let written = self.filled(block, |outbox, block| {
+                let mut draft = Draft { outbox, block, failure: None, lacked: &mut lacked };
+                draft.write(object, root, untracked)
+            });
+            match written {
+                // Its own draft may have been all that was in the way.
+                Err(error) if error.code() == Code::PoolFull && lacked > 0 => {
+                    block = self.block(UNIT, lacked, UNIT)?
+                }
+                written => return written,
+            }
+        }
     }
 
     pub fn download(&mut self, snapshot: &DeviceSnapshot) -> Result<Block> {
@@ -320,6 +319,24 @@ impl Outbox {
 }
 
 impl Draft<'_> {
+    fn write(&mut self, object: Address, root: Root, untracked: Untracked) -> Result {
+        // SAFETY: the block has `UNIT` bytes before these, and the draft outlives the buffer.
+        let mut buffer =
+            Some(unsafe { Buffer::lent(self.block.writable(), self.block.capacity(), self) });
+        let written = snapshot::write(&mut buffer, object, root, untracked);
+        drop(buffer);
+        written.map_err(|error| self.failure.take().unwrap_or(error))?;
+        let Self { outbox, block, .. } = self;
+        // SAFETY: the block holds a whole snapshot, which nothing else refers to.
+        let size = unsafe {
+            Landed::at(block.writable())?.pin_for(block.pinned())?;
+            block.writable().read::<Header>().size as usize
+        };
+        outbox.pool.resize(&mut block.chunk, block.skip + size);
+        (outbox.last_size, outbox.usual_size) = (size, size.max(outbox.usual_size / 16 * 15));
+        Ok(())
+    }
+
     fn grow_in_place(&mut self, needed: usize) -> bool {
         let Block { chunk, skip, .. } = &mut *self.block;
         let (len, least) = (chunk.len, *skip + needed);
@@ -353,10 +370,10 @@ impl Lender for Draft<'_> {
                 self.outbox.free_all_that_can_be();
                 self.grow_in_place(needed)
             });
-        if !stays {
-            self.move_to_larger(used, needed, align)
-                .map_err(|error| self.failure = Some(error))
-                .ok()?;
+        if !stays && let Err(error) = self.move_to_larger(used, needed, align) {
+            *self.lacked = if needed > self.block.capacity() { needed } else { 0 };
+            self.failure = Some(error);
+            return None;
         }
         Some((self.block.writable(), self.block.capacity()))
     }

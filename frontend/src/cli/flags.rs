@@ -30,11 +30,20 @@ pub struct Job {
     pub warnings: Vec<Diagnostic>,
     /// The folder that the user's paths start from, if the process has left it.
     home: PathBuf,
+    /// What has been put before the input's name.
+    prefix: PathBuf,
+    /// That the flags were read from.
+    flag_files: Vec<PathBuf>,
 }
 
 impl Job {
     pub fn path(&self, given: &Path) -> PathBuf {
         self.home.join(given)
+    }
+
+    /// The build knows an output by the name that follows from what it has given.
+    pub fn as_given<'a>(&self, beside_input: &'a Path) -> &'a Path {
+        beside_input.strip_prefix(&self.prefix).unwrap_or(beside_input)
     }
 
     pub fn write_depfile(
@@ -50,8 +59,12 @@ impl Job {
                 .flatten()
                 .unwrap_or_else(|| file.clone())
         };
-        let headers: Vec<_> =
-            files.iter().filter(|file| **file != self.input.path).map(from_home).collect();
+        let headers: Vec<_> = files
+            .iter()
+            .chain(&self.flag_files)
+            .filter(|file| **file != self.input.path)
+            .map(from_home)
+            .collect();
         depfile::write(&self.path(path), target, &self.input.path, &headers)
     }
 }
@@ -60,7 +73,8 @@ impl Arguments {
     pub fn job(&self, file: &Path) -> Result<Job, Diagnostic> {
         let (mut flags, mut warnings, mut home) =
             (flags::expanded(&self.flags)?, Vec::new(), PathBuf::new());
-        let mut input = Input::read(file)?;
+        let (mut input, mut flag_files) =
+            (Input::read(file)?, flags::at_files(&env::args_os().collect::<Vec<_>>()));
         if let Some(place) = &self.database {
             home = env::current_dir().map_err(|error| {
                 Diagnostic::error(Code::Input, format!("cannot find the current folder: {error}"))
@@ -68,8 +82,10 @@ impl Arguments {
             })?;
             input.path = home.join(file);
             let entry = flags::look_up(place, &input.path)?;
+            flag_files.extend(entry.files);
             (flags, warnings) = ([entry.flags, flags].concat(), entry.warnings);
         }
-        Ok(Job { input: input.in_language_of(&flags), flags, warnings, home })
+        let prefix = if file.is_absolute() { PathBuf::new() } else { home.clone() };
+        Ok(Job { input: input.in_language_of(&flags), flags, warnings, home, prefix, flag_files })
     }
 }

@@ -42,7 +42,11 @@ pub fn run(arguments: &Arguments) -> Outcome {
     };
     let built = kernel::build(job.input.clone(), &request)?;
     if let Some(path) = depfile {
-        job.write_depfile(path, output.as_ref().unwrap_or(&built.path), &built.files)?;
+        job.write_depfile(
+            path,
+            output.as_deref().unwrap_or(job.as_given(&built.path)),
+            &built.files,
+        )?;
     }
     Ok(job.warnings)
 }

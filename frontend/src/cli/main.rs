@@ -4,6 +4,7 @@ mod bundle;
 mod flags;
 mod kernel;
 mod setup;
+mod topic;
 mod wrap;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -57,6 +58,9 @@ enum Command {
 
     /// Print a snapshot's header, type, bytes by type and field, and values; it needs no source
     Inspect(InspectArguments),
+
+    /// List, describe, print or clear up the topics in shared memory
+    Topic(topic::Arguments),
 
     /// Compile the HPVM_KERNEL functions of an ordinary C++ source for devices, into a bundle
     Kernel(kernel::Arguments),
@@ -163,6 +167,7 @@ fn run(arguments: &Arguments) -> ExitCode {
         Some(Command::Patch(arguments)) => patch(arguments),
         Some(Command::Explain(arguments)) => explain(arguments),
         Some(Command::Inspect(arguments)) => inspect(arguments),
+        Some(Command::Topic(arguments)) => topic::run(arguments),
         Some(Command::Kernel(arguments)) => kernel::run(arguments),
         Some(Command::Bundle(arguments)) => bundle::run(arguments),
         Some(Command::Install { prefix }) => setup::install(prefix),
@@ -180,9 +185,13 @@ fn generate(arguments: &GenerateArguments) -> Outcome {
     let generated = hetero_dc::generate(&job.input, &job.flags)?;
     let output = arguments.output.as_deref().map(|path| job.path(path));
     if let Some(path) = &arguments.depfile {
-        // The build knows the output by the name that it has given.
-        let target = arguments.output.clone().unwrap_or_else(|| job.input.default_output());
-        job.write_depfile(path, &target, &generated.included_files)?;
+        // It comes first, since a new output with an old list could later be taken for up to date.
+        let default = job.input.default_output();
+        job.write_depfile(
+            path,
+            arguments.output.as_deref().unwrap_or(job.as_given(&default)),
+            &generated.included_files,
+        )?;
     }
     hetero_dc::output::write(&job.input, &generated, output.as_deref())?;
     Ok([job.warnings, generated.warnings].concat())
@@ -217,13 +226,18 @@ fn patch(arguments: &PatchArguments) -> Outcome {
 }
 
 fn print(bytes: &[u8]) -> Result<(), Diagnostic> {
+    print_if_wanted(bytes).map(drop)
+}
+
+/// Gives whether anything still reads stdout.
+fn print_if_wanted(bytes: &[u8]) -> Result<bool, Diagnostic> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         // A reader such as `head` may stop when it has seen enough.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Diagnostic::error(Code::Output, format!("cannot write to stdout: {error}")))
         }
-        _ => Ok(()),
+        written => Ok(written.is_ok()),
     }
 }
 

@@ -101,7 +101,7 @@ impl Argument {
     fn value(&self) -> &OsStr {
         let joined = || {
             let rest = self.words[0].as_bytes().get(2..).unwrap_or_default();
-            OsStr::from_bytes(rest)
+            words::after(&self.words[0], "--output=").unwrap_or(OsStr::from_bytes(rest))
         };
         self.words.get(1).map_or_else(joined, OsString::as_os_str)
     }
@@ -139,6 +139,7 @@ impl CompilerCommand {
             b"-o" | b"--output" | b"--output-file" => (Role::Output, true),
             b"-x" => (Role::Language, true),
             [b'-', b'o', ..] if !is_nvcc => (Role::Output, false),
+            own if own.starts_with(b"--output=") => (Role::Output, false),
             [b'-', b'x', ..] => (Role::Language, false),
             [b'-', _, ..] => {
                 let is_nvccs =
@@ -213,13 +214,19 @@ impl CompilerCommand {
     pub fn depfile_of(&self, source: &Path) -> Option<PathBuf> {
         let named = |words: &[OsString]| match words {
             [flag, value] if is_among(flag, "-MF --dependency-output") => Some(value.into()),
-            [flag] => ["-MF", "-Wp,-MD,", "-Wp,-MMD,"]
-                .iter()
-                .find_map(|start| words::after(flag, start))
-                .map(Into::into),
+            [flag] => {
+                let passed =
+                    ["-Wp,-MD,", "-Wp,-MMD,"].iter().find_map(|start| words::after(flag, start));
+                let passed =
+                    passed.and_then(|rest| rest.as_bytes().split(|&byte| byte == b',').next());
+                passed.map(OsStr::from_bytes).or(words::after(flag, "-MF")).map(Into::into)
+            }
             _ => None,
         };
-        let usual = || self.has("-MD -MMD").then(|| self.output_of(source).with_extension("d"));
+        let usual = || {
+            self.has("-MD -MMD --write-dependencies --write-user-dependencies")
+                .then(|| self.output_of(source).with_extension("d"))
+        };
         self.flags().filter_map(named).last().or_else(usual)
     }
 
@@ -286,7 +293,8 @@ mod tests {
         let depfile = |text| parse(text).depfile_of("s/a.cc".as_ref());
         assert_eq!(depfile("c++ -c -MMD s/a.cc"), Some("a.d".into()));
         assert_eq!(depfile("c++ -c -MD s/a.cc -oo/b.o"), Some("o/b.d".into()));
-        assert_eq!(depfile("c++ -c -Wp,-MD,x s/a.cc"), Some("x".into()));
+        assert_eq!(depfile("c++ -c -Wp,-MD,x,-MP s/a.cc"), Some("x".into()));
+        assert_eq!(depfile("c++ -c --write-dependencies s/a.cc --output=b.o"), Some("b.d".into()));
         assert_eq!(depfile("c++ -c s/a.cc"), None);
         let flags = parse("aarch64-linux-gnu-g++-12 -c a.cc -o a.o").flags_for(Language::Cxx);
         assert_eq!(flags, ["--target=aarch64-linux-gnu", "-c", "-x", "c++"]);

@@ -15,6 +15,8 @@ use std::{
 
 pub struct Entry {
     pub flags: Vec<OsString>,
+    /// That they were read from.
+    pub files: Vec<PathBuf>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -48,7 +50,7 @@ pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
             folder_of(entry).zip(entry["file"].as_str()).map(|(folder, file)| folder.join(file));
         file.is_some_and(|file| is_same_file(&file, source))
     };
-    let mut found = Vec::new();
+    let (mut found, mut files) = (Vec::new(), vec![home.clone()]);
     // The first is read last, so that the process ends up in its folder.
     for entry in entries.iter().filter(is_its).rev() {
         let (words, folder): (_, PathBuf) = words_of(entry)
@@ -56,6 +58,7 @@ pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
             .ok_or_else(|| failure(&"the file's command cannot be split into words"))?;
         env::set_current_dir(&folder)
             .map_err(|error| failure(&format_args!("{}: {error}", folder.display())))?;
+        files.extend(super::at_files(&words));
         let command = CompilerCommand::parse(&words);
         let mut own = command
             .arguments
@@ -80,5 +83,5 @@ pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
             .remedy("to serve each, build with `hetero-dc launch`");
         Diagnostic { is_warning: true, ..error }
     });
-    Ok(Entry { flags, warnings: warning.into_iter().collect() })
+    Ok(Entry { flags, files, warnings: warning.into_iter().collect() })
 }

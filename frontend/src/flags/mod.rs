@@ -3,7 +3,7 @@
 mod command;
 mod database;
 
-pub use crate::words::expand_at_files;
+pub use crate::words::{at_files, expand_at_files};
 pub(crate) use command::{CompilerCommand, Language, Role};
 pub use database::{Entry, look_up};
 
@@ -27,6 +27,7 @@ const NOT_FOR_PARSING: &[&str] = &[
     "--save-temps",
     "-specs=",
     "--specs=",
+    "--write-",
     "--param=",
     "--coverage",
     "-fdeps-",
@@ -69,7 +70,7 @@ const WITH_A_VALUE: &[&str] = &[
     "--serialize-diagnostics",
 ];
 
-/// These change layouts in ways that clang cannot follow. An `=0` ABI version is the default.
+/// These change layouts in ways that clang cannot follow. An ABI version of 0 is the latest, and GCC 12's is 17.
 const CANNOT_FOLLOW: &[&str] = &[
     "-fabi-version=",
     "-fno-signed-bitfields",
@@ -143,8 +144,12 @@ pub(crate) fn without_foreign(
         Diagnostic::error(Code::Flag, message)
             .remedy("build the files that use snapshots without it")
     };
-    let is_odd =
-        |flag: &&OsString| starts_with_any(flag, CANNOT_FOLLOW) && *flag != "-fabi-version=0";
+    let is_current = |flag: &OsStr| {
+        let version =
+            words::after(flag, "-fabi-version=").and_then(|own| own.to_str()?.parse::<u32>().ok());
+        version.is_some_and(|version| version == 0 || version >= 17)
+    };
+    let is_odd = |flag: &&OsString| starts_with_any(flag, CANNOT_FOLLOW) && !is_current(flag);
     if let Some(flag) = flags.iter().find(is_odd) {
         return Err(refusal(flag));
     }

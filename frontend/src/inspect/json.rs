@@ -48,10 +48,16 @@ pub fn write(
         "types": rows(&usage.types),
         "fields": rows(&usage.fields),
     });
-    write!(out, "{{\"header\":{header},\n\"type\":{ty},\n\"bytes\":{bytes},\n\"value\":")?;
+    write!(out, "{{\"header\":{header},\n\"type\":{ty},\n\"bytes\":{bytes},\n")?;
+    value(out, tree, "\n")
+}
+
+/// Ends the outermost object. `gap` goes between its members.
+pub fn value(out: &mut dyn Write, tree: &mut Tree, gap: &str) -> io::Result<()> {
+    write!(out, "\"value\":")?;
     tree.walk(&mut Json { out, open: Vec::new(), is_first: true })?;
     if let Some(others) = tree.others() {
-        write!(out, ",\n\"others\":")?;
+        write!(out, ",{gap}\"others\":")?;
         tree.walk_others(&mut Json { out, open: Vec::new(), is_first: true }, &others)?;
     }
     writeln!(out, "}}")

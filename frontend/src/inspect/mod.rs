@@ -103,6 +103,26 @@ pub fn show(
     }
 }
 
+/// The values alone of a topic's message.
+pub(crate) fn message(
+    bytes: &[u8],
+    sequence: u64,
+    options: &Options,
+) -> Result<Vec<u8>, Diagnostic> {
+    let name = format!("message {sequence}");
+    let snapshot = Snapshot::new(bytes).map_err(|refusal| refused(name.as_ref(), &refusal))?;
+    let (usage, mut out) = (Usage::new(&snapshot), Vec::new());
+    let mut tree = Tree::new(&snapshot, &usage.pointed_to, options.limits());
+    // Writing to memory cannot fail.
+    let _ = match options.format {
+        Format::Text => writeln!(out, "{name}").and_then(|()| text::value(&mut out, &mut tree)),
+        Format::Json => write!(out, "{{\"sequence\":{sequence},")
+            .and_then(|()| json::value(&mut out, &mut tree, "")),
+        Format::Dot => dot::write(&mut out, &mut tree),
+    };
+    Ok(out)
+}
+
 fn refused(path: &Path, refusal: &Refusal) -> Diagnostic {
     let message = format!("{}: {}", file::name(path), escaped(refusal.message()));
     Diagnostic::error(Code::Snapshot, message)

@@ -68,6 +68,10 @@ pub fn write(
         }
     }
     writeln!(out, "\nvalue")?;
+    value(out, tree)
+}
+
+pub fn value(out: &mut dyn Write, tree: &mut Tree) -> io::Result<()> {
     let mut lines = Lines { out, depth: 0, flat: None };
     tree.walk(&mut lines)?;
     tree.others().map_or(Ok(()), |others| tree.walk_others(&mut lines, &others))

@@ -2,24 +2,46 @@
 //! not its stand-in.
 
 use super::stand_in::StandIn;
-use crate::{depfile, words};
+use crate::{depfile, flags::CompilerCommand, words};
 use memchr::memmem;
-use std::{ffi::OsString, io, os::unix::ffi::OsStrExt, path::Path};
+use std::{
+    ffi::OsString,
+    io,
+    os::unix::ffi::{OsStrExt, OsStringExt},
+    path::{Path, PathBuf},
+};
 
 fn bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
 }
 
-pub fn prefix_maps(own: &StandIn) -> Vec<OsString> {
-    let maps = [(own.main.as_path(), own.source.as_path()), (&own.detour, Path::new(""))];
-    // GCC splits a map at its last `=`, and clang at its first.
-    let is_plain = |(old, new): &(&Path, &Path)| {
-        !bytes(old).is_empty() && ![old, new].iter().any(|path| bytes(path).contains(&b'='))
-    };
-    let flag = |(old, new): (&Path, &Path)| {
-        words::concat(&["-ffile-prefix-map=".as_ref(), old.as_ref(), "=".as_ref(), new.as_ref()])
-    };
-    maps.into_iter().filter(is_plain).map(flag).collect()
+/// These go last, since the last map that fits a path is the only one that is applied. So they do the
+/// work of the user's own maps too.
+pub fn prefix_maps(own: &StandIn, command: &CompilerCommand) -> Vec<OsString> {
+    let (main, source, detour) = (bytes(&own.main), bytes(&own.source), bytes(&own.detour));
+    let mut flags = Vec::new();
+    for kind in ["debug", "macro"] {
+        let flag = format!("-f{kind}-prefix-map=");
+        let users = command.flags().filter_map(|words| {
+            let map = words::after(&words[0], &flag)
+                .or(words::after(&words[0], "-ffile-prefix-map="))?
+                .as_bytes();
+            memchr::memrchr(b'=', map).map(|at| (&map[..at], &map[at + 1..]))
+        });
+        let (mut maps, mut named) = (vec![(detour.to_vec(), Vec::new())], source.to_vec());
+        for (old, new) in users {
+            maps.extend((!detour.is_empty()).then(|| ([detour, old].concat(), new.into())));
+            named = source.strip_prefix(old).map_or(named, |rest| [new, rest].concat());
+        }
+        maps.push((main.into(), named));
+        // GCC splits a map at its last `=`, and clang at its first.
+        maps.retain(|(old, new)| !old.is_empty() && !old.contains(&b'=') && !new.contains(&b'='));
+        flags.extend(
+            maps.iter()
+                .map(|(old, new)| OsString::from_vec([flag.as_bytes(), old, b"=", new].concat())),
+        );
+    }
+    flags
 }
 
 pub fn messages(own: &StandIn, text: &[u8]) -> Vec<u8> {
@@ -41,17 +63,25 @@ pub fn messages(own: &StandIn, text: &[u8]) -> Vec<u8> {
 }
 
 pub fn depfile(own: &StandIn, path: &Path) -> io::Result<()> {
-    let [main, code, detour, source] =
-        [&own.main, &own.code, &own.detour, &own.source].map(|path| spellings(path));
+    // ccache may have made an absolute path relative, so these two go by their ends.
+    let [main, code] = [&own.main, &own.code].map(|path| {
+        let parts: Vec<_> = path.iter().collect();
+        let folder = parts[..parts.len() - 1]
+            .iter()
+            .rposition(|part| part.as_bytes().ends_with(b".deepcopy"));
+        spellings(&parts[folder.unwrap_or(0)..].iter().collect::<PathBuf>())
+    });
+    let [detour, source] = [&own.detour, &own.source].map(|path| spellings(path));
     depfile::rename(path, |name| {
         let bare = name.strip_prefix(b"./").unwrap_or(name);
         let direct = detour
             .iter()
             .find_map(|own| bare.strip_prefix(own.as_slice()).filter(|_| !own.is_empty()));
         let is = |spellings: &[Vec<u8>; 2], name: &[u8]| spellings.iter().any(|own| own == name);
+        let ends_as = |spellings: &[Vec<u8>; 2]| spellings.iter().any(|own| name.ends_with(own));
         match direct.unwrap_or(name) {
-            _ if is(&main, bare) => source[0].clone(),
-            name if is(&code, bare) || is(&source, name.strip_prefix(b"./").unwrap_or(name)) => {
+            _ if ends_as(&main) => source[0].clone(),
+            name if ends_as(&code) || is(&source, name.strip_prefix(b"./").unwrap_or(name)) => {
                 Vec::new()
             }
             name => name.into(),

@@ -24,7 +24,7 @@ fn stretches(text: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 /// A class must be registered even in a file that takes no snapshot.
 fn may_define_polymorphic_class(text: &[u8]) -> bool {
     let has_base = |at: usize| {
-        let head = text[at..].split(|byte| b"{;(".contains(byte)).next().unwrap_or_default();
+        let head = text[at..].split(|byte| b"{;".contains(byte)).next().unwrap_or_default();
         head.chunk_by(|a, b| a == b).any(|run| run[0] == b':' && run.len() != 2)
     };
     has(text, "virtual")
@@ -65,9 +65,12 @@ mod tests {
         assert!(!with_header(
             "struct A { int b : 1; }; template <class T> std::string f(T) { x: ; }"
         ));
-        for text in
-            ["hpvm::open", "struct A { virtual ~A(); };", "class A\n# 9 \"hpvm.cc\"\n:::B {};"]
-        {
+        for text in [
+            "hpvm::open",
+            "struct A { virtual ~A(); };",
+            "struct alignas(16) A : B {};",
+            "class A\n# 9 \"hpvm.cc\"\n:::B {};",
+        ] {
             assert!(with_header(text), "{text}");
         }
         assert!(!may_need_code(b"struct A { virtual ~A(); }; int hpvm;"));

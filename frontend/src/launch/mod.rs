@@ -14,7 +14,7 @@ mod stand_in;
 use crate::{
     diagnostic::{Code, Diagnostic, Diagnostics},
     flags::{CompilerCommand, Language, Role},
-    link,
+    link, words,
 };
 use memchr::memmem;
 use stand_in::StandIn;
@@ -24,6 +24,7 @@ use std::{
     fs,
     io::{self, IsTerminal, Write},
     os::unix::{ffi::OsStrExt, process::CommandExt},
+    path::Path,
     process::{Command, ExitStatus, Stdio},
 };
 
@@ -79,7 +80,18 @@ fn show(messages: &[u8]) {
 
 /// Whether compiling at once would be in vain, or could miss the header in a precompiled one.
 fn may_need_code(parsed: &CompilerCommand) -> bool {
-    let precompiles = parsed.flags().flatten().any(|word| word == "-include-pch");
+    // Clang's driver also finds one beside a header, which GCC would check against the macro.
+    let is_precompiled = |header| {
+        [".pch", ".gch"]
+            .iter()
+            .any(|end| Path::new(&words::concat(&[header, end.as_ref()])).exists())
+    };
+    let precompiles = parsed.flags().any(|words| match words {
+        [flag, header] if flag == "-include" => {
+            parsed.compiler_name().contains("clang") && is_precompiled(header)
+        }
+        _ => words.iter().any(|word| word == "-include-pch"),
+    });
     precompiles
         || parsed.sources().any(|(_, source, _)| {
             // A pipe can be read only once, by the compiler.
@@ -139,23 +151,33 @@ fn blame(
         let mut command = quiet_command(parsed);
         let (status, messages) = finish(command.args(&words[parsed.program.len()..]))?;
         // A link fails for want of the generated code alone.
-        if !status.success() && memmem::find(&messages, b"run_hetero_dc_on_this_file").is_none() {
+        let lacks_code = |line: &[u8]| {
+            ["undefined ", "run_hetero_dc_on_this_file"]
+                .iter()
+                .all(|part| memmem::find(line, part.as_bytes()).is_some())
+        };
+        if !status.success() && !messages.split(|&byte| byte == b'\n').any(lacks_code) {
             show(&messages);
             return Ok(Launched { status, warnings: String::new() });
         }
-        // The next build would take this for up to date.
-        let outputs = parsed.sources().map(|(_, source, _)| parsed.output_of(source));
-        outputs
-            .filter(|output| status.success() && output.is_file())
-            .for_each(|output| drop(fs::remove_file(output)));
+        if status.success() {
+            remove_outputs(parsed);
+        }
     }
     Err(errors)
 }
 
+/// After a failure, since the next build would take them for up to date.
+fn remove_outputs(parsed: &CompilerCommand) {
+    let outputs = parsed.sources().map(|(_, source, _)| parsed.output_of(source));
+    outputs
+        .filter(|output| output.is_file() && !output.is_symlink())
+        .for_each(|output| drop(fs::remove_file(output)));
+}
+
 fn compile(parsed: &CompilerCommand, stand_ins: &[StandIn]) -> Result<Launched, Diagnostics> {
     let mut command = quiet_command(parsed);
-    // They come first, so that the user's own maps win.
-    command.args(stand_ins.iter().filter(|_| !parsed.is_nvcc()).flat_map(disguise::prefix_maps));
+
     for (index, argument) in parsed.arguments.iter().enumerate() {
         let Some(own) = stand_ins.iter().find(|own| own.index == index) else {
             command.args(&argument.words);
@@ -173,11 +195,20 @@ fn compile(parsed: &CompilerCommand, stand_ins: &[StandIn]) -> Result<Launched, 
             command.arg("-x").arg(parsed.stated_language(index).unwrap_or("none".as_ref()));
         }
     }
+    command.args(
+        stand_ins
+            .iter()
+            .filter(|_| !parsed.is_nvcc())
+            .flat_map(|own| disguise::prefix_maps(own, parsed)),
+    );
     let (status, messages) = finish(&mut command)?;
     show(&stand_ins.iter().fold(messages, |text, own| disguise::messages(own, &text)));
     for own in stand_ins {
         if let Some(path) = parsed.depfile_of(&own.source) {
-            disguise::depfile(own, &path).map_err(|error| stand_in::unwritable(&path, &error))?;
+            disguise::depfile(own, &path).map_err(|error| {
+                remove_outputs(parsed);
+                stand_in::unwritable(&path, &error)
+            })?;
         }
     }
     Ok(Launched { status, warnings: stand_ins.iter().map(|own| own.warnings.as_str()).collect() })

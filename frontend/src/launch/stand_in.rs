@@ -21,7 +21,8 @@ use tempfile::TempDir;
 use xxhash_rust::xxh3::Xxh3;
 
 /// The flags that start so would change what preprocessing prints, or make it write files.
-const NOT_FOR_PREPROCESSING: [&str; 9] = [
+const NOT_FOR_PREPROCESSING: [&str; 10] = [
+    "--write-",
     "-M",
     "-Wp,-M",
     "--dependency-",

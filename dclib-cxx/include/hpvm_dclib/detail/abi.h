@@ -6,6 +6,8 @@
 #include "../buffer.h"
 #include "../heap.h"
 
+#pragma pack(push, 8)
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -302,5 +304,7 @@ size_t hpvm_dc_live_size(const void* object, const char* call);
 #ifdef __cplusplus
 }
 #endif
+
+#pragma pack(pop)
 
 #endif

@@ -6,6 +6,11 @@
 
 #include "abi.h"
 
+#ifdef __cplusplus
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wold-style-cast"
+#endif
+
 #define HPVM_DC_INLINE static inline __attribute__((always_inline, unused))
 #define HPVM_DC_RARELY(condition) __builtin_expect(!!(condition), 0)
 
@@ -281,5 +286,9 @@ HPVM_DC_INLINE int64_t hpvm_dc_apply(int64_t left, char symbol, int64_t right) {
 
 #undef HPVM_DC_INLINE
 #undef HPVM_DC_RARELY
+
+#ifdef __cplusplus
+#pragma GCC diagnostic pop
+#endif
 
 #endif

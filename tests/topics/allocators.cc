@@ -1,0 +1,189 @@
+// Each kind of allocator, to its limits.
+#include "support.hpp"
+
+#include <set>
+
+// NOLINTBEGIN(bugprone-reserved-identifier): glibc's own names, under which it can be wrapped.
+extern "C" void* __libc_malloc(std::size_t size);
+extern "C" void* __libc_realloc(void* ptr, std::size_t size);
+// NOLINTEND(bugprone-reserved-identifier)
+
+static long allocations = 0;
+extern "C" void* malloc(std::size_t size) noexcept { return ++allocations, __libc_malloc(size); }
+extern "C" void* realloc(void* ptr, std::size_t size) noexcept {
+  return ++allocations, __libc_realloc(ptr, size);
+}
+
+using hpvm::Allocator;
+
+struct alignas(1024) Page {
+  int number;
+};
+
+struct Book {
+  std::vector<Page> pages;
+  std::vector<std::string> lines;
+};
+
+namespace {
+
+constexpr std::size_t mebibyte = 1 << 20;
+
+void a_preallocated_one_takes_nothing_after_its_first_message() {
+  auto publisher = ok(Publisher<Note>::open("static", {Allocator::preallocated(mebibyte)}));
+  auto subscriber = ok(Subscriber<Note>::open("static", {4}));
+  Note own = note(0, 10'000);
+  ok(publisher.set_prototype(&own));
+  const auto round = [&](std::size_t count) {
+    own.values.resize(count);
+    auto loan = ok(publisher.borrow());
+    CHECK(publisher.publish(&own) && publisher.publish(std::move(loan)));
+    const auto message = ok(subscriber.take(now));
+    CHECK(message->text == own.text);
+  };
+  round(10'000);
+  const std::uint64_t bytes = publisher.stats().shared_bytes;
+  const long before = allocations;
+  for (std::size_t count = 0; count < 2000; ++count) {
+    round(count * 37 % 10'000);
+  }
+  CHECK(allocations == before && publisher.stats().shared_bytes == bytes && bytes < 2 * mebibyte);
+}
+
+void a_full_pool_is_an_error_until_a_message_is_released() {
+  for (const Allocator& allocator :
+       {Allocator::preallocated(mebibyte), Allocator::dynamic(mebibyte)}) {
+    auto publisher = ok(Publisher<Note>::open("full", {allocator}));
+    auto subscriber = ok(Subscriber<Note>::open("full"));
+    const Note third = note(0, 80'000);
+    const Note all = note(0, mebibyte / 4);
+    send(publisher, 0, 250'000);
+    CHECK(is(ok(subscriber.take(now)), 0, 250'000));
+    CHECK(fails(publisher.publish(&all), ErrorCode::too_large, "its allocator has 1048576"));
+    for (long number = 0; number < 3; ++number) {
+      send(publisher, number, 80'000);
+    }
+    auto held = ok(subscriber.take(now));
+    CHECK(fails(publisher.publish(&third), ErrorCode::pool_full, "enlarge the allocator"));
+    held = {};
+    CHECK(publisher.publish(&third) && is(ok(subscriber.take(now)), 1, 80'000));
+  }
+
+  auto publisher = ok(Publisher<Note>::open("full", {Allocator::preallocated(mebibyte, 1)}));
+  const auto only = ok(publisher.borrow());
+  CHECK(fails(publisher.borrow(), ErrorCode::pool_full, "max_messages"));
+  CHECK(fails(Publisher<Note>::open("full", {Allocator::preallocated(mebibyte << 23)}),
+              ErrorCode::pool_full, "shared memory is full"));
+  CHECK(fails(Publisher<Note>::open("full", {Allocator::preallocated(0)}),
+              ErrorCode::invalid_argument, "0 bytes"));
+  CHECK(publisher.stats().publishers == 1);
+}
+
+void a_dynamic_one_grows_while_its_messages_are_held() {
+  auto publisher = ok(Publisher<Note>::open("dynamic"));
+  auto subscriber = ok(Subscriber<Note>::open("dynamic"));
+  std::vector<hpvm::Message<Note>> held;
+  const auto count_of = [](long number) { return static_cast<std::size_t>(number * number); };
+  for (long number = 0; number < 200; ++number) {
+    send(publisher, number, count_of(number));
+    held.push_back(ok(subscriber.take(now)));
+  }
+  for (long number = 0; number < 200; ++number) {
+    CHECK(is(held[static_cast<std::size_t>(number)], number, count_of(number)));
+  }
+  const std::uint64_t peak = publisher.stats().shared_bytes;
+  held.clear();
+  CHECK(publisher.in_use() == 0 && publisher.stats().shared_bytes < peak / 3 * 2);
+  CHECK(publisher.stats().private_copies == 0);
+}
+
+void a_message_is_the_snapshot_however_it_has_grown() {
+  hpvm::set_threads(2);
+  auto publisher = ok(Publisher<Book>::open("books"));
+  auto subscriber = ok(Subscriber<Book>::open("books"));
+  const Book book{{{1}, {2}}, std::vector<std::string>(100'000, std::string(40, 'x'))};
+  for (int round = 0; round < 2; ++round) {
+    ok(publisher.publish(&book));
+    const auto message = ok(subscriber.take(now));
+    CHECK(test::is_aligned(message->pages.data(), 1024) && message->lines == book.lines);
+    CHECK(test::same_bytes(hpvm_do_snapshot(message.get()).buf, hpvm_do_snapshot(&book).buf));
+  }
+  hpvm::set_threads(1);
+}
+
+void a_loan_cannot_grow() {
+  test::aborts_with("cannot grow", [] {
+    auto notes = ok(Publisher<Note>::open("loans/grown"));
+    const Note own = note(0);
+    ok(notes.set_prototype(&own));
+    ok(notes.borrow())->values.push_back(1);
+  });
+  // Whoever comes next clears up after that one.
+  ok(Subscriber<Book>::open("loans/grown"));
+}
+
+struct Slots {
+  static constexpr std::size_t size = 4096;
+  std::set<std::size_t> free = {0, size};
+  bool forgets = false;
+
+  std::size_t allocate(std::size_t needed, std::size_t /*alignment*/) {
+    if (needed > size || free.empty()) {
+      return Allocator::no_room;
+    }
+    return forgets ? *free.rbegin() : free.extract(*free.rbegin()).value();
+  }
+  void deallocate(std::size_t offset, std::size_t /*size*/) { CHECK(free.insert(offset).second); }
+  bool resize(std::size_t /*offset*/, std::size_t /*size*/, std::size_t needed) const {
+    return needed <= size;
+  }
+};
+
+// It cannot resize, and never reuses anything.
+struct Bump {
+  std::size_t used = 0;
+
+  std::size_t allocate(std::size_t size, std::size_t /*alignment*/) {
+    return std::exchange(used, used + size);
+  }
+  void deallocate(std::size_t /*offset*/, std::size_t /*size*/) {}
+};
+
+void the_users_own_places_the_messages_and_is_checked() {
+  Slots slots;
+  Bump bump;
+  auto subscriber = ok(Subscriber<Note>::open("custom"));
+  auto publisher = ok(Publisher<Note>::open("custom", {Allocator::custom(slots, 2 * Slots::size)}));
+  send(publisher, 0, 500);
+  send(publisher, 1, 700);
+  const Note own = note(2);
+  CHECK(fails(publisher.publish(&own), ErrorCode::pool_full, "the pool is full"));
+  {
+    const auto first = ok(subscriber.take(now));
+    const auto second = ok(subscriber.take(now));
+    CHECK(is(first, 0, 500) && is(second, 1, 700));
+    CHECK(reinterpret_cast<const char*>(first.get()) -
+              reinterpret_cast<const char*>(second.get()) ==
+          4096);
+  }
+  CHECK(publisher.in_use() == 0 && slots.free.size() == 2);
+  slots.forgets = true;
+  send(publisher, 2);
+  CHECK(fails(publisher.publish(&own), ErrorCode::invalid_argument, "which are in use"));
+  CHECK(is(ok(subscriber.take(now)), 2));
+
+  publisher = ok(Publisher<Note>::open("custom", {Allocator::custom(bump, mebibyte)}));
+  send(publisher, 3, 5000);
+  CHECK(is(ok(subscriber.take(now)), 3, 5000) && bump.used > 20'000);
+}
+
+}  // namespace
+
+int main() {
+  a_preallocated_one_takes_nothing_after_its_first_message();
+  a_full_pool_is_an_error_until_a_message_is_released();
+  a_dynamic_one_grows_while_its_messages_are_held();
+  a_message_is_the_snapshot_however_it_has_grown();
+  a_loan_cannot_grow();
+  the_users_own_places_the_messages_and_is_checked();
+}

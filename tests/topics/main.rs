@@ -1,0 +1,194 @@
+//! Topics between real processes. `topic/tests/protocol.rs` has the queue's protocol, and `tests/cuda`
+//! runs `domains.cc` on its stand-in. `KILLS` and `SEED` change the soak test.
+
+use hpvm_tests::{
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, stderr, stdout, succeed,
+};
+use std::{
+    env, fs,
+    io::{BufRead, BufReader},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::LazyLock,
+};
+use tempfile::TempDir;
+
+/// Shared memory that only one test uses. It must be empty again at the end.
+struct Memory(TempDir);
+
+impl Memory {
+    fn new() -> Self {
+        Self(TempDir::new_in("/dev/shm").unwrap())
+    }
+
+    fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.env("HPVM_TOPIC_DIR", self.0.path()).env("OCL_ICD_VENDORS", "pocl.icd");
+        command.env("POCL_CACHE_DIR", program.with_file_name("cache"));
+        command
+    }
+
+    fn topic(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(hetero_dc().get_program().as_ref());
+        command.arg("topic").args(arguments);
+        command
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        fs::read_dir(&self.0).unwrap().map(|entry| entry.unwrap().path()).collect()
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        assert!(std::thread::panicking() || self.files().is_empty(), "left: {:?}", self.files());
+    }
+}
+
+fn source(name: &str) -> PathBuf {
+    checkout().join("tests/topics").join(name)
+}
+
+fn spawn(command: &mut Command) -> Child {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+fn finish(child: Child) -> String {
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}: {}", output.status, stderr(&output));
+    stdout(&output)
+}
+
+fn bundle(build: &Build, source: &Path) -> PathBuf {
+    let mut kernel = hetero_dc();
+    kernel.arg("kernel").arg(source).args(["--target", "spir64", "-o"]).arg(build.path("k.bundle"));
+    succeed(kernel.arg("--").args(&build.flags));
+    build.path("k.bundle")
+}
+
+static TALK: LazyLock<PathBuf> = LazyLock::new(|| {
+    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("talk");
+    let build = Build::new(GCC, Flow::InPlace, "dclib").for_c();
+    fs::copy(build.program(&[source("talk.c")]), &kept).unwrap();
+    kept
+});
+
+#[test]
+fn messages_are_delivered_dropped_held_and_freed() {
+    let build = Build::new(CLANG, Flow::Source, "dclib")
+        .with(["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]);
+    succeed(&mut Memory::new().command(&build.program(&[source("queues.cc")])));
+}
+
+#[test]
+fn each_allocator_keeps_to_its_limits() {
+    let build = Build::new(GCC, Flow::InPlace, "dclib").with(["-fno-exceptions", "-fno-rtti"]);
+    succeed(&mut Memory::new().command(&build.program(&[source("allocators.cc")])));
+}
+
+#[test]
+fn each_domain_gets_one_copy_also_when_subscribers_race() {
+    let (build, source) = (Build::new(GCC, Flow::Source, "dclib"), source("domains.cc"));
+    let bundle = bundle(&build, &source);
+    succeed(Memory::new().command(&build.program(&[source])).arg(bundle).arg("opencl"));
+}
+
+#[test]
+fn a_thousand_kills_leave_nothing_torn_leaked_or_stuck() {
+    let build = Build::new(GCC, Flow::Source, "dclib").with(["-O1"]);
+    let settings = [("KILLS", "1000"), ("SEED", "1")]
+        .map(|(name, usual)| env::var(name).unwrap_or(usual.into()));
+    let output =
+        succeed(Memory::new().command(&build.program(&[source("soak.cc")])).args(settings));
+    print!("{}", stdout(&output));
+}
+
+#[test]
+fn a_camera_a_filter_with_a_kernel_and_a_viewer_work_together() {
+    let (build, memory) = (Build::new(GCC, Flow::Source, "dclib"), Memory::new());
+    let sources = ["camera.cc", "filter.cc", "viewer.cc"]
+        .map(|name| checkout().join("examples/camera").join(name));
+    let bundle = bundle(&build, &sources[1]);
+    let [camera, filter, viewer] = sources.map(|source| build.program(&[source]));
+    let (camera, filter) = (
+        spawn(&mut memory.command(&camera)),
+        spawn(memory.command(&filter).args([&*bundle, "opencl".as_ref()])),
+    );
+    let seen = finish(spawn(&mut memory.command(&viewer)));
+    assert_eq!(seen, "viewer: 30 frames are right, and 0 were dropped\n");
+    assert_has(&finish(filter), &["30 copies to the device and 30 from it"]);
+    finish(camera);
+}
+
+#[test]
+fn c_has_the_same_calls_and_its_private_files_go_at_exit() {
+    let paths = stdout(&succeed(Command::new(&*TALK).arg("check").env_remove("HPVM_TOPIC_DIR")));
+    assert_eq!(paths.lines().filter(|path| !Path::new(path).exists()).count(), 2, "{paths}");
+}
+
+#[test]
+fn echo_prints_messages_of_a_type_that_it_has_never_seen() {
+    let memory = Memory::new();
+    let echoed = |arguments: &[&str]| {
+        let echo = spawn(memory.topic(&["echo", "/lidar/scan", "-n", "2"]).args(arguments));
+        succeed(memory.command(&TALK).arg("publish"));
+        finish(echo)
+    };
+    assert_has(&echoed(&[]), &["message 0\n", "message 1\n", "2.5, 2.5", "\"front\""]);
+    let json = echoed(&["--format", "json"]);
+    let lines: Vec<serde_json::Value> =
+        json.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(
+        (lines.len(), &lines[1]["sequence"], &lines[1]["value"]["count"]),
+        (2, &1.into(), &2.into())
+    );
+
+    let mut echo = spawn(&mut memory.topic(&["echo", "absent"]));
+    let waiting = BufReader::new(echo.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    assert_has(&waiting, &["waiting for a publisher"]);
+    succeed(Command::new("sh").args(["-c", &format!("kill -INT {}", echo.id())]));
+    finish(echo);
+}
+
+#[test]
+fn list_info_and_clean_tell_the_living_from_the_dead() {
+    let memory = Memory::new();
+    let shown = |arguments: &[&str]| {
+        let text = stdout(&succeed(&mut memory.topic(arguments)));
+        text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    };
+    let mut holders = [(); 2].map(|()| {
+        let mut child = spawn(memory.command(&TALK).arg("hold"));
+        BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        child
+    });
+    assert_has(&shown(&["list"]), &["\nlidar/scan 2 2 6 ", " Scan\n"]);
+    let subscriber = format!(
+        "subscriber process {}, host, depth 2, drops the oldest, 2 waiting, 4 dropped\n",
+        holders[0].id()
+    );
+    assert_has(&shown(&["info", "lidar/scan"]), &["type Scan\n", "segments 2\n", &subscriber]);
+
+    let mut kill =
+        |index: usize| holders[index].kill().and_then(|()| holders[index].wait()).unwrap();
+    kill(0);
+    assert_eq!((shown(&["clean"]), memory.files().len()), (String::new(), 2));
+    assert_has(&shown(&["info", "lidar/scan"]), &["segments 1\n", "2 waiting, 1 dropped"]);
+    kill(1);
+    assert_has(&shown(&["list"]), &["lidar/scan 0 0 0 ", "(stale)"]);
+    let file = memory.files().into_iter().find(|path| path.is_file()).unwrap();
+    assert_eq!((shown(&["clean"]), memory.files().len()), ("removed lidar/scan\n".into(), 0));
+    assert_has(&fail(&mut memory.topic(&["info", "lidar/scan"])), &["no topic", "[DC021]"]);
+    assert_has(&fail(&mut memory.topic(&["echo", "a b"])), &["cannot be a topic's name", "help:"]);
+
+    for (mode, cause) in [(0o644, "not a private file of yours"), (0o600, "is not a topic")] {
+        fs::write(&file, "the user's own").unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(mode)).unwrap();
+        for command in ["echo", "clean"] {
+            assert_has(&fail(&mut memory.topic(&[command, "lidar/scan"])), &[cause]);
+        }
+        assert_eq!(fs::read_to_string(&file).unwrap(), "the user's own");
+    }
+    fs::remove_file(file).unwrap();
+}
