@@ -9,6 +9,7 @@
 #include <cereal/archives/binary.hpp>
 #include <cereal/types/string.hpp>
 #include <cereal/types/vector.hpp>
+#include <chrono>
 #include <istream>
 
 #include "peers/memory.hpp"
@@ -111,11 +112,44 @@ double peers_hand_over(const char* peer, std::size_t bytes) {
   });
 }
 
+// Every byte is read, a word at a time. The digest of workloads.hpp would take longer than
+// publishing.
+template <class Range>
+Digest sum_of(const Range& range) {
+  const char* bytes = reinterpret_cast<const char*>(range.data());
+  const std::size_t size = range.size() * sizeof range[0];
+  const auto word_at = [&](std::size_t at) {
+    Digest word = 0;
+    std::memcpy(&word, bytes + at, sizeof word);
+    return word;
+  };
+  if (size < 8) {
+    return mix_all(0, range);
+  }
+  Digest sum = word_at(size - 8);
+  std::size_t at = 0;
+  for (; at + 32 < size; at += 32) {
+    sum += word_at(at) + word_at(at + 8) + word_at(at + 16) + word_at(at + 24);
+  }
+  for (; at + 8 < size; at += 8) {
+    sum += word_at(at);
+  }
+  return sum;
+}
+
+Digest read_all(const Records& records) {
+  Digest all = 0;
+  for (const Record& record : records.records) {
+    all = mix(all + record.id + sum_of(record.name), sum_of(record.values));
+  }
+  return all;
+}
+
 // Milliseconds until the reader's digest of the whole message is back. Both ends sleep as they
 // wait.
 template <class Send, class Answer>
 double there_and_back(const Records& records, bool is_first, Send send, Answer answer) {
-  const Digest expected = digest(records);
+  const Digest expected = read_all(records);
   Best best;
   for (int trip = 0; trip < large_trips; ++trip) {
     is_first ? best.time([&] { require(send() == expected, "topics", "a wrong digest"); })
@@ -140,14 +174,14 @@ double by_topic(const Records& records) {
       return *ok(answered.take());
     };
     return there_and_back(records, is_first, send, [&] {
-      const Digest found = digest(*ok(subscriber.take()));
+      const Digest found = read_all(*ok(subscriber.take()));
       ok(answers.publish(&found));
     });
   });
 }
 
-// The reader loads into its last message, whose strings and vectors then allocate nothing.
-double by_socket(const Records& records) {
+// A reader that keeps no message can load into the last, and then allocates nothing.
+double by_socket(const Records& records, bool reuses) {
   int ends[2];
   require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0, "topics", "no socket");
   const double result = in_two_processes([&](bool is_first) {
@@ -179,8 +213,11 @@ double by_socket(const Records& records) {
       get(&word, sizeof word);
       get(memory.data(), word);
       memory.rewind();
+      if (!reuses) {
+        loaded = {};
+      }
       cereal::BinaryInputArchive{stream}(loaded.records);
-      word = digest(loaded);
+      word = read_all(loaded);
       put(&word, sizeof word);
     });
   });
@@ -207,16 +244,16 @@ void compare_hand_overs(const char* peer) {
 
 void compare_large(const char* title, const Records& records) {
   Best own;
-  Best other;
-  Best reading;
-  for (int round = 0; round < rounds; ++round) {
+  Best reusing;
+  Best fresh;
+  for (int round = 0; round < 2 * rounds; ++round) {
     own.add(by_topic(records));
-    other.add(by_socket(records));
-    reading.time([&] { require(digest(records) != 0, "topics", "no digest"); });
+    reusing.add(by_socket(records, true));
+    fresh.add(by_socket(records, false));
   }
-  std::printf("%-28s %9.3f %9.3f %7.1f %9.3f %6.1f\n", title, own.milliseconds(),
-              other.milliseconds(), other.milliseconds() / own.milliseconds(),
-              reading.milliseconds(),
+  std::printf("%-28s %9.3f %9.3f %7.1f %9.3f %7.1f %5.1f\n", title, own.milliseconds(),
+              reusing.milliseconds(), reusing.milliseconds() / own.milliseconds(),
+              fresh.milliseconds(), fresh.milliseconds() / own.milliseconds(),
               static_cast<double>(hpvm_do_snapshot(&records).buf->total_size()) / 1e6);
   std::fflush(stdout);
 }
@@ -229,8 +266,8 @@ int main(int argc, char** argv) {
   bench::keep_freed_memory();
   bench::compare_hand_overs(argv[1]);
 
-  std::printf("\n%-28s %9s %9s %7s %9s %6s\n", "published and read, ms", "dclib", "socket",
-              "faster", "reading", "MB");
+  std::printf("\n%-28s %9s %9s %7s %9s %7s %5s\n", "published and read, ms", "dclib", "socket",
+              "faster", "anew", "faster", "MB");
   bench::Records records = bench::make_records(1);
   records.records.resize(32'000);
   bench::compare_large("32,000 small records", records);

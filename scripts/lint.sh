@@ -14,6 +14,9 @@ in_parallel() {
 run_cargo fmt --check
 run_cargo check --locked --quiet --workspace
 run_cargo clippy --locked --quiet --workspace --all-targets -- -D warnings
+peer=(--manifest-path bench/peers/iceoryx2/Cargo.toml)
+run_cargo fmt --check "${peer[@]}"
+run_cargo clippy --locked --quiet "${peer[@]}" -- -D warnings
 shellcheck --external-sources --check-sourced build.sh .ci/run scripts/install.sh tests/cuda/run bench/build_times.sh
 tracked '*.h' '*.hpp' '*.c' '*.cc' '*.cu' '*.cuh' '*.cl' |
   xargs -0 "clang-format-$LLVM" --dry-run --Werror

@@ -3,13 +3,16 @@
 use hpvm_tests::{Build, Flow, GCC, checkout, cuda, hetero_dc, mpirun, prefix, stderr, succeed};
 use libtest_mimic::{Arguments, Trial};
 use std::{fs, process::Command};
+use tempfile::TempDir;
 
 const LANGUAGES: [&str; 5] = ["c", "cmake", "cpp", "cuda", "opencl"];
 
 fn check(language: &str, example: &str) {
     let build =
         Build::new(GCC, Flow::Source, if language == "cuda" { "dclib" } else { "dclib-eigen" });
+    let topics = TempDir::new_in("/dev/shm").unwrap();
     let quietly = |command: &mut Command| {
+        command.env("HPVM_TOPIC_DIR", topics.path());
         let command = command.current_dir(&build.folder).env("POCL_CACHE_DIR", build.path("cache"));
         assert_eq!(stderr(&succeed(command)), "");
     };

@@ -209,6 +209,9 @@ void a_loan_is_published_where_it_lies_and_lent_again() {
 
   auto loan = ok(publisher.borrow());
   const auto publish = [&] { return publisher.publish(std::move(loan)); };
+  auto other = ok(Publisher<Linked>::open("loans/other"));
+  const auto misplace = [&] { return other.publish(std::move(loan)); };
+  CHECK(fails(misplace(), ErrorCode::invalid_argument, "another publisher"));
   loan->best = &shape.ranks.at("a");
   CHECK(fails(publish(), ErrorCode::escaped_pointer, "has left the buffer"));
   loan->best = nullptr;

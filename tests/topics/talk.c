@@ -54,7 +54,7 @@ static void check_all(void) {
   CHECK(hpvm_borrow(publisher, &loan, &error) == HPVM_OK);
   struct Scan* lent = loan.root;
   lent->ranges[0] = 9;
-  CHECK(hpvm_publish_loan(&loan, 0, &error) == HPVM_OK && loan.root == NULL);
+  CHECK(hpvm_publish_loan(publisher, &loan, 0, &error) == HPVM_OK && loan.root == NULL);
   hpvm_loan_release(&loan);
   CHECK(hpvm_take(subscriber, 0, &message, &error) == HPVM_OK && message.root == lent);
   CHECK(message.sequence == 1 && hpvm_publisher_in_use(publisher) == 1);

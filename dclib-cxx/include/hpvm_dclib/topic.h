@@ -104,7 +104,8 @@ typedef struct hpvm_loan {
  * loan's. */
 uint32_t hpvm_borrow(hpvm_publisher* publisher, hpvm_loan* loan, hpvm_error* error);
 /* Success empties the loan. After a failure it is still yours. */
-uint32_t hpvm_publish_loan(hpvm_loan* loan, int64_t timeout, hpvm_error* error);
+uint32_t hpvm_publish_loan(hpvm_publisher* publisher, hpvm_loan* loan, int64_t timeout,
+                           hpvm_error* error);
 /* Gives it back unpublished, unless it is empty. */
 void hpvm_loan_release(hpvm_loan* loan);
 /* Waits for the upload's queue. Success takes `*buf` over and makes it null; a failure may change

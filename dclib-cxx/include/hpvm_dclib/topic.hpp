@@ -2,13 +2,6 @@
 #ifndef HPVM_DCLIB_TOPIC_HPP
 #define HPVM_DCLIB_TOPIC_HPP
 
-// From C++20 on, all of libstdc++'s <chrono> takes several times as long to compile as this
-// library.
-#if __has_include(<bits/chrono.h>) && defined(__GLIBCXX__)
-#include <bits/chrono.h>
-#else
-#include <chrono>
-#endif
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -21,13 +14,14 @@ namespace hpvm {
 
 using TopicStats = hpvm_topic_stats;
 
-// Any duration. The default has no end.
+// Any std::chrono duration. The default has no end. Including <chrono> here would take longer than
+// all the rest of this library.
 class Timeout {
  public:
   constexpr Timeout() noexcept = default;
-  template <class Count, class Period>
-  constexpr Timeout(std::chrono::duration<Count, Period> limit) noexcept {
-    const double exact = std::chrono::duration<double, std::nano>(limit).count();
+  template <class Duration, class Period = typename Duration::period>
+  constexpr Timeout(Duration limit) noexcept {
+    const double exact = static_cast<double>(limit.count()) * 1e9 * Period::num / Period::den;
     if (exact < 9e18) {
       nanoseconds_ = exact > 0 ? static_cast<std::int64_t>(exact) : 0;
     }
@@ -136,7 +130,7 @@ class Publisher {
   // These two copy nothing. Success empties the argument, and after a failure it is still yours.
   Result<void> publish(Loan<T>&& loan, Timeout timeout = {}) {
     Result<void> result;
-    hpvm_publish_loan(&loan.raw_, timeout.raw(), detail::Access::error(result));
+    hpvm_publish_loan(handle(), &loan.raw_, timeout.raw(), detail::Access::error(result));
     return result;
   }
   Result<void> publish(DeviceSnapshot<T>&& snapshot, Timeout timeout = {}) {

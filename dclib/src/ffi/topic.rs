@@ -230,6 +230,12 @@ impl<T> Carried<T> {
     }
 
     #[inline(always)]
+    fn get(&mut self) -> Option<&mut T> {
+        // SAFETY: `fill` has written it.
+        (self.is_filled == 1).then(|| unsafe { self.own.assume_init_mut() })
+    }
+
+    #[inline(always)]
     fn take(&mut self) -> Option<ManuallyDrop<T>> {
         // SAFETY: `fill` has written it, and it is read once.
         let own = (self.is_filled == 1)
@@ -345,6 +351,18 @@ on_endpoint! {
         })
     }
 
+    fn hpvm_publish_loan(own: Publisher, loan: &mut Carried<Loan>, timeout: i64, error: ErrorOut) -> u32 {
+        code(error, || with(own.as_ref(), |own| {
+            let lent = loan.get().ok_or_else(|| invalid("the loan is empty; borrow one first"))?;
+            if !Arc::ptr_eq(own, &lent.publisher) {
+                return Err(invalid("the loan is from another publisher; publish it with that one"));
+            }
+            lent.publish(&mut deadline(timeout))?;
+            loan.release(|lent| &lent.publisher.shared);
+            Ok(())
+        }))
+    }
+
     fn hpvm_wait_for_subscribers(own: Publisher, count: usize, timeout: i64, error: ErrorOut) -> u32 {
         code(error, || with(own.as_ref(), |own| {
             let why = || format!("fewer than {count} subscribers have come; start them, or wait longer");
@@ -428,20 +446,6 @@ fn stats(endpoint: &impl Endpoint) -> abi::hpvm_topic_stats {
         shared_bytes: status.bytes,
         ..Default::default()
     }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hpvm_publish_loan(loan: &mut Carried<Loan>, timeout: i64, error: ErrorOut) -> u32 {
-    code(error, || {
-        require((loan.is_filled == 1).then_some(&()), "loan")?;
-        // SAFETY: `fill` has written it.
-        let own = unsafe { loan.own.assume_init_mut() };
-        let published =
-            own.publisher.shared.check_process().and_then(|()| own.publish(&mut deadline(timeout)));
-        published.map_err(about(&own.publisher.shared.topic.name))?;
-        loan.release(|own| &own.publisher.shared);
-        Ok(())
-    })
 }
 
 #[unsafe(no_mangle)]

@@ -252,7 +252,7 @@ impl Loan {
                 self.lent = None;
                 Ok(())
             }
-            None => Err(invalid("the loan is empty; borrow one first")),
+            None => Err(Error::internal("a loan was published twice")),
         }
     }
 }
