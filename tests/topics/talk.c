@@ -1,8 +1,6 @@
 /* talk check | publish | hold: the C interface, and a program for `hetero-dc topic` to look at.
    None of them closes its endpoints. */
-#define _POSIX_C_SOURCE 200809L
 #include <hpvm_dclib.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>

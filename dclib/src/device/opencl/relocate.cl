@@ -1,5 +1,5 @@
-// Relocates a snapshot from `old`, one step for each work-item. None reads the base, so one may write
-// it.
+// Relocates a snapshot from `old`, one step for each work-item. None reads the base, so one may
+// write it.
 __kernel void hpvm_dc_relocate(__global unsigned long* buf, unsigned long old) {
   const unsigned long step = get_global_id(0);
   if (step < hpvm_dc_steps(buf)) {
