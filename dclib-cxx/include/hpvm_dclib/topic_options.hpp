@@ -38,7 +38,7 @@ class Domain {
   const hpvm_domain& raw() const noexcept { return raw_; }
 
  private:
-  Domain(hpvm_domain_kind kind, void* handle) noexcept : raw_{kind, 0, handle} {}
+  Domain(std::uint32_t kind, void* handle) noexcept : raw_{kind, 0, handle} {}
 
   hpvm_domain raw_ = {};
 };
@@ -103,7 +103,7 @@ class Allocator {
   const hpvm_allocator& raw() const noexcept { return raw_; }
 
  private:
-  Allocator(hpvm_allocator_kind kind, std::size_t size, std::uint32_t max_messages) noexcept
+  Allocator(std::uint32_t kind, std::size_t size, std::uint32_t max_messages) noexcept
       : raw_{kind, max_messages, size, nullptr, nullptr, nullptr, nullptr} {}
 
   hpvm_allocator raw_ = {};
