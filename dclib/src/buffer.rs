@@ -63,6 +63,8 @@ impl Allocation {
     }
 
     fn made(start: Address, len: usize, align: usize) -> Self {
+        // SAFETY: the word is ours. It is read to see whether a snapshot starts the range.
+        unsafe { start.pointer::<usize>().write(0) };
         live::add(start, len);
         Self { start, len, align, source: Source::Own }
     }
@@ -115,17 +117,17 @@ impl Buffer {
     }
 
     /// # Safety
-    /// `bytes` is as `lend_more` gives it for an alignment of 64, and `lender` outlives the result.
+    /// `room` is as `lend_more` gives it for `align`, and `lender` outlives the result.
     pub unsafe fn lent<'a>(
-        bytes: Address,
-        capacity: usize,
+        room: (Address, usize),
+        align: usize,
         lender: &mut (dyn Lender + 'a),
     ) -> Self {
         // SAFETY: the caller's promise.
         let lender = unsafe {
             std::mem::transmute::<NonNull<dyn Lender + 'a>, NonNull<dyn Lender>>(lender.into())
         };
-        Self::lent_by(lender, (bytes, capacity), USUAL_ALIGN)
+        Self::lent_by(lender, room, align)
     }
 
     fn lent_by(

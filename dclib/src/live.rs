@@ -1,4 +1,5 @@
-//! Where the process's snapshots and views lie, so that freeing a part of one can be stopped.
+//! Where the process's snapshots and views lie, so that freeing a part of one can be stopped, and a
+//! snapshot of one does not take it for the heap.
 //!
 //! Every `operator delete` asks, so the usual answer takes no lock.
 
@@ -9,7 +10,7 @@ use crate::{
 };
 use std::{
     collections::BTreeMap,
-    sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed},
 };
 
 /// A range that nests in more than this many others hides them.
@@ -30,6 +31,10 @@ static FILTERS: [Filter; 2] = [Filter::new(12), Filter::new(21)];
 static RANGES: Lock<BTreeMap<(Address, usize), usize>> = Lock::new(BTreeMap::new());
 
 survive_forks!(RANGES);
+
+/// A bit for each root, by its hash, that a use has begun with. The user may free such bytes without
+/// ending the use, so they cannot be a range.
+static USED_ROOTS: [AtomicU64; 1 << 10] = [const { AtomicU64::new(0) }; 1 << 10];
 
 impl Filter {
     const fn new(page_bits: u32) -> Self {
@@ -71,25 +76,44 @@ pub fn remove(start: Address, len: usize) {
     });
 }
 
-/// Aborts if `block` lies inside a snapshot.
+fn used_root_bit(root: Address) -> (&'static AtomicU64, u64) {
+    let hash = root.0.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48;
+    (&USED_ROOTS[hash / 64], 1 << (hash % 64))
+}
+
 #[inline]
-pub fn check_free(call: &str, block: Address) {
-    if FILTERS.iter().any(|filter| filter.may_have(block)) {
-        check_free_slowly(call, block);
+pub fn note_used_root(root: Address) {
+    if !may_be_used_root(root) {
+        let (word, bit) = used_root_bit(root);
+        word.fetch_or(bit, Relaxed);
     }
 }
 
+#[inline]
+pub fn may_be_used_root(root: Address) -> bool {
+    let (word, bit) = used_root_bit(root);
+    word.load(Relaxed) & bit != 0
+}
+
+/// The start and length of the innermost range that `address` lies in. A range's own start is the
+/// address of whatever holds the snapshot, and so is not in it.
+#[inline]
+pub fn around(address: Address) -> Option<(Address, usize)> {
+    FILTERS.iter().any(|filter| filter.may_have(address)).then(|| look_up(address))?
+}
+
 #[cold]
-fn check_free_slowly(call: &str, block: Address) {
-    // A range's own start is the address of whatever holds the snapshot.
-    let is_inside = RANGES.with(|ranges| {
-        ranges
-            .range(..(block, 0))
-            .rev()
-            .take(MAX_NESTING)
-            .any(|(&(start, len), _)| block - start < len)
-    });
-    if is_inside {
+fn look_up(address: Address) -> Option<(Address, usize)> {
+    RANGES.with(|ranges| {
+        let before = ranges.range(..(address, 0)).rev().take(MAX_NESTING);
+        before.map(|(&range, _)| range).find(|&(start, len)| address - start < len)
+    })
+}
+
+/// Aborts if `block` lies inside a snapshot.
+#[inline]
+pub fn check_free(call: &str, block: Address) {
+    if around(block).is_some() {
         error::abort(
             call,
             format_args!(

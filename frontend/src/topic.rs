@@ -135,7 +135,7 @@ impl Echo {
     /// The topic need not exist yet.
     pub fn open(name: &[u8], access: Access, depth: u64) -> Result<Self, Diagnostic> {
         let name = Name::new(name, access).map_err(failure)?;
-        let topic = Arc::new(Topic::join(&name).map_err(about(&name))?);
+        let topic = Arc::new(Topic::join(&name, |_, _| ()).map_err(about(&name))?);
         let reader = Reader::new(
             &topic,
             None,

@@ -95,6 +95,35 @@ void a_dynamic_one_grows_while_its_messages_are_held() {
   held.clear();
   CHECK(publisher.in_use() == 0 && publisher.stats().shared_bytes < peak / 3 * 2);
   CHECK(publisher.stats().private_copies == 0);
+  for (long number = 0; number < 1000; ++number) {
+    send(publisher, number);
+  }
+  CHECK(publisher.stats().shared_bytes < mebibyte);
+}
+
+void upkeep_takes_nothing_while_a_closed_publishers_message_is_held() {
+  auto subscriber = ok(Subscriber<Note>::open("orphan"));
+  auto publisher = ok(Publisher<Note>::open("orphan"));
+  send(publisher, 0);
+  const auto held = ok(subscriber.take(now));
+  publisher = {};
+  const long before = allocations;
+  CHECK(!subscriber.take(std::chrono::milliseconds(150)) && allocations == before);
+}
+
+void an_aligned_message_needs_room_only_once() {
+  auto publisher = ok(Publisher<Book>::open("aligned", {Allocator::preallocated(mebibyte)}));
+  const Book book{std::vector<Page>(900), {}};
+  CHECK(publisher.publish(&book) && publisher.publish(&book));
+}
+
+void locking_all_memory_does_not_fill_the_tables() {
+  CHECK(end_of(start([] {
+          CHECK(mlockall(MCL_FUTURE) == 0);
+          const auto opened = Subscriber<Note>::open("locked");
+          CHECK(opened ? opened->stats().shared_bytes < mebibyte
+                       : fails(opened, ErrorCode::pool_full, "locked memory"));
+        })) == 0);
 }
 
 void a_message_is_the_snapshot_however_it_has_grown() {
@@ -149,6 +178,28 @@ struct Bump {
   void deallocate(std::size_t /*offset*/, std::size_t /*size*/) {}
 };
 
+// It cannot resize, and has one block at a time.
+struct Single {
+  bool is_taken = false;
+  int blocks = 0;
+
+  std::size_t allocate(std::size_t size, std::size_t /*alignment*/) {
+    if (size > 4 * mebibyte || std::exchange(is_taken, true)) {
+      return Allocator::no_room;
+    }
+    ++blocks;
+    return 0;
+  }
+  void deallocate(std::size_t /*offset*/, std::size_t /*size*/) { is_taken = false; }
+};
+
+void a_message_that_cannot_grow_starts_anew_only_a_few_times() {
+  Single single;
+  auto publisher = ok(Publisher<Book>::open("single", {Allocator::custom(single, 4 * mebibyte)}));
+  const Book book{{}, std::vector<std::string>(3000, std::string(1200, 'x'))};
+  CHECK(publisher.publish(&book) && single.blocks < 20);
+}
+
 void the_users_own_places_the_messages_and_is_checked() {
   Slots slots;
   Bump bump;
@@ -184,6 +235,10 @@ int main() {
   a_full_pool_is_an_error_until_a_message_is_released();
   a_dynamic_one_grows_while_its_messages_are_held();
   a_message_is_the_snapshot_however_it_has_grown();
+  upkeep_takes_nothing_while_a_closed_publishers_message_is_held();
+  an_aligned_message_needs_room_only_once();
+  locking_all_memory_does_not_fill_the_tables();
   a_loan_cannot_grow();
+  a_message_that_cannot_grow_starts_anew_only_a_few_times();
   the_users_own_places_the_messages_and_is_checked();
 }

@@ -82,6 +82,12 @@ fn messages_are_delivered_dropped_held_and_freed() {
 }
 
 #[test]
+fn thread_sanitizer_sees_the_order_that_a_topic_keeps() {
+    let build = Build::new(CLANG, Flow::Source, "dclib").with(["-fsanitize=thread"]);
+    succeed(&mut Memory::new().command(&build.program(&[source("threads.cc")])));
+}
+
+#[test]
 fn each_allocator_keeps_to_its_limits() {
     let build = Build::new(GCC, Flow::InPlace, "dclib").with(["-fno-exceptions", "-fno-rtti"]);
     succeed(&mut Memory::new().command(&build.program(&[source("allocators.cc")])));

@@ -2,6 +2,7 @@
 #include "support.hpp"
 
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/resource.h>
 
 #include <map>
@@ -26,6 +27,14 @@ struct Linked {
   std::map<std::string, int> ranks;
   const int* best = nullptr;
   std::optional<std::string> remark;
+};
+
+struct Labelled {
+  Note note;
+  struct Part {
+    std::vector<long> values;
+    const char* label;
+  } part;
 };
 
 namespace {
@@ -135,6 +144,43 @@ void a_subscriber_sleeps_in_take_or_polls_its_descriptor() {
   CHECK(end_of(child) == 0 && poll(&entry, 1, 0) == 0);
 }
 
+void an_edge_triggered_poll_misses_no_message() {
+  constexpr long count = 20'000;
+  auto subscriber = ok(Subscriber<Note>::open("edges", {1, WhenFull::hold_back}));
+  const int poller = epoll_create1(0);
+  epoll_event event = {EPOLLIN | EPOLLET, {}};
+  CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, ok(subscriber.descriptor()), &event) == 0);
+  const pid_t child = start([] {
+    auto publisher = ok(Publisher<Note>::open("edges"));
+    for (long number = 0; number < count; ++number) {
+      send(publisher, number);
+    }
+  });
+  for (long taken = 0; taken < count;) {
+    CHECK(epoll_wait(poller, &event, 1, 30'000) == 1);
+    while (subscriber.take(now)) {
+      ++taken;
+    }
+  }
+  CHECK(end_of(child) == 0);
+}
+
+void a_message_can_be_published_again() {
+  auto publisher = ok(Publisher<Labelled>::open("first"));
+  auto relay = ok(Publisher<Labelled>::open("second"));
+  auto middle = ok(Subscriber<Labelled>::open("first"));
+  auto last = ok(Subscriber<Labelled>::open("second"));
+  const Labelled own{note(1, 4), {std::vector<long>(100'000), "label"}};
+  ok(publisher.publish(&own));
+  const auto message = ok(middle.take(now));
+  ok(relay.publish(message.get()));
+  const auto relayed = ok(last.take(now));
+  const std::unique_ptr<Labelled> restored(ok(hpvm::restore(relayed)));
+  CHECK(relayed.get() != message.get() && std::string(restored->part.label) == "label");
+  CHECK(fails(hpvm::try_snapshot(&message->part, {hpvm::Untracked::error}),
+              ErrorCode::untracked_pointer, "points into a snapshot or a message"));
+}
+
 void a_message_is_shared_read_only_and_outlives_a_killed_publisher() {
   auto first = ok(Subscriber<Note>::open("shared"));
   auto second = ok(Subscriber<Note>::open("shared"));
@@ -232,6 +278,7 @@ void each_misuse_is_named() {
   CHECK(fails(Publisher<Note>::open("wrong"), ErrorCode::wrong_type, "topic \"wrong\""));
   CHECK(fails(publisher.publish(nullptr), ErrorCode::invalid_argument, "null"));
   CHECK(fails(Subscriber<Note>().take(), ErrorCode::invalid_argument, "subscriber is empty"));
+  CHECK(hpvm_wait_for_subscribers(publisher.handle(), 1, -1, nullptr) == HPVM_ERROR_TIMED_OUT);
   CHECK(fails(publisher.wait_for_subscribers(1, now), ErrorCode::timed_out, "fewer than 1"));
 
   const int outside = 0;
@@ -265,6 +312,8 @@ int main() {
   each_subscriber_has_its_own_depth_and_drops_are_counted();
   a_full_queue_holds_the_publisher_back_until_its_subscriber_takes_or_dies();
   a_subscriber_sleeps_in_take_or_polls_its_descriptor();
+  an_edge_triggered_poll_misses_no_message();
+  a_message_can_be_published_again();
   a_message_is_shared_read_only_and_outlives_a_killed_publisher();
   a_process_that_cannot_use_a_message_in_place_gets_one_copy();
   a_loan_is_published_where_it_lies_and_lent_again();

@@ -5,7 +5,8 @@
 use crate::{
     Error, Name, Result, Topic, file,
     forks::{OwnFile, locked},
-    os::{self, Guard},
+    lock::Guard,
+    os,
 };
 use std::{
     fs::{self, File},
@@ -76,12 +77,14 @@ impl Topic {
         Ok(bell)
     }
 
-    /// Does nothing if a message waits.
-    pub(crate) fn arm(&self, _: &Guard, bell: &Bell) {
-        if self.queue().waiting(bell.seat) == 0 {
+    /// False, and no change, if a message waits.
+    pub(crate) fn arm(&self, _: &Guard, bell: &Bell) -> bool {
+        let is_empty = self.queue().waiting(bell.seat) == 0;
+        if is_empty {
             while <&File>::read(&mut &*bell.fifo, &mut [0; 64]).is_ok_and(|len| len == 64) {}
             self.control().armed.insert(bell.seat);
         }
+        is_empty
     }
 
     #[cold]

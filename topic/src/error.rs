@@ -36,6 +36,7 @@ impl Error {
                  --shm-size), or lower the subscribers' depths",
             ),
             OutOfMemory => (Cause::Full, "raise the process's limit on memory"),
+            WouldBlock => (Cause::Full, "raise the process's limit on locked memory"),
             _ if error.raw_os_error() == Some(libc::EMFILE) => {
                 (Cause::Io, "raise the limit on open files")
             }

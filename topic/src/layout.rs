@@ -4,7 +4,8 @@
 
 use crate::{
     GRANULE,
-    os::{Map, RobustMutex},
+    lock::Lock,
+    os::Map,
     queue::{Queue, Record, Row, Seat, Seats, State},
     sync::SEAT_WORDS,
 };
@@ -44,6 +45,11 @@ pub const ALIVE: Range<usize> = 2..2 + MAX_MEMBERS;
 
 pub fn alive(member: usize) -> Range<usize> {
     ALIVE.start + member..ALIVE.start + member + 1
+}
+
+/// Likewise, for each key to the lock. A member's index is used again, and a key is not.
+pub fn key_alive(key: u32) -> Range<usize> {
+    ALIVE.end + key as usize..ALIVE.end + key as usize + 1
 }
 
 pub fn ring_bytes(capacity: u64) -> Range<usize> {
@@ -94,11 +100,11 @@ pub struct SegmentEntry {
     pub address: AtomicU64,
 }
 
-/// The atomics outside `state` and `seats` are changed under `mutex`, but for the counts.
+/// The atomics outside `state` and `seats` are changed under `lock`, but for the counts.
 #[repr(C)]
 pub struct Control {
     pub magic: AtomicU64,
-    pub mutex: RobustMutex,
+    pub lock: Lock,
     pub state: State,
     /// The subscribers whose FIFOs are empty.
     pub armed: Seats,
@@ -145,14 +151,11 @@ pub struct Tables(Map);
 
 impl Tables {
     pub fn map(file: &File, is_writable: bool) -> io::Result<Self> {
-        Map::new(file, 0..DESCRIPTION, is_writable, 0).map(Self)
+        Map::sparse(file, DESCRIPTION, is_writable).map(Self)
     }
 
-    /// # Safety
-    /// It is a new file, which no other process is using.
-    pub unsafe fn initialize(&self) {
-        // SAFETY: the caller's promise.
-        unsafe { self.control().mutex.initialize() };
+    /// For a new file, which is all zeros.
+    pub fn initialize(&self) {
         self.control().magic.store(u64::from_ne_bytes(MAGIC), Relaxed);
     }
 

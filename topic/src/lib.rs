@@ -2,7 +2,7 @@
 //! types or devices; libdclib adds those. Each module uses only those listed before it:
 //!
 //! 1. `os`, `forks`, `error`, `name`: system calls, and a topic's place in the file system
-//! 2. `queue`: the protocol, which `tests/protocol.rs` checks with loom; `layout`, `file`: the file
+//! 2. `lock`, `queue`: the protocol, which `tests/protocol.rs` checks with loom; `layout`, `file`: the file
 //! 3. `topic`: one process's part in a topic; `sweep`: clearing up after the dead; `bell`: descriptors
 //! 4. `segment`, `writer`, `reader`: memory for messages, and the two ends; `status`: a look from outside
 //!
@@ -14,6 +14,7 @@ mod error;
 mod file;
 mod forks;
 mod layout;
+mod lock;
 mod name;
 mod os;
 mod queue;
@@ -27,7 +28,7 @@ mod writer;
 pub use error::{Cause, Error, Result};
 pub use layout::{Count, Domain, MAX_DEPTH, MAX_RECORDS};
 pub use name::{Access, Name};
-pub use os::Deadline;
+pub use os::{Deadline, Watcher};
 pub use queue::{Pinned, Token};
 pub use reader::{Reader, Subscription};
 pub use segment::{GRANULE, Segment};
@@ -35,10 +36,11 @@ pub use status::{Endpoint, Status, clean};
 pub use topic::{Place, Topic, Type};
 pub use writer::{Sent, Writer};
 
-/// What `queue` is made of. The tests give it loom's instead.
+/// What `lock` and `queue` are made of. The tests give them loom's instead.
 mod sync {
     pub use crate::os::{wait, wake_all};
     pub use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
     pub const SEAT_WORDS: usize = 4;
+    pub const SPINS: usize = 100;
 }

@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use std::{
-    cell::UnsafeCell,
     ffi::{CString, c_int},
     fs::File,
     io,
@@ -103,6 +102,14 @@ pub fn is_claimed(file: &File, bytes: Range<usize>) -> bool {
 pub struct Map {
     pub start: usize,
     pub len: usize,
+    watcher: Option<Watcher>,
+}
+
+/// Is told of a segment's addresses when it is mapped, with `true`, and before it is unmapped.
+pub type Watcher = fn(Range<usize>, bool);
+
+fn protection(is_writable: bool) -> c_int {
+    libc::PROT_READ | if is_writable { libc::PROT_WRITE } else { 0 }
 }
 
 impl Map {
@@ -113,8 +120,22 @@ impl Map {
         is_writable: bool,
         wanted: usize,
     ) -> io::Result<Self> {
-        let (len, access) =
-            (bytes.len(), libc::PROT_READ | if is_writable { libc::PROT_WRITE } else { 0 });
+        Self::with_access(file, bytes, protection(is_writable), wanted)
+    }
+
+    /// Of a file's start. After `mlockall` the kernel would fill the holes of one that began readable.
+    pub fn sparse(file: &File, len: usize, is_writable: bool) -> io::Result<Self> {
+        let own = Self::with_access(file, 0..len, libc::PROT_NONE, 0)?;
+        own.allow(is_writable).map(|()| own)
+    }
+
+    fn with_access(
+        file: &File,
+        bytes: Range<usize>,
+        access: c_int,
+        wanted: usize,
+    ) -> io::Result<Self> {
+        let len = bytes.len();
         // SAFETY: without MAP_FIXED a new mapping disturbs nothing.
         unsafe {
             let start = libc::mmap(
@@ -129,15 +150,19 @@ impl Map {
                 return Err(io::Error::last_os_error());
             }
             libc::madvise(start, len, libc::MADV_DONTFORK);
-            Ok(Self { start: start as usize, len })
+            Ok(Self { start: start as usize, len, watcher: None })
         }
     }
 
-    pub fn allow_writes(&self) -> io::Result<()> {
+    pub fn watched(mut self, watcher: Watcher) -> Self {
+        watcher(self.start..self.start + self.len, true);
+        self.watcher = Some(watcher);
+        self
+    }
+
+    pub fn allow(&self, is_writable: bool) -> io::Result<()> {
         // SAFETY: `self` owns these pages.
-        retried(|| unsafe {
-            libc::mprotect(self.start as _, self.len, libc::PROT_READ | libc::PROT_WRITE)
-        })
+        retried(|| unsafe { libc::mprotect(self.start as _, self.len, protection(is_writable)) })
     }
 
     /// Takes the page faults now, where the kernel can.
@@ -149,51 +174,9 @@ impl Map {
 
 impl Drop for Map {
     fn drop(&mut self) {
+        self.watcher.inspect(|watcher| watcher(self.start..self.start + self.len, false));
         // SAFETY: `self` owns these pages.
         unsafe { libc::munmap(self.start as _, self.len) };
-    }
-}
-
-/// A mutex between processes, which passes to the next when its holder dies.
-#[repr(C, align(64))]
-pub struct RobustMutex(UnsafeCell<libc::pthread_mutex_t>);
-
-// SAFETY: it is only used through pthread's calls.
-unsafe impl Sync for RobustMutex {}
-
-pub struct Guard<'a>(&'a RobustMutex);
-
-impl RobustMutex {
-    /// # Safety
-    /// Nothing is using it.
-    pub unsafe fn initialize(&self) {
-        // SAFETY: the caller's promise, and the attributes are initialized before their use.
-        unsafe {
-            let mut attributes = zeroed();
-            libc::pthread_mutexattr_init(&mut attributes);
-            libc::pthread_mutexattr_setpshared(&mut attributes, libc::PTHREAD_PROCESS_SHARED);
-            libc::pthread_mutexattr_setrobust(&mut attributes, libc::PTHREAD_MUTEX_ROBUST);
-            libc::pthread_mutex_init(self.0.get(), &attributes);
-        }
-    }
-
-    #[inline]
-    pub fn lock(&self) -> Guard<'_> {
-        // SAFETY: it was initialized. What it guards is sound wherever a holder has stopped.
-        unsafe {
-            if libc::pthread_mutex_lock(self.0.get()) == libc::EOWNERDEAD {
-                libc::pthread_mutex_consistent(self.0.get());
-            }
-        }
-        Guard(self)
-    }
-}
-
-impl Drop for Guard<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: `lock` locked it.
-        unsafe { libc::pthread_mutex_unlock(self.0.0.get()) };
     }
 }
 

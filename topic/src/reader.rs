@@ -60,15 +60,17 @@ impl Reader {
     #[inline]
     pub fn pin(&self) -> Option<Pinned> {
         let queue = self.topic.queue();
-        let pinned = (0..4).find_map(|_| queue.pin(self.seat).ok()).unwrap_or_else(|| {
-            // Publishers may outrun a short queue for ever, but not while they are locked out.
-            let _guard = self.topic.lock();
-            queue.pin(self.seat).ok().flatten()
-        });
-        if pinned.is_none() {
-            self.silence_bell();
+        loop {
+            let pinned = (0..4).find_map(|_| queue.pin(self.seat).ok()).unwrap_or_else(|| {
+                // Publishers may outrun a short queue for ever, but not while they are locked out.
+                let _guard = self.topic.lock();
+                queue.pin(self.seat).ok().flatten()
+            });
+            // A message that has come meanwhile has not rung, and an edge-triggered poll would miss it.
+            if pinned.is_some() || self.silence_bell() {
+                return pinned;
+            }
         }
-        pinned
     }
 
     /// Whether a pinned message has not yet fallen out of the depth.
@@ -83,11 +85,12 @@ impl Reader {
         self.silence_bell();
     }
 
+    /// False if it has a descriptor, and a message waits.
     #[inline]
-    fn silence_bell(&self) {
-        if let Some(bell) = self.bell.get().filter(|_| self.waiting() == 0) {
-            self.topic.arm(&self.topic.lock(), bell);
-        }
+    fn silence_bell(&self) -> bool {
+        self.bell
+            .get()
+            .is_none_or(|bell| self.waiting() == 0 && self.topic.arm(&self.topic.lock(), bell))
     }
 
     #[inline]
@@ -101,7 +104,7 @@ impl Reader {
     pub fn free_if_orphaned(&self, token: Token) {
         let owner = &self.topic.control().segment(token.segment).owner;
         if token.is_shared() && owner.load(Relaxed) == ORPHAN && self.waiting() == 0 {
-            self.topic.sweep();
+            self.topic.sweep_unless_busy();
         }
     }
 

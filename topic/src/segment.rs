@@ -100,7 +100,7 @@ impl Segment {
         let writable = Map::new(&topic.file, shared.bytes(), true, 0).map_err(failed)?;
         let (pinned, _claim) = pin(topic, shared.bytes()).map_err(failed)?;
         shared.address.store(pinned.start as u64, Relaxed);
-        let pinned = Arc::new(pinned);
+        let pinned = Arc::new(pinned.watched(topic.watcher));
         locked(&topic.maps).push((entry.id, pinned.clone()));
         Ok(Self { pinned, writable, _claim, entry })
     }
@@ -126,6 +126,6 @@ impl Segment {
 
     /// Lets this process write at the pinned addresses too, which a message's own pointers lead to.
     pub fn open_for_loans(&self) -> Result {
-        self.pinned.allow_writes().map_err(|error| Error::io("make shared memory writable", &error))
+        self.pinned.allow(true).map_err(|error| Error::io("make shared memory writable", &error))
     }
 }

@@ -98,7 +98,7 @@ impl Topic {
 pub fn clean(name: &Name) -> Result<bool> {
     match Gated::open(name, false)? {
         None => Ok(false),
-        Some(gated) if gated.has_members => Topic::enter(name, gated).map(|_| false),
+        Some(gated) if gated.has_members => Topic::enter(name, gated, |_, _| ()).map(|_| false),
         Some(gated) => {
             let _ = gated.file.set_len(0);
             file::remove(name).map(|()| true).map_err(|error| file::failure(name, &error))

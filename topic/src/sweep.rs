@@ -4,7 +4,8 @@ use crate::{
     Topic, bell,
     forks::locked,
     layout::{self, MAX_SEGMENTS, NOBODY, ORPHAN, SegmentEntry},
-    os::{self, Guard},
+    lock::Guard,
+    os,
 };
 use std::sync::atomic::{
     AtomicU32,
@@ -13,7 +14,16 @@ use std::sync::atomic::{
 
 impl Topic {
     pub fn sweep(&self) {
-        let guard = self.lock();
+        self.sweep_with(self.lock());
+    }
+
+    pub(crate) fn sweep_unless_busy(&self) {
+        if let Some(guard) = self.try_lock() {
+            self.sweep_with(guard);
+        }
+    }
+
+    fn sweep_with(&self, guard: Guard) {
         self.bury_the_dead(&guard);
         let has_orphans = self.control().has_orphans.load(Relaxed) != 0;
         let unused = if has_orphans { self.adopt_unused_orphans(&guard) } else { Vec::new() };
@@ -21,8 +31,7 @@ impl Topic {
         // This is slow for a large one, so it is done outside the lock.
         for entry in unused {
             let _ = os::punch(&self.file, entry.bytes());
-            let _guard = self.lock();
-            entry.id.store(0, Relaxed);
+            entry.id.store(0, Release);
         }
         self.unmap_stale(&mut locked(&self.maps));
         self.close_stale_bells();
@@ -82,15 +91,17 @@ impl Topic {
     /// Frees the orphaned records that no message needs, and makes such segments this process's.
     fn adopt_unused_orphans(&self, _: &Guard) -> Vec<&SegmentEntry> {
         let (control, queue, records) = (self.control(), self.queue(), self.tables.records());
-        let mut is_waiting = vec![false; records.len()];
+        let mut is_waiting = locked(&self.is_waiting);
+        is_waiting.clear();
+        is_waiting.resize(records.len(), false);
         for sequence in queue.floor(queue.state.active.iter())..queue.head() {
             let token = queue.token(sequence);
             if token.is_shared() {
                 is_waiting[token.record as usize] = true;
             }
         }
-        let (mut is_needed, mut remains) = (vec![false; MAX_SEGMENTS], false);
-        for (record, is_waiting) in records.iter().zip(is_waiting) {
+        let (mut is_needed, mut remains) = ([false; MAX_SEGMENTS], false);
+        for (record, &is_waiting) in records.iter().zip(is_waiting.iter()) {
             let is_orphan = record.owner.load(Relaxed) == ORPHAN;
             if is_waiting || !record.holders.is_empty() {
                 is_needed[record.segment.load(Relaxed) as usize % MAX_SEGMENTS] = true;

@@ -6,7 +6,8 @@ use crate::{
     file::{self, Gated},
     forks::{OwnFile, locked},
     layout::{self, Control, EndpointEntry, MAX_MEMBERS, NOBODY, Tables},
-    os::{self, Claim, Guard, Map},
+    lock::{Guard, MAX_KEY},
+    os::{self, Claim, Map, Watcher},
     queue::{Queue, Signal},
 };
 use std::{
@@ -47,20 +48,31 @@ pub struct Topic {
     pub(crate) locks: OwnFile,
     /// This process, as an owner.
     pub(crate) me: u32,
+    key: u32,
+    pub(crate) watcher: Watcher,
     pub(crate) maps: Mutex<Vec<(u64, Arc<Map>)>>,
     pub(crate) bells: Mutex<Vec<Bell>>,
+    /// A sweep's working memory: for each record, whether its message waits.
+    pub(crate) is_waiting: Mutex<Vec<bool>>,
     next_sweep: AtomicU64,
 }
 
-#[allow(unsafe_code)]
 fn start_anew(name: &Name, file: &File) -> io::Result<Tables> {
     bell::remove_all(name);
     file.set_len(0)?;
     os::reserve(file, layout::FIXED_BYTES)?;
     let tables = Tables::map(file, true)?;
-    // SAFETY: it has no members, and the gate keeps others out.
-    unsafe { tables.initialize() };
+    tables.initialize();
     Ok(tables)
+}
+
+/// Under the gate.
+fn new_key(locks: &File, control: &Control) -> io::Result<u32> {
+    let keys = std::iter::repeat_with(|| (control.new_id() % u64::from(MAX_KEY)) as u32 + 1);
+    let key =
+        keys.take(2 * MAX_MEMBERS).find(|&key| !os::is_claimed(locks, layout::key_alive(key)));
+    let key = key.ok_or(io::ErrorKind::Unsupported)?;
+    os::claim(locks, Claim::Alone, layout::key_alive(key)).map(|()| key)
 }
 
 pub(crate) fn description(file: &File, control: &Control) -> Vec<u8> {
@@ -70,30 +82,46 @@ pub(crate) fn description(file: &File, control: &Control) -> Vec<u8> {
 
 impl Topic {
     /// Creates it if need be.
-    pub fn join(name: &Name) -> Result<Self> {
+    pub fn join(name: &Name, watcher: Watcher) -> Result<Self> {
         let gated = Gated::open(name, true)?;
         Self::enter(
             name,
             gated.ok_or_else(|| file::failure(name, &io::ErrorKind::NotFound.into()))?,
+            watcher,
         )
     }
 
-    pub(crate) fn enter(name: &Name, Gated { file: locks, has_members }: Gated) -> Result<Self> {
+    pub(crate) fn enter(
+        name: &Name,
+        Gated { file: locks, has_members }: Gated,
+        watcher: Watcher,
+    ) -> Result<Self> {
         let open = || {
             let file = OwnFile::open(&file::options(), name.path())?;
             let tables =
-                if has_members { Tables::map(&file, true) } else { start_anew(name, &file) };
-            Ok((tables?, file))
+                if has_members { Tables::map(&file, true) } else { start_anew(name, &file) }?;
+            Ok((new_key(&locks, tables.control())?, tables, file))
         };
-        let (tables, file) = open().map_err(|error| {
+        let (key, tables, file) = open().map_err(|error| {
             if !has_members {
                 let _ = file::remove(name);
             }
             file::failure(name, &error)
         })?;
-        let (maps, bells, next_sweep) = Default::default();
-        let mut own =
-            Self { name: name.clone(), tables, file, locks, me: NOBODY, maps, bells, next_sweep };
+        let (maps, bells, is_waiting, next_sweep) = Default::default();
+        let mut own = Self {
+            name: name.clone(),
+            tables,
+            file,
+            locks,
+            me: NOBODY,
+            key,
+            watcher,
+            maps,
+            bells,
+            is_waiting,
+            next_sweep,
+        };
         own.me = own.become_member()?;
         own.sweep();
         Ok(own)
@@ -153,7 +181,16 @@ impl Topic {
 
     #[inline]
     pub(crate) fn lock(&self) -> Guard<'_> {
-        self.control().mutex.lock()
+        self.control().lock.lock(self.key, |key| self.is_alive(key))
+    }
+
+    /// For upkeep, which must not wait for a process that has been stopped.
+    pub(crate) fn try_lock(&self) -> Option<Guard<'_>> {
+        self.control().lock.try_lock(self.key, |key| self.is_alive(key))
+    }
+
+    fn is_alive(&self, key: u32) -> bool {
+        key == self.key || os::is_claimed(&self.locks, layout::key_alive(key))
     }
 
     pub(crate) fn reserve(&self, bytes: Range<usize>) -> Result {
@@ -214,8 +251,10 @@ impl Topic {
         }
         self.unmap_stale(&mut maps);
         let entry = self.control().segment(token.segment);
-        let map = Map::new(&self.file, entry.bytes(), false, entry.address.load(Relaxed) as usize);
-        let map = Arc::new(map.map_err(|error| Error::io("map a publisher's memory", &error))?);
+        let wanted = entry.address.load(Relaxed) as usize;
+        let map = Map::new(&self.file, entry.bytes(), false, wanted);
+        let map = map.map_err(|error| Error::io("map a publisher's memory", &error))?;
+        let map = Arc::new(if map.start == wanted { map.watched(self.watcher) } else { map });
         maps.push((token.segment, map.clone()));
         Ok(place(&map))
     }
@@ -240,7 +279,7 @@ impl Topic {
         let now = os::coarse_now();
         if now >= self.next_sweep.load(Relaxed) {
             self.next_sweep.store(now + PATIENCE.as_millis() as u64 - 10, Relaxed);
-            self.sweep();
+            self.sweep_unless_busy();
         }
     }
 
@@ -282,5 +321,28 @@ impl Drop for Topic {
         {
             let _ = self.file.set_len(0);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Access;
+
+    /// Both members have one thread's id, as two containers' may.
+    #[test]
+    fn the_lock_stays_with_a_stopped_holder_and_passes_on_from_a_dead_one() {
+        let name = format!("hpvm-test/lock-{}", std::process::id());
+        let name = Name::new(name.as_bytes(), Access::User).unwrap();
+        let [holder, other] = [(); 2].map(|()| Topic::join(&name, |_, _| ()).unwrap());
+        std::mem::forget(holder.lock());
+        assert!(other.try_lock().is_none() && holder.try_lock().is_none());
+        assert!(!other.wait(
+            &other.queue().state.arrival,
+            &mut Deadline::after(Duration::ZERO),
+            || false
+        ));
+        os::claim(&holder.locks, Claim::None, layout::key_alive(holder.key)).unwrap();
+        assert!(other.try_lock().is_some());
     }
 }

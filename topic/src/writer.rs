@@ -45,7 +45,8 @@ impl Writer {
             return Err(Error::new(
                 Cause::Full,
                 format!(
-                    "its publishers have room for {MAX_RECORDS} messages, which is the limit; release some"
+                    "its publishers have room for {MAX_RECORDS} messages in all, which is the limit; release some, \
+                     or lower their allocators' max_messages"
                 ),
             ));
         }

@@ -6,12 +6,17 @@
 #[path = "../src/queue.rs"]
 mod queue;
 
+#[allow(dead_code)]
+#[path = "../src/lock.rs"]
+mod lock;
+
 mod sync {
     pub use loom::sync::atomic::{AtomicU32, fence};
     use loom::sync::{Condvar, Mutex};
     use std::{cell::Cell, sync::atomic::Ordering, time::Duration};
 
     pub const SEAT_WORDS: usize = 1;
+    pub const SPINS: usize = 1;
 
     loom::thread_local! {
         /// How many more stores this thread makes before it is killed.
@@ -247,6 +252,32 @@ fn a_subscriber_that_dies_while_it_grows_the_ring_harms_no_other() {
             dying.join().unwrap();
             publisher.publish(&shared, 2);
             assert_eq!(shared.rest(0), [2]);
+        });
+    }
+}
+
+#[test]
+fn the_lock_has_one_holder_and_passes_on_from_the_dead() {
+    const DEAD: u32 = 9;
+    for starts_with_the_dead in [false, true] {
+        model(move || {
+            drop(sync::FUTEX.0.lock());
+            let shared = Rc::new((lock::Lock::default(), UnsafeCell::new(0)));
+            if starts_with_the_dead {
+                std::mem::forget(shared.0.lock(DEAD, |_| true));
+            }
+            let count = move |key| {
+                let _guard = shared.0.lock(key, |holder| holder != DEAD);
+                // SAFETY: loom checks the access.
+                shared.1.with_mut(|count| unsafe { count.replace(*count + 1) })
+            };
+            let others = [1, 2].map(|key| {
+                thread::spawn({
+                    let count = count.clone();
+                    move || count(key)
+                })
+            });
+            assert_eq!(count(1) + others.map(|other| other.join().unwrap()).iter().sum::<i32>(), 3);
         });
     }
 }

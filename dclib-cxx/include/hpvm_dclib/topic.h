@@ -16,8 +16,8 @@ extern "C" {
 typedef struct hpvm_publisher hpvm_publisher;
 typedef struct hpvm_subscriber hpvm_subscriber;
 
-/* A timeout is in nanoseconds, or this. */
-#define HPVM_FOREVER INT64_C(-1)
+/* A timeout is in nanoseconds, or this. A negative one has passed. */
+#define HPVM_FOREVER INT64_MAX
 
 enum hpvm_domain_kind {
   HPVM_DOMAIN_HOST,
@@ -43,7 +43,7 @@ enum hpvm_allocator_kind {
 
 typedef struct hpvm_allocator {
   uint32_t kind;         /* an hpvm_allocator_kind */
-  uint32_t max_messages; /* unless it is dynamic; zero is size / 256, up to 4096 */
+  uint32_t max_messages; /* unless it is dynamic; zero is size / 256, up to 1024 */
   uint64_t size;
   /* These deal in offsets. They are called one at a time, on any thread, until the endpoint is
      closed, and must not use the topic. `allocate` may give HPVM_NO_ROOM. `resize` may be null; it

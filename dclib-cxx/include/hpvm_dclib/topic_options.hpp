@@ -70,7 +70,7 @@ class Allocator {
     return {HPVM_ALLOCATOR_DYNAMIC, max_size, 0};
   }
 
-  // Takes all its memory when the endpoint opens. Zero messages is size / 256, up to 4096.
+  // Takes all its memory when the endpoint opens. Zero messages is size / 256, up to 1024.
   static Allocator preallocated(std::size_t size, std::uint32_t max_messages = 0) noexcept {
     return {HPVM_ALLOCATOR_STATIC, size, max_messages};
   }

@@ -89,7 +89,9 @@ unsafe extern "C" fn hpvm_dc_use_v2(buf: *mut HpvmBuf, root: Root) -> *mut c_voi
 unsafe fn use_any(buf: *mut HpvmBuf, root: Root) -> *mut c_void {
     // SAFETY: the caller vouches for all but the header.
     let object = guarded(|| unsafe { Landed::at(Address::of(buf)) }?.begin_use(root));
-    object.unwrap_or_else(|error| error::abort("use_on_device", error.message())).pointer()
+    let object = object.unwrap_or_else(|error| error::abort("use_on_device", error.message()));
+    crate::live::note_used_root(object);
+    object.pointer()
 }
 
 #[unsafe(no_mangle)]

@@ -37,7 +37,7 @@ use std::{
 const DEFAULT_DEPTH: u64 = 16;
 /// A fixed allocator's default for its number of messages is its size over this, up to the next.
 const SMALLEST_MESSAGE: usize = 256;
-const DEFAULT_MESSAGES: usize = 4096;
+const DEFAULT_MESSAGES: usize = 1024;
 
 /// Runs after the program's own static destructors.
 #[used]
@@ -103,7 +103,7 @@ fn close<E: Endpoint>(handle: Handle<E>, end: impl FnOnce(&E)) {
 
 #[inline]
 fn deadline(nanoseconds: i64) -> Deadline {
-    Deadline::after(u64::try_from(nanoseconds).map_or(Duration::MAX, Duration::from_nanos))
+    Deadline::after(Duration::from_nanos(u64::try_from(nanoseconds).unwrap_or(0)))
 }
 
 fn invalid(why: impl Into<std::borrow::Cow<'static, str>>) -> Error {

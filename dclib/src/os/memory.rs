@@ -116,3 +116,11 @@ pub fn is_mapped(address: Address) -> bool {
         libc::mincore(Address(address.0 & !(page - 1)).pointer(), 1, &mut 0) == 0
     }
 }
+
+/// Reads memory that may be freed or unmapped, and gives whether it could.
+pub fn peek(from: Address, bytes: &mut [u8]) -> bool {
+    let own = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    let other = libc::iovec { iov_base: from.pointer(), ..own };
+    // SAFETY: it writes only `bytes`, and the kernel checks the other address.
+    unsafe { libc::process_vm_readv(libc::getpid(), &own, 1, &other, 1, 0) == bytes.len() as isize }
+}

@@ -5,6 +5,7 @@ pub mod descriptor;
 pub mod lock;
 pub mod memory;
 pub mod modules;
+pub mod races;
 
 use crate::units::Address;
 

@@ -42,12 +42,12 @@ impl Landed {
 
     /// Whether each of these slots is null or points into the objects.
     #[inline]
-    pub fn check_slots(&self, slots: &[usize]) -> Result {
+    pub fn check_slots(&self, mut slots: impl Iterator<Item = usize>) -> Result {
         let (image, first) = (self.image(), self.start + HEADER_SIZE);
-        let is_stray = |&&slot: &&usize| {
+        let is_stray = |&slot: &usize| {
             let target = Address(image.word(slot));
             target - first > image.objects_end() - HEADER_SIZE && !target.is_null()
         };
-        slots.iter().find(is_stray).map_or(Ok(()), |&slot| Err(self.escaped(Offset(slot))))
+        slots.find(is_stray).map_or(Ok(()), |slot| Err(self.escaped(Offset(slot))))
     }
 }

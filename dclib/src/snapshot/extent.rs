@@ -177,6 +177,9 @@ impl Pass {
                 .ok_or_else(|| self.bad_extent(site, problem));
         }
         if site.is(abi::HPVM_DC_NEW_ARRAY) && room.is_none() {
+            if self.source.has(target) {
+                return Ok(None);
+            }
             // SAFETY: the pointer came from `new[]`, which came from `malloc` in the second case.
             return Ok(unsafe {
                 if site.is(abi::HPVM_DC_COOKIE) {

@@ -5,7 +5,8 @@
 //! copied (`identity`): at once where the target is certain (`follow`), otherwise surest first
 //! (`resolve`, `extent`, `targets`). If some bytes were copied twice, the graph is copied again by a `plan`.
 //! Last, the pointers that led nowhere are told to the user (`report`). All along, `blocks` lists
-//! what a reader needs in order to check the raw pointers. A graph without any goes in `pieces`.
+//! what a reader needs in order to check the raw pointers. A graph without any goes in `pieces`,
+//! and one that lies in a snapshot may be copied as its `source`.
 
 mod blocks;
 mod calls;
@@ -23,6 +24,7 @@ mod regions;
 mod report;
 mod resolve;
 mod ring;
+mod source;
 mod targets;
 
 pub use extent::room_from;
@@ -69,6 +71,7 @@ pub struct Pass {
     /// The arrays that a piece has set aside.
     large: Vec<Task>,
     code_pointers: Vec<Link>,
+    source: source::Source,
     doubts: Vec<(Type, report::Doubt)>,
     /// The largest snapshot that this memory has grown for.
     peak: usize,
@@ -113,7 +116,7 @@ pub fn write(
     pass.out.attach(room);
     let result = root.ty().described().and_then(|described| match described.piece_align {
         Some(align) if root.aliased() == 0 => pass.write_owned(object, root, described, align),
-        _ => pass.write(object, root, root.aliased()),
+        _ => pass.write(object, root, root.aliased(), true),
     });
     let size = pass.out.used();
     if result.is_err() && size > 0 {
@@ -143,7 +146,7 @@ pub fn trace(object: Address, root: Root, order: Order) -> Result<(Buffer, Vec<C
         ..Pass::default()
     });
     pass.out.attach(Buffer::new(1024)?);
-    pass.write(object, root, u64::MAX)?;
+    pass.write(object, root, u64::MAX, false)?;
     let mut parts = Vec::new();
     for Region { from, at, len, origin, .. } in plan::all_regions(&mut pass.identity)? {
         if !at.is_null() && len > 0 && origin != Origin::Overlay {
@@ -195,7 +198,14 @@ impl Pass {
 
     /// `aliased` says which storage to record, as the root's own mask does.
     #[inline(never)]
-    fn write(&mut self, object: Address, root: Root, aliased: u64) -> Result {
+    fn write(
+        &mut self,
+        object: Address,
+        root: Root,
+        aliased: u64,
+        may_copy_source: bool,
+    ) -> Result {
+        self.source = source::Source::of(object, root);
         // The root is copied like the target of a pointer, and may be a base of something larger.
         let link = Link { site: root.ty(), slot: Offset::NULL };
         let mut whole =
@@ -208,6 +218,9 @@ impl Pass {
         let mut at = self.discover(region, root, aliased)?;
         if aliased != 0 {
             at = self.reconcile(region, root, at)?;
+            if may_copy_source && let Some(image) = self.truer_source(object, root) {
+                return self.out.fill_with(|buffer| source::copy(&image, buffer));
+            }
         }
         let has_untracked = aliased != 0 || !self.code_pointers.is_empty();
         let untracked = if has_untracked { self.report_untracked()? } else { 0 };

@@ -484,6 +484,12 @@ impl Output {
         Ok(())
     }
 
+    /// In place of `finish`: `fill` puts a whole snapshot over what has been written.
+    pub fn fill_with(&mut self, fill: impl FnOnce(&mut Buffer) -> Result) -> Result {
+        let result = fill(self.buffer.as_mut().ok_or(Error::OUT_OF_MEMORY)?);
+        self.follow_buffer().and(result)
+    }
+
     #[cold]
     fn sort_unaligned(&mut self) {
         self.unaligned.sort_unstable();

@@ -43,6 +43,7 @@ enum Reason {
     Spare,
     Code,
     Iterator,
+    InSnapshot,
     Hidden(Doubt),
 }
 
@@ -52,6 +53,7 @@ impl Reason {
             Self::Outside | Self::Code | Self::Iterator => 0,
             Self::Dangling => 1,
             Self::Spare => 2,
+            Self::InSnapshot => 5,
             Self::Hidden(Doubt::UnknownType(_)) => 3,
             Self::Hidden(Doubt::Bytes { .. } | Doubt::HookedAddress) => 4,
         }
@@ -62,6 +64,9 @@ impl Reason {
             Self::Outside => "points to memory that is neither on the tracked heap nor in the \
                               snapshot; allocate its target with hpvm_new or hpvm_malloc, link \
                               dclib-new, or state its extent with HPVM_COUNT"
+                .into(),
+            Self::InSnapshot => "points into a snapshot or a message, where the extent of its target is not known; \
+                                 copy that one's root, or take the part from what hpvm::restore gives"
                 .into(),
             Self::Dangling => "points to freed memory; set it to null when its target goes".into(),
             Self::Spare => "points past the elements of a container, into its spare capacity; \
@@ -109,6 +114,7 @@ impl Pass {
             let target = self.pointer(link).target;
             let reason = match (Slot::containing(target), Block::containing(target)) {
                 _ if link.site.is(abi::HPVM_DC_POSITION) => Reason::Iterator,
+                _ if self.source.has(target) => Reason::InSnapshot,
                 (None, _) => Reason::Outside,
                 (_, None) => Reason::Dangling,
                 _ => Reason::Spare,

@@ -265,10 +265,14 @@ impl Pass {
                 && pointer.pointee.is_some_and(|ty| holder.holds(pointer.target, ty) != Holds::That)
         };
         let own_end = holder.filter(is_neighbour).and_then(|_| near().find(is_own_end));
-        Ok(own_end
-            .or(holder)
-            .or_else(|| near().find(|region| end_is_final && pointer.ends(region)))
-            .copied())
+        let last_end =
+            || near().find(|region| holder.is_none() && end_is_final && pointer.ends(region));
+        // An iterator cannot lead to a neighbour.
+        let is_position = pointer.link.site.is(abi::HPVM_DC_POSITION);
+        Ok(match own_end.or_else(last_end) {
+            Some(&end) if is_position || self.source.allows_end(pointer.target)? => Some(end),
+            _ => holder.copied(),
+        })
     }
 
     /// Points the slot into `place`, which may not have been copied as the type pointed to.

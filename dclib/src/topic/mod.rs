@@ -18,13 +18,20 @@ pub mod subscriber;
 use crate::{
     device::{Api, Queue, transfer::Accepted},
     error::{Code, Error, Result},
-    os::lock::{Lock, survive_forks},
+    live,
+    os::{
+        lock::{Lock, survive_forks},
+        races,
+    },
     schema::Root,
     units::Address,
 };
 use hpvm_format::schema::{Description, TypeId, check_same};
 use hpvm_topic::{Cause, Name, Topic, Type};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::{
+    ops::{Deref, DerefMut, Range},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+};
 
 /// Where an endpoint wants its messages.
 #[derive(Clone)]
@@ -47,8 +54,40 @@ static OPEN: Lock<Vec<(Name, Weak<Shared>)>> = Lock::new(Vec::new());
 
 survive_forks!(OPEN);
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// A lock that ThreadSanitizer knows of.
+struct Locked<'a, T>(MutexGuard<'a, T>);
+
+#[inline]
+fn locked<T>(mutex: &Mutex<T>) -> Locked<'_, T> {
+    let guard = mutex.lock().unwrap_or_else(PoisonError::into_inner);
+    races::meet();
+    Locked(guard)
+}
+
+impl<T> Deref for Locked<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Locked<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.0
+    }
+}
+
+impl<T> Drop for Locked<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        races::meet();
+    }
+}
+
+fn watch_segment(addresses: Range<usize>, is_mapped: bool) {
+    let note = if is_mapped { live::add } else { live::remove };
+    note(Address(addresses.start), addresses.len());
 }
 
 impl DomainId {
@@ -82,8 +121,10 @@ impl Shared {
         if let Some(known) = OPEN.with(|all| find(all)) {
             return Ok(known);
         }
-        let new =
-            Arc::new(Self { topic: Arc::new(Topic::join(name)?), copies: Default::default() });
+        let new = Arc::new(Self {
+            topic: Arc::new(Topic::join(name, watch_segment)?),
+            copies: Default::default(),
+        });
         Ok(OPEN.with(|all| {
             all.retain(|(_, own)| own.strong_count() > 0);
             find(all).unwrap_or_else(|| {
@@ -115,8 +156,15 @@ fn with_type<T>(root: Root, register: impl FnOnce(Type) -> hpvm_topic::Result<T>
     let description = &root.ty().described()?.bytes;
     register(Type { fingerprint: root.fingerprint(), description }).or_else(|error| {
         if let Cause::WrongType(stored) = &error.cause {
-            let stored = Description::decode(stored)?.schema;
-            check_same((&stored, TypeId::ROOT), root.ty().in_schema()?)?;
+            let (stored, own) = (Description::decode(stored)?.schema, root.ty().in_schema()?);
+            let (theirs, ours) = (stored.name(TypeId::ROOT), own.0.name(own.1));
+            if theirs != ours {
+                let why = format!("wrong type: it holds `{theirs}`, not this program's `{ours}`; use that type, or another topic");
+                return Err(Error::new(Code::WrongType, why));
+            }
+            check_same((&stored, TypeId::ROOT), own).map_err(|refusal| {
+                Error::from(refusal).about("its other endpoints' snapshots differ")
+            })?;
         }
         Err(error.into())
     })

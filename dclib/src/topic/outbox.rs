@@ -2,14 +2,14 @@
 #![allow(unsafe_code)]
 
 use super::{
-    pool::{Allocator, Chunk, Pool, UNIT},
+    pool::{Allocator, Chunk, MAX_ALIGN, Pool, UNIT},
     prototype::Prototype,
 };
 use crate::{
     buffer::{Buffer, Lender},
     device::transfer::DeviceSnapshot,
     error::{Code, Error, Result},
-    live,
+    os::races,
     relocate::Landed,
     schema::Root,
     snapshot::{self, Untracked},
@@ -60,6 +60,8 @@ pub struct Outbox {
     last_size: usize,
     /// The largest of the recent sizes.
     usual_size: usize,
+    /// The largest that a message has needed.
+    align: usize,
 }
 
 /// A snapshot that is being written, and can ask for more room.
@@ -75,19 +77,27 @@ impl Memory {
     fn lend(&self) -> Result {
         if !self.has_lent.load(Relaxed) {
             self.segment.open_for_loans()?;
-            live::add(Address(self.segment.pinned().start), self.segment.pinned().len());
+
             self.has_lent.store(true, Relaxed);
         }
         Ok(())
     }
 }
 
-impl Drop for Memory {
-    fn drop(&mut self) {
-        if *self.has_lent.get_mut() {
-            live::remove(Address(self.segment.pinned().start), self.segment.pinned().len());
-        }
-    }
+/// `least` and `extra`, then less and less of the extra. Taking the first that fits leaves few further steps.
+fn lengths(least: usize, extra: usize) -> impl Iterator<Item = usize> {
+    let extras =
+        std::iter::successors(Some(extra), |&extra| (extra > 0).then_some(extra / 2 / UNIT * UNIT));
+    extras.map(move |extra| least + extra)
+}
+
+/// The first success, or else the last failure.
+fn first_fit<T>(
+    mut lens: impl Iterator<Item = usize>,
+    mut take: impl FnMut(usize) -> Result<T>,
+) -> Result<T> {
+    let first = take(lens.next().unwrap_or(LEAST));
+    lens.fold(first, |taken, len| taken.or_else(|_| take(len)))
 }
 
 impl Block {
@@ -133,6 +143,7 @@ impl Outbox {
             prototype: None,
             last_size: LEAST,
             usual_size: LEAST,
+            align: UNIT,
         };
         while own.writer.record_count() < messages {
             own.add_records(messages - own.writer.record_count())?;
@@ -187,6 +198,7 @@ impl Outbox {
                 self.free_unless_held(block);
             }
         }
+        races::meet();
     }
 
     /// How many messages wait, are held or are lent.
@@ -252,12 +264,16 @@ impl Outbox {
         }
     }
 
+    fn draft_block(&mut self, lens: impl Iterator<Item = usize>) -> Result<Block> {
+        first_fit(lens, |len| self.block(self.align, len, self.align))
+    }
+
     /// The size is not known until the end, so it starts with room for a little more than usual.
     pub fn write(&mut self, object: Address, root: Root, untracked: Untracked) -> Result<Block> {
         self.reclaim(RECHECKED);
-        let mut block = (self.block(UNIT, self.usual_size / 8 * 9, UNIT))
-            .or_else(|_| self.block(UNIT, self.last_size, UNIT))
-            .or_else(|_| self.block(UNIT, LEAST, UNIT))?;
+        self.align = self.align.max(root.align());
+        let mut block =
+            self.draft_block([self.usual_size / 8 * 9, self.last_size, LEAST].into_iter())?;
         loop {
             let mut lacked = 0;
             let written = self.filled(block, |outbox, block| {
@@ -267,7 +283,7 @@ impl Outbox {
             match written {
                 // Its own draft may have been all that was in the way.
                 Err(error) if error.code() == Code::PoolFull && lacked > 0 => {
-                    block = self.block(UNIT, lacked, UNIT)?
+                    block = self.draft_block(lengths(lacked, lacked))?
                 }
                 written => return written,
             }
@@ -320,9 +336,9 @@ impl Outbox {
 
 impl Draft<'_> {
     fn write(&mut self, object: Address, root: Root, untracked: Untracked) -> Result {
-        // SAFETY: the block has `UNIT` bytes before these, and the draft outlives the buffer.
-        let mut buffer =
-            Some(unsafe { Buffer::lent(self.block.writable(), self.block.capacity(), self) });
+        let (room, align) = ((self.block.writable(), self.block.capacity()), self.block.skip);
+        // SAFETY: the block has `align` bytes before these, and the draft outlives the buffer.
+        let mut buffer = Some(unsafe { Buffer::lent(room, align, self) });
         let written = snapshot::write(&mut buffer, object, root, untracked);
         drop(buffer);
         written.map_err(|error| self.failure.take().unwrap_or(error))?;
@@ -339,18 +355,15 @@ impl Draft<'_> {
 
     fn grow_in_place(&mut self, needed: usize) -> bool {
         let Block { chunk, skip, .. } = &mut *self.block;
-        let (len, least) = (chunk.len, *skip + needed);
-        let extras = std::iter::successors(Some(len), |extra| Some(extra / 2));
-        let mut lens =
-            extras.map(|extra| len + extra).take_while(|&len| len > least).chain([least]);
-        lens.any(|len| self.outbox.pool.resize(chunk, len))
+        let least = *skip + needed;
+        lengths(least, (2 * chunk.len).saturating_sub(least))
+            .any(|len| self.outbox.pool.resize(chunk, len))
     }
 
     fn move_to_larger(&mut self, used: usize, needed: usize, align: usize) -> Result {
         let (outbox, capacity) = (&mut *self.outbox, self.block.capacity());
-        let chunk = (outbox.chunk(align + needed.max(2 * capacity), align))
-            .or_else(|_| outbox.chunk(align + needed.max(capacity / 8 * 9), align))
-            .or_else(|_| outbox.chunk(align + needed, align))?;
+        let extra = if needed > capacity { (2 * capacity).saturating_sub(needed) } else { 0 };
+        let chunk = first_fit(lengths(align + needed, extra), |len| outbox.chunk(len, align))?;
         let from = self.block.writable();
         let old = std::mem::replace(&mut self.block.chunk, chunk);
         self.block.skip = align;
@@ -365,13 +378,16 @@ impl Draft<'_> {
 
 impl Lender for Draft<'_> {
     fn lend_more(&mut self, used: usize, needed: usize, align: usize) -> Option<(Address, usize)> {
+        if align <= MAX_ALIGN {
+            self.outbox.align = self.outbox.align.max(align);
+        }
         let stays = align == self.block.skip
             && (self.grow_in_place(needed) || {
                 self.outbox.free_all_that_can_be();
                 self.grow_in_place(needed)
             });
         if !stays && let Err(error) = self.move_to_larger(used, needed, align) {
-            *self.lacked = if needed > self.block.capacity() { needed } else { 0 };
+            *self.lacked = needed;
             self.failure = Some(error);
             return None;
         }

@@ -11,6 +11,9 @@ pub const UNIT: usize = 64;
 /// That the start of every kind of segment has.
 pub const MAX_ALIGN: usize = 4096;
 const FIRST_SEGMENT: usize = 256 << 10;
+/// A pool moves to a smaller segment after so many blocks that all left most of its own empty.
+const IDLE_BLOCKS: usize = 512;
+const IDLE_SHARE: usize = 8;
 
 /// The user's own allocator.
 pub trait Placer: Send {
@@ -51,6 +54,10 @@ pub struct Pool<S> {
     make: Make<S>,
     /// The newest is last. Each other goes when it has drained.
     parts: Vec<Part<S>>,
+    /// Of all its blocks.
+    bytes: usize,
+    /// For how many blocks it has been mostly empty, and the most bytes that it has had meanwhile.
+    idle: (usize, usize),
 }
 
 impl Allocator {
@@ -77,7 +84,8 @@ impl<S> Pool<S> {
         allocator: Allocator,
         make: impl Fn(usize) -> Result<S> + Send + 'static,
     ) -> Result<Self> {
-        let mut own = Self { allocator, make: Box::new(make), parts: Vec::new() };
+        let mut own =
+            Self { allocator, make: Box::new(make), parts: Vec::new(), bytes: 0, idle: (0, 0) };
         if own.allocator.is_fixed {
             own.add(own.allocator.size)?;
         }
@@ -100,6 +108,27 @@ impl<S> Pool<S> {
         self.allocator.placer = None;
     }
 
+    fn shrink_if_idle(&mut self, len: usize) {
+        let (newest, peak) =
+            (self.parts.last().map_or(0, |part| part.len), self.idle.1.max(self.bytes + len));
+        let smaller = (peak * IDLE_SHARE / 2).max(FIRST_SEGMENT).next_multiple_of(GRANULE);
+        let is_idle = !self.allocator.is_fixed && 2 * smaller <= newest;
+        self.idle = if is_idle { (self.idle.0 + 1, peak) } else { (0, 0) };
+        if self.idle.0 == IDLE_BLOCKS {
+            self.idle = (0, 0);
+            self.parts.retain(|part| part.taken > 0);
+            if self.in_use() + smaller <= self.allocator.size {
+                // Without it, the next block that finds no room makes one.
+                let _ = self.add(smaller);
+            }
+        }
+    }
+
+    /// The bytes of the segments that have blocks.
+    fn in_use(&self) -> usize {
+        self.parts.iter().filter(|part| part.taken > 0).map(|part| part.len).sum()
+    }
+
     /// `None` if it has no room as it is.
     pub fn try_allocate(&mut self, len: usize, align: usize) -> Result<Option<Chunk<S>>> {
         if align > MAX_ALIGN {
@@ -109,6 +138,7 @@ impl<S> Pool<S> {
             return Err(Error::new(Code::Misaligned, why));
         }
         let (len, align) = (len.next_multiple_of(UNIT), align.max(UNIT));
+        self.shrink_if_idle(len);
         for part in self.parts.iter_mut().rev().filter(|part| len <= part.len) {
             let placed = match &mut self.allocator.placer {
                 Some(placer) => placer.allocate(len, align),
@@ -120,6 +150,7 @@ impl<S> Pool<S> {
                 return Err(misplaced(bytes, align));
             }
             part.taken += 1;
+            self.bytes += len;
             return Ok(Some(Chunk { memory: part.memory.clone(), offset, len }));
         }
         Ok(None)
@@ -132,8 +163,7 @@ impl<S> Pool<S> {
         }
         let (least, newest) =
             (len.next_multiple_of(UNIT), self.parts.last().map_or(0, |part| part.len));
-        let in_use: usize =
-            self.parts.iter().filter(|part| part.taken > 0).map(|part| part.len).sum();
+        let in_use = self.in_use();
         if self.allocator.is_fixed || in_use + least > self.allocator.size {
             return Err(self.refusal(least));
         }
@@ -187,7 +217,10 @@ impl<S> Pool<S> {
             (false, true) => free.give(old_end..end),
             _ => {}
         }
-        chunk.len = if is_done { len } else { chunk.len };
+        if is_done {
+            self.bytes = self.bytes - chunk.len + len;
+            chunk.len = len;
+        }
         is_done
     }
 
@@ -199,6 +232,7 @@ impl<S> Pool<S> {
         let part = &mut self.parts[index];
         part.free.give(chunk.offset..chunk.offset + chunk.len);
         part.taken -= 1;
+        self.bytes -= chunk.len;
         if part.taken == 0 && index + 1 < self.parts.len() {
             self.parts.remove(index);
         }

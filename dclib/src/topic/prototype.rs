@@ -45,7 +45,7 @@ impl Prototype {
         // SAFETY: the caller's promise.
         unsafe {
             let landed = Landed::at(start)?;
-            landed.check_slots(&self.slots)?;
+            landed.check_slots(self.slots.iter().copied())?;
             landed.check_no_new_pointer()
         }
     }

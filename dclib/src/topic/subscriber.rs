@@ -13,6 +13,7 @@ use crate::{
     buffer::Buffer,
     device::transfer::{Accepted, Allocation, DeviceSnapshot},
     error::{Code, Error, Result},
+    os::races,
     schema::Root,
     units::Address,
 };
@@ -213,6 +214,7 @@ impl Message {
 impl Drop for Message {
     #[inline]
     fn drop(&mut self) {
+        races::meet();
         if let Hold::InPlace(token, _) = self.hold {
             self.subscriber.reader.release(token);
             // The other owner is the user's handle.
