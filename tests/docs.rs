@@ -53,7 +53,10 @@ fn check(language: &str, example: &str) {
             quietly(hetero_dc().arg(build.write("example.cu", example)).arg("--").args(flags));
             let mut nvcc = Command::new(cuda("bin/nvcc"));
             nvcc.args(flags).args(["example.deepcopy.cu", "-forward-unknown-to-host-compiler"]);
-            quietly(nvcc.args(&build.libraries));
+            let for_shell = |flag: &String| {
+                if flag.starts_with("-Wl,") { flag.replace(' ', "\\ ") } else { flag.clone() }
+            };
+            quietly(nvcc.args(build.libraries.iter().map(for_shell)));
         }
         _ => {
             let mut clang = Command::new("clang-22");
