@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cereal/archives/binary.hpp>
 #include <cereal/types/string.hpp>
 #include <cereal/types/vector.hpp>
@@ -26,8 +27,8 @@ void serialize(Archive& archive, Record& record) {
 namespace {
 
 using Words = std::vector<std::uint64_t>;
-constexpr int rounds = 5;
-constexpr int batches = 20;
+constexpr int rounds = 21;
+constexpr int batches = 10;
 constexpr std::uint64_t trips = 2000;
 constexpr int large_trips = 40;
 
@@ -226,18 +227,24 @@ double by_socket(const Records& records, bool reuses) {
   return result;
 }
 
+// The distance between the two processors decides a round's time, so the best would be luck.
+double median(std::vector<double> all) {
+  std::sort(all.begin(), all.end());
+  return all[all.size() / 2];
+}
+
 void compare_hand_overs(const char* peer) {
   std::printf("\n%-28s %9s %9s %7s %9s\n", "a borrowed message, ns", "dclib", "iceoryx2", "ratio",
               "sleeping");
   for (const std::size_t bytes : {64, 4 << 10, 256 << 10, 16 << 20}) {
-    Best own;
-    Best other;
+    std::vector<double> own;
+    std::vector<double> other;
     for (int round = 0; round < rounds; ++round) {
-      own.add(hand_over(bytes, std::chrono::seconds(0)));
-      other.add(peers_hand_over(peer, bytes));
+      own.push_back(hand_over(bytes, std::chrono::seconds(0)));
+      other.push_back(peers_hand_over(peer, bytes));
     }
-    std::printf("%-28zu %9.0f %9.0f %7.2f %9.0f\n", bytes, own.milliseconds(), other.milliseconds(),
-                own.milliseconds() / other.milliseconds(), hand_over(bytes, {}));
+    std::printf("%-28zu %9.0f %9.0f %7.2f %9.0f\n", bytes, median(own), median(other),
+                median(own) / median(other), hand_over(bytes, {}));
     std::fflush(stdout);
   }
 }
@@ -246,7 +253,7 @@ void compare_large(const char* title, const Records& records) {
   Best own;
   Best reusing;
   Best fresh;
-  for (int round = 0; round < 2 * rounds; ++round) {
+  for (int round = 0; round < rounds / 2; ++round) {
     own.add(by_topic(records));
     reusing.add(by_socket(records, true));
     fresh.add(by_socket(records, false));

@@ -280,6 +280,14 @@ impl Queue<'_> {
         !self.records[record as usize].holders.is_empty()
     }
 
+    /// `None` if no message waits, or else a guess at it that is good only for prefetching. The row is read
+    /// either way, so that a new one's cache miss overlaps the head's.
+    #[inline]
+    pub fn glance(&self, seat: usize) -> Option<Token> {
+        let (head, cursor) = (self.head(), self.seats[seat].cursor.load(Relaxed));
+        Some(self.token(cursor)).filter(|_| cursor != head)
+    }
+
     /// Holds the oldest message that waits. One thread at a time pins and advances for a seat.
     #[inline]
     pub fn pin(&self, seat: usize) -> Result<Option<Pinned>, Overtaken> {
@@ -289,6 +297,7 @@ impl Queue<'_> {
             return Ok(None);
         }
         let token = self.token(sequence);
+
         let is_new = token.is_shared() && self.records[token.record as usize].holders.insert(seat);
         fence(SeqCst);
         if self.still_waits(seat, sequence) {

@@ -56,6 +56,12 @@ impl Reader {
         self.seat
     }
 
+    /// See `Queue::glance`. It is `None` only if `pin` would have nothing to do.
+    #[inline]
+    pub fn glance(&self) -> Option<Token> {
+        self.topic.queue().glance(self.seat).or_else(|| self.bell.get().map(|_| Token::default()))
+    }
+
     /// Holds the oldest message that waits.
     #[inline]
     pub fn pin(&self) -> Option<Pinned> {

@@ -22,6 +22,18 @@ pub fn prefetch(address: Address) {
     let _ = address;
 }
 
+/// Like `prefetch`, and takes the line out of other processors' caches.
+#[inline(always)]
+pub fn prefetch_to_write(address: Address) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and a processor that lacks this one ignores it.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address.0, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// Copies to memory that is not in the cache, and on x86-64 without reading it first.
 ///
 /// # Safety

@@ -26,7 +26,10 @@ use crate::{
     schema::Root,
     units::Address,
 };
-use hpvm_format::schema::{Description, TypeId, check_same};
+use hpvm_format::{
+    header,
+    schema::{Description, TypeId, check_same},
+};
 use hpvm_topic::{Cause, Name, Topic, Type};
 use std::{
     ops::{Deref, DerefMut, Range},
@@ -83,6 +86,12 @@ impl<T> Drop for Locked<'_, T> {
     fn drop(&mut self) {
         races::meet();
     }
+}
+
+/// The cache lines of a message's root and of what follows it, which are worth fetching ahead.
+#[inline]
+fn first_lines(message: Address) -> impl Iterator<Item = Address> {
+    (0..4).map(move |line| message + (header::SIZE + 64 * line))
 }
 
 fn watch_segment(addresses: Range<usize>, is_mapped: bool) {

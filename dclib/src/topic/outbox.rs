@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::{
+    first_lines,
     pool::{Allocator, Chunk, MAX_ALIGN, Pool, UNIT},
     prototype::Prototype,
 };
@@ -9,7 +10,7 @@ use crate::{
     buffer::{Buffer, Lender},
     device::transfer::DeviceSnapshot,
     error::{Code, Error, Result},
-    os::races,
+    os::{prefetch_to_write, races},
     relocate::Landed,
     schema::Root,
     snapshot::{self, Untracked},
@@ -318,7 +319,10 @@ impl Outbox {
     #[inline]
     pub fn lend(&mut self) -> Result<Block> {
         self.reclaim(RECHECKED);
-        self.ready.pop().map_or_else(|| self.copy_prototype(), Ok)
+        let block = self.ready.pop().map_or_else(|| self.copy_prototype(), Ok)?;
+        // Its last readers still have these in their caches, which publishing would wait for.
+        first_lines(block.pinned()).for_each(prefetch_to_write);
+        Ok(block)
     }
 
     fn copy_prototype(&mut self) -> Result<Block> {

@@ -4,7 +4,7 @@
 use super::{
     Domain, DomainId, Shared,
     copies::Slots,
-    locked,
+    first_lines, locked,
     pool::Allocator,
     store::{Replica, Store},
     with_type,
@@ -13,7 +13,7 @@ use crate::{
     buffer::Buffer,
     device::transfer::{Accepted, Allocation, DeviceSnapshot},
     error::{Code, Error, Result},
-    os::races,
+    os::{prefetch, races},
     schema::Root,
     units::Address,
 };
@@ -104,7 +104,11 @@ impl Subscriber {
 
     #[inline]
     fn try_take(&self) -> Result<Option<(u64, Hold)>> {
+        let Some(next) = self.reader.glance() else { return Ok(None) };
         let mut place = locked(&self.place);
+        if next.segment == place.segment {
+            first_lines(Address(place.start) + next.offset as usize).for_each(prefetch);
+        }
         while let Some(pinned) = self.reader.pin() {
             let held = self.hold(pinned, &mut place);
             // One that has only found no room stays in the queue, for when the user has made some.
