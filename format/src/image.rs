@@ -241,6 +241,18 @@ impl<'a> Image<'a> {
         pairs(&self.bytes[self.parts.blocks.clone()]).iter().map(pair).map(Block::from_words)
     }
 
+    /// The block, not an overlay, that has the byte at `offset`.
+    pub fn block_around(&self, offset: usize) -> Option<Block> {
+        let all = pairs(&self.bytes[self.parts.blocks.clone()]);
+
+        let count = all.partition_point(|words| {
+            Block::from_words(pair(words))
+                .is_some_and(|block| block.origin != Origin::Overlay && block.at <= offset)
+        });
+        Block::from_words(pair(all[..count].last()?))
+            .filter(|block| offset.wrapping_sub(block.at) < block.len)
+    }
+
     pub fn marks(&self) -> impl ExactSizeIterator<Item = Mark> + use<'a> {
         words(&self.bytes[self.parts.marks.clone()])
             .map(|word| Mark { slot: (word >> 1) as usize, is_end: word & 1 != 0 })

@@ -25,6 +25,11 @@ struct Book {
   std::vector<std::string> lines;
 };
 
+struct Titled {
+  std::vector<Page> pages;
+  const char* title;
+};
+
 namespace {
 
 constexpr std::size_t mebibyte = 1 << 20;
@@ -99,6 +104,27 @@ void a_dynamic_one_grows_while_its_messages_are_held() {
     send(publisher, number);
   }
   CHECK(publisher.stats().shared_bytes < mebibyte);
+}
+
+void a_dynamic_one_shrinks_under_loans_too() {
+  auto publisher = ok(Publisher<Note>::open("lent"));
+  send(publisher, 0, mebibyte);
+  for (int round = 0; round < 1000; ++round) {
+    ok(publisher.publish(ok(publisher.borrow())));
+  }
+  CHECK(publisher.stats().shared_bytes < mebibyte);
+}
+
+// A loan's header stays in the gap before the next message.
+void a_freed_message_is_not_taken_for_the_one_after_it() {
+  auto publisher = ok(Publisher<Titled>::open("gaps"));
+  auto subscriber = ok(Subscriber<Titled>::open("gaps"));
+  const Titled own{std::vector<Page>(2), "title"};
+  ok(publisher.set_prototype(&own));
+  ok(publisher.borrow());
+  ok(publisher.publish(&own));
+  ok(publisher.publish(ok(subscriber.take(now)).get()));
+  CHECK(std::string(ok(subscriber.take(now))->title) == "title");
 }
 
 void upkeep_takes_nothing_while_a_closed_publishers_message_is_held() {
@@ -235,6 +261,8 @@ int main() {
   a_full_pool_is_an_error_until_a_message_is_released();
   a_dynamic_one_grows_while_its_messages_are_held();
   a_message_is_the_snapshot_however_it_has_grown();
+  a_dynamic_one_shrinks_under_loans_too();
+  a_freed_message_is_not_taken_for_the_one_after_it();
   upkeep_takes_nothing_while_a_closed_publishers_message_is_held();
   an_aligned_message_needs_room_only_once();
   locking_all_memory_does_not_fill_the_tables();

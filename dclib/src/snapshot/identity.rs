@@ -52,6 +52,9 @@ pub struct Identity {
     /// Loose regions and overlays by start, length and type. The indexes may miss a region among
     /// overlapping ones; this cannot, so a cycle always ends.
     pub exact: FxHashMap<(Address, usize, u64, Offset), Offset>,
+    /// By the start of each block that a stretch has been copied of: whether no count has said how much
+    /// of it is in use.
+    pub is_only_viewed: FxHashMap<Address, bool>,
     pub waiting: Waiting,
     /// Some bytes have been copied twice.
     pub overlapped: bool,
@@ -79,6 +82,7 @@ impl Identity {
         self.loose.clear();
         self.overlays.clear();
         self.exact.clear();
+        self.is_only_viewed.clear();
         let waiting = &mut self.waiting;
         waiting.counted.clear();
         waiting.joined.clear();

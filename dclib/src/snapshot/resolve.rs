@@ -119,8 +119,10 @@ impl Pass {
         while let Some(link) = self.identity.waiting.to_elsewhere.pop() {
             let pointer = self.pointer(link);
             match self.element_at(&pointer)? {
-                Some(at) => self.out.store(link.slot, at.0),
-                None => return self.settle(pointer),
+                Some(at) if !self.source.has_end_at(pointer.target)? => {
+                    self.out.store(link.slot, at.0)
+                }
+                _ => return self.settle(pointer),
             }
         }
         Ok(())
@@ -150,6 +152,13 @@ impl Pass {
     }
 
     pub(super) fn settle(&mut self, mut pointer: Pointer) -> Result {
+        let site = pointer.link.site;
+        let is_stated = pointer.exact.is_some() || site.is(abi::HPVM_DC_TERMINATED);
+        if !is_stated && !site.is(abi::HPVM_DC_SINGLE) && self.source.has_end_at(pointer.target)? {
+            // Its mark is found by where its slot lies, which takes a record of all storage.
+            self.identity.blind |= self.out.aliased() != u64::MAX;
+            return self.identity.waiting.homeless.try_push(pointer.link);
+        }
         let mut place = self.place_of(&pointer, false)?;
         if self.may_refine(&pointer, place)?
             && let Some(refined) = self.refine(pointer)?
@@ -157,9 +166,13 @@ impl Pass {
             pointer = refined;
             place = self.place_of(&pointer, false)?;
         }
-        if place.is_none() && !self.identity.planned && !pointer.link.site.is(abi::HPVM_DC_POSITION)
-        {
+        if place.is_none() && !self.identity.planned && !site.is(abi::HPVM_DC_POSITION) {
             place = self.copy_target(&pointer)?;
+        }
+        if is_stated {
+            self.note_stretch(&pointer)?;
+        } else {
+            place = place.filter(|place| self.source.confirms(&pointer, place));
         }
         self.identity.latest = place
             .filter(|own| own.origin == Origin::Owned && own.lead == 0)
@@ -168,6 +181,19 @@ impl Pass {
             Some(place) => self.land(&pointer, place),
             None => self.identity.waiting.homeless.try_push(pointer.link),
         }
+    }
+
+    /// A count says how much of a block is in use, and a view or a string says nothing of the rest.
+    fn note_stretch(&mut self, pointer: &Pointer) -> Result {
+        let Some(block) =
+            Block::containing(pointer.target).filter(|block| pointer.len() < block.size)
+        else {
+            return Ok(());
+        };
+        let is_window = pointer.link.site.is(abi::HPVM_DC_VIEW | abi::HPVM_DC_TERMINATED);
+        self.identity.is_only_viewed.try_reserve(1)?;
+        *self.identity.is_only_viewed.entry(block.start).or_insert(true) &= is_window;
+        Ok(())
     }
 
     /// Refining reads the target, which must not be a container's end or spare capacity.
@@ -186,7 +212,9 @@ impl Pass {
         }
         Ok(match (place, contents) {
             (Some(place), _) => {
-                place.origin == Origin::Guess || place.holds(pointer.target, ty) == Holds::Bytes
+                place.origin == Origin::Guess
+                    || place.holds(pointer.target, ty) == Holds::Bytes
+                    || (place.origin == Origin::Loose && site.is(abi::HPVM_DC_TERMINATED))
             }
             (None, Some(Contents::Objects(tag))) => self.type_with_tag(pointer, tag).is_none(),
             (None, _) if site.is(abi::HPVM_DC_SINGLE) => true,
@@ -209,9 +237,15 @@ impl Pass {
         let overlays = self.identity.overlays.all().len();
         let mut homeless = std::mem::take(&mut self.identity.waiting.homeless);
         let mut kept = 0;
+        self.source.forget_slots();
         for index in 0..homeless.len() {
             let pointer = self.pointer(homeless[index]);
-            match self.place_of(&pointer, true)? {
+            let place = if self.source.has_end_at(pointer.target)? {
+                self.place_by_mark(&pointer)?
+            } else {
+                self.place_of(&pointer, true)?.filter(|place| self.source.confirms(&pointer, place))
+            };
+            match place {
                 Some(place) => self.land(&pointer, place)?,
                 None => {
                     homeless[kept] = pointer.link;
@@ -241,7 +275,7 @@ impl Pass {
             }
         }
         // A pointer to a root that is one element of an array on the heap may index the others.
-        let is_too_little = |region: &Region| {
+        let is_one_of_many = |region: &Region| {
             let is_root = region.origin == Origin::Loose
                 && !region.is_array
                 && !identity.planned
@@ -250,6 +284,16 @@ impl Pass {
                 && block.zip(region.ty).is_some_and(|(block, ty)| {
                     pointer.pointee == Some(ty) && is_array_of(block, ty)
                 })
+        };
+        let wants_all = pointer.exact.is_none()
+            && !pointer.link.site.is(abi::HPVM_DC_TERMINATED)
+            && !identity.planned
+            && block.is_some_and(|block| {
+                brings_all(block, pointer.target)
+                    && identity.is_only_viewed.get(&block.start) == Some(&true)
+            });
+        let is_too_little = |region: &Region| {
+            is_one_of_many(region) || (wants_all && region.origin == Origin::Loose)
         };
         let (owned, loose) = (identity.owned.sorted()?, identity.loose.sorted()?);
         let near = || owned.near(pointer.target).chain(loose.near(pointer.target));
@@ -265,14 +309,10 @@ impl Pass {
                 && pointer.pointee.is_some_and(|ty| holder.holds(pointer.target, ty) != Holds::That)
         };
         let own_end = holder.filter(is_neighbour).and_then(|_| near().find(is_own_end));
-        let last_end =
-            || near().find(|region| holder.is_none() && end_is_final && pointer.ends(region));
-        // An iterator cannot lead to a neighbour.
-        let is_position = pointer.link.site.is(abi::HPVM_DC_POSITION);
-        Ok(match own_end.or_else(last_end) {
-            Some(&end) if is_position || self.source.allows_end(pointer.target)? => Some(end),
-            _ => holder.copied(),
-        })
+        Ok(own_end
+            .or(holder)
+            .or_else(|| near().find(|region| end_is_final && pointer.ends(region)))
+            .copied())
     }
 
     /// Points the slot into `place`, which may not have been copied as the type pointed to.
@@ -375,6 +415,14 @@ impl Pass {
 
 fn exact_key(region: Region, within: Offset) -> (Address, usize, u64, Offset) {
     (region.from, region.len, region.ty.map_or(0, |ty| ty.raw().fingerprint), within)
+}
+
+/// Whether a raw pointer to `target` stands for all of an array.
+fn brings_all(block: Block, target: Address) -> bool {
+    match block.contents {
+        Contents::Untyped { .. } => target == block.start,
+        contents => matches!(contents, Contents::New { is_array: true, .. }),
+    }
 }
 
 /// Whether `block` is, or may be taken for, several objects of type `ty`.

@@ -4,30 +4,35 @@
 //! from the start of the next, and the word before an array is no allocator's.
 #![allow(unsafe_code)]
 
-use super::Pass;
+use super::{Pass, regions::Region, resolve::Pointer};
 use crate::{
+    abi,
     buffer::Buffer,
     error::{Result, TryGrow},
     live,
     os::memory,
     relocate::Landed,
     schema::Root,
-    units::Address,
+    units::{Address, Offset},
 };
 use hpvm_format::{
     header::{self, Header},
     image::Image,
 };
 
-/// Of a snapshot that does not start its live range.
+/// Of a snapshot that does not fill its live range.
 const STEP: usize = 64;
 
 /// The last snapshot that a pass has found a part of its graph in.
 #[derive(Default)]
 pub struct Source {
+    /// The pass's object, and its type's fingerprint.
+    root: (Address, u64),
     image: Option<Image<'static>>,
-    /// The sorted offsets that pointers lead to as ends, each with whether a block starts there.
-    ends: Option<Vec<(usize, bool)>>,
+    /// Sorted: the offsets that its ends point to.
+    ends: Option<Vec<usize>>,
+    /// Sorted: where those ends' own slots have been copied to.
+    end_slots: Option<Vec<Offset>>,
 }
 
 /// The snapshot that is in use at `start`, if it has `address` in it.
@@ -41,14 +46,14 @@ unsafe fn in_use(start: Address, first: &[u8], address: Address) -> Option<Image
     is_around.then(|| Image::new(unsafe { start.bytes(header.size as usize) }).ok())?
 }
 
-/// Tries each of `starts` that lies in the live range around `address`.
+/// In the live range around `address`: one that fills it, or else the first at one of `starts`. They
+/// descend, since a pool's free room may have the headers of its earlier messages.
 fn live_snapshot(address: Address, starts: impl Iterator<Item = usize>) -> Option<Image<'static>> {
     let (first, len) = live::around(address)?;
-    let later = starts.take_while(|&start| start > first.0).map(Address);
-    [first].into_iter().chain(later).find_map(|start| {
-        // SAFETY: the bytes lie in the range, which the graph keeps alive.
-        unsafe { in_use(start, start.bytes(len - (start - first)), address) }
-    })
+    // SAFETY: the bytes lie in the range, which the graph keeps alive.
+    let at = |start: Address| unsafe { in_use(start, start.bytes(len - (start - first)), address) };
+    let mut starts = starts.take_while(|&start| start >= first.0).map(Address);
+    at(first).filter(|image| image.bytes.len() == len).or_else(|| starts.find_map(at))
 }
 
 fn snapshot_around(address: Address) -> Option<Image<'static>> {
@@ -70,62 +75,111 @@ fn start_of(image: &Image) -> Address {
     Address::of(image.bytes.as_ptr())
 }
 
-fn ends_of(image: &Image) -> Result<Vec<(usize, bool)>> {
-    let mut ends = Vec::new();
-    for mark in image.marks().filter(|mark| mark.is_end) {
-        ends.try_push((image.target(mark.slot), false))?;
-    }
-    ends.sort_unstable();
-    ends.dedup();
-    for block in image.blocks().flatten().take(if ends.is_empty() { 0 } else { usize::MAX }) {
-        if let Ok(index) = ends.binary_search_by_key(&block.at, |&(end, _)| end) {
-            ends[index].1 = true;
-        }
-    }
-    Ok(ends)
-}
-
 impl Source {
     pub fn of(object: Address, root: Root) -> Self {
-        Self { image: snapshot_before(object, root), ends: None }
+        Self {
+            root: (object, root.fingerprint()),
+            image: snapshot_before(object, root),
+            ..Self::default()
+        }
     }
 
-    pub fn has(&mut self, address: Address) -> bool {
+    #[inline]
+    fn around(&mut self, address: Address) -> Option<Image<'static>> {
         let is_around = |image: &Image| address - start_of(image) < image.bytes.len();
-        self.image.as_ref().is_some_and(is_around)
-            || snapshot_around(address)
-                .map(|image| *self = Self { image: Some(image), ends: None })
-                .is_some()
+        if !self.image.as_ref().is_some_and(is_around) {
+            *self =
+                Self { root: self.root, image: Some(snapshot_around(address)?), ..Self::default() };
+        }
+        self.image.clone()
     }
 
-    /// Whether a pointer to where one part of the graph ends may be taken for that end.
-    pub fn allows_end(&mut self, target: Address) -> Result<bool> {
-        let is_inside = self.has(target);
-        let Some(image) = self.image.as_ref().filter(|_| is_inside) else { return Ok(true) };
-        let ends = match &mut self.ends {
-            Some(ends) => ends,
-            none => none.insert(ends_of(image)?),
-        };
-        Ok(ends.binary_search(&(target - start_of(image), false)).is_ok())
+    #[inline]
+    pub fn has(&mut self, address: Address) -> bool {
+        self.around(address).is_some()
+    }
+
+    /// Whether the pass copies all of it.
+    fn is_whole(&self, image: &Image) -> bool {
+        (start_of(image) + image.header.root as usize, image.header.fingerprint) == self.root
+    }
+
+    /// Whether some pointer of a snapshot has `target` as an end, while another may have it as a start.
+    pub fn has_end_at(&mut self, target: Address) -> Result<bool> {
+        let Some(image) = self.around(target) else { return Ok(false) };
+        if self.ends.is_none() {
+            let mut ends = Vec::new();
+            image
+                .marks()
+                .filter(|mark| mark.is_end)
+                .try_for_each(|mark| ends.try_push(image.target(mark.slot)))?;
+            ends.sort_unstable();
+            self.ends = Some(ends);
+        }
+        Ok(self.ends.iter().any(|ends| ends.binary_search(&(target - start_of(&image))).is_ok()))
+    }
+
+    /// More of the graph has been copied.
+    pub fn forget_slots(&mut self) {
+        self.end_slots = None;
+    }
+
+    /// Whether `place` is all that a pointer without a count leads to, as far as a snapshot there shows.
+    pub fn confirms(&mut self, pointer: &Pointer, place: &Region) -> bool {
+        let Some(image) = self.around(pointer.target) else { return true };
+        let (start, is_whole) = (start_of(&image), self.is_whole(&image));
+        let block = image.block_around(pointer.target - start);
+        if pointer.target == place.end() {
+            // What starts there may be a container that only the rest of the snapshot reaches.
+            return pointer.link.site.is(abi::HPVM_DC_POSITION) || (is_whole && block.is_none());
+        }
+        block.is_none_or(|block| {
+            let has_root = (image.header.root as usize).wrapping_sub(block.at) < block.len;
+            (has_root && !is_whole)
+                || (place.from <= start + block.at && start + block.at + block.len <= place.end())
+        })
     }
 }
 
 impl Pass {
-    /// The snapshot whose root is `object`, if its own bytes are a truer copy than this pass has made.
+    /// For a pointer to where its snapshot has an end. That one's mark says which side it is on.
+    pub(super) fn place_by_mark(&mut self, pointer: &Pointer) -> Result<Option<Region>> {
+        let (owned, loose) = (self.identity.owned.sorted()?, self.identity.loose.sorted()?);
+        let near = |address| owned.near(address).chain(loose.near(address));
+        let holder = |address| near(address).find(|region| address < region.end());
+        let Source { image: Some(image), end_slots, .. } = &mut self.source else {
+            return Ok(None);
+        };
+        if end_slots.is_none() {
+            let mut slots = Vec::new();
+            for slot in
+                image.marks().filter(|mark| mark.is_end).map(|mark| start_of(image) + mark.slot)
+            {
+                holder(slot)
+                    .map_or(Ok(()), |region| slots.try_push(region.at + (slot - region.from)))?;
+            }
+            slots.sort_unstable();
+            *end_slots = Some(slots);
+        }
+        let target = pointer.target;
+        let is_end = end_slots.iter().any(|slots| slots.binary_search(&pointer.link.slot).is_ok());
+        let ended = near(target).find(|region| is_end && region.end() == target);
+        // One that has been moved in a view keeps its mark.
+        let holder = holder(target).filter(|region| !is_end || region.from < target);
+        Ok(ended.or_else(|| holder.filter(|region| self.source.confirms(pointer, region))).copied())
+    }
+
+    /// The snapshot whose root is `object`, if this pass has not found all that its pointers lead to.
     pub(super) fn truer_source(&mut self, object: Address, root: Root) -> Option<Image<'static>> {
-        let has_homeless = !self.identity.waiting.homeless.is_empty();
-        let image = snapshot_before(object, root)
-            .or_else(|| has_homeless.then(|| snapshot_around(object))?)?;
-        let Header { fingerprint, root: at, untracked, .. } = image.header;
-        let is_whole = (fingerprint, start_of(&image) + at as usize, untracked)
-            == (root.fingerprint(), object, 0);
+        self.identity.waiting.homeless.first()?;
+        let image = snapshot_before(object, root).or_else(|| snapshot_around(object))?;
         let is_closed = || {
             // SAFETY: it is a snapshot, and these checks write nothing.
             let landed = unsafe { Landed::at(start_of(&image)) }?;
             landed.check_slots(image.slots()).and_then(|()| landed.check_no_new_pointer())
         };
-        let is_unsure = has_homeless || image.marks().any(|mark| mark.is_end);
-        (is_whole && is_unsure && is_closed().is_ok()).then_some(image)
+        (self.source.is_whole(&image) && image.header.untracked == 0 && is_closed().is_ok())
+            .then_some(image)
     }
 }
 

@@ -178,7 +178,9 @@ impl Outbox {
             |own| self.prototype.as_ref().is_some_and(|current| Arc::ptr_eq(own, current));
         if self.writer.is_held(block.record) {
             self.held.push_back(block);
-        } else if block.prototype.as_ref().is_some_and(is_current) {
+        } else if block.prototype.as_ref().is_some_and(is_current)
+            && !self.pool.is_draining(&block.chunk)
+        {
             self.ready.push(block);
         } else {
             self.free(block);
@@ -187,6 +189,9 @@ impl Outbox {
 
     #[inline]
     fn reclaim(&mut self, rechecked: usize) {
+        if self.ready.first().is_some_and(|block| self.pool.is_draining(&block.chunk)) {
+            self.free_ready();
+        }
         for _ in 0..rechecked.min(self.held.len()) {
             if let Some(block) = self.held.pop_front() {
                 self.free_unless_held(block);
@@ -213,6 +218,10 @@ impl Outbox {
     fn free_all_that_can_be(&mut self) {
         self.topic.sweep();
         self.reclaim(usize::MAX);
+        self.free_ready();
+    }
+
+    fn free_ready(&mut self) {
         while let Some(block) = self.ready.pop() {
             self.free(block);
         }
@@ -318,6 +327,7 @@ impl Outbox {
     /// A copy of the prototype, or a message that was one. It is writable where it is pinned.
     #[inline]
     pub fn lend(&mut self) -> Result<Block> {
+        self.pool.shrink_if_idle(0);
         self.reclaim(RECHECKED);
         let block = self.ready.pop().map_or_else(|| self.copy_prototype(), Ok)?;
         // Its last readers still have these in their caches, which publishing would wait for.

@@ -108,25 +108,26 @@ impl<S> Pool<S> {
         self.allocator.placer = None;
     }
 
-    fn shrink_if_idle(&mut self, len: usize) {
+    /// For each block of `len` more bytes, or that is used again. A pool with a limit stays as it is.
+    pub fn shrink_if_idle(&mut self, len: usize) {
         let (newest, peak) =
             (self.parts.last().map_or(0, |part| part.len), self.idle.1.max(self.bytes + len));
         let smaller = (peak * IDLE_SHARE / 2).max(FIRST_SEGMENT).next_multiple_of(GRANULE);
-        let is_idle = !self.allocator.is_fixed && 2 * smaller <= newest;
+        let is_idle =
+            !self.allocator.is_fixed && self.allocator.size == MAX_SIZE && 2 * smaller <= newest;
         self.idle = if is_idle { (self.idle.0 + 1, peak) } else { (0, 0) };
         if self.idle.0 == IDLE_BLOCKS {
             self.idle = (0, 0);
             self.parts.retain(|part| part.taken > 0);
-            if self.in_use() + smaller <= self.allocator.size {
-                // Without it, the next block that finds no room makes one.
-                let _ = self.add(smaller);
-            }
+            // Without it, the next block that finds no room makes one.
+            let _ = self.add(smaller);
         }
     }
 
-    /// The bytes of the segments that have blocks.
-    fn in_use(&self) -> usize {
-        self.parts.iter().filter(|part| part.taken > 0).map(|part| part.len).sum()
+    /// Whether its segment is to go when it has drained.
+    #[inline]
+    pub fn is_draining(&self, chunk: &Chunk<S>) -> bool {
+        self.parts.last().is_some_and(|newest| !Arc::ptr_eq(&newest.memory, &chunk.memory))
     }
 
     /// `None` if it has no room as it is.
@@ -163,7 +164,8 @@ impl<S> Pool<S> {
         }
         let (least, newest) =
             (len.next_multiple_of(UNIT), self.parts.last().map_or(0, |part| part.len));
-        let in_use = self.in_use();
+        let in_use: usize =
+            self.parts.iter().filter(|part| part.taken > 0).map(|part| part.len).sum();
         if self.allocator.is_fixed || in_use + least > self.allocator.size {
             return Err(self.refusal(least));
         }

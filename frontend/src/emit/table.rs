@@ -225,6 +225,7 @@ impl Emitter<'_> {
             (extent == Some(Extent::Position), "HPVM_DC_POSITION"),
             (extent == Some(Extent::Terminated), "HPVM_DC_TERMINATED"),
             (is_new_array, &cookie),
+            (facts.is_view, "HPVM_DC_VIEW"),
             (facts.is_prefix, "HPVM_DC_PREFIX"),
             (
                 matches!(self.plan.shape(id), Some(Shape::Scalar(Scalar::Character { .. }))),

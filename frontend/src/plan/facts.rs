@@ -1,6 +1,7 @@
 //! What follows for each type from its kind and its parts.
 
-use super::{Core, CoreKind, Kind, Plan, Record, TypeId, fingerprint};
+use super::{Core, CoreKind, Kind, Meaning, Plan, Record, TypeId, fingerprint};
+use hpvm_format::schema::Role;
 
 #[derive(Clone, Default)]
 pub struct Facts {
@@ -17,6 +18,8 @@ pub struct Facts {
     pub is_used: bool,
     /// It starts a larger type that something points to.
     pub is_prefix: bool,
+    /// It is the pointer of a `span` or a `string_view`.
+    pub is_view: bool,
 }
 
 impl Facts {
@@ -31,6 +34,12 @@ pub fn derive(plan: &Plan) -> Vec<Facts> {
     let mut all: Vec<_> = plan.ids().map(|id| facts_of(plan, &mut known, id)).collect();
     for (facts, is_deferred) in all.iter_mut().zip(deferred(plan)) {
         facts.is_deferred = is_deferred;
+    }
+    for ty in &plan.types {
+        let Kind::Record(record) = &ty.kind else { continue };
+        for member in &record.members {
+            all[member.ty.0].is_view |= matches!(member.meaning, Meaning::Pointer(Role::View, _));
+        }
     }
     all
 }

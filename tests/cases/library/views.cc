@@ -18,7 +18,37 @@ struct Root {
   std::vector<std::string> texts;
 };
 
+// A view or a string does not cut short what another pointer brings.
+struct Buffers {
+  std::string_view head;
+  char* bytes;
+  const char* name HPVM_STRING;
+  char* named;
+  std::string_view initial;
+  const char* word HPVM_STRING;
+};
+
 int main() {
+  test::in_new_process<Buffers>(
+      [] {
+        const auto filled = [] {
+          return static_cast<char*>(std::memset(hpvm_malloc(640), 'x', 640));
+        };
+        char* bytes = filled();
+        char* named = filled();
+        named[3] = '\0';
+        const std::string word(30, 'w');
+        const Buffers own{{bytes, 3}, bytes, named, named, {word.c_str(), 1}, word.c_str()};
+        auto snapshot = hpvm_do_snapshot(&own);
+        hpvm_free(bytes);
+        hpvm_free(named);
+        return snapshot;
+      },
+      [](const Buffers& own) {
+        CHECK(own.head.data() == own.bytes && own.bytes[639] == 'x');
+        CHECK(own.name == own.named && own.named[639] == 'x');
+        CHECK(own.initial.data() == own.word && std::strlen(own.word) == 30);
+      });
   test::in_new_process<Root>(
       [] {
         std::string outside(30, 'o');

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 struct Samples {
@@ -29,10 +30,38 @@ struct Pair {
   const double* starts[2] = {};
 };
 
+// A view, a count and a vtable each account for less than their neighbours point to.
+struct Shape {
+  virtual ~Shape() = default;
+  long sides = 0;
+};
+
+struct Viewed {
+  char* bytes = nullptr;
+  std::string_view head;
+};
+
+struct Counted {
+  double* all = nullptr;
+  double* first HPVM_COUNT(2) = nullptr;
+};
+
+struct Shapes {
+  Shape* all = nullptr;
+};
+
+// Its end is where a block starts.
+struct Bordering {
+  std::vector<double> values;
+  const double* stop = nullptr;
+  long* more HPVM_COUNT(2) = nullptr;
+};
+
 template <class Part>
 struct Outer {
   long number = 0;
   Part part;
+  std::vector<double> after = {5, 6};
 };
 
 namespace {
@@ -52,6 +81,17 @@ void fill(Pair& own) {
   own.starts[1] = own.second.data();
   own.stops[0] = own.starts[0] + 2;
   own.stops[1] = own.starts[1] + 2;
+}
+
+void fill(Viewed& own) {
+  own.bytes = hpvm_new_arr<char>(200);
+  own.head = {own.bytes, 4};
+}
+void fill(Counted& own) { own.all = own.first = hpvm_new_arr<double>(10); }
+void fill(Shapes& own) { own.all = hpvm_new_arr<Shape>(3); }
+void fill(Bordering& own) {
+  own = {{1, 2}, nullptr, hpvm_new_arr<long>(2)};
+  own.stop = own.values.data() + 2;
 }
 
 template <class T>
@@ -76,18 +116,46 @@ auto part_of_a_view() {
   return hpvm::try_snapshot(&whole.view()->part, {hpvm::Untracked::error});
 }
 
+template <class... T>
+void a_root_is_whole_and_a_part_is_refused() {
+  (a_root_gives_the_same_snapshot<T>(), ...);
+  CHECK((test::fails(part_of_a_view<T>(), hpvm::ErrorCode::untracked_pointer,
+                     "points into a snapshot") &&
+         ...));
+}
+
+template <class T>
+std::unique_ptr<T> restored(hpvm::Result<hpvm::Snapshot<T>> snapshot) {
+  return std::unique_ptr<T>(test::ok(hpvm::restore(test::ok(std::move(snapshot)))));
+}
+
+void an_end_stays_an_end() {
+  a_root_gives_the_same_snapshot<Span>();
+  a_root_gives_the_same_snapshot<Pair>();
+  const auto span = restored(part_of_a_view<Span>());
+  CHECK(span->stop == span->values.data() + 2);
+  const auto pair = restored(part_of_a_view<Pair>());
+  CHECK(pair->stops[0] == pair->first.data() + 2 && pair->starts[1] == pair->second.data());
+  const auto bordering = test::ok(part_of_a_view<Bordering>());
+  const auto view = bordering.view();
+  CHECK(view->stop == view->values.data() + 2);
+}
+
+void a_neighbour_outside_the_part_is_no_end() {
+  Outer<Pair> own;
+  fill(own.part);
+  own.part.starts[0] = own.after.data();
+  const auto whole = hpvm_do_snapshot(&own);
+  const auto view = whole.view();
+  CHECK(view->part.starts[0] == view->part.stops[1]);
+  CHECK(test::fails(hpvm::try_snapshot(&view->part, {hpvm::Untracked::error}),
+                    hpvm::ErrorCode::untracked_pointer, "`Pair.starts[]` points into a snapshot"));
+}
+
 }  // namespace
 
 int main() {
-  a_root_gives_the_same_snapshot<Samples>();
-  a_root_gives_the_same_snapshot<Span>();
-  a_root_gives_the_same_snapshot<Texts>();
-  a_root_gives_the_same_snapshot<Pair>();
-
-  const auto untracked = hpvm::ErrorCode::untracked_pointer;
-  CHECK(test::fails(part_of_a_view<Samples>(), untracked, "`Samples.more` points into a snapshot"));
-  CHECK(test::fails(part_of_a_view<Texts>(), untracked, "points into a snapshot"));
-  const auto span = test::ok(part_of_a_view<Span>());
-  const auto view = span.view();
-  CHECK(view->stop == view->values.data() + 2);
+  a_root_is_whole_and_a_part_is_refused<Samples, Texts, Viewed, Counted, Shapes>();
+  an_end_stays_an_end();
+  a_neighbour_outside_the_part_is_no_end();
 }

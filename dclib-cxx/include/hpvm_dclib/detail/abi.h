@@ -65,7 +65,8 @@ enum hpvm_dc_flag {
   HPVM_DC_POSITION = 1 << 14,   /* into a container, which it never brings along */
   HPVM_DC_TERMINATED = 1 << 15, /* to a string */
   HPVM_DC_NEW_ARRAY = 1 << 16,  /* to the result of new[] */
-  HPVM_DC_COOKIE = 1 << 17      /* which has its count before it */
+  HPVM_DC_COOKIE = 1 << 17,     /* which has its count before it */
+  HPVM_DC_VIEW = 1 << 18        /* to a stretch of what may be a longer array */
 };
 
 struct hpvm_dc_type;
