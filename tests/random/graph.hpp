@@ -290,6 +290,19 @@ void check_write_back(Root& root) {
   CHECK(Describer().describe(root) == Describer().describe(*view));
 }
 
+// A graph in a view is either copied truly or refused.
+template <class T>
+bool is_copied_again(T& object) {
+  const auto again = hpvm::try_snapshot(&object, {hpvm::Untracked::error});
+  if (!again) {
+    CHECK(test::fails(again, hpvm::ErrorCode::untracked_pointer, "untracked"));
+    return false;
+  }
+  const hpvm::View<T> view = test::ok(hpvm::open<T>(again->buf, again->buf->total_size()));
+  CHECK(Describer().describe(*view) == Describer().describe(object));
+  return true;
+}
+
 template <class... Types>
 void check_graphs() {
   using Root = World<Types...>;
@@ -315,6 +328,8 @@ void check_graphs() {
       const hpvm::View<Root> view = test::ok(hpvm::open<Root>(moved, size));
       CHECK(Describer().describe(*view) == expected);
       restored = test::ok(hpvm::restore(view));
+      CHECK(is_copied_again(*view));
+      is_copied_again(*view->extras);
     }
     CHECK(Describer().describe(*restored) == expected);
     check_write_back(*restored);
