@@ -6,8 +6,8 @@ use hpvm_tests::{
 };
 use std::{
     env, fs,
-    io::{BufRead, BufReader},
-    os::unix::fs::PermissionsExt,
+    io::{self, BufRead, BufReader, Write},
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::LazyLock,
@@ -91,6 +91,17 @@ fn thread_sanitizer_sees_the_order_that_a_topic_keeps() {
 fn each_allocator_keeps_to_its_limits() {
     let build = Build::new(GCC, Flow::InPlace, "dclib").with(["-fno-exceptions", "-fno-rtti"]);
     succeed(&mut Memory::new().command(&build.program(&[source("allocators.cc")])));
+}
+
+#[test]
+fn a_group_shares_a_topic_between_its_users() {
+    let memory = Memory::new();
+    if fs::metadata(&memory.0).unwrap().uid() != 0 {
+        // The harness hides what `eprintln!` prints.
+        return writeln!(io::stderr(), "skipped: only root can act as two users").unwrap();
+    }
+    let build = Build::new(GCC, Flow::Source, "dclib");
+    succeed(&mut memory.command(&build.program(&[source("groups.cc")])));
 }
 
 #[test]

@@ -5,6 +5,7 @@ use crate::{
     forks::OwnFile,
     layout::{ALIVE, GATE, MAGIC},
     os::{self, Claim},
+    unnamed,
 };
 use std::{
     fs::{self, File, OpenOptions, Permissions},
@@ -36,13 +37,24 @@ pub fn permit(file: &File, access: Access) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(access.mode()))
 }
 
-fn open(name: &Name, creates: bool) -> io::Result<OwnFile> {
-    // Some systems refuse O_CREAT on another user's file here.
-    match OwnFile::open(&options(), name.path()) {
-        Err(error) if creates && error.kind() == ErrorKind::NotFound => {
+/// Where it can, it names the file last: another user is locked out until it has its permissions.
+fn create(name: &Name) -> io::Result<OwnFile> {
+    match OwnFile::open(unnamed::options().read(true).mode(0o600), name.folder()) {
+        Ok(file) if unnamed::can_be_named(&file) => {
+            permit(&file, name.access)?;
+            unnamed::give_name(&file, name.path()).map(|()| file)
+        }
+        _ => {
             let file = OwnFile::open(options().create_new(true), name.path())?;
             permit(&file, name.access).map(|()| file)
         }
+    }
+}
+
+fn open(name: &Name, creates: bool) -> io::Result<OwnFile> {
+    // Some systems refuse O_CREAT on another user's file here.
+    match OwnFile::open(&options(), name.path()) {
+        Err(error) if creates && error.kind() == ErrorKind::NotFound => create(name),
         opened => opened,
     }
 }

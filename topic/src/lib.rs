@@ -1,7 +1,7 @@
 //! Passes bytes between processes through shared memory, without a daemon. It knows nothing of
 //! types or devices; libdclib adds those. Each module uses only those listed before it:
 //!
-//! 1. `os`, `forks`, `error`, `name`: system calls, and a topic's place in the file system
+//! 1. `os`, `unnamed`, `forks`, `error`, `name`: system calls, and a topic's place in the file system
 //! 2. `lock`, `queue`: the protocol, which `tests/protocol.rs` checks with loom; `layout`, `file`: the file
 //! 3. `topic`: one process's part in a topic; `sweep`: clearing up after the dead; `bell`: descriptors
 //! 4. `segment`, `writer`, `reader`: memory for messages, and the two ends; `status`: a look from outside
@@ -23,6 +23,7 @@ mod segment;
 mod status;
 mod sweep;
 mod topic;
+pub mod unnamed;
 mod writer;
 
 pub use error::{Cause, Error, Result};

@@ -7,12 +7,13 @@ use crate::{
     os::descriptor::{self, Descriptor},
 };
 use hpvm_format::{image::Image, validate::Trust};
+use hpvm_topic::unnamed;
 use std::{
     fs::{self, File, Metadata},
     io,
     os::{
         fd::AsRawFd,
-        unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
+        unix::fs::{MetadataExt, PermissionsExt, fchown},
     },
     path::{Path, PathBuf},
     process,
@@ -93,15 +94,15 @@ fn replace(path: &Path, old: Option<&Metadata>, parcel: &Parcel) -> io::Result<(
     };
     let folder = folder_of(path);
     // A file that has no name until it is whole leaves nothing behind if the process is killed.
-    let unnamed = File::options().write(true).custom_flags(libc::O_TMPFILE).open(folder).ok();
-    let (temporary, filled) = match unnamed.filter(descriptor::can_be_named) {
-        Some(file) => {
-            fill(&file)?;
-            (with_free_name(folder, |name| descriptor::give_name(&file, name))?.0, Ok(()))
-        }
-        None => with_free_name(folder, |name| File::create_new(name))
-            .map(|(name, file)| (name, fill(&file)))?,
-    };
+    let (temporary, filled) =
+        match unnamed::options().open(folder).ok().filter(unnamed::can_be_named) {
+            Some(file) => {
+                fill(&file)?;
+                (with_free_name(folder, |name| unnamed::give_name(&file, name))?.0, Ok(()))
+            }
+            None => with_free_name(folder, |name| File::create_new(name))
+                .map(|(name, file)| (name, fill(&file)))?,
+        };
     filled
         .and_then(|()| fs::rename(&temporary, path))
         .inspect_err(|_| drop(fs::remove_file(&temporary)))?;

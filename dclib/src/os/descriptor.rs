@@ -2,9 +2,8 @@
 
 use std::{
     ffi::{CString, c_int},
-    fs::File,
     io::{self, IoSlice},
-    os::{fd::AsRawFd, unix::ffi::OsStrExt},
+    os::unix::ffi::OsStrExt,
     path::Path,
 };
 
@@ -143,31 +142,6 @@ pub fn check_writable(path: &Path) -> io::Result<()> {
     // SAFETY: the path is terminated.
     checked(unsafe {
         libc::faccessat(libc::AT_FDCWD, c_path(path)?.as_ptr(), libc::W_OK, libc::AT_EACCESS)
-    } as isize)
-    .map(drop)
-}
-
-fn link_to(file: &File) -> String {
-    format!("/proc/self/fd/{}", file.as_raw_fd())
-}
-
-/// Whether `give_name` can work, which needs `/proc`.
-pub fn can_be_named(file: &File) -> bool {
-    Path::new(&link_to(file)).exists()
-}
-
-/// For a file that was opened with `O_TMPFILE`.
-pub fn give_name(file: &File, name: &Path) -> io::Result<()> {
-    let (from, to) = (c_path(Path::new(&link_to(file)))?, c_path(name)?);
-    // SAFETY: the paths are terminated.
-    checked(unsafe {
-        libc::linkat(
-            libc::AT_FDCWD,
-            from.as_ptr(),
-            libc::AT_FDCWD,
-            to.as_ptr(),
-            libc::AT_SYMLINK_FOLLOW,
-        )
     } as isize)
     .map(drop)
 }
