@@ -33,10 +33,23 @@ pub fn group() -> u32 {
     unsafe { libc::getegid() }
 }
 
+fn c_path(path: &Path) -> io::Result<CString> {
+    Ok(CString::new(path.as_os_str().as_bytes())?)
+}
+
 pub fn make_fifo(path: &Path) -> io::Result<()> {
-    let path = CString::new(path.as_os_str().as_bytes())?;
+    let path = c_path(path)?;
     // SAFETY: the path is terminated.
     retried(|| unsafe { libc::mkfifo(path.as_ptr(), 0o600) })
+}
+
+/// A hard link to what `symlink` leads to. `fs::hard_link` would link the symbolic link itself.
+pub fn link_through(symlink: &Path, name: &Path) -> io::Result<()> {
+    let (from, to, here) = (c_path(symlink)?, c_path(name)?, libc::AT_FDCWD);
+    // SAFETY: the paths are terminated.
+    retried(|| unsafe {
+        libc::linkat(here, from.as_ptr(), here, to.as_ptr(), libc::AT_SYMLINK_FOLLOW)
+    })
 }
 
 /// Takes the pages now, since touching one that a full file system cannot give is a SIGBUS.

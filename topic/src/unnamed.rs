@@ -1,15 +1,11 @@
 //! Files that get their name only once they are ready, so that none is seen or left half made.
-#![allow(unsafe_code)]
 
+use crate::os;
 use std::{
-    ffi::CString,
     fs::{File, OpenOptions},
     io,
-    os::{
-        fd::AsRawFd,
-        unix::{ffi::OsStrExt, fs::OpenOptionsExt},
-    },
-    path::Path,
+    os::{fd::AsRawFd, unix::fs::OpenOptionsExt},
+    path::{Path, PathBuf},
 };
 
 /// To open the folder with. Some file systems refuse that.
@@ -19,22 +15,16 @@ pub fn options() -> OpenOptions {
     options
 }
 
-fn link_to(file: &File) -> String {
-    format!("/proc/self/fd/{}", file.as_raw_fd())
+fn link_to(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 /// Whether `give_name` can work, which needs `/proc`.
 pub fn can_be_named(file: &File) -> bool {
-    Path::new(&link_to(file)).exists()
+    link_to(file).exists()
 }
 
 /// Fails if the name is taken.
 pub fn give_name(file: &File, name: &Path) -> io::Result<()> {
-    let (from, to) = (CString::new(link_to(file))?, CString::new(name.as_os_str().as_bytes())?);
-    let here = libc::AT_FDCWD;
-    // SAFETY: the paths are terminated.
-    match unsafe { libc::linkat(here, from.as_ptr(), here, to.as_ptr(), libc::AT_SYMLINK_FOLLOW) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    os::link_through(&link_to(file), name)
 }

@@ -134,14 +134,10 @@ impl Drop for HeldSignals {
     }
 }
 
-fn c_path(path: &Path) -> io::Result<CString> {
-    Ok(CString::new(path.as_os_str().as_bytes())?)
-}
-
 pub fn check_writable(path: &Path) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
     // SAFETY: the path is terminated.
-    checked(unsafe {
-        libc::faccessat(libc::AT_FDCWD, c_path(path)?.as_ptr(), libc::W_OK, libc::AT_EACCESS)
-    } as isize)
+    checked(unsafe { libc::faccessat(libc::AT_FDCWD, path.as_ptr(), libc::W_OK, libc::AT_EACCESS) }
+        as isize)
     .map(drop)
 }
