@@ -86,6 +86,19 @@ fn response_files_and_gccs_own_flags_are_taken_but_no_layout_flag_is_dropped() {
 }
 
 #[test]
+fn a_flag_that_keeps_libclang_from_starting_is_named() {
+    let project = Project::new(&[("app.cc", ""), ("app.c", "")]);
+    for (arguments, flag, remedy) in [
+        ("app.cc --target bogus", "`--target=bogus`", "a triple"),
+        ("app.cc -- -I here -target bogus -DA", "`-target bogus`", "a triple"),
+        ("app.cc -- -std=c++98x -std=c++17 -I here -std=c++99 -DA", "`-std=c++99`", "leave it out"),
+        ("app.c -- -DA -std=c++17", "`-std=c++17`", "leave it out"),
+    ] {
+        project.refuses(&format!("hetero-dc {arguments}"), &[flag, remedy, "[DC004]"]);
+    }
+}
+
+#[test]
 fn a_depfile_serves_make_and_ninja_and_unchanged_output_stops_the_rebuild() {
     let project = with_picky_header("my #1 $x: 'é'");
     let generate = "hetero-dc src/app.cc -o out.cc --depfile out.d -- -DWIDE=long -Imy*";

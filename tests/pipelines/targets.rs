@@ -40,6 +40,19 @@ fn a_target_that_cannot_hold_the_format_is_refused() {
     ] {
         project.refuses(&format!("hetero-dc app.c --target {target}"), &[cause, "[DC008]"]);
     }
+    // Its missing headers are not the cause.
+    project.write("app.cc", "#include <absent>\n");
+    project.refuses("hetero-dc app.cc -- -m32", &["not 64-bit", "[DC008]"]);
+}
+
+#[test]
+fn a_target_without_headers_asks_for_them() {
+    let project = Project::new(&[("app.cc", "#include <absent>\n")]);
+    project.refuses(
+        "hetero-dc app.cc --target riscv64-linux-gnu",
+        &["'absent' file not found", "cross compiler for riscv64", "--sysroot"],
+    );
+    project.refuses("hetero-dc app.cc", &["'absent' file not found", "help: fix the error"]);
 }
 
 #[test]

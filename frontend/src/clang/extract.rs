@@ -8,9 +8,10 @@ use super::{
     entry_points::{EntryPoints, HOOK},
     invocation::HEADER_FOLDER,
     names,
+    target::Target,
 };
 use crate::{
-    diagnostic::{Code, Diagnostic, Diagnostics},
+    diagnostic::Diagnostics,
     layout::{
         Annotation, Argument, Base, Field, Kernel, Layout, LayoutId, POINTER_SIZE, Parameter,
         Program, Record, Role, Root, Scalar, Shape, Site, Vtable,
@@ -32,22 +33,7 @@ pub fn program(unit: &Unit, dialect: Dialect, is_quadruple: bool) -> Result<Prog
     {
         return Ok(program);
     }
-    let (triple, pointer_bits) = unit.target();
-    let architecture = triple.split('-').next().unwrap_or_default();
-    let is_big_endian = ["aarch64_be", "mips64", "powerpc64", "s390x", "sparc64", "sparcv9"]
-        .contains(&architecture);
-    let faults = [
-        (pointer_bits != 64, "its pointers are not 64-bit"),
-        (is_big_endian, "it is big-endian"),
-        (triple.contains("msvc"), "it has Microsoft's C++ ABI"),
-    ];
-    if let Some((_, fault)) = faults.iter().find(|(holds, _)| *holds) {
-        let message = format!("the target {triple} is not supported: {fault}");
-        return Err(Diagnostic::error(Code::Unsupported, message)
-            .remedy("build for 64-bit little-endian Linux")
-            .into());
-    }
-
+    let target = Target::of(unit)?;
     let mut extractor = Extractor {
         unit: unit.cursor(),
         entry_points: &entry_points,
@@ -55,8 +41,8 @@ pub fn program(unit: &Unit, dialect: Dialect, is_quadruple: bool) -> Result<Prog
         dialect,
         has_annotations: false,
         base_offsets: HashMap::new(),
-        has_x87: triple.starts_with("x86") && !is_quadruple,
-        architecture,
+        has_x87: target.triple.starts_with("x86") && !is_quadruple,
+        architecture: target.architecture(),
         ids: HashMap::new(),
         types: Vec::new(),
     };

@@ -9,6 +9,7 @@ mod invocation;
 mod library;
 mod names;
 mod probes;
+mod target;
 
 use crate::{
     cuda,
@@ -22,6 +23,7 @@ pub use invocation::HEADERS;
 use invocation::Invocation;
 pub use library::describe;
 use std::ffi::{OsStr, OsString};
+use target::Target;
 
 /// Later errors mostly follow from the first few.
 const MAX_ERRORS: usize = 10;
@@ -38,11 +40,45 @@ enum Dialect {
 pub fn accepted(flags: &[OsString], is_preprocessed: bool) -> Result<Vec<OsString>, Diagnostic> {
     library::load()?;
     flags::without_foreign(flags::for_parsing(flags, is_preprocessed), |flags: &[&OsStr]| {
-        let arguments: Vec<_> =
-            ["-w".as_ref()].iter().chain(flags).map(|&flag| flag.into()).collect();
-        let empty = [("empty.cc".into(), b"".into())];
-        Unit::parse("empty.cc".as_ref(), &arguments, &empty)
-            .is_some_and(|unit| unit.errors().is_empty())
+        parse_nothing(Dialect::Cxx, flags).is_some_and(|unit| unit.errors().is_empty())
+    })
+}
+
+fn parse_nothing(dialect: Dialect, flags: &[impl AsRef<OsStr>]) -> Option<Unit> {
+    let name = if dialect == Dialect::C { "empty.c" } else { "empty.cc" };
+    let arguments: Vec<_> =
+        ["-w".into()].into_iter().chain(flags.iter().map(|flag| flag.as_ref().into())).collect();
+    Unit::parse(name.as_ref(), &arguments, &[(name.into(), b"".into())])
+}
+
+/// libclang gives no reason when it refuses to start.
+fn unparsed(input: &Input, dialect: Dialect, flags: &[OsString]) -> Diagnostic {
+    let path = input.path.display();
+    match flags::first_refused(flags, |flags| parse_nothing(dialect, flags).is_some()) {
+        Some(words) => {
+            let flag = words.join(" ".as_ref());
+            let message = format!("libclang refuses `{}` for {path}", flag.display());
+            Diagnostic::error(Code::Compile, message).remedy(match flags::target_of(words) {
+                Some(_) => "give a triple that clang knows, such as aarch64-linux-gnu",
+                None => "correct that flag or leave it out; clang must understand it",
+            })
+        }
+        None => Diagnostic::error(Code::Compile, format!("libclang cannot parse {path}"))
+            .remedy("check the flags after `--`; clang must understand each, such as -std=c++20"),
+    }
+}
+
+/// Fails if the target is unsupported, since then no mending of the file would help.
+fn remedy_for(unit: &Unit, last: &Diagnostic) -> Result<String, Diagnostic> {
+    let target = Target::of(unit)?;
+    Ok(if target.is_foreign() && last.message.ends_with("file not found") {
+        format!(
+            "if that is a system header, install a cross compiler for {}, or pass --sysroot=FOLDER \
+             after `--`; otherwise pass its -I there",
+            target.triple
+        )
+    } else {
+        "fix the error, or pass the flags that the file compiles with after `--`".into()
     })
 }
 
@@ -62,15 +98,7 @@ pub fn read(input: &Input, flags: &[OsString], probes: &[Probe]) -> Result<Progr
     let flags = accepted(translated.as_deref().unwrap_or(flags), input.is_preprocessed())?;
     for invocation in Invocation::attempts(input, &flags, probes) {
         let unit = Unit::parse(&invocation.path, &invocation.arguments, &invocation.files)
-            .ok_or_else(|| {
-                Diagnostic::error(
-                    Code::Compile,
-                    format!("libclang cannot parse {}", input.path.display()),
-                )
-                .remedy(
-                    "check the flags after `--`; clang must understand each, such as -std=c++20",
-                )
-            })?;
+            .ok_or_else(|| unparsed(input, dialect, &flags))?;
         // After an error, the layouts that libclang gives may be wrong.
         errors = unit.errors();
         errors.retain(|error| !invocation.excuses(error));
@@ -78,11 +106,10 @@ pub fn read(input: &Input, flags: &[OsString], probes: &[Probe]) -> Result<Progr
             let is_quadruple = invocation.arguments.iter().any(|flag| flag == "-mlong-double-128");
             return extract::program(&unit, dialect, is_quadruple);
         }
-    }
-    errors.truncate(MAX_ERRORS);
-    if let Some(last) = errors.last_mut() {
-        last.remedy =
-            Some("fix the error, or pass the flags that the file compiles with after `--`".into());
+        errors.truncate(MAX_ERRORS);
+        if let Some(last) = errors.last_mut() {
+            last.remedy = Some(remedy_for(&unit, last)?);
+        }
     }
     Err(Diagnostics(errors))
 }

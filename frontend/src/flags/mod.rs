@@ -133,6 +133,23 @@ pub(crate) fn for_parsing(flags: &[OsString], is_preprocessed: bool) -> Vec<OsSt
     kept
 }
 
+/// Whether the word before hands this one to another tool.
+fn is_passed_on(flags: &[OsString], index: usize) -> bool {
+    index > 0 && starts_with_any(&flags[index - 1], &["-X", "-mllvm"])
+}
+
+/// The flag, with its value, that follows the longest start of `flags` that `is_taken`.
+pub(crate) fn first_refused(
+    flags: &[OsString],
+    is_taken: impl Fn(&[OsString]) -> bool,
+) -> Option<&[OsString]> {
+    let begins_flag =
+        |&index: &usize| starts_with_any(&flags[index], &["-"]) && !is_passed_on(flags, index);
+    let cuts: Vec<_> = (0..flags.len()).filter(begins_flag).chain([flags.len()]).collect();
+    let last = cuts.iter().rposition(|&cut| is_taken(&flags[..cut]))?;
+    Some(&flags[cuts[last]..*cuts.get(last + 1)?])
+}
+
 /// Drops the features of another compiler, which `is_known` refuses, unless layouts depend on them.
 pub(crate) fn without_foreign(
     mut flags: Vec<OsString>,
@@ -153,12 +170,10 @@ pub(crate) fn without_foreign(
     if let Some(flag) = flags.iter().find(is_odd) {
         return Err(refusal(flag));
     }
-    let is_value =
-        |index: usize| index > 0 && starts_with_any(&flags[index - 1], &["-X", "-mllvm"]);
     let is_feature = |&index: &usize| {
         starts_with_any(&flags[index], &["-f", "-m"])
             && flags[index] != "-mllvm"
-            && !is_value(index)
+            && !is_passed_on(&flags, index)
     };
     let features: Vec<_> = (0..flags.len()).filter(is_feature).collect();
     let target = target_of(&flags).map(|target| words::concat(&["--target=".as_ref(), target]));
