@@ -207,6 +207,29 @@ fn files_and_folders_as_people_have_them_are_built_and_tracked() {
 }
 
 #[test]
+fn a_read_only_tree_is_built_from_outside_and_refuses_an_output() {
+    let project = Project::new(&[("src/pair.h", PAIR), ("src/app.cc", APP)]);
+    project.sh(
+        "g++ -E src/app.cc -o src/app.ii \"${cflags[@]}\" && cp -r src before && chmod -R a-w src",
+    );
+    let confined = |command: &str| {
+        format!(
+            "((EUID)) || as=(setpriv --bounding-set=-dac_override --inh-caps=-dac_override); \"${{as[@]}}\" {command}"
+        )
+    };
+    project.sh(&confined(
+        "hetero-dc launch g++ src/app.cc \"${cflags[@]}\" \"${libs[@]}\" && ./a.out",
+    ));
+    for source in ["app.cc", "app.ii"] {
+        project.refuses(
+            &confined(&format!("hetero-dc src/{source}")),
+            &["Permission denied", "[DC002]", "help:"],
+        );
+    }
+    project.sh("chmod -R u+w src && diff -r src before");
+}
+
+#[test]
 fn a_full_disk_is_an_error_and_the_next_build_is_whole() {
     let project = Project::with_app();
     let compile = "hetero-dc launch g++ -c app.cc \"${cflags[@]}\"";
