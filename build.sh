@@ -70,6 +70,7 @@ test)
   require_packages "${TEST_PACKAGES[@]}"
   require_cuda
   require_spirv_driver
+  require_oldest_cmake
   run_cargo test --locked --workspace --no-fail-fast -- "${@:2}"
   ;;
 test-gpu)
@@ -112,6 +113,7 @@ setup)
   require_packages "${TEST_PACKAGES[@]}" "${LINT_PACKAGES[@]}"
   require_cuda
   require_spirv_driver
+  require_oldest_cmake
   run_cargo fetch --locked --quiet
   ;;
 help | -h | --help) usage ;;

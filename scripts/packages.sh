@@ -73,3 +73,8 @@ require_spirv_driver() {
   require_conda pocl pocl-cpu=6.0
   export HPVM_TEST_SPIRV_DRIVER=$TOOLCHAINS/pocl/etc/OpenCL/vendors
 }
+
+require_oldest_cmake() {
+  require_conda cmake cmake=3.22
+  export HPVM_TEST_OLDEST_CMAKE=$TOOLCHAINS/cmake/bin/cmake
+}

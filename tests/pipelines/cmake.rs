@@ -34,7 +34,7 @@ const PART_HEADER: &str = "#include <hpvm_dclib.hpp>\nstruct Part { TAG tags[8];
 const PLAIN: &str = "bool STATIC_works(), SHARED_works(), OBJECT_works();\n\
     int works = STATIC_works() && SHARED_works() && OBJECT_works() ? 0 : (__builtin_trap(), 1);\n";
 
-fn libraries_are_built_and_rebuilt(options: &str) {
+fn libraries_are_built_and_rebuilt(cmake: &str, options: &str) {
     let project = Project::new(&[
         ("my source/CMakeLists.txt", &format!("{HEAD}{LIBRARIES}")),
         ("my source/part.cc", PART),
@@ -45,12 +45,13 @@ fn libraries_are_built_and_rebuilt(options: &str) {
         ("my source/c_app.c", C_APP),
     ]);
     let compiled = || {
-        let output =
-            project.sh("cmake --build 'my build' -j 3 2>&1 && 'my build/app' && 'my build/c_app'");
+        let output = project.sh(&format!(
+            "{cmake} --build 'my build' -j 3 2>&1 && 'my build/app' && 'my build/c_app'"
+        ));
         assert!(!output.contains("warning"), "{output}");
         output.matches("Building C").count()
     };
-    project.sh(&format!("cmake -S 'my source' -B 'my build' {options}"));
+    project.sh(&format!("{cmake} -S 'my source' -B 'my build' {options}"));
     assert_eq!([compiled(), compiled()], [7, 0]);
     project.write("my source/my #1 headers/part.h", PART_HEADER.replace("[8]", "[9]"));
     assert_eq!([compiled(), compiled()], [3, 0]);
@@ -60,18 +61,43 @@ fn libraries_are_built_and_rebuilt(options: &str) {
         "7\n0\n"
     );
     assert_has(&project.sh("ccache --print-stats"), &["cache_miss\t"]);
+    let folders = "find 'my build' -type d -name '*.deepcopy' | wc -l";
+    let clean = format!("{cmake} --build 'my build' --target clean >/dev/null");
+    assert_eq!(project.sh(&format!("{folders}; {clean}; {folders}")), "5\n0\n");
 }
 
 #[test]
 fn ninja_and_clang_rebuild_just_what_has_changed() {
     libraries_are_built_and_rebuilt(
+        "cmake",
         "-GNinja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22",
     );
 }
 
 #[test]
-fn makefiles_and_gcc_rebuild_just_what_has_changed() {
-    libraries_are_built_and_rebuilt("-G'Unix Makefiles'");
+fn the_oldest_cmakes_makefiles_and_gcc_rebuild_just_what_has_changed() {
+    libraries_are_built_and_rebuilt(
+        r#""${HPVM_TEST_OLDEST_CMAKE?use ./build.sh test}""#,
+        "-G'Unix Makefiles'",
+    );
+}
+
+#[test]
+fn a_unity_build_works_and_its_database_has_the_flags_of_each_source() {
+    let lists = "project(outside CXX)\nfind_package(dclib REQUIRED)\nadd_executable(app plain.cc app.cc)\n\
+        target_compile_definitions(app PRIVATE WIDE=long)\ntarget_link_libraries(app dclib::dclib)\nhpvm_deepcopy(app)\n";
+    let project = Project::new(&[
+        ("CMakeLists.txt", &format!("{HEAD}{lists}")),
+        ("pair.h", &PAIR.replace("long", "WIDE")),
+        ("app.cc", APP),
+        ("plain.cc", ""),
+        ("outside.cc", ""),
+    ]);
+    project.sh("cmake -B build -DCMAKE_UNITY_BUILD=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON");
+    project.sh("make -C build && build/app");
+    assert!(!project.read("build/compile_commands.json").contains("app.cc"));
+    assert_has(&project.sh("hetero-dc explain app.cc -p build"), &["first: int *"]);
+    project.refuses("hetero-dc explain outside.cc -p build", &["no command for", "[DC020]"]);
 }
 
 #[test]

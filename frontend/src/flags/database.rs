@@ -8,8 +8,9 @@ use crate::{
 use serde_json::Value;
 use std::{
     env,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -30,6 +31,18 @@ fn words_of(entry: &Value) -> Option<Vec<OsString>> {
     Some(words).filter(|words| !words.is_empty())
 }
 
+/// A unity build compiles only files that include the sources.
+fn includes(file: &Path, source: &Path) -> bool {
+    let text = file.is_file().then(|| fs::read(file).ok()).flatten().unwrap_or_default();
+    let names = text.split(|&byte| byte == b'\n').filter_map(|line| {
+        match line.strip_prefix(b"#include")?.trim_ascii() {
+            [b'"', name @ .., b'"'] | [b'<', name @ .., b'>'] => Some(OsStr::from_bytes(name)),
+            _ => None,
+        }
+    });
+    names.map(|name| file.with_file_name(name)).any(|named| is_same_file(&named, source))
+}
+
 /// `place` is the database or its folder, and `source` is absolute. The process moves to the folder
 /// that the flags' paths start from.
 pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
@@ -45,14 +58,17 @@ pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
     let entries: Vec<Value> = serde_json::from_slice(text).map_err(|error| failure(&error))?;
     let home = std::path::absolute(&path).map_err(|error| failure(&error))?;
     let folder_of = |entry: &Value| Some(home.parent()?.join(entry["directory"].as_str()?));
-    let is_its = |entry: &&Value| {
-        let file =
-            folder_of(entry).zip(entry["file"].as_str()).map(|(folder, file)| folder.join(file));
-        file.is_some_and(|file| is_same_file(&file, source))
+    let files_of = || {
+        let file_of = |entry: &Value| Some(folder_of(entry)?.join(entry["file"].as_str()?));
+        entries.iter().filter_map(move |entry| Some((entry, file_of(entry)?)))
     };
+    let mut own: Vec<_> = files_of().filter(|(_, file)| is_same_file(file, source)).collect();
+    if own.is_empty() {
+        own.extend(files_of().filter(|(_, file)| includes(file, source)));
+    }
     let (mut found, mut files) = (Vec::new(), vec![home.clone()]);
     // The first is read last, so that the process ends up in its folder.
-    for entry in entries.iter().filter(is_its).rev() {
+    for (entry, file) in own.iter().rev() {
         let (words, folder): (_, PathBuf) = words_of(entry)
             .zip(folder_of(entry))
             .ok_or_else(|| failure(&"the file's command cannot be split into words"))?;
@@ -60,11 +76,11 @@ pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
             .map_err(|error| failure(&format_args!("{}: {error}", folder.display())))?;
         files.extend(super::at_files(&words));
         let command = CompilerCommand::parse(&words);
-        let mut own = command
+        let argument = command
             .arguments
             .iter()
-            .filter(|argument| is_same_file(argument.words[0].as_ref(), source));
-        let Some(Role::Source(language)) = own.next().map(|argument| argument.role) else {
+            .find(|argument| is_same_file(argument.words[0].as_ref(), file));
+        let Some(Role::Source(language)) = argument.map(|argument| argument.role) else {
             return Err(failure(&"the file's command does not compile it as C, C++ or CUDA"));
         };
         found.push(command.flags_for(language));
