@@ -90,7 +90,10 @@ impl Shift {
         bitmap: &[u64],
         stray: impl FnMut(usize, &mut [u64]),
     ) {
+        use crate::{os::prefetch, units::Address};
         use std::arch::x86_64::*;
+        // The processor's own prefetching stops at the end of each page.
+        const AHEAD: usize = 4096;
         let splat = |value: u64| _mm256_set1_epi64x(value as i64);
         // There is only a signed comparison, so both of its sides have their top bits flipped.
         let (first, len) = (splat(self.first ^ 1 << 63), splat(self.len ^ 1 << 63));
@@ -99,11 +102,13 @@ impl Shift {
             if marks.count_ones() < DENSE {
                 return self.marked(stretch, marks);
             }
-            let (mut marks, mut strays) = (splat(marks), 0);
-            for (index, four) in stretch.chunks_exact_mut(4).enumerate() {
+            let later = Address::of(stretch.as_ptr()) + AHEAD;
+            (0..size_of::<Stretch>()).step_by(64).for_each(|line| prefetch(later + line));
+            let (marks, mut bits, mut strays) = (splat(marks), lanes, zero);
+            for four in stretch.chunks_exact_mut(4) {
                 // SAFETY: these are four words.
                 let old = unsafe { _mm256_loadu_si256(four.as_ptr().cast()) };
-                let is_marked = _mm256_cmpeq_epi64(_mm256_and_si256(marks, lanes), lanes);
+                let is_marked = _mm256_cmpeq_epi64(_mm256_and_si256(marks, bits), bits);
                 let is_live = _mm256_andnot_si256(_mm256_cmpeq_epi64(old, zero), is_marked);
                 let is_outside = _mm256_cmpgt_epi64(_mm256_sub_epi64(old, first), len);
                 let step = _mm256_and_si256(_mm256_andnot_si256(is_outside, is_live), delta);
@@ -111,11 +116,13 @@ impl Shift {
                 unsafe {
                     _mm256_storeu_si256(four.as_mut_ptr().cast(), _mm256_add_epi64(old, step))
                 };
-                let is_stray = _mm256_castsi256_pd(_mm256_and_si256(is_outside, is_live));
-                strays |= (_mm256_movemask_pd(is_stray) as u64) << (4 * index);
-                marks = _mm256_srli_epi64(marks, 4);
+                let is_stray = _mm256_and_si256(is_outside, is_live);
+                strays = _mm256_or_si256(strays, _mm256_and_si256(is_stray, bits));
+                bits = _mm256_slli_epi64(bits, 4);
             }
-            strays
+            let half =
+                _mm_or_si128(_mm256_castsi256_si128(strays), _mm256_extracti128_si256(strays, 1));
+            (_mm_cvtsi128_si64(half) | _mm_extract_epi64(half, 1)) as u64
         });
     }
 }

@@ -8,10 +8,13 @@ use super::{Pass, output::Task, ring::Ring};
 use crate::{
     abi,
     error::{Result, TryGrow},
-    os::{modules::has_address_sanitizer, prefetch},
+    os::{modules::has_address_sanitizer, prefetch, stream},
     schema::Type,
     units::{Address, Offset},
 };
+
+/// A snapshot of this many bytes would not stay in the cache.
+const UNCACHED: usize = 16 << 20;
 
 /// Copies the plain data of one object, and nothing else.
 ///
@@ -43,6 +46,16 @@ impl Pass {
     pub(super) fn copy_bytes(&mut self, at: Offset, from: Address, len: usize) {
         // SAFETY: see the top of the file.
         self.out.bytes(at, len).copy_from_slice(unsafe { from.bytes(len) });
+    }
+
+    /// `memcpy` bypasses the cache only by the size of one array, however many there are.
+    pub(super) fn copy_plain_array(&mut self, array: Task) {
+        if self.out.used() < UNCACHED || has_address_sanitizer() {
+            return self.copy_bytes(array.at, array.from, array.len());
+        }
+        let to = Address::of(self.out.bytes(array.at, array.len()).as_mut_ptr());
+        // SAFETY: see the top of the file.
+        unsafe { stream(to, array.from.bytes(array.len())) };
     }
 
     /// For bytes that may include a container's spare capacity, which AddressSanitizer's `memcpy`

@@ -88,6 +88,8 @@ HPVM_DC_INLINE uint64_t hpvm_dc_reserve(hpvm_dc_writer* w, uint64_t count,
   }
   const uint64_t end = at + ((size + 7) & ~UINT64_C(7));
   w->used = end;
+  /* Among scattered reads, the processor does not see these writes coming. */
+  __builtin_prefetch(w->data + at + 1024);
   if (type->size % 8) {
     hpvm_dc_store(w, end - 8, 0);
   }

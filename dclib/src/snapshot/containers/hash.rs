@@ -137,7 +137,10 @@ impl Pass {
             }
             if let Some((node, offset)) = near.next().zip(owned) {
                 // SAFETY: the node has a word there.
-                prefetch(unsafe { (node + offset).read() });
+                let owned: Address = unsafe { (node + offset).read() };
+                prefetch(owned);
+                // Even a short string often crosses into the next line.
+                prefetch(owned + 31);
             }
         };
         self.copy_hash_nodes(table, &core, chain.nodes().inspect(look_ahead))

@@ -2,6 +2,7 @@
 
 use crate::{
     error::Result,
+    os::prefetch,
     schema::Type,
     snapshot::{
         Pass,
@@ -11,6 +12,9 @@ use crate::{
     units::{Address, Offset},
 };
 use hpvm_format::{schema::Shape, validate::NodeLayout};
+
+/// How many bytes ahead the room for nodes is prefetched.
+const WRITTEN_SOON: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub struct Nodes {
@@ -45,6 +49,7 @@ impl Pass {
             element: ty,
             layout: NodeLayout { element_offset: lead, size, has_padding, .. },
         } = nodes;
+        prefetch(self.out.address(at + WRITTEN_SOON));
         if has_padding {
             self.out.bytes(at, size).fill(0);
         }

@@ -113,7 +113,9 @@ impl Pass {
             Piece::Tasks(tasks) => {
                 tasks.into_iter().rev().try_for_each(|task| self.out.push_task(task))?
             }
-            Piece::Array { rest, .. } if rest.ty.raw().snapshot.is_none() => self.run(rest)?,
+            Piece::Array { rest, .. } if rest.ty.raw().snapshot.is_none() => {
+                self.copy_plain_array(rest)
+            }
             Piece::Array { mut rest, .. } => {
                 let (count, mut stride) = (rest.count, 1);
                 while rest.count > 0 && self.out.used() <= limit {
