@@ -236,7 +236,7 @@ fn bad_flags_are_named() {
     let source = build.write("a.cc", program(TYPES));
     for (flag, text) in [
         ("--no-such-flag", "--no-such-flag"),
-        ("-std=c++99", "flags after `--`"),
+        ("-std=c++99", "refuses `-std=c++99`"),
         ("-std=c++14", "needs C++17"),
     ] {
         assert_has(&fail(hetero_dc().arg(&source).args(["--", flag])), &[text, "[DC004]"]);
