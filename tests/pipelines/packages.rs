@@ -32,7 +32,7 @@ fn sharing_builds(script: &str) -> String {
 /// Cargo's copies of the repository below.
 const COPIES: &str = "\"${CARGO_HOME:-$HOME/.cargo}\"/git/*/hpvm-test-origin-*";
 
-/// The working tree as a repository, at a new URL: cargo would reuse an older build from the same.
+/// The working tree as a repository.
 fn repository(project: &Project) -> String {
     project.sh(&format!(
         "rm -rf {COPIES}; git init -q -b main hpvm-test-origin; export GIT_DIR=$PWD/hpvm-test-origin/.git GIT_WORK_TREE='{}'; \
@@ -99,8 +99,12 @@ fn fetch_content_and_cargo_install_build_it_from_a_git_url() {
     project.sh(&sharing_builds(&format!("export URL='{url}'; {BY_CMAKE}")));
     assert_has(&project.sh(&sharing_builds("cmake --build build")), &["no work to do"]);
 
+    // In a shared folder, cargo reuses the build of any older commit unless a setting differs.
+    let anew = ["hpvm-format", "hpvm-topic", "hetero-dc"]
+        .map(|name| format!("--config profile.dev.package.{name}.codegen-units=$(date +%s)"))
+        .join(" ");
     project.sh(&sharing_builds(&format!(
-        "cargo install --quiet --locked --debug --root cargo --git '{url}' hetero-dc"
+        "cargo install {anew} --quiet --locked --debug --root cargo --git '{url}' hetero-dc"
     )));
     project.sh("hetero-dc app.cc && test -s app.deepcopy.cc");
     assert_has(
