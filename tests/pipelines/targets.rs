@@ -43,6 +43,9 @@ fn a_target_that_cannot_hold_the_format_is_refused() {
     // Its missing headers are not the cause.
     project.write("app.cc", "#include <absent>\n");
     project.refuses("hetero-dc app.cc -- -m32", &["not 64-bit", "[DC008]"]);
+    // A file without a snapshot passes, also if only a later standard parses it.
+    project.write("plain.cc", "template <class> concept Any = true;\n");
+    project.sh("g++ -m32 -E plain.cc -o plain.ii && hetero-dc plain.ii -- -m32");
 }
 
 #[test]

@@ -68,18 +68,25 @@ fn unparsed(input: &Input, dialect: Dialect, flags: &[OsString]) -> Diagnostic {
     }
 }
 
-/// Fails if the target is unsupported, since then no mending of the file would help.
-fn remedy_for(unit: &Unit, last: &Diagnostic) -> Result<String, Diagnostic> {
-    let target = Target::of(unit)?;
-    Ok(if target.is_foreign() && last.message.ends_with("file not found") {
-        format!(
-            "if that is a system header, install a cross compiler for {}, or pass --sysroot=FOLDER \
-             after `--`; otherwise pass its -I there",
-            target.triple
-        )
-    } else {
-        "fix the error, or pass the flags that the file compiles with after `--`".into()
-    })
+/// What to report of a failed parse. If the target is unsupported, no mending of the file would help.
+fn with_remedy(mut errors: Vec<Diagnostic>, unit: &Unit) -> Vec<Diagnostic> {
+    let target = match Target::of(unit) {
+        Ok(target) => target,
+        Err(refusal) => return vec![refusal],
+    };
+    errors.truncate(MAX_ERRORS);
+    if let Some(last) = errors.last_mut() {
+        last.remedy = Some(if target.is_foreign() && last.message.ends_with("file not found") {
+            format!(
+                "if that is a system header, install a cross compiler for {}, or pass \
+                 --sysroot=FOLDER after `--`; otherwise pass its -I there",
+                target.triple
+            )
+        } else {
+            "fix the error, or pass the flags that the file compiles with after `--`".into()
+        });
+    }
+    errors
 }
 
 /// Parses the input, with the probes at its end.
@@ -106,10 +113,7 @@ pub fn read(input: &Input, flags: &[OsString], probes: &[Probe]) -> Result<Progr
             let is_quadruple = invocation.arguments.iter().any(|flag| flag == "-mlong-double-128");
             return extract::program(&unit, dialect, is_quadruple);
         }
-        errors.truncate(MAX_ERRORS);
-        if let Some(last) = errors.last_mut() {
-            last.remedy = Some(remedy_for(&unit, last)?);
-        }
+        errors = with_remedy(errors, &unit);
     }
     Err(Diagnostics(errors))
 }
