@@ -1,45 +1,30 @@
-//! libdclib. Each layer uses only those listed before it:
+//! libdclib, the runtime. Its modules are layers, and each uses only those above it here.
 //!
-//! 1. `os`, `abi`, `units`, `error`: system calls, the C header's types, small shared types;
-//!    `threads`: helpers for large snapshots; `shift`: the inner loop of relocation
-//! 2. `heap`: the tracked heap; `schema`, `described`: generated type tables, and their stored form;
-//!    `live`, `literals`: where snapshots and constant text lie; `trees`: red-black links
-//! 3. `classes`, `vtables`: vtables across processes; `buffer`: a snapshot's memory; `accept`:
-//!    validation; `relocate`: making a buffer usable where it lies
-//! 4. `snapshot`: copying a graph; `io`: files and streams; `restore`, `write_back`: the ways back
-//! 5. `device`: OpenCL and CUDA
-//! 6. `topic`: publish and subscribe, on the crate `hpvm-topic`
-//! 7. `ffi`: the exported functions
+//! | layer | job |
+//! | --- | --- |
+//! | [`base`] | errors, the operating system and raw memory |
+//! | [`heap`] | the tracked heap |
+//! | [`types`] | the program's types, as generated code describes them |
+//! | [`write`](mod@write) | copies an object graph into a snapshot |
+//! | [`read`] | validates a snapshot, and makes it usable where it lies |
+//! | [`rebuild`] | `restore` and `write_back` |
+//! | [`io`] | files and streams |
+//! | [`device`] | OpenCL and CUDA |
+//! | [`topic`] | publish and subscribe, on the crate `hpvm-topic` |
+//! | [`ffi`] | the exported functions |
 //!
-//! The buffer's layout and its validator are the crate `hpvm-format`.
+//! The layout of a snapshot and its validator are in the crate `hpvm-format`.
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
 compile_error!("libdclib supports 64-bit little-endian Linux");
 
-#[allow(unsafe_code, non_camel_case_types, dead_code, clippy::all, clippy::restriction)]
-mod abi {
-    include!(concat!(env!("OUT_DIR"), "/abi.rs"));
-}
-mod accept;
-mod buffer;
-mod classes;
-mod described;
+mod base;
 mod device;
-mod error;
 mod ffi;
 mod heap;
 mod io;
-mod literals;
-mod live;
-mod os;
-mod relocate;
-mod restore;
-mod schema;
-mod shift;
-mod snapshot;
-mod threads;
+mod read;
+mod rebuild;
 mod topic;
-mod trees;
-mod units;
-mod vtables;
-mod write_back;
+mod types;
+mod write;

@@ -1,8 +1,8 @@
 //! Refuses to upload a pointer that no kernel can follow, by its field's name.
 
 use crate::{
-    accept::Known,
-    error::{Code, Error, Result},
+    base::error::{Code, Error, Result},
+    read::validate::Known,
 };
 use hpvm_format::{
     image::{Image, UsedType},
@@ -53,7 +53,7 @@ fn vtable(image: &Image) -> Result<Error> {
         let used = classes.get(symbol.class as usize)?.ty.0.checked_sub(1)?;
         Some((symbol.slot, *known.checker.description().used.get(used as usize)?))
     });
-    let (slot, class) = first.ok_or_else(crate::vtables::damaged)?;
+    let (slot, class) = first.ok_or_else(crate::types::vtables::damaged)?;
     Ok(Error::new(
         Code::VtablePointer,
         format!(

@@ -6,10 +6,10 @@ use super::{
     program::Program,
     transfer::{Accepted, Allocation, DeviceSnapshot},
 };
-use crate::{
+use crate::base::{
+    address::Address,
     buffer::Buffer,
     error::{Code, Error, Result},
-    units::Address,
 };
 use hpvm_format::{
     WORD,

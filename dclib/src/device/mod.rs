@@ -11,9 +11,9 @@ pub mod opencl;
 pub mod program;
 pub mod transfer;
 
-use crate::{
+use crate::base::{
+    address::Address,
     error::{Code, Error, Result},
-    units::Address,
 };
 use hpvm_format::{bundle, header::Header};
 use std::{ops::Range, sync::Arc};

@@ -1,7 +1,7 @@
 //! Picks the code that suits a device, and loads it.
 
 use super::{Device, Info, Module, Queue, Source};
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
 use hpvm_format::{bundle, kernels::Manifest, schema::printable};
 use std::{
     cell::RefCell,

@@ -4,11 +4,13 @@
 pub use super::host_only::Accepted;
 use super::{Api, Memory, Queue, host_only};
 use crate::{
-    buffer::Buffer,
-    error::{Code, Error, Result},
+    base::{
+        address::Address,
+        buffer::Buffer,
+        error::{Code, Error, Result},
+    },
     io,
-    relocate::Landed,
-    units::Address,
+    read::relocate::Landed,
 };
 use hpvm_format::{
     Refusal,

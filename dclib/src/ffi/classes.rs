@@ -1,10 +1,11 @@
 //! What generated code calls when its program or library is loaded and unloaded.
 
 use crate::{
-    abi,
-    classes::{self, ClassId},
-    schema::Class,
-    units::Address,
+    base::{abi, address::Address},
+    types::{
+        classes::{self, ClassId},
+        tables::Class,
+    },
 };
 use std::ffi::c_int;
 

@@ -6,7 +6,11 @@ use super::{
     reported,
 };
 use crate::{
-    abi,
+    base::{
+        abi,
+        address::Address,
+        error::{Code, Error, Result},
+    },
     device::{
         self, Api, Device, Info, Queue, Source, cuda,
         launch::Argument,
@@ -14,8 +18,6 @@ use crate::{
         program::{self, Program},
         transfer::{Accepted, DeviceSnapshot},
     },
-    error::{Code, Error, Result},
-    units::Address,
 };
 use hpvm_format::kernels::Value;
 use std::{
@@ -68,7 +70,7 @@ unsafe fn bytes<'a>(start: Address, len: Option<usize>) -> Result<&'a [u8]> {
 
 fn info_of(info: &Info) -> abi::hpvm_device_info {
     fn field<const N: usize>(text: &str) -> [c_char; N] {
-        let text = crate::error::truncated(text, N - 1).as_bytes();
+        let text = crate::base::error::truncated(text, N - 1).as_bytes();
         std::array::from_fn(|index| text.get(index).map_or(0, |&byte| byte as c_char))
     }
     abi::hpvm_device_info {

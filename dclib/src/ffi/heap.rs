@@ -1,12 +1,10 @@
 //! Allocation.
 
 use crate::{
-    abi, error,
+    base::{abi, address::Address, error, snapshot_ranges},
     heap::{self, Contents, DEFAULT_ALIGN, Misuse},
-    live,
-    restore::roots,
-    schema::tag_id,
-    units::Address,
+    rebuild::restore::roots,
+    types::tables::tag_id,
 };
 use std::ffi::{CStr, c_char, c_int, c_void};
 
@@ -24,7 +22,7 @@ fn or_null(block: Option<Address>) -> *mut c_void {
 
 #[cold]
 fn refuse(call: &str, block: *const c_void, misuse: Misuse) -> ! {
-    live::check_free(call, Address::of(block));
+    snapshot_ranges::check_free(call, Address::of(block));
     error::abort(call, format_args!("{block:p} {misuse}"))
 }
 
@@ -144,5 +142,5 @@ unsafe extern "C" fn hpvm_dc_live_size(object: *const c_void, call: *const c_cha
 
 #[unsafe(no_mangle)]
 extern "C" fn hpvm_dc_check_free(block: Address) {
-    live::check_free("operator delete", block);
+    snapshot_ranges::check_free("operator delete", block);
 }

@@ -2,17 +2,23 @@
 
 use super::{guarded, reported};
 use crate::{
-    abi::{self, hpvm_error, hpvm_read_options},
-    accept::Options,
-    buffer::Buffer,
-    error::{self, Code, Error, Result},
+    base::{
+        abi::{self, hpvm_error, hpvm_read_options},
+        address::Address,
+        buffer::Buffer,
+        error::{self, Code, Error, Result},
+        os::descriptor::Descriptor,
+    },
     io,
-    os::descriptor::Descriptor,
-    relocate::{self, Landed},
-    restore::{self, Operators},
-    schema::Root,
-    units::Address,
-    write_back::write_back,
+    read::{
+        relocate::{self, Landed},
+        validate::Options,
+    },
+    rebuild::{
+        restore::{self, Operators},
+        write_back::write_back,
+    },
+    types::tables::Root,
 };
 use hpvm_format::{header::Header, image::Image};
 use std::{

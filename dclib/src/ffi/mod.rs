@@ -10,7 +10,7 @@ mod snapshot;
 mod topic;
 mod writer;
 
-use crate::{
+use crate::base::{
     abi,
     error::{Code, Error, Result},
 };
@@ -25,12 +25,12 @@ use std::{
 static START: extern "C" fn() = {
     extern "C" fn start() {
         crate::heap::survive_forks();
-        crate::schema::survive_forks();
-        crate::classes::survive_forks();
-        crate::live::survive_forks();
-        crate::relocate::survive_forks();
-        crate::literals::survive_forks();
-        crate::restore::roots::survive_forks();
+        crate::types::tables::survive_forks();
+        crate::types::classes::survive_forks();
+        crate::base::snapshot_ranges::survive_forks();
+        crate::read::relocate::survive_forks();
+        crate::base::literals::survive_forks();
+        crate::rebuild::restore::roots::survive_forks();
         crate::topic::survive_forks();
     }
     start

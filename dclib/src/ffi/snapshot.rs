@@ -2,13 +2,15 @@
 
 use super::guarded;
 use crate::{
-    abi::{self, HpvmBuf},
-    buffer::Buffer,
-    error::{self, Code, Error, Result},
-    relocate::{Landed, Small},
-    schema::Root,
-    snapshot::{self, Untracked},
-    units::Address,
+    base::{
+        abi::{self, HpvmBuf},
+        address::Address,
+        buffer::Buffer,
+        error::{self, Code, Error, Result},
+    },
+    read::relocate::{Landed, Small},
+    types::tables::Root,
+    write::{self, Untracked},
 };
 use std::ffi::{CStr, c_char, c_void};
 
@@ -53,7 +55,7 @@ unsafe extern "C" fn hpvm_dc_snapshot_v2(
         // SAFETY: as above, and the caller's pointer to it is gone.
         let mut buffer = (!old.is_null()).then(|| unsafe { Buffer::from_raw(Address::of(old)) });
         buffer.take_if(|old| old.is_file());
-        let result = snapshot::write(&mut buffer, Address::of(object), root, untracked);
+        let result = write::write(&mut buffer, Address::of(object), root, untracked);
         *buf = buffer.map_or(Address::NULL, Buffer::into_raw).pointer();
         result
     });
@@ -65,7 +67,7 @@ unsafe extern "C" fn hpvm_dc_snapshot_v2(
 
 #[unsafe(no_mangle)]
 extern "C" fn hpvm_set_threads(count: u32) {
-    crate::threads::allow(count as usize);
+    crate::base::threads::allow(count as usize);
 }
 
 #[unsafe(no_mangle)]
@@ -90,7 +92,7 @@ unsafe fn use_any(buf: *mut HpvmBuf, root: Root) -> *mut c_void {
     // SAFETY: the caller vouches for all but the header.
     let object = guarded(|| unsafe { Landed::at(Address::of(buf)) }?.begin_use(root));
     let object = object.unwrap_or_else(|error| error::abort("use_on_device", error.message()));
-    crate::live::note_used_root(object);
+    crate::base::snapshot_ranges::note_used_root(object);
     object.pointer()
 }
 

@@ -9,21 +9,23 @@ use super::{
     snapshot::require_object,
 };
 use crate::{
-    abi,
+    base::{
+        abi,
+        address::Address,
+        error::{Code, Error, Result},
+    },
     device::{
         Queue, cuda, opencl,
         transfer::{Accepted, DeviceSnapshot},
     },
-    error::{Code, Error, Result},
-    schema::Root,
-    snapshot::Untracked,
     topic::{
         Domain, Shared,
         pool::{Allocator, Placer, UNIT},
         publisher::{Loan, Publisher},
         subscriber::{Message, Subscriber},
     },
-    units::Address,
+    types::tables::Root,
+    write::Untracked,
 };
 use hpvm_format::header::{Header, MAX_SIZE};
 use hpvm_topic::{Access, Count, Deadline, MAX_RECORDS, Name};

@@ -3,11 +3,13 @@
 
 use super::guarded;
 use crate::{
-    abi::HpvmBuf,
-    error::{self, Result},
-    schema::{Root, Type},
-    snapshot::{Frame, Link, Pass, Task, room_from},
-    units::{Address, Offset},
+    base::{
+        abi::HpvmBuf,
+        address::{Address, Offset},
+        error::{self, Result},
+    },
+    types::tables::{Root, Type},
+    write::{Frame, Link, Pass, Task, room_from},
 };
 
 /// Runs `work` unless an earlier callback has failed, and keeps its failure for the pass.

@@ -4,7 +4,7 @@ use super::{
     central::{self, FreeList},
     classes,
 };
-use crate::{os::ThreadExit, units::Address};
+use crate::base::{address::Address, os::ThreadExit};
 use std::{cell::Cell, sync::OnceLock};
 
 struct Bin {

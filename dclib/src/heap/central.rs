@@ -6,9 +6,9 @@ use super::{
     pages,
     span::{SMALL_SPAN, Slot, Span},
 };
-use crate::{
+use crate::base::{
+    address::Address,
     os::{lock::Lock, memory::GRANULE},
-    units::Address,
 };
 
 /// Free slots, each holding the address of the next.

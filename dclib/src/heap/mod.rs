@@ -18,7 +18,10 @@ pub use label::Contents;
 pub use span::Slot;
 pub use tags::{Tag, TagId};
 
-use crate::{os, os::memory::GRANULE, units::Address};
+use crate::base::{
+    address::Address,
+    os::{self, memory::GRANULE},
+};
 use label::Label;
 use std::{fmt, sync::atomic::Ordering::Relaxed};
 

@@ -1,7 +1,7 @@
 //! Opens and closes spans, and keeps a bounded number of freed mappings for reuse.
 
 use super::span::{self, Span};
-use crate::os::{lock::Lock, memory::Mapping};
+use crate::base::os::{lock::Lock, memory::Mapping};
 use std::alloc::{self, Layout};
 
 /// Larger mappings go straight back to the system.

@@ -4,9 +4,9 @@
 //! recycled but never freed, so looking up a stray address is safe at any time.
 
 use super::label::Label;
-use crate::{
+use crate::base::{
+    address::Address,
     os::memory::{GRANULE, Mapping},
-    units::Address,
 };
 use std::{
     ptr,

@@ -2,7 +2,7 @@
 //!
 //! Types are told apart by name and size, since a shared library may have its own copy of a tag.
 
-use crate::{error, os::lock::Lock};
+use crate::base::{error, os::lock::Lock};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

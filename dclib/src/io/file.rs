@@ -2,11 +2,13 @@
 
 use super::{admit, failure, stream};
 use crate::{
-    accept::Options,
-    buffer::Buffer,
-    error::{Code, Error, Result},
-    os::descriptor::Descriptor,
-    schema::Root,
+    base::{
+        buffer::Buffer,
+        error::{Code, Error, Result},
+        os::descriptor::Descriptor,
+    },
+    read::validate::Options,
+    types::tables::Root,
 };
 use std::{fs::File, io, os::fd::AsRawFd, path::Path};
 

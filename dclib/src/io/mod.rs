@@ -10,12 +10,16 @@ pub use save::save;
 pub use stream::{receive, send};
 
 use crate::{
-    accept::{self, Options},
-    buffer::Buffer,
-    error::{Code, Error, Result},
-    relocate::Landed,
-    schema::Root,
-    units::Address,
+    base::{
+        address::Address,
+        buffer::Buffer,
+        error::{Code, Error, Result},
+    },
+    read::{
+        relocate::Landed,
+        validate::{self, Options},
+    },
+    types::tables::Root,
 };
 use hpvm_format::{
     header::{self, Header},
@@ -84,7 +88,7 @@ pub fn admit(buffer: Buffer, root: Root, options: Options) -> Result<Buffer> {
     let start: Address = buffer.bytes();
     // SAFETY: the buffer has as many bytes as its header says, and nothing else refers to it.
     unsafe {
-        accept::validate(
+        validate::validate(
             &Image::new(start.bytes(start.read::<Header>().size as usize))?,
             root,
             options.trust,

@@ -2,9 +2,11 @@
 
 use super::{Parcel, failure};
 use crate::{
-    accept::Known,
-    error::{Code, Error, Result},
-    os::descriptor::{self, Descriptor},
+    base::{
+        error::{Code, Error, Result},
+        os::descriptor::{self, Descriptor},
+    },
+    read::validate::Known,
 };
 use hpvm_format::{image::Image, validate::Trust};
 use hpvm_topic::unnamed;

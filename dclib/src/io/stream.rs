@@ -2,11 +2,13 @@
 
 use super::{Parcel, admit, body_of, expect, failure};
 use crate::{
-    accept::Options,
-    buffer::Buffer,
-    error::{Code, Error, Result},
-    os::descriptor::Descriptor,
-    schema::Root,
+    base::{
+        buffer::Buffer,
+        error::{Code, Error, Result},
+        os::descriptor::Descriptor,
+    },
+    read::validate::Options,
+    types::tables::Root,
 };
 use hpvm_format::{
     Refusal,

@@ -4,7 +4,7 @@
 //! it. A copy is absent, being made (its slot is locked), or ready.
 
 use super::{DomainId, locked, store::Replica};
-use crate::{error::Result, units::Address};
+use crate::base::{address::Address, error::Result};
 use hpvm_topic::{Pinned, Reader, Sent, Token, Topic, Writer};
 use std::{
     collections::BTreeMap,

@@ -16,15 +16,17 @@ pub mod store;
 pub mod subscriber;
 
 use crate::{
-    device::{Api, Queue, transfer::Accepted},
-    error::{Code, Error, Result},
-    live,
-    os::{
-        lock::{Lock, survive_forks},
-        races,
+    base::{
+        address::Address,
+        error::{Code, Error, Result},
+        os::{
+            lock::{Lock, survive_forks},
+            races,
+        },
+        snapshot_ranges,
     },
-    schema::Root,
-    units::Address,
+    device::{Api, Queue, transfer::Accepted},
+    types::tables::Root,
 };
 use hpvm_format::{
     header,
@@ -95,7 +97,7 @@ fn first_lines(message: Address) -> impl Iterator<Item = Address> {
 }
 
 fn watch_segment(addresses: Range<usize>, is_mapped: bool) {
-    let note = if is_mapped { live::add } else { live::remove };
+    let note = if is_mapped { snapshot_ranges::add } else { snapshot_ranges::remove };
     note(Address(addresses.start), addresses.len());
 }
 

@@ -7,14 +7,16 @@ use super::{
     prototype::Prototype,
 };
 use crate::{
-    buffer::{Buffer, Lender},
+    base::{
+        address::Address,
+        buffer::{Buffer, Lender},
+        error::{Code, Error, Result},
+        os::{prefetch_to_write, races},
+    },
     device::transfer::DeviceSnapshot,
-    error::{Code, Error, Result},
-    os::{prefetch_to_write, races},
-    relocate::Landed,
-    schema::Root,
-    snapshot::{self, Untracked},
-    units::Address,
+    read::relocate::Landed,
+    types::tables::Root,
+    write::{self, Untracked},
 };
 use hpvm_format::header::Header;
 use hpvm_topic::{GRANULE, Segment, Token, Topic, Writer};
@@ -353,7 +355,7 @@ impl Draft<'_> {
         let (room, align) = ((self.block.writable(), self.block.capacity()), self.block.skip);
         // SAFETY: the block has `align` bytes before these, and the draft outlives the buffer.
         let mut buffer = Some(unsafe { Buffer::lent(room, align, self) });
-        let written = snapshot::write(&mut buffer, object, root, untracked);
+        let written = write::write(&mut buffer, object, root, untracked);
         drop(buffer);
         written.map_err(|error| self.failure.take().unwrap_or(error))?;
         let Self { outbox, block, .. } = self;

@@ -1,7 +1,7 @@
 //! An endpoint's allocator, over any kind of memory. It deals in offsets, and never touches the bytes.
 
 use super::free_list::FreeList;
-use crate::error::{Code, Error, Result};
+use crate::base::error::{Code, Error, Result};
 use hpvm_format::header::MAX_SIZE;
 use hpvm_topic::GRANULE;
 use std::{ops::Range, sync::Arc};

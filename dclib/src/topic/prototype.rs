@@ -2,12 +2,14 @@
 #![allow(unsafe_code)]
 
 use crate::{
-    buffer::Buffer,
-    error::{Error, Result},
-    relocate::Landed,
-    schema::Root,
-    snapshot::{self, Untracked},
-    units::Address,
+    base::{
+        address::Address,
+        buffer::Buffer,
+        error::{Error, Result},
+    },
+    read::relocate::Landed,
+    types::tables::Root,
+    write::{self, Untracked},
 };
 use hpvm_format::{header::Header, image::Image};
 
@@ -20,7 +22,7 @@ pub struct Prototype {
 impl Prototype {
     pub fn of(object: Address, root: Root, untracked: Untracked) -> Result<Self> {
         let mut buffer = None;
-        snapshot::write(&mut buffer, object, root, untracked)?;
+        write::write(&mut buffer, object, root, untracked)?;
         let mut own = Self { buffer: buffer.ok_or(Error::OUT_OF_MEMORY)?, slots: Vec::new() };
         own.slots = own.image()?.slots().collect();
         Ok(own)

@@ -10,11 +10,13 @@ use super::{
     with_type,
 };
 use crate::{
+    base::{
+        address::Address,
+        error::{Code, Error, Result},
+    },
     device::transfer::{Accepted, Allocation, DeviceSnapshot},
-    error::{Code, Error, Result},
-    schema::Root,
-    snapshot::Untracked,
-    units::Address,
+    types::tables::Root,
+    write::Untracked,
 };
 use hpvm_format::validate::check_tracked;
 use hpvm_topic::{Count, Deadline, Name, Sent, Writer};

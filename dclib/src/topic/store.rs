@@ -6,14 +6,12 @@ use super::{
     pool::{Allocator, Chunk, MAX_ALIGN, Pool},
 };
 use crate::{
-    buffer::Buffer,
+    base::{address::Address, buffer::Buffer, error::Result},
     device::{
         Api, Queue,
         transfer::{Accepted, Allocation, DeviceSnapshot},
     },
-    error::Result,
-    relocate::Landed,
-    units::Address,
+    read::relocate::Landed,
 };
 use hpvm_format::{WORD, header::Header, image::Image};
 use std::sync::{Arc, Mutex};

@@ -10,12 +10,14 @@ use super::{
     with_type,
 };
 use crate::{
-    buffer::Buffer,
+    base::{
+        address::Address,
+        buffer::Buffer,
+        error::{Code, Error, Result},
+        os::{prefetch, races},
+    },
     device::transfer::{Accepted, Allocation, DeviceSnapshot},
-    error::{Code, Error, Result},
-    os::{prefetch, races},
-    schema::Root,
-    units::Address,
+    types::tables::Root,
 };
 use hpvm_format::{Refusal, image::Image};
 use hpvm_topic::{Count, Deadline, Name, Pinned, Place, Reader, Subscription, Token};

@@ -2,9 +2,11 @@
 #![allow(unsafe_code)]
 
 use crate::{
+    base::{
+        address::Address,
+        error::{Code, Error, Result},
+    },
     device::driver::functions,
-    error::{Code, Error, Result},
-    units::Address,
 };
 use std::{
     ffi::{CStr, c_char},

@@ -5,9 +5,9 @@ mod api;
 mod module;
 
 use super::{Api, Info, Memory, Module, Queue, Source, Targets, driver::text_of};
-use crate::{
+use crate::base::{
+    address::Address,
     error::{Code, Error, Result},
-    units::Address,
 };
 use api::{Cu, cu};
 use hpvm_format::{bundle, header::Header};

@@ -3,13 +3,15 @@
 
 use super::{Context, Stream, api};
 use crate::{
+    base::{
+        address::Address,
+        error::{Code, Error, Result},
+    },
     device::{
         Module, Shape, Source,
         driver::{terminated, text_of},
         group_for, no_kernel,
     },
-    error::{Code, Error, Result},
-    units::Address,
 };
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";

@@ -2,9 +2,11 @@
 #![allow(unsafe_code)]
 
 use crate::{
+    base::{
+        address::Address,
+        error::{Code, Error, Result},
+    },
     device::driver::{functions, text_of},
-    error::{Code, Error, Result},
-    units::Address,
 };
 use bytemuck::Pod;
 use std::sync::LazyLock;

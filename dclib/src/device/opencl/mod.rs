@@ -5,9 +5,9 @@ mod api;
 mod module;
 
 use super::{Api, Info, Memory, Module, Queue, Source, Targets};
-use crate::{
+use crate::base::{
+    address::Address,
     error::{Code, Error, Result},
-    units::Address,
 };
 use api::{Cl, NONE, Owned, check, cl, create, query};
 use hpvm_format::header::{self, Header};

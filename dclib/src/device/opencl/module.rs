@@ -6,9 +6,11 @@ use super::{
     api::{self, Cl, NONE, Owned, check, create, query},
 };
 use crate::{
+    base::{
+        address::Address,
+        error::{Code, Error, Result},
+    },
     device::{Module, Shape, Source, driver::terminated, group_for, no_kernel},
-    error::{Code, Error, Result},
-    units::Address,
 };
 use std::ffi::CStr;
 

@@ -1,0 +1,123 @@
+//! What the dynamic loader knows of the program and its libraries.
+
+use crate::base::address::Address;
+use std::{
+    ffi::{CStr, CString, c_char, c_int, c_void},
+    sync::OnceLock,
+};
+
+/// How many bytes follow `address` in a read-only segment, where string literals live.
+pub fn read_only_bytes_from(address: Address) -> Option<usize> {
+    segment_of(address).filter(|segment| !segment.is_writable).map(|segment| segment.room)
+}
+
+/// How many bytes follow `address` in any loaded segment.
+pub fn bytes_from(address: Address) -> Option<usize> {
+    segment_of(address).map(|segment| segment.room)
+}
+
+pub fn is_executable(address: Address) -> bool {
+    segment_of(address).is_some_and(|segment| segment.is_executable)
+}
+
+struct Segment {
+    room: usize,
+    is_writable: bool,
+    is_executable: bool,
+}
+
+fn segment_of(address: Address) -> Option<Segment> {
+    type Search = (Address, Option<Segment>);
+    unsafe extern "C" fn visit(
+        module: *mut libc::dl_phdr_info,
+        _: usize,
+        data: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid module, and `data` is the search below.
+        let (module, (address, found)) = unsafe { (&*module, &mut *data.cast::<Search>()) };
+        // SAFETY: the module has this many program headers.
+        let segments =
+            unsafe { std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into()) };
+        let mut readable =
+            segments.iter().filter(|s| s.p_type == libc::PT_LOAD && s.p_flags & libc::PF_R != 0);
+        *found = readable.find_map(|segment| {
+            let start = Address(module.dlpi_addr as usize) + segment.p_vaddr as usize;
+            let room =
+                (segment.p_memsz as usize).checked_sub(*address - start).filter(|&n| n > 0)?;
+            let has = |flag| segment.p_flags & flag != 0;
+            Some(Segment { room, is_writable: has(libc::PF_W), is_executable: has(libc::PF_X) })
+        });
+        c_int::from(found.is_some())
+    }
+    let mut search: Search = (address, None);
+    // SAFETY: `search` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    search.1
+}
+
+/// Null if no loaded module exports it.
+pub fn symbol(name: &CStr) -> *mut c_void {
+    // SAFETY: the name is terminated. The second call clears the error of a failed first.
+    unsafe {
+        let found = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        libc::dlerror();
+        found
+    }
+}
+
+/// The file, and the exported symbol if any, that `address` lies in.
+fn origin(address: Address) -> (Option<&'static CStr>, Option<&'static CStr>) {
+    // SAFETY: all zeros is a valid `Dl_info`, and its strings are null or the loader's own.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(address.pointer(), &mut info);
+        let text = |text: *const c_char| (!text.is_null()).then(|| CStr::from_ptr(text));
+        (text(info.dli_fname), text(info.dli_sname))
+    }
+}
+
+pub fn has_address_sanitizer() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    *ANSWER.get_or_init(|| !symbol(c"__asan_init").is_null())
+}
+
+/// Whether `operator new[]` hands out `malloc`'s blocks unchanged.
+pub fn new_is_malloc() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    let is_standard = |operator: &CStr| {
+        let file = origin(Address::of(symbol(operator))).0.unwrap_or_default().to_string_lossy();
+        ["/libstdc++.", "/libc++.", "/libc++abi.", "malloc"].iter().any(|name| file.contains(name))
+    };
+    *ANSWER.get_or_init(|| {
+        has_address_sanitizer() || [c"_Znam", c"_Znwm"].into_iter().all(is_standard)
+    })
+}
+
+/// The name of the class that a vtable pointer belongs to, from its RTTI or its symbol.
+pub fn class_name(vtable: Address) -> Option<String> {
+    let word_at = |address: Address| {
+        // SAFETY: the word lies in a loaded module.
+        bytes_from(address).filter(|&room| room >= 8).map(|_| unsafe { address.read::<Address>() })
+    };
+    let from_rtti = word_at(Address(vtable.0.wrapping_sub(8))).and_then(|info| word_at(info + 8));
+    let mangled = match from_rtti.filter(|&name| bytes_from(name).is_some()) {
+        // SAFETY: a `type_info` has a name after its own vtable pointer.
+        Some(name) => unsafe { CStr::from_ptr(name.pointer()) }.to_bytes(),
+        None => origin(vtable).1?.to_bytes().strip_prefix(b"_ZTV")?,
+    };
+    let mangled = CString::new(mangled.strip_prefix(b"*").unwrap_or(mangled)).ok()?;
+    Some(demangle(&mangled).unwrap_or_else(|| mangled.to_string_lossy().into()))
+}
+
+fn demangle(mangled: &CStr) -> Option<String> {
+    type Demangle = unsafe extern "C" fn(*const c_char, usize, usize, usize) -> *mut c_char;
+    // SAFETY: the function has this signature, and gives null or a string from `malloc`.
+    unsafe {
+        let function =
+            std::mem::transmute::<*mut c_void, Option<Demangle>>(symbol(c"__cxa_demangle"))?;
+        let text = Some(function(mangled.as_ptr(), 0, 0, 0)).filter(|text| !text.is_null())?;
+        let name = CStr::from_ptr(text).to_string_lossy().into_owned();
+        libc::free(text.cast());
+        Some(name)
+    }
+}

@@ -1,0 +1,46 @@
+//! Lets `hpvm_delete` and `hpvm_free` take a restored root.
+//!
+//! A snapshot seldom says how its root was allocated, so that comes from `new`, or in C from
+//! `malloc`. One that is freed that way leaves its entry here until its address is next used.
+
+use super::memory::Piece;
+use crate::{
+    base::{
+        address::Address,
+        os::lock::{Lock, survive_forks},
+    },
+    heap::Slot,
+};
+use std::collections::BTreeMap;
+
+/// The addresses are inverted, so that a leak checker does not take them for owners.
+static ROOTS: Lock<BTreeMap<usize, Piece>> = Lock::new(BTreeMap::new());
+
+survive_forks!(ROOTS);
+
+pub(super) fn remember(mut root: Piece) {
+    if Slot::containing(root.start).is_none() {
+        let key = !std::mem::take(&mut root.start).0;
+        ROOTS.with(|roots| roots.insert(key, root));
+    }
+}
+
+/// The size of the root that `address` lies in.
+pub fn size_around(address: Address) -> Option<usize> {
+    ROOTS.with(|roots| {
+        let (key, root) = roots.range(!address.0..).next()?;
+        (address - Address(!key) < root.len.max(1)).then_some(root.len)
+    })
+}
+
+/// False if no root starts there.
+///
+/// # Safety
+/// Nothing uses the root afterwards.
+pub unsafe fn free(start: Address) -> bool {
+    let Some(mut root) = ROOTS.with(|roots| roots.remove(&!start.0)) else { return false };
+    root.start = start;
+    // SAFETY: the caller's promise.
+    unsafe { root.release() };
+    true
+}

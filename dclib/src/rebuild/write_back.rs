@@ -1,0 +1,113 @@
+//! Stores a snapshot's changed values into the graph that it was taken of.
+//!
+//! The graph is snapshotted again, with a record of where each part came from. The two snapshots
+//! then show both whether the shapes agree and which values differ.
+#![allow(unsafe_code)]
+
+use crate::{
+    base::{
+        address::Address,
+        error::{Code, Error, Result, TryGrow},
+        literals,
+    },
+    read::validate::{self, Known},
+    types::tables::Root,
+    write::{self, Copied, Order},
+};
+use hpvm_format::{
+    changes::{self, Change},
+    image::Image,
+    validate::Trust,
+};
+use std::cmp::Reverse;
+
+/// Where each byte of a snapshot came from.
+struct Sources {
+    outer: Vec<Copied>,
+    /// These lie in the others, as a short string's text does when its original has storage.
+    inner: Vec<Copied>,
+}
+
+impl Sources {
+    fn new(mut all: Vec<Copied>) -> Result<Self> {
+        all.sort_unstable_by_key(|part| (part.at, Reverse(part.len)));
+        let mut own = Self { outer: Vec::new(), inner: Vec::new() };
+        for part in all {
+            let is_inner = own.outer.last().is_some_and(|outer| part.at - outer.at < outer.len);
+            if is_inner { &mut own.inner } else { &mut own.outer }.try_push(part)?;
+        }
+        Ok(own)
+    }
+
+    /// The part that `at` lies in.
+    fn holding(&self, at: usize) -> Option<&Copied> {
+        [&self.inner, &self.outer].into_iter().find_map(|parts| {
+            parts[..parts.partition_point(|part| part.at.0 <= at)]
+                .last()
+                .filter(|part| at - part.at.0 < part.len)
+        })
+    }
+}
+
+fn refusal(what: &str) -> Error {
+    Error::new(
+        Code::ShapeChanged,
+        format!(
+            "nothing was written back: the snapshot has a changed value that {what}; use restore to get the snapshot's own graph"
+        ),
+    )
+}
+
+/// # Safety
+/// `object` is a live object of `root`'s type, which nothing else is using.
+pub unsafe fn write_back(changed: &Image, object: Address, root: Root) -> Result {
+    if changed.header.fingerprint != root.fingerprint() {
+        return Err(validate::wrong_type(changed, root));
+    }
+    // SAFETY: the caller's promise.
+    let attempt = |order| unsafe { write_back_in(order, changed, object, root) };
+    attempt(Order::ForReading).or_else(|first| match first.code() {
+        Code::ShapeChanged => attempt(Order::NewestFirst).map_err(|_| first),
+        _ => Err(first),
+    })
+}
+
+/// # Safety
+/// As for `write_back`.
+unsafe fn write_back_in(order: Order, changed: &Image, object: Address, root: Root) -> Result {
+    let (buffer, parts) = write::trace(object, root, order)?;
+    // SAFETY: the buffer has just been written, and holds a snapshot.
+    let fresh = Image::new(unsafe { buffer.bytes().bytes(buffer.capacity()) })?;
+    let checker = &Known::of(&fresh)?.checker;
+    let changes = changes::between(checker, &fresh, &checker.survey(&fresh, Trust::Own)?, changed)?;
+
+    let (sources, mut writes) = (Sources::new(parts)?, Vec::new());
+    for mut change in changes {
+        while change.len > 0 {
+            let part = sources.holding(change.at).ok_or_else(|| refusal("a hook has made up"))?;
+            let len = change.len.min(part.at.0 + part.len - change.at);
+            let to = part.from + (change.at - part.at.0);
+            if part.may_be_constant && literals::room_from(to).is_some() {
+                return Err(refusal("is a constant in the graph, such as a string literal"));
+            }
+            // SAFETY: these bytes of the graph have just been read.
+            let mut pairs = unsafe { to.bytes(len) }.iter().zip(&fresh.bytes[change.at..]);
+            if change.were_copied
+                && pairs.any(|(original, copy)| (original ^ copy) & change.mask != 0)
+            {
+                return Err(refusal("was skipped, or that a hook has worked out"));
+            }
+            writes.try_push((to, Change { len, ..change }))?;
+            (change.at, change.len) = (change.at + len, change.len - len);
+        }
+    }
+    for (to, Change { at, len, mask, .. }) in writes {
+        // SAFETY: the caller's promise; the bytes are values, in writable memory.
+        let original = unsafe { std::slice::from_raw_parts_mut(to.pointer::<u8>(), len) };
+        original
+            .iter_mut()
+            .zip(&changed.bytes[at..])
+            .for_each(|(old, new)| *old = *old & !mask | new & mask);
+    }
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! This process's vtable pointers for a snapshot's symbols.
+#![allow(unsafe_code)]
+
+use crate::{
+    base::{
+        address::Address,
+        error::{Code, Error, Result},
+        os::modules,
+    },
+    types::{
+        classes::{self, ClassId},
+        tables::Class,
+    },
+};
+use hpvm_format::{
+    Refusal, WORD,
+    image::{self, Image},
+    schema::{Description, Relation, Schema, TypeId, check_same},
+};
+
+/// The vtable group of each of the snapshot's classes.
+pub fn groups(image: &Image) -> Result<Vec<Address>> {
+    let mut groups = Vec::new();
+    groups.try_reserve_exact(image.classes().len())?;
+    for class in image.classes() {
+        groups.push(
+            classes::vtables_of(ClassId(class.id)).ok_or_else(|| unknown_class(image, class))?,
+        );
+    }
+    Ok(groups)
+}
+
+#[cold]
+pub fn unknown_class(image: &Image, class: image::Class) -> Error {
+    let description = Description::decode(image.schema()).ok();
+    let stored = description.as_ref().and_then(|description| {
+        Some((&description.schema, *description.used.get(class.ty.0.checked_sub(1)? as usize)?))
+    });
+    let name = stored.map_or("std::shared_ptr".into(), |(schema, id)| schema.name(id));
+    let namesake = |own: Class| {
+        let own =
+            own.root().ty().in_schema().ok().filter(|&(schema, id)| schema.name(id) == name)?;
+        check_same(stored?, own).err()
+    };
+    let remedy = classes::all().into_iter().find_map(namesake).map_or_else(
+        || "link the class's code, and run hetero-dc on a file that includes both its definition and hpvm_dclib.hpp".into(),
+        |difference| difference.to_string(),
+    );
+    Error::new(
+        Code::UnknownClass,
+        format!(
+            "the snapshot holds a `{name}`, and this program has no such class, or a different one; {remedy}"
+        ),
+    )
+}
+
+pub fn damaged() -> Error {
+    Refusal::damaged("it has a vtable id that is not its class's").into()
+}
+
+/// Whether a class or a base that starts at `offset` in `id` declares a virtual function.
+fn has_functions(schema: &Schema, id: TypeId, offset: usize) -> bool {
+    let mut bases = schema[id]
+        .members()
+        .filter(|base| base.relation != Relation::Field && base.offset <= offset);
+    (offset == 0 && !schema[id].notes.is_empty())
+        || bases.any(|base| {
+            offset - base.offset < schema[base.ty].size
+                && has_functions(schema, base.ty, offset - base.offset)
+        })
+}
+
+/// A class's vtables, as the Itanium ABI lays them out. Each has some small offsets, the distance
+/// to the top of the object, the `type_info` or null, and then the functions, to which it is pointed.
+pub struct Group {
+    class: Class,
+    /// How many bytes can be read from its start.
+    room: usize,
+    schema: (&'static Schema, TypeId),
+}
+
+impl Group {
+    pub fn of(class: Class) -> Result<Self> {
+        let room = modules::bytes_from(class.vtables()).unwrap_or(0);
+        Ok(Self { class, room, schema: class.root().ty().in_schema()? })
+    }
+
+    fn word(&self, at: usize) -> Option<usize> {
+        // SAFETY: the word lies in a loaded module.
+        (at < self.room.saturating_sub(WORD - 1))
+            .then(|| unsafe { (self.class.vtables() + at).read() })
+    }
+
+    fn is_code(&self, at: usize) -> bool {
+        self.word(at).is_some_and(|word| modules::is_executable(Address(word)))
+    }
+
+    /// Without RTTI, a virtual base's offsets may look like a vtable's start. No function follows them.
+    fn may_start(&self, offset: usize, distance: usize, type_info: usize) -> bool {
+        (self.word(distance - 2 * WORD), self.word(distance - WORD))
+            == (Some(offset.wrapping_neg()), Some(type_info))
+            && (type_info != 0
+                || self.is_code(distance)
+                || !has_functions(self.schema.0, self.schema.1, offset))
+    }
+
+    /// Whether an object's first vtable pointer lies this far into the group.
+    pub fn has_first(&self, distance: usize) -> bool {
+        let least = self.class.address_point();
+        if self.class.is_exact() || distance < least || !distance.is_multiple_of(WORD) {
+            return distance == least;
+        }
+        let start = self.class.vtables();
+        classes::has_only_offsets(start, start + distance)
+            && !self.is_code(distance - WORD)
+            && self.word(distance - WORD).is_some_and(|type_info| {
+                (type_info == 0 || modules::bytes_from(Address(type_info)).is_some())
+                    && self.may_start(0, distance, type_info)
+            })
+    }
+
+    /// The same for the one at `offset` in an object, given the distance of the first.
+    pub fn has_other(&self, first: usize, offset: usize, distance: usize) -> bool {
+        let mut places = (first + 2 * WORD..=distance.min(self.room)).step_by(WORD);
+        self.word(first - WORD)
+            .and_then(|type_info| places.find(|&place| self.may_start(offset, place, type_info)))
+            == Some(distance)
+    }
+}
