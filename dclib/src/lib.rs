@@ -19,12 +19,21 @@
 compile_error!("libdclib supports 64-bit little-endian Linux");
 
 mod base;
-mod device;
-mod ffi;
+
 mod heap;
-mod io;
-mod read;
-mod rebuild;
-mod topic;
+
 mod types;
+
 mod write;
+
+mod read;
+
+mod rebuild;
+
+mod io;
+
+mod device;
+
+mod topic;
+
+mod ffi;
