@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code)]
 
-use hetero_dc::bundle::{Container, Format, Selection, derived_name, list};
+use hetero_dc::commands::bundle::{Container, Format, Selection, derived_name, list};
 use hpvm_format::bundle;
 use std::path::Path;
 

@@ -3,8 +3,8 @@
 use super::{Outcome, print};
 use clap::{Args, Subcommand};
 use hetero_dc::{
-    bundle::{self, Container, Destination, Format, Keys, Selection},
-    diagnostic::Diagnostic,
+    base::diagnostic::Diagnostic,
+    commands::bundle::{self, Container, Destination, Format, Keys, Selection},
 };
 use std::{ffi::OsString, path::PathBuf};
 

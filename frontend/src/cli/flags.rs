@@ -1,10 +1,9 @@
 //! Where a command's compiler flags come from.
 
 use hetero_dc::{
-    depfile,
-    diagnostic::{Code, Diagnostic},
-    flags,
-    input::Input,
+    base::diagnostic::{Code, Diagnostic},
+    generate::input::Input,
+    toolchain::{depfile, flags},
 };
 use std::{
     env,

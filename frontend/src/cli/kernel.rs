@@ -1,7 +1,7 @@
 //! `hetero-dc kernel`.
 
 use crate::Outcome;
-use hetero_dc::kernel::{self, Request, Target};
+use hetero_dc::commands::kernel::{self, Request, Target};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]

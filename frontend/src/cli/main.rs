@@ -9,10 +9,11 @@ mod wrap;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use hetero_dc::{
-    diagnostic::{Code, Diagnostic, Diagnostics},
-    explain::Format,
-    inspect,
-    patch::Patch,
+    base::{
+        diagnostic::{Code, Diagnostic, Diagnostics},
+        report::Format,
+    },
+    commands::{inspect, patch::Patch},
 };
 use std::{
     env,
@@ -182,7 +183,7 @@ fn generate(arguments: &GenerateArguments) -> Outcome {
         arguments.file.as_deref().expect("clap requires a file where there is no subcommand");
     let mut job = arguments.flags.job(file)?;
     job.flags.extend(arguments.target.iter().map(|triple| format!("--target={triple}").into()));
-    let generated = hetero_dc::generate(&job.input, &job.flags)?;
+    let generated = hetero_dc::generate::generate(&job.input, &job.flags)?;
     let output = arguments.output.as_deref().map(|path| job.path(path));
     if let Some(path) = &arguments.depfile {
         // It comes first, since a new output with an old list could later be taken for up to date.
@@ -193,13 +194,15 @@ fn generate(arguments: &GenerateArguments) -> Outcome {
             &generated.included_files,
         )?;
     }
-    hetero_dc::output::write(&job.input, &generated, output.as_deref())?;
+    hetero_dc::generate::output::write(&job.input, &generated, output.as_deref())?;
     Ok([job.warnings, generated.warnings].concat())
 }
 
 fn explain(arguments: &ExplainArguments) -> Outcome {
     let job = arguments.flags.job(&arguments.file)?;
-    print(hetero_dc::explain(&job.input, &job.flags, arguments.format)?.as_bytes())?;
+    print(
+        hetero_dc::commands::explain::explain(&job.input, &job.flags, arguments.format)?.as_bytes(),
+    )?;
     Ok(job.warnings)
 }
 
@@ -257,12 +260,12 @@ fn parse_arguments() -> Arguments {
     let mut words: Vec<OsString> = env::args_os().collect();
     // A compiler reads its own response files.
     if words.get(1).is_some_and(|first| first != "launch" && first != "link") {
-        words = hetero_dc::flags::expand_at_files(&words);
+        words = hetero_dc::toolchain::flags::expand_at_files(&words);
     }
     let mut command = Arguments::command();
     // Loading libclang takes longer than many a whole run.
     if words.get(1).is_some_and(|first| first == "--version") {
-        command = command.long_version(&*hetero_dc::doctor::long_version().leak());
+        command = command.long_version(&*hetero_dc::commands::doctor::long_version().leak());
     }
     Arguments::from_arg_matches(&command.get_matches_from(words))
         .unwrap_or_else(|error| error.exit())

@@ -3,8 +3,8 @@
 use crate::{Outcome, print};
 use clap::CommandFactory;
 use hetero_dc::{
-    diagnostic::{Code, Diagnostic},
-    doctor,
+    base::diagnostic::{Code, Diagnostic},
+    commands::doctor,
 };
 use std::{
     env, io,

@@ -3,10 +3,14 @@
 use crate::{Outcome, print, print_if_wanted};
 use clap::Subcommand;
 use hetero_dc::{
-    diagnostic::{Code, Diagnostic},
-    explain::Format,
-    inspect::Options,
-    topic::{self, Access, Echo},
+    base::{
+        diagnostic::{Code, Diagnostic},
+        report::Format,
+    },
+    commands::{
+        inspect::Options,
+        topic::{self, Access, Echo},
+    },
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::{

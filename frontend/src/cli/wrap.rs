@@ -1,9 +1,11 @@
 //! `hetero-dc link` and `hetero-dc launch`, which run a compiler's command.
 
 use hetero_dc::{
-    diagnostic::Diagnostics,
-    launch::{self, Launched},
-    link::{self, Linked},
+    base::diagnostic::Diagnostics,
+    commands::{
+        launch::{self, Launched},
+        link::{self, Linked},
+    },
 };
 use std::{
     ffi::OsString,

@@ -1,0 +1,4 @@
+//! What every layer uses.
+
+pub mod diagnostic;
+pub mod report;

@@ -1,0 +1,78 @@
+//! Tells from preprocessed text, without parsing it, that a file needs no generated code.
+
+use crate::generate::input::GENERATED_NAME;
+use memchr::memmem;
+
+/// Every call, hook and annotation of ours has one of these in it.
+const OUR_NAMES: [&str; 4] = ["hpvm", "HpvmBuf", "hetero_dc_run_again", "use_on_device"];
+
+fn has(text: &[u8], part: &str) -> bool {
+    memmem::find(text, part.as_bytes()).is_some()
+}
+
+/// The stretches of text between line markers, each with the marker before it.
+fn stretches(text: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let is_marker = |at: &usize| text.get(at + 3).is_some_and(u8::is_ascii_digit);
+    let ends = memmem::find_iter(text, b"\n# ").filter(is_marker).map(|at| at + 1);
+    ends.chain([text.len()]).scan(0, |start, end| {
+        let stretch = &text[std::mem::replace(start, end)..end];
+        let marker = stretch.starts_with(b"# ").then(|| memchr::memchr(b'\n', stretch)).flatten();
+        Some(stretch.split_at(marker.unwrap_or(0)))
+    })
+}
+
+/// A class must be registered even in a file that takes no snapshot.
+fn may_define_polymorphic_class(text: &[u8]) -> bool {
+    let has_base = |at: usize| {
+        let head = text[at..].split(|byte| b"{;".contains(byte)).next().unwrap_or_default();
+        head.chunk_by(|a, b| a == b).any(|run| run[0] == b':' && run.len() != 2)
+    };
+    has(text, "virtual")
+        || ["class", "struct"].iter().any(|keyword| memmem::find_iter(text, keyword).any(has_base))
+}
+
+pub fn may_need_code(preprocessed: &[u8]) -> bool {
+    if !has(preprocessed, "run_hetero_dc_on_this_file") || has(preprocessed, GENERATED_NAME) {
+        return false;
+    }
+    // A line marker may fall in the middle of a class's head, so the user's own text is joined first.
+    let mut own = Vec::new();
+    for (marker, text) in stretches(preprocessed) {
+        if !["/hpvm_dclib/", "/hpvm_dclib.h", "/hpvm_mpi.h"].iter().any(|ours| has(marker, ours)) {
+            if OUR_NAMES.iter().any(|name| has(text, name)) {
+                return true;
+            }
+            let flags = marker.rsplit(|&byte| byte == b'"').next().unwrap_or_default();
+            own.extend(if flags.contains(&b'3') { &[] } else { text });
+        }
+    }
+    may_define_polymorphic_class(&own)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_names_and_possible_vtables_count() {
+        let with_header = |text: &str| {
+            let header = "# 1 \"i/hpvm_dclib/root.hpp\" 1\nhpvm run_hetero_dc_on_this_file\n";
+            may_need_code(
+                format!("{header}# 1 \"/typeinfo\" 1 3\nvirtual\n# 2 \"hpvm.cc\" 2\n{text}")
+                    .as_bytes(),
+            )
+        };
+        assert!(!with_header(
+            "struct A { int b : 1; }; template <class T> std::string f(T) { x: ; }"
+        ));
+        for text in [
+            "hpvm::open",
+            "struct A { virtual ~A(); };",
+            "struct alignas(16) A : B {};",
+            "class A\n# 9 \"hpvm.cc\"\n:::B {};",
+        ] {
+            assert!(with_header(text), "{text}");
+        }
+        assert!(!may_need_code(b"struct A { virtual ~A(); }; int hpvm;"));
+    }
+}

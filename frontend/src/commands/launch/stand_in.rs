@@ -1,0 +1,279 @@
+//! The file that is compiled in a source's place. For `a.o` it is in the folder `a.o.deepcopy`, with
+//! the generated code and a record of what that was made from.
+
+use super::{cannot_run, command_of, mentions};
+use crate::{
+    base::diagnostic::{Code, Diagnostic, Diagnostics},
+    generate::{
+        Generated,
+        input::{Flow, Input},
+        output,
+    },
+    toolchain::{
+        flags::{CompilerCommand, Language},
+        words,
+    },
+};
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    fs, io,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+use tempfile::TempDir;
+use xxhash_rust::xxh3::Xxh3;
+
+/// The flags that start so would change what preprocessing prints, or make it write files.
+const NOT_FOR_PREPROCESSING: [&str; 10] = [
+    "--write-",
+    "-M",
+    "-Wp,-M",
+    "--dependency-",
+    "-save-temps",
+    "--serialize-diagnostics",
+    "-fdirectives-only",
+    "-fpch-preprocess",
+    "-ftime-",
+    "-fdeps-",
+];
+
+pub struct StandIn {
+    /// Of the source, among the command's arguments.
+    pub index: usize,
+    pub source: PathBuf,
+    pub language: Language,
+    pub main: PathBuf,
+    pub code: PathBuf,
+    /// What the compiler puts before the source's name, when it comes to that by way of `main`.
+    pub detour: PathBuf,
+    pub warnings: String,
+    /// Holds the files, if the output is no place for them.
+    _scratch: Option<TempDir>,
+}
+
+pub fn folder_for(command: &CompilerCommand, source: &Path) -> PathBuf {
+    words::concat(&[command.output_of(source).as_ref(), ".deepcopy".as_ref()]).into()
+}
+
+pub fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::error(Code::Output, format!("cannot write {}: {error}", path.display()))
+        .remedy("check that the object's folder exists, is writable and has room")
+}
+
+/// CUDA has several passes, so its source is parsed instead. So is one that fails here.
+fn preprocess(
+    command: &CompilerCommand,
+    source: &Path,
+    language: Language,
+) -> Result<Option<Vec<u8>>, Diagnostic> {
+    if language == Language::Cuda || command.is_nvcc() {
+        return Ok(None);
+    }
+    let is_needed = |words: &&[OsString]| {
+        !words::is_one_of(&words[0], &["-c", "-S", "-P", "-C", "-CC", "-dD"])
+            && !NOT_FOR_PREPROCESSING
+                .iter()
+                .any(|start| words[0].as_bytes().starts_with(start.as_bytes()))
+    };
+    let mut run = command_of(&command.program);
+    run.args(command.flags().filter(is_needed).flatten());
+    // With -g3, the macros' definitions would be printed too.
+    run.args(["-E", "-w", "-g0", "-x", language.name()]).arg(source).stdin(Stdio::null());
+    let output = run.output().map_err(|error| cannot_run(&run, &error))?;
+    Ok(output.status.success().then_some(output.stdout))
+}
+
+/// What the generated code was made from, and what came of it besides.
+struct Record {
+    digest: String,
+    warnings: String,
+    /// Those that count besides the preprocessed text.
+    files: Vec<PathBuf>,
+}
+
+impl Record {
+    fn read(path: &Path) -> Option<Self> {
+        let text = fs::read(path).ok()?;
+        let mut parts = text.split(|&byte| byte == 0);
+        let mut next = || Some(String::from_utf8_lossy(parts.next()?).into_owned());
+        let (digest, warnings) = (next()?, next()?);
+        Some(Self {
+            digest,
+            warnings,
+            files: parts.map(|name| OsStr::from_bytes(name).into()).collect(),
+        })
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        let files = self.files.iter().map(|file| file.as_os_str().as_bytes());
+        let parts: Vec<_> =
+            [self.digest.as_bytes(), self.warnings.as_bytes()].into_iter().chain(files).collect();
+        parts.join(&0)
+    }
+}
+
+impl StandIn {
+    /// `None` if the source needs no generated code.
+    pub fn make(command: &CompilerCommand, index: usize) -> Result<Option<Self>, Diagnostics> {
+        let Some((_, source, language)) =
+            command.sources().find(|own| own.0 == index && own.1.is_file())
+        else {
+            return Ok(None);
+        };
+        let preprocessed = preprocess(command, source, language)?;
+        let Input { text, flow, .. } = Input::read(source)?;
+        let is_generated = flow == Flow::InPlace;
+        if is_generated || preprocessed.as_ref().is_some_and(|text| !mentions::may_need_code(text))
+        {
+            return Ok(None);
+        }
+        let (mut own, includes) = Self::place(command, index, source, language)?;
+        let flags = command.flags_for(language);
+        let digest = |own: &Self, files: &[PathBuf]| {
+            let tool = env::current_exe()
+                .and_then(fs::metadata)
+                .map(|own| (own.len(), own.mtime(), own.mtime_nsec()))
+                .ok();
+            let mut hasher = Xxh3::new();
+            hasher.update(
+                format!("{tool:?} {:?} {flags:?} {includes:?}", env::var_os("LIBCLANG_PATH"))
+                    .as_bytes(),
+            );
+            hasher.update(preprocessed.as_ref().unwrap_or(&text));
+            for file in files.iter().chain([&own.main, &own.code]) {
+                hasher.update(
+                    &xxhash_rust::xxh3::xxh3_128(&fs::read(file).unwrap_or_default()).to_le_bytes(),
+                );
+            }
+            format!("{:x}", hasher.digest128())
+        };
+        let record_path = own.code.with_extension("record");
+        let record =
+            match Record::read(&record_path).filter(|old| old.digest == digest(&own, &old.files)) {
+                Some(old) => old,
+                None => {
+                    let (generated, files) =
+                        generate(source, language, &text, preprocessed.as_deref(), &flags)?;
+                    own.write(&generated, &includes)?;
+                    let warnings = generated.warnings.iter().map(ToString::to_string).collect();
+                    let new = Record { digest: digest(&own, &files), warnings, files };
+                    output::replace(&record_path, &new.bytes())
+                        .map_err(|error| unwritable(&record_path, &error))?;
+                    new
+                }
+            };
+        own.warnings = record.warnings;
+        Ok(fs::metadata(&own.code).is_ok_and(|code| code.len() > 0).then_some(own))
+    }
+
+    /// Also gives the line that includes the source.
+    fn place(
+        command: &CompilerCommand,
+        index: usize,
+        source: &Path,
+        language: Language,
+    ) -> Result<(Self, Vec<u8>), Diagnostic> {
+        let mut folder = folder_for(command, source);
+        let output = command.output_of(source);
+        let is_stream = output == Path::new("-")
+            || fs::metadata(&output).is_ok_and(|own| !own.is_file())
+            || output.starts_with("/dev/stdout");
+        let scratch = is_stream
+            .then(TempDir::new)
+            .transpose()
+            .map_err(|error| unwritable(&env::temp_dir(), &error))?;
+        if let Some(scratch) = &scratch {
+            folder = scratch.path().into();
+        }
+        // The compiler names some outputs after the file, so it keeps the source's stem. Where it can, it
+        // has an extension that no wildcard for sources matches.
+        let mut main = folder.clone();
+        if command.sources().count() > 1 {
+            main.push(index.to_string());
+        }
+        main.push(source.file_name().unwrap_or_default());
+        if language != Language::Cuda && !command.is_nvcc() {
+            main.set_extension("deepcopy");
+        }
+        let home = main.parent().unwrap_or(&folder).to_owned();
+        let failure = |error| unwritable(&home, &error);
+        for path in [&folder, &home] {
+            fs::create_dir(path)
+                .or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })
+                .map_err(failure)?;
+        }
+        let here = env::current_dir().map_err(failure)?;
+        let back = pathdiff::diff_paths(&here, fs::canonicalize(&home).map_err(failure)?)
+            .unwrap_or_else(|| here.clone());
+        let choices = match source.is_absolute() {
+            true => vec![(PathBuf::new(), source.into())],
+            false => vec![
+                (home.join(&back).join(""), back.join(source)),
+                (here.join("./"), here.join(".").join(source)),
+            ],
+        };
+        let (detour, includes) = choices
+            .into_iter()
+            .find_map(|(detour, path): (PathBuf, PathBuf)| {
+                Some((detour, output::spelled_include(&path)?))
+            })
+            .ok_or_else(|| {
+                Diagnostic::error(
+                    Code::Input,
+                    format!("no #include can spell {}", source.display()),
+                )
+                .remedy("rename it")
+            })?;
+        let (source, code) = (source.into(), home.join("generated.inc"));
+        Ok((
+            Self {
+                index,
+                source,
+                language,
+                main,
+                code,
+                detour,
+                warnings: String::new(),
+                _scratch: scratch,
+            },
+            includes,
+        ))
+    }
+
+    fn write(&self, generated: &Generated, includes: &[u8]) -> Result<(), Diagnostic> {
+        let before = output::before_include(generated, self.language == Language::C);
+        let main = [before.as_bytes(), includes, b"#include \"generated.inc\"\n"].concat();
+        for (path, text) in [(&self.code, generated.code.as_bytes()), (&self.main, &main)] {
+            output::replace_if_changed(path, text).map_err(|error| unwritable(path, &error))?;
+        }
+        Ok(())
+    }
+}
+
+/// Also gives the files that it has read.
+fn generate(
+    source: &Path,
+    language: Language,
+    text: &[u8],
+    preprocessed: Option<&[u8]>,
+    flags: &[OsString],
+) -> Result<(Generated, Vec<PathBuf>), Diagnostics> {
+    let from = |text: &[u8], flow| {
+        let input =
+            Input { path: source.into(), flow, text: text.into(), is_c: language == Language::C };
+        crate::generate::generate_for(&input, flags, true)
+    };
+    match preprocessed.map(|text| from(text, Flow::InPlace)) {
+        Some(Ok(generated)) => Ok((generated, Vec::new())),
+        Some(Err(errors)) if errors.0.iter().all(|error| error.code != Code::Compile) => {
+            Err(errors)
+        }
+        // A new compiler's headers may have built-ins that they spare libclang when it reads them itself.
+        _ => from(text, Flow::Source).map(|generated| {
+            let files = generated.included_files.clone();
+            (generated, files)
+        }),
+    }
+}

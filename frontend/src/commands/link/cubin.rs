@@ -1,0 +1,67 @@
+//! The symbols of NVIDIA's ELF images, and the repair of clang's declarations of kernels in them.
+
+use super::symbols::Symbols;
+use crate::commands::bundle::archive::{Result, offset_in};
+use object::{
+    LittleEndian as LE, elf,
+    read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable},
+};
+use std::{collections::HashSet, mem::offset_of};
+
+type Header = elf::FileHeader64<LE>;
+
+/// The bit of `st_other` that marks a kernel.
+const STO_ENTRY: u8 = 0x10;
+/// How data refers to a kernel.
+const R_CUDA_FUNC_DESC_64: u32 = 0x23;
+
+fn tables(cubin: &[u8]) -> Result<(SectionTable<'_, Header>, SymbolTable<'_, Header>)> {
+    let sections = Header::parse(cubin)?.sections(LE, cubin)?;
+    let symbols = sections.symbols(LE, cubin, elf::SHT_SYMTAB)?;
+    Ok((sections, symbols))
+}
+
+pub fn read_symbols(cubin: &[u8], into: &mut Symbols) -> Result<()> {
+    let (_, symbols) = tables(cubin)?;
+    for symbol in symbols.iter().filter(|symbol| !symbol.is_local()) {
+        let name = symbols.symbol_name(LE, symbol)?.to_vec();
+        if !symbol.is_undefined(LE) {
+            into.kernels.extend((symbol.st_other.0 & STO_ENTRY != 0).then(|| name.clone()));
+            into.defined.push(name);
+        } else if !symbol.is_weak() {
+            into.needed.push(name);
+        }
+    }
+    Ok(())
+}
+
+/// Where host code launches a kernel of another file, clang declares it to the device as a plain
+/// function, and nvlink then refuses the link. This gives the bytes to change, by their offsets in
+/// `cubin`, for the symbols and relocations to be what ptxas makes of a kernel's declaration.
+pub fn repairs(cubin: &[u8], kernels: &HashSet<Vec<u8>>) -> Result<Vec<(usize, u8)>> {
+    let (sections, symbols) = tables(cubin)?;
+    let (mut changes, mut repaired) = (Vec::new(), HashSet::new());
+    for (number, symbol) in symbols.iter().enumerate() {
+        if symbol.is_undefined(LE)
+            && symbol.st_other.0 & STO_ENTRY == 0
+            && kernels.contains(symbols.symbol_name(LE, symbol)?)
+        {
+            changes.push((offset_in(cubin, &symbol.st_other), symbol.st_other.0 | STO_ENTRY));
+            repaired.insert(number as u64);
+        }
+    }
+    for section in sections.iter() {
+        let size = match sections.section_name(LE, section)? {
+            b".rel.nv.global.init" => size_of::<elf::Rel64<LE>>(),
+            b".rela.nv.global.init" => size_of::<elf::Rela64<LE>>(),
+            _ => continue,
+        };
+        for relocation in section.data(LE, cubin)?.chunks_exact(size) {
+            let info = &relocation[offset_of!(elf::Rel64<LE>, r_info)..][..8];
+            if repaired.contains(&(u64::from_le_bytes(info.try_into()?) >> 32)) {
+                changes.extend((offset_in(cubin, info)..).zip(R_CUDA_FUNC_DESC_64.to_le_bytes()));
+            }
+        }
+    }
+    Ok(changes)
+}

@@ -1,0 +1,11 @@
+//! One module for each command.
+
+pub mod bundle;
+pub mod doctor;
+pub mod explain;
+pub mod inspect;
+pub mod kernel;
+pub mod launch;
+pub mod link;
+pub mod patch;
+pub mod topic;

@@ -1,0 +1,255 @@
+//! Every error in a program that parses. After this, emitting cannot fail.
+
+use crate::{
+    base::diagnostic::{Code, Diagnostic, Diagnostics, Location},
+    generate::{
+        emit,
+        layout::Role,
+        plan::{Core, CoreKind, Extent, KeyRule, Keys, Kind, Plan, Problem, Root, TypeId},
+    },
+};
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet, VecDeque};
+
+const HASHED_BY_ADDRESS: Problem = Problem {
+    code: Code::PointerKey,
+    cause: Cow::Borrowed("is hashed by address, so its copy would not find its keys"),
+    remedy: "use std::set or std::map, or hash something that the keys point to",
+};
+const UNCHECKED_KEYS: Problem = Problem {
+    code: Code::PointerKey,
+    cause: Cow::Borrowed(
+        "has pointers in its keys; its copy will find them only if their order and hashes do \
+            not depend on addresses, which cannot be checked for a type that generated code cannot name",
+    ),
+    remedy: "declare the key and its comparison or hash outside any function; for nvcc, make them public",
+};
+const UNNAMEABLE_HOOK: Problem = Problem {
+    code: Code::Hook,
+    cause: Cow::Borrowed("has a hook, but generated code cannot name the type to call it"),
+    remedy: "declare the type, and its template arguments, outside any function; for nvcc, make them public",
+};
+
+/// Gives the warnings, if there is no error.
+pub fn check(plan: &Plan) -> Result<Vec<Diagnostic>, Diagnostics> {
+    let mut found = Vec::new();
+    for location in &plan.program.unclear_hooks {
+        let error =
+            Diagnostic::error(Code::Hook, "hetero-dc cannot tell which types this hook is for");
+        let remedy = "write it for one type, or for one class template: \
+                      hpvm_snapshot_custom(HpvmBuf&, Box<T>*, Box<T>*)";
+        found.push(error.at(location.clone()).remedy(remedy));
+    }
+    let mut walk = Walk { plan, steps: HashMap::new(), reported: HashSet::new() };
+    for root in plan.roots.iter().filter(|root| matches!(root.role, Role::Write | Role::Hook)) {
+        walk.check_root(root, &mut found);
+    }
+    // The program may never put an object of such a class into a snapshot. If it does, that fails.
+    let errors = found.len();
+    for class in plan
+        .roots
+        .iter()
+        .filter(|root| root.role == Role::Class && plan.may_be_written(root.layout))
+    {
+        walk.check_root(class, &mut found);
+    }
+    found[errors..]
+        .iter_mut()
+        .for_each(|diagnostic| diagnostic.is_warning = diagnostic.code != Code::Annotation);
+    for (location, path) in &plan.program.stray_annotations {
+        let error = Diagnostic::error(
+            Code::Annotation,
+            format!("HPVM_ANNOTATE names `{path}`, which is not a field of that type"),
+        );
+        found.push(
+            error.at(location.clone()).remedy(
+                "name a field, or a path such as `payload.text`, after the type's definition",
+            ),
+        );
+    }
+    found.extend(renamed_by_nvcc(plan));
+    check_bindings(plan, &mut found);
+    found.sort_by(|a, b| a.location.cmp(&b.location));
+    if found.iter().all(|diagnostic| diagnostic.is_warning) {
+        Ok(found)
+    } else {
+        Err(Diagnostics(found))
+    }
+}
+
+/// A vtable is found by its symbol, and nvcc puts a hash of its own into such a class's.
+fn renamed_by_nvcc<'p>(plan: &'p Plan) -> impl Iterator<Item = Diagnostic> + 'p {
+    let classes =
+        plan.roots.iter().filter(|root| root.role == Role::Class && plan.program.is_for_nvcc);
+    let used =
+        classes.filter(|class| plan.may_be_written(class.layout) || plan.may_be_read(class.layout));
+    used.filter_map(|class| {
+        let layout = &plan.program[class.layout];
+        layout
+            .record()?
+            .vtable
+            .as_ref()?
+            .symbol
+            .as_ref()
+            .filter(|symbol| symbol.contains("_GLOBAL__N_"))?;
+        let message = format!(
+            "no snapshot can hold a `{}`: nvcc hides the vtables of an anonymous namespace",
+            layout.names.stable
+        );
+        let warning = Diagnostic::error(Code::Unsupported, message).at(layout.location.clone());
+        Some(Diagnostic { is_warning: true, ..warning.remedy("give the namespace a name") })
+    })
+}
+
+/// Each root must be one that the compiler can tell from the others.
+fn check_bindings(plan: &Plan, found: &mut Vec<Diagnostic>) {
+    let mut patterns: HashMap<_, &Root> = HashMap::new();
+    for root in plan.roots.iter().filter(|root| root.role != Role::Class && root.site.is_none()) {
+        let layout = &plan.program[root.layout];
+        let error = |message: &str| {
+            let location = root.location.clone().or_else(|| layout.location.clone());
+            Diagnostic::error(Code::AmbiguousLocal, format!("`{}` {message}", layout.names.display))
+                .at(location)
+        };
+        let Some(pattern) = emit::Pattern::of(plan, root) else {
+            found.push(
+                error("cannot be named by generated code")
+                    .remedy("wrap it in a struct, and snapshot that"),
+            );
+            continue;
+        };
+        let first = patterns.entry(pattern).or_insert(root);
+        if first.fingerprint != root.fingerprint {
+            let mut error =
+                error("cannot be told from another local type of the same name and size");
+            error.notes.push((first.location.clone(), "the other is used here".into()));
+            found.push(error.remedy("rename one, or declare it outside its function"));
+        }
+    }
+}
+
+/// How a type was first reached.
+#[derive(Clone, Copy)]
+struct Step<'a> {
+    from: TypeId,
+    /// `None` for an element or a pointee.
+    member: Option<(&'a str, &'a Option<Location>)>,
+}
+
+struct Walk<'a> {
+    plan: &'a Plan<'a>,
+    steps: HashMap<TypeId, Option<Step<'a>>>,
+    reported: HashSet<String>,
+}
+
+impl<'a> Walk<'a> {
+    /// Breadth first and raw pointers last, so that each path is the plainest. A hook answers for
+    /// all inside its type.
+    fn check_root(&mut self, root: &Root, found: &mut Vec<Diagnostic>) {
+        let plan = self.plan;
+        let (mut owned, mut pointers) = (VecDeque::new(), VecDeque::new());
+        if self.steps.insert(root.ty, None).is_none() {
+            owned.push_back(root.ty);
+        }
+        while let Some(id) = owned.pop_front().or_else(|| pointers.pop_front()) {
+            found.extend(self.diagnose(id, root));
+            let next: Vec<_> = match &plan[id].kind {
+                Kind::Hooked(_) | Kind::Skipped(_) => Vec::new(),
+                Kind::Record(record) => record
+                    .members
+                    .iter()
+                    .map(|m| (m.ty, Some((m.name.as_str(), &m.location))))
+                    .collect(),
+                _ => plan[id].successors().map(|next| (next, None)).collect(),
+            };
+            for (next, member) in next {
+                self.steps.entry(next).or_insert_with(|| {
+                    let is_raw = matches!(plan[next].kind, Kind::Pointer(..));
+                    if is_raw { &mut pointers } else { &mut owned }.push_back(next);
+                    Some(Step { from: id, member })
+                });
+            }
+        }
+    }
+
+    fn diagnose(&mut self, id: TypeId, root: &Root) -> Option<Diagnostic> {
+        let (plan, ty) = (self.plan, &self.plan[id]);
+        let rule = match &ty.kind {
+            Kind::Core(Core { keys: Some(Keys { rule, .. }), .. }) => Some(*rule),
+            _ => None,
+        };
+        let (unnameable_hook, hashed, unchecked) =
+            (UNNAMEABLE_HOOK, HASHED_BY_ADDRESS, UNCHECKED_KEYS);
+        let problem = match (&ty.kind, rule) {
+            (Kind::Unknown(problem), _) => problem,
+            (Kind::Hooked(_), _) if plan.program[ty.layout?].names.nameable().is_none() => {
+                &unnameable_hook
+            }
+            (_, Some(KeyRule::HashedByAddress)) => &hashed,
+            (_, Some(KeyRule::Unchecked)) => &unchecked,
+            _ => return None,
+        };
+        let mut culprit = self.as_the_user_sees_it(id);
+        let (name, mut verb) = (&plan[culprit].name, "");
+        if let Some(step) = self.steps[&culprit].filter(|step| is_pointer(&plan[step.from].kind)) {
+            (culprit, verb) = (self.as_the_user_sees_it(step.from), "points to ");
+        }
+        let (path, location) = self.path_to(culprit);
+        let message = match verb {
+            "" if path == *name => format!("`{path}` {}", problem.cause),
+            "" => format!("`{path}`, of type `{name}`, {}", problem.cause),
+            _ => format!("`{path}` points to `{name}`, which {}", problem.cause),
+        };
+        let location = location
+            .or_else(|| root.location.clone())
+            .or_else(|| plan.program[root.layout].location.clone());
+        let error = Diagnostic::error(problem.code, message).at(location).remedy(problem.remedy);
+        self.reported
+            .insert(path)
+            .then_some(Diagnostic { is_warning: rule == Some(KeyRule::Unchecked), ..error })
+    }
+
+    /// The outermost library type that `id` is an inner part of, or `id` itself.
+    fn as_the_user_sees_it(&self, mut id: TypeId) -> TypeId {
+        let is_library = |id: TypeId| {
+            let record = |layout| self.plan.program[layout].record();
+            self.plan[id]
+                .layout
+                .is_none_or(|layout| record(layout).is_some_and(|record| record.is_library))
+        };
+        while let Some(Step { from, member: Some(("", _)) }) = self.steps[&id]
+            && is_library(from)
+            && is_library(id)
+        {
+            id = from;
+        }
+        id
+    }
+
+    /// Also gives the place of the last of the user's fields on the way.
+    fn path_to(&self, mut id: TypeId) -> (String, Option<Location>) {
+        let (mut path, mut location) = (String::new(), None);
+        while let Some(step) = self.steps[&id] {
+            path = match step.member {
+                Some(("", Some(_))) if path.is_empty() => ".(anonymous)".into(),
+                Some(("", _)) => path,
+                Some((name, _)) => format!(".{name}{path}"),
+                None if is_pointer(&self.plan[step.from].kind) && path.starts_with('.') => {
+                    format!("->{}", &path[1..])
+                }
+                None => format!("[]{path}"),
+            };
+            location = location.or_else(|| step.member?.1.clone());
+            id = step.from;
+        }
+        (format!("{}{path}", self.plan[id].name), location)
+    }
+}
+
+fn is_pointer(kind: &Kind) -> bool {
+    matches!(
+        kind,
+        Kind::Pointer(_, Extent::Unknown | Extent::Single)
+            | Kind::Core(Core { kind: CoreKind::Unique, .. })
+    )
+}

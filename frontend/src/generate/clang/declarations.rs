@@ -1,0 +1,209 @@
+//! One walk over the program's own declarations, for all that is not reached from a root.
+
+use super::{
+    api::{Cursor, Ty},
+    classes, names,
+};
+use crate::{base::diagnostic::Location, generate::layout::scoped_names};
+use clang_sys::*;
+use std::collections::{HashMap, HashSet};
+
+#[derive(Default)]
+pub struct Declarations<'u> {
+    pub calls: Vec<Cursor<'u>>,
+    pub c_sites: Vec<Cursor<'u>>,
+    pub kernels: Vec<Cursor<'u>>,
+    /// Polymorphic and concrete.
+    pub classes: Vec<Cursor<'u>>,
+    /// The types that some record starts with, by identity.
+    pub first_parts: HashSet<usize>,
+    /// From `HPVM_ANNOTATE`, by the record's identity and the field's name.
+    pub outside_notes: HashMap<(usize, String), Vec<String>>,
+    pub stray_annotations: Vec<(Option<Location>, String)>,
+    /// Enumerators and constant variables.
+    values: Vec<Cursor<'u>>,
+    types: Vec<Cursor<'u>>,
+    seen_records: HashSet<usize>,
+}
+
+/// The texts of a field's or a function's annotations.
+pub fn notes(field: Cursor) -> Vec<String> {
+    let attributes =
+        field.children().into_iter().filter(|child| child.kind() == CXCursor_AnnotateAttr);
+    attributes
+        .filter_map(|attribute| Some(attribute.name().strip_prefix("hpvm:")?.into()))
+        .collect()
+}
+
+pub fn is_signed(integer: Ty) -> bool {
+    (CXType_Char_S..=CXType_Int128).contains(&integer.kind())
+}
+
+fn is_standard(namespace: Cursor) -> bool {
+    namespace.name() == "std" || namespace.name().starts_with("__")
+}
+
+impl<'u> Declarations<'u> {
+    pub fn of(top_level: &[Cursor<'u>]) -> Self {
+        let mut found = Self::default();
+        for &cursor in top_level {
+            if cursor.is_in_system_header() {
+                found.visit_system(cursor);
+            } else {
+                [cursor]
+                    .into_iter()
+                    .chain(cursor.descendants())
+                    .for_each(|inner| found.visit(inner));
+            }
+            // An instantiated class is no child of the unit, but its functions are.
+            if let Some(class) =
+                cursor.parent().filter(|parent| parent.is_record() && !parent.is_in_system_header())
+            {
+                found.visit_record(class);
+            }
+        }
+        found
+    }
+
+    /// Of another library, only the polymorphic classes matter.
+    fn visit_system(&mut self, cursor: Cursor<'u>) {
+        if cursor.is_record() && self.seen_records.insert(cursor.ty().identity()) {
+            self.classes.extend(cursor.ty().declaration().filter(|&class| {
+                classes::is_concrete_and_dynamic(class)
+                    && !names::qualified(class).starts_with("std::")
+            }));
+        } else if cursor.kind() == CXCursor_Namespace && !is_standard(cursor) {
+            cursor.children().into_iter().for_each(|child| self.visit_system(child));
+        }
+    }
+
+    fn visit(&mut self, cursor: Cursor<'u>) {
+        match cursor.kind() {
+            self::CXCursor_CallExpr => self.calls.push(cursor),
+            // A probe that has failed.
+            _ if cursor.is_invalid() => {}
+            self::CXCursor_VarDecl
+                if cursor.name().starts_with("hetero_dc_run_again_if_stale_") =>
+            {
+                self.c_sites.push(cursor)
+            }
+            self::CXCursor_VarDecl if cursor.ty().qualifiers() == "const" => {
+                self.values.push(cursor)
+            }
+            self::CXCursor_EnumConstantDecl => self.values.push(cursor),
+            self::CXCursor_FunctionDecl
+            | self::CXCursor_FunctionTemplate
+            | self::CXCursor_CXXMethod
+                if cursor.is_definition() && notes(cursor).iter().any(|note| note == "kernel") =>
+            {
+                self.kernels.push(cursor)
+            }
+            self::CXCursor_TypedefDecl | self::CXCursor_TypeAliasDecl | self::CXCursor_EnumDecl => {
+                self.types.push(cursor)
+            }
+            _ if cursor.is_record() => self.visit_record(cursor),
+            _ => {}
+        }
+    }
+
+    fn visit_record(&mut self, record: Cursor<'u>) {
+        let ty = record.ty();
+        if ty.size().is_none() || !self.seen_records.insert(ty.identity()) {
+            return;
+        }
+        let (record, fields) = (ty.declaration().unwrap_or(record), ty.fields());
+        self.types.push(record);
+        if record.name().starts_with("hetero_dc_annotation_") {
+            return fields.into_iter().for_each(|subject| self.add_outside_notes(subject));
+        }
+        let first = ty.bases().into_iter().chain(fields).next().map(|part| part.ty().unqualified());
+        self.first_parts.extend(first.filter(|first| first.size() < ty.size()).map(Ty::identity));
+        self.classes.extend(Some(record).filter(|&class| classes::is_concrete_and_dynamic(class)));
+    }
+
+    /// `subject` points to the annotated type, and carries the field's path and the annotations.
+    fn add_outside_notes(&mut self, subject: Cursor<'u>) {
+        let notes = notes(subject);
+        let path = notes
+            .iter()
+            .find_map(|note| note.strip_prefix("field:"))
+            .unwrap_or_default()
+            .to_owned();
+        let mut steps = path.split('.').map(str::trim);
+        let start =
+            subject.ty().pointee().zip(steps.next()).and_then(|(ty, name)| field_called(ty, name));
+        match steps.fold(start, |found, name| field_called(found?.1.ty(), name)) {
+            Some((owner, field)) => self
+                .outside_notes
+                .entry((owner.unqualified().identity(), field.name()))
+                .or_default()
+                .extend(notes),
+            None => {
+                // Preprocessing moves the column of anything that a macro declares.
+                let location =
+                    subject.location().map(|location| Location { column: 1, ..location });
+                self.stray_annotations.push((location, path));
+            }
+        }
+    }
+
+    pub fn constant(&self, name: &str) -> Option<i64> {
+        self.values.iter().rfind(|value| value.name() == name).map(|value| value.enumerator_value())
+    }
+
+    pub fn constants(&self) -> HashMap<String, i64> {
+        let mut constants = HashMap::new();
+        for &cursor in &self.values {
+            let Some(parent) = cursor.parent() else { continue };
+            if parent.kind() != CXCursor_EnumDecl {
+                let is_local = !parent.is_record()
+                    && ![CXCursor_Namespace, CXCursor_TranslationUnit].contains(&parent.kind());
+                constants.extend(
+                    cursor
+                        .integer_value()
+                        .filter(|_| !is_local)
+                        .map(|value| (names::qualified(cursor), value)),
+                );
+                continue;
+            }
+            let value = if is_signed(parent.enum_base()) {
+                cursor.enumerator_value()
+            } else {
+                cursor.unsigned_enumerator_value() as i64
+            };
+            let (enumeration, name) = (names::qualified(parent), cursor.name());
+            let beside = enumeration
+                .rsplit_once("::")
+                .map_or(name.clone(), |(scope, _)| format!("{scope}::{name}"));
+            constants.insert(format!("{enumeration}::{name}"), value);
+            constants.entry(beside).or_insert(value);
+        }
+        constants
+    }
+
+    /// The type that `text` names inside `scope`, if it is a plain name or has been probed.
+    pub fn type_called(&self, scope: &str, text: &str) -> Option<Ty<'u>> {
+        let plain = ["struct ", "class ", "union ", "enum "]
+            .iter()
+            .find_map(|keyword| text.strip_prefix(keyword));
+        let choices =
+            scoped_names(scope, plain.unwrap_or(text)).into_iter().chain(scoped_names("", text));
+        let named = |name: String| {
+            self.types
+                .iter()
+                .find(|ty| name.ends_with(&ty.name()) && names::qualified(**ty) == name)
+        };
+        choices.filter_map(named).map(|declaration| declaration.ty()).find(|ty| ty.size().is_some())
+    }
+}
+
+/// Also gives the record that declares it, which may be a base or an anonymous member.
+fn field_called<'u>(record: Ty<'u>, name: &str) -> Option<(Ty<'u>, Cursor<'u>)> {
+    let fields = record.fields();
+    let own = fields.iter().find(|field| field.name() == name).map(|&field| (record, field));
+    let anonymous = fields
+        .iter()
+        .copied()
+        .filter(|field| field.name().is_empty() || field.name().contains('('));
+    own.or_else(|| anonymous.chain(record.bases()).find_map(|inner| field_called(inner.ty(), name)))
+}

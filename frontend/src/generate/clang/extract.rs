@@ -1,0 +1,389 @@
+//! Copies out the layout of every type that the roots reach.
+
+use super::{
+    Dialect,
+    api::{Cursor, Ty, Unit},
+    classes,
+    declarations::{self, Declarations},
+    entry_points::{EntryPoints, HOOK},
+    invocation::HEADER_FOLDER,
+    names,
+    target::Target,
+};
+use crate::{
+    base::diagnostic::Diagnostics,
+    generate::layout::{
+        Annotation, Argument, Base, Field, Kernel, Layout, LayoutId, POINTER_SIZE, Parameter,
+        Program, Record, Role, Root, Scalar, Shape, Site, Vtable,
+    },
+};
+use clang_sys::*;
+use std::collections::HashMap;
+
+/// `is_quadruple` says that a flag has taken `long double` away from the x87.
+pub fn program(unit: &Unit, dialect: Dialect, is_quadruple: bool) -> Result<Program, Diagnostics> {
+    let (entry_points, declarations) = EntryPoints::find(unit.cursor());
+    let (is_c, is_for_nvcc) = (dialect == Dialect::C, dialect == Dialect::Nvcc);
+    let mut included_files = unit.included_files();
+    included_files.retain(|file| !file.starts_with(HEADER_FOLDER));
+    let mut program = Program { included_files, is_c, is_for_nvcc, ..Program::default() };
+    if entry_points.roots.is_empty()
+        && declarations.classes.is_empty()
+        && declarations.kernels.is_empty()
+    {
+        return Ok(program);
+    }
+    let target = Target::of(unit)?;
+    let mut extractor = Extractor {
+        unit: unit.cursor(),
+        entry_points: &entry_points,
+        declarations: &declarations,
+        dialect,
+        has_annotations: false,
+        base_offsets: HashMap::new(),
+        has_x87: target.triple.starts_with("x86") && !is_quadruple,
+        architecture: target.architecture(),
+        ids: HashMap::new(),
+        types: Vec::new(),
+    };
+    for &(ty, role, variable) in &entry_points.roots {
+        let location = variable
+            .and_then(Cursor::location)
+            .or_else(|| entry_points.call_sites.get(&ty.unqualified().identity()).cloned());
+        let site = variable.and_then(|variable| {
+            let number = variable.name().rsplit('_').next()?.parse().ok()?;
+            Some(Site { number, variable: variable.name(), layout: extractor.id_of(variable.ty()) })
+        });
+        program.roots.push(Root { site, layout: extractor.id_of(ty), role, location });
+    }
+    for &function in &declarations.kernels {
+        program.kernels.push(extractor.kernel(function, &mut program.roots));
+    }
+    program.eigen_align = declarations.constant("hetero_dc_eigen_align");
+    program.classes = declarations
+        .classes
+        .iter()
+        .map(|class| (extractor.id_of(class.ty()), class.is_in_system_header()))
+        .collect();
+    for &(class, base, offset) in &entry_points.base_offsets {
+        let key = (extractor.id_of(class), extractor.id_of(base));
+        extractor.base_offsets.insert(key, offset);
+    }
+    program.stray_annotations.clone_from(&declarations.stray_annotations);
+    program.counter = declarations.constant("hetero_dc_counter");
+    program.allocated = entry_points.allocated.iter().map(|&ty| extractor.id_of(ty)).collect();
+    program.unclear_hooks.clone_from(&entry_points.unclear_hooks);
+    while let Some(&ty) = extractor.types.get(program.layouts.len()) {
+        program.layouts.push(extractor.layout(ty));
+    }
+    if extractor.has_annotations {
+        program.constants = declarations.constants();
+    }
+    program.base_offsets = extractor.base_offsets;
+    Ok(program)
+}
+
+struct Extractor<'a, 'u> {
+    unit: Cursor<'u>,
+    entry_points: &'a EntryPoints<'u>,
+    declarations: &'a Declarations<'u>,
+    dialect: Dialect,
+    has_x87: bool,
+    architecture: &'a str,
+    has_annotations: bool,
+    base_offsets: HashMap<(LayoutId, LayoutId), u64>,
+    ids: HashMap<usize, LayoutId>,
+    /// By id. Those past the layouts made so far are the worklist.
+    types: Vec<Ty<'u>>,
+}
+
+impl<'u> Extractor<'_, 'u> {
+    /// The structs that it takes become roots, so that their layouts are checked like a snapshot's.
+    fn kernel(&mut self, function: Cursor<'u>, roots: &mut Vec<Root>) -> Kernel {
+        let (signature, location) = (function.ty().signature(), function.location());
+        let mut parameters = Vec::new();
+        for &ty in signature.iter().skip(1) {
+            let data = ty.pointee().unwrap_or(ty);
+            let record = data.declaration().filter(|own| own.is_record() && data.size().is_some());
+            if record.is_some_and(|record| record.name() != "HpvmBuf") {
+                let (layout, location) = (self.id_of(data), location.clone());
+                roots.push(Root { site: None, layout, role: Role::Read, location });
+            }
+            parameters.push(Parameter { layout: self.id_of(ty), is_reference: ty.is_reference() });
+        }
+        let is_plain = function.kind() == CXCursor_FunctionDecl
+            && function.pattern().is_none()
+            && !function.is_variadic()
+            && signature.first().is_some_and(|result| result.kind() == CXType_Void);
+        Kernel {
+            name: function.name(),
+            qualified_name: names::qualified(function),
+            location,
+            is_plain,
+            parameters,
+        }
+    }
+
+    fn id_of(&mut self, ty: Ty<'u>) -> LayoutId {
+        let ty = ty.unqualified();
+        *self.ids.entry(ty.identity()).or_insert_with(|| {
+            self.types.push(ty);
+            LayoutId(self.types.len() - 1)
+        })
+    }
+
+    fn layout(&mut self, ty: Ty<'u>) -> Layout {
+        let members = if ty.kind() == CXType_Record {
+            ty.declaration().map(classes::declared_members)
+        } else {
+            None
+        };
+        let members = members.unwrap_or_default();
+        let shape = self.shape(ty, &members).unwrap_or(Shape::Unknown);
+        let (size, align) = match shape {
+            // The compiler would give a reference its target's size.
+            Shape::Pointer(_) => (POINTER_SIZE, POINTER_SIZE),
+            Shape::Void | Shape::Function | Shape::Incomplete { .. } => (0, 1),
+            _ => (ty.size().unwrap_or(0), ty.align().unwrap_or(1)),
+        };
+        let is_hook =
+            |friend: Cursor| friend.kind() == CXCursor_FunctionDecl && friend.name() == HOOK;
+        let befriends_own_hook = |member: &Cursor| {
+            member.kind() == CXCursor_FriendDecl
+                && member
+                    .children()
+                    .into_iter()
+                    .any(|friend| is_hook(friend) && !is_for_other_type(friend, ty))
+        };
+        let has_hook = self.entry_points.hooked_types.contains(&ty.identity())
+            || members.iter().any(befriends_own_hook)
+            || matches!(&shape, Shape::Record(record) if self.entry_points.hooked_templates.contains(&record.name) && !self.entry_points.unhooked_types.contains(&ty.identity()));
+        let (unit, dialect) = (self.unit, self.dialect);
+        let names = names::names(unit, dialect, ty, &mut |local| self.id_of(local));
+        Layout {
+            names,
+            size,
+            align,
+            shape,
+            has_hook,
+            notes: self.notes(ty),
+            location: ty.declaration().and_then(Cursor::location),
+        }
+    }
+
+    fn notes(&self, ty: Ty<'u>) -> Vec<String> {
+        let number = ty.element().filter(|_| ty.kind() == CXType_Complex).unwrap_or(ty);
+        match number.kind() {
+            self::CXType_Enum => ty.declaration().map_or(Vec::new(), enumerators),
+            // These have the size of the x87's, which has no note.
+            self::CXType_LongDouble if !self.has_x87 && number.size() == Some(16) => {
+                let is_ibms = self.architecture.starts_with("powerpc");
+                vec![
+                    if is_ibms { "in PowerPC's format" } else { "in IEEE quadruple precision" }
+                        .into(),
+                ]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// `None` if libclang cannot describe it.
+    fn shape(&mut self, ty: Ty<'u>, members: &[Cursor<'u>]) -> Option<Shape> {
+        Some(match ty.kind() {
+            self::CXType_Void => Shape::Void,
+            self::CXType_FunctionProto | self::CXType_FunctionNoProto => Shape::Function,
+            self::CXType_Pointer | self::CXType_LValueReference | self::CXType_RValueReference => {
+                Shape::Pointer(self.id_of(ty.pointee()?))
+            }
+            self::CXType_MemberPointer if ty.pointee()?.kind() == CXType_FunctionProto => {
+                Shape::MemberFunctionPointer
+            }
+            self::CXType_ConstantArray | self::CXType_IncompleteArray => {
+                Shape::Array { element: self.id_of(ty.element()?), count: ty.array_len() }
+            }
+            self::CXType_Record if ty.size().is_none() => {
+                Shape::Incomplete { is_template: ty.declaration()?.pattern().is_some() }
+            }
+            self::CXType_Record => Shape::Record(self.record(ty, members)?),
+            self::CXType_Atomic => {
+                let value = ty.value_type().filter(|value| value.size() == ty.size())?;
+                Shape::Array { element: self.id_of(value), count: Some(1) }
+            }
+            _ => Shape::Scalar(self.scalar(ty)?),
+        })
+    }
+
+    fn scalar(&self, ty: Ty<'u>) -> Option<Scalar> {
+        Some(match ty.kind() {
+            self::CXType_Char_U | self::CXType_Char16 | self::CXType_Char32 => {
+                Scalar::Character { is_signed: false }
+            }
+            self::CXType_Char_S => Scalar::Character { is_signed: true },
+            self::CXType_WChar => Scalar::Character { is_signed: self.architecture != "aarch64" },
+            self::CXType_UChar => Scalar::Byte { is_signed: false },
+            self::CXType_SChar => Scalar::Byte { is_signed: true },
+            self::CXType_Bool => Scalar::Bool,
+            self::CXType_Float | self::CXType_Double => Scalar::Float,
+            self::CXType_UShort..=self::CXType_UInt128 => Scalar::Integer { is_signed: false },
+            self::CXType_Short..=self::CXType_Int128 => Scalar::Integer { is_signed: true },
+            self::CXType_Enum if names::qualified(ty.declaration()?) == "std::byte" => {
+                Scalar::Byte { is_signed: false }
+            }
+            self::CXType_Enum => {
+                Scalar::Enum { is_signed: declarations::is_signed(ty.declaration()?.enum_base()) }
+            }
+            self::CXType_LongDouble if self.has_x87 && ty.size() == Some(16) => Scalar::Extended,
+            self::CXType_Complex if self.scalar(ty.element()?)? == Scalar::Extended => {
+                Scalar::Extended
+            }
+            self::CXType_NullPtr => Scalar::Nothing,
+            self::CXType_Void..=self::CXType_Ibm128
+            | self::CXType_Complex
+            | self::CXType_Vector
+            | self::CXType_ExtVector
+            | self::CXType_MemberPointer => Scalar::Other,
+            // libclang has no kind for these.
+            _ => match self.unit.print(ty).as_str() {
+                "char8_t" => Scalar::Character { is_signed: false },
+                name if name.contains("_BitInt(") || name == "__bf16" => Scalar::Other,
+                _ => return None,
+            },
+        })
+    }
+
+    fn record(&mut self, ty: Ty<'u>, members: &[Cursor<'u>]) -> Option<Record> {
+        let declaration = ty.declaration()?;
+        let name = names::qualified(declaration);
+        let is_standard =
+            ["std::", "__gnu_cxx::", "__gnu_debug::"].iter().any(|scope| name.starts_with(scope));
+        let arguments =
+            ty.arguments().unwrap_or_default().into_iter().zip(0..).map(|(argument, index)| {
+                match argument {
+                    Some(argument) => Argument::Type(self.id_of(argument)),
+                    None => declaration
+                        .integer_argument(index)
+                        .map_or(Argument::Other, Argument::Integer),
+                }
+            });
+        let arguments = arguments.collect();
+        let own = self.id_of(ty);
+        let bases = ty.bases().into_iter().map(|base| {
+            let (layout, offset) = (self.id_of(base.ty()), declaration.base_bit_offset(base)? / 8);
+            if base.is_virtual_base() {
+                self.base_offsets.insert((own, layout), offset);
+            }
+            Some(Base { layout, offset, is_virtual: base.is_virtual_base() })
+        });
+        let bases = bases.collect::<Option<_>>()?;
+        let fields = ty
+            .fields()
+            .into_iter()
+            .map(|field| self.field(ty, &name, field))
+            .collect::<Option<_>>()?;
+        // A user's specialization, as of std::hash, is the user's own.
+        let is_library = is_standard && declaration.is_in_system_header();
+        let vtable = (!is_library && classes::is_concrete_and_dynamic(declaration))
+            .then(|| self.vtable(declaration));
+        let virtuals = members.iter().filter(|member| member.is_virtual_method());
+        // A template's members are seen as written, so their types would depend on libclang's printing.
+        let signature = |member: &Cursor| match declaration.pattern() {
+            Some(_) => member.name(),
+            None => format!("{}: {}", member.name(), names::stable(self.unit, member.ty())),
+        };
+        let others = members.iter().filter(|member| member.kind() != CXCursor_FieldDecl);
+        Some(Record {
+            is_library,
+            vtable,
+            starts_another: self.declarations.first_parts.contains(&ty.identity()),
+            is_union: declaration.kind() == CXCursor_UnionDecl,
+            is_closure: declaration.name().starts_with("(lambda"),
+            virtuals: virtuals.map(signature).collect(),
+            other_names: others.map(|member| member.name()).collect(),
+            name,
+            arguments,
+            bases,
+            fields,
+        })
+    }
+
+    fn vtable(&mut self, class: Cursor<'u>) -> Vtable {
+        let probed = self.entry_points.mangled.get(&class.ty().identity()).cloned();
+        let parameters =
+            classes::constructor(class).map(|constructor| constructor.ty().signature());
+        Vtable {
+            symbol: classes::mangled(class).or(probed).map(|name| format!("_ZTV{name}")),
+            defined_with: classes::defined_with(class),
+            constructor: parameters
+                .map(|types| types.into_iter().skip(1).map(|ty| self.id_of(ty)).collect()),
+        }
+    }
+
+    /// `scope` is where the names in it are looked up.
+    fn annotation(&mut self, note: &str, scope: &str) -> Option<Annotation> {
+        let (kind, text) = note.split_once(':')?;
+        self.has_annotations = true;
+        Some(match kind {
+            "count" => Annotation::Count(text.into()),
+            "string" => Annotation::String,
+            "as" => Annotation::As {
+                text: text.into(),
+                layout: self.declarations.type_called(scope, text).map(|ty| self.id_of(ty)),
+            },
+            "when" => Annotation::When(text.into()),
+            "opaque" => Annotation::Opaque,
+            "skip" => Annotation::Skip,
+            _ => return None,
+        })
+    }
+
+    fn field(&mut self, record: Ty<'u>, scope: &str, field: Cursor<'u>) -> Option<Field> {
+        let mut notes = declarations::notes(field);
+        notes.extend(
+            self.declarations
+                .outside_notes
+                .get(&(record.identity(), field.name()))
+                .into_iter()
+                .flatten()
+                .cloned(),
+        );
+        Some(Field {
+            annotations: notes.iter().filter_map(|note| self.annotation(note, scope)).collect(),
+            name: Some(field.name()).filter(|name| !name.contains('(')).unwrap_or_default(),
+            layout: self.id_of(field.ty()),
+            bit_offset: field.field_bit_offset()?,
+            bit_width: field.bit_width(),
+            is_public: field.is_public(),
+            is_reference: field.ty().is_reference(),
+            location: field.location(),
+        })
+    }
+}
+
+/// None for a library's, or for one in a template, which has them only in the files that use them.
+fn enumerators(declaration: Cursor) -> Vec<String> {
+    let mut scopes = std::iter::successors(declaration.parent(), |scope| scope.parent());
+    if names::qualified(declaration).starts_with("std::")
+        || scopes.any(|scope| scope.pattern().is_some())
+    {
+        return Vec::new();
+    }
+    let constants = declaration
+        .children()
+        .into_iter()
+        .filter(|child| child.kind() == CXCursor_EnumConstantDecl);
+    // C and C++ differ in the sign of large values.
+    let mask = u64::MAX >> (64 - 8 * declaration.ty().size().unwrap_or(8).clamp(1, 8));
+    constants
+        .map(|constant| {
+            format!("{} = {}", constant.name(), constant.enumerator_value() as u64 & mask)
+        })
+        .collect()
+}
+
+/// Whether a befriended hook is plainly some other type's.
+fn is_for_other_type(hook: Cursor, ty: Ty) -> bool {
+    let hooked = hook.ty().signature().get(2).and_then(|pointer| pointer.pointee());
+    hooked.is_some_and(|hooked| {
+        hooked.size().is_some() && hooked.unqualified().identity() != ty.identity()
+    })
+}

@@ -1,0 +1,218 @@
+//! The arguments and in-memory files that make libclang see what the user's compiler sees.
+
+use super::{library, probes};
+use crate::{
+    base::diagnostic::Diagnostic,
+    generate::{
+        input::{Flow, Input},
+        layout::Probe,
+    },
+    toolchain::words::replaced,
+};
+use memchr::memmem;
+use std::{
+    borrow::Cow,
+    ffi::OsString,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+pub const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
+/// Searched last, so an installed copy that the user's flags name comes first.
+pub const HEADER_FOLDER: &str = "/hetero-dc/include";
+
+/// Clang's CUDA support includes this from cuRAND, which a toolkit may lack and no layout needs.
+const STAND_INS: &[(&str, &str)] = &[("curand_mtgp32_kernel.h", "")];
+
+/// What the header leaves in preprocessed input, and the flag that it stands for.
+const RECORDED_FLAGS: &[(&str, &str)] = &[
+    ("hetero_dc_saw_unsigned_char", "-funsigned-char"),
+    ("hetero_dc_saw_signed_char", "-fsigned-char"),
+    ("hetero_dc_saw_x86_quadruple", "-mlong-double-128"),
+    ("hetero_dc_saw_avx256", "-mavx"),
+    ("hetero_dc_saw_avx512", "-mavx512f"),
+];
+
+/// A target among the flags outweighs these.
+const RECORDED_TARGETS: &[(&str, &str)] = &[
+    ("hetero_dc_saw_x86_64", "x86_64-linux-gnu"),
+    ("hetero_dc_saw_aarch64", "aarch64-linux-gnu"),
+    ("hetero_dc_saw_riscv64", "riscv64-linux-gnu"),
+    ("hetero_dc_saw_powerpc64le", "powerpc64le-linux-gnu"),
+    ("hetero_dc_saw_32_bits", "i686-linux-gnu"),
+    ("hetero_dc_saw_big_endian", "powerpc64-linux-gnu"),
+];
+
+/// GCC's spellings that survive its preprocessor, and clang's for the same layout.
+const GCC_MACROS: &[&str] = &[
+    "-D__malloc__(...)=__malloc__",
+    "-D__float80=long double",
+    "-D__builtin_va_arg_pack()=0",
+    "-D__builtin_va_arg_pack_len()=0",
+];
+/// Keywords in GCC's C, which glibc declares as types for clang.
+const GCC_C_MACROS: &[&str] = &[
+    "-D_Float32=float",
+    "-D_Float32x=double",
+    "-D_Float64=double",
+    "-D_Float64x=long double",
+    "-D_Float128=__float128",
+];
+const GCC_REWRITES: &[(&str, &str)] = &[
+    ("__aligned__(1 + 0 * sizeof \"hpvm:\"", "__annotate__(\"hpvm:\""),
+    (
+        "integer_sequence<_Tp, __integer_pack(_Num)...>",
+        "__make_integer_seq<integer_sequence, _Tp, _Num>",
+    ),
+    (
+        "integer_sequence<_Tp, __integer_pack(_Tp(_Num))...>",
+        "__make_integer_seq<integer_sequence, _Tp, _Num>",
+    ),
+    (
+        "using __type = _Index_tuple<__integer_pack(_Num)...>;",
+        "template <class, size_t... _Is> using _Make = _Index_tuple<_Is...>; \
+         using __type = __make_integer_seq<_Make, size_t, _Num>;",
+    ),
+];
+
+/// Intrinsics that are macros leave GCC's built-in functions in other files' function bodies. Clang
+/// lacks some and types others differently; under an unknown name, all fail in one known way.
+const GCC_INTRINSICS: [&str; 2] = ["__builtin_ia32_", "__builtin_shuffle "];
+const UNKNOWN_INTRINSIC: &str = "__only_gcc_has_";
+
+pub struct Invocation {
+    pub path: PathBuf,
+    pub arguments: Vec<OsString>,
+    pub files: Vec<(PathBuf, Cow<'static, [u8]>)>,
+    is_preprocessed: bool,
+}
+
+impl Invocation {
+    /// One, unless the input's language standard has to be guessed.
+    pub fn attempts(
+        input: &Input,
+        flags: &[OsString],
+        probes: &[Probe],
+    ) -> impl Iterator<Item = Self> {
+        let recorded = recorded_standard(&input.text).filter(|_| input.flow == Flow::InPlace);
+        let is_preprocessed = input.is_preprocessed();
+        let is_stated = flags.iter().any(|flag| flag.as_bytes().starts_with(b"-std="));
+        let standards = match recorded {
+            Some(standard) => vec![Some(standard)],
+            None if is_preprocessed && !is_stated && !input.is_c() => vec![None, Some("gnu++23")],
+            None => vec![None],
+        };
+        standards
+            .into_iter()
+            .map(move |standard| Self::new(input, flags, probes, is_preprocessed, standard))
+    }
+
+    fn new(
+        input: &Input,
+        flags: &[OsString],
+        probes: &[Probe],
+        is_preprocessed: bool,
+        standard: Option<&str>,
+    ) -> Self {
+        let language =
+            if input.is_c() { ["-x", "c", "-std=gnu17"] } else { ["-x", "c++", "-std=gnu++17"] };
+        let mut arguments: Vec<OsString> = language.map(Into::into).into();
+        if let Some(folder) = library::resource_folder() {
+            arguments.extend(["-resource-dir".into(), folder.into()]);
+        }
+        let recorded =
+            RECORDED_TARGETS.iter().find(|(mark, _)| is_preprocessed && input.contains(mark));
+        arguments.extend(recorded.map(|(_, target)| format!("--target={target}").into()));
+        arguments.extend_from_slice(flags);
+        arguments.extend(standard.map(|standard| format!("-std={standard}").into()));
+        arguments.extend(
+            [
+                "-Wno-everything",
+                "-w",
+                "-ferror-limit=0",
+                "-fno-spell-checking",
+                "-idirafter",
+                HEADER_FOLDER,
+            ]
+            .map(Into::into),
+        );
+
+        let mut text = input.text.clone();
+        if is_preprocessed {
+            arguments.push("-undef".into());
+            let recorded = RECORDED_FLAGS.iter().filter(|(mark, _)| input.contains(mark));
+            arguments.extend(recorded.map(|(_, flag)| flag.into()));
+            // In a strict mode, `typeof` and `asm` may be the program's own names.
+            if input.contains("hetero_dc_saw_strict") && input.is_c() {
+                arguments.push("-fno-gnu-keywords".into());
+            }
+            if !input.contains("hetero_dc_saw_clang") {
+                let has_typedefs = input.contains("typedef float _Float32");
+                arguments.extend(GCC_C_MACROS.iter().filter(|_| !has_typedefs).map(Into::into));
+                arguments.extend(GCC_MACROS.iter().map(Into::into));
+                let intrinsics = GCC_INTRINSICS.map(|name| (name, UNKNOWN_INTRINSIC));
+                let rewrites = GCC_REWRITES.iter().chain(&intrinsics);
+                text = rewrites
+                    .fold(text, |text, (old, new)| replaced(&text, old.as_bytes(), new.as_bytes()));
+            }
+        }
+        text.extend(probes::code(probes, input.is_c(), is_preprocessed).bytes());
+
+        // A leading "./" keeps a name like "-x.cc" from being a flag.
+        let is_flag_like = input.path.as_os_str().as_bytes().starts_with(b"-");
+        let path = if is_flag_like { Path::new(".").join(&input.path) } else { input.path.clone() };
+        let headers = HEADERS
+            .iter()
+            .chain(STAND_INS)
+            .map(|(name, text)| (Path::new(HEADER_FOLDER).join(name), text.as_bytes().into()));
+        let files = headers.chain([(path.clone(), text.into())]).collect();
+        Self { path, arguments, files, is_preprocessed }
+    }
+
+    /// Whether an error is of a kind known to leave every layout intact.
+    pub fn excuses(&self, error: &Diagnostic) -> bool {
+        let Some(file) = error.location.as_ref().map(|location| &location.file) else {
+            return false;
+        };
+        // These headers wrap one compiler's built-in functions, for the flags it was given.
+        let in_intrinsics = file.as_os_str().as_bytes().ends_with(b"intrin.h")
+            && file.parent().is_some_and(|folder| folder.ends_with("include"));
+        let is_intrinsic = error.message.contains(UNKNOWN_INTRINSIC)
+            || error.message.starts_with("definition of builtin function");
+        // A template with no definition stays incomplete, and is reported as that.
+        file == Path::new(probes::FILE) || (self.is_preprocessed && (in_intrinsics || is_intrinsic))
+    }
+}
+
+/// The standard that the header recorded when it was preprocessed.
+fn recorded_standard(text: &[u8]) -> Option<&'static str> {
+    let is_c = memmem::find(text, b"hetero_dc_saw_c =").is_some();
+    let marks = ["hetero_dc_saw_cxx =", "hetero_dc_saw_c ="];
+    let start =
+        marks.iter().find_map(|mark| Some(memmem::find(text, mark.as_bytes())? + mark.len()))?;
+    // Line markers may come between the name and its value.
+    let mut lines = text[start..].split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let value = lines.find(|line| line.first().is_some_and(u8::is_ascii_digit))?;
+    Some(match str::from_utf8(value.get(..6)?).ok()?.parse::<u32>().ok()? {
+        ..=201_710 if is_c => "gnu17",
+        _ if is_c => "gnu2x",
+        ..=201_402 => "gnu++14",
+        201_403..=201_703 => "gnu++17",
+        201_704..=202_002 => "gnu++20",
+        202_003..=202_302 => "gnu++23",
+        _ => "gnu++26",
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_recorded_standard_is_read_across_line_markers() {
+        let read = |text: &str| recorded_standard(text.as_bytes());
+        assert_eq!(read("hetero_dc_saw_cxx = 202100L"), Some("gnu++23"));
+        assert_eq!(read("hetero_dc_saw_cxx = \n# 9 \"a\"\n 202002L\n;"), Some("gnu++20"));
+        assert_eq!(read("int main() {}"), None);
+    }
+}

@@ -1,0 +1,75 @@
+//! Code that is appended for a further parse, and how its answers are read.
+
+use super::api::{Cursor, Ty};
+use crate::generate::layout::Probe;
+
+pub const FILE: &str = "<hetero-dc probes>";
+
+/// An explicit instantiation may name private types, and taking a function's address there
+/// instantiates the function.
+const SUPPORT: &str = "namespace {
+template <int, auto> struct hetero_dc_probe {};
+template <class Hpvm> void hetero_dc_no_hook() {}
+template <class Hpvm> void hetero_dc_hook() {
+  if constexpr (hetero_dc_fits((Hpvm*)0)) { (void)&::hpvm::detail::call_hook<Hpvm>; } else { hetero_dc_no_hook<Hpvm>(); }
+}
+template <class Hpvm> extern Hpvm hetero_dc_object;
+template <class Hpvm, class HpvmBase> void hetero_dc_base_offset() {
+  const long hpvm_offset = (char*)(HpvmBase*)&hetero_dc_object<Hpvm> - (char*)&hetero_dc_object<Hpvm>;
+}
+";
+
+const GLOBAL_SUPPORT: &str =
+    "template <class Hpvm> void hetero_dc_mangle() { void hetero_dc_name(Hpvm*); }
+template <class Hpvm> constexpr auto hetero_dc_fits(Hpvm* hpvm_object)
+    -> decltype(hpvm_snapshot_custom(*(HpvmBuf*)0, hpvm_object, hpvm_object), true) { return true; }
+constexpr bool hetero_dc_fits(...) { return false; }
+";
+
+pub fn code(probes: &[Probe], is_c: bool, is_preprocessed: bool) -> String {
+    let mut code = String::new();
+    if is_c && !is_preprocessed {
+        code += "enum { hetero_dc_counter = __COUNTER__ };\n";
+    }
+    let mut instantiations = String::new();
+    for (index, probe) in probes.iter().enumerate() {
+        let value = match probe {
+            Probe::Instantiate(name) => format!("sizeof({name})"),
+            Probe::Hook(name) => format!("&hetero_dc_hook<{name}>"),
+            Probe::Mangle(name) => format!("&hetero_dc_mangle<{name}>"),
+            Probe::BaseOffset { class, base } => format!("&hetero_dc_base_offset<{class}, {base}>"),
+            Probe::Constant(text) => {
+                code += &format!(
+                    "static const long long {} = (long long)({text});\n",
+                    Probe::name_for(text)
+                );
+                continue;
+            }
+            Probe::Type(text) => {
+                code += &format!("typedef __typeof__({text}) {};\n", Probe::name_for(text));
+                continue;
+            }
+        };
+        instantiations += &format!("template struct hetero_dc_probe<{index}, {value}>;\n");
+    }
+    if !instantiations.is_empty() {
+        code += &[GLOBAL_SUPPORT, SUPPORT, &instantiations, "}\n"].concat();
+    }
+    if code.is_empty() { code } else { format!("\n\n#line 1 \"{FILE}\"\n{code}") }
+}
+
+/// The class's identity and its mangled name, from an instance of `hetero_dc_mangle`.
+pub fn mangled(probe: Cursor) -> Option<(usize, String)> {
+    let function =
+        probe.descendants().into_iter().find(|inner| inner.name() == "hetero_dc_name")?;
+    Some((
+        probe.type_argument(0)?.identity(),
+        function.mangled().split_once("hetero_dc_nameP")?.1.into(),
+    ))
+}
+
+/// The class, the base and its offset, from an instance of `hetero_dc_base_offset`.
+pub fn base_offset(probe: Cursor) -> Option<(Ty, Ty, u64)> {
+    let offset = probe.descendants().into_iter().find_map(Cursor::integer_value)?;
+    Some((probe.type_argument(0)?, probe.type_argument(1)?, offset.try_into().ok()?))
+}

@@ -1,0 +1,391 @@
+//! What the compiler knows of a program's types, as plain data. Sizes and offsets are in bytes.
+
+use crate::base::diagnostic::Location;
+use std::{collections::HashMap, ops::Index, path::PathBuf};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LayoutId(pub usize);
+
+pub const POINTER_SIZE: u64 = 8;
+
+#[derive(Default)]
+pub struct Program {
+    pub layouts: Vec<Layout>,
+    pub roots: Vec<Root>,
+    /// The types that this file allocates with `hpvm_new` or `DeepCopyAlloc`.
+    pub allocated: Vec<LayoutId>,
+    /// Hook templates that do not name the class template they are for.
+    pub unclear_hooks: Vec<Option<Location>>,
+    pub included_files: Vec<PathBuf>,
+    /// The polymorphic classes that it defines, and whether each is from a system header.
+    pub classes: Vec<(LayoutId, bool)>,
+    /// Of each virtual base in a whole object, by the object's class and the base.
+    pub base_offsets: HashMap<(LayoutId, LayoutId), u64>,
+    /// The integer constants that annotations may name, by qualified name.
+    pub constants: HashMap<String, i64>,
+    /// Each `HPVM_ANNOTATE` that names no field, and the name it gives.
+    pub stray_annotations: Vec<(Option<Location>, String)>,
+    pub is_c: bool,
+    /// nvcc prints the source anew for the host's compiler. In doing so it renames anonymous
+    /// namespaces, and loops on code that names a private type from outside.
+    pub is_for_nvcc: bool,
+    /// The value of `__COUNTER__` at the end of a C source.
+    pub counter: Option<i64>,
+    /// These two are found only for `hetero-dc kernel`.
+    pub kernels: Vec<Kernel>,
+    pub eigen_align: Option<i64>,
+}
+
+/// A function that is marked `HPVM_KERNEL`.
+pub struct Kernel {
+    pub name: String,
+    pub qualified_name: String,
+    pub location: Option<Location>,
+    /// It is no template or member, has no `...`, and returns nothing.
+    pub is_plain: bool,
+    pub parameters: Vec<Parameter>,
+}
+
+pub struct Parameter {
+    pub layout: LayoutId,
+    pub is_reference: bool,
+}
+
+/// Something that only a further parse can tell.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Probe {
+    /// The layout of a template that the program only points to.
+    Instantiate(String),
+    /// Whether a hook template fits this type, and the roots in its body.
+    Hook(String),
+    /// The name of a class's vtable group.
+    Mangle(String),
+    BaseOffset {
+        class: String,
+        base: String,
+    },
+    /// The value of an expression in an annotation, at file scope.
+    Constant(String),
+    /// The type in an `HPVM_AS`, at file scope.
+    Type(String),
+}
+
+impl Probe {
+    /// What the answer to a probe of this text is declared as.
+    pub fn name_for(text: &str) -> String {
+        format!("hetero_dc_answer_{:x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
+    }
+}
+
+/// Where `name` may be declared when it is written inside `scope`, innermost first.
+pub fn scoped_names(scope: &str, name: &str) -> Vec<String> {
+    let ends = scope.rmatch_indices("::").map(|(at, _)| at);
+    let scopes =
+        [scope.len()].into_iter().chain(ends).map(|end| format!("{}::{name}", &scope[..end]));
+    scopes.chain([name.trim_start_matches("::").into(), Probe::name_for(name)]).collect()
+}
+
+/// As in the header's `hpvm::detail::Role`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Write,
+    Read,
+    /// An argument of `buf.copy` or `buf.copy_array`.
+    Hook,
+    Restore,
+    /// Not the header's: a polymorphic class, which a pointer to a base may lead to.
+    Class,
+}
+
+/// A call in C, which generated code knows by its number.
+#[derive(Clone)]
+pub struct Site {
+    pub number: u64,
+    /// The pointer that the call declares, and its type.
+    pub variable: String,
+    pub layout: LayoutId,
+}
+
+pub struct Root {
+    pub site: Option<Site>,
+    pub layout: LayoutId,
+    pub role: Role,
+    /// Of the call that asks for it.
+    pub location: Option<Location>,
+}
+
+/// A type without top-level `const` or `volatile`.
+pub struct Layout {
+    pub names: Names,
+    pub size: u64,
+    pub align: u64,
+    pub shape: Shape,
+    pub has_hook: bool,
+    /// An enum's names, each with its value, or the format of a `long double`.
+    pub notes: Vec<String>,
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, Default)]
+pub struct Names {
+    /// As the compiler prints it.
+    pub display: String,
+    /// The same under every version of libclang, and in C and C++. Snapshots store it.
+    pub stable: String,
+    /// The last identifier, without scope or template arguments. Empty for an unnamed type.
+    pub simple: String,
+    pub spelling: Option<Spelling>,
+}
+
+/// How code at the end of the file writes a type.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Spelling {
+    pub text: String,
+    /// The types in it that have no name there. `text` calls each by its `placeholder`.
+    pub locals: Vec<LayoutId>,
+    /// It mentions a private or protected member.
+    pub is_private: bool,
+}
+
+impl Spelling {
+    pub fn placeholder(local: LayoutId) -> String {
+        format!("HpvmLocal{}_", local.0)
+    }
+}
+
+impl Names {
+    /// The spelling, if it needs no placeholder.
+    pub fn nameable(&self) -> Option<&Spelling> {
+        self.spelling.as_ref().filter(|spelling| spelling.locals.is_empty())
+    }
+}
+
+pub enum Shape {
+    Void,
+    Scalar(Scalar),
+    /// Also a reference.
+    Pointer(LayoutId),
+    Function,
+    MemberFunctionPointer,
+    /// A flexible array has no count.
+    Array {
+        element: LayoutId,
+        count: Option<u64>,
+    },
+    Record(Record),
+    Incomplete {
+        is_template: bool,
+    },
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    Bool,
+    /// `float` or `double`.
+    Float,
+    Integer {
+        is_signed: bool,
+    },
+    /// A character type of string literals.
+    Character {
+        is_signed: bool,
+    },
+    /// `unsigned char`, `signed char` and `std::byte`.
+    Byte {
+        is_signed: bool,
+    },
+    Enum {
+        is_signed: bool,
+    },
+    /// One x87 `long double`, or two of a complex one: 10 bytes of data in every 16.
+    Extended,
+    /// `nullptr_t`, whose bytes mean nothing.
+    Nothing,
+    Other,
+}
+
+#[derive(Default)]
+pub struct Record {
+    /// With its namespaces but no template arguments: `std::vector`.
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    pub is_union: bool,
+    /// Declared by the standard library.
+    pub is_library: bool,
+    pub is_closure: bool,
+    /// The virtual functions that it declares.
+    pub virtuals: Vec<String>,
+    /// `None` if it is abstract, or not polymorphic.
+    pub vtable: Option<Vtable>,
+    /// Another class of the program starts with this one.
+    pub starts_another: bool,
+    pub bases: Vec<Base>,
+    pub fields: Vec<Field>,
+    /// Of members other than fields, which may hide a base's.
+    pub other_names: Vec<String>,
+}
+
+/// How generated code gets at a class's vtable group.
+#[derive(Default)]
+pub struct Vtable {
+    pub symbol: Option<String>,
+    /// A function that is defined in the same object file as the group, if this file cannot emit it.
+    pub defined_with: Option<String>,
+    /// The parameters of a public constructor that this file defines.
+    pub constructor: Option<Vec<LayoutId>>,
+}
+
+#[derive(Clone)]
+pub enum Annotation {
+    Count(String),
+    String,
+    As { text: String, layout: Option<LayoutId> },
+    When(String),
+    Opaque,
+    Skip,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Argument {
+    Type(LayoutId),
+    Integer(i64),
+    Other,
+}
+
+pub struct Base {
+    pub layout: LayoutId,
+    pub offset: u64,
+    pub is_virtual: bool,
+}
+
+pub struct Field {
+    /// Empty for an anonymous struct or union, and for a bit-field that only pads.
+    pub name: String,
+    pub layout: LayoutId,
+    pub bit_offset: u64,
+    pub bit_width: Option<u64>,
+    pub is_public: bool,
+    pub is_reference: bool,
+    pub annotations: Vec<Annotation>,
+    pub location: Option<Location>,
+}
+
+impl Field {
+    pub fn offset(&self) -> u64 {
+        self.bit_offset / 8
+    }
+}
+
+impl Layout {
+    pub fn record(&self) -> Option<&Record> {
+        match &self.shape {
+            Shape::Record(record) => Some(record),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a built-in integer type, and if so whether it is signed.
+    pub fn signedness(&self) -> Option<bool> {
+        use Scalar::{Byte, Character, Integer};
+        match self.shape {
+            Shape::Scalar(Integer { is_signed } | Character { is_signed } | Byte { is_signed }) => {
+                Some(is_signed)
+            }
+            Shape::Scalar(Scalar::Bool) => Some(false),
+            _ => None,
+        }
+    }
+}
+
+impl Record {
+    pub fn type_argument(&self, index: usize) -> Option<LayoutId> {
+        match self.arguments.get(index)? {
+            Argument::Type(layout) => Some(*layout),
+            _ => None,
+        }
+    }
+
+    pub fn integer_argument(&self, index: usize) -> Option<i64> {
+        match self.arguments.get(index)? {
+            Argument::Integer(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn type_arguments(&self) -> impl Iterator<Item = LayoutId> {
+        (0..self.arguments.len()).filter_map(|index| self.type_argument(index))
+    }
+}
+
+impl Index<LayoutId> for Program {
+    type Output = Layout;
+
+    fn index(&self, id: LayoutId) -> &Layout {
+        &self.layouts[id.0]
+    }
+}
+
+impl Program {
+    pub fn bases(&self, id: LayoutId) -> impl Iterator<Item = &Base> {
+        self[id].record().into_iter().flat_map(|record| &record.bases)
+    }
+
+    /// Whether it has a virtual function, perhaps an inherited one.
+    pub fn is_polymorphic(&self, id: LayoutId) -> bool {
+        self[id].record().is_some_and(|record| !record.virtuals.is_empty())
+            || self.bases(id).any(|base| self.is_polymorphic(base.layout))
+    }
+
+    /// Whether its objects have a vtable pointer.
+    pub fn is_dynamic(&self, id: LayoutId) -> bool {
+        self[id].record().is_some_and(|record| !record.virtuals.is_empty())
+            || self.bases(id).any(|base| base.is_virtual || self.is_dynamic(base.layout))
+    }
+
+    /// At any depth, each once.
+    pub fn virtual_bases(&self, id: LayoutId) -> Vec<LayoutId> {
+        let mut found = Vec::new();
+        for base in self.bases(id) {
+            for layout in base
+                .is_virtual
+                .then_some(base.layout)
+                .into_iter()
+                .chain(self.virtual_bases(base.layout))
+            {
+                if !found.contains(&layout) {
+                    found.push(layout);
+                }
+            }
+        }
+        found
+    }
+
+    pub fn derives_from(&self, id: LayoutId, ancestor: LayoutId) -> bool {
+        id == ancestor || self.bases(id).any(|base| self.derives_from(base.layout, ancestor))
+    }
+
+    /// Whether it, or a base, declares an `operator new`.
+    pub fn has_own_new(&self, id: LayoutId) -> bool {
+        let is_new = |name: &String| name.starts_with("operator new");
+        self[id].record().is_some_and(|record| record.other_names.iter().any(is_new))
+            || self.bases(id).any(|base| self.has_own_new(base.layout))
+    }
+
+    /// Whether it is a class with no data in it at any depth.
+    pub fn is_empty(&self, id: LayoutId) -> bool {
+        self[id].record().is_some_and(|record| {
+            !self.is_dynamic(id)
+                && record.bases.iter().all(|base| self.is_empty(base.layout))
+                && record.fields.iter().all(|field| self.is_empty(field.layout))
+        })
+    }
+
+    /// The type itself, or an array's innermost element.
+    pub fn without_extents(&self, mut id: LayoutId) -> LayoutId {
+        while let Shape::Array { element, .. } = self[id].shape {
+            id = element;
+        }
+        id
+    }
+}

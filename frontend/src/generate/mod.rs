@@ -1,0 +1,17 @@
+//! Turns a source into the code that snapshots its types.
+//!
+//! ```text
+//! input ──clang──▶ layout ──plan──▶ check ──▶ emit ──▶ output
+//! ```
+
+mod check;
+pub(crate) mod clang;
+pub(crate) mod emit;
+pub mod input;
+pub(crate) mod layout;
+pub mod output;
+mod pipeline;
+pub(crate) mod plan;
+
+pub use pipeline::{Generated, generate};
+pub(crate) use pipeline::{generate_for, with_plan};

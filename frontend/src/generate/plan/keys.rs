@@ -1,0 +1,48 @@
+//! Decides how each set and map will find its keys once their addresses have changed.
+
+use super::{Core, CoreKind, KeyRule, Keys, Kind, Plan};
+use crate::generate::layout::Shape;
+
+pub fn decide(plan: &mut Plan) {
+    let holds_address = plan.leading_to(
+        |ty| {
+            matches!(
+                ty.kind,
+                Kind::Pointer(..)
+                    | Kind::Hooked(_)
+                    | Kind::Core(Core { kind: CoreKind::Unique, .. })
+            )
+        },
+        |ty| ty.parts().into_iter().map(|(_, part)| part).chain(ty.owned()),
+    );
+    for id in plan.ids() {
+        let Kind::Core(Core { kind, keys: Some(keys), .. }) = &plan[id].kind else { continue };
+        let decided = rule(plan, keys, *kind == CoreKind::Tree, holds_address[keys.key.0]);
+        if let Kind::Core(Core { keys: Some(keys), .. }) = &mut plan.types[id.0].kind {
+            keys.rule = decided;
+        }
+    }
+}
+
+fn rule(plan: &Plan, keys: &Keys, is_tree: bool, holds_address: bool) -> KeyRule {
+    let program = plan.program;
+    let Some(key) = plan[keys.key].layout.map(|layout| &program[layout]) else {
+        return KeyRule::Unchecked;
+    };
+    let function = program[keys.function].record().filter(|record| record.is_library);
+    let function = function.map(|record| record.name.as_str());
+    let is_address = matches!(key.shape, Shape::Pointer(_))
+        || key.record().is_some_and(|record| {
+            record.name == "std::shared_ptr" || (record.name == "std::unique_ptr" && key.size == 8)
+        });
+    match (function, key.signedness()) {
+        (Some("std::hash"), Some(is_signed)) if key.size <= 8 => KeyRule::IntegerHash { is_signed },
+        _ if !holds_address => KeyRule::Unaffected,
+        (Some("std::hash"), _) if is_address => KeyRule::HashedByAddress,
+        (Some(name @ ("std::less" | "std::greater")), _) if is_address && is_tree => {
+            KeyRule::ByAddress { is_descending: name == "std::greater" }
+        }
+        _ if program[keys.container].names.nameable().is_some() => KeyRule::Recheck,
+        _ => KeyRule::Unchecked,
+    }
+}

@@ -1,0 +1,228 @@
+//! What each root reaches, and which storage its raw pointers may point into.
+
+use super::{Kind, Plan, TypeId};
+use crate::{
+    base::diagnostic::Location,
+    generate::layout::{self, LayoutId, Role, Site},
+};
+use std::collections::HashSet;
+
+pub struct Root {
+    pub ty: TypeId,
+    pub layout: LayoutId,
+    pub role: Role,
+    pub site: Option<Site>,
+    /// The polymorphic types among those that it reaches.
+    pub dynamic_types: Vec<TypeId>,
+    pub location: Option<Location>,
+    /// Its own types, then those that its pointers may turn out to lie in.
+    pub reached: Vec<TypeId>,
+    pub fingerprint: u64,
+    /// As in `hpvm_dc_root`.
+    pub aliased: u64,
+}
+
+/// A growing set of types, and what their raw pointers point to.
+struct Reach<'a> {
+    plan: &'a Plan<'a>,
+    types: Vec<TypeId>,
+    seen: HashSet<TypeId>,
+    /// By fingerprint.
+    pointees: HashSet<u64>,
+    has_void_pointer: bool,
+}
+
+impl Reach<'_> {
+    fn add(&mut self, start: TypeId) {
+        let mut pending = vec![start];
+        while let Some(id) = pending.pop() {
+            if self.seen.insert(id) {
+                self.types.push(id);
+                let ty = &self.plan[id];
+                self.has_void_pointer |= matches!(ty.kind, Kind::Pointer(None, _));
+                self.pointees
+                    .extend(ty.pointee().map(|pointee| self.plan.facts(pointee).fingerprint));
+                pending.extend(ty.successors());
+            }
+        }
+    }
+
+    /// Whether one of the raw pointers may point to it or into it.
+    fn is_target(&self, id: TypeId) -> bool {
+        let (mut pending, mut seen) = (vec![id], HashSet::new());
+        while let Some(id) = pending.pop() {
+            if self.has_void_pointer || self.pointees.contains(&self.plan.facts(id).fingerprint) {
+                return true;
+            }
+            pending.extend(
+                self.plan[id]
+                    .parts()
+                    .into_iter()
+                    .map(|(_, part)| part)
+                    .filter(|&part| seen.insert(part)),
+            );
+        }
+        false
+    }
+
+    fn aliased(&mut self, root: TypeId) -> u64 {
+        let plan = self.plan;
+        let bit = |id: TypeId| 1 << (plan.facts(id).fingerprint % 64);
+        // A hook, or a class derived in another file, may lead to any type.
+        let mut targets = self.types.iter().filter_map(|&id| plan[id].pointee()).chain([root]);
+        let has_hook = self.types.iter().any(|&id| matches!(plan[id].kind, Kind::Hooked(_)));
+        if self.has_void_pointer || has_hook || targets.any(|id| plan.is_dynamic(id)) {
+            return u64::MAX;
+        }
+        if self.pointees.is_empty() {
+            return 0;
+        }
+        // A pointer may lead to the container that the root is an element of.
+        self.pointees.insert(plan.facts(root).fingerprint);
+        let stored = self.types.iter().filter_map(|&id| plan[id].owned());
+        stored
+            .filter(|&element| self.is_target(element))
+            .fold(bit(root), |mask, element| mask | bit(element))
+    }
+}
+
+/// Allocating a type that cannot be copied is no error. A pointer into one is reported when met.
+fn sound(plan: &Plan, allocated: &[TypeId]) -> Vec<TypeId> {
+    let is_broken = plan.leading_to(
+        |ty| matches!(ty.kind, Kind::Unknown(_)),
+        |ty| {
+            let is_excused = matches!(ty.kind, Kind::Hooked(_) | Kind::Skipped(_));
+            ty.successors().filter(move |_| !is_excused)
+        },
+    );
+    allocated.iter().copied().filter(|id| !is_broken[id.0]).collect()
+}
+
+fn root(plan: &Plan, root: &layout::Root, ty: TypeId, allocated: &[TypeId]) -> Root {
+    let mut reach = Reach {
+        plan,
+        types: Vec::new(),
+        seen: HashSet::new(),
+        pointees: HashSet::new(),
+        has_void_pointer: false,
+    };
+    reach.add(ty);
+    let fingerprint =
+        hpvm_format::schema::fingerprint(&plan.described.schema, plan.described.id(ty));
+    let mut known = 0;
+    while root.role != Role::Read
+        && std::mem::replace(&mut known, reach.types.len()) < reach.types.len()
+    {
+        for &candidate in allocated {
+            if !reach.seen.contains(&candidate) && reach.is_target(candidate) {
+                reach.add(candidate);
+            }
+        }
+    }
+    Root {
+        ty,
+        layout: root.layout,
+        role: root.role,
+        site: root.site.clone(),
+        location: root.location.clone(),
+        dynamic_types: reach.types.iter().copied().filter(|&id| plan.is_dynamic(id)).collect(),
+        fingerprint,
+        aliased: reach.aliased(ty),
+        reached: reach.types,
+    }
+}
+
+/// `types` are the roots' own, and `allocated` those that the file puts on the tracked heap.
+pub fn roots(plan: &Plan, types: &[TypeId], allocated: &[TypeId]) -> Vec<Root> {
+    let allocated = sound(plan, allocated);
+    plan.program
+        .roots
+        .iter()
+        .zip(types)
+        .map(|(declared, &ty)| root(plan, declared, ty, &allocated))
+        .collect()
+}
+
+/// Adds a root for each class of the program's own, and for any other that a root may lead to.
+pub fn add_classes(plan: &mut Plan, classes: &[TypeId], allocated: &[TypeId]) {
+    let (program, allocated) = (plan.program, sound(plan, allocated));
+    let own: HashSet<_> = program
+        .classes
+        .iter()
+        .filter(|(_, is_system)| !is_system)
+        .map(|&(layout, _)| layout)
+        .collect();
+    let mut waiting: Vec<_> =
+        classes.iter().filter_map(|&ty| Some((ty, plan[ty].layout?))).collect();
+    loop {
+        let is_needed = |&(_, layout): &(TypeId, LayoutId)| {
+            own.contains(&layout)
+                || plan.may_lead_to(
+                    layout,
+                    &[Role::Write, Role::Read, Role::Hook, Role::Restore, Role::Class],
+                )
+        };
+        let needed: Vec<_>;
+        (needed, waiting) = waiting.into_iter().partition(is_needed);
+        if needed.is_empty() {
+            return;
+        }
+        for (ty, layout) in needed {
+            let class = layout::Root {
+                site: None,
+                layout,
+                role: Role::Class,
+                location: program[layout].location.clone(),
+            };
+            let mut added = root(plan, &class, ty, &allocated);
+            // Its own bases do not lead to their other derived classes; only pointers and members do.
+            let pointees: HashSet<_> =
+                added.reached.iter().filter_map(|&id| plan[id].pointee()).collect();
+            added.dynamic_types.retain(|&id| {
+                pointees.contains(&id)
+                    || plan[id].layout.is_some_and(|part| !program.derives_from(layout, part))
+            });
+            // What it points to is read or written wherever it is.
+            for index in 0..plan.roots.len() {
+                let is_base = |&id: &TypeId| {
+                    plan[id].layout.is_some_and(|base| program.derives_from(layout, base))
+                };
+                if plan.roots[index].role != Role::Class
+                    && plan.roots[index].dynamic_types.iter().any(is_base)
+                {
+                    let known = &mut plan.roots[index].dynamic_types;
+                    known.extend(&added.dynamic_types);
+                    known.sort();
+                    known.dedup();
+                }
+            }
+            plan.roots.push(added);
+        }
+    }
+}
+
+pub fn mark_used(plan: &mut Plan) {
+    for id in plan.roots.iter().flat_map(|root| &root.reached) {
+        plan.facts[id.0].is_used = true;
+    }
+    let used = plan.ids().filter(|&id| plan.facts(id).is_used);
+    let targets =
+        used.filter_map(|id| plan[id].pointee()).chain(plan.roots.iter().map(|root| root.ty));
+    let mut pending: Vec<_> = targets.collect();
+    let (mut seen, mut prefixes) = (HashSet::new(), HashSet::new());
+    while let Some(id) = pending.pop() {
+        for (_, first) in plan[id].parts().into_iter().filter(|&(offset, _)| offset == 0) {
+            if plan[first].size < plan[id].size {
+                prefixes.insert(plan.facts(first).fingerprint);
+            }
+            if seen.insert(first) {
+                pending.push(first);
+            }
+        }
+    }
+    for id in plan.ids() {
+        let record = plan[id].layout.and_then(|layout| plan.program[layout].record());
+        plan.facts[id.0].is_prefix = prefixes.contains(&plan.facts(id).fingerprint)
+            || record.is_some_and(|record| record.starts_another);
+    }
+}
