@@ -4,7 +4,7 @@
 //! input ──clang──▶ layout ──plan──▶ check ──▶ emit ──▶ output
 //! ```
 
-mod check;
+pub(crate) mod check;
 pub(crate) mod clang;
 pub(crate) mod emit;
 pub mod input;

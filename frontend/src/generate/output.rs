@@ -28,7 +28,7 @@ const BEFORE_INCLUDE: &str = r#"#ifdef __clang__
 /// Writes to `chosen`, or to the input's default output. A file that would not change is left alone.
 pub fn write(
     input: &Input,
-    generated: &pipeline::Generated,
+    generated: &Generated,
     chosen: Option<&Path>,
 ) -> Result<(), Diagnostic> {
     let path = chosen.map_or_else(|| input.default_output(), PathBuf::from);
@@ -73,7 +73,7 @@ pub fn write(
         .map_err(io_failure)
 }
 
-pub(crate) fn before_include(generated: &pipeline::Generated, is_c: bool) -> String {
+pub(crate) fn before_include(generated: &Generated, is_c: bool) -> String {
     let knows = if generated.knows_device_roots { "#define HPVM_DC_KNOWS_ROOTS\n" } else { "" };
     [if is_c { "" } else { BEFORE_INCLUDE }, knows].concat()
 }

@@ -1,6 +1,9 @@
 //! Has the user's compiler confirm each layout, which also stops stale output from building.
 
-use super::{Emitter, heading, text::Text};
+use super::{
+    emitter::{Emitter, heading},
+    text::Text,
+};
 use crate::generate::layout::{Field, LayoutId, Program, Record, Shape};
 use std::collections::HashMap;
 

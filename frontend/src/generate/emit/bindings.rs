@@ -1,7 +1,7 @@
 //! Names the user's types, and leads from each root's type to its description.
 
 use super::{
-    Emitter, heading,
+    emitter::{Emitter, heading},
     text::{Text, comment, literal},
 };
 use crate::generate::{

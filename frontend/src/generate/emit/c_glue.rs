@@ -1,6 +1,10 @@
 //! For a C file, what `assertions` and `bindings` are for C++.
 
-use super::{Emitter, assertions::own_fields, heading, text::Text};
+use super::{
+    assertions::own_fields,
+    emitter::{Emitter, heading},
+    text::Text,
+};
 use crate::generate::layout::{Field, Record, Shape};
 
 const STALE: &str =

@@ -1,7 +1,7 @@
 //! Registers the file's polymorphic classes, and its `shared_ptr` support, when it is loaded.
 
 use super::{
-    Emitter, heading,
+    emitter::{Emitter, heading},
     text::{Text, comment, literal},
 };
 use crate::generate::{

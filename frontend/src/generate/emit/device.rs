@@ -1,6 +1,9 @@
 //! What code for a device needs of the plan: the host's layouts to check, and the roots' fingerprints.
 
-use super::{Emitter, heading, text::Text};
+use super::{
+    emitter::{Emitter, heading},
+    text::Text,
+};
 use crate::{
     base::diagnostic::Location,
     generate::{layout::Role, plan::Plan},

@@ -4,7 +4,7 @@
 //! Local names have a prefix, since the user's macros are still defined here.
 
 use super::{
-    Emitter, heading,
+    emitter::{Emitter, heading},
     text::{Text, comment},
 };
 use crate::generate::plan::{BitField, CoreKind, Expr, Form, Kind, Member, Record, TypeId};

@@ -9,6 +9,7 @@ mod bindings;
 mod c_glue;
 mod classes;
 mod device;
+mod emitter;
 mod functions;
 mod revivals;
 mod table;
@@ -17,12 +18,8 @@ mod text;
 pub use bindings::Pattern;
 pub use device::{LayoutChecks, layout_checks};
 
-use crate::generate::{
-    input::GENERATED_NAME,
-    layout::LayoutId,
-    plan::{Plan, TypeId},
-};
-use std::collections::BTreeSet;
+use crate::generate::{input::GENERATED_NAME, plan::Plan};
+use emitter::Emitter;
 use text::Text;
 
 /// `HPVM_DC_ABI` in the headers that this code is written for.
@@ -46,16 +43,6 @@ const SILENCED: [&str; 7] = [
 const SILENCED_IN_CXX: [&str; 3] =
     ["invalid-offsetof", "non-template-friend", "unneeded-internal-declaration"];
 const SILENCED_IN_C: [&str; 2] = ["missing-braces", "redundant-decls"];
-
-struct Emitter<'a> {
-    plan: &'a Plan<'a>,
-    /// In the order of the table.
-    used: Vec<TypeId>,
-    /// The types that containers hold.
-    elements: BTreeSet<TypeId>,
-    /// The code is compiled for a device, or for one as well.
-    has_device: bool,
-}
 
 pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
     if plan.roots.is_empty() {
@@ -105,53 +92,4 @@ pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
     }
     out.line("#pragma GCC diagnostic pop");
     out.finish()
-}
-
-impl Emitter<'_> {
-    /// Ends the names of a type's functions and tables.
-    fn suffix(&self, id: TypeId) -> String {
-        format!("{}_{}", text::identifier(&self.plan[id].name), id.0)
-    }
-
-    /// The address of a type's entry in the table.
-    fn entry(&self, id: TypeId) -> String {
-        format!("&hpvm_dc_types[hpvm_dc_id_{}]", self.suffix(id))
-    }
-
-    /// The C++ name that `aliases` has given a type, if it can have one.
-    fn alias(&self, id: LayoutId) -> Option<String> {
-        let names = &self.plan.program[id].names;
-        names.nameable().map(|_| format!("hpvm_dc_{}_{}_t", text::identifier(&names.display), id.0))
-    }
-
-    fn null(&self) -> &'static str {
-        if self.plan.program.is_c { "0" } else { "nullptr" }
-    }
-
-    /// A macro that is defined after a field may have its name.
-    fn undefine_field_names(&self, out: &mut Text) {
-        let records = self
-            .used_layouts()
-            .into_iter()
-            .filter_map(|id| self.plan.program[id].record())
-            .filter(|record| !record.is_library);
-        let names: BTreeSet<_> =
-            records.flat_map(|record| &record.fields).map(|field| field.name.as_str()).collect();
-        for name in names
-            .into_iter()
-            .filter(|name| !["", "defined"].contains(name) && !name.starts_with("__"))
-        {
-            out.line(format_args!("#undef {name}"));
-        }
-    }
-
-    fn used_layouts(&self) -> BTreeSet<LayoutId> {
-        self.used.iter().filter_map(|&id| self.plan[id].layout).collect()
-    }
-}
-
-fn heading(out: &mut Text, title: &str) {
-    out.blank();
-    out.line(format_args!("/* ---- {title} ---- */"));
-    out.blank();
 }

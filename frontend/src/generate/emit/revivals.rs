@@ -4,7 +4,7 @@
 //! taking or reading a snapshot does.
 
 use super::{
-    Emitter, heading,
+    emitter::{Emitter, heading},
     text::{Text, comment},
 };
 use crate::generate::{

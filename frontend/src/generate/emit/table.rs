@@ -1,7 +1,7 @@
 //! The tables that libdclib reads: one `hpvm_dc_type` for each type, and the file's schema.
 
 use super::{
-    Emitter, heading,
+    emitter::{Emitter, heading},
     text::{Text, bytes_literal, literal},
 };
 use crate::generate::{

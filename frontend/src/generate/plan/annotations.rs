@@ -1,14 +1,18 @@
-//! Lowers the fields that the user has annotated, and flexible arrays.
+//! Lowers the user's fields, by their annotations and their names, and flexible arrays.
 
 use super::{
-    Expr, Extent, Kind, Member, Problem, Record, TypeId,
+    Expr, Extent, Kind, Meaning, Member, Problem, Record, TypeId,
     expression::{self, Value},
-    lower::{Lowerer, Site, UNION, plain},
+    lowerer::{Lowerer, Site, UNION},
+    plain,
 };
 use crate::{
     base::diagnostic::Code,
-    generate::layout::{Annotation, Field, LayoutId, Probe, Program, Scalar, Shape, scoped_names},
+    generate::layout::{
+        self, Annotation, Field, LayoutId, Probe, Program, Scalar, Shape, scoped_names,
+    },
 };
+use hpvm_format::schema::Role;
 
 /// The name of what a `void*` with a count points to.
 pub const BYTES: &str = "bytes";
@@ -135,8 +139,44 @@ impl Lowerer<'_> {
         self.add_aligned_part(layout.names.display.clone(), layout.size, layout.align, kind)
     }
 
+    /// `scope` ends with the field's record.
+    pub fn field_member(
+        &mut self,
+        field: &Field,
+        offset: u64,
+        site: Site,
+        scope: &Scope,
+    ) -> Member {
+        let label = if field.name.is_empty() { "an anonymous member" } else { &field.name };
+        let notes = field.annotations.iter().map(|note| match note {
+            Annotation::Count(text) => format!("HPVM_COUNT({text})"),
+            Annotation::String => "HPVM_STRING".into(),
+            Annotation::As { text, .. } => format!("HPVM_AS({text})"),
+            Annotation::When(text) => format!("HPVM_WHEN({text})"),
+            Annotation::Opaque => "HPVM_OPAQUE".into(),
+            Annotation::Skip => "HPVM_SKIP".into(),
+        });
+        let (name, location, notes) =
+            (field.name.clone(), field.location.clone(), notes.collect::<Vec<_>>().join(" "));
+        let mut member = Member {
+            name,
+            location,
+            notes,
+            ..Member::hidden(label, offset, self.type_of(field.layout, site))
+        };
+        if let Some(record) = scope.last().and_then(|&(id, _)| self.program[id].record()) {
+            member.meaning = meaning_of(record, field);
+        }
+        if !field.annotations.is_empty()
+            || scope.last().is_some_and(|&(id, _)| is_flexible(self.program, id, field))
+        {
+            self.annotate(&mut member, field, scope, site);
+        }
+        member
+    }
+
     /// Applies a field's annotations to its member. `scope` ends with the field's record.
-    pub fn annotate(&mut self, member: &mut Member, field: &Field, scope: &Scope, site: Site) {
+    fn annotate(&mut self, member: &mut Member, field: &Field, scope: &Scope, site: Site) {
         let annotated = self
             .condition(scope, field)
             .and_then(|when| Ok((when, self.annotated_type(member, field, scope, site)?)));
@@ -314,6 +354,45 @@ impl Lowerer<'_> {
             for member in into.members[first..].iter_mut().filter(|_| is_unsure) {
                 member.ty = self.only_if_plain(member.ty, UNION);
             }
+        }
+    }
+}
+
+/// It counts only if the field is a pointer.
+pub fn meaning_of(record: &layout::Record, field: &Field) -> Meaning {
+    let is_end =
+        if record.is_library { record.name.contains("iter") } else { has_word_end(&field.name) };
+    match (field.is_reference, is_end) {
+        (true, _) => Meaning::Pointer(Role::Reference, None),
+        (_, true) => Meaning::Pointer(Role::End, None),
+        _ => Meaning::Field,
+    }
+}
+
+/// As `end`, `m_end`, `endOfText` and `rowEnd2` have, and `friend` and `endpoint` do not.
+fn has_word_end(name: &str) -> bool {
+    let name = name.as_bytes();
+    name.windows(3).enumerate().any(|(at, word)| {
+        let continues = |letter: &u8| {
+            letter.is_ascii_lowercase() || (word == b"END" && letter.is_ascii_uppercase())
+        };
+        let starts_word =
+            word == b"End" || name[..at].last().is_none_or(|letter| !letter.is_ascii_alphabetic());
+        [b"end", b"End", b"END"].iter().any(|end| word == *end)
+            && starts_word
+            && !name.get(at + 3).is_some_and(continues)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_word_end_makes_a_field_an_end() {
+        for name in ["end", "end_", "m_end", "endOfText", "rowEnd2", "pEnd", "ROW_END"] {
+            assert!(super::has_word_end(name), "{name}");
+        }
+        for name in ["friend", "endpoint", "sender", "Ends", "BACKEND", "ENDS", "e"] {
+            assert!(!super::has_word_end(name), "{name}");
         }
     }
 }

@@ -1,33 +1,7 @@
 //! What follows for each type from its kind and its parts.
 
-use super::{Core, CoreKind, Kind, Meaning, Plan, Record, TypeId, fingerprint};
+use super::{Core, CoreKind, Facts, Kind, Meaning, Plan, Record, TypeId, fingerprint};
 use hpvm_format::schema::Role;
-
-#[derive(Clone, Default)]
-pub struct Facts {
-    /// It has plain data that a hook's `dst_obj` starts with.
-    pub has_values: bool,
-    /// It has pointers, a hook, or a library part.
-    pub needs_fixup: bool,
-    /// Some of its bytes are written by neither, and so are zeroed.
-    pub has_padding: bool,
-    /// Copying it in place could recurse without bound.
-    pub is_deferred: bool,
-    pub fingerprint: u64,
-    /// Some root reaches it.
-    pub is_used: bool,
-    /// It starts a larger type that something points to.
-    pub is_prefix: bool,
-    /// It is the pointer of a `span` or a `string_view`.
-    pub is_view: bool,
-}
-
-impl Facts {
-    /// Whether `memcpy` copies it.
-    pub fn is_dense(&self) -> bool {
-        !self.needs_fixup && !self.has_padding
-    }
-}
 
 pub fn derive(plan: &Plan) -> Vec<Facts> {
     let mut known = vec![None; plan.types.len()];

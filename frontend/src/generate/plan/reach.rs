@@ -1,26 +1,8 @@
 //! What each root reaches, and which storage its raw pointers may point into.
 
-use super::{Kind, Plan, TypeId};
-use crate::{
-    base::diagnostic::Location,
-    generate::layout::{self, LayoutId, Role, Site},
-};
+use super::{Kind, Plan, Root, TypeId};
+use crate::generate::layout::{self, LayoutId, Role};
 use std::collections::HashSet;
-
-pub struct Root {
-    pub ty: TypeId,
-    pub layout: LayoutId,
-    pub role: Role,
-    pub site: Option<Site>,
-    /// The polymorphic types among those that it reaches.
-    pub dynamic_types: Vec<TypeId>,
-    pub location: Option<Location>,
-    /// Its own types, then those that its pointers may turn out to lie in.
-    pub reached: Vec<TypeId>,
-    pub fingerprint: u64,
-    /// As in `hpvm_dc_root`.
-    pub aliased: u64,
-}
 
 /// A growing set of types, and what their raw pointers point to.
 struct Reach<'a> {

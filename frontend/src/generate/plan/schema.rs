@@ -4,8 +4,8 @@
 //! file names, and the names of a library's inner fields.
 
 use super::{
-    CoreKind, Expr, Extent, Form, KeyRule, Kind, Meaning, Member, Memory, Plan, Record, TypeId,
-    annotations::BYTES,
+    CoreKind, Described, Expr, Extent, Form, KeyRule, Kind, Meaning, Member, Memory, Plan, Record,
+    TypeId, annotations::BYTES,
 };
 use crate::{
     base::diagnostic::Code,
@@ -13,25 +13,12 @@ use crate::{
 };
 use hpvm_format::schema::{self as stored, Library, Operator, Relation, Role, Schema, Term};
 
-/// Every type of the plan, each once, and where each has gone.
-#[derive(Default)]
-pub struct Described {
-    pub schema: Schema,
-    ids: Vec<stored::TypeId>,
-}
-
-impl Described {
-    pub fn new(plan: &Plan) -> Self {
-        let mut converter = Converter { plan, added: Vec::new() };
-        let mut types: Vec<_> = plan.ids().map(|id| converter.convert(id)).collect();
-        types.append(&mut converter.added);
-        let (schema, ids) = Schema { types }.minimized();
-        Self { schema, ids }
-    }
-
-    pub fn id(&self, id: TypeId) -> stored::TypeId {
-        self.ids[id.0]
-    }
+pub fn describe(plan: &Plan) -> Described {
+    let mut converter = Converter { plan, added: Vec::new() };
+    let mut types: Vec<_> = plan.ids().map(|id| converter.convert(id)).collect();
+    types.append(&mut converter.added);
+    let (schema, ids) = Schema { types }.minimized();
+    Described { schema, ids }
 }
 
 fn link(id: TypeId) -> stored::TypeId {

@@ -1,7 +1,7 @@
 //! The three classes in which Eigen keeps heap memory. Matrices, arrays, permutations and
 //! decompositions are all built from them.
 
-use super::{Found, Model, Subject};
+use super::subject::{Found, Model, Subject};
 use crate::generate::{
     layout::{POINTER_SIZE, Record},
     plan::{Expr, Form, Kind, Memory},

@@ -1,6 +1,6 @@
 //! libstdc++'s containers, with any allocator. The offsets are those that libdclib relies on.
 
-use super::{Model, Subject};
+use super::subject::{Model, Subject};
 use crate::generate::{
     layout::{LayoutId, Shape},
     plan::{CoreKind, Kind, Memory},

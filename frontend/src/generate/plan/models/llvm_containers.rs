@@ -1,6 +1,6 @@
 //! libc++'s containers. The offsets are those that libdclib relies on.
 
-use super::{Model, Subject};
+use super::subject::{Model, Subject};
 use crate::generate::{
     layout::{LayoutId, Shape},
     plan::{CoreKind, Form, Kind},

@@ -1,6 +1,6 @@
 //! The standard library's smart pointers, views and iterators, in libstdc++ and libc++.
 
-use super::{Found, Model, Subject};
+use super::subject::{Found, Model, Subject};
 use crate::generate::{
     layout::{LayoutId, POINTER_SIZE, Shape},
     plan::{CoreKind, Expr, Extent, Form, Kind, Meaning, Member, Record},

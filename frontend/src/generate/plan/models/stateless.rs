@@ -1,6 +1,6 @@
 //! Types whose state belongs to one process. They arrive as if newly made: a mutex is unlocked.
 
-use super::{Found, Model, Subject};
+use super::subject::{Found, Model, Subject};
 use crate::generate::plan::{Expr, Form, Kind, Member, Record};
 use hpvm_format::schema::Rule;
 

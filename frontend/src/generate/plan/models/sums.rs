@@ -1,6 +1,6 @@
 //! `optional`, `variant` and `expected`: only the active alternative is copied.
 
-use super::{Model, Subject};
+use super::subject::{Model, Subject};
 use crate::generate::plan::{Form, Kind, Member, Record};
 
 pub fn model(name: &str) -> Option<Model> {

@@ -1,0 +1,201 @@
+//! The finished plan, and what the later passes ask of it.
+
+use super::types::{self, Kind, Member, Type, TypeId};
+use crate::{
+    base::diagnostic::Location,
+    generate::layout::{Field, LayoutId, Probe, Program, Role, Shape, Site},
+};
+use hpvm_format::{schema as stored, schema::Schema};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Index,
+};
+
+pub struct Plan<'p> {
+    pub program: &'p Program,
+    pub types: Vec<Type>,
+    /// By type id.
+    pub facts: Vec<Facts>,
+    pub roots: Vec<Root>,
+    pub described: Described,
+    /// The members of each type that is copied as bytes because they overlap.
+    pub(super) unions: HashMap<TypeId, Vec<Member>>,
+    /// What lowering found it could not know.
+    pub(super) questions: Vec<Probe>,
+}
+
+#[derive(Clone, Default)]
+pub struct Facts {
+    /// It has plain data that a hook's `dst_obj` starts with.
+    pub has_values: bool,
+    /// It has pointers, a hook, or a library part.
+    pub needs_fixup: bool,
+    /// Some of its bytes are written by neither, and so are zeroed.
+    pub has_padding: bool,
+    /// Copying it in place could recurse without bound.
+    pub is_deferred: bool,
+    pub fingerprint: u64,
+    /// Some root reaches it.
+    pub is_used: bool,
+    /// It starts a larger type that something points to.
+    pub is_prefix: bool,
+    /// It is the pointer of a `span` or a `string_view`.
+    pub is_view: bool,
+}
+
+impl Facts {
+    /// Whether `memcpy` copies it.
+    pub fn is_dense(&self) -> bool {
+        !self.needs_fixup && !self.has_padding
+    }
+}
+
+pub struct Root {
+    pub ty: TypeId,
+    pub layout: LayoutId,
+    pub role: Role,
+    pub site: Option<Site>,
+    /// The polymorphic types among those that it reaches.
+    pub dynamic_types: Vec<TypeId>,
+    pub location: Option<Location>,
+    /// Its own types, then those that its pointers may turn out to lie in.
+    pub reached: Vec<TypeId>,
+    pub fingerprint: u64,
+    /// As in `hpvm_dc_root`.
+    pub aliased: u64,
+}
+
+/// Every type of the plan, each once, and where each has gone.
+#[derive(Default)]
+pub struct Described {
+    pub schema: Schema,
+    pub(super) ids: Vec<stored::TypeId>,
+}
+
+impl Described {
+    pub fn id(&self, id: TypeId) -> stored::TypeId {
+        self.ids[id.0]
+    }
+}
+
+impl Index<TypeId> for Plan<'_> {
+    type Output = Type;
+
+    fn index(&self, id: TypeId) -> &Type {
+        &self.types[id.0]
+    }
+}
+
+impl<'p> Plan<'p> {
+    pub fn facts(&self, id: TypeId) -> &Facts {
+        &self.facts[id.0]
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = TypeId> + use<> {
+        (0..self.types.len()).map(TypeId)
+    }
+
+    pub fn shape(&self, id: TypeId) -> Option<&'p Shape> {
+        self[id].layout.map(|layout| &self.program[layout].shape)
+    }
+
+    /// Whether its objects start with a vtable pointer.
+    pub fn is_dynamic(&self, id: TypeId) -> bool {
+        self[id].layout.is_some_and(|layout| self.program.is_dynamic(layout))
+    }
+
+    /// Whether it is a union that an array of bytes fills, so that it may hold other objects.
+    pub fn is_union_of_bytes(&self, id: TypeId) -> bool {
+        let (program, ty) = (self.program, &self[id]);
+        let is_bytes = |field: &Field| {
+            let element = &program[program.without_extents(field.layout)];
+            element.size == 1
+                && element.signedness().is_some()
+                && program[field.layout].size == ty.size
+        };
+        let record = ty.layout.and_then(|layout| program[layout].record());
+        matches!(ty.kind, Kind::Plain { .. })
+            && record.is_some_and(|record| record.fields.iter().any(is_bytes))
+    }
+
+    /// The last member of a record that ends with a flexible array.
+    pub fn flexible_member(&self, id: TypeId) -> Option<&Member> {
+        types::flexible_member(&self.types, id)
+    }
+
+    /// Whether a root of one of these roles, or a pointer that it reaches, may lead to the class.
+    pub(super) fn may_lead_to(&self, class: LayoutId, roles: &[Role]) -> bool {
+        self.roots.iter().filter(|root| roles.contains(&root.role)).any(|root| {
+            let is_base = |id: &TypeId| {
+                self[*id].layout.is_some_and(|base| self.program.derives_from(class, base))
+            };
+            root.dynamic_types.iter().any(is_base)
+        })
+    }
+
+    pub fn may_be_read(&self, class: LayoutId) -> bool {
+        self.may_lead_to(class, &[Role::Read, Role::Restore])
+    }
+
+    pub fn may_be_restored(&self, class: LayoutId) -> bool {
+        self.may_lead_to(class, &[Role::Restore])
+    }
+
+    pub fn may_be_written(&self, class: LayoutId) -> bool {
+        self.may_lead_to(class, &[Role::Write, Role::Hook])
+    }
+
+    pub fn may_be_pointed_to(&self, class: LayoutId) -> bool {
+        self.may_be_read(class) || self.may_be_written(class)
+    }
+
+    /// The types in the containers that lie in it, at any depth.
+    pub fn owned_by(&self, id: TypeId) -> Vec<TypeId> {
+        let (mut pending, mut seen, mut found) = (vec![(id, false)], HashSet::new(), Vec::new());
+        while let Some((id, is_owned)) = pending.pop() {
+            if seen.insert((id, is_owned)) {
+                found.extend(is_owned.then_some(id));
+                pending.extend(self[id].parts().into_iter().map(|(_, part)| (part, is_owned)));
+                pending.extend(self[id].owned().map(|element| (element, true)));
+            }
+        }
+        found
+    }
+
+    /// What the plan still lacks that a further parse could give.
+    pub fn probes(&self) -> Vec<Probe> {
+        let used = self.ids().filter(|&id| self.facts(id).is_used).filter_map(|id| self[id].layout);
+        let probes = used.map(|layout| &self.program[layout]).flat_map(|layout| {
+            let name = layout.names.nameable().map(|name| name.text.clone());
+            let is_uninstantiated = matches!(layout.shape, Shape::Incomplete { is_template: true });
+            let vtable = layout.record().and_then(|record| record.vtable.as_ref());
+            [
+                name.clone().filter(|_| is_uninstantiated).map(Probe::Instantiate),
+                name.clone().filter(|name| layout.has_hook && name.contains('<')).map(Probe::Hook),
+                name.filter(|_| vtable.is_some_and(|vtable| vtable.symbol.is_none()))
+                    .map(Probe::Mangle),
+            ]
+        });
+        probes.flatten().chain(self.questions.iter().cloned()).collect()
+    }
+
+    /// Marks each type from which `edges` lead to one that `is_seed`.
+    pub(super) fn leading_to<I: Iterator<Item = TypeId>>(
+        &self,
+        is_seed: impl Fn(&Type) -> bool,
+        edges: impl Fn(&Type) -> I,
+    ) -> Vec<bool> {
+        let mut predecessors = vec![Vec::new(); self.types.len()];
+        for id in self.ids() {
+            edges(&self[id]).for_each(|next| predecessors[next.0].push(id));
+        }
+        let mut marked = vec![false; self.types.len()];
+        let mut pending: Vec<_> = self.ids().filter(|&id| is_seed(&self[id])).collect();
+        while let Some(id) = pending.pop() {
+            if !std::mem::replace(&mut marked[id.0], true) {
+                pending.append(&mut predecessors[id.0]);
+            }
+        }
+        marked
+    }
+}

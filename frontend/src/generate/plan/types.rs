@@ -1,0 +1,286 @@
+//! The few kinds that every type is lowered to.
+
+use super::expression::Expr;
+use crate::{
+    base::diagnostic::{Code, Location},
+    generate::layout::LayoutId,
+};
+use hpvm_format::schema as stored;
+use std::{borrow::Cow, ops::Range};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TypeId(pub usize);
+
+/// One layout may give several types: a pointer has one for each field, so that reports name it.
+pub struct Type {
+    pub name: String,
+    /// `None` for a part of a library type.
+    pub layout: Option<LayoutId>,
+    /// It is a class without its virtual bases.
+    pub is_base: bool,
+    pub size: u64,
+    pub align: u64,
+    pub kind: Kind,
+    pub memory: Memory,
+    /// Tells apart a library's parts that are laid out alike, but allocated or ordered differently.
+    pub notes: Vec<String>,
+}
+
+/// Where a container's storage, or a `Storage`, comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Memory {
+    New,
+    NewArray,
+    Malloc,
+    Tracked,
+    Eigen {
+        is_aligned: bool,
+    },
+    /// Any object of this type will do.
+    Allocator(LayoutId),
+    Stateful,
+}
+
+pub enum Kind {
+    /// Bytes without pointers. Those outside `data` are padding.
+    Plain {
+        data: Vec<Range<u64>>,
+    },
+    /// Raw, or a reference. No pointee is `void`.
+    Pointer(Option<TypeId>, Extent),
+    CodePointer,
+    VtablePointer,
+    Array {
+        element: TypeId,
+        count: u64,
+    },
+    /// An array of which its member's `count` elements are live. A flexible one has no capacity.
+    Elements {
+        element: TypeId,
+        capacity: u64,
+    },
+    Record(Record),
+    /// Of a `shared_ptr` or a `weak_ptr`.
+    Control {
+        is_weak: bool,
+        is_libcxx: bool,
+    },
+    /// Arrives null or empty.
+    Skipped(TypeId),
+    /// The same type without its hook.
+    Hooked(TypeId),
+    /// Owns as many elements as its member's `count` says.
+    Storage(TypeId),
+    /// The pointers and sizes of a container, in a layout that libdclib knows.
+    Core(Core),
+    /// Only a hook can copy it.
+    Unknown(Problem),
+}
+
+/// What is known of how much a pointer leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Unknown,
+    Single,
+    /// By its member's `count`.
+    Counted,
+    Terminated,
+    NewArray,
+    /// Nothing of its own: it is an iterator's place in a container.
+    Position,
+}
+
+#[derive(Default)]
+pub struct Record {
+    pub members: Vec<Member>,
+    pub bit_fields: Vec<BitField>,
+    /// Its plain members describe its pointers, so a hook must see none of them.
+    pub is_managed: bool,
+    /// Holds in every sound object.
+    pub requires: Option<Expr>,
+    pub form: Form,
+}
+
+/// What a library's record is, beyond its members.
+#[derive(Default)]
+pub enum Form {
+    #[default]
+    Ordinary,
+    Ruled(stored::Rule),
+    /// Its first member is the pointer.
+    Shared {
+        is_weak: bool,
+        is_libcxx: bool,
+    },
+    /// Each value of the tag has the index of its member.
+    Sum {
+        tag_offset: u64,
+        tag_size: u64,
+        alternatives: Vec<Option<usize>>,
+    },
+}
+
+/// What a member is, beyond its type. Copying does not depend on it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Meaning {
+    Field,
+    Base,
+    VirtualBase,
+    /// An iterator's comes with its container's element, if that is known.
+    Pointer(stored::Role, Option<TypeId>),
+}
+
+pub struct Member {
+    /// Empty for what users do not name: bases, anonymous members and a library's parts.
+    pub name: String,
+    /// What generated code calls it.
+    pub label: String,
+    pub offset: u64,
+    pub ty: TypeId,
+    pub location: Option<Location>,
+    /// Of its elements, for the kinds that need one.
+    pub count: Option<Expr>,
+    /// It is copied only if this holds.
+    pub when: Option<Expr>,
+    /// Its annotations, as written.
+    pub notes: String,
+    /// Where its value is read, which for a capacity is the size.
+    pub source_offset: u64,
+    pub meaning: Meaning,
+}
+
+impl Member {
+    pub fn hidden(label: &str, offset: u64, ty: TypeId) -> Self {
+        let (name, label) = (String::new(), label.into());
+        Self {
+            name,
+            label,
+            offset,
+            ty,
+            location: None,
+            count: None,
+            when: None,
+            notes: String::new(),
+            source_offset: offset,
+            meaning: Meaning::Field,
+        }
+    }
+
+    pub fn meaning(self, meaning: Meaning) -> Self {
+        Self { meaning, ..self }
+    }
+}
+
+pub struct BitField {
+    pub name: String,
+    pub bits: Range<u64>,
+    pub is_signed: bool,
+}
+
+pub struct Core {
+    pub kind: CoreKind,
+    pub is_libcxx: bool,
+    pub element: TypeId,
+    pub keys: Option<Keys>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CoreKind {
+    Unique,
+    Vector,
+    Range,
+    BitVector,
+    String,
+    Deque,
+    List,
+    ForwardList,
+    Tree,
+    Hash { is_cached: bool },
+    Path,
+}
+
+/// How a set or map finds its elements.
+pub struct Keys {
+    pub key: TypeId,
+    /// The comparison or the hash.
+    pub function: LayoutId,
+    pub container: LayoutId,
+    pub core_offset: u64,
+    pub rule: KeyRule,
+    /// It is an unordered multi container that compares its keys with `==`.
+    pub has_runs: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyRule {
+    /// The keys hold no addresses, so the copy's order and hashes are the original's.
+    Unaffected,
+    /// Likewise, and each is its own hash.
+    IntegerHash {
+        is_signed: bool,
+    },
+    /// The user's own function is run on the copy.
+    Recheck,
+    ByAddress {
+        is_descending: bool,
+    },
+    /// They hold addresses, and generated code cannot name the function.
+    Unchecked,
+    HashedByAddress,
+}
+
+#[derive(Clone)]
+pub struct Problem {
+    pub code: Code,
+    /// Completes "the field ...".
+    pub cause: Cow<'static, str>,
+    pub remedy: &'static str,
+}
+
+impl Type {
+    /// What lies in it by value, with offsets. An array gives its first element.
+    pub fn parts(&self) -> Vec<(u64, TypeId)> {
+        match &self.kind {
+            Kind::Array { element, .. }
+            | Kind::Elements { element, .. }
+            | Kind::Hooked(element)
+            | Kind::Skipped(element) => vec![(0, *element)],
+            Kind::Record(record) => {
+                record.members.iter().map(|member| (member.offset, member.ty)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The type of the storage that it owns.
+    pub fn owned(&self) -> Option<TypeId> {
+        match self.kind {
+            Kind::Storage(element) | Kind::Core(Core { element, .. }) => Some(element),
+            _ => None,
+        }
+    }
+
+    pub fn pointee(&self) -> Option<TypeId> {
+        match self.kind {
+            Kind::Pointer(pointee, _) => pointee,
+            _ => None,
+        }
+    }
+
+    /// Every type that copying it may lead to directly.
+    pub fn successors(&self) -> impl Iterator<Item = TypeId> + use<> {
+        self.parts().into_iter().map(|(_, part)| part).chain(self.owned()).chain(self.pointee())
+    }
+}
+
+pub fn plain(size: u64) -> Kind {
+    Kind::Plain { data: Some(0..size).filter(|_| size > 0).into_iter().collect() }
+}
+
+pub fn flexible_member(types: &[Type], id: TypeId) -> Option<&Member> {
+    let Kind::Record(record) = &types[id.0].kind else { return None };
+    record
+        .members
+        .iter()
+        .find(|member| matches!(types[member.ty.0].kind, Kind::Elements { capacity: 0, .. }))
+}
