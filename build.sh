@@ -4,7 +4,9 @@ set -euo pipefail
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 TARGET=$(realpath -m "${CARGO_TARGET_DIR:-$ROOT/target}")
-readonly ROOT TARGET STAGE=$TARGET/stage
+# Within a run of the tests, this is their installation.
+STAGE=${HPVM_TEST_PREFIX:-$TARGET/stage}
+readonly ROOT TARGET STAGE
 export CARGO_TARGET_DIR=$TARGET
 
 fail() {
@@ -20,7 +22,9 @@ usage() {
 usage: ./build.sh COMMAND
 
   demo              send an object through a pipe to a second program
-  test [NAME]       run all tests, or those whose names contain NAME
+  test [SUITE] [NAME]      run the tests: all, those of one suite, or those with NAME in their names
+  test --release ...       the same on the optimized build, which users get
+  test-all          run every test on that build, also those that take too long for CI
   test-gpu          run the CUDA cases on this machine's GPU
   test-gpu --pack FOLDER   or only build them, for another machine
   install PREFIX    install bin/hetero-dc, include/, lib/ and share/ under PREFIX
@@ -45,6 +49,10 @@ install_into() {
   "$ROOT/scripts/install.sh" "$1"
 }
 
+update_stage() {
+  [[ -n ${HPVM_TEST_PREFIX:-} ]] || install_into "$STAGE"
+}
+
 # SOURCE PROGRAM: builds against the staged install.
 build_program() {
   local flags
@@ -58,7 +66,7 @@ build_program() {
 demo() {
   require_packages "${DEMO_PACKAGES[@]}"
   echo "Building hetero-dc, libdclib and the two programs of examples/pipe ..." >&2
-  install_into "$STAGE"
+  update_stage
   build_program "$ROOT/examples/pipe/send.cc" "$TARGET/demo/send"
   build_program "$ROOT/examples/pipe/receive.cc" "$TARGET/demo/receive"
   "$TARGET/demo/send" | "$TARGET/demo/receive"
@@ -67,11 +75,14 @@ demo() {
 case ${1:-} in
 demo) demo ;;
 test)
-  require_packages "${TEST_PACKAGES[@]}"
-  require_cuda
-  require_spirv_driver
-  require_oldest_cmake
-  run_cargo test --locked --workspace --no-fail-fast -- "${@:2}"
+  # shellcheck source=scripts/test.sh
+  source "$ROOT/scripts/test.sh"
+  run_tests "${@:2}"
+  ;;
+test-all)
+  # shellcheck source=scripts/test.sh
+  source "$ROOT/scripts/test.sh"
+  run_all_tests "${@:2}"
   ;;
 test-gpu)
   # shellcheck source=scripts/gpu.sh
@@ -111,9 +122,7 @@ lint)
   ;;
 setup)
   require_packages "${TEST_PACKAGES[@]}" "${LINT_PACKAGES[@]}"
-  require_cuda
-  require_spirv_driver
-  require_oldest_cmake
+  require_test_toolchains
   run_cargo fetch --locked --quiet
   ;;
 help | -h | --help) usage ;;

@@ -73,7 +73,7 @@ bench() {
     fi
   done
   require_packages "${BENCH_PACKAGES[@]}"
-  install_into "$STAGE"
+  update_stage
   ((${#workloads[@]} == 0)) || bench_compare "${workloads[@]}"
   for part in "${parts[@]}"; do
     case $part in

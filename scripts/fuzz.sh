@@ -24,7 +24,7 @@ run_fuzzer() {
 
 fuzz_validator() {
   local built library=${FUZZ_LIBRARY:-libstdc++}
-  install_into "$STAGE"
+  update_stage
   built=$(build_with_coverage rustc -p dclib --crate-type staticlib)
   local name=$FUZZ_WORK/$library
   local flags=(-std=c++17 "-stdlib=$library" -I"$STAGE/include" -I"$ROOT/tests/support")

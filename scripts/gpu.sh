@@ -68,7 +68,7 @@ test_gpu() {
   fi
   require_packages "${GPU_PACKAGES[@]}"
   require_cuda
-  install_into "$STAGE"
+  update_stage
   pack_gpu_cases "$pack"
   if [[ $# == 0 ]]; then
     "$pack/run"

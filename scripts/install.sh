@@ -1,14 +1,20 @@
 #!/usr/bin/env bash
-# install.sh PREFIX [HETERO_DC]: builds the project and installs it, with a hetero-dc that is already
-# built if one is named. It installs no system package, so CMake and hetero-dc may call it too.
+# install.sh [--quick] PREFIX [HETERO_DC]: builds the project and installs it, with a hetero-dc that is
+# already built if one is named. It installs no system package, so CMake and hetero-dc may call it too.
+# --quick builds incrementally and optimizes little, for tests. A file that has not changed keeps its
+# time, so that nothing is rebuilt for it.
 set -euo pipefail
+
+TOOL_PROFILE=tool LIBRARY_PROFILE=release
+if [[ $1 == --quick ]]; then
+  TOOL_PROFILE=quick LIBRARY_PROFILE=quick
+  shift
+fi
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 TARGET=$(realpath -m "${CARGO_TARGET_DIR:-$ROOT/target}")
 PREFIX=$(realpath -m -- "$1")
-WORK=$(mktemp -d)
-readonly ROOT TARGET PREFIX WORK
-trap 'rm -r "$WORK"' EXIT
+readonly ROOT TARGET PREFIX TOOL_PROFILE LIBRARY_PROFILE
 
 fail() {
   echo "install.sh: error: $*" >&2
@@ -19,7 +25,56 @@ build() {
   (cd "$ROOT" && CARGO_TARGET_DIR=$TARGET cargo build --locked --quiet "$@")
 }
 
-# A file that has not changed keeps its time, so that nothing is rebuilt for it.
+# PART PROGRAM: has make_PART fill $TARGET/parts/PART, unless that was done from the same sources
+# and with the same PROGRAM.
+update_part() {
+  local folder=$TARGET/parts/$1 digest
+  digest=$(cd "$ROOT" && {
+    sha256sum <"$2"
+    find scripts/install.sh dclib-cxx -type f -print0 | sort -z | xargs -0 sha256sum
+  } | sha256sum)
+  [[ ! -f $folder.digest || $(<"$folder.digest") != "$digest" ]] || return 0
+  rm -rf "$folder" "$folder.digest"
+  mkdir "$folder"
+  "make_$1" "$folder"
+  echo "$digest" >"$folder.digest"
+}
+
+make_operators() {
+  local name compile=(c++ -std=c++17 -O2 -fPIC -I"$ROOT/dclib-cxx/include" -c)
+  "${compile[@]}" "$ROOT/dclib-cxx/new/operators.cc" -o "$1/new.o"
+  # C programs link this one too, so it must need nothing of the C++ library.
+  "${compile[@]}" -fno-exceptions "$ROOT/dclib-cxx/guard/operators.cc" -o "$1/guard.o"
+  for name in new guard; do
+    ar rcsD "$1/libdclib-$name.a" "$1/$name.o"
+  done
+  # shellcheck disable=SC2016 # The loader expands $ORIGIN.
+  cc -shared "$1/guard.o" -L"$PREFIX/lib" -ldclib -Wl,-soname,libdclib-guard.so.1,-z,nodelete \
+    -Wl,-rpath,'$ORIGIN' -o "$1/libdclib-guard.so"
+}
+
+# FROM TO VERSION: the files of a folder, with the version filled in.
+fill_templates() {
+  local template
+  mkdir -p "$2"
+  for template in "$ROOT/dclib-cxx/$1"/*; do
+    sed "s/@VERSION@/$3/g" "$template" >"$2/$(basename "$template" .in)"
+  done
+}
+
+# What describes the installation: to pkg-config, CMake, man and the shells.
+make_descriptions() {
+  local share=$1/share tool=$PREFIX/bin/hetero-dc version
+  version=$("$tool" -V)
+  fill_templates pkgconfig "$1/lib/pkgconfig" "${version##* }"
+  fill_templates cmake "$1/lib/cmake/dclib" "${version##* }"
+  mkdir -p "$share"/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}
+  "$tool" manual "$share/man/man1"
+  "$tool" completions bash >"$share/bash-completion/completions/hetero-dc"
+  "$tool" completions zsh >"$share/zsh/site-functions/_hetero-dc"
+  "$tool" completions fish >"$share/fish/vendor_completions.d/hetero-dc.fish"
+}
+
 install_tree() {
   local from=$1 to=$2 folder
   while IFS= read -r -d '' folder; do
@@ -28,56 +83,33 @@ install_tree() {
   done < <(cd "$from" && find . -type d -print0)
 }
 
-install_libraries() {
-  local lib=$PREFIX/lib name compile=(c++ -std=c++17 -O2 -fPIC -I"$ROOT/dclib-cxx/include" -c)
-  install -C -m 644 "$TARGET/release/libdclib.a" "$lib/libdclib.a"
-  install -C "$TARGET/release/libdclib.so" "$lib/libdclib.so.1"
-  ln -sf libdclib.so.1 "$lib/libdclib.so"
-  "${compile[@]}" "$ROOT/dclib-cxx/new/operators.cc" -o "$WORK/new.o"
-  # C programs link this one too, so it must need nothing of the C++ library.
-  "${compile[@]}" -fno-exceptions "$ROOT/dclib-cxx/guard/operators.cc" -o "$WORK/guard.o"
-  for name in new guard; do
-    ar rcsD "$WORK/$name.a" "$WORK/$name.o"
-    install -C -m 644 "$WORK/$name.a" "$lib/libdclib-$name.a"
-  done
-  # shellcheck disable=SC2016 # The loader expands $ORIGIN.
-  cc -shared "$WORK/guard.o" -L"$lib" -ldclib -Wl,-soname,libdclib-guard.so.1,-z,nodelete \
-    -Wl,-rpath,'$ORIGIN' -o "$WORK/guard.so"
-  install -C "$WORK/guard.so" "$lib/libdclib-guard.so.1"
-  ln -sf libdclib-guard.so.1 "$lib/libdclib-guard.so"
-}
-
-# FROM TO: the files of a folder, with the version filled in.
-install_templates() {
-  local template version
-  version=$("$PREFIX/bin/hetero-dc" -V)
-  for template in "$ROOT/dclib-cxx/$1"/*; do
-    sed "s/@VERSION@/${version##* }/g" "$template" >"$WORK/file"
-    install -C -D -m 644 "$WORK/file" "$PREFIX/$2/$(basename "$template" .in)"
-  done
-}
-
-install_help() {
-  local share=$WORK/share tool=$PREFIX/bin/hetero-dc
-  mkdir -p "$share"/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}
-  "$tool" manual "$share/man/man1"
-  "$tool" completions bash >"$share/bash-completion/completions/hetero-dc"
-  "$tool" completions zsh >"$share/zsh/site-functions/_hetero-dc"
-  "$tool" completions fish >"$share/fish/vendor_completions.d/hetero-dc.fish"
-  install_tree "$share" "$PREFIX/share"
+# FOLDER NAME: both forms of a library.
+install_library() {
+  local to=$PREFIX/lib/$2
+  install -C -m 644 "$1/$2.a" "$to.a"
+  install -C "$1/$2.so" "$to.so.1"
+  [[ $(readlink "$to.so") == "$2.so.1" ]] || ln -sf "$2.so.1" "$to.so"
 }
 
 command -v cargo >/dev/null || fail "cargo is missing; install Rust 1.88 or newer: https://rustup.rs"
 command -v c++ >/dev/null || fail "c++ is missing; on Debian or Ubuntu: sudo apt-get install g++"
 mkdir -p "$PREFIX/bin" "$PREFIX/lib" || fail "cannot write to $PREFIX; choose another PREFIX"
-(($# > 1)) || build --profile tool -p hetero-dc
-build --release -p dclib ||
+(($# > 1)) || build --profile "$TOOL_PROFILE" -p hetero-dc
+build --profile "$LIBRARY_PROFILE" -p dclib ||
   fail "libdclib did not build; it needs libclang: sudo apt-get install libclang1-22 libclang-common-22-dev"
-tool=${2:-$TARGET/tool/hetero-dc}
+
+# Installs from the same build folder take turns.
+mkdir -p "$TARGET/parts"
+exec {lock}>>"$TARGET/parts/lock"
+flock "$lock"
+
+tool=${2:-$TARGET/$TOOL_PROFILE/hetero-dc}
 [[ $tool -ef $PREFIX/bin/hetero-dc ]] || install -C "$tool" "$PREFIX/bin/hetero-dc"
-install_libraries
+install_library "$TARGET/$LIBRARY_PROFILE" libdclib
+update_part operators "$(command -v c++)"
+install_library "$TARGET/parts/operators" libdclib-guard
+install -C -m 644 -t "$PREFIX/lib" "$TARGET/parts/operators/libdclib-new.a"
+update_part descriptions "$tool"
+install_tree "$TARGET/parts/descriptions" "$PREFIX"
 install_tree "$ROOT/dclib-cxx/include" "$PREFIX/include"
 install_tree "$ROOT/eigen-patch" "$PREFIX/include/hpvm-eigen-patch"
-install_templates pkgconfig lib/pkgconfig
-install_templates cmake lib/cmake/dclib
-install_help

@@ -13,7 +13,7 @@ readonly FUZZ_PACKAGES=("${BUILD_PACKAGES[@]}" "clang-$LLVM" "libclang-rt-$LLVM-
 readonly TEST_PACKAGES=("${FUZZ_PACKAGES[@]}" "${OPENCL_PACKAGES[@]}" libeigen3-dev libclang1-19
   valgrind patch git libopenmpi-dev openmpi-bin clang-15 llvm-spirv-15 oclgrind clang-19
   clang-tools-19 "clang-tools-$LLVM" "llvm-$LLVM" "lld-$LLVM" "clangd-$LLVM" cmake make
-  ninja-build ccache libstdc++-12-dev-arm64-cross)
+  ninja-build ccache strace zstd libstdc++-12-dev-arm64-cross)
 readonly GPU_PACKAGES=("${DEMO_PACKAGES[@]}" "clang-$LLVM")
 readonly LINT_PACKAGES=("${BENCH_PACKAGES[@]}" "clang-format-$LLVM"
   "clang-tidy-$LLVM" shellcheck git libopenmpi-dev)
@@ -77,4 +77,10 @@ require_spirv_driver() {
 require_oldest_cmake() {
   require_conda cmake cmake=3.22
   export HPVM_TEST_OLDEST_CMAKE=$TOOLCHAINS/cmake/bin/cmake
+}
+
+require_test_toolchains() {
+  require_cuda
+  require_spirv_driver
+  require_oldest_cmake
 }

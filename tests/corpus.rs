@@ -1,5 +1,5 @@
-//! Runs each file of `cases/`. Four ways of building take turns, and a case about the standard
-//! library runs with both libraries. `ALL_WAYS=1` runs every case in all four ways.
+//! Runs each file of `cases/`. Each way of building a case is a test, such as
+//! `containers::ordered::gcc::source`.
 //!
 //! A case is a program that must exit with 0 and print no warning. Comments at its top may say:
 //!
@@ -7,7 +7,6 @@
 //! - `// module: dclib-eigen`: the pkg-config module
 //! - `// with: name.part.cc`: another translation unit
 //! - `// warns: text`: one line of its stderr must contain this; there may be several
-//! - `// ways: gcc::source ...`: only these of the four, for a case that is slow and depends on few
 //! - `// valgrind`: also run it under valgrind
 //! - `// no sanitizer`: it limits or measures its own memory
 //! - `// no leak check`: it cannot know what to free
@@ -15,18 +14,16 @@
 //! A case in `errors/` must be refused, with the text of the `.stderr` file beside it. Setting
 //! `BLESS=1` rewrites those files.
 
-use hpvm_tests::{Build, CLANG, Flow, GCC, checkout, fail, stderr, succeed};
+use hpvm_tests::{Build, CLANG, Flow, GCC, checkout, stderr, succeed};
 use libtest_mimic::{Arguments, Trial};
 use std::{
     env, fs,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Output},
 };
 use walkdir::WalkDir;
 
 const SANITIZERS: &str = "-fsanitize=address,undefined -fno-sanitize-recover=all";
-
-const LIBRARY_TOPICS: [&str; 4] = ["containers/", "library/", "restore/", "validation/"];
 
 #[derive(Clone, Copy)]
 struct Way {
@@ -128,9 +125,15 @@ impl Case {
         let (mut command, generated) = build.prepare(&self.path);
         let before = fs::read(&generated).ok();
         let folder = format!("{}/", self.path.parent().unwrap().display());
-        let printed = fail(&mut command).replace(&folder, "");
-        assert!(fs::read(&generated).ok() == before, "a refusal must write nothing");
         let pinned = self.path.with_extension("stderr");
+        let printed = |output: &Output| stderr(output).replace(&folder, "");
+        let output = build.try_step(&mut command, |output| {
+            output.status.code() == Some(1)
+                && fs::read_to_string(&pinned).is_ok_and(|text| text == printed(output))
+        });
+        let printed = printed(&output);
+        assert_eq!(output.status.code(), Some(1), "{printed}");
+        assert!(fs::read(&generated).ok() == before, "a refusal must write nothing");
         if env::var_os("BLESS").is_some() && way.flow == Flow::Source {
             fs::write(&pinned, &printed).unwrap();
         }
@@ -154,22 +157,8 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
             !(is_error && way.is_sanitized)
         }
     };
-    let apt: Vec<_> = WAYS.into_iter().filter(is_apt).collect();
-    let chosen = case.directives("ways").pop();
-    let is_its_turn = |way: &Way, turn: usize| match &chosen {
-        Some(names) => names.split(' ').any(|name| name == way.name),
-        None if is_error || env::var_os("ALL_WAYS").is_some() => true,
-        None if way.name == "gcc::source" && case.has("valgrind") => true,
-        None if LIBRARY_TOPICS.iter().any(|topic| name.starts_with(topic)) => {
-            let gcc = if case.has("valgrind") { "" } else { WAYS[1 + turn % 2].name };
-            [WAYS[0].name, gcc].contains(&way.name)
-        }
-        None => way.name == apt[turn % apt.len()].name,
-    };
-    let first_turn: usize = name.bytes().map(usize::from).sum();
-    let runs = variants.iter().zip(first_turn..).flat_map(|(flags, turn)| {
-        apt.iter().filter(move |way| is_its_turn(way, turn)).map(|&way| (way, flags.clone()))
-    });
+    let ways = WAYS.into_iter().filter(is_apt);
+    let runs = ways.flat_map(|way| variants.iter().map(move |flags| (way, flags.clone())));
     let trials = runs.map(|(way, flags)| {
         let variant = if variants.len() > 1 {
             format!("::{}", flags.replace(' ', ""))

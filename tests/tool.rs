@@ -26,7 +26,7 @@ fn program(types: &str) -> String {
 }
 
 fn gcc(flow: Flow) -> Build {
-    Build::new(GCC, flow, "dclib")
+    Build::new(GCC, flow, "dclib").uncached()
 }
 
 fn build_and_run(build: &Build, generated: &Path) {
@@ -38,7 +38,8 @@ fn build_and_run(build: &Build, generated: &Path) {
 #[test]
 fn the_manuals_steps_build_a_program_whose_snapshot_another_uses() {
     for (compiler, standard) in [(CLANG, "-std=c++23"), (GCC, "-std=c++20")] {
-        let build = Build::new(compiler, Flow::InPlace, "dclib-eigen").with(["-O1", standard]);
+        let build =
+            Build::new(compiler, Flow::InPlace, "dclib-eigen").uncached().with(["-O1", standard]);
         for name in ["send", "receive"] {
             let (mut rewrite, generated) =
                 build.prepare(&checkout().join(format!("examples/pipe/{name}.cc")));
@@ -128,7 +129,7 @@ fn every_standard_header_parses_after_either_preprocessor() {
         (GCC, "-std=c++23 -mavx2 -P"),
         (CLANG, "-std=c++20 -mavx2"),
     ] {
-        let build = Build::new(compiler, Flow::InPlace, "dclib").with(flags.split(' '));
+        let build = Build::new(compiler, Flow::InPlace, "dclib").uncached().with(flags.split(' '));
         let generated = build.generate(&build.write("a.cc", &text));
         assert_has(
             &String::from_utf8_lossy(&fs::read(generated).unwrap()),
@@ -246,7 +247,7 @@ fn bad_flags_are_named() {
 #[test]
 fn forgetting_to_run_hetero_dc_fails_the_build_readably() {
     for compiler in [GCC, CLANG] {
-        let build = Build::new(compiler, Flow::Source, "dclib");
+        let build = Build::new(compiler, Flow::Source, "dclib").uncached();
         let source = build.write("a.cc", program(TYPES));
         assert_has(
             &fail(&mut build.link(&[source], &build.path("a"))),
@@ -267,7 +268,7 @@ fn stale_output_fails_the_build_readably() {
         &format!("{TYPES}\nauto new_root(long& number) {{ return hpvm_do_snapshot(&number); }}"),
     ];
     for compiler in [GCC, CLANG] {
-        let build = Build::new(compiler, Flow::Source, "dclib");
+        let build = Build::new(compiler, Flow::Source, "dclib").uncached();
         let generated = build.generate(&build.write("a.cc", program(TYPES)));
         for edit in edits {
             build.write("a.cc", program(edit));
@@ -292,8 +293,10 @@ fn a_reader_needs_no_hooks_and_refuses_a_changed_type() {
     let read = "int main() { alignas(64) static char bytes[4096];\n\
                 if (std::fread(bytes, 1, sizeof bytes, stdin) == 0) return 1;\n\
                 return use_on_device<Job>(reinterpret_cast<HpvmBuf*>(bytes))->inner->id != 7; }";
-    let (writer, reader) =
-        (gcc(Flow::Source), Build::new(CLANG, Flow::InPlace, "dclib").with(["-std=c++20"]));
+    let (writer, reader) = (
+        gcc(Flow::Source),
+        Build::new(CLANG, Flow::InPlace, "dclib").uncached().with(["-std=c++20"]),
+    );
     let writer = writer.program(&[writer.write("write.cc", source("int id;", write))]);
     let pipe = |inner| {
         let reader = reader.program(&[reader.write("read.cc", source(inner, read))]);
@@ -324,7 +327,7 @@ fn stale_or_missing_output_fails_a_c_build_readably() {
         source(TYPES, "struct Pair", "hpvm_do_snapshot(&root);"),
     ];
     for compiler in [GCC, CLANG] {
-        let build = Build::new(compiler, Flow::Source, "dclib").for_c();
+        let build = Build::new(compiler, Flow::Source, "dclib").uncached().for_c();
         let original = build.write("a.c", source(TYPES, "struct Pair", ""));
         let unprocessed = fail(
             build.compiler().arg(&original).arg("-o").arg(build.path("a")).args(&build.libraries),

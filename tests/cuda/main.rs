@@ -22,8 +22,8 @@ static PACK: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cuda");
     let (built, moved) = (folder.join("built"), folder.join("moved here"));
     let _ = fs::remove_dir_all(&folder);
-    prefix();
-    succeed(Command::new(checkout().join("build.sh")).args(["test-gpu", "--pack"]).arg(&built));
+    let mut pack = Command::new(checkout().join("build.sh"));
+    succeed(pack.args(["test-gpu", "--pack"]).arg(&built).env("HPVM_TEST_PREFIX", prefix()));
     fs::rename(built, &moved).unwrap();
     moved
 });

@@ -39,7 +39,7 @@ pub fn kernel(build: &Build, source: &Path, targets: &[&str]) -> Command {
 }
 
 pub fn bundle(build: &Build, source: &Path, targets: &[&str]) -> PathBuf {
-    assert_eq!(stderr(&succeed(&mut kernel(build, source, targets))), "");
+    assert_eq!(stderr(&build.step(&mut kernel(build, source, targets))), "");
     build.path("k.bundle")
 }
 

@@ -1,7 +1,7 @@
 //! Each way of getting hpvm-deepcopy, tried outside the checkout.
 
 use crate::project::Project;
-use hpvm_tests::{assert_has, checkout, prefix};
+use hpvm_tests::{assert_has, checkout, prefix, target};
 use std::{fs, sync::Mutex};
 
 const THREE_LINES: &str =
@@ -26,7 +26,7 @@ fn with_lists(getting: &str) -> Project {
 
 /// Makes the script's cargo reuse what the tests have built.
 fn sharing_builds(script: &str) -> String {
-    format!("export CARGO_TARGET_DIR='{}'; {script}", prefix().parent().unwrap().display())
+    format!("export CARGO_TARGET_DIR='{}'; {script}", target().display())
 }
 
 /// Cargo's copies of the repository below.

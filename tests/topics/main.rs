@@ -63,7 +63,7 @@ fn finish(child: Child) -> String {
 fn bundle(build: &Build, source: &Path) -> PathBuf {
     let mut kernel = hetero_dc();
     kernel.arg("kernel").arg(source).args(["--target", "spir64", "-o"]).arg(build.path("k.bundle"));
-    succeed(kernel.arg("--").args(&build.flags));
+    build.step(kernel.arg("--").args(&build.flags));
     build.path("k.bundle")
 }
 

@@ -1,5 +1,4 @@
 // Plain arrays arrive whole in a snapshot too large for the cache, whatever their lengths.
-// ways: gcc::source libcxx::in_place
 #include "check.hpp"
 
 #include <cstddef>

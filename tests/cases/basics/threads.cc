@@ -1,5 +1,4 @@
 // A large graph gives the same bytes on any number of threads, whatever its shape.
-// ways: gcc::source libcxx::in_place
 #include "check.hpp"
 
 #include <array>

@@ -1,5 +1,4 @@
 // save replaces a file atomically; load and map validate it, and leave it alone.
-// ways: gcc::source libcxx::in_place
 // warns: `Notes.outside` points to memory
 #include <sys/resource.h>
 #include <sys/stat.h>

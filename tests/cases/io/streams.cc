@@ -1,5 +1,4 @@
 // send and receive work on pipes and sockets, whatever the pace of the other side.
-// ways: gcc::source libcxx::in_place
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>

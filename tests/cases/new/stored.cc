@@ -1,6 +1,5 @@
 // With all of new on the tracked heap, no address of the sender's is stored in silence.
 // module: dclib-new
-// ways: gcc::source libcxx::in_place
 #include <map>
 #include <memory>
 #include <string>

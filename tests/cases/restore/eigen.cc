@@ -1,6 +1,5 @@
 // With the installed Eigen as it is. With AVX it aligns its storage by hand.
 // flags: -isystem/usr/include/eigen3 -DEIGEN_MAX_ALIGN_BYTES=32
-// ways: clang::source gcc::in_place
 #include "matrices.hpp"
 
 int main() { check_matrices(); }

@@ -1,5 +1,4 @@
 // Whichever word of a snapshot is changed, it is refused, or can be read, restored and grown.
-// ways: clang::source libcxx::in_place
 // no leak check
 #include "check.hpp"
 #include "zoo.hpp"

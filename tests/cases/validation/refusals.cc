@@ -1,5 +1,4 @@
 // A refusal names its cause, and open leaves what it accepts as it found it.
-// ways: gcc::source libcxx::in_place
 // warns: `Shelf.count` points to memory
 #include <string>
 #include <thread>

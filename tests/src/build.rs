@@ -1,0 +1,168 @@
+//! Builds a program the ways that users do.
+
+use crate::{
+    cache::Cache,
+    process::{assert_succeeded, run, stderr},
+    tools::{GCC, checkout, hetero_dc, pkg_config, prefix},
+};
+use std::{
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Output},
+};
+use tempfile::TempDir;
+
+pub const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    /// hetero-dc reads the source.
+    Source,
+    /// hetero-dc rewrites the preprocessor's output, and gets no flags.
+    InPlace,
+}
+
+/// One way of building, in a folder of its own.
+pub struct Build {
+    pub compiler: &'static str,
+    pub flow: Flow,
+    pub flags: Vec<String>,
+    pub libraries: Vec<String>,
+    pub folder: TempDir,
+    cache: Option<Cache>,
+}
+
+impl Build {
+    /// `module` is the pkg-config module to build with.
+    pub fn new(compiler: &'static str, flow: Flow, module: &str) -> Self {
+        let mut flags = pkg_config(prefix(), &["--cflags", module]);
+        flags.extend(["-std=c++17".into(), "-pthread".into()]);
+        flags.push(format!("-I{}", checkout().join("tests/support").display()));
+        let libraries = pkg_config(prefix(), &["--libs", module]);
+        Self {
+            compiler,
+            flow,
+            flags,
+            libraries,
+            folder: TempDir::new().expect("a temporary folder"),
+            cache: Some(Cache::shared()),
+        }
+    }
+
+    /// For a test whose subject is the building itself: every step runs, just as it is given.
+    pub fn uncached(self) -> Self {
+        Self { cache: None, ..self }
+    }
+
+    /// The same build with the C compiler of the same family.
+    pub fn for_c(mut self) -> Self {
+        self.compiler = if self.compiler == GCC { "gcc" } else { "clang-22" };
+        self.with(["-std=c11"]).without("-std=c++17")
+    }
+
+    fn without(mut self, flag: &str) -> Self {
+        self.flags.retain(|other| other != flag);
+        self
+    }
+
+    fn is_c(&self) -> bool {
+        !self.compiler.contains("++")
+    }
+
+    pub fn with(mut self, flags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.flags.extend(flags.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, text: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().expect("a folder")).expect("a new folder");
+        fs::write(&path, text).expect("a new file");
+        path
+    }
+
+    pub fn compiler(&self) -> Command {
+        let mut command = Command::new(self.compiler);
+        command.args(&self.flags);
+        command
+    }
+
+    /// Runs a compiler or hetero-dc, which must succeed, unless the cache has its result. It must
+    /// write only into this build's folder.
+    pub fn step(&self, command: &mut Command) -> Output {
+        let output = self.try_step(command, |output| output.status.success());
+        assert_succeeded(command, output)
+    }
+
+    /// Only an expected outcome is kept, since any other may be an accident, such as a full disk.
+    pub fn try_step(&self, command: &mut Command, is_expected: impl Fn(&Output) -> bool) -> Output {
+        match &self.cache {
+            Some(cache) => cache.run(command, self.folder.path(), is_expected),
+            None => run(command),
+        }
+    }
+
+    /// Does what comes before hetero-dc. Gives the command to run next, and the file it makes.
+    pub fn prepare(&self, source: &Path) -> (Command, PathBuf) {
+        let mut name = source.file_stem().expect("a file").to_owned();
+        name.push(if self.is_c() { ".deepcopy.c" } else { ".deepcopy.cc" });
+        let (mut command, generated) = (hetero_dc(), self.path(name));
+        match self.flow {
+            Flow::Source => {
+                command.arg(source).arg("-o").arg(&generated).arg("--").args(&self.flags)
+            }
+            Flow::InPlace => {
+                self.step(self.compiler().arg("-E").arg(source).arg("-o").arg(&generated));
+                command.arg(&generated)
+            }
+        };
+        (command, generated)
+    }
+
+    pub fn generate(&self, source: &Path) -> PathBuf {
+        let (mut command, generated) = self.prepare(source);
+        assert_eq!(stderr(&self.step(&mut command)), "");
+        generated
+    }
+
+    /// The compiler, set up for hetero-dc's output, with warnings as errors.
+    fn strict_compiler(&self) -> Command {
+        let mut command = Command::new(self.compiler);
+        command.args(WARNINGS).args(&self.flags);
+        if self.flow == Flow::InPlace {
+            // Told nothing, compilers warn about their own line markers.
+            command.args(["-x", if self.is_c() { "cpp-output" } else { "c++-cpp-output" }]);
+            if self.compiler.starts_with("clang") {
+                command.args(["-Qunused-arguments", "-Wno-gnu-line-marker"]);
+            }
+        }
+        command
+    }
+
+    /// The command that builds `program` from hetero-dc's output in one go.
+    pub fn link(&self, generated: &[impl AsRef<OsStr>], program: &Path) -> Command {
+        let mut command = self.strict_compiler();
+        command.args(generated).arg("-o").arg(program).args(&self.libraries);
+        command
+    }
+
+    fn object(&self, source: &Path) -> PathBuf {
+        let generated = self.generate(source);
+        let object = generated.with_extension("o");
+        self.step(self.strict_compiler().arg("-c").arg(generated).arg("-o").arg(&object));
+        object
+    }
+
+    /// Linking is a step of its own, so that a change in libdclib repeats only that.
+    pub fn program(&self, sources: &[PathBuf]) -> PathBuf {
+        let objects: Vec<_> = sources.iter().map(|source| self.object(source)).collect();
+        let program = objects[0].with_extension("");
+        self.step(self.compiler().args(objects).arg("-o").arg(&program).args(&self.libraries));
+        program
+    }
+}

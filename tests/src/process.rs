@@ -1,0 +1,39 @@
+//! Runs commands, and checks how they end.
+
+use std::process::{Command, Output, Stdio};
+
+pub fn stdout(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stdout).into()
+}
+
+pub fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into()
+}
+
+pub fn run(command: &mut Command) -> Output {
+    let output = command.stdin(Stdio::null()).output();
+    output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}; use ./build.sh test"))
+}
+
+pub fn succeed(command: &mut Command) -> Output {
+    let output = run(command);
+    assert_succeeded(command, output)
+}
+
+pub(crate) fn assert_succeeded(command: &Command, output: Output) -> Output {
+    let stdout = stdout(&output);
+    assert!(output.status.success(), "{command:?}: {}\n{stdout}{}", output.status, stderr(&output));
+    output
+}
+
+/// Gives what it printed on stderr.
+pub fn fail(command: &mut Command) -> String {
+    let output = run(command);
+    assert_eq!(output.status.code(), Some(1), "{command:?}\n{}", stderr(&output));
+    stderr(&output)
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "not all of {parts:?} in:\n{text}");
+}

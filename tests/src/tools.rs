@@ -1,0 +1,74 @@
+//! Where the project and the tools around it are.
+
+use crate::process::{stdout, succeed};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
+
+pub const GCC: &str = "g++";
+pub const CLANG: &str = "clang++-22";
+
+pub fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the workspace")
+}
+
+/// Cargo's folder.
+pub fn target() -> &'static Path {
+    static TARGET: LazyLock<PathBuf> = LazyLock::new(|| {
+        let program = env::current_exe().expect("the test program's path");
+        program.ancestors().nth(3).expect("the target folder").into()
+    });
+    &TARGET
+}
+
+/// Where the project is installed. `./build.sh test` has done that for the whole run. Under a
+/// plain `cargo test`, each test program brings the quick build up to date.
+pub fn prefix() -> &'static Path {
+    static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
+        env::var_os("HPVM_TEST_PREFIX").map(PathBuf::from).unwrap_or_else(|| {
+            let prefix = target().join("test-stage");
+            let mut install = Command::new(checkout().join("scripts/install.sh"));
+            succeed(install.arg("--quick").arg(&prefix).env("CARGO_TARGET_DIR", target()));
+            prefix
+        })
+    });
+    &PREFIX
+}
+
+pub fn hetero_dc() -> Command {
+    Command::new(prefix().join("bin/hetero-dc"))
+}
+
+/// Runs two ranks on this machine alone.
+pub fn mpirun() -> Command {
+    let mut mpirun = Command::new("mpirun");
+    mpirun.args(["--allow-run-as-root", "--oversubscribe", "--timeout", "300", "-n", "2"]);
+    mpirun.args([
+        "--mca",
+        "pml",
+        "ob1",
+        "--mca",
+        "btl",
+        "self,vader",
+        "--mca",
+        "oob_tcp_if_include",
+        "lo",
+    ]);
+    mpirun.args(["--mca", "plm", "isolated"]);
+    mpirun
+}
+
+/// A file or folder of the CUDA toolkit.
+pub fn cuda(path: &str) -> PathBuf {
+    Path::new(&env::var_os("CUDA_PATH").expect("CUDA_PATH; use ./build.sh test")).join(path)
+}
+
+pub fn pkg_config(prefix: &Path, arguments: &[&str]) -> Vec<String> {
+    let mut command = Command::new("pkg-config");
+    let output =
+        succeed(command.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")).args(arguments));
+    shlex::split(&stdout(&output)).expect("well-quoted flags")
+}
