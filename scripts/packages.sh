@@ -79,7 +79,16 @@ require_oldest_cmake() {
   export HPVM_TEST_OLDEST_CMAKE=$TOOLCHAINS/cmake/bin/cmake
 }
 
+# For the library types that Debian's g++ lacks. Sets the compiler, and the folder by which clang
+# finds its library.
+require_gcc16() {
+  require_conda gcc16 gxx_linux-64=16
+  local compiler=("$TOOLCHAINS"/gcc16/bin/*-linux-gnu-g++) folder=("$TOOLCHAINS"/gcc16/lib/gcc/*/16*)
+  export HPVM_TEST_GCC16=${compiler[0]} HPVM_TEST_GCC16_FOLDER=${folder[0]}
+}
+
 require_test_toolchains() {
+  require_gcc16
   require_cuda
   require_spirv_driver
   require_oldest_cmake

@@ -1,20 +1,21 @@
-//! Runs each file of `cases/`. Each way of building a case is a test, such as
-//! `containers::ordered::gcc::source`.
+//! Runs each file of `cases/` in four ways. Each is a test, such as `containers::ordered::gcc::source`.
 //!
 //! A case is a program that must exit with 0 and print no warning. Comments at its top may say:
 //!
 //! - `// flags: ...`: more flags; several such lines make several variants
 //! - `// module: dclib-eigen`: the pkg-config module
 //! - `// with: name.part.cc`: another translation unit
+//! - `// needs gcc 16`: libstdc++ 16 takes the place of the system's, and g++ 16 that of its g++
+//! - `// no libc++`: it uses something that libc++ lacks
 //! - `// warns: text`: one line of its stderr must contain this; there may be several
 //! - `// valgrind`: also run it under valgrind
 //! - `// no sanitizer`: it limits or measures its own memory
 //! - `// no leak check`: it cannot know what to free
 //!
-//! A case in `errors/` must be refused, with the text of the `.stderr` file beside it. Setting
-//! `BLESS=1` rewrites those files.
+//! A case in `errors/` must be refused, with the text of the `.stderr` file beside it. Where libc++
+//! gives another text, that is in a `.libcxx.stderr` file. Setting `BLESS=1` rewrites those files.
 
-use hpvm_tests::{Build, CLANG, Flow, GCC, checkout, stderr, succeed};
+use hpvm_tests::{Build, CLANG, Flow, GCC, checkout, prefix, stderr, stdout, succeed};
 use libtest_mimic::{Arguments, Trial};
 use std::{
     env, fs,
@@ -25,45 +26,24 @@ use walkdir::WalkDir;
 
 const SANITIZERS: &str = "-fsanitize=address,undefined -fno-sanitize-recover=all";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Way {
     name: &'static str,
+    /// Clang builds with the sanitizers.
     compiler: &'static str,
     flow: Flow,
     flags: &'static str,
-    is_sanitized: bool,
 }
 
-const WAYS: [Way; 4] = [
-    Way {
-        name: "libcxx::in_place",
-        compiler: CLANG,
-        flow: Flow::InPlace,
-        flags: "-O0 -stdlib=libc++",
-        is_sanitized: true,
-    },
-    Way {
-        name: "gcc::source",
-        compiler: GCC,
-        flow: Flow::Source,
-        flags: "-O2",
-        is_sanitized: false,
-    },
-    Way {
-        name: "gcc::in_place",
-        compiler: GCC,
-        flow: Flow::InPlace,
-        flags: "-O0",
-        is_sanitized: false,
-    },
-    Way {
-        name: "clang::source",
-        compiler: CLANG,
-        flow: Flow::Source,
-        flags: "-O0",
-        is_sanitized: true,
-    },
-];
+const GCC_SOURCE: Way =
+    Way { name: "gcc::source", compiler: GCC, flow: Flow::Source, flags: "-O2" };
+const GCC_IN_PLACE: Way =
+    Way { name: "gcc::in_place", compiler: GCC, flow: Flow::InPlace, flags: "-O0" };
+const CLANG_SOURCE: Way =
+    Way { name: "clang::source", compiler: CLANG, flow: Flow::Source, flags: "-O0" };
+const CLANG_IN_PLACE: Way = Way { name: "clang::in_place", flow: Flow::InPlace, ..CLANG_SOURCE };
+const LIBCXX_IN_PLACE: Way =
+    Way { name: "libcxx::in_place", flags: "-O0 -stdlib=libc++", ..CLANG_IN_PLACE };
 
 #[derive(Clone)]
 struct Case {
@@ -88,15 +68,30 @@ impl Case {
         !self.directives(name).is_empty()
     }
 
+    /// Clang's preprocessor with libstdc++ replaces a way that cannot serve the case.
+    fn ways(&self) -> Vec<Way> {
+        // libclang cannot parse what the preprocessor of g++ 16 prints.
+        let second = if self.has("needs gcc 16") { CLANG_IN_PLACE } else { GCC_IN_PLACE };
+        let third =
+            if self.is_c() || self.has("no libc++") { CLANG_IN_PLACE } else { LIBCXX_IN_PLACE };
+        let mut ways = vec![GCC_SOURCE, second, third, CLANG_SOURCE];
+        ways.dedup();
+        ways
+    }
+
     fn build(&self, way: Way, flags: &str) -> Build {
         let module = self.directives("module").pop().unwrap_or("dclib".into());
-        let sanitizers =
-            if way.is_sanitized && !self.has("no sanitizer") { SANITIZERS } else { "" };
-        let flags = [way.flags, sanitizers, flags].into_iter().flat_map(str::split_whitespace);
+        let is_sanitized = way.compiler == CLANG && !self.has("no sanitizer");
+        let flags = [way.flags, if is_sanitized { SANITIZERS } else { "" }, flags];
         let mut build = Build::new(way.compiler, way.flow, &module);
         // It links the sanitizers in a third of the time.
-        build.libraries.extend(way.is_sanitized.then(|| "-fuse-ld=lld".into()));
-        if self.is_c() { build.for_c() } else { build }.with(flags)
+        build.libraries.extend((way.compiler == CLANG).then(|| "-fuse-ld=lld".into()));
+        if self.is_c() {
+            build = build.for_c();
+        } else if self.has("needs gcc 16") && way != LIBCXX_IN_PLACE {
+            build = build.for_gcc16();
+        }
+        build.with(flags.into_iter().flat_map(str::split_whitespace))
     }
 
     fn run(&self, way: Way, flags: &str) {
@@ -111,7 +106,7 @@ impl Case {
         for text in expected {
             assert!(printed.contains(&text), "no `{text}` in:\n{printed}");
         }
-        if self.has("valgrind") && way.name == "gcc::source" {
+        if self.has("valgrind") && way == GCC_SOURCE {
             succeed(
                 Command::new("valgrind")
                     .args(["-q", "--error-exitcode=9", "--leak-check=full"])
@@ -120,24 +115,36 @@ impl Case {
         }
     }
 
-    fn refuse(&self, way: Way, flags: &str) {
+    /// The text with which hetero-dc refuses the case. One that is `expected` may come from the cache.
+    fn refusal(&self, way: Way, flags: &str, expected: &str) -> String {
         let build = self.build(way, flags);
         let (mut command, generated) = build.prepare(&self.path);
         let before = fs::read(&generated).ok();
         let folder = format!("{}/", self.path.parent().unwrap().display());
-        let pinned = self.path.with_extension("stderr");
         let printed = |output: &Output| stderr(output).replace(&folder, "");
-        let output = build.try_step(&mut command, |output| {
-            output.status.code() == Some(1)
-                && fs::read_to_string(&pinned).is_ok_and(|text| text == printed(output))
-        });
-        let printed = printed(&output);
-        assert_eq!(output.status.code(), Some(1), "{printed}");
+        let is_refused = |output: &Output| output.status.code() == Some(1);
+        let output = build
+            .try_step(&mut command, |output| is_refused(output) && printed(output) == expected);
+        assert!(is_refused(&output), "{command:?}: {}\n{}", output.status, printed(&output));
         assert!(fs::read(&generated).ok() == before, "a refusal must write nothing");
-        if env::var_os("BLESS").is_some() && way.flow == Flow::Source {
-            fs::write(&pinned, &printed).unwrap();
+        printed(&output)
+    }
+
+    fn refuse(&self, way: Way, flags: &str) {
+        let [usual, libcxx] = ["stderr", "libcxx.stderr"].map(|end| self.path.with_extension(end));
+        let pinned = if way == LIBCXX_IN_PLACE && libcxx.exists() { &libcxx } else { &usual };
+        let expected = fs::read_to_string(pinned).unwrap_or_default();
+        let printed = self.refusal(way, flags, &expected);
+        if env::var_os("BLESS").is_none() {
+            assert_eq!(printed, expected, "{}", pinned.display());
+        } else if way == GCC_SOURCE {
+            fs::write(usual, printed).unwrap();
+        } else if way == LIBCXX_IN_PLACE {
+            let _ = fs::remove_file(&libcxx);
+            if printed != self.refusal(GCC_SOURCE, flags, &printed) {
+                fs::write(libcxx, printed).unwrap();
+            }
         }
-        assert_eq!(printed, fs::read_to_string(pinned).unwrap());
     }
 }
 
@@ -148,16 +155,8 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
     if variants.is_empty() {
         variants.push(String::new());
     }
-    let is_error = name.starts_with("errors/");
-    // For a refusal, the source flow is the same under either compiler, and type names differ in libc++.
-    let is_apt = |way: &Way| {
-        if way.name.starts_with("libcxx") {
-            !is_error && !case.is_c()
-        } else {
-            !(is_error && way.is_sanitized)
-        }
-    };
-    let ways = WAYS.into_iter().filter(is_apt);
+    let check = if name.starts_with("errors/") { Case::refuse } else { Case::run };
+    let ways = case.ways().into_iter();
     let runs = ways.flat_map(|way| variants.iter().map(move |flags| (way, flags.clone())));
     let trials = runs.map(|(way, flags)| {
         let variant = if variants.len() > 1 {
@@ -167,15 +166,34 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
         };
         let case = case.clone();
         Trial::test(format!("{}::{}{variant}", name.replace('/', "::"), way.name), move || {
-            if is_error {
-                case.refuse(way, &flags)
-            } else {
-                case.run(way, &flags)
-            }
+            check(&case, way, &flags);
             Ok(())
         })
     });
     trials.collect()
+}
+
+/// Runs a case of each kind twice, and watches which programs the second run starts.
+fn check_that_a_second_run_builds_nothing() {
+    const BUILDERS: [&str; 7] = ["hetero-dc", "g++", "gcc", "clang", "cc1", "ld", "as"];
+    let this = env::current_exe().unwrap();
+    for cases in ["containers::strings::", "c::graph::", "errors::compile_error::"] {
+        let run = |command: &mut Command| {
+            succeed(command.arg(cases).env("HPVM_TEST_PREFIX", prefix()).env_remove("BLESS"))
+        };
+        run(&mut Command::new(&this));
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let mut strace = Command::new("strace");
+        strace.args(["--follow-forks", "--trace=execve", "-o"]).arg(log.path()).arg(&this);
+        // The leak checker cannot work in a traced process.
+        let output = run(strace.env("ASAN_OPTIONS", "detect_leaks=0"));
+        assert!(stdout(&output).contains(" 4 passed"), "{}", stdout(&output));
+        let log = fs::read_to_string(log).unwrap();
+        let programs = log.lines().filter_map(|line| line.split('"').nth(1)?.rsplit('/').next());
+        let (builders, others): (Vec<_>, Vec<_>) =
+            programs.partition(|name| BUILDERS.iter().any(|builder| name.starts_with(builder)));
+        assert!(builders.is_empty() && others.contains(&"pkg-config"), "{builders:?}");
+    }
 }
 
 fn main() {
@@ -187,6 +205,10 @@ fn main() {
             (path.ends_with(".cc") || path.ends_with(".c")) && !path.contains(".part.")
         })
     };
-    let all = files.filter(is_case).flat_map(|path| trials(&root, &path)).collect();
+    let mut all: Vec<_> = files.filter(is_case).flat_map(|path| trials(&root, &path)).collect();
+    all.push(Trial::test("an_unchanged_case_is_not_built_again", || {
+        check_that_a_second_run_builds_nothing();
+        Ok(())
+    }));
     libtest_mimic::run(&Arguments::from_args(), all).exit();
 }

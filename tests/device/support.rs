@@ -1,8 +1,7 @@
 //! The drivers, and the commands that the tests share.
 
-use hpvm_tests::{Build, Flow, GCC, checkout, hetero_dc, stderr, succeed};
+use hpvm_tests::{Build, Flow, GCC, checkout, hetero_dc, stderr, succeed, toolchain};
 use std::{
-    env,
     ffi::OsStr,
     fs,
     path::{Path, PathBuf},
@@ -49,10 +48,7 @@ impl Driver {
         let (mut command, log) = (Command::new(program), build.write("oclgrind.log", ""));
         match self {
             Self::Spir => _ = command.env("OCL_ICD_VENDORS", "pocl.icd"),
-            Self::SpirV => {
-                let vendors = env::var_os("HPVM_TEST_SPIRV_DRIVER").expect("use ./build.sh test");
-                command.env("OCL_ICD_VENDORS", vendors);
-            }
+            Self::SpirV => _ = command.env("OCL_ICD_VENDORS", toolchain("HPVM_TEST_SPIRV_DRIVER")),
             Self::Oclgrind { finds_races } => {
                 command = Command::new("oclgrind");
                 command.args(finds_races.then_some("--data-races"));

@@ -3,13 +3,14 @@
 use crate::{
     cache::Cache,
     process::{assert_succeeded, run, stderr},
-    tools::{GCC, checkout, hetero_dc, pkg_config, prefix},
+    tools::{GCC, checkout, hetero_dc, pkg_config, prefix, toolchain},
 };
 use std::{
     ffi::OsStr,
     fs,
     path::{Path, PathBuf},
     process::{Command, Output},
+    sync::LazyLock,
 };
 use tempfile::TempDir;
 
@@ -28,6 +29,8 @@ pub struct Build {
     pub compiler: &'static str,
     pub flow: Flow,
     pub flags: Vec<String>,
+    /// What only hetero-dc is told.
+    pub parser_flags: Vec<String>,
     pub libraries: Vec<String>,
     pub folder: TempDir,
     cache: Option<Cache>,
@@ -44,6 +47,7 @@ impl Build {
             compiler,
             flow,
             flags,
+            parser_flags: Vec::new(),
             libraries,
             folder: TempDir::new().expect("a temporary folder"),
             cache: Some(Cache::shared()),
@@ -59,6 +63,21 @@ impl Build {
     pub fn for_c(mut self) -> Self {
         self.compiler = if self.compiler == GCC { "gcc" } else { "clang-22" };
         self.with(["-std=c11"]).without("-std=c++17")
+    }
+
+    /// The same build with libstdc++ 16, and with g++ 16 in place of the system's.
+    pub fn for_gcc16(mut self) -> Self {
+        static COMPILER: LazyLock<String> = LazyLock::new(|| toolchain("HPVM_TEST_GCC16"));
+        let folder = toolchain("HPVM_TEST_GCC16_FOLDER");
+        let headers = format!("--gcc-install-dir={folder}");
+        if self.compiler == GCC {
+            self.compiler = &COMPILER;
+            self.parser_flags.push(headers);
+        } else {
+            self.flags.push(headers);
+            self.libraries.push(format!("-Wl,-rpath,{folder}"));
+        }
+        self
     }
 
     fn without(mut self, flag: &str) -> Self {
@@ -114,7 +133,8 @@ impl Build {
         let (mut command, generated) = (hetero_dc(), self.path(name));
         match self.flow {
             Flow::Source => {
-                command.arg(source).arg("-o").arg(&generated).arg("--").args(&self.flags)
+                command.arg(source).arg("-o").arg(&generated).arg("--").args(&self.flags);
+                command.args(&self.parser_flags)
             }
             Flow::InPlace => {
                 self.step(self.compiler().arg("-E").arg(source).arg("-o").arg(&generated));

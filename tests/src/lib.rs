@@ -10,4 +10,6 @@ mod tools;
 pub use build::{Build, Flow, WARNINGS};
 pub use cache::Cache;
 pub use process::{assert_has, fail, run, stderr, stdout, succeed};
-pub use tools::{CLANG, GCC, checkout, cuda, hetero_dc, mpirun, pkg_config, prefix, target};
+pub use tools::{
+    CLANG, GCC, checkout, cuda, hetero_dc, mpirun, pkg_config, prefix, target, toolchain,
+};

@@ -19,7 +19,8 @@ pub fn checkout() -> &'static Path {
 pub fn target() -> &'static Path {
     static TARGET: LazyLock<PathBuf> = LazyLock::new(|| {
         let program = env::current_exe().expect("the test program's path");
-        program.ancestors().nth(3).expect("the target folder").into()
+        let mut folders = program.ancestors().skip(1).filter(|folder| !folder.ends_with("deps"));
+        folders.nth(1).expect("the target folder").into()
     });
     &TARGET
 }
@@ -61,9 +62,14 @@ pub fn mpirun() -> Command {
     mpirun
 }
 
+/// A path that `scripts/packages.sh` exports.
+pub fn toolchain(variable: &str) -> String {
+    env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; use ./build.sh test"))
+}
+
 /// A file or folder of the CUDA toolkit.
 pub fn cuda(path: &str) -> PathBuf {
-    Path::new(&env::var_os("CUDA_PATH").expect("CUDA_PATH; use ./build.sh test")).join(path)
+    Path::new(&toolchain("CUDA_PATH")).join(path)
 }
 
 pub fn pkg_config(prefix: &Path, arguments: &[&str]) -> Vec<String> {
