@@ -4,6 +4,7 @@ use crate::{
     Refusal, Result, WORD,
     header::{self, Header, Parts},
 };
+use std::ops::Range;
 
 /// Bytes whose header is sound and whose parts are all there. Nothing else is known of them.
 #[derive(Clone)]
@@ -225,12 +226,43 @@ impl<'a> Image<'a> {
         crate::bits::ones(self.bitmap()).map(|bit| bit * WORD).chain(self.unaligned_slots())
     }
 
+    /// Those that start in `bytes`, in time that follows its length.
+    #[inline]
+    pub fn slots_in(&self, bytes: Range<usize>) -> impl Iterator<Item = usize> + use<'a> {
+        let (first, end) = (bytes.start.div_ceil(WORD), bytes.end.div_ceil(WORD));
+        let bitmap = self.bytes[self.parts.bitmap.clone()].as_chunks::<WORD>().0;
+        let indexes = first / 64..end.div_ceil(64).min(bitmap.len());
+        let inside = indexes.map(move |index| {
+            let from = u64::MAX << first.saturating_sub(index * 64);
+            let to = u64::MAX >> (index * 64 + 64).saturating_sub(end);
+            u64::from_le_bytes(bitmap[index]) & from & to
+        });
+        let listed = self.bytes[self.parts.unaligned_slots.clone()].as_chunks().0;
+        let before = listed.partition_point(|&word| usize::from_le_bytes(word) < bytes.start);
+        let unaligned = listed[before..].iter().map(|&word| usize::from_le_bytes(word));
+        crate::bits::ones(inside)
+            .map(move |bit| (first / 64 * 64 + bit) * WORD)
+            .chain(unaligned.take_while(move |&slot| slot < bytes.end))
+    }
+
     pub fn symbols(&self) -> impl ExactSizeIterator<Item = Symbol> + use<'a> {
         pairs(&self.bytes[self.parts.symbols.clone()]).iter().map(pair).map(Symbol::from_words)
     }
 
     pub fn symbol(&self, index: usize) -> Option<Symbol> {
         pairs(&self.bytes[self.parts.symbols.clone()]).get(index).map(pair).map(Symbol::from_words)
+    }
+
+    /// The symbol for the vtable pointer in `slot`, and its index.
+    pub fn symbol_at(&self, slot: usize) -> Option<(usize, Symbol)> {
+        let all = pairs(&self.bytes[self.parts.symbols.clone()]);
+        let index = all.binary_search_by_key(&(slot as u64), |words| pair(words)[0]).ok()?;
+        Some((index, self.symbol(index)?))
+    }
+
+    pub fn class(&self, index: u32) -> Option<Class> {
+        let all = pairs(&self.bytes[self.parts.classes.clone()]);
+        all.get(index as usize).map(pair).map(Class::from_words)
     }
 
     pub fn classes(&self) -> impl ExactSizeIterator<Item = Class> + use<'a> {

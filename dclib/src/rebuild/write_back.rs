@@ -1,7 +1,8 @@
 //! Stores a snapshot's changed values into the graph that it was taken of.
 //!
 //! The graph is snapshotted again, with a record of where each part came from. The two snapshots
-//! then show both whether the shapes agree and which values differ.
+//! then show both whether the shapes agree and which values differ, in whatever order their objects
+//! lie.
 #![allow(unsafe_code)]
 
 use crate::{
@@ -22,13 +23,13 @@ use hpvm_format::{
 use std::cmp::Reverse;
 
 /// Where each byte of a snapshot came from.
-struct Sources {
+struct Originals {
     outer: Vec<Copied>,
     /// These lie in the others, as a short string's text does when its original has storage.
     inner: Vec<Copied>,
 }
 
-impl Sources {
+impl Originals {
     fn new(mut all: Vec<Copied>) -> Result<Self> {
         all.sort_unstable_by_key(|part| (part.at, Reverse(part.len)));
         let mut own = Self { outer: Vec::new(), inner: Vec::new() };
@@ -64,27 +65,16 @@ pub unsafe fn write_back(changed: &Image, object: Address, root: Root) -> Result
     if changed.header.fingerprint != root.fingerprint() {
         return Err(validate::wrong_type(changed, root));
     }
-    // SAFETY: the caller's promise.
-    let attempt = |order| unsafe { write_back_in(order, changed, object, root) };
-    attempt(Order::ForReading).or_else(|first| match first.code() {
-        Code::ShapeChanged => attempt(Order::NewestFirst).map_err(|_| first),
-        _ => Err(first),
-    })
-}
-
-/// # Safety
-/// As for `write_back`.
-unsafe fn write_back_in(order: Order, changed: &Image, object: Address, root: Root) -> Result {
-    let (buffer, parts) = write::trace(object, root, order)?;
+    let (buffer, parts) = write::trace(object, root, Order::ForReading)?;
     // SAFETY: the buffer has just been written, and holds a snapshot.
     let fresh = Image::new(unsafe { buffer.bytes().bytes(buffer.capacity()) })?;
     let checker = &Known::of(&fresh)?.checker;
     let changes = changes::between(checker, &fresh, &checker.survey(&fresh, Trust::Own)?, changed)?;
 
-    let (sources, mut writes) = (Sources::new(parts)?, Vec::new());
+    let (originals, mut writes) = (Originals::new(parts)?, Vec::new());
     for mut change in changes {
         while change.len > 0 {
-            let part = sources.holding(change.at).ok_or_else(|| refusal("a hook has made up"))?;
+            let part = originals.holding(change.at).ok_or_else(|| refusal("a hook has made up"))?;
             let len = change.len.min(part.at.0 + part.len - change.at);
             let to = part.from + (change.at - part.at.0);
             if part.may_be_constant && literals::room_from(to).is_some() {
@@ -98,15 +88,20 @@ unsafe fn write_back_in(order: Order, changed: &Image, object: Address, root: Ro
                 return Err(refusal("was skipped, or that a hook has worked out"));
             }
             writes.try_push((to, Change { len, ..change }))?;
-            (change.at, change.len) = (change.at + len, change.len - len);
+            change = Change {
+                at: change.at + len,
+                new_at: change.new_at + len,
+                len: change.len - len,
+                ..change
+            };
         }
     }
-    for (to, Change { at, len, mask, .. }) in writes {
+    for (to, Change { new_at, len, mask, .. }) in writes {
         // SAFETY: the caller's promise; the bytes are values, in writable memory.
         let original = unsafe { std::slice::from_raw_parts_mut(to.pointer::<u8>(), len) };
         original
             .iter_mut()
-            .zip(&changed.bytes[at..])
+            .zip(&changed.bytes[new_at..])
             .for_each(|(old, new)| *old = *old & !mask | new & mask);
     }
     Ok(())

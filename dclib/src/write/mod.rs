@@ -88,6 +88,7 @@ pub enum Order {
     #[default]
     ForReading,
     /// The format allows any order, and stored snapshots may have this one.
+    #[expect(dead_code)]
     NewestFirst,
 }
 

@@ -1,0 +1,86 @@
+//! Runs the steps of a comparison, and words its refusals.
+
+use super::{
+    exchange, keys,
+    pairing::{Pairing, Sides},
+    tables,
+    values::{self, Change, Found, Stop},
+};
+use crate::{
+    Cause, Refusal, Result,
+    image::Image,
+    validate::{Checker, Survey},
+    value::Snapshot,
+};
+
+const OTHER_OBJECTS: &str = "their objects differ in type or size";
+
+/// `checker` and `survey` are those of `fresh`, whose root has the type of `changed`'s.
+pub fn between(
+    checker: &Checker,
+    fresh: &Image,
+    survey: &Survey,
+    changed: &Image,
+) -> Result<Vec<Change>> {
+    let [fresh, changed] = [fresh, changed].map(|image| Snapshot::new(image, checker));
+    let sides = Sides { fresh, changed, survey };
+    let found = pair_and_compare(&sides).map_err(|stop| match stop {
+        Stop::Shape(what) => shape_changed(&what),
+        Stop::Other(refusal) => refusal,
+    })?;
+    if keys::any_changed(survey, found.keys, &found.changes)? {
+        return Err(shape_changed("a key of a set or a map, or a path, has changed"));
+    }
+    Ok(found.changes)
+}
+
+fn pair_and_compare(sides: &Sides) -> std::result::Result<Found, Stop> {
+    let pairing = Pairing::from_roots(sides)?;
+    let fault = if exchange::is_evident(sides, &pairing) {
+        None
+    } else {
+        match compare(sides, &pairing) {
+            Err(fault @ Stop::Shape(_)) => Some(fault),
+            result => return result,
+        }
+    };
+
+    // The shapes differ, and what remains is to say how. Past a wrong pointer the walk from the
+    // roots pairs the wrong objects, so it may blame a sound pointer. If the two snapshots have one
+    // layout, pairing by offset blames the pointer that has changed.
+    let extent = |side: &Snapshot| (side.image().header.root, side.image().objects_end());
+    if extent(&sides.fresh) != extent(&sides.changed) {
+        return Err(Stop::Shape("they have different numbers of objects or elements".into()));
+    }
+    let by_offset = Pairing::by_offset(sides)?;
+    match fault {
+        Some(fault)
+            if pairing.faults() < by_offset.faults() && tables::agree(sides, &by_offset)? =>
+        {
+            Err(fault)
+        }
+        _ => compare(sides, &by_offset),
+    }
+}
+
+fn compare(sides: &Sides, pairing: &Pairing) -> std::result::Result<Found, Stop> {
+    // Wrong pointers leave the tables unmatched too, and make for a better message.
+    let is_sound = pairing.faults() == 0;
+    if (is_sound || !pairing.has_moved()) && !tables::agree(sides, pairing)? {
+        return Err(Stop::Shape(OTHER_OBJECTS.into()));
+    }
+    let found = values::compare(sides, pairing)?;
+    // The pointers that no field accounts for are the links inside containers.
+    let fault = || Stop::Shape("a container's elements are linked in another order".into());
+    is_sound.then_some(found).ok_or_else(fault)
+}
+
+fn shape_changed(what: &str) -> Refusal {
+    Refusal::new(
+        Cause::ShapeChanged,
+        format!(
+            "the snapshot and the graph differ in shape, so nothing was written: {what}; only \
+             values can be written back, so use restore to get the snapshot's own graph"
+        ),
+    )
+}
