@@ -3,25 +3,39 @@
 //!
 //! 1. `header`, `image`: where a snapshot's parts are
 //! 2. `schema`: what its types are
-//! 3. `validate`: whether its objects are what the schema says
-//! 4. `value`: what they hold
-//! 5. `changes`: how two snapshots of one graph differ
+//! 3. `containers`: how each library container is laid out, walked, checked and linked
+//! 4. `validate`: whether its objects are what the schema says
+//! 5. `value`: what they hold
+//! 6. `changes`: how two snapshots of one graph differ
 //!
-//! `bundle` stands apart: it is the container of device code.
-
-mod bits;
-pub mod bundle;
-pub mod changes;
-#[cfg(test)]
-mod golden;
-pub mod header;
-pub mod image;
-pub mod kernels;
-mod refusal;
-pub mod schema;
-pub mod validate;
-pub mod value;
-
-pub use refusal::{Cause, Refusal, Result};
+//! `bundle` and `kernels` stand apart: they describe device code.
+#![forbid(unsafe_code)]
 
 pub const WORD: usize = 8;
+
+mod refusal;
+
+pub mod header;
+
+mod bits;
+
+pub mod image;
+
+pub mod schema;
+
+pub mod containers;
+
+pub mod validate;
+
+pub mod value;
+
+pub mod changes;
+
+pub mod bundle;
+
+pub mod kernels;
+
+#[cfg(test)]
+mod golden;
+
+pub use refusal::{Cause, Refusal, Result};

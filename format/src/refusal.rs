@@ -20,7 +20,7 @@ pub enum Cause {
 #[derive(Debug)]
 pub struct Refusal(Box<(Cause, String)>);
 
-pub type Result<T = ()> = std::result::Result<T, Refusal>;
+pub type Result<T = (), E = Refusal> = std::result::Result<T, E>;
 
 impl Refusal {
     #[cold]

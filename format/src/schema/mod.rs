@@ -247,14 +247,28 @@ impl Index<TypeId> for Schema {
 
 impl Library {
     pub fn name(self) -> &'static str {
+        self.choose("libstdc++", "libc++")
+    }
+
+    /// The one of two values that is this library's.
+    #[inline(always)]
+    pub fn choose<T>(self, gnu: T, llvm: T) -> T {
         match self {
-            Self::Gnu => "libstdc++",
-            Self::Llvm => "libc++",
+            Self::Gnu => gnu,
+            Self::Llvm => llvm,
         }
     }
 }
 
 impl Shape {
+    /// Of a set or a map: how many bytes at the start of each element are its key.
+    pub fn key_size(self) -> Option<usize> {
+        match self {
+            Self::Tree { key_size } | Self::Hash { key_size, .. } => Some(key_size),
+            _ => None,
+        }
+    }
+
     pub fn nodes(self) -> Option<Nodes> {
         match self {
             Self::List => Some(Nodes::List),

@@ -1,6 +1,9 @@
 //! Names the field at an offset, for messages.
 
-use super::{Checker, Region, Source, Survey};
+use super::{
+    program::Checker,
+    survey::{Region, Source, Survey},
+};
 use crate::{
     image::Image,
     schema::{Kind, Member, Shape, TypeId, printable},

@@ -6,8 +6,9 @@ use super::{
 };
 use crate::{
     Refusal, Result,
+    containers::{Validator, string},
     refusal::push,
-    schema::{Container, Kind, Library, Member, Relation, Role, Shape, TypeId},
+    schema::{Container, Kind, Member, Relation, Role, Shape, TypeId},
 };
 
 /// Objects in the bytes of objects in the bytes of objects, and so on.
@@ -171,8 +172,7 @@ impl Walk<'_> {
             Kind::Container(Container { shape: Shape::String, element, library, .. })
                 if goal.takes_dead =>
             {
-                let text =
-                    at + if library == Library::Gnu { 16 } else { self.schema[element].size };
+                let text = at + string::short_text(library, self.schema[element].size);
                 self.locate_element(
                     Place { ty: element, at: text, run_end: at + own.size, ..place },
                     goal,

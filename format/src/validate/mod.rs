@@ -1,39 +1,34 @@
 //! Checks every object of a snapshot against its schema.
 //!
-//! `program` turns each type into a list of steps. `walk` runs them from each block, and claims the
-//! storage that containers own (`sequences`, `nodes`). Raw pointers may lead anywhere, so `targets`
-//! checks them last, when `locate` can say what lies at each offset.
+//! 1. `program` turns each type into a list of steps.
+//! 2. `visit` runs them from each block. Each container claims the storage that it owns, and
+//!    `pointers` sets the raw pointers aside. `walk` has the state that they share.
+//! 3. `targets` checks the raw pointers, now that `locate` can say what lies at each offset.
+//! 4. `tables` holds the slots that were met against those that relocation would move.
 
 mod fields;
 mod locate;
 mod nodes;
+mod pointers;
 mod program;
-mod records;
-mod sequences;
 mod survey;
 mod tables;
 mod targets;
 mod terminators;
 #[cfg(test)]
 mod tests;
+mod trust;
+mod visit;
 mod walk;
 
+pub use crate::containers::Part;
 pub use nodes::{NodeLayout, TreeLinks};
 pub use program::Checker;
-pub use survey::{Part, Region, Source, Survey, VtableUse};
+pub use survey::{Region, Source, Survey, VtableUse};
+pub use trust::{Trust, check_tracked};
 
-use crate::{Cause, Refusal, Result, image::Image};
+use crate::{Result, image::Image};
 use walk::Walk;
-
-/// How much is taken on trust.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trust {
-    None,
-    /// Leaves out the checks that an honest program's graph can fail.
-    Sender,
-    /// Also lets pointers keep their bits, as they may in the process that they came from.
-    Own,
-}
 
 impl Checker {
     /// `image` must have this checker's description. Gives what only a running program can confirm.
@@ -53,7 +48,7 @@ impl Checker {
         let mut walk =
             self.has_changing_slots.then(|| Walk::new(self, image, trust, false).ok())??;
         let _ = walk.visit_blocks();
-        walk.unlisted_pointer()
+        walk.tables.unlisted_pointer(image)
     }
 
     fn walk(&self, image: &Image, trust: Trust, is_survey: bool) -> Result<Survey> {
@@ -63,21 +58,7 @@ impl Checker {
         let mut walk = Walk::new(self, image, trust, is_survey)?;
         walk.visit_blocks()?;
         walk.check_targets()?;
-        walk.check_tables()?;
+        walk.survey.vtables = walk.tables.check(image)?;
         Ok(walk.survey)
     }
-}
-
-/// `count` is the header's.
-pub fn check_tracked(count: u64) -> Result {
-    if count == 0 {
-        return Ok(());
-    }
-    Err(Refusal::new(
-        Cause::UntrackedPointer,
-        format!(
-            "the snapshot has untracked pointers ({count}), which mean nothing outside the process \
-             that took it; mend the fields that it reported, or take it with Untracked::null"
-        ),
-    ))
 }

@@ -2,6 +2,7 @@
 
 use crate::{
     Refusal, Result, WORD,
+    containers::{self, shared, string},
     header::MAX_SIZE,
     schema::{
         Container, Description, Expr, Kind, Library, Member, Record, Relation, Role, Rule, Schema,
@@ -69,20 +70,6 @@ pub struct Checker {
     pub(super) has_raw_pointers: bool,
     /// Whether a word is a pointer depends on the values around it, in some type.
     pub has_changing_slots: bool,
-}
-
-fn core_size(Container { shape, library, .. }: Container) -> usize {
-    let (gnu, llvm) = match shape {
-        Shape::Unique | Shape::ForwardList => (8, 8),
-        Shape::Vector | Shape::List => (24, 24),
-        Shape::Range => (16, 16),
-        Shape::BitVector | Shape::Tree { .. } => (40, 24),
-        Shape::String => (32, 24),
-        Shape::Deque => (80, 48),
-        Shape::Hash { .. } => (56, 32),
-        Shape::Path => (40, 40),
-    };
-    if library == Library::Gnu { gnu } else { llvm }
 }
 
 /// What lies in it by value.
@@ -169,10 +156,7 @@ impl Checker {
         }
         let has_slots = |member: &Member| programs[member.ty.index()].has_pointers;
         let has_changing_slots = schema.types.iter().any(|ty| match ty.kind {
-            Kind::Container(own) => {
-                (own.shape, own.library) == (Shape::String, Library::Llvm)
-                    || own.shape == Shape::Path
-            }
+            Kind::Container(own) => containers::description(own.shape, own.library).slots_vary,
             Kind::Shared { is_weak, .. } => is_weak,
             Kind::Elements { element, .. } => programs[element.index()].has_pointers,
             Kind::Sum(_) => ty.members().any(has_slots),
@@ -260,10 +244,11 @@ impl Compiler<'_> {
                 WORD,
                 Program { has_vtable: true, is_vtable_only: true, ..one(Action::ByKind, true) },
             )?,
-            Kind::Shared { .. } => sized(2 * WORD, one(Action::ByKind, true))?,
-            &Kind::Container(container) => {
-                sized(core_size(container), one(self.container_action(container)?, true))?
-            }
+            Kind::Shared { .. } => sized(shared::SIZE, one(Action::ByKind, true))?,
+            &Kind::Container(container) => sized(
+                containers::description(container.shape, container.library).size,
+                one(self.container_action(container)?, true),
+            )?,
             &Kind::Array { element, count } | &Kind::Elements { element, capacity: count } => {
                 let inner = &self.programs[element.index()];
                 let is_flexible = count == 0 && matches!(ty.kind, Kind::Elements { .. });
@@ -296,14 +281,12 @@ impl Compiler<'_> {
     }
 
     fn container_action(&self, container: Container) -> Option<Action> {
-        let (element, Type { size, align, kind, .. }) =
+        let (element, ty @ Type { size, align, .. }) =
             (container.element, &self.schema[container.element]);
-        let is_character = matches!(size, 1 | 2 | 4 | 8)
-            && matches!(kind, Kind::Byte { .. } | Kind::Integer { .. } | Kind::Float | Kind::Bool);
         Some(match (container.shape, container.library) {
             (Shape::Unique, _) => Action::Unique { element },
             (Shape::Vector, _) => Action::Vector { element, size: *size, align: *align },
-            (Shape::String, _) if !is_character => return None,
+            (Shape::String, _) if !string::is_character(ty) => return None,
             (Shape::String, Library::Gnu) => Action::GnuString { character: element, size: *size },
             (Shape::Tree { key_size } | Shape::Hash { key_size, .. }, _) if key_size > *size => {
                 return None;

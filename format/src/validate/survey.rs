@@ -3,6 +3,7 @@
 use crate::{
     Result,
     bits::{Ranks, Words},
+    containers::Part,
     image::Origin,
     refusal::filled,
     schema::{Role, TypeId},
@@ -34,14 +35,6 @@ pub enum Source {
     },
     /// By the container or `Storage` of this type at this offset.
     Owned { by: usize, container: TypeId, part: Part },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
-    Elements,
-    Node,
-    /// A deque's map, a table's buckets, a path's components, or a `vector<bool>`'s words.
-    Index,
 }
 
 /// A vtable pointer that the snapshot gives every object of a class.

@@ -1,26 +1,18 @@
 //! Holds the tables that relocation obeys against the slots that the types have.
 
-use super::{
-    survey::VtableUse,
-    targets::Pending,
-    walk::{Owner, Walk, Whole},
-};
+use super::survey::VtableUse;
 use crate::{
     Cause, Refusal, Result, WORD,
     bits::{Ranks, Words, ones},
     header,
-    image::{Class, Image, Symbol, UsedType},
+    image::{Class, Image, Symbol},
     refusal::{filled, push},
-    schema::Library,
 };
 use std::collections::BTreeMap;
 
-/// A control block is a vtable pointer, two counts, and room for a deleter.
-const CONTROL_SIZE: usize = 4 * WORD;
-
 /// What has been met at a symbol's slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Met {
+pub(super) enum Met {
     Nothing,
     Object,
     /// With how many more pointers of each kind its counts allow.
@@ -36,10 +28,11 @@ pub(super) struct Tables {
     /// The words that vtable pointers and unaligned slots touch.
     other_moving: Words,
     symbols: Ranks,
-    met: Vec<Met>,
+    /// By the symbol's index.
+    pub met: Vec<Met>,
     classes: Vec<Class>,
     /// By class and offset.
-    distances: BTreeMap<(u32, usize), u32>,
+    pub distances: BTreeMap<(u32, usize), u32>,
 }
 
 impl Tables {
@@ -88,93 +81,23 @@ impl Tables {
     pub fn moves(&self, at: usize) -> bool {
         self.slots.contains(at) || self.other_moving.contains(at)
     }
-}
 
-impl Walk<'_> {
-    fn symbol_at(&self, slot: usize) -> Option<(usize, Symbol, Class)> {
-        let index = self.tables.symbols.at_or_before(slot)?;
-        let symbol = self.image.symbol(index).filter(|symbol| symbol.slot == slot)?;
-        Some((index, symbol, *self.tables.classes.get(symbol.class as usize)?))
+    /// The symbol for `slot`, with its index and its class.
+    pub fn symbol_at(&self, image: &Image, slot: usize) -> Option<(usize, Symbol, Class)> {
+        let index = self.symbols.at_or_before(slot)?;
+        let symbol = image.symbol(index).filter(|symbol| symbol.slot == slot)?;
+        Some((index, symbol, *self.classes.get(symbol.class as usize)?))
     }
 
-    pub fn vtable_pointer(&mut self, slot: usize, whole: Whole) -> Result {
-        let used = &self.checker.description().used;
-        let is_own = |(_, _, class): &(usize, Symbol, Class)| {
-            used.get((class.ty.0 as usize).wrapping_sub(1)) == Some(&whole.ty)
-        };
-        let (index, Symbol { class, distance, .. }, _) = (self.symbol_at(slot).filter(is_own))
-            .ok_or_else(|| self.fault(slot, "has the vtable id of another class, or none"))?;
-        self.tables.met[index] = Met::Object;
-        if *self.tables.distances.entry((class, slot - whole.at)).or_insert(distance) != distance {
-            return Err(self.fault(slot, "has another vtable than the rest of its class"));
-        }
-        Ok(())
+    pub fn unlisted_pointer(&self, image: &Image) -> Option<usize> {
+        let unlisted =
+            image.bitmap().zip(self.slots.as_slice()).map(|(stored, found)| found & !stored);
+        ones(unlisted).map(|word| word * WORD).find(|&slot| image.word(slot) != 0)
     }
 
-    pub fn shared_pointer(&mut self, own: Owner, is_weak: bool, library: Library) -> Result {
-        self.note(own.at, own.ty)?;
-        let control = self.pointer(own.at + WORD)?;
-        let is_alive = control != 0 && self.count_pointer(own.at, control, is_weak, library)?;
-        if is_alive || !is_weak {
-            self.raw_pointer(Pending { slot: own.at, ty: own.ty, count: 1, partner: 0 })
-        } else if self.image.word(own.at) == 0 {
-            Ok(())
-        } else {
-            Err(self.fault(own.at, "has expired, and is not null"))
-        }
-    }
-
-    /// Gives whether the control block has an owner.
-    fn count_pointer(
-        &mut self,
-        at: usize,
-        control: usize,
-        is_weak: bool,
-        library: Library,
-    ) -> Result<bool> {
-        let id = if library == Library::Gnu { Class::GNU_CONTROL } else { Class::LLVM_CONTROL };
-        let is_control = |(_, symbol, class): &(usize, Symbol, Class)| {
-            symbol.distance == 0 && *class == Class { id, ty: UsedType::BYTES }
-        };
-        let found = self.symbol_at(control).filter(is_control);
-        let (index, ..) =
-            found.ok_or_else(|| self.fault(at, "does not lead to a control block"))?;
-        let [owners, watchers] = match library {
-            Library::Gnu => [8, 12].map(|offset| self.image.integer(control + offset, 4, true)),
-            Library::Llvm => {
-                [8, 16].map(|offset| (self.image.word(control + offset) as i64).wrapping_add(1))
-            }
-        };
-        let (shared, weak) = match self.tables.met[index] {
-            Met::Control { shared, weak } => (shared, weak),
-            _ => {
-                self.claim(at, control, CONTROL_SIZE, WORD)?;
-                let room =
-                    |count: i64| if (0..1 << 30).contains(&count) { count as i32 } else { -1 };
-                // The owners together count as one weak pointer.
-                (room(owners), room(watchers) - i32::from(owners > 0))
-            }
-        };
-        let (shared, weak) = (shared - i32::from(!is_weak), weak - i32::from(is_weak));
-        if shared < 0 || weak < 0 {
-            return Err(self.fault(at, "has a control block whose counts are wrong"));
-        }
-        self.tables.met[index] = Met::Control { shared, weak };
-        Ok(owners > 0)
-    }
-
-    pub fn unlisted_pointer(&self) -> Option<usize> {
-        let unlisted = self
-            .image
-            .bitmap()
-            .zip(self.tables.slots.as_slice())
-            .map(|(stored, found)| found & !stored);
-        ones(unlisted).map(|word| word * WORD).find(|&slot| self.image.word(slot) != 0)
-    }
-
-    pub fn check_tables(&mut self) -> Result {
-        let tables = &mut self.tables;
-        let mut words = self.image.bitmap().zip(tables.slots.as_slice()).enumerate();
+    /// Gives the vtable pointers that the snapshot uses.
+    pub fn check(&mut self, image: &Image) -> Result<Vec<VtableUse>> {
+        let mut words = image.bitmap().zip(self.slots.as_slice()).enumerate();
         if let Some((index, (stored, found))) = words.find(|(_, (stored, found))| stored != *found)
         {
             let at = (index * 64 + (stored ^ found).trailing_zeros() as usize) * WORD;
@@ -186,21 +109,20 @@ impl Walk<'_> {
                 ),
             ));
         }
-        tables.unaligned.sort_unstable();
-        if !self.image.unaligned_slots().eq(tables.unaligned.iter().copied()) {
+        self.unaligned.sort_unstable();
+        if !image.unaligned_slots().eq(self.unaligned.iter().copied()) {
             return Err(Refusal::damaged(
                 "its list of unaligned pointers disagrees with its types",
             ));
         }
-        if tables.met.contains(&Met::Nothing) {
+        if self.met.contains(&Met::Nothing) {
             return Err(Refusal::damaged("it lists a vtable pointer where its types have none"));
         }
-        let uses = tables.distances.iter().map(|(&(class, offset), &distance)| VtableUse {
+        let uses = self.distances.iter().map(|(&(class, offset), &distance)| VtableUse {
             class,
             offset,
             distance,
         });
-        self.survey.vtables = uses.collect();
-        Ok(())
+        Ok(uses.collect())
     }
 }

@@ -1,30 +1,19 @@
 //! Checks that each raw pointer leads to what its type promises.
 
 use super::{
-    Trust,
     locate::{Goal, Hit},
-    nodes::TreeLinks,
-    survey::{Part, Region, Source},
+    survey::{Region, Source},
     terminators::Terminators,
-    walk::{Task, Walk},
+    trust::Trust,
+    walk::{Pending, Walk},
 };
 use crate::{
-    Cause, Refusal, Result, WORD,
+    Refusal, Result, WORD,
     bits::Words,
-    refusal::{filled, push},
+    containers::{Objects, Part, Validator, tree::Tree},
+    refusal::filled,
     schema::{Container, Kind, Nodes, Role, TypeId},
 };
-
-/// A raw pointer that is not null.
-#[derive(Clone, Copy)]
-pub(super) struct Pending {
-    pub slot: usize,
-    /// A `Pointer` or a `Shared`.
-    pub ty: TypeId,
-    pub count: usize,
-    /// The slot of the pointer to its array's end, or zero.
-    pub partner: usize,
-}
 
 /// A pointer with all that is known of it.
 #[derive(Clone, Copy)]
@@ -56,42 +45,6 @@ impl Targets {
 }
 
 impl Walk<'_> {
-    fn meaning(&self, ty: TypeId) -> (Option<TypeId>, Role) {
-        match self.schema[ty].kind {
-            Kind::Pointer { target, role } => (target, role),
-            Kind::Shared { target, .. } => (target, Role::Plain),
-            _ => (None, Role::Plain),
-        }
-    }
-
-    pub fn raw_pointer(&mut self, pointer: Pending) -> Result {
-        let (slot, role) = (pointer.slot, self.meaning(pointer.ty).1);
-        if self.trust == Trust::Own && self.image.word(slot) != 0 && !self.image.is_relocated(slot)
-        {
-            return match role {
-                Role::Owner | Role::ArrayOwner => Err(Refusal::new(
-                    Cause::UntrackedPointer,
-                    format!(
-                        "the unique_ptr {} is untracked, so its object is the original's \
-                     own; mend that field, or take the snapshot with Untracked::null",
-                        self.field_at(slot)
-                    ),
-                )),
-                _ => self.note_untracked(slot),
-            };
-        }
-        match (self.pointer(slot)?, role) {
-            (1.., _) => push(&mut self.pending, pointer),
-            (_, Role::Reference) => {
-                self.doubt(slot, "is a null reference", "have the hook fill it")
-            }
-            (_, Role::View) if pointer.count > 0 => {
-                self.doubt(slot, "views elements at null", "make it empty")
-            }
-            _ => Ok(()),
-        }
-    }
-
     pub fn check_targets(&mut self) -> Result {
         if !self.keeps_regions() {
             return Ok(());
@@ -172,7 +125,7 @@ impl Walk<'_> {
     #[cold]
     fn blame(&mut self, targets: &Targets, slot: usize) -> &Self {
         if let Some(Region { element: Some(ty), first, count, .. }) = self.holder(targets, slot) {
-            self.current = Task { ty, at: first, count };
+            self.current = Objects { ty, at: first, count };
         }
         self
     }
@@ -338,7 +291,7 @@ impl Walk<'_> {
         if (at / WORD..(at + len).div_ceil(WORD)).any(|word| self.tables.moves(word * WORD)) {
             return Ok(false);
         }
-        self.visit_array(Task { ty, at, count: claim.count }).map(|()| true)
+        self.visit_array(Objects { ty, at, count: claim.count }).map(|()| true)
     }
 
     fn is_terminated(
@@ -394,7 +347,7 @@ impl Walk<'_> {
             let is_apt = own.shape.nodes() == Some(nodes)
                 && nodes != Nodes::Hash
                 && element.is_none_or(|ty| ty == own.element);
-            let at = at - if nodes == Nodes::Tree { TreeLinks::of(own.library).end } else { 0 };
+            let at = at - if nodes == Nodes::Tree { Tree::of(own.library).end() } else { 0 };
             if is_apt
                 && let Some(Hit::Object { .. }) = self.locate(
                     &targets.overlay_parents,

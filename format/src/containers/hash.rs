@@ -1,0 +1,385 @@
+//! The hash table behind the four unordered containers.
+//!
+//! Its nodes form one list, in which each bucket's lie together. A *link* is the word that points
+//! to the next node: the first word of a node, or the head in the header. A bucket points to the
+//! link before its first node.
+
+use super::{
+    contents::Contents,
+    description::{Description, Initial, field, pointer},
+    memory::{Position, Read, Write},
+    node::{NodeLayout, Nodes},
+    string,
+    validator::{Owner, Part, Validator},
+};
+use crate::{
+    Result, WORD,
+    image::Image,
+    refusal::push,
+    schema::{Container, Hashes, Kind, Library, Schema, Shape, Type, TypeId},
+};
+use std::collections::HashSet;
+
+pub(super) const ABI_KIND: &str = "HPVM_DC_HASH";
+
+const BUCKETS: usize = 0;
+const BUCKET_COUNT: usize = 8;
+/// The link before the first node.
+pub const HEAD: usize = 16;
+const COUNT: usize = 24;
+const GNU_LOAD_FACTOR: usize = 32;
+const GNU_NEXT_RESIZE: usize = 40;
+/// A table with one bucket keeps it in its header.
+const GNU_SINGLE_BUCKET: usize = 48;
+
+/// libc++ has its greatest load factor outside the header, in the field of this name.
+pub const LLVM_LOAD_FACTOR: &str = "__max_load_factor_";
+
+const BAD_BUCKETS: &str = "has buckets that do not agree with its nodes";
+
+const GNU: Description = Description {
+    templates: &[
+        "std::unordered_set",
+        "std::unordered_multiset",
+        "std::unordered_map",
+        "std::unordered_multimap",
+    ],
+    size: 56,
+    fields: &[
+        pointer("_M_buckets", BUCKETS),
+        field("_M_bucket_count", BUCKET_COUNT),
+        field("_M_before_begin", HEAD),
+        field("_M_element_count", COUNT),
+        field("_M_max_load_factor", GNU_LOAD_FACTOR),
+        field("_M_next_resize", GNU_NEXT_RESIZE),
+        field("_M_single_bucket", GNU_SINGLE_BUCKET),
+    ],
+    empty: &[
+        (BUCKETS, Initial::Inside(GNU_SINGLE_BUCKET)),
+        (BUCKET_COUNT, Initial::Word(1)),
+        (GNU_LOAD_FACTOR, Initial::Word(1f32.to_bits() as usize)),
+    ],
+    ..Description::PLAIN
+};
+const LLVM: Description = Description {
+    templates: GNU.templates,
+    size: 32,
+    fields: &[
+        field("__bucket_list_", BUCKETS),
+        pointer("__first_node_.__next_", HEAD),
+        field("__size_", COUNT),
+    ],
+    ..Description::PLAIN
+};
+
+pub(super) fn description(library: Library) -> Description {
+    library.choose(GNU, LLVM)
+}
+
+/// One kind of table's nodes, and how their hashes can be had without the hash function.
+#[derive(Clone, Copy, Debug)]
+pub struct HashNodes {
+    pub layout: NodeLayout,
+    pub hashes: Hashes,
+    hash_offset: usize,
+    key_size: usize,
+}
+
+impl HashNodes {
+    /// For an element of this size and alignment. `key_size` counts only for `Hashes::Key`.
+    #[inline]
+    pub fn new(library: Library, hashes: Hashes, key_size: usize, element: (usize, usize)) -> Self {
+        // libstdc++ caches a hash after the element, and libc++ before it.
+        let cached = if hashes == Hashes::Cached { WORD } else { 0 };
+        let (links, trailer) = library.choose((WORD, cached), (WORD + cached, 0));
+        let layout = NodeLayout::new(links, element, trailer);
+        Self { layout, hashes, hash_offset: library.choose(layout.trailer_offset, WORD), key_size }
+    }
+
+    /// `None` for another shape.
+    pub fn of(container: Container, element: &Type) -> Option<Self> {
+        let Shape::Hash { key_size, hashes, .. } = container.shape else { return None };
+        Some(Self::new(container.library, hashes, key_size, (element.size, element.align)))
+    }
+
+    #[inline(always)]
+    pub fn hash<R: Read>(&self, memory: &R, node: R::At) -> Option<usize> {
+        match self.hashes {
+            Hashes::Cached => Some(memory.word(node + self.hash_offset)),
+            Hashes::Key { is_signed } => {
+                let key = node + self.layout.element_offset;
+                Some(memory.integer(key, self.key_size, is_signed) as usize)
+            }
+            Hashes::Unknown => None,
+        }
+    }
+
+    /// Gives a node its hash, if nodes hold one.
+    #[inline(always)]
+    pub fn store_hash<W: Write>(&self, out: &mut W, node: W::At, hash: usize) {
+        if self.hashes == Hashes::Cached {
+            out.store(node + self.hash_offset, hash);
+        }
+    }
+}
+
+/// The node after `link`.
+#[inline(always)]
+pub fn next<R: Read>(memory: &R, link: R::At) -> Option<R::At> {
+    memory.target(link).non_null()
+}
+
+/// Puts `next` after `link`. Null ends the list.
+#[inline(always)]
+pub fn link_node<W: Write>(out: &mut W, link: W::At, next: W::At) -> Result<(), W::Error> {
+    out.point(link, next)
+}
+
+/// The slot of one of the buckets that start at `buckets`.
+#[inline(always)]
+pub fn bucket_slot<At: Position>(buckets: At, index: usize) -> At {
+    buckets + index * WORD
+}
+
+/// A header's values.
+#[derive(Clone, Copy, Debug)]
+pub struct Table<At> {
+    library: Library,
+    buckets: At,
+    /// The link before the first node.
+    pub head: At,
+    pub bucket_count: usize,
+    pub count: usize,
+    /// libstdc++'s greatest load factor, and the size at which it next grows.
+    policy: [usize; 2],
+}
+
+impl<At: Position> Table<At> {
+    /// `None` if it lacks buckets that it needs.
+    #[inline]
+    pub fn read(memory: &impl Read<At = At>, library: Library, at: At) -> Option<Self> {
+        let (bucket_count, count) = (memory.word(at + BUCKET_COUNT), memory.word(at + COUNT));
+        let policy = match library {
+            Library::Gnu => [
+                memory.integer(at + GNU_LOAD_FACTOR, size_of::<f32>(), false) as usize,
+                memory.word(at + GNU_NEXT_RESIZE),
+            ],
+            Library::Llvm => [0; 2],
+        };
+        let buckets = memory.target(at + BUCKETS);
+        (bucket_count > 0 || (count == 0 && library == Library::Llvm)).then_some(Self {
+            library,
+            buckets,
+            head: at + HEAD,
+            bucket_count,
+            count,
+            policy,
+        })
+    }
+
+    /// The link before the first node of the bucket `index`, which is below the count.
+    #[inline(always)]
+    pub fn bucket(&self, memory: &impl Read<At = At>, index: usize) -> Option<At> {
+        memory.target(bucket_slot(self.buckets, index)).non_null()
+    }
+
+    /// Where a copy at `at` has its buckets, if they need no storage of their own.
+    pub fn buckets_without_storage<To: Position>(&self, at: To) -> Option<To> {
+        match (self.bucket_count, self.library) {
+            (0, _) => Some(To::NULL),
+            (1, Library::Gnu) => Some(at + GNU_SINGLE_BUCKET),
+            _ => None,
+        }
+    }
+
+    /// Writes all of a copy's header but its head. The buckets are filled in afterwards.
+    pub fn link<W: Write>(&self, out: &mut W, at: W::At, buckets: W::At) -> Result<(), W::Error> {
+        if self.library == Library::Gnu {
+            out.store(at + GNU_LOAD_FACTOR, self.policy[0]);
+            out.store(at + GNU_NEXT_RESIZE, self.policy[1]);
+            out.point(at + GNU_SINGLE_BUCKET, W::At::NULL)?;
+        }
+        out.store(at + BUCKET_COUNT, self.bucket_count);
+        out.store(at + COUNT, self.count);
+        out.point(at + BUCKETS, buckets)
+    }
+
+    /// Whether each node of a valid table lies in the bucket that `hash` gives for it.
+    pub fn agrees_with(&self, memory: &impl Read<At = At>, hash: impl Fn(At) -> usize) -> bool {
+        let mut unmatched =
+            (0..self.bucket_count).filter_map(|index| self.bucket(memory, index)).count();
+        let (mut link, mut current) = (self.head, None);
+        while let Some(node) = next(memory, link) {
+            let index = hash(node) % self.bucket_count;
+            if current.replace(index) != Some(index) {
+                if self.bucket(memory, index) != Some(link) {
+                    return false;
+                }
+                unmatched -= 1;
+            }
+            link = node;
+        }
+        unmatched == 0
+    }
+}
+
+pub(super) fn contents(image: &Image, at: usize, own: Container, ty: &Type) -> Option<Contents> {
+    let after = |image: &Image, link| Read::target(image, link);
+    let first = (after(image, at + HEAD), HashNodes::of(own, ty)?.layout.element_offset);
+    Contents::nodes(image, first, after, image.word(at + COUNT), ty.size)
+}
+
+pub(super) fn check<'a>(
+    validator: &mut impl Validator<'a>,
+    owner: Owner,
+    container @ Container { shape, library, element, .. }: Container,
+) -> Result {
+    let Some(hashed) = HashNodes::of(container, &validator.schema()[element]) else {
+        return Err(validator.fault(owner.at, "is no hash table"));
+    };
+    validator.note(owner)?;
+    let nodes = Nodes { owner, element, layout: hashed.layout };
+    let (buckets, bucket_count) = claim_buckets(validator, owner, library)?;
+    let (mut filled, mut filled_count) = (Vec::new(), 0);
+    for index in 0..bucket_count {
+        let link = validator.pointer(bucket_slot(buckets, index))?;
+        filled_count += usize::from(link != 0);
+        if link != 0 && hashed.hashes == Hashes::Unknown {
+            push(&mut filled, link)?;
+        }
+    }
+    filled.sort_unstable();
+    let (mut link, mut current, mut count) = (owner.at + HEAD, None, 0);
+    while let node @ 1.. = validator.pointer(link)? {
+        nodes.claim(validator, node)?;
+        nodes.own(validator, node)?;
+        let image = validator.image();
+        let index = hashed.hash(image, node).and_then(|hash| hash.checked_rem(bucket_count));
+        let (starts_bucket, is_listed) = match index {
+            Some(index) => (
+                current.replace(index) != Some(index),
+                image.target(bucket_slot(buckets, index)) == link,
+            ),
+            None => {
+                let is_listed = filled.binary_search(&link).is_ok();
+                (is_listed || count == 0, is_listed)
+            }
+        };
+        if starts_bucket && !is_listed {
+            return Err(validator.fault(owner.at, BAD_BUCKETS));
+        }
+        (link, count, filled_count) = (node, count + 1, filled_count - usize::from(starts_bucket));
+    }
+    if filled_count != 0 {
+        return Err(validator.fault(owner.at, BAD_BUCKETS));
+    }
+    nodes.check_count(validator, COUNT, count)?;
+    match (shape, library) {
+        (Shape::Hash { has_runs: true, key_size, .. }, Library::Llvm) => {
+            check_runs(validator, nodes, key_size)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Gives where they are, and how many.
+fn claim_buckets<'a>(
+    validator: &mut impl Validator<'a>,
+    own: Owner,
+    library: Library,
+) -> Result<(usize, usize)> {
+    let buckets = validator.pointer(own.at + BUCKETS)?;
+    let count = validator.image().word(own.at + BUCKET_COUNT);
+    if library == Library::Gnu {
+        check_load_factor(validator, own.at, own.at + GNU_LOAD_FACTOR)?;
+        let single = own.at + GNU_SINGLE_BUCKET;
+        if (buckets, count) == (single, 1) {
+            return Ok((single, 1));
+        }
+        if count == 1 || validator.pointer(single)? != 0 {
+            return Err(validator.fault(own.at, BAD_BUCKETS));
+        }
+    } else if (buckets, count) == (0, 0) {
+        return Ok((0, 0));
+    }
+    validator.claim(own.at, buckets, count.saturating_mul(WORD), WORD)?;
+    validator.own(own, Part::Index, (buckets, count * WORD), None)?;
+    Ok((buckets, count))
+}
+
+/// A table that grows takes as many buckets as the `float` at `at` asks for.
+pub(crate) fn check_load_factor<'a>(
+    validator: &impl Validator<'a>,
+    table: usize,
+    at: usize,
+) -> Result {
+    if f32::from_bits(validator.image().integer(at, 4, false) as u32) >= 1.0 / 1024.0 {
+        return Ok(());
+    }
+    validator.doubt(table, "has a max_load_factor below 1/1024", "raise it")
+}
+
+/// The keys that can be compared without the program's own code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Key {
+    Integer,
+    Float,
+    /// Of libc++, with the size of a character.
+    String(usize),
+}
+
+impl Key {
+    fn of(schema: &Schema, element: TypeId, key_size: usize) -> Option<Self> {
+        let is_key = |ty: &TypeId| schema[*ty].size == key_size;
+        let first_member = |ty: TypeId| {
+            schema[ty].members().next().filter(|first| first.offset == 0).map(|first| first.ty)
+        };
+        let key = Some(element).filter(is_key).or_else(|| first_member(element).filter(is_key))?;
+        match schema[key].kind {
+            Kind::Bool | Kind::Byte { .. } | Kind::Integer { .. } => return Some(Self::Integer),
+            Kind::Float => return Some(Self::Float),
+            _ => schema[key].name.starts_with("std::").then_some(())?,
+        }
+        match schema[first_member(key).filter(is_key)?].kind {
+            Kind::Container(Container {
+                shape: Shape::String,
+                library: Library::Llvm,
+                element,
+                ..
+            }) => Some(Self::String(schema[element].size)),
+            _ => None,
+        }
+    }
+}
+
+/// libc++ compares two multi containers by stepping from one run of equal keys to the next, and
+/// goes round for ever if a key has two runs.
+fn check_runs<'a>(validator: &mut impl Validator<'a>, nodes: Nodes, key_size: usize) -> Result {
+    let Some(kind) = Key::of(validator.schema(), nodes.element, key_size) else { return Ok(()) };
+    let bytes = validator.image().bytes;
+    let (mut seen, mut previous) = (HashSet::new(), None);
+    let mut link = nodes.owner.at + HEAD;
+    while let Some(node) = next(validator.image(), link) {
+        link = node;
+        let (mut at, mut len) = (node + nodes.layout.element_offset, key_size);
+        // A string is checked later, and may be anything now.
+        if let Key::String(unit) = kind {
+            let (text, length) = string::text(validator.image(), Library::Llvm, at, unit);
+            (at, len) = (text, length.saturating_mul(unit));
+        }
+        let mut key = bytes.get(at..).and_then(|rest| rest.get(..len)).unwrap_or_default();
+        // The two zeros are equal.
+        if let (Key::Float, [rest @ .., 0 | 0x80]) = (kind, key)
+            && rest.iter().all(|&byte| byte == 0)
+        {
+            key = rest;
+        }
+        validator.spend(key.len())?;
+        seen.try_reserve(1)?;
+        if previous.replace(key) != Some(key) && !seen.insert(key) {
+            let problem = "has equal keys that are not side by side";
+            return validator.doubt(nodes.owner.at, problem, "leave out keys that are NaN");
+        }
+    }
+    Ok(())
+}

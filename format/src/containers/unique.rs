@@ -1,0 +1,44 @@
+//! A `unique_ptr` that owns one object of exactly its type: one pointer.
+
+use super::{
+    contents::Contents,
+    description::Description,
+    memory::Read,
+    validator::{Objects, Owner, Validator},
+};
+use crate::{
+    Result, WORD,
+    image::Image,
+    schema::{Container, Library, Type, TypeId},
+};
+
+pub(super) const ABI_KIND: &str = "HPVM_DC_UNIQUE";
+
+/// It names no template, since only some `unique_ptr`s have this shape.
+pub(super) fn description(_: Library) -> Description {
+    Description { size: WORD, ..Description::PLAIN }
+}
+
+pub(super) fn contents(image: &Image, at: usize, _: Container, element: &Type) -> Option<Contents> {
+    Contents::object(image, Read::target(image, at), element.size)
+}
+
+pub(super) fn check<'a>(
+    validator: &mut impl Validator<'a>,
+    own: Owner,
+    container: Container,
+) -> Result {
+    check_object(validator, own, container.element)
+}
+
+#[inline(always)]
+pub(crate) fn check_object<'a>(
+    validator: &mut impl Validator<'a>,
+    own: Owner,
+    ty: TypeId,
+) -> Result {
+    match validator.pointer(own.at)? {
+        0 => Ok(()),
+        at => validator.own_array(own, Objects { ty, at, count: 1 }),
+    }
+}

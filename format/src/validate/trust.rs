@@ -1,0 +1,27 @@
+//! How far a snapshot's sender is believed.
+
+use crate::{Cause, Refusal, Result};
+
+/// How much is taken on trust.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trust {
+    None,
+    /// Leaves out the checks that an honest program's graph can fail.
+    Sender,
+    /// Also lets pointers keep their bits, as they may in the process that they came from.
+    Own,
+}
+
+/// `count` is the header's.
+pub fn check_tracked(count: u64) -> Result {
+    if count == 0 {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        Cause::UntrackedPointer,
+        format!(
+            "the snapshot has untracked pointers ({count}), which mean nothing outside the process \
+             that took it; mend the fields that it reported, or take it with Untracked::null"
+        ),
+    ))
+}

@@ -1,0 +1,230 @@
+//! Visits each object once, and checks what can be checked where it lies.
+//!
+//! This recurses on how types nest. What containers own comes from a worklist.
+
+use super::{
+    program::{Action, Exclusion},
+    trust::Trust,
+    walk::{Pending, Walk, Whole},
+};
+use crate::{
+    Result, WORD,
+    containers::{self, Objects, Owner, Validator, hash, sparse, storage, string, unique, vector},
+    schema::{Kind, Member, Record, Relation, Role, Rule, TypeId},
+};
+
+impl Walk<'_> {
+    pub fn visit_blocks(&mut self) -> Result {
+        for (index, block) in self.image.blocks().enumerate() {
+            let region = self.enter_block(index, block)?;
+            if let Some(ty) = region.element {
+                self.visit_array(Objects { ty, at: region.start, count: region.count })?;
+            }
+            // What a container owns has no flexible array.
+            self.room_end = 0;
+            while let Some(objects) = self.next_owned() {
+                self.visit_array(objects)?;
+            }
+            if !self.keeps_regions()
+                && (region.element, region.start, region.count)
+                    == (Some(TypeId::ROOT), self.image.header.root as usize, 1)
+            {
+                return Ok(());
+            }
+        }
+        if !self.keeps_regions() {
+            // The root is a part of its block, or lies in storage that the block owns.
+            *self = Self::new(self.checker, &self.image, self.trust, true)?;
+            return self.visit_blocks();
+        }
+        self.survey.index(self.image.objects_end())
+    }
+
+    pub fn visit_array(&mut self, objects: Objects) -> Result {
+        self.current = objects;
+        self.visit_elements(objects)
+    }
+
+    fn visit_elements(&mut self, Objects { ty, at, count }: Objects) -> Result {
+        let (steps, size) = (self.checker.program(ty).steps.len(), self.schema[ty].size);
+        if steps == 0 {
+            return Ok(());
+        }
+        self.spend(steps.saturating_mul(count))?;
+        (0..count)
+            .map(|index| at + index * size)
+            .try_for_each(|at| self.run(ty, at, Whole { ty, at }))
+    }
+
+    fn visit(&mut self, ty: TypeId, at: usize, whole: Whole) -> Result {
+        self.spend(self.checker.program(ty).steps.len())?;
+        self.run(ty, at, whole)
+    }
+
+    #[inline(always)]
+    fn run(&mut self, ty: TypeId, start: usize, whole: Whole) -> Result {
+        for step in &self.checker.program(ty).steps {
+            let (ty, at) = (step.ty, start + step.offset);
+            match step.action {
+                Action::Bool if self.image.bytes[at] <= 1 => {}
+                Action::Bool => self.doubt(at, "is neither true nor false", "initialize it")?,
+                Action::Vector { element, size, align } => {
+                    vector::check_sized(self, Owner { at, ty }, element, size, align)?
+                }
+                Action::GnuString { character, size } => {
+                    string::check_gnu(self, Owner { at, ty }, character, size)?;
+                }
+                Action::Unique { element } => {
+                    unique::check_object(self, Owner { at, ty }, element)?
+                }
+                Action::Part => self.visit(ty, at, whole)?,
+                Action::Object => self.visit(ty, at, Whole { ty, at })?,
+                Action::ByKind => self.by_kind(ty, at, whole, None)?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn by_kind(&mut self, ty: TypeId, at: usize, whole: Whole, count: Option<usize>) -> Result {
+        match self.schema[ty].kind {
+            Kind::Absent => self.check_zero(at, at + self.schema[ty].size),
+            Kind::Pointer { .. } => {
+                self.raw_pointer(Pending { slot: at, ty, count: count.unwrap_or(1), partner: 0 })
+            }
+            Kind::CodePointer if self.image.word(at) == 0 => Ok(()),
+            Kind::CodePointer if self.trust == Trust::Own => self.note_untracked(at),
+            Kind::CodePointer => Err(self.fault(at, "is a pointer to a function, and is not null")),
+            Kind::VtablePointer => self.vtable_pointer(at, whole),
+            Kind::Shared { is_weak, library, .. } => {
+                self.shared_pointer(Owner { at, ty }, is_weak, library)
+            }
+            Kind::Array { element, count } => {
+                self.visit_elements(Objects { ty: element, at, count })
+            }
+            Kind::Elements { element, .. } => {
+                let count = self.live_elements(ty, at, count.unwrap_or(0), self.room_end);
+                let count =
+                    count.ok_or_else(|| self.fault(at, "has a count that it has no room for"))?;
+                self.visit_elements(Objects { ty: element, at, count })
+            }
+            Kind::Storage { element, .. } => {
+                storage::check(self, Owner { at, ty }, element, count.unwrap_or(0))
+            }
+            Kind::Container(container) => containers::check(self, Owner { at, ty }, container),
+            Kind::Record(ref record) => self.record(Owner { at, ty }, record, whole),
+            Kind::Sum(ref sum) => match self.alternative(sum, at) {
+                Some(Some(active)) => {
+                    let (ty, at) = (active.ty, at + active.offset);
+                    self.visit(ty, at, Whole { ty, at })
+                }
+                Some(None) => Ok(()),
+                None if self.image.integer(at + sum.tag_offset, sum.tag_size, true) == -1
+                    && sum.alternatives.iter().all(Option::is_some) =>
+                {
+                    self.doubt(
+                        at,
+                        "has a discriminant that selects no alternative",
+                        "give it a value",
+                    )
+                }
+                None => Err(self.fault(at, "has a discriminant that selects no alternative")),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    fn check_zero(&mut self, from: usize, to: usize) -> Result {
+        self.spend(to.saturating_sub(from))?;
+        if (from..to).all(|at| self.image.bytes[at] == 0) {
+            return Ok(());
+        }
+        self.doubt(
+            from,
+            "is not as a snapshot leaves it: unlocked, or zero",
+            "take the snapshot again",
+        )
+    }
+
+    /// One whose members depend on its data, or that has a rule of its own.
+    fn record(&mut self, own: Owner, record: &Record, whole: Whole) -> Result {
+        self.spend(record.members.len())?;
+        let (mut exclusion, mut end) = (Exclusion::default(), own.at);
+        let is_blank = matches!(record.rule, Some(Rule::Unlocked | Rule::NoResource));
+        for &(index, _) in &self.checker.program(own.ty).by_offset {
+            let member = &record.members[index];
+            if let Some(condition) = &member.when
+                && self.evaluate(condition, own.at, self.room_end)? == 0
+            {
+                continue;
+            }
+            let (at, program) = (own.at + member.offset, self.checker.program(member.ty));
+            if !exclusion.admits(member, program) || (program.is_open_ended && at < end) {
+                return Err(self.fault(at, "is active together with another member of its union"));
+            }
+            if is_blank {
+                self.check_zero(end, at)?;
+            }
+            end = end.max(at + program.data_end);
+            self.member(own, member, whole)?;
+        }
+        if let Some(condition) = &record.requires
+            && self.evaluate(condition, own.at, self.room_end)? == 0
+        {
+            return Err(self.fault(own.at, "has sizes or settings that are impossible"));
+        }
+        let Some(rule) = record.rule else { return Ok(()) };
+        self.note(own)?;
+        match rule {
+            Rule::Unlocked | Rule::NoResource => {
+                self.check_zero(end, own.at + self.schema[own.ty].size)
+            }
+            // A table that was left out is all zeros.
+            Rule::LoadFactor(offset) if self.image.integer(own.at + offset, 4, false) == 0 => {
+                Ok(())
+            }
+            Rule::LoadFactor(offset) => hash::check_load_factor(self, own.at, own.at + offset),
+            Rule::Sparse(layout) => sparse::check(self, own.at, layout),
+        }
+    }
+
+    fn member(&mut self, outer: Owner, member: &Member, whole: Whole) -> Result {
+        let record = outer.at;
+        let (ty, at) = (member.ty, record + member.offset);
+        let kind = &self.schema[ty].kind;
+        let takes_count =
+            matches!(kind, Kind::Pointer { .. } | Kind::Elements { .. } | Kind::Storage { .. });
+        let Some(expr) = member.count.as_ref().filter(|_| takes_count) else {
+            let is_own = member.relation != Relation::Field || *kind == Kind::VtablePointer;
+            return self.visit(ty, at, if is_own { whole } else { Whole { ty, at } });
+        };
+        let count = self.evaluate(expr, record, self.room_end)?;
+        let is_pointer = matches!(kind, Kind::Pointer { .. });
+        // The count of a null pointer may be anything.
+        let is_moot =
+            matches!(kind, Kind::Pointer { role: Role::Counted, .. }) && self.image.word(at) == 0;
+        let count = usize::try_from(if is_moot { 0 } else { count });
+        let count =
+            count.map_err(|_| self.fault(at, "has a count that is negative or overflows"))?;
+        if !is_pointer {
+            return self.by_kind(ty, at, whole, Some(count));
+        }
+        // A count that is the distance to another pointer makes that one point into the same array.
+        let reads = |member: &Member| expr.fields().any(|field| field == (member.offset, WORD));
+        let is_end = |other: &&Member| {
+            matches!(self.schema[other.ty].kind, Kind::Pointer { role: Role::End, .. })
+                && other.when == member.when
+                && reads(other)
+        };
+        let mut siblings = self.schema[outer.ty].members();
+        let end = reads(member).then(|| siblings.find(is_end)).flatten();
+        let partner =
+            end.map(|end| record + end.offset).filter(|&slot| self.image.is_relocated(slot));
+        self.spend(if reads(member) {
+            expr.0.len() * self.checker.program(outer.ty).by_offset.len()
+        } else {
+            0
+        })?;
+        self.raw_pointer(Pending { slot: at, ty, count, partner: partner.unwrap_or(0) })
+    }
+}
