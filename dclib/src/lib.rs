@@ -26,10 +26,12 @@ mod types;
 
 mod write;
 
+#[forbid(unsafe_code)]
 mod read;
 
 mod rebuild;
 
+#[forbid(unsafe_code)]
 mod io;
 
 mod device;

@@ -1,14 +1,16 @@
 //! Places in the process and places in a buffer, kept apart by type.
+#![allow(unsafe_code)]
 
+use bytemuck::{Pod, Zeroable};
 use std::ops::{Add, Sub};
 
 /// A place in this process's memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Address(pub usize);
 
 /// A place in a buffer. The header lies at zero, so zero also serves as null.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Offset(pub usize);
 
@@ -23,7 +25,6 @@ impl Address {
 
     /// # Safety
     /// A `T` lies here, at any alignment.
-    #[allow(unsafe_code)]
     pub unsafe fn read<T: Copy>(self) -> T {
         // SAFETY: the caller's promise.
         unsafe { self.pointer::<T>().read_unaligned() }
@@ -31,7 +32,6 @@ impl Address {
 
     /// # Safety
     /// There is writable room for a `T` here, at any alignment.
-    #[allow(unsafe_code)]
     pub unsafe fn write<T: Copy>(self, value: T) {
         // SAFETY: the caller's promise.
         unsafe { self.pointer::<T>().write_unaligned(value) }
@@ -39,13 +39,22 @@ impl Address {
 
     /// # Safety
     /// `len` bytes from here are readable and stay unchanged for `'a`.
-    #[allow(unsafe_code)]
     pub unsafe fn bytes<'a>(self, len: usize) -> &'a [u8] {
         if len == 0 {
             return &[];
         }
         // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts(self.pointer(), len) }
+    }
+
+    /// # Safety
+    /// `len` bytes from here are writable, and nothing else uses them for `'a`.
+    pub unsafe fn bytes_mut<'a>(self, len: usize) -> &'a mut [u8] {
+        if len == 0 {
+            return &mut [];
+        }
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(self.pointer(), len) }
     }
 }
 

@@ -1,8 +1,10 @@
-//! The memory of a snapshot that libdclib owns. Small ones come from `malloc`; large ones are
-//! mappings with huge pages, which grow without being copied. One may also be a mapping of a file, or room that a topic has lent.
+//! The memory of a snapshot that libdclib owns.
+//!
+//! A small buffer comes from `malloc`. A large one is a mapping with huge pages, which grows without
+//! being copied. A buffer may also be a mapping of a file, or room that a topic has lent.
 #![allow(unsafe_code)]
 
-use crate::base::{
+use super::{
     address::Address,
     error::{Error, Result},
     os::{
@@ -28,24 +30,27 @@ struct Allocation {
     len: usize,
     /// Of the bytes, which begin this far in.
     align: usize,
-    source: Source,
+    backing: Backing,
 }
 
 #[derive(Clone, Copy)]
-enum Source {
-    Own,
+enum Backing {
+    Allocated,
     File,
     Lent(NonNull<dyn Lender>),
 }
 
 /// Owns a buffer's memory.
-pub trait Lender {
+///
+/// # Safety
+/// The room is as `lend_more` says, and is the buffer's alone until the next call that gives room.
+pub unsafe trait Lender {
     /// Gives room for at least `needed` bytes, a multiple of 64, with the first `used` in it. They are
     /// aligned to `align`, and as many bytes precede them.
     fn lend_more(&mut self, used: usize, needed: usize, align: usize) -> Option<(Address, usize)>;
 }
 
-/// The address of its bytes.
+/// Owns its bytes, and is just their address.
 pub struct Buffer(NonZeroUsize);
 
 impl Allocation {
@@ -53,11 +58,17 @@ impl Allocation {
         let len = Self::len_for(capacity, align)?;
         let start = if len < MAPPED_FROM {
             // SAFETY: the size is not zero.
-            Address::of(unsafe { alloc::alloc(Layout::from_size_align(len, align).ok()?) })
+            let start = unsafe { alloc::alloc(Layout::from_size_align(len, align).ok()?) };
+            // SAFETY: it does nothing. For all that the compiler knows it fills the block, whose bytes
+            // may then be borrowed without the cost of clearing them.
+            unsafe {
+                std::arch::asm!("/* {} */", in(reg) start, options(nostack, preserves_flags))
+            };
+            Address::of(start)
         } else {
             let mapping = Mapping::new(len, align.max(Self::page_for(len)))?;
             mapping.prefer_huge_pages();
-            mapping.start
+            mapping.into_raw()
         };
         (!start.is_null()).then(|| Self::made(start, len, align))
     }
@@ -66,7 +77,7 @@ impl Allocation {
         // SAFETY: the word is ours. It is read to see whether a snapshot starts the range.
         unsafe { start.pointer::<usize>().write(0) };
         snapshot_ranges::add(start, len);
-        Self { start, len, align, source: Source::Own }
+        Self { start, len, align, backing: Backing::Allocated }
     }
 
     fn page_for(len: usize) -> usize {
@@ -82,9 +93,8 @@ impl Allocation {
         }
     }
 
-    fn mapping(&self) -> Option<Mapping> {
-        (self.len >= MAPPED_FROM || matches!(self.source, Source::File))
-            .then_some(Mapping { start: self.start, len: self.len })
+    fn is_mapping(&self) -> bool {
+        self.len >= MAPPED_FROM || matches!(self.backing, Backing::File)
     }
 }
 
@@ -103,17 +113,15 @@ impl Buffer {
     pub fn of_file(file: Descriptor, size: usize, align: usize) -> io::Result<Self> {
         let align = align.max(GRANULE);
         let len = align + size.next_multiple_of(GRANULE);
-        let mapping = Mapping::new(len, align).ok_or(io::ErrorKind::OutOfMemory)?;
-        let own = Self::owning(Allocation {
-            source: Source::File,
-            ..Allocation::made(mapping.start, len, align)
-        });
-        mapping.show_file(align, size, file).map(|()| own)
+        let mut mapping = Mapping::new(len, align).ok_or(io::ErrorKind::OutOfMemory)?;
+        mapping.show_file(align, size, file)?;
+        let allocation = Allocation::made(mapping.into_raw(), len, align);
+        Ok(Self::owning(Allocation { backing: Backing::File, ..allocation }))
     }
 
     /// Such a buffer cannot be written anew, since its capacity runs past the file's end.
     pub fn is_file(&self) -> bool {
-        matches!(self.allocation().source, Source::File)
+        matches!(self.allocation().backing, Backing::File)
     }
 
     /// # Safety
@@ -140,7 +148,7 @@ impl Buffer {
             start,
             len: align + capacity,
             align,
-            source: Source::Lent(lender),
+            backing: Backing::Lent(lender),
         })
     }
 
@@ -195,9 +203,23 @@ impl Buffer {
         self.allocation().len - self.allocation().align
     }
 
+    /// All of its capacity. What has not been written has arbitrary values.
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        // SAFETY: it owns them.
+        unsafe { std::slice::from_raw_parts(self.bytes().pointer(), self.capacity()) }
+    }
+
+    #[inline]
+    pub fn as_bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: it owns them.
+        unsafe { std::slice::from_raw_parts_mut(self.bytes().pointer(), self.capacity()) }
+    }
+
     /// Grows to at least `needed` bytes and keeps the first `used`.
     pub fn grow(&mut self, used: usize, needed: usize) -> Result {
-        if let Allocation { source: Source::Lent(lender), align, .. } = *self.allocation() {
+        let needed = needed.max(self.capacity());
+        if let Allocation { backing: Backing::Lent(lender), align, .. } = *self.allocation() {
             return self.borrow_more(lender, used, needed, align);
         }
         // Near a memory limit, less than a doubling may still fit.
@@ -208,18 +230,18 @@ impl Buffer {
     }
 
     fn try_grow(&mut self, used: usize, capacity: usize) -> Option<()> {
-        let align = self.allocation().align;
-        let Some(mut mapping) = self.allocation().mapping().filter(|_| align == USUAL_ALIGN) else {
-            return self.move_to(Allocation::new(capacity, align)?, used);
-        };
-        let len = Allocation::len_for(capacity, align)?;
-        snapshot_ranges::remove(mapping.start, mapping.len);
+        let old = *self.allocation();
+        if !old.is_mapping() || old.align != USUAL_ALIGN {
+            return Allocation::new(capacity, old.align).map(|new| self.move_to(new, used));
+        }
+        let len = Allocation::len_for(capacity, old.align)?;
+        snapshot_ranges::remove(old.start, old.len);
+        // SAFETY: the buffer owns it, and is replaced below without being dropped.
+        let mut mapping = unsafe { Mapping::from_raw(old.start, old.len) };
         let grown = mapping.move_to_aligned(len, Allocation::page_for(len)) || mapping.resize(len);
-        // The old value owns nothing now.
-        std::mem::forget(std::mem::replace(
-            self,
-            Self::owning(Allocation::made(mapping.start, mapping.len, align)),
-        ));
+        let len = mapping.len();
+        let new = Self::owning(Allocation::made(mapping.into_raw(), len, old.align));
+        std::mem::forget(std::mem::replace(self, new));
         grown.then_some(())
     }
 
@@ -231,38 +253,70 @@ impl Buffer {
 
     #[cold]
     fn realign(&mut self, used: usize, align: usize) -> Result {
-        if let Source::Lent(lender) = self.allocation().source {
+        if let Backing::Lent(lender) = self.allocation().backing {
             return self.borrow_more(lender, used, used, align);
         }
-        Allocation::new(used, align)
-            .and_then(|new| self.move_to(new, used))
-            .ok_or(Error::OUT_OF_MEMORY)
+        Allocation::new(used, align).map(|new| self.move_to(new, used)).ok_or(Error::OUT_OF_MEMORY)
     }
 
-    fn move_to(&mut self, new: Allocation, used: usize) -> Option<()> {
+    fn move_to(&mut self, new: Allocation, used: usize) {
         let old = std::mem::replace(self, Self::owning(new));
-        // SAFETY: the buffers are distinct, and both hold `used` bytes.
-        unsafe {
-            self.bytes().pointer::<u8>().copy_from_nonoverlapping(old.bytes().pointer(), used)
-        };
-        Some(())
+        self.as_bytes_mut()[..used].copy_from_slice(&old.as_bytes()[..used]);
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let Allocation { start, len, align, source: Source::Own | Source::File } =
+        let Allocation { start, len, align, backing: Backing::Allocated | Backing::File } =
             *self.allocation()
         else {
             return;
         };
         snapshot_ranges::remove(start, len);
-        match self.allocation().mapping() {
-            Some(mapping) => mapping.unmap(),
-            // SAFETY: `Allocation::new` allocated it with this layout.
-            None => unsafe {
+        // SAFETY: the buffer owns it, and it was made this way.
+        unsafe {
+            if self.allocation().is_mapping() {
+                drop(Mapping::from_raw(start, len));
+            } else {
                 alloc::dealloc(start.pointer(), Layout::from_size_align_unchecked(len, align));
-            },
+            }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn growing_and_aligning_keep_the_used_bytes() {
+        let mut buffer = Buffer::new(100).unwrap();
+        buffer.as_bytes_mut()[..100].fill(7);
+        for needed in [0, 5000, MAPPED_FROM, 2 * HUGE_PAGE, 1] {
+            let before = buffer.capacity();
+            buffer.grow(100, needed).unwrap();
+            assert!(buffer.capacity() >= needed.max(before));
+            assert_eq!(buffer.as_bytes()[..100], [7; 100]);
+        }
+        buffer.align(100, 4096).unwrap();
+        assert!(buffer.bytes().0.is_multiple_of(4096));
+        assert_eq!(buffer.as_bytes()[..100], [7; 100]);
+    }
+
+    #[test]
+    fn a_buffer_that_cannot_grow_stays_as_it_is() {
+        for capacity in [64, MAPPED_FROM] {
+            let mut buffer = Buffer::new(capacity).unwrap();
+            buffer.as_bytes_mut()[0] = 7;
+            assert!(buffer.grow(1, 1 << 60).is_err());
+            assert_eq!(buffer.as_bytes()[0], 7);
+            assert!(snapshot_ranges::around(buffer.bytes()).is_some());
+        }
+    }
+
+    #[test]
+    #[should_panic(expected = "out of range")]
+    fn no_more_can_be_kept_than_there_is() {
+        Buffer::new(64).unwrap().grow(1000, 2000).unwrap();
     }
 }

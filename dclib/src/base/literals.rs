@@ -5,7 +5,7 @@ use crate::base::{
     address::Address,
     error::{Result, TryGrow},
     os::{
-        lock::{Lock, survive_forks},
+        lock::{ForkLock, Lock},
         modules,
     },
 };
@@ -20,8 +20,7 @@ struct Restored {
 
 static RESTORED: Lock<Restored> =
     Lock::new(Restored { texts: BTreeSet::new(), lengths: BTreeMap::new() });
-
-survive_forks!(RESTORED);
+pub static LOCK: &dyn ForkLock = &RESTORED;
 
 pub fn keep(text: &[u8]) -> Result<Address> {
     let mut words = Vec::new();

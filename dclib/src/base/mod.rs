@@ -6,6 +6,8 @@ pub mod buffer;
 pub mod error;
 pub mod literals;
 pub mod os;
+pub mod program;
 pub mod relocation;
+pub mod snapshot;
 pub mod snapshot_ranges;
 pub mod threads;

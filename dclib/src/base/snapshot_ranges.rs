@@ -6,7 +6,7 @@
 use crate::base::{
     address::Address,
     error,
-    os::lock::{Lock, survive_forks},
+    os::lock::{ForkLock, Lock},
 };
 use std::{
     collections::BTreeMap,
@@ -29,8 +29,7 @@ struct Filter {
 static FILTERS: [Filter; 2] = [Filter::new(12), Filter::new(21)];
 /// By start and length, with how often each has been added.
 static RANGES: Lock<BTreeMap<(Address, usize), usize>> = Lock::new(BTreeMap::new());
-
-survive_forks!(RANGES);
+pub static LOCK: &dyn ForkLock = &RANGES;
 
 /// A bit for each root, by its hash, that a use has begun with. The user may free such bytes without
 /// ending the use, so they cannot be a range.

@@ -2,7 +2,7 @@
 
 use crate::{
     base::error::{Code, Error, Result},
-    read::validate::Known,
+    types::stored::StoredSchema,
 };
 use hpvm_format::{
     image::{Image, UsedType},
@@ -28,7 +28,7 @@ pub fn check(image: &Image, accepted: Accepted) -> Result {
 }
 
 fn untracked(image: &Image) -> Result<Error> {
-    let known = Known::of(image)?;
+    let known = StoredSchema::of(image)?;
     let survey = known.checker.survey(image, Trust::Own)?;
     let field = match survey.first_untracked {
         Some(slot) => format!("`{}` is", known.checker.path_to(image, &survey, slot)),
@@ -46,14 +46,14 @@ fn untracked(image: &Image) -> Result<Error> {
 }
 
 fn vtable(image: &Image) -> Result<Error> {
-    let known = Known::of(image)?;
+    let known = StoredSchema::of(image)?;
     let survey = known.checker.survey(image, Trust::Own)?;
     let classes: Vec<_> = image.classes().collect();
     let first = image.symbols().find_map(|symbol| {
         let used = classes.get(symbol.class as usize)?.ty.0.checked_sub(1)?;
         Some((symbol.slot, *known.checker.description().used.get(used as usize)?))
     });
-    let (slot, class) = first.ok_or_else(crate::types::vtables::damaged)?;
+    let (slot, class) = first.ok_or_else(crate::base::snapshot::damaged_vtable)?;
     Ok(Error::new(
         Code::VtablePointer,
         format!(

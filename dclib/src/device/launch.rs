@@ -122,7 +122,9 @@ impl Staged {
         // SAFETY: the caller's promise, and `fetched` is as long as the original.
         unsafe {
             match &self.copy {
-                Copied::Snapshot(snapshot) => snapshot.store(fetched, self.start),
+                Copied::Snapshot(snapshot) => {
+                    snapshot.store(fetched, self.start.bytes_mut(self.len))
+                }
                 Copied::Array(_) => {
                     self.start.pointer::<u8>().copy_from(fetched.bytes().pointer(), self.len)
                 }

@@ -1,5 +1,4 @@
 //! A snapshot's way to a device and back, in one transfer each.
-#![allow(unsafe_code)]
 
 pub use super::host_only::Accepted;
 use super::{Api, Memory, Queue, host_only};
@@ -8,10 +7,11 @@ use crate::{
         address::Address,
         buffer::Buffer,
         error::{Code, Error, Result},
+        snapshot::SnapshotMut,
     },
-    io,
-    read::relocate::Landed,
+    types::{new_pointers, vtables},
 };
+
 use hpvm_format::{
     Refusal,
     header::{self, Header},
@@ -72,16 +72,12 @@ impl DeviceSnapshot {
             queue.relocate(*memory, &header)?;
         } else {
             // Other threads may be reading the original, so a copy is relocated.
-            let (copy, base) = (
-                io::copy_of(image)?,
-                if queue.api() == Api::Cuda { memory.handle } else { Address::NULL },
-            );
-            // SAFETY: the copy is a whole snapshot, which nothing else refers to.
-            unsafe {
-                (*copy.bytes().pointer::<Header>()).uses = 0;
-                Landed::at(copy.bytes())?.rebase_for_device(base)?;
-                queue.write(*memory, 0, copy.bytes().bytes(image.bytes.len()))?;
-            }
+            let base = if queue.api() == Api::Cuda { memory.handle } else { Address::NULL };
+            let mut copy = Buffer::copy_of(image)?;
+            let mut snapshot = copy.snapshot()?;
+            snapshot.clear_uses();
+            snapshot.relocate_without_vtables(base)?;
+            queue.write(*memory, 0, &copy.as_bytes()[..image.bytes.len()])?;
             queue.relocate(*memory, &Header { base: 0, ..header })?;
         }
         Ok(Self { allocation, header })
@@ -117,49 +113,33 @@ impl DeviceSnapshot {
 
     /// The same, with the pointers that it needs at `base`.
     pub fn download_for(&self, base: Address) -> Result<Buffer> {
-        let buffer = io::expect(&self.header)?;
-        // SAFETY: the buffer has room for it, and nothing else refers to that.
-        unsafe { self.download_into(buffer.bytes()) }?.rebase(base)?;
+        let mut buffer = Buffer::with_header(&self.header)?;
+        vtables::relocate(&mut self.download_into(buffer.as_bytes_mut())?, base)?;
         Ok(buffer)
     }
 
-    /// Its pointers are still the device's.
-    ///
-    /// # Safety
-    /// `start` has room for the snapshot, which nothing else refers to.
-    pub unsafe fn download_into(&self, start: Address) -> Result<Landed> {
-        // SAFETY: the caller's promise.
-        let header: Header = unsafe {
-            let bytes = std::slice::from_raw_parts_mut(start.pointer(), self.header.size as usize);
-            self.allocation.queue.read(self.allocation.memory, bytes)?;
-            // The count is that of the snapshot that was uploaded.
-            (*start.pointer::<Header>()).uses = 0;
-            start.read()
-        };
+    /// Its pointers are still the device's. Panics if `room` is too short.
+    pub fn download_into<'a>(&self, room: &'a mut [u8]) -> Result<SnapshotMut<'a>> {
+        let bytes = &mut room[..self.header.size as usize];
+        self.allocation.queue.read(self.allocation.memory, bytes)?;
+        let header: Header = bytemuck::pod_read_unaligned(&bytes[..header::SIZE]);
         if fixed_fields(&header) != fixed_fields(&self.header) {
             return Err(overwritten());
         }
         if let Some(refusal) = self.clear_refusal(&header)? {
             return Err(refusal.into());
         }
-        // SAFETY: the header has the size of the snapshot.
-        let landed = unsafe { Landed::at(start) }?;
-        landed.check_no_new_pointer().map(|()| landed)
+        let mut snapshot = SnapshotMut::new(bytes)?;
+        snapshot.clear_uses();
+        new_pointers::check_in_place(&snapshot).map(|()| snapshot)
     }
 
-    /// Stores what `download_for` gave into the snapshot that was uploaded.
-    ///
-    /// # Safety
-    /// That snapshot lies at `to`, and nothing else is reading or writing it.
-    pub unsafe fn store(&self, downloaded: &Buffer, to: Address) {
-        let objects = self.header.bitmap as usize - header::SIZE;
-        // SAFETY: the caller's promise; the two buffers are distinct, and their parts are alike.
-        unsafe {
-            let from = (downloaded.bytes() + header::SIZE).pointer();
-            (to + header::SIZE).pointer::<u8>().copy_from_nonoverlapping(from, objects);
-            let header = to.pointer::<Header>();
-            ((*header).flags, (*header).checksum) = (0, 0);
-        }
+    /// Stores the objects that `download_for` gave into the snapshot that was uploaded.
+    pub fn store(&self, downloaded: &Buffer, original: &mut [u8]) {
+        let objects = header::SIZE..self.header.bitmap as usize;
+        original[objects.clone()].copy_from_slice(&downloaded.as_bytes()[objects]);
+        original[offset_of!(Header, flags)..][..size_of::<u32>()].fill(0);
+        original[offset_of!(Header, checksum)..][..size_of::<u64>()].fill(0);
     }
 
     /// The address that the host's pointers assumed.

@@ -1,9 +1,8 @@
 //! The functions of `device.h`. Each handle is a box.
 
 use super::{
-    guarded,
-    io::{ErrorOut, buffer_or_null, code, image, path},
-    reported,
+    arguments::{bytes, image, path, require, text},
+    errors::{ErrorOut, buffer_or_null, code, guarded, reported},
 };
 use crate::{
     base::{
@@ -21,7 +20,7 @@ use crate::{
 };
 use hpvm_format::kernels::Value;
 use std::{
-    ffi::{CStr, c_char},
+    ffi::c_char,
     sync::{Arc, LazyLock},
 };
 
@@ -41,31 +40,6 @@ fn release<T>(handle: Option<Box<T>>) {
         drop(handle);
         Ok(())
     });
-}
-
-#[inline]
-pub(super) fn require<'a, T>(handle: Option<&'a T>, what: &str) -> Result<&'a T> {
-    let message = || format!("the {what} is empty; check the call that should have made it");
-    handle.ok_or_else(|| Error::new(Code::InvalidArgument, message()))
-}
-
-/// # Safety
-/// `text` is null, which is taken as empty, or a string.
-pub(super) unsafe fn text<'a>(text: *const c_char) -> &'a CStr {
-    // SAFETY: the caller's promise.
-    if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } }
-}
-
-/// # Safety
-/// `start` is null or has `len` bytes.
-unsafe fn bytes<'a>(start: Address, len: Option<usize>) -> Result<&'a [u8]> {
-    match len.filter(|&len| len <= isize::MAX as usize && (len == 0 || !start.is_null())) {
-        // SAFETY: the caller's promise.
-        Some(len) => Ok(unsafe { start.bytes(len) }),
-        None => {
-            Err(Error::new(Code::InvalidArgument, "its address is null, or its size is impossible"))
-        }
-    }
 }
 
 fn info_of(info: &Info) -> abi::hpvm_device_info {

@@ -1,71 +1,31 @@
 //! Snapshots that come from elsewhere or go there, and the way back to an ordinary graph.
 
-use super::{guarded, reported};
+use super::{
+    arguments::{graph, image, path},
+    errors::{ErrorOut, buffer_or_null, code, guarded, reported},
+};
 use crate::{
     base::{
-        abi::{self, hpvm_error, hpvm_read_options},
+        abi::{self, hpvm_read_options},
         address::Address,
         buffer::Buffer,
-        error::{self, Code, Error, Result},
+        error,
         os::descriptor::Descriptor,
+        program::ProgramMemoryMut,
+        snapshot::{SharedBytes, SharedSnapshot},
     },
     io,
-    read::{
-        relocate::{self, Landed},
-        validate::Options,
-    },
+    read::{validate::Options, views},
     rebuild::{
         restore::{self, Operators},
         write_back::write_back,
     },
     types::tables::Root,
 };
-use hpvm_format::{header::Header, image::Image};
-use std::{
-    ffi::{CStr, OsStr, c_char},
-    os::unix::ffi::OsStrExt,
-    path::Path,
-};
+use hpvm_format::header::Header;
+use std::ffi::c_char;
 
-pub(super) type ErrorOut<'a> = Option<&'a mut std::mem::MaybeUninit<hpvm_error>>;
 type ReadOptions<'a> = Option<&'a hpvm_read_options>;
-
-pub(super) fn code(error: ErrorOut, work: impl FnOnce() -> Result) -> u32 {
-    reported(error, work).err().map_or(abi::HPVM_OK, |code| code as u32)
-}
-
-pub(super) fn buffer_or_null(error: ErrorOut, work: impl FnOnce() -> Result<Buffer>) -> Address {
-    reported(error, work).map_or(Address::NULL, Buffer::into_raw)
-}
-
-/// # Safety
-/// `buf` is null, or a snapshot that the caller vouches for and that holds still.
-pub(super) unsafe fn image<'a>(buf: Address) -> Result<Image<'a>> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        // A snapshot whose taking has failed is zeros.
-        if buf.is_null() || buf.read::<u64>() == 0 {
-            return Err(Error::new(
-                Code::InvalidArgument,
-                "the snapshot is empty; take, load or receive one first",
-            ));
-        }
-        let header: Header = buf.read();
-        header.check()?;
-        Ok(Image::new(buf.bytes(header.size as usize))?)
-    }
-}
-
-/// # Safety
-/// `text` is null or a string.
-pub(super) unsafe fn path<'a>(text: *const c_char) -> Result<&'a Path> {
-    // SAFETY: the caller's promise.
-    let bytes = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes());
-    let bytes = bytes.filter(|bytes| !bytes.is_empty());
-    Ok(Path::new(OsStr::from_bytes(bytes.ok_or_else(|| {
-        Error::new(Code::InvalidArgument, "the path is null or empty; name a file")
-    })?)))
-}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_open_v2(
@@ -76,21 +36,21 @@ unsafe extern "C" fn hpvm_dc_open_v2(
     error: ErrorOut,
 ) -> Address {
     // SAFETY: the caller has this many writable bytes there.
-    reported(error, || unsafe { relocate::open(bytes, size, root, Options::from_abi(options)) })
-        .unwrap_or_default()
+    let bytes = unsafe { SharedBytes::new(bytes, size) };
+    reported(error, || views::open(bytes, root, Options::from_abi(options))).unwrap_or_default()
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_view_v2(buf: Address, root: Root) -> Address {
     // SAFETY: the caller vouches for all but the header.
-    let object = guarded(|| unsafe { Landed::at(buf) }?.begin_view(root));
+    let object = guarded(|| views::begin(&mut unsafe { SharedSnapshot::at(buf) }?, root));
     object.unwrap_or_else(|error| error::abort("Snapshot::view", error.message()))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_close(bytes: Address) {
     // SAFETY: it has been opened.
-    let close = || unsafe { Landed::at(bytes) }?.end_view();
+    let close = || views::end(&mut unsafe { SharedSnapshot::at(bytes) }?);
     if !bytes.is_null()
         && let Err(error) = guarded(close)
     {
@@ -163,9 +123,10 @@ unsafe extern "C" fn hpvm_dc_write_back_v2(
     error: ErrorOut,
 ) -> u32 {
     code(error, || {
-        super::snapshot::require_object(object)?;
-        // SAFETY: the caller passes a snapshot, and a live object of the root's type.
-        unsafe { write_back(&image(buf)?, object, root) }
+        // SAFETY: the caller passes a snapshot, and an object of the root's type that nothing else uses.
+        let (graph, changed, memory) =
+            unsafe { (graph(object, root)?, image(buf)?, ProgramMemoryMut::new()) };
+        write_back(&changed, graph, memory)
     })
 }
 
@@ -180,7 +141,7 @@ unsafe extern "C" fn hpvm_dc_pack(
         unsafe {
             let own = io::Parcel::of(&image(buf)?)?;
             Address::of(parcel).write(own.header);
-            (*parcel).body = own.body.as_ptr().cast();
+            (*parcel).body = own.body().as_ptr().cast();
             (*parcel).copy = own.copy.map_or(Address::NULL, Buffer::into_raw).pointer();
         }
         Ok(())
@@ -192,7 +153,7 @@ extern "C" fn hpvm_dc_expect(header: &Header, options: ReadOptions, error: Error
     buffer_or_null(error, || {
         header.check()?;
         Options::from_abi(options).check_size(header)?;
-        io::expect(header)
+        Buffer::with_header(header)
     })
 }
 
@@ -205,5 +166,5 @@ unsafe extern "C" fn hpvm_dc_accept_v2(
 ) -> Address {
     // SAFETY: it came from `hpvm_dc_expect`, and the caller gives it up.
     let buffer = unsafe { Buffer::from_raw(buf) };
-    buffer_or_null(error, || io::admit(buffer, root, Options::from_abi(options)))
+    buffer_or_null(error, || io::unpack(buffer, root, Options::from_abi(options)))
 }

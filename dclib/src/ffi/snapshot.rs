@@ -1,28 +1,20 @@
 //! Taking, using and releasing snapshots.
 
-use super::guarded;
+use super::{arguments::graph, errors::guarded};
 use crate::{
     base::{
         abi::{self, HpvmBuf},
         address::Address,
         buffer::Buffer,
         error::{self, Code, Error, Result},
+        snapshot::{SharedSnapshot, SmallSnapshot},
+        snapshot_ranges, threads,
     },
-    read::relocate::{Landed, Small},
+    read::uses,
     types::tables::Root,
     write::{self, Untracked},
 };
 use std::ffi::{CStr, c_char, c_void};
-
-pub(super) fn require_object(object: Address) -> Result {
-    if object.is_null() {
-        return Err(Error::new(
-            Code::InvalidArgument,
-            "the object is null; pass an object's address",
-        ));
-    }
-    Ok(())
-}
 
 fn untracked_choice(options: &abi::hpvm_options) -> Result<Untracked> {
     match options.untracked {
@@ -42,7 +34,8 @@ unsafe extern "C" fn hpvm_dc_snapshot_v2(
     error: *mut abi::hpvm_error,
 ) -> u32 {
     let result = guarded(|| {
-        require_object(Address::of(object))?;
+        // SAFETY: the caller passes an object of the root's type.
+        let graph = unsafe { graph(Address::of(object), root) }?;
         let untracked = untracked_choice(options)?;
         // SAFETY: a non-null buffer came from an earlier call.
         if unsafe { buf.as_ref() }.is_some_and(|old| old.detail.uses != 0) {
@@ -55,7 +48,7 @@ unsafe extern "C" fn hpvm_dc_snapshot_v2(
         // SAFETY: as above, and the caller's pointer to it is gone.
         let mut buffer = (!old.is_null()).then(|| unsafe { Buffer::from_raw(Address::of(old)) });
         buffer.take_if(|old| old.is_file());
-        let result = write::write(&mut buffer, Address::of(object), root, untracked);
+        let result = write::write(&mut buffer, graph, untracked);
         *buf = buffer.map_or(Address::NULL, Buffer::into_raw).pointer();
         result
     });
@@ -67,7 +60,7 @@ unsafe extern "C" fn hpvm_dc_snapshot_v2(
 
 #[unsafe(no_mangle)]
 extern "C" fn hpvm_set_threads(count: u32) {
-    crate::base::threads::allow(count as usize);
+    threads::allow(count as usize);
 }
 
 #[unsafe(no_mangle)]
@@ -82,7 +75,8 @@ unsafe extern "C" fn hpvm_dc_release(buf: *mut HpvmBuf) {
 unsafe extern "C" fn hpvm_dc_use_v2(buf: *mut HpvmBuf, root: Root) -> *mut c_void {
     // SAFETY: the caller vouches for all but the header.
     unsafe {
-        let object = Small::at(Address::of(buf)).and_then(|small| small.begin_use(root));
+        let object =
+            SmallSnapshot::at(Address::of(buf)).and_then(|small| uses::begin_small(small, root));
         object.map_or_else(|| use_any(buf, root), Address::pointer)
     }
 }
@@ -90,9 +84,10 @@ unsafe extern "C" fn hpvm_dc_use_v2(buf: *mut HpvmBuf, root: Root) -> *mut c_voi
 #[inline(never)]
 unsafe fn use_any(buf: *mut HpvmBuf, root: Root) -> *mut c_void {
     // SAFETY: the caller vouches for all but the header.
-    let object = guarded(|| unsafe { Landed::at(Address::of(buf)) }?.begin_use(root));
+    let object =
+        guarded(|| uses::begin(&mut unsafe { SharedSnapshot::at(Address::of(buf)) }?, root));
     let object = object.unwrap_or_else(|error| error::abort("use_on_device", error.message()));
-    crate::base::snapshot_ranges::note_used_root(object);
+    snapshot_ranges::note_used_root(object);
     object.pointer()
 }
 
@@ -100,7 +95,7 @@ unsafe fn use_any(buf: *mut HpvmBuf, root: Root) -> *mut c_void {
 unsafe extern "C" fn hpvm_dc_done(buf: *mut HpvmBuf) {
     // SAFETY: the caller vouches for all but the header.
     unsafe {
-        if Small::at(Address::of(buf)).and_then(|small| small.end_use()).is_none() {
+        if SmallSnapshot::at(Address::of(buf)).and_then(uses::end_small).is_none() {
             end_any(buf);
         }
     }
@@ -109,7 +104,8 @@ unsafe extern "C" fn hpvm_dc_done(buf: *mut HpvmBuf) {
 #[inline(never)]
 unsafe fn end_any(buf: *mut HpvmBuf) {
     // SAFETY: the caller vouches for all but the header.
-    if let Err(error) = guarded(|| unsafe { Landed::at(Address::of(buf)) }?.end_use()) {
+    if let Err(error) = guarded(|| uses::end(&mut unsafe { SharedSnapshot::at(Address::of(buf)) }?))
+    {
         error::abort("done_use_on_device", error.message());
     }
 }

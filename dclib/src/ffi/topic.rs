@@ -2,11 +2,9 @@
 //! caller's struct, so that passing one allocates nothing.
 
 use super::{
-    device::{Opened, require, text},
-    guarded,
-    io::{ErrorOut, code},
-    reported,
-    snapshot::require_object,
+    arguments::{graph, require, text},
+    device::Opened,
+    errors::{ErrorOut, code, guarded, reported},
 };
 use crate::{
     base::{
@@ -20,7 +18,7 @@ use crate::{
     },
     topic::{
         Domain, Shared,
-        pool::{Allocator, Placer, UNIT},
+        pool::{Allocator, CustomAllocator, UNIT},
         publisher::{Loan, Publisher},
         subscriber::{Message, Subscriber},
     },
@@ -117,7 +115,7 @@ struct Callbacks(abi::hpvm_allocator);
 // SAFETY: the header says that any thread may make the calls, one at a time.
 unsafe impl Send for Callbacks {}
 
-impl Placer for Callbacks {
+impl CustomAllocator for Callbacks {
     fn allocate(&mut self, len: usize, align: usize) -> Option<usize> {
         // SAFETY: the user vouches for the function and its context until the endpoint closes.
         Some(unsafe { self.0.allocate?(self.0.context, len, align) })
@@ -137,7 +135,7 @@ impl Placer for Callbacks {
 
 fn allocator(raw: &abi::hpvm_allocator) -> Result<Allocator> {
     let (size, messages) = (raw.size as usize, raw.max_messages as usize);
-    let placer: Option<Box<dyn Placer>> = match raw.kind {
+    let custom: Option<Box<dyn CustomAllocator>> = match raw.kind {
         abi::HPVM_ALLOCATOR_DYNAMIC if size == 0 => return Ok(Allocator::DYNAMIC),
         abi::HPVM_ALLOCATOR_DYNAMIC => {
             return Ok(Allocator { size: size.min(MAX_SIZE) / UNIT * UNIT, ..Allocator::DYNAMIC });
@@ -160,7 +158,7 @@ fn allocator(raw: &abi::hpvm_allocator) -> Result<Allocator> {
     }
     let messages =
         if messages == 0 { (size / SMALLEST_MESSAGE).min(DEFAULT_MESSAGES) } else { messages };
-    Ok(Allocator { is_fixed: true, size: size / UNIT * UNIT, messages, placer })
+    Ok(Allocator { is_fixed: true, size: size / UNIT * UNIT, messages, custom })
 }
 
 /// # Safety
@@ -323,15 +321,15 @@ macro_rules! on_endpoint {
 on_endpoint! {
     fn hpvm_dc_publish_v2(own: Publisher, object: Address, root: Root, timeout: i64, error: ErrorOut) -> u32 {
         code(error, || with(own.as_ref(), |own| {
-            require_object(object)?;
-            own.publish(object, root, &mut deadline(timeout))
+            // SAFETY: the caller passes an object of the root's type.
+            own.publish(unsafe { graph(object, root) }?, &mut deadline(timeout))
         }))
     }
 
     fn hpvm_dc_set_prototype_v2(own: Publisher, object: Address, root: Root, error: ErrorOut) -> u32 {
         code(error, || with(own.as_ref(), |own| {
-            require_object(object)?;
-            own.set_prototype(object, root)
+            // SAFETY: the caller passes an object of the root's type.
+            own.set_prototype(unsafe { graph(object, root) }?)
         }))
     }
 

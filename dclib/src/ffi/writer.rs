@@ -1,7 +1,7 @@
 //! What generated code and hooks call while a snapshot is being written. An `hpvm_dc_writer*` is
 //! the pass that called them, and an `hpvm_dc_type*` is never null.
 
-use super::guarded;
+use super::errors::guarded;
 use crate::{
     base::{
         abi::HpvmBuf,

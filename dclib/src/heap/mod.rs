@@ -20,7 +20,7 @@ pub use tags::{Tag, TagId};
 
 use crate::base::{
     address::Address,
-    os::{self, memory::GRANULE},
+    os::{lock::ForkLock, memory::GRANULE},
 };
 use label::Label;
 use std::{fmt, sync::atomic::Ordering::Relaxed};
@@ -229,21 +229,10 @@ unsafe fn move_block(
     Ok(Some(moved))
 }
 
-/// Keeps a child process from inheriting a lock, or a set-up, that another thread was inside.
-pub fn survive_forks() {
-    extern "C" fn lock_all() {
-        tags::REGISTRY.lock();
-        central::CLASSES.iter().for_each(|class| class.lock());
-        pages::PAGES.lock();
-    }
-    extern "C" fn unlock_all() {
-        // SAFETY: `lock_all` ran on this thread just before the fork.
-        unsafe {
-            pages::PAGES.unlock();
-            central::CLASSES.iter().for_each(|class| class.unlock());
-            tags::REGISTRY.unlock();
-        }
-    }
+/// In the order in which they nest.
+pub static LOCKS: [&dyn ForkLock; 3] = [&tags::REGISTRY, &central::CLASSES, &pages::PAGES];
+
+/// Does now the set-up that a `fork` could otherwise catch another thread inside.
+pub fn prepare() {
     cache::thread_exit();
-    os::around_fork(lock_all, unlock_all);
 }

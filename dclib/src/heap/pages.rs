@@ -42,10 +42,10 @@ pub fn close(span: &'static Span) {
     PAGES.with(|pages| {
         let mapping = span.close();
         pages.keep_descriptor(span);
-        if mapping.len > LARGEST_KEPT || pages.kept.try_reserve(1).is_err() {
+        if mapping.len() > LARGEST_KEPT || pages.kept.try_reserve(1).is_err() {
             return unmap(mapping);
         }
-        pages.kept_bytes += mapping.len;
+        pages.kept_bytes += mapping.len();
         pages.kept.push(mapping);
         pages.trim(MOST_KEPT);
     });
@@ -53,12 +53,12 @@ pub fn close(span: &'static Span) {
 
 fn unmap(mapping: Mapping) {
     mapping.show_to_leak_checker(false);
-    mapping.unmap();
+    drop(mapping);
 }
 
 impl Pages {
     fn reuse(&mut self, len: usize, align: usize) -> Option<Mapping> {
-        let fits = |kept: &Mapping| kept.len == len && kept.start.0.is_multiple_of(align);
+        let fits = |kept: &Mapping| kept.len() == len && kept.start().0.is_multiple_of(align);
         let index = self.kept.iter().rposition(fits)?;
         self.kept_bytes -= len;
         Some(self.kept.remove(index))
@@ -69,10 +69,7 @@ impl Pages {
             self.trim(0);
             Mapping::new(len, align)
         })?;
-        if span::cover(&mapping).is_none() {
-            mapping.unmap();
-            return None;
-        }
+        span::cover(&mapping)?;
         mapping.show_to_leak_checker(true);
         Some(mapping)
     }
@@ -80,7 +77,7 @@ impl Pages {
     fn trim(&mut self, limit: usize) {
         while self.kept_bytes > limit {
             let oldest = self.kept.remove(0);
-            self.kept_bytes -= oldest.len;
+            self.kept_bytes -= oldest.len();
             unmap(oldest);
         }
     }

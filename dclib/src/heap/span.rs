@@ -75,11 +75,13 @@ fn map_entry(address: Address) -> Option<&'static AtomicPtr<Span>> {
 /// Makes room in the page map for `mapping`. Only one thread at a time calls it.
 pub fn cover(mapping: &Mapping) -> Option<()> {
     let leaf_of = |address: Address| address.0 / GRANULE / LEAF_ENTRIES;
-    for leaf in PAGE_MAP.get(leaf_of(mapping.start)..=leaf_of(mapping.start + (mapping.len - 1)))? {
+    for leaf in
+        PAGE_MAP.get(leaf_of(mapping.start())..=leaf_of(mapping.start() + (mapping.len() - 1)))?
+    {
         if leaf.load(Relaxed).is_null() {
             let entries = Mapping::new(size_of::<Leaf>(), GRANULE)?;
             entries.show_to_leak_checker(true);
-            leaf.store(entries.start.pointer(), Release);
+            leaf.store(entries.into_raw().pointer(), Release);
         }
     }
     Some(())
@@ -88,9 +90,9 @@ pub fn cover(mapping: &Mapping) -> Option<()> {
 impl Span {
     /// Takes over a covered mapping, for slots of a class or, without one, for a large block.
     pub fn open(&'static self, mapping: Mapping, class: Option<usize>) {
-        let slot_size = class.map_or(mapping.len, super::classes::slot_size);
-        self.start.set(mapping.start.0);
-        self.len.set(mapping.len);
+        let slot_size = class.map_or(mapping.len(), super::classes::slot_size);
+        self.len.set(mapping.len());
+        self.start.set(mapping.into_raw().0);
         self.slot_size.set(slot_size);
         self.reciprocal.set(class.map_or(0, |_| (1 << RECIPROCAL_BITS) / slot_size + 1));
         self.class.set(class.unwrap_or(LARGE));
@@ -103,7 +105,8 @@ impl Span {
 
     pub fn close(&self) -> Mapping {
         self.publish(ptr::null_mut());
-        Mapping { start: self.start(), len: self.len.get() }
+        // SAFETY: `open` took it over. A second call finds a length of zero.
+        unsafe { Mapping::from_raw(self.start(), self.len.0.swap(0, Relaxed)) }
     }
 
     fn publish(&self, value: *mut Self) {

@@ -1,6 +1,6 @@
 //! Reads or maps a file.
 
-use super::{admit, failure, stream};
+use super::{failure::failure, parcel::unpack, stream};
 use crate::{
     base::{
         buffer::Buffer,
@@ -31,7 +31,7 @@ pub fn load(path: &Path, root: Root, options: Options) -> Result<Buffer> {
     let failed = |error| failure(format_args!("read {path:?}"), &error);
     let (file, size) = open(path).map_err(failed)?;
     let buffer = stream::read(Descriptor(file.as_raw_fd()), size, options, failed);
-    buffer.and_then(|buffer| admit(buffer, root, options)).map_err(|error| naming(path, error))
+    buffer.and_then(|buffer| unpack(buffer, root, options)).map_err(|error| naming(path, error))
 }
 
 pub fn map(path: &Path, root: Root, options: Options) -> Result<Buffer> {
@@ -46,12 +46,12 @@ pub fn map(path: &Path, root: Root, options: Options) -> Result<Buffer> {
     let (file, size) = open(path).map_err(failed)?;
     let descriptor = Descriptor(file.as_raw_fd());
     let mapped = stream::read_header(descriptor, size, options, failed).and_then(|header| {
-        let buffer = Buffer::of_file(descriptor, header.size as usize, header.alignment as usize)
-            .map_err(failed)?;
+        let mut buffer =
+            Buffer::of_file(descriptor, header.size as usize, header.alignment as usize)
+                .map_err(failed)?;
         // The header that was checked is the one that counts, even if the file has changed since.
-        // SAFETY: the mapping is private, and larger than a header.
-        unsafe { buffer.bytes().write(header) };
-        admit(buffer, root, options)
+        buffer.set_header(&header);
+        unpack(buffer, root, options)
     });
     mapped.map_err(|error| naming(path, error))
 }

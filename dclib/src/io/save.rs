@@ -1,12 +1,12 @@
 //! Replaces a file so that, whatever happens, it holds either its old bytes or all of the new.
 
-use super::{Parcel, failure};
+use super::{failure::failure, parcel::Parcel};
 use crate::{
     base::{
         error::{Code, Error, Result},
         os::descriptor::{self, Descriptor},
     },
-    read::validate::Known,
+    types::stored::StoredSchema,
 };
 use hpvm_format::{image::Image, validate::Trust};
 use hpvm_topic::unnamed;
@@ -27,7 +27,7 @@ const MAX_LINKS: usize = 40;
 pub fn save(image: &Image, path: &Path) -> Result {
     let failed = |error| failure(format_args!("save {path:?}"), &error);
     // A good file is not given up for one that could never be read.
-    Known::of(image)?.checker.validate(image, Trust::Sender)?;
+    StoredSchema::of(image)?.checker.validate(image, Trust::Sender)?;
     let parcel = Parcel::of(image)?;
     let (target, old) = follow_links(path).map_err(failed)?;
     if old.as_ref().is_some_and(|old| !old.is_file()) {
@@ -91,7 +91,7 @@ fn replace(path: &Path, old: Option<&Metadata>, parcel: &Parcel) -> io::Result<(
                 .or_else(|_| fchown(file, None, Some(old.gid())));
             file.set_permissions(fs::Permissions::from_mode(old.mode()))?;
         }
-        Descriptor(file.as_raw_fd()).write_all([parcel.header.as_bytes(), parcel.body])?;
+        Descriptor(file.as_raw_fd()).write_all([parcel.header.as_bytes(), parcel.body()])?;
         file.sync_all()
     };
     let folder = folder_of(path);

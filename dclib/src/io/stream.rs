@@ -1,6 +1,9 @@
 //! Pipes and sockets.
 
-use super::{Parcel, admit, body_of, expect, failure};
+use super::{
+    failure::failure,
+    parcel::{Parcel, unpack},
+};
 use crate::{
     base::{
         buffer::Buffer,
@@ -22,14 +25,14 @@ const DEFAULT_MAX_SIZE: u64 = 1 << 30;
 
 pub fn send(descriptor: Descriptor, image: &Image) -> Result {
     let parcel = Parcel::of(image)?;
-    let sent = descriptor.write_all([parcel.header.as_bytes(), parcel.body]);
+    let sent = descriptor.write_all([parcel.header.as_bytes(), parcel.body()]);
     sent.map_err(|error| failure(format_args!("send to descriptor {}", descriptor.0), &error))
 }
 
 pub fn receive(descriptor: Descriptor, root: Root, options: Options) -> Result<Buffer> {
     let failed = |error| failure(format_args!("receive from descriptor {}", descriptor.0), &error);
     let buffer = read(descriptor, None, options, failed)?;
-    admit(buffer, root, options)
+    unpack(buffer, root, options)
 }
 
 /// Reads one snapshot's bytes, and none after them. `size` is that of a regular file.
@@ -43,8 +46,8 @@ pub(super) fn read(
         options.max_size.get_or_insert(DEFAULT_MAX_SIZE);
     }
     let header = read_header(descriptor, size, options, &failed)?;
-    let mut buffer = expect(&header)?;
-    let body = body_of(&mut buffer);
+    let mut buffer = Buffer::with_header(&header)?;
+    let body = &mut buffer.as_bytes_mut()[header::SIZE..header.size as usize];
     match descriptor.read_up_to(body).map_err(failed)? {
         len if len < body.len() => {
             Err(Refusal::truncated((header::SIZE + len) as u64, header.size).into())

@@ -1,4 +1,5 @@
 //! Validates a snapshot, and makes it usable where it lies.
 
-pub mod relocate;
+pub mod uses;
 pub mod validate;
+pub mod views;

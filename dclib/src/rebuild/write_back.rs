@@ -3,16 +3,17 @@
 //! The graph is snapshotted again, with a record of where each part came from. The two snapshots
 //! then show both whether the shapes agree and which values differ, in whatever order their objects
 //! lie.
-#![allow(unsafe_code)]
 
 use crate::{
     base::{
-        address::Address,
         error::{Code, Error, Result, TryGrow},
         literals,
+        program::ProgramMemoryMut,
     },
-    read::validate::{self, Known},
-    types::tables::Root,
+    types::{
+        graph::Graph,
+        stored::{self, StoredSchema},
+    },
     write::{self, Copied, Order},
 };
 use hpvm_format::{
@@ -59,16 +60,13 @@ fn refusal(what: &str) -> Error {
     )
 }
 
-/// # Safety
-/// `object` is a live object of `root`'s type, which nothing else is using.
-pub unsafe fn write_back(changed: &Image, object: Address, root: Root) -> Result {
-    if changed.header.fingerprint != root.fingerprint() {
-        return Err(validate::wrong_type(changed, root));
+pub fn write_back(changed: &Image, graph: Graph, mut memory: ProgramMemoryMut) -> Result {
+    if changed.header.fingerprint != graph.root().fingerprint() {
+        return Err(stored::wrong_type(changed, graph.root()));
     }
-    let (buffer, parts) = write::trace(object, root, Order::ForReading)?;
-    // SAFETY: the buffer has just been written, and holds a snapshot.
-    let fresh = Image::new(unsafe { buffer.bytes().bytes(buffer.capacity()) })?;
-    let checker = &Known::of(&fresh)?.checker;
+    let (buffer, parts) = write::trace(graph, Order::ForReading)?;
+    let fresh = buffer.image()?;
+    let checker = &StoredSchema::of(&fresh)?.checker;
     let changes = changes::between(checker, &fresh, &checker.survey(&fresh, Trust::Own)?, changed)?;
 
     let (originals, mut writes) = (Originals::new(parts)?, Vec::new());
@@ -80,8 +78,7 @@ pub unsafe fn write_back(changed: &Image, object: Address, root: Root) -> Result
             if part.may_be_constant && literals::room_from(to).is_some() {
                 return Err(refusal("is a constant in the graph, such as a string literal"));
             }
-            // SAFETY: these bytes of the graph have just been read.
-            let mut pairs = unsafe { to.bytes(len) }.iter().zip(&fresh.bytes[change.at..]);
+            let mut pairs = memory.bytes(to, len).iter().zip(&fresh.bytes[change.at..]);
             if change.were_copied
                 && pairs.any(|(original, copy)| (original ^ copy) & change.mask != 0)
             {
@@ -97,9 +94,8 @@ pub unsafe fn write_back(changed: &Image, object: Address, root: Root) -> Result
         }
     }
     for (to, Change { new_at, len, mask, .. }) in writes {
-        // SAFETY: the caller's promise; the bytes are values, in writable memory.
-        let original = unsafe { std::slice::from_raw_parts_mut(to.pointer::<u8>(), len) };
-        original
+        memory
+            .bytes_mut(to, len)
             .iter_mut()
             .zip(&changed.bytes[new_at..])
             .for_each(|(old, new)| *old = *old & !mask | new & mask);

@@ -3,7 +3,7 @@
 //! No device's memory is shared between processes, so all of this is one process's own, and goes with
 //! it. A copy is absent, being made (its slot is locked), or ready.
 
-use super::{DomainId, locked, store::Replica};
+use super::{domain::DomainId, locked::locked, store::Replica};
 use crate::base::{address::Address, error::Result};
 use hpvm_topic::{Pinned, Reader, Sent, Token, Topic, Writer};
 use std::{

@@ -16,7 +16,7 @@ const IDLE_BLOCKS: usize = 512;
 const IDLE_SHARE: usize = 8;
 
 /// The user's own allocator.
-pub trait Placer: Send {
+pub trait CustomAllocator: Send {
     fn allocate(&mut self, len: usize, align: usize) -> Option<usize>;
     fn deallocate(&mut self, offset: usize, len: usize);
     fn resize(&mut self, offset: usize, len: usize, new_len: usize) -> bool;
@@ -29,22 +29,39 @@ pub struct Allocator {
     pub size: usize,
     /// How many blocks it keeps the books for from the start.
     pub messages: usize,
-    pub placer: Option<Box<dyn Placer>>,
+    pub custom: Option<Box<dyn CustomAllocator>>,
 }
 
 struct Part<S> {
     memory: Arc<S>,
     len: usize,
     taken: usize,
-    /// It also checks the user's placer.
+    /// It also checks the user's allocator.
     free: FreeList,
 }
 
-/// Dropping it does not free it.
+/// Bytes of a segment that no other chunk has. Dropping it does not free them.
 pub struct Chunk<S> {
-    pub memory: Arc<S>,
-    pub offset: usize,
-    pub len: usize,
+    memory: Arc<S>,
+    offset: usize,
+    len: usize,
+}
+
+impl<S> Chunk<S> {
+    #[inline]
+    pub fn segment(&self) -> &S {
+        &self.memory
+    }
+
+    #[inline]
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
 }
 
 type Make<S> = Box<dyn Fn(usize) -> Result<S> + Send>;
@@ -61,11 +78,11 @@ pub struct Pool<S> {
 }
 
 impl Allocator {
-    pub const DYNAMIC: Self = Self { is_fixed: false, size: MAX_SIZE, messages: 0, placer: None };
+    pub const DYNAMIC: Self = Self { is_fixed: false, size: MAX_SIZE, messages: 0, custom: None };
 
     /// The same limits, for a second kind of memory.
-    pub fn without_placer(&self) -> Self {
-        Self { placer: None, ..*self }
+    pub fn without_custom(&self) -> Self {
+        Self { custom: None, ..*self }
     }
 }
 
@@ -104,8 +121,8 @@ impl<S> Pool<S> {
     }
 
     /// The user's allocator is not called again.
-    pub fn forget_placer(&mut self) {
-        self.allocator.placer = None;
+    pub fn forget_custom_allocator(&mut self) {
+        self.allocator.custom = None;
     }
 
     /// For each block of `len` more bytes, or that is used again. A pool with a limit stays as it is.
@@ -141,8 +158,8 @@ impl<S> Pool<S> {
         let (len, align) = (len.next_multiple_of(UNIT), align.max(UNIT));
         self.shrink_if_idle(len);
         for part in self.parts.iter_mut().rev().filter(|part| len <= part.len) {
-            let placed = match &mut self.allocator.placer {
-                Some(placer) => placer.allocate(len, align),
+            let placed = match &mut self.allocator.custom {
+                Some(custom) => custom.allocate(len, align),
                 None => part.free.find(len, align),
             };
             let Some(offset) = placed else { continue };
@@ -212,8 +229,8 @@ impl<S> Pool<S> {
         if len == chunk.len || (end > old_end && !free.take(old_end..end)) {
             return len == chunk.len;
         }
-        let placer = self.allocator.placer.as_mut();
-        let is_done = placer.is_none_or(|placer| placer.resize(chunk.offset, chunk.len, len));
+        let custom = self.allocator.custom.as_mut();
+        let is_done = custom.is_none_or(|custom| custom.resize(chunk.offset, chunk.len, len));
         match (is_done, end > old_end) {
             (true, false) => free.give(end..old_end),
             (false, true) => free.give(old_end..end),
@@ -226,15 +243,16 @@ impl<S> Pool<S> {
         is_done
     }
 
-    pub fn free(&mut self, chunk: &Chunk<S>) {
-        if let Some(placer) = &mut self.allocator.placer {
-            placer.deallocate(chunk.offset, chunk.len);
+    /// Leaves it empty.
+    pub fn free(&mut self, chunk: &mut Chunk<S>) {
+        if let Some(custom) = &mut self.allocator.custom {
+            custom.deallocate(chunk.offset, chunk.len);
         }
         let index = self.index_of(chunk);
         let part = &mut self.parts[index];
         part.free.give(chunk.offset..chunk.offset + chunk.len);
         part.taken -= 1;
-        self.bytes -= chunk.len;
+        self.bytes -= std::mem::take(&mut chunk.len);
         if part.taken == 0 && index + 1 < self.parts.len() {
             self.parts.remove(index);
         }

@@ -1,17 +1,15 @@
 //! The shape of a publisher's borrowed messages.
-#![allow(unsafe_code)]
 
 use crate::{
     base::{
-        address::Address,
         buffer::Buffer,
         error::{Error, Result},
+        snapshot::{SnapshotMut, check_slots},
     },
-    read::relocate::Landed,
-    types::tables::Root,
+    types::{graph::Graph, new_pointers},
     write::{self, Untracked},
 };
-use hpvm_format::{header::Header, image::Image};
+use hpvm_format::image::Image;
 
 pub struct Prototype {
     buffer: Buffer,
@@ -20,35 +18,22 @@ pub struct Prototype {
 }
 
 impl Prototype {
-    pub fn of(object: Address, root: Root, untracked: Untracked) -> Result<Self> {
+    pub fn of(graph: Graph, untracked: Untracked) -> Result<Self> {
         let mut buffer = None;
-        write::write(&mut buffer, object, root, untracked)?;
-        let mut own = Self { buffer: buffer.ok_or(Error::OUT_OF_MEMORY)?, slots: Vec::new() };
-        own.slots = own.image()?.slots().collect();
-        Ok(own)
-    }
-
-    pub fn header(&self) -> Header {
-        // SAFETY: it is a snapshot.
-        unsafe { self.buffer.bytes().read() }
+        write::write(&mut buffer, graph, untracked)?;
+        let buffer = buffer.ok_or(Error::OUT_OF_MEMORY)?;
+        let slots = buffer.image()?.slots().collect();
+        Ok(Self { buffer, slots })
     }
 
     pub fn image(&self) -> Result<Image<'_>> {
-        // SAFETY: it is a whole snapshot, which never changes.
-        Ok(Image::new(unsafe { self.buffer.bytes().bytes(self.header().size as usize) })?)
+        self.buffer.image()
     }
 
-    /// Refuses a borrowed message that has come to point outside itself.
-    ///
-    /// # Safety
-    /// A copy of this prototype is pinned at `start`.
+    /// Refuses a copy, which is in use, if it has come to point outside itself.
     #[inline]
-    pub unsafe fn check(&self, start: Address) -> Result {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let landed = Landed::at(start)?;
-            landed.check_slots(self.slots.iter().copied())?;
-            landed.check_no_new_pointer()
-        }
+    pub fn check(&self, copy: &SnapshotMut) -> Result {
+        check_slots(&copy.image(), self.slots.iter().copied())?;
+        new_pointers::check_in_place(copy)
     }
 }

@@ -1,13 +1,15 @@
 //! The three ways to publish: an object, a borrowed message, and a snapshot on a device.
-#![allow(unsafe_code)]
 
 use super::{
-    Domain, DomainId, Shared, locked,
-    outbox::{Block, Outbox},
+    block::Block,
+    domain::{Domain, DomainId},
+    locked::locked,
+    outbox::Outbox,
     pool::Allocator,
     prototype::Prototype,
+    shared::{Shared, with_type},
     store::{Replica, Store},
-    with_type,
+    writing,
 };
 use crate::{
     base::{
@@ -15,7 +17,7 @@ use crate::{
         error::{Code, Error, Result},
     },
     device::transfer::{Accepted, Allocation, DeviceSnapshot},
-    types::tables::Root,
+    types::{graph::Graph, tables::Root},
     write::Untracked,
 };
 use hpvm_format::validate::check_tracked;
@@ -67,7 +69,7 @@ impl Publisher {
         let writer = with_type(root, |ty| Writer::new(&shared.topic, ty, domain.kind()))?;
         let mut device = None;
         if let Domain::Device(queue, accepted) = domain {
-            let for_host = allocator.without_placer();
+            let for_host = allocator.without_custom();
             let store = Store::on_device(std::mem::replace(&mut allocator, for_host), &queue)?;
             device = Some(DeviceLoans { store, accepted, published: Mutex::default() });
         }
@@ -77,8 +79,8 @@ impl Publisher {
 
     /// Its loans may outlast this.
     pub fn close(&self) {
-        locked(&self.outbox).forget_placer();
-        self.device.iter().for_each(|device| device.store.forget_placer());
+        locked(&self.outbox).forget_custom_allocator();
+        self.device.iter().for_each(|device| device.store.forget_custom_allocator());
     }
 
     #[inline]
@@ -96,9 +98,9 @@ impl Publisher {
         locked(&self.outbox).in_use()
     }
 
-    pub fn publish(&self, object: Address, root: Root, deadline: &mut Deadline) -> Result {
-        self.check_type(root.fingerprint())?;
-        let block = locked(&self.outbox).write(object, root, self.untracked)?;
+    pub fn publish(&self, graph: Graph, deadline: &mut Deadline) -> Result {
+        self.check_type(graph.root().fingerprint())?;
+        let block = writing::write(&mut locked(&self.outbox), graph, self.untracked)?;
         self.send_or_free(Some(block), None, deadline)
     }
 
@@ -187,9 +189,9 @@ impl Publisher {
         }
     }
 
-    pub fn set_prototype(&self, object: Address, root: Root) -> Result {
-        self.check_type(root.fingerprint())?;
-        let prototype = Prototype::of(object, root, self.untracked)?;
+    pub fn set_prototype(&self, graph: Graph) -> Result {
+        self.check_type(graph.root().fingerprint())?;
+        let prototype = Prototype::of(graph, self.untracked)?;
         locked(&self.outbox).set_prototype(prototype);
         self.device.iter().for_each(|device| locked(&device.published).clear());
         Ok(())
@@ -236,10 +238,9 @@ impl Loan {
     #[inline]
     pub fn publish(&mut self, deadline: &mut Deadline) -> Result {
         let publisher = &*self.publisher;
-        match &self.lent {
+        match &mut self.lent {
             Some(Lent::Host(block)) => {
-                // SAFETY: the block is a copy of its prototype.
-                block.prototype.iter().try_for_each(|own| unsafe { own.check(block.pinned()) })?;
+                block.check_loan()?;
                 let mut block =
                     if let Some(Lent::Host(block)) = self.lent.take() { Some(block) } else { None };
                 let result = publisher.send(&mut block, None, deadline);

@@ -1,17 +1,16 @@
 //! Messages that only this process can see: in its own memory, or on one of its devices.
-#![allow(unsafe_code)]
 
 use super::{
-    locked,
+    locked::locked,
     pool::{Allocator, Chunk, MAX_ALIGN, Pool},
 };
 use crate::{
-    base::{address::Address, buffer::Buffer, error::Result},
+    base::{address::Address, buffer::Buffer, error::Result, snapshot::SnapshotMut},
     device::{
         Api, Queue,
         transfer::{Accepted, Allocation, DeviceSnapshot},
     },
-    read::relocate::Landed,
+    types::vtables,
 };
 use hpvm_format::{WORD, header::Header, image::Image};
 use std::sync::{Arc, Mutex};
@@ -36,7 +35,7 @@ pub enum Replica {
 
 impl<S> Drop for Lease<S> {
     fn drop(&mut self) {
-        locked(&self.pool).free(&self.chunk);
+        locked(&self.pool).free(&mut self.chunk);
     }
 }
 
@@ -47,20 +46,26 @@ impl<S> Store<S> {
         Ok(Lease { pool: self.0.clone(), chunk })
     }
 
-    pub fn forget_placer(&self) {
-        locked(&self.0).forget_placer();
+    pub fn forget_custom_allocator(&self) {
+        locked(&self.0).forget_custom_allocator();
     }
 }
 
 impl Lease<Buffer> {
     pub fn start(&self) -> Address {
-        self.chunk.memory.bytes() + self.chunk.offset
+        self.chunk.start()
     }
 
     pub fn image(&self) -> Result<Image<'_>> {
-        // SAFETY: it holds a snapshot, which is not changed once it is shared.
-        Ok(Image::new(unsafe { self.start().bytes(self.chunk.len) })?)
+        Ok(Image::new(self.chunk.bytes())?)
     }
+}
+
+/// Relocates it for good, where it lies.
+fn pin(mut snapshot: SnapshotMut) -> Result {
+    let start = snapshot.start();
+    snapshot.pin();
+    vtables::relocate(&mut snapshot, start)
 }
 
 impl Store<Buffer> {
@@ -69,16 +74,14 @@ impl Store<Buffer> {
     }
 
     pub fn copy(&self, image: &Image, align: usize) -> Result<Replica> {
-        let lease = self.lease(&image.header, align)?;
-        // SAFETY: the lease has room for it, and nothing else refers to that.
-        unsafe { Landed::copy(image, lease.start()) }?.pin()?;
+        let mut lease = self.lease(&image.header, align)?;
+        pin(SnapshotMut::copy(image, lease.chunk.bytes_mut())?)?;
         Ok(Replica::Host(lease))
     }
 
     pub fn download(&self, snapshot: &DeviceSnapshot, align: usize) -> Result<Replica> {
-        let lease = self.lease(snapshot.header(), align)?;
-        // SAFETY: the lease has room for it, and nothing else refers to that.
-        unsafe { snapshot.download_into(lease.start()) }?.pin()?;
+        let mut lease = self.lease(snapshot.header(), align)?;
+        pin(snapshot.download_into(lease.chunk.bytes_mut())?)?;
         Ok(Replica::Host(lease))
     }
 }
@@ -97,9 +100,8 @@ impl Store<Allocation> {
     pub fn upload(&self, image: &Image, accepted: Accepted) -> Result<Replica> {
         let mut lease = None;
         let snapshot = DeviceSnapshot::upload_to(image, accepted, || {
-            let Chunk { memory, offset, .. } =
-                &lease.insert(self.lease(&image.header, MAX_ALIGN)?).chunk;
-            memory.part(*offset, image.bytes.len(), image.header.alignment as usize)
+            let chunk = &lease.insert(self.lease(&image.header, MAX_ALIGN)?).chunk;
+            chunk.segment().part(chunk.offset(), image.bytes.len(), image.header.alignment as usize)
         })?;
         snapshot.allocation.queue.finish()?;
         Ok(Replica::Device { snapshot, _lease: lease })

@@ -1,13 +1,13 @@
 //! Takes messages: where they lie if it can, and otherwise as its domain's one copy.
-#![allow(unsafe_code)]
 
 use super::{
-    Domain, DomainId, Shared,
     copies::Slots,
-    first_lines, locked,
+    domain::{Domain, DomainId},
+    locked::locked,
+    memory::{HeldMessage, LastSegment, first_lines},
     pool::Allocator,
+    shared::{Shared, with_type},
     store::{Replica, Store},
-    with_type,
 };
 use crate::{
     base::{
@@ -20,13 +20,13 @@ use crate::{
     types::tables::Root,
 };
 use hpvm_format::{Refusal, image::Image};
-use hpvm_topic::{Count, Deadline, Name, Pinned, Place, Reader, Subscription, Token};
+use hpvm_topic::{Count, Deadline, Name, Reader, Subscription, Token};
 use std::sync::{Arc, Mutex};
 
 pub struct Subscriber {
     pub reader: Reader,
-    /// The last message's segment. Its lock lets one thread take at a time.
-    place: Mutex<Place>,
+    /// Its lock lets one thread take at a time.
+    last_segment: Mutex<LastSegment>,
     fingerprint: u64,
     align: usize,
     domain: DomainId,
@@ -69,7 +69,7 @@ impl Subscriber {
         let (fingerprint, align, domain) = (root.fingerprint(), root.align(), domain.id());
         Ok(Self {
             reader,
-            place: Mutex::default(),
+            last_segment: Mutex::default(),
             fingerprint,
             align,
             domain,
@@ -82,12 +82,12 @@ impl Subscriber {
     /// Its messages may outlast this.
     pub fn close(&self) {
         self.shared.copies.unsubscribe(&self.shared.topic, &self.reader);
-        self.host.forget_placer();
-        self.device.iter().for_each(|(store, _)| store.forget_placer());
+        self.host.forget_custom_allocator();
+        self.device.iter().for_each(|(store, _)| store.forget_custom_allocator());
     }
 
     pub fn dropped(&self) -> u64 {
-        let _turn = locked(&self.place);
+        let _turn = locked(&self.last_segment);
         self.reader.dropped()
     }
 
@@ -107,20 +107,19 @@ impl Subscriber {
     #[inline]
     fn try_take(&self) -> Result<Option<(u64, Hold)>> {
         let Some(next) = self.reader.glance() else { return Ok(None) };
-        let mut place = locked(&self.place);
-        if next.segment == place.segment {
-            first_lines(Address(place.start) + next.offset as usize).for_each(prefetch);
+        let mut last = locked(&self.last_segment);
+        if let Some(start) = last.address_of(next) {
+            first_lines(start).for_each(prefetch);
         }
-        while let Some(pinned) = self.reader.pin() {
-            let held = self.hold(pinned, &mut place);
+        while let Some(message) = HeldMessage::next(&self.reader) {
+            let (pinned, held) = (message.pinned(), self.hold(&message, &mut last));
             // One that has only found no room stays in the queue, for when the user has made some.
             let stays = |error: &Error| matches!(error.code(), Code::PoolFull | Code::OutOfMemory);
             if !held.as_ref().is_err_and(stays) {
                 self.reader.advance(pinned, matches!(held, Ok(Some(_))));
             }
             if !matches!(held, Ok(Some(Hold::InPlace(..)))) {
-                self.reader.release(pinned.token);
-                self.reader.free_if_orphaned(pinned.token);
+                message.release();
             }
             self.shared.copies.trim(&self.shared.topic);
             if let Some(hold) = held? {
@@ -130,16 +129,9 @@ impl Subscriber {
         Ok(None)
     }
 
-    /// It stays as it is while the token is held.
     #[inline]
-    fn image(&self, token: Token, place: &mut Place) -> Result<Image<'_>> {
-        if place.segment != token.segment {
-            *place = self.shared.topic.place_of(token)?;
-        }
-        let len = place.len.saturating_sub(token.offset as usize);
-        // SAFETY: the segment is mapped, and only the message's own bytes are read.
-        let image =
-            Image::new(unsafe { (Address(place.start) + token.offset as usize).bytes(len) })?;
+    fn image<'a>(&self, bytes: &'a [u8]) -> Result<Image<'a>> {
+        let image = Image::new(bytes)?;
         if image.header.fingerprint != self.fingerprint {
             return Err(Refusal::damaged("its type is not its topic's").into());
         }
@@ -148,9 +140,9 @@ impl Subscriber {
 
     /// `None` if it was dropped meanwhile.
     #[inline]
-    fn hold(&self, pinned: Pinned, place: &mut Place) -> Result<Option<Hold>> {
-        let image =
-            pinned.token.is_shared().then(|| self.image(pinned.token, place)).transpose()?;
+    fn hold(&self, message: &HeldMessage, last: &mut LastSegment) -> Result<Option<Hold>> {
+        let (pinned, bytes) = (message.pinned(), message.bytes(&self.shared.topic, last)?);
+        let image = bytes.map(|bytes| self.image(bytes)).transpose()?;
         if let Some(Image { header, bytes, .. }) = image.as_ref().filter(|_| self.device.is_none())
         {
             let start = Address::of(bytes.as_ptr());

@@ -4,8 +4,8 @@ use crate::{
     base::{
         address::Address,
         os::{
-            lock::{Lock, survive_forks},
-            modules,
+            lock::{ForkLock, Lock},
+            modules::ModuleBytes,
         },
     },
     types::tables::{Class, Root},
@@ -32,8 +32,7 @@ struct Registry {
 
 static REGISTRY: Lock<Registry> =
     Lock::new(Registry { by_vtables: BTreeMap::new(), by_id: BTreeMap::new() });
-
-survive_forks!(REGISTRY);
+pub static LOCK: &dyn ForkLock = &REGISTRY;
 
 fn id_of(class: Class) -> ClassId {
     ClassId(class.root().fingerprint())
@@ -97,12 +96,10 @@ pub fn starting_with(first: Address, near: Root) -> Option<Class> {
 
 /// A primary virtual base puts an unknown number of offsets at the start of a vtable. Anything but
 /// offsets and the type's own `type_info` before `first` is the body of some other vtable.
-#[allow(unsafe_code)]
 pub fn has_only_offsets(start: Address, first: Address) -> bool {
-    let len = first - start;
-    modules::bytes_from(start).is_some_and(|mapped| len <= mapped)
-        // SAFETY: the words lie in a loaded module.
-        && (0..len - 8).step_by(8).all(|at| unsafe { (start + at).read::<isize>() }.unsigned_abs() < 1 << 20)
+    let (len, bytes) = (first - start, ModuleBytes::from(start));
+    let is_offset = |word: usize| (word as isize).unsigned_abs() < 1 << 20;
+    len <= bytes.len() && (0..len - 8).step_by(8).all(|at| bytes.word(at).is_some_and(is_offset))
 }
 
 pub fn all() -> Vec<Class> {

@@ -1,7 +1,16 @@
 //! The program's types, as its generated code describes and registers them.
+//!
+//! `tables` turns the generated tables into safe values, and `graph` pairs one with an object. The
+//! other modules answer questions about those, and compare them with what a snapshot carries.
 
 pub mod classes;
+pub mod graph;
+pub mod layout;
+pub mod new_pointers;
+pub mod numbers;
 pub mod schemas;
+pub mod stored;
 pub mod tables;
+mod tags;
 pub mod trees;
 pub mod vtables;

@@ -1,24 +1,17 @@
 //! The schemas that snapshots carry, cut from the generated files' own when first needed.
-#![allow(unsafe_code)]
 
-use crate::{
-    base::{
-        abi,
-        address::Address,
-        error::{Code, Error, Result},
-    },
-    types::tables::Type,
+use super::tables::{RootInfo, Type};
+use crate::base::{
+    abi,
+    address::Address,
+    error::{Code, Error, Result},
 };
 use hpvm_format::{
     WORD,
     header::MAX_SCHEMA_SIZE,
     schema::{self as stored, Description, Kind, Record, Rule, Schema, TypeId},
 };
-use std::{
-    collections::HashSet,
-    ffi::c_void,
-    sync::atomic::{AtomicPtr, Ordering},
-};
+use std::collections::HashSet;
 
 /// What the widest vector instructions need of an array of numbers.
 pub const MAX_STORAGE_ALIGN: usize = 64;
@@ -27,76 +20,7 @@ pub const MAX_STORAGE_ALIGN: usize = 64;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Identity(Address, TypeId);
 
-/// What follows from a root's type alone.
-pub struct Described {
-    /// What a snapshot of it says, unless its tables name other types too.
-    pub bytes: Vec<u8>,
-    /// A root on the tracked heap is restored there. Any other root is restored by `new`, so that
-    /// its snapshot is the same wherever it lies, and a sender has no say in how it is freed.
-    pub keeps_origin: bool,
-    /// A pointer may lead to something that the root lies in.
-    pub may_be_a_part: bool,
-    /// If it owns all that it reaches, and copying that needs nothing but the buffer: the largest
-    /// alignment that any part of it is given there.
-    pub piece_align: Option<usize>,
-}
-
-/// Gives what `slot` points to, which `make` fills in once and for good.
-///
-/// # Safety
-/// `slot` is static, starts as null, and is only used here, with one `T`.
-#[inline(always)]
-unsafe fn once<T>(slot: *mut *mut c_void, make: impl FnOnce() -> Result<T>) -> Result<&'static T> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let slot = AtomicPtr::from_ptr(slot);
-        slot.load(Ordering::Acquire).cast::<T>().as_ref().map_or_else(|| fill(slot, make), Ok)
-    }
-}
-
-/// # Safety
-/// As for `once`.
-#[cold]
-#[inline(never)]
-unsafe fn fill<T>(
-    slot: &AtomicPtr<c_void>,
-    make: impl FnOnce() -> Result<T>,
-) -> Result<&'static T> {
-    // SAFETY: the caller's promise. The loser of a race frees its own copy, which nothing has seen.
-    unsafe {
-        let made = Box::into_raw(Box::new(make()?));
-        Ok(
-            match slot.compare_exchange(
-                std::ptr::null_mut(),
-                made.cast(),
-                Ordering::AcqRel,
-                Ordering::Acquire,
-            ) {
-                Ok(_) => &*made,
-                Err(other) => {
-                    drop(Box::from_raw(made));
-                    &*other.cast()
-                }
-            },
-        )
-    }
-}
-
 impl Type {
-    /// Its file's schema, and its place there.
-    pub fn in_schema(self) -> Result<(&'static Schema, TypeId)> {
-        let file = self.raw().file;
-        // SAFETY: each entry points to its file, whose schema is a literal of this size.
-        let schema = unsafe {
-            once(&raw mut (*file).decoded, || {
-                let bytes = Address::of((*file).schema).bytes((*file).schema_size as usize);
-                Schema::decode(bytes)
-                    .map_err(|_| Error::internal("a generated schema cannot be read"))
-            })
-        };
-        Ok((schema?, TypeId(self.raw().schema_index)))
-    }
-
     pub fn stored(self) -> Result<&'static stored::Type> {
         self.in_schema().map(|(schema, id)| &schema[id])
     }
@@ -105,14 +29,13 @@ impl Type {
         self.in_schema().map(|(schema, id)| Identity(Address::of(schema), id))
     }
 
-    /// As a root.
     #[inline(always)]
-    pub fn described(self) -> Result<&'static Described> {
+    pub fn root_info(self) -> Result<&'static RootInfo> {
         let make = move || {
             let (file, id) = self.in_schema()?;
             let own = file.extract(&[id]).description.schema;
-            Ok(Described {
-                bytes: describe(&[self])?,
+            Ok(RootInfo {
+                description: describe(&[self])?,
                 piece_align: piece_align(self),
                 keeps_origin: own.root_is_known_by_allocation(),
                 may_be_a_part: own
@@ -125,8 +48,7 @@ impl Type {
                     }),
             })
         };
-        // SAFETY: the state is static.
-        unsafe { once(&raw mut (*self.raw().state).described, make) }
+        self.cached_root_info(make)
     }
 }
 
@@ -185,14 +107,16 @@ pub fn describe(used: &[Type]) -> Result<Vec<u8>> {
 }
 
 fn merge(used: &[(&'static Schema, TypeId)]) -> Description {
-    let (mut all, mut shifts) = (Schema::default(), Vec::<(&Schema, u32)>::new());
+    let (mut all, mut first_ids) = (Schema::default(), Vec::<(&Schema, u32)>::new());
     let mut starts = Vec::new();
     for &(file, id) in used {
-        let known =
-            shifts.iter().find(|&&(other, _)| std::ptr::eq(file, other)).map(|&(_, shift)| shift);
-        let shift = known.unwrap_or_else(|| all.append(file));
-        shifts.extend(known.is_none().then_some((file, shift)));
-        starts.push((shift + id.0) as usize);
+        let known = first_ids
+            .iter()
+            .find(|&&(other, _)| std::ptr::eq(file, other))
+            .map(|&(_, first)| first);
+        let first = known.unwrap_or_else(|| all.append(file));
+        first_ids.extend(known.is_none().then_some((file, first)));
+        starts.push((first + id.0) as usize);
     }
     let (merged, ids) = all.minimized();
     merged.extract(&starts.into_iter().map(|start| ids[start]).collect::<Vec<_>>()).description

@@ -1,30 +1,28 @@
-//! Safe views of the constant tables that hetero-dc generates.
+//! Safe views of the constant tables that hetero-dc generates, and of the functions in them.
+//!
+//! A `Root` comes straight from C as an argument, and a `Class` from `Class::table`. Either is the promise
+//! that it is an entry of generated code that stays loaded. All else is reached from those.
 #![allow(unsafe_code)]
 
+use super::numbers::{self, TypeNumber};
 use crate::{
     base::{
         abi,
         address::Address,
-        error::{Code, Error, Result},
-        os::lock::{Lock, survive_forks},
+        error::{Error, Result},
+        program::ProgramMemory,
     },
     heap::{Tag, TagId},
 };
-use hpvm_format::schema::Library;
+use hpvm_format::schema::{Library, Schema, TypeId};
 use std::{
     borrow::Cow,
-    collections::BTreeMap,
-    ffi::{CStr, c_char},
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    ffi::{CStr, c_char, c_void},
+    sync::atomic::{
+        AtomicPtr, AtomicU32,
+        Ordering::{self, Relaxed},
+    },
 };
-
-/// A small process-wide number, the same for every file's description of one type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TypeNumber(pub u32);
-
-impl TypeNumber {
-    pub const BITS: u32 = 20;
-}
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -47,13 +45,18 @@ pub struct Class(&'static abi::hpvm_dc_class);
 // SAFETY: the tables are constant, but for atomics.
 unsafe impl Send for Class {}
 
-/// What a type has at some offset, as far as an object of another type is concerned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Holds {
-    SomethingElse,
-    /// An array of bytes, in which the program may have built anything.
-    Bytes,
-    That,
+/// What follows from a root's type alone.
+pub struct RootInfo {
+    /// What a snapshot of it says, unless its tables name other types too.
+    pub description: Vec<u8>,
+    /// A root on the tracked heap is restored there. Any other root is restored by `new`, so that
+    /// its snapshot is the same wherever it lies, and a sender has no say in how it is freed.
+    pub keeps_origin: bool,
+    /// A pointer may lead to something that the root lies in.
+    pub may_be_a_part: bool,
+    /// If it owns all that it reaches, and copying that needs nothing but the buffer: the largest
+    /// alignment that any part of it is given there.
+    pub piece_align: Option<usize>,
 }
 
 fn text(pointer: *const c_char) -> &'static CStr {
@@ -127,6 +130,23 @@ impl Type {
     }
 
     #[inline]
+    pub fn fingerprint(self) -> u64 {
+        self.0.fingerprint
+    }
+
+    /// Whether copying its bytes is all that a snapshot does with it.
+    #[inline]
+    pub fn is_memcpy(self) -> bool {
+        self.0.snapshot.is_none()
+    }
+
+    /// Whether it has plain data that a function of its own copies.
+    #[inline]
+    pub fn has_values(self) -> bool {
+        self.0.values.is_some()
+    }
+
+    #[inline]
     pub fn needs_fixup(self) -> bool {
         self.0.fixup.is_some()
     }
@@ -162,14 +182,46 @@ impl Type {
         unsafe { self.0.binding.as_ref() }
     }
 
+    #[inline]
+    pub fn has_hook(self) -> bool {
+        self.binding().is_some_and(|binding| binding.hook.is_some())
+    }
+
+    #[inline]
+    pub fn has_hash(self) -> bool {
+        self.binding().is_some_and(|binding| binding.hash.is_some())
+    }
+
+    pub fn has_tag_of_its_own(self) -> bool {
+        self.binding().is_some_and(|binding| !binding.tag.is_null())
+    }
+
+    /// What the user's function gives for an element of the table whose header lies at `header`. There
+    /// is a function only if the keys hold pointers.
+    #[inline]
+    pub fn hash(self, _: ProgramMemory, header: Address, element: Address) -> Option<u64> {
+        let hash = self.binding()?.hash?;
+        // SAFETY: the token vouches for the table and its element.
+        Some(unsafe { hash(self.container(header).pointer(), element.pointer()) })
+    }
+
+    /// The size of `object` with its flexible array, if this type has one. It is negative if the array's
+    /// count is, or is unknown.
+    #[inline]
+    pub fn extent(self, _: ProgramMemory, object: Address) -> Option<i64> {
+        let extent = self.binding()?.extent?;
+        // SAFETY: the token vouches for the object.
+        Some(unsafe { extent(object.pointer()) })
+    }
+
     /// Of a container.
     pub fn library(self) -> Library {
         if self.is(abi::HPVM_DC_LIBCXX) { Library::Llvm } else { Library::Gnu }
     }
 
-    /// The set or map that has this type's core at `core`.
-    pub fn container(self, core: Address) -> Address {
-        Address(core.0 - self.count())
+    /// The set or map that has this type's header at `header`.
+    pub fn container(self, header: Address) -> Address {
+        Address(header.0 - self.count())
     }
 
     /// It has nothing in it unless the type's file calls `restore`.
@@ -187,41 +239,45 @@ impl Type {
     }
 
     /// What `hpvm_new` labels its blocks with, if generated code can name it.
+    #[inline]
     pub fn tag(self) -> Option<TagId> {
         let tag = self.binding().map(|binding| binding.tag).filter(|tag| !tag.is_null());
         // SAFETY: it is the header's tag of this type.
         tag.map(|tag| unsafe { tag_id(tag) })
     }
 
-    /// Whether a vtable pointer lies in it by value.
-    pub fn has_vtable(self) -> bool {
-        let element = self.element().filter(|_| self.kind() == abi::HPVM_DC_ARRAY);
-        self.kind() == abi::HPVM_DC_VTABLE_POINTER
-            || self.members().map(|member| member.ty).chain(element).any(Self::has_vtable)
+    /// Its unqualified name, if generated code cannot name it and so it has no tag.
+    pub fn local_name(self) -> Option<&'static CStr> {
+        self.binding().map(|binding| binding.local_name).filter(|name| !name.is_null()).map(text)
     }
 
-    /// Whether blocks with this tag hold this type.
-    #[inline]
-    pub fn has_tag(self, id: TagId) -> bool {
-        self.binding().is_some_and(|binding| {
-            if binding.tag.is_null() {
-                self.resembles(binding, id)
-            } else {
-                // SAFETY: it is the header's tag of this type.
-                id == unsafe { tag_id(binding.tag) }
-            }
-        })
+    /// Its file's schema, and its place there.
+    pub fn in_schema(self) -> Result<(&'static Schema, TypeId)> {
+        let file = self.raw().file;
+        // SAFETY: each entry points to its file, whose schema is a literal of this size.
+        let schema = unsafe {
+            once(&raw mut (*file).decoded, || {
+                let bytes = Address::of((*file).schema).bytes((*file).schema_size as usize);
+                Schema::decode(bytes)
+                    .map_err(|_| Error::internal("a generated schema cannot be read"))
+            })
+        };
+        Ok((schema?, TypeId(self.raw().schema_index)))
     }
 
-    /// A type that generated code cannot name is matched by its size and its unqualified name.
-    #[cold]
-    fn resembles(self, binding: &abi::hpvm_dc_binding, id: TagId) -> bool {
-        let Some(tag) = id.tag().filter(|_| !binding.local_name.is_null()) else { return false };
-        let name = tag.name.replace(" *", "*");
-        let untemplated = name.strip_suffix('>').and_then(|name| name.split('<').next());
-        let last = untemplated.unwrap_or(&name).rsplit([':', ' ']).next();
-        (tag.size, tag.align) == (self.size(), self.align())
-            && last == text(binding.local_name).to_str().ok()
+    /// The same for all of a file's entries for one type.
+    pub fn schema_entry(self) -> (Address, TypeId) {
+        (Address::of(self.0.file), TypeId(self.0.schema_index))
+    }
+
+    /// What `make` has given the first time that it succeeded.
+    #[inline(always)]
+    pub(super) fn cached_root_info(
+        self,
+        make: impl FnOnce() -> Result<RootInfo>,
+    ) -> Result<&'static RootInfo> {
+        // SAFETY: the state is static, and this is the field's only use.
+        unsafe { once(&raw mut (*self.0.state).described, make) }
     }
 
     #[inline]
@@ -229,7 +285,7 @@ impl Type {
         // SAFETY: the state is static, and only used atomically.
         let cached = unsafe { AtomicU32::from_ptr(&raw mut (*self.0.state).number) };
         if cached.load(Relaxed) == 0 {
-            cached.store(assign_number(self.0.fingerprint)?, Relaxed);
+            cached.store(numbers::assign(self.0.fingerprint)?, Relaxed);
         }
         Ok(TypeNumber(cached.load(Relaxed)))
     }
@@ -240,77 +296,47 @@ impl Type {
         let reported = unsafe { AtomicU32::from_ptr(&raw mut (*self.0.state).reported) };
         reported.fetch_or(1 << reason, Relaxed) & 1 << reason == 0
     }
+}
 
-    /// Recurses on how types nest, not on data.
-    pub fn holds(self, offset: usize, wanted: Self) -> Holds {
-        if offset == 0 && self == wanted {
-            return Holds::That;
-        }
-        if self.kind() == abi::HPVM_DC_BYTE
-            || (self.is(abi::HPVM_DC_RAW) && offset + wanted.size() <= self.size())
-        {
-            return Holds::Bytes;
-        }
-        if let (abi::HPVM_DC_ARRAY, Some(element)) = (self.kind(), self.element()) {
-            let found = element.holds(offset % element.size().max(1), wanted);
-            let fits = offset + wanted.size() <= self.size();
-            return if found == Holds::Bytes && !fits { Holds::SomethingElse } else { found };
-        }
-        self.members()
-            .filter(|member| offset.wrapping_sub(member.offset) < member.ty.size())
-            .filter(|member| member.ty.kind() != abi::HPVM_DC_BYTE || member.ty == wanted)
-            .map(|member| member.ty.holds(offset - member.offset, wanted))
-            .max()
-            .unwrap_or(Holds::SomethingElse)
-    }
-
-    /// The offset of its first word that may point to a string's or a vector's elements.
-    pub fn first_owner(self) -> Option<usize> {
-        match self.kind() {
-            abi::HPVM_DC_STRING if self.is(abi::HPVM_DC_LIBCXX) => Some(16),
-            abi::HPVM_DC_STRING | abi::HPVM_DC_VECTOR => Some(0),
-            _ => self.members().find_map(|member| Some(member.offset + member.ty.first_owner()?)),
-        }
-    }
-
-    /// How deeply members nest in it. A type is higher than any that it holds.
-    pub fn height(self) -> usize {
-        let element = self.element().filter(|_| self.kind() == abi::HPVM_DC_ARRAY);
-        let parts = self.members().map(|member| member.ty).chain(element);
-        parts.map(|part| part.height() + 1).max().unwrap_or(0)
-    }
-
-    /// Whether this type's last bytes are an array of `wanted`.
-    pub fn ends_with_array_of(self, wanted: Self) -> bool {
-        match (self.kind(), self.element()) {
-            (abi::HPVM_DC_ARRAY, Some(element)) => {
-                element == wanted
-                    || (element.kind() == abi::HPVM_DC_BYTE && wanted.kind() == abi::HPVM_DC_BYTE)
-                    || element.ends_with_array_of(wanted)
-            }
-            _ => self.members().any(|member| {
-                member.offset + member.ty.size() == self.size()
-                    && member.ty.ends_with_array_of(wanted)
-            }),
-        }
+/// Gives what `slot` points to, which `make` fills in once and for good.
+///
+/// # Safety
+/// `slot` is static, starts as null, and is only used here, with one `T`.
+#[inline(always)]
+unsafe fn once<T>(slot: *mut *mut c_void, make: impl FnOnce() -> Result<T>) -> Result<&'static T> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let slot = AtomicPtr::from_ptr(slot);
+        slot.load(Ordering::Acquire).cast::<T>().as_ref().map_or_else(|| fill(slot, make), Ok)
     }
 }
 
-/// By fingerprint.
-static NUMBERS: Lock<BTreeMap<u64, u32>> = Lock::new(BTreeMap::new());
-
-survive_forks!(NUMBERS);
-
+/// # Safety
+/// As for `once`.
 #[cold]
-fn assign_number(fingerprint: u64) -> Result<u32> {
-    let number = NUMBERS.with(|numbers| {
-        let next = numbers.len() as u32 + 1;
-        *numbers.entry(fingerprint).or_insert(next)
-    });
-    if number >> TypeNumber::BITS != 0 {
-        return Err(Error::new(Code::BadObject, "more than a million types are being pointed to"));
+#[inline(never)]
+unsafe fn fill<T>(
+    slot: &AtomicPtr<c_void>,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<&'static T> {
+    // SAFETY: the caller's promise. The loser of a race frees its own copy, which nothing has seen.
+    unsafe {
+        let made = Box::into_raw(Box::new(make()?));
+        Ok(
+            match slot.compare_exchange(
+                std::ptr::null_mut(),
+                made.cast(),
+                Ordering::AcqRel,
+                Ordering::Acquire,
+            ) {
+                Ok(_) => &*made,
+                Err(other) => {
+                    drop(Box::from_raw(made));
+                    &*other.cast()
+                }
+            },
+        )
     }
-    Ok(number)
 }
 
 /// # Safety

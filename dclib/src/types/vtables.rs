@@ -1,22 +1,48 @@
 //! This process's vtable pointers for a snapshot's symbols.
-#![allow(unsafe_code)]
 
-use crate::{
-    base::{
-        address::Address,
-        error::{Code, Error, Result},
-        os::modules,
-    },
-    types::{
-        classes::{self, ClassId},
-        tables::Class,
-    },
+use super::{
+    classes::{self, ClassId},
+    tables::Class,
+};
+use crate::base::{
+    address::Address,
+    error::{Code, Error, Result},
+    os::modules::{self, ModuleBytes},
+    snapshot::SnapshotMut,
 };
 use hpvm_format::{
-    Refusal, WORD,
+    WORD,
     image::{self, Image},
     schema::{Description, Relation, Schema, TypeId, check_same},
 };
+
+/// Makes all pointers assume that the snapshot lies at `new` in this process. At null, it clears the
+/// vtable pointers.
+#[inline(always)]
+pub fn relocate(snapshot: &mut SnapshotMut, new: Address) -> Result {
+    if snapshot.fixed_header().symbols > 0 {
+        if new.is_null() { snapshot.set_vtables(None) } else { fill_in(snapshot) }?;
+    }
+    snapshot.move_pointers(new)
+}
+
+/// Gives each vtable pointer this process's value.
+pub fn fill_in(snapshot: &mut SnapshotMut) -> Result {
+    if snapshot.fixed_header().symbols == 0 {
+        return Ok(());
+    }
+    let groups = groups(&snapshot.image())?;
+    snapshot.set_vtables(Some(&groups))
+}
+
+/// Whether the vtable pointers are this process's, going by the first.
+pub fn are_own(image: &Image) -> Result<bool> {
+    let Some(first) = image.symbol(0) else { return Ok(true) };
+    let group = groups(image)?.get(first.class as usize).copied();
+    Ok(group.is_some_and(|group| {
+        image.word(first.slot.min(image.objects_end())) == group.0 + first.distance as usize
+    }))
+}
 
 /// The vtable group of each of the snapshot's classes.
 pub fn groups(image: &Image) -> Result<Vec<Address>> {
@@ -54,10 +80,6 @@ pub fn unknown_class(image: &Image, class: image::Class) -> Error {
     )
 }
 
-pub fn damaged() -> Error {
-    Refusal::damaged("it has a vtable id that is not its class's").into()
-}
-
 /// Whether a class or a base that starts at `offset` in `id` declares a virtual function.
 fn has_functions(schema: &Schema, id: TypeId, offset: usize) -> bool {
     let mut bases = schema[id]
@@ -74,30 +96,24 @@ fn has_functions(schema: &Schema, id: TypeId, offset: usize) -> bool {
 /// to the top of the object, the `type_info` or null, and then the functions, to which it is pointed.
 pub struct Group {
     class: Class,
-    /// How many bytes can be read from its start.
-    room: usize,
+    /// From its start on.
+    bytes: ModuleBytes,
     schema: (&'static Schema, TypeId),
 }
 
 impl Group {
     pub fn of(class: Class) -> Result<Self> {
-        let room = modules::bytes_from(class.vtables()).unwrap_or(0);
-        Ok(Self { class, room, schema: class.root().ty().in_schema()? })
-    }
-
-    fn word(&self, at: usize) -> Option<usize> {
-        // SAFETY: the word lies in a loaded module.
-        (at < self.room.saturating_sub(WORD - 1))
-            .then(|| unsafe { (self.class.vtables() + at).read() })
+        let bytes = ModuleBytes::from(class.vtables());
+        Ok(Self { class, bytes, schema: class.root().ty().in_schema()? })
     }
 
     fn is_code(&self, at: usize) -> bool {
-        self.word(at).is_some_and(|word| modules::is_executable(Address(word)))
+        self.bytes.word(at).is_some_and(|word| modules::is_executable(Address(word)))
     }
 
     /// Without RTTI, a virtual base's offsets may look like a vtable's start. No function follows them.
     fn may_start(&self, offset: usize, distance: usize, type_info: usize) -> bool {
-        (self.word(distance - 2 * WORD), self.word(distance - WORD))
+        (self.bytes.word(distance - 2 * WORD), self.bytes.word(distance - WORD))
             == (Some(offset.wrapping_neg()), Some(type_info))
             && (type_info != 0
                 || self.is_code(distance)
@@ -113,7 +129,7 @@ impl Group {
         let start = self.class.vtables();
         classes::has_only_offsets(start, start + distance)
             && !self.is_code(distance - WORD)
-            && self.word(distance - WORD).is_some_and(|type_info| {
+            && self.bytes.word(distance - WORD).is_some_and(|type_info| {
                 (type_info == 0 || modules::bytes_from(Address(type_info)).is_some())
                     && self.may_start(0, distance, type_info)
             })
@@ -121,8 +137,9 @@ impl Group {
 
     /// The same for the one at `offset` in an object, given the distance of the first.
     pub fn has_other(&self, first: usize, offset: usize, distance: usize) -> bool {
-        let mut places = (first + 2 * WORD..=distance.min(self.room)).step_by(WORD);
-        self.word(first - WORD)
+        let mut places = (first + 2 * WORD..=distance.min(self.bytes.len())).step_by(WORD);
+        self.bytes
+            .word(first - WORD)
             .and_then(|type_info| places.find(|&place| self.may_start(offset, place, type_info)))
             == Some(distance)
     }

@@ -9,8 +9,9 @@ use crate::{
     },
     heap::{self, Contents, DEFAULT_ALIGN},
     types::{
+        layout::Holds,
         schemas::{self, Identity},
-        tables::{Holds, Root, Type},
+        tables::{Root, Type},
     },
 };
 use hpvm_format::image::{Block, Mark, Origin, UsedType};
@@ -66,7 +67,7 @@ impl Region {
 pub fn root_origin(whole: &Region, root: Root) -> Result<Origin> {
     let is_whole = |block: &heap::Block| block.start == whole.from && block.size < 2 * whole.len;
     let block =
-        root.ty().described()?.keeps_origin.then(|| heap::Block::containing(whole.from)).flatten();
+        root.ty().root_info()?.keeps_origin.then(|| heap::Block::containing(whole.from)).flatten();
     Ok(match block.filter(is_whole).map(|block| origin_of(block.contents)) {
         Some(origin @ (Origin::Heap | Origin::Objects)) => origin,
         _ => Origin::New,
@@ -203,7 +204,7 @@ impl Blocks {
             self.put_in_order()?;
         }
         let description = match self.used[..] {
-            [root] => &root.described()?.bytes,
+            [root] => &root.root_info()?.description,
             _ => describe(&mut self.descriptions, &self.used)?,
         };
         Ok((&self.entries, &self.marks, description))

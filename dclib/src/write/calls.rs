@@ -10,7 +10,7 @@ use crate::{
         abi,
         address::{Address, Offset},
         error::{Result, TryGrow},
-        os::{modules::has_address_sanitizer, prefetch, stream},
+        os::{modules::has_address_sanitizer, prefetch, stream_to},
     },
     types::tables::Type,
 };
@@ -55,9 +55,9 @@ impl Pass {
         if self.out.used() < UNCACHED || has_address_sanitizer() {
             return self.copy_bytes(array.at, array.from, array.len());
         }
-        let to = Address::of(self.out.bytes(array.at, array.len()).as_mut_ptr());
+        let to = self.out.bytes(array.at, array.len());
         // SAFETY: see the top of the file.
-        unsafe { stream(to, array.from.bytes(array.len())) };
+        stream_to(to, unsafe { array.from.bytes(array.len()) });
     }
 
     /// For bytes that may include a container's spare capacity, which AddressSanitizer's `memcpy`

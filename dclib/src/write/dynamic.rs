@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 
 /// What a vtable pointer tells of its object.
 #[derive(Clone, Copy)]
-struct Known {
+struct StoredSchema {
     class: Class,
     /// Of the subobject in the whole.
     offset: usize,
@@ -39,7 +39,7 @@ struct Control {
 
 #[derive(Default)]
 pub struct Dynamic {
-    known: FxHashMap<Address, Known>,
+    known: FxHashMap<Address, StoredSchema>,
     indexes: FxHashMap<ClassId, u32>,
     controls: FxHashMap<Address, Control>,
     pub symbols: Vec<[u64; 2]>,
@@ -84,7 +84,7 @@ impl Dynamic {
 
 impl Pass {
     /// `None` if what lies at `object` is no vtable pointer, as in freed memory.
-    fn identify(&mut self, site: Type, object: Address) -> Result<Option<(Address, Known)>> {
+    fn identify(&mut self, site: Type, object: Address) -> Result<Option<(Address, StoredSchema)>> {
         // SAFETY: the user's pointer to a polymorphic class leads here.
         let vtable: Address = unsafe { object.read() };
         if let Some(&known) = self.dynamic.known.get(&vtable) {
@@ -104,7 +104,7 @@ impl Pass {
         // SAFETY: the whole object starts there, with a vtable pointer.
         let first: Address = unsafe { Address(object.0 - offset).read() };
         let class = self.root.and_then(|root| classes::starting_with(first, root));
-        let known = Known {
+        let known = StoredSchema {
             class: class.ok_or_else(|| self.unknown_class(site, first))?,
             offset,
             symbol: None,
@@ -157,7 +157,7 @@ impl Pass {
                     .index_of(ClassId(root.fingerprint()), self.blocks.number(root.ty())?)?;
                 let symbol =
                     Symbol { slot: 0, class, distance: (vtable - known.class.vtables()) as u32 };
-                self.dynamic.known.insert(vtable, Known { symbol: Some(symbol), ..known });
+                self.dynamic.known.insert(vtable, StoredSchema { symbol: Some(symbol), ..known });
                 symbol
             }
         };

@@ -21,7 +21,7 @@ use crate::{
         os::prefetch,
     },
     heap::{Block, Contents, Likeness, Slot},
-    types::tables::{Type, TypeNumber},
+    types::{numbers::TypeNumber, tables::Type},
 };
 use hpvm_format::{WORD, header::MAX_SIZE, image};
 use std::{collections::VecDeque, ops::Range};

@@ -10,7 +10,7 @@ use crate::{
         os::prefetch,
     },
     heap::Slot,
-    types::tables::TypeNumber,
+    types::numbers::TypeNumber,
 };
 use rustc_hash::FxHashMap;
 

@@ -21,7 +21,7 @@ use crate::{
         error::{Code, Error, Result, TryGrow},
         os::memory::is_mapped,
     },
-    types::tables::{Holds, Type},
+    types::{layout::Holds, tables::Type},
 };
 use hpvm_format::WORD;
 use rustc_hash::FxHashMap;

@@ -40,8 +40,8 @@ use crate::{
         error::{Error, Result, TryGrow},
     },
     types::{
-        schemas::Described,
-        tables::{Root, Type},
+        graph::Graph,
+        tables::{Root, RootInfo, Type},
     },
 };
 use forwarding::State;
@@ -107,19 +107,15 @@ thread_local! {
     static SPARE_PASS: Cell<Option<Box<Pass>>> = const { Cell::new(None) };
 }
 
-/// Snapshots the object at `object` into `buffer`, which it may replace. After a failure the
+/// Snapshots `graph` into `buffer`, which it may replace. After a failure the
 /// buffer, if there is one, holds no snapshot.
-pub fn write(
-    buffer: &mut Option<Buffer>,
-    object: Address,
-    root: Root,
-    untracked: Untracked,
-) -> Result {
+pub fn write(buffer: &mut Option<Buffer>, graph: Graph, untracked: Untracked) -> Result {
+    let (object, root) = (graph.object(), graph.root());
     let room = buffer.take().map_or_else(|| Buffer::new(1024), Ok)?;
     let mut pass = SPARE_PASS.try_with(Cell::take).ok().flatten().unwrap_or_else(new_pass);
     (pass.root, pass.untracked) = (Some(root), untracked);
     pass.out.attach(room);
-    let result = root.ty().described().and_then(|described| match described.piece_align {
+    let result = root.ty().root_info().and_then(|described| match described.piece_align {
         Some(align) if root.aliased() == 0 => pass.write_owned(object, root, described, align),
         _ => pass.write(object, root, root.aliased(), true),
     });
@@ -143,7 +139,8 @@ fn new_pass() -> Box<Pass> {
 }
 
 /// Takes the same snapshot as `write`, without a warning, and says where its parts came from.
-pub fn trace(object: Address, root: Root, order: Order) -> Result<(Buffer, Vec<Copied>)> {
+pub fn trace(graph: Graph, order: Order) -> Result<(Buffer, Vec<Copied>)> {
+    let (object, root) = (graph.object(), graph.root());
     let mut pass = Box::new(Pass {
         root: Some(root),
         untracked: Untracked::KeepQuietly,
@@ -182,7 +179,7 @@ impl Pass {
         &mut self,
         from: Address,
         root: Root,
-        described: &Described,
+        described: &RootInfo,
         align: usize,
     ) -> Result {
         let ty = root.ty();
@@ -196,7 +193,7 @@ impl Pass {
         let origin = blocks::root_origin(&Region::of(whole, Origin::Loose, false), root)?;
         let block =
             Block { at: whole.at.0, len: ty.size(), ty: UsedType::ROOT, origin, extra_align: 0 };
-        let (blocks, description) = (&[block.words()], &described.bytes);
+        let (blocks, description) = (&[block.words()], &described.description);
         let tables = Tables { symbols: &[], classes: &[], blocks, marks: &[], description };
         self.out.finish(signed(root, whole.at, 0), tables)
     }
@@ -268,7 +265,7 @@ impl Pass {
         // `trace` comes this way with any root, and must lay the graph out as `write_owned` has.
         let piece_align = root
             .ty()
-            .described()?
+            .root_info()?
             .piece_align
             .filter(|_| root.aliased() == 0 && self.order == Order::ForReading);
         if let Some(align) = piece_align {

@@ -80,7 +80,7 @@ impl Landing {
     /// The room at `at` is reserved, and is this thread's alone.
     pub unsafe fn copy(self, at: Offset, bytes: &[u8]) {
         // SAFETY: the caller's promise.
-        unsafe { os::stream(self.data + at.0, bytes) };
+        os::stream_to(unsafe { (self.data + at.0).bytes_mut(bytes.len()) }, bytes);
     }
 
     /// Gives the room at `at` the marks that `bitmap` has for `bytes` of another buffer.

@@ -19,7 +19,7 @@ use crate::{
         literals,
     },
     heap::Block,
-    types::tables::{Holds, Type},
+    types::{layout::Holds, tables::Type},
 };
 use hpvm_format::image;
 use std::cmp::Reverse;

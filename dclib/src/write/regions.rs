@@ -7,7 +7,7 @@ use crate::{
         address::{Address, Offset},
         error::{Result, TryGrow},
     },
-    types::tables::{Holds, Type},
+    types::{layout::Holds, tables::Type},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,7 +9,7 @@ use crate::{
         os::modules,
     },
     heap::{Block, Slot, TagId},
-    types::tables::{Holds, Type},
+    types::{layout::Holds, tables::Type},
 };
 use hpvm_format::WORD;
 use rustc_hash::FxHashMap;

@@ -15,7 +15,7 @@ use crate::{
         error::{Result, TryGrow},
     },
     heap::{Block, Contents, Slot},
-    types::tables::{Holds, Type},
+    types::{layout::Holds, tables::Type},
 };
 
 #[derive(Clone, Copy)]

@@ -12,10 +12,10 @@ use crate::{
         buffer::Buffer,
         error::{Result, TryGrow},
         os::memory,
+        snapshot::{SnapshotMut, check_slots},
         snapshot_ranges,
     },
-    read::relocate::Landed,
-    types::tables::Root,
+    types::{new_pointers, tables::Root},
 };
 use hpvm_format::{
     header::{self, Header},
@@ -175,11 +175,8 @@ impl Pass {
     pub(super) fn truer_source(&mut self, object: Address, root: Root) -> Option<Image<'static>> {
         self.identity.waiting.homeless.first()?;
         let image = snapshot_before(object, root).or_else(|| snapshot_around(object))?;
-        let is_closed = || {
-            // SAFETY: it is a snapshot, and these checks write nothing.
-            let landed = unsafe { Landed::at(start_of(&image)) }?;
-            landed.check_slots(image.slots()).and_then(|()| landed.check_no_new_pointer())
-        };
+        let is_closed =
+            || check_slots(&image, image.slots()).and_then(|()| new_pointers::check(&image));
         (self.source.is_whole(&image) && image.header.untracked == 0 && is_closed().is_ok())
             .then_some(image)
     }
@@ -191,6 +188,5 @@ pub fn copy(image: &Image, buffer: &mut Buffer) -> Result {
         buffer.grow(0, image.bytes.len())?;
     }
     buffer.align(image.bytes.len(), image.header.alignment as usize)?;
-    // SAFETY: the buffer has room for it, and is this thread's alone.
-    unsafe { Landed::copy(image, buffer.bytes()) }?.put_at_rest()
+    SnapshotMut::copy(image, buffer.as_bytes_mut())?.put_at_rest()
 }

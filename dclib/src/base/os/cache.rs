@@ -28,31 +28,25 @@ pub fn prefetch_to_write(address: Address) {
 }
 
 /// Copies to memory that is not in the cache, and on x86-64 without reading it first.
-///
-/// # Safety
-/// `to` has room for the bytes, apart from them.
-pub unsafe fn stream(to: Address, bytes: &[u8]) {
-    // SAFETY: the caller's promise.
-    let copy = |at: usize, part: &[u8]| unsafe {
-        (to + at).pointer::<u8>().copy_from_nonoverlapping(part.as_ptr(), part.len());
-    };
+pub fn stream_to(to: &mut [u8], bytes: &[u8]) {
     #[cfg(target_arch = "x86_64")]
     if bytes.len() >= 16 * LINE {
-        let (head, rest) = bytes.split_at(to.0.wrapping_neg() % LINE);
+        assert_eq!(to.len(), bytes.len());
+        let (head, rest) = bytes.split_at(to.as_ptr().addr().wrapping_neg() % LINE);
         let (lines, tail) = rest.as_chunks();
-        copy(0, head);
-        copy(bytes.len() - tail.len(), tail);
-        // SAFETY: the caller's promise, and the head ends where a line starts.
-        return unsafe { stream_lines(to + head.len(), lines) };
+        to[..head.len()].copy_from_slice(head);
+        to[bytes.len() - tail.len()..].copy_from_slice(tail);
+        // SAFETY: the lines have room after the head, which ends where a line starts.
+        return unsafe { stream_lines(Address::of(to.as_mut_ptr()) + head.len(), lines) };
     }
-    copy(0, bytes);
+    to.copy_from_slice(bytes);
 }
 
 #[cfg(target_arch = "x86_64")]
 const LINE: usize = 64;
 
 /// # Safety
-/// As for `stream`, and `to` starts a line.
+/// `to` starts a line, and has room for the lines, apart from them.
 #[cfg(target_arch = "x86_64")]
 unsafe fn stream_lines(to: Address, lines: &[[u8; LINE]]) {
     use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
@@ -94,8 +88,7 @@ mod tests {
         for len in [0, 1, 1023, 1024, 16_383, 16_384, 16_447, 32_768, 40_000] {
             for start in (0..64).step_by(9) {
                 let mut room = vec![0; start + len + 64];
-                // SAFETY: there is room.
-                unsafe { stream(Address::of(room.as_mut_ptr()) + start, &bytes[..len]) };
+                stream_to(&mut room[start..][..len], &bytes[..len]);
                 assert!(room == [&[0; 64][..start], &bytes[..len], &[0; 64]].concat(), "{len}");
             }
         }

@@ -2,33 +2,62 @@
 
 use super::descriptor::Descriptor;
 use crate::base::address::Address;
-use std::{ffi::CStr, io, sync::OnceLock};
+use std::{ffi::CStr, io, mem::ManuallyDrop, sync::OnceLock};
 
 /// Lengths and alignments here are multiples of this, the largest page size that Linux uses.
 pub const GRANULE: usize = 64 << 10;
 pub const HUGE_PAGE: usize = 2 << 20;
 
-/// Zeroed private pages. Dropping it leaks them.
+/// Owns private pages, which start as zeros.
 #[derive(Debug)]
 pub struct Mapping {
-    pub start: Address,
-    pub len: usize,
+    start: Address,
+    len: usize,
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        if self.len > 0 {
+            // SAFETY: `self` owns these pages.
+            unsafe { libc::munmap(self.start.pointer(), self.len) };
+        }
+    }
 }
 
 impl Mapping {
     pub fn new(len: usize, align: usize) -> Option<Self> {
+        assert!(align.is_power_of_two());
         // The kernel places mappings side by side, so one aligned length follows another aligned.
         let exact = Self::anywhere(len)?;
         if exact.start.0.is_multiple_of(align) {
             return Some(exact);
         }
-        exact.unmap();
-        let wide = Self::anywhere(len.checked_add(align)?)?;
-        let start = Address((wide.start.0 + align) & !(align - 1));
-        let before = start - wide.start;
-        Self { start: wide.start, len: before }.unmap();
-        Self { start: start + len, len: align - before }.unmap();
+        drop(exact);
+        let wide = Self::anywhere(len.checked_add(align)?)?.into_raw();
+        let start = Address((wide.0 + align) & !(align - 1));
+        let before = start - wide;
+        drop(Self { start: wide, len: before });
+        drop(Self { start: start + len, len: align - before });
         Some(Self { start, len })
+    }
+
+    /// The pages stay mapped.
+    pub fn into_raw(self) -> Address {
+        ManuallyDrop::new(self).start
+    }
+
+    /// # Safety
+    /// They are those of a mapping that `into_raw` has given up, and nothing else owns it.
+    pub unsafe fn from_raw(start: Address, len: usize) -> Self {
+        Self { start, len }
+    }
+
+    pub fn start(&self) -> Address {
+        self.start
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
     }
 
     fn anywhere(len: usize) -> Option<Self> {
@@ -39,20 +68,13 @@ impl Mapping {
         (start != libc::MAP_FAILED).then(|| Self { start: Address::of(start), len })
     }
 
-    pub fn unmap(self) {
-        if self.len > 0 {
-            // SAFETY: `self` owns these pages.
-            unsafe { libc::munmap(self.start.pointer(), self.len) };
-        }
-    }
-
     /// Changes the length without copying. The pages may move, to any page boundary.
     pub fn resize(&mut self, len: usize) -> bool {
         // SAFETY: `self` owns these pages.
         let start =
             unsafe { libc::mremap(self.start.pointer(), self.len, len, libc::MREMAP_MAYMOVE) };
         if start != libc::MAP_FAILED {
-            *self = Self { start: Address::of(start), len };
+            (self.start, self.len) = (Address::of(start), len);
         }
         start != libc::MAP_FAILED
     }
@@ -65,16 +87,15 @@ impl Mapping {
         // SAFETY: both ranges are ours.
         let moved = unsafe { libc::mremap(self.start.pointer(), self.len, len, flags, to) } == to;
         if moved {
-            *self = place;
-        } else {
-            place.unmap();
+            // The old pages have gone with the move.
+            (self.start, self.len) = (place.into_raw(), len);
         }
         moved
     }
 
     /// Puts a private copy of a file's first `len` bytes in place of the pages from `offset` on.
-    pub fn show_file(&self, offset: usize, len: usize, file: Descriptor) -> io::Result<()> {
-        assert!(offset + len <= self.len);
+    pub fn show_file(&mut self, offset: usize, len: usize, file: Descriptor) -> io::Result<()> {
+        assert!(offset <= self.len && len <= self.len - offset);
         let access = libc::PROT_READ | libc::PROT_WRITE;
         let flags = libc::MAP_PRIVATE | libc::MAP_FIXED | libc::MAP_NORESERVE;
         // SAFETY: `self` owns these pages.
@@ -123,4 +144,34 @@ pub fn peek(from: Address, bytes: &mut [u8]) -> bool {
     let other = libc::iovec { iov_base: from.pointer(), ..own };
     // SAFETY: it writes only `bytes`, and the kernel checks the other address.
     unsafe { libc::process_vm_readv(libc::getpid(), &own, 1, &other, 1, 0) == bytes.len() as isize }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn first_byte(mapping: &Mapping) -> Option<u8> {
+        let mut byte = [0xFF];
+        peek(mapping.start(), &mut byte).then_some(byte[0])
+    }
+
+    #[test]
+    fn a_mapping_is_aligned_and_keeps_its_bytes_as_it_grows() {
+        let mut mapping = Mapping::new(GRANULE, 4 * HUGE_PAGE).unwrap();
+        assert!(mapping.start().0.is_multiple_of(4 * HUGE_PAGE));
+        assert_eq!(first_byte(&mapping), Some(0));
+        // SAFETY: the mapping has this byte.
+        unsafe { mapping.start().write(7_u8) };
+        assert!(mapping.move_to_aligned(HUGE_PAGE, HUGE_PAGE) && mapping.resize(2 * HUGE_PAGE));
+        assert_eq!((first_byte(&mapping), mapping.len()), (Some(7), 2 * HUGE_PAGE));
+        assert!(is_mapped(mapping.start() + (2 * HUGE_PAGE - 1)));
+    }
+
+    #[test]
+    fn an_impossible_length_fails_and_changes_nothing() {
+        assert!(Mapping::new(1 << 60, GRANULE).is_none());
+        let mut mapping = Mapping::new(GRANULE, GRANULE).unwrap();
+        assert!(!mapping.resize(1 << 60) && !mapping.move_to_aligned(1 << 60, GRANULE));
+        assert_eq!((first_byte(&mapping), mapping.len()), (Some(0), GRANULE));
+    }
 }

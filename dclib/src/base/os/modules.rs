@@ -1,6 +1,7 @@
 //! What the dynamic loader knows of the program and its libraries.
 
 use crate::base::address::Address;
+use hpvm_format::WORD;
 use std::{
     ffi::{CStr, CString, c_char, c_int, c_void},
     sync::OnceLock,
@@ -14,6 +15,29 @@ pub fn read_only_bytes_from(address: Address) -> Option<usize> {
 /// How many bytes follow `address` in any loaded segment.
 pub fn bytes_from(address: Address) -> Option<usize> {
     segment_of(address).map(|segment| segment.room)
+}
+
+/// The rest of a loaded module's segment, from some address on.
+#[derive(Clone, Copy)]
+pub struct ModuleBytes {
+    start: Address,
+    len: usize,
+}
+
+impl ModuleBytes {
+    /// It is empty if no module has that address.
+    pub fn from(start: Address) -> Self {
+        Self { start, len: bytes_from(start).unwrap_or(0) }
+    }
+
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    pub fn word(self, at: usize) -> Option<usize> {
+        // SAFETY: the word lies in a loaded module.
+        (at < self.len.saturating_sub(WORD - 1)).then(|| unsafe { (self.start + at).read() })
+    }
 }
 
 pub fn is_executable(address: Address) -> bool {
@@ -95,10 +119,7 @@ pub fn new_is_malloc() -> bool {
 
 /// The name of the class that a vtable pointer belongs to, from its RTTI or its symbol.
 pub fn class_name(vtable: Address) -> Option<String> {
-    let word_at = |address: Address| {
-        // SAFETY: the word lies in a loaded module.
-        bytes_from(address).filter(|&room| room >= 8).map(|_| unsafe { address.read::<Address>() })
-    };
+    let word_at = |address| ModuleBytes::from(address).word(0).map(Address);
     let from_rtti = word_at(Address(vtable.0.wrapping_sub(8))).and_then(|info| word_at(info + 8));
     let mangled = match from_rtti.filter(|&name| bytes_from(name).is_some()) {
         // SAFETY: a `type_info` has a name after its own vtable pointer.
@@ -119,5 +140,20 @@ fn demangle(mangled: &CStr) -> Option<String> {
         let name = CStr::from_ptr(text).to_string_lossy().into_owned();
         libc::free(text.cast());
         Some(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_words_that_lie_whole_in_a_module_are_read() {
+        static WORDS: [usize; 2] = [3, 4];
+        let bytes = ModuleBytes::from(Address::of(&WORDS));
+        assert_eq!((bytes.word(0), bytes.word(WORD)), (Some(3), Some(4)));
+        assert!(bytes.word(bytes.len() - WORD).is_some());
+        assert_eq!((bytes.word(bytes.len() - WORD + 1), bytes.word(usize::MAX)), (None, None));
+        assert_eq!(ModuleBytes::from(Address::of(&bytes)).word(0), None);
     }
 }

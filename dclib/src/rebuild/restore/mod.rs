@@ -20,7 +20,10 @@ use crate::{
         error::{Code, Error, Result},
     },
     read::validate,
-    types::{schemas::Described, tables::Root, vtables},
+    types::{
+        tables::{Root, RootInfo},
+        vtables,
+    },
 };
 use hpvm_format::{
     image::Image,
@@ -34,7 +37,7 @@ struct Restorer<'a> {
     image: &'a Image<'a>,
     checker: &'a Checker,
     survey: &'a Survey,
-    described: &'static Described,
+    described: &'static RootInfo,
     operators: Operators,
     is_new_tracked: Option<bool>,
     own_types: OwnTypes<'a>,
@@ -51,7 +54,7 @@ pub fn restore(image: &Image, root: Root, operators: Operators) -> Result<Addres
         image,
         checker,
         survey: &survey,
-        described: root.ty().described()?,
+        described: root.ty().root_info()?,
         operators,
         is_new_tracked: None,
         own_types: OwnTypes::new(image, checker.schema(), root),

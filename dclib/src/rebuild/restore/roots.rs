@@ -7,7 +7,7 @@ use super::memory::Piece;
 use crate::{
     base::{
         address::Address,
-        os::lock::{Lock, survive_forks},
+        os::lock::{ForkLock, Lock},
     },
     heap::Slot,
 };
@@ -15,8 +15,7 @@ use std::collections::BTreeMap;
 
 /// The addresses are inverted, so that a leak checker does not take them for owners.
 static ROOTS: Lock<BTreeMap<usize, Piece>> = Lock::new(BTreeMap::new());
-
-survive_forks!(ROOTS);
+pub static LOCK: &dyn ForkLock = &ROOTS;
 
 pub(super) fn remember(mut root: Piece) {
     if Slot::containing(root.start).is_none() {

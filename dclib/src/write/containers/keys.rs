@@ -8,9 +8,9 @@ use crate::{
         abi,
         address::{Address, Offset},
         error::{Code, Error, Result},
+        snapshot::SnapshotMut,
     },
-    read::relocate::Landed,
-    types::{tables::Type, trees},
+    types::{tables::Type, trees, vtables},
     write::Pass,
 };
 use hpvm_format::validate::NodeLayout;
@@ -43,8 +43,9 @@ impl Pass {
     pub(in crate::write) fn check_keys(&mut self) -> Result {
         let base = self.out.address(Offset::NULL);
         // SAFETY: the buffer is a whole snapshot.
-        let buffer = unsafe { Landed::at(base) }?;
-        buffer.rebase(base)?;
+        let mut buffer =
+            SnapshotMut::new(unsafe { base.bytes_mut(self.out.header().size as usize) })?;
+        vtables::relocate(&mut buffer, base)?;
         // A container that is part of a key was copied after the one that has the key.
         while let Some(keyed) = self.keyed.pop() {
             let node = |index| base + (keyed.first + index * keyed.layout.size).0;
@@ -69,6 +70,6 @@ impl Pass {
                 ));
             }
         }
-        buffer.rebase(Address::NULL)
+        buffer.relocate_without_vtables(Address::NULL)
     }
 }

@@ -11,7 +11,7 @@ use crate::{
         address::Offset,
         buffer::Buffer,
         error::{Error, Result, TryGrow},
-        relocation::Shift,
+        relocation::Relocation,
         threads,
     },
     types::tables::{Root, Type},
@@ -262,7 +262,7 @@ impl Draft {
         let Self { pass, objects, added, unwritten, .. } = self;
         let (words, bitmap) = pass.out.words_and_bitmap();
         let (first, len) = (added.start as u64, added.len() as u64);
-        Shift { first, len, delta: (at.0 as u64).wrapping_sub(first) }.all(
+        Relocation { first, len, delta: (at.0 as u64).wrapping_sub(first) }.all(
             words,
             bitmap,
             |index, words| {

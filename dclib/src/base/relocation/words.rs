@@ -1,4 +1,4 @@
-//! Adds a constant to the pointers that a bitmap marks: the inner loop of relocation.
+//! The inner loop of relocation, with AVX2 where the processor has that.
 #![allow(unsafe_code)]
 
 /// The words that one word of the bitmap covers.
@@ -10,7 +10,7 @@ const DENSE: u32 = 8;
 
 /// Moves the pointers from `first` to `first + len`, both included.
 #[derive(Clone, Copy, Debug)]
-pub struct Shift {
+pub struct Relocation {
     pub first: u64,
     pub len: u64,
     pub delta: u64,
@@ -25,15 +25,15 @@ pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-impl Shift {
+impl Relocation {
     /// False for a stray: a pointer that is neither null nor in the range, and so stays as it is.
     #[inline(always)]
     pub fn one(self, pointer: &mut u64) -> bool {
         // Null and non-null slots mix unpredictably, so this has no branch on which it is.
-        let live = u64::from(*pointer != 0).wrapping_neg();
-        let is_inside = pointer.wrapping_sub(self.first) & live <= self.len;
+        let if_non_null = u64::from(*pointer != 0).wrapping_neg();
+        let is_inside = pointer.wrapping_sub(self.first) & if_non_null <= self.len;
         if is_inside {
-            *pointer = pointer.wrapping_add(self.delta & live);
+            *pointer = pointer.wrapping_add(self.delta & if_non_null);
         }
         is_inside
     }
@@ -109,14 +109,14 @@ impl Shift {
                 // SAFETY: these are four words.
                 let old = unsafe { _mm256_loadu_si256(four.as_ptr().cast()) };
                 let is_marked = _mm256_cmpeq_epi64(_mm256_and_si256(marks, bits), bits);
-                let is_live = _mm256_andnot_si256(_mm256_cmpeq_epi64(old, zero), is_marked);
+                let is_non_null = _mm256_andnot_si256(_mm256_cmpeq_epi64(old, zero), is_marked);
                 let is_outside = _mm256_cmpgt_epi64(_mm256_sub_epi64(old, first), len);
-                let step = _mm256_and_si256(_mm256_andnot_si256(is_outside, is_live), delta);
+                let step = _mm256_and_si256(_mm256_andnot_si256(is_outside, is_non_null), delta);
                 // SAFETY: as above.
                 unsafe {
                     _mm256_storeu_si256(four.as_mut_ptr().cast(), _mm256_add_epi64(old, step))
                 };
-                let is_stray = _mm256_and_si256(is_outside, is_live);
+                let is_stray = _mm256_and_si256(is_outside, is_non_null);
                 strays = _mm256_or_si256(strays, _mm256_and_si256(is_stray, bits));
                 bits = _mm256_slli_epi64(bits, 4);
             }
@@ -147,7 +147,7 @@ mod tests {
             distances in prop::collection::vec(prop_oneof![Just(None), (-3..9i64).prop_map(Some), any::<i64>().prop_map(Some)], 0..260),
             bitmap in prop::collection::vec(prop_oneof![Just(0), 0..64u64, any::<u64>()], 5),
         ) {
-            let shift = Shift { first, len: 5, delta };
+            let relocation = Relocation { first, len: 5, delta };
             let words: Vec<_> = distances.iter().map(|own| own.map_or(0, |own| first.wrapping_add_signed(own))).collect();
             let (mut moved, mut strays) = (words.clone(), Vec::new());
             for index in (0..320).filter(|index| bitmap[index / 64] >> (index % 64) & 1 != 0) {
@@ -158,8 +158,8 @@ mod tests {
                 }
             }
             let (mut best, mut portable) = ((words.clone(), Vec::new()), (words, Vec::new()));
-            shift.all(&mut best.0, &bitmap, |index, _| best.1.push(index));
-            shift.all_portably(&mut portable.0, &bitmap, |index, _| portable.1.push(index));
+            relocation.all(&mut best.0, &bitmap, |index, _| best.1.push(index));
+            relocation.all_portably(&mut portable.0, &bitmap, |index, _| portable.1.push(index));
             prop_assert_eq!(&best, &(moved, strays));
             prop_assert_eq!(best, portable);
         }

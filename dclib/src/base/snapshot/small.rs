@@ -1,12 +1,13 @@
 //! Begins and ends a use of a small message, whose time would otherwise go into the header's checks.
 //!
-//! It takes only the plainest case. For any other it changes nothing and gives `None`, and `Landed`
-//! then does the work or says what is wrong.
+//! It takes only the plainest case. For any other it changes nothing and gives `None`, and
+//! `SharedSnapshot` then does the work or says what is wrong.
+#![allow(unsafe_code)]
 
-use super::{BUSY, HEADER_WORDS, settled_at};
-use crate::{
-    base::{address::Address, relocation::ones},
-    types::tables::Root,
+use super::in_place::BUSY;
+use crate::base::{
+    address::Address,
+    relocation::{HEADER_WORDS, ones},
 };
 use hpvm_format::{
     WORD,
@@ -18,15 +19,15 @@ use std::sync::atomic::{
 };
 
 /// A snapshot with one block, one word of marks and no other table.
-pub struct Small {
+pub struct SmallSnapshot {
     header: *mut Header,
     objects_end: u64,
     marks: u64,
 }
 
-impl Small {
+impl SmallSnapshot {
     /// # Safety
-    /// As for `Landed::at`.
+    /// As for `SharedSnapshot::at`.
     #[inline(always)]
     pub unsafe fn at(start: Address) -> Option<Self> {
         let header = start.pointer::<Header>();
@@ -55,22 +56,24 @@ impl Small {
         }
     }
 
-    /// Gives the root's address.
     #[inline(always)]
-    pub fn begin_use(&self, root: Root) -> Option<Address> {
-        // SAFETY: no thread changes these fields.
-        let (fingerprint, offset) = unsafe { ((*self.header).fingerprint, (*self.header).root) };
-        let start = Address::of(self.header);
-        let is_right = fingerprint == root.fingerprint() && start.0 & (root.align() - 1) == 0;
-        is_right.then_some(())?;
+    pub fn fingerprint(&self) -> u64 {
+        // SAFETY: no thread changes this field.
+        unsafe { (*self.header).fingerprint }
+    }
+
+    /// Begins its only use, if it has this type and alignment, and gives the root's address.
+    #[inline(always)]
+    pub fn begin_use(&self, fingerprint: u64, align: usize) -> Option<Address> {
+        // SAFETY: no thread changes this field.
+        let (start, offset) = (Address::of(self.header), unsafe { (*self.header).root });
+        (self.fingerprint() == fingerprint && start.0 & (align - 1) == 0).then_some(())?;
         self.change_uses([0, 1], [0, start.0 as u64]).map(|()| start + offset as usize)
     }
 
+    /// Ends its only use.
     #[inline(always)]
     pub fn end_use(&self) -> Option<()> {
-        // SAFETY: no thread changes this field.
-        let fingerprint = unsafe { (*self.header).fingerprint };
-        (settled_at(fingerprint).load(Relaxed) == fingerprint).then_some(())?;
         self.change_uses([1, 0], [Address::of(self.header).0 as u64, 0])
     }
 
@@ -85,7 +88,7 @@ impl Small {
             (lock.load(Relaxed) == uses[0]).then_some(())?;
             lock.compare_exchange(uses[0], uses[0] | BUSY, Acquire, Relaxed).ok()?;
             let Header { base, flags, checksum, .. } = *self.header;
-            let is_done = (base, flags, checksum) == (old, 0, 0) && self.shift(old, new);
+            let is_done = (base, flags, checksum) == (old, 0, 0) && self.relocate(old, new);
             if is_done {
                 (*self.header).base = new;
             }
@@ -99,7 +102,7 @@ impl Small {
     /// # Safety
     /// The lock is held.
     #[inline(always)]
-    unsafe fn shift(&self, old: u64, new: u64) -> bool {
+    unsafe fn relocate(&self, old: u64, new: u64) -> bool {
         // SAFETY: each mark is that of a word among the objects.
         let slot = |index| unsafe { &mut *self.header.cast::<u64>().add(index) };
         let (first, len) = (old + HEADER_SIZE as u64, self.objects_end - HEADER_SIZE as u64);
@@ -121,42 +124,24 @@ impl Small {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::read::relocate::Landed;
-
-    /// Three words of objects, of which the first two are pointers.
-    fn message() -> Vec<u64> {
-        let header = Header {
-            magic: header::MAGIC,
-            version: header::VERSION,
-            pointer_size: 8,
-            byte_order: header::LITTLE_ENDIAN,
-            alignment: 8,
-            size: 184,
-            root: 128,
-            bitmap: 152,
-            blocks: 1,
-            ..Header::default()
-        };
-        [bytemuck::cast_slice(&[header]), &[144, 0, 5, 0b11 << HEADER_WORDS, 0, 0, 0][..]].concat()
-    }
+    use crate::base::snapshot::{SnapshotMut, example};
 
     fn moved(words: &mut [u64], base: u64) -> bool {
         // SAFETY: only a header whose size is right gets past `at`.
-        let small = unsafe { Small::at(Address::of(words.as_mut_ptr())) };
+        let small = unsafe { SmallSnapshot::at(Address::of(words.as_mut_ptr())) };
         small.and_then(|small| small.change_uses([0, 0], [0, base])).is_some()
     }
 
     #[test]
     fn any_damaged_bit_gives_what_the_general_way_gives_or_changes_nothing() {
-        assert!(moved(&mut message(), 4096));
-        for bit in 0..64 * message().len() {
-            let mut before = message();
+        assert!(moved(&mut example::words(), 4096));
+        for bit in 0..64 * example::words().len() {
+            let mut before = example::words();
             before[bit / 64] ^= 1 << (bit % 64);
             let mut after = before.clone();
             if moved(&mut after, 4096) {
-                // SAFETY: as above.
-                let general = unsafe { Landed::at(Address::of(before.as_mut_ptr())) };
-                general.unwrap().rebase(Address(4096)).unwrap();
+                let general = SnapshotMut::new(bytemuck::cast_slice_mut(&mut before));
+                general.unwrap().relocate_without_vtables(Address(4096)).unwrap();
             }
             assert_eq!(before, after, "bit {bit}");
         }

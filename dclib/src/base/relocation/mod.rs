@@ -1,0 +1,7 @@
+//! Adds a constant to the pointers that a bitmap marks. It needs to know no type.
+
+mod objects;
+mod words;
+
+pub use objects::{HEADER_WORDS, relocate, slot};
+pub use words::{Relocation, ones};

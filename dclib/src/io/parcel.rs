@@ -1,0 +1,47 @@
+//! A snapshot as it travels: at rest, and with a checksum.
+
+use crate::{
+    base::{buffer::Buffer, error::Result},
+    read::validate::{self, Options},
+    types::tables::Root,
+};
+use hpvm_format::{
+    header::{self, Header},
+    image::Image,
+    validate::check_tracked,
+};
+
+pub struct Parcel<'a> {
+    pub header: Header,
+    original: &'a [u8],
+    /// What travels in place of the original, if that is in use.
+    pub copy: Option<Buffer>,
+}
+
+impl<'a> Parcel<'a> {
+    pub fn of(image: &Image<'a>) -> Result<Self> {
+        check_tracked(image.header.untracked)?;
+        if image.header.base == 0 {
+            let header = Header { uses: 0, ..image.header }.with_checksum(image.body());
+            return Ok(Self { header, original: image.bytes, copy: None });
+        }
+        let mut copy = Buffer::copy_of(image)?;
+        copy.snapshot()?.put_at_rest()?;
+        let at_rest = copy.image()?;
+        let header = at_rest.header.with_checksum(at_rest.body());
+        Ok(Self { header, original: image.bytes, copy: Some(copy) })
+    }
+
+    /// All that follows the header.
+    pub fn body(&self) -> &[u8] {
+        let bytes = self.copy.as_ref().map_or(self.original, Buffer::as_bytes);
+        &bytes[header::SIZE..self.original.len()]
+    }
+}
+
+/// Validates a parcel that has arrived in `buffer`, and makes it a snapshot like this process's own.
+pub fn unpack(mut buffer: Buffer, root: Root, options: Options) -> Result<Buffer> {
+    validate::validate(&buffer.image()?, root, options.trust)?;
+    buffer.snapshot()?.put_at_rest()?;
+    Ok(buffer)
+}

@@ -1,0 +1,68 @@
+//! The first use of a snapshot relocates it for where it lies, and the end of the last undoes that.
+
+use crate::{
+    base::{
+        address::Address,
+        error::{Code, Error, Result},
+        snapshot::{SharedSnapshot, SmallSnapshot},
+    },
+    types::{new_pointers, stored, tables::Root, vtables},
+};
+use hpvm_format::header;
+
+/// Gives the root's address.
+#[inline(always)]
+pub fn begin(shared: &mut SharedSnapshot, root: Root) -> Result<Address> {
+    let start = shared.start();
+    if shared.fingerprint() != root.fingerprint() {
+        return Err(stored::wrong_type(&shared.image(), root));
+    }
+    header::check_alignment(start.0, root.align())?;
+    if shared.is_pinned() && vtables::are_own(&shared.image())? {
+        return Ok(shared.root());
+    }
+    shared.change_uses(|snapshot, uses| {
+        if let Some(refusal) = snapshot.kernel_refusal() {
+            return Err(refusal.into());
+        }
+        // Another process may have left its own vtables here, at the same address.
+        if snapshot.base() == start && vtables::are_own(&snapshot.image())? {
+            return Ok(uses + 1);
+        }
+        // A buffer that was copied while in use brings a count that is not its own.
+        vtables::relocate(snapshot, start).map(|()| 1)
+    })?;
+    Ok(shared.root())
+}
+
+#[inline(always)]
+pub fn end(shared: &mut SharedSnapshot) -> Result {
+    if shared.is_pinned() {
+        return Ok(());
+    }
+    shared.change_uses(|snapshot, uses| {
+        if uses == 0 || snapshot.base() != snapshot.start() {
+            return Err(Error::new(
+                Code::InvalidArgument,
+                "the snapshot is not in use; call this once for each use_on_device",
+            ));
+        }
+        if uses == 1 {
+            new_pointers::check_in_place(snapshot)?;
+            snapshot.relocate_without_vtables(Address::NULL)?;
+        }
+        Ok(uses - 1)
+    })
+}
+
+/// `None` leaves the work to `begin`.
+#[inline(always)]
+pub fn begin_small(small: SmallSnapshot, root: Root) -> Option<Address> {
+    small.begin_use(root.fingerprint(), root.align())
+}
+
+/// `None` leaves the work to `end`.
+#[inline(always)]
+pub fn end_small(small: SmallSnapshot) -> Option<()> {
+    new_pointers::are_impossible_in(small.fingerprint()).then(|| small.end_use())?
+}
