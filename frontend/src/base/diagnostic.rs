@@ -55,6 +55,10 @@ impl Diagnostic {
         Self { code, is_warning: false, location: None, message, notes: Vec::new(), remedy: None }
     }
 
+    pub fn into_warning(self) -> Self {
+        Self { is_warning: true, ..self }
+    }
+
     pub fn at(self, location: Option<Location>) -> Self {
         Self { location, ..self }
     }

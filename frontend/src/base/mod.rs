@@ -1,4 +1,7 @@
-//! What every layer uses.
+//! What every layer uses. It knows nothing of compilers or of types.
 
 pub mod diagnostic;
+pub mod files;
+pub mod input;
 pub mod report;
+pub mod text;

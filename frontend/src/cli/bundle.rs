@@ -1,6 +1,6 @@
 //! `hetero-dc bundle`.
 
-use super::{Outcome, print};
+use crate::console::{Outcome, print};
 use clap::{Args, Subcommand};
 use hetero_dc::{
     base::diagnostic::Diagnostic,
@@ -30,7 +30,7 @@ enum Command {
     /// Print the images in a bundle, an ELF file or a static archive
     List {
         #[command(flatten)]
-        source: Source,
+        images: Images,
 
         #[arg(long, value_enum, default_value = "text")]
         format: Format,
@@ -42,7 +42,7 @@ enum Command {
     /// STEM-TRIPLE-ARCH.INDEX.EXTENSION, and the name is printed.
     Extract {
         #[command(flatten)]
-        source: Source,
+        images: Images,
 
         /// Write the one selected image here; - is stdout
         #[arg(short, long, value_name = "OUT")]
@@ -59,7 +59,7 @@ enum Command {
 }
 
 #[derive(Args)]
-struct Source {
+struct Images {
     /// A bundle, an ELF file or a static archive; - is stdin
     file: PathBuf,
 
@@ -72,7 +72,7 @@ struct Source {
     index: Vec<usize>,
 }
 
-impl Source {
+impl Images {
     fn open(&self) -> Result<(Container, Selection), Diagnostic> {
         let selection = Selection { keys: parse(&self.image)?, indices: self.index.clone() };
         Ok((Container::read(&self.file)?, selection))
@@ -86,12 +86,12 @@ fn parse(images: &[OsString]) -> Result<Vec<Keys>, Diagnostic> {
 pub fn run(arguments: &Arguments) -> Outcome {
     match &arguments.command {
         Command::Pack { image, output } => bundle::pack(&parse(image)?, output)?,
-        Command::List { source, format } => {
-            let (container, selection) = source.open()?;
+        Command::List { images, format } => {
+            let (container, selection) = images.open()?;
             print(bundle::list(&container, &selection, *format)?.as_bytes())?;
         }
-        Command::Extract { source, output, output_dir, force } => {
-            let (container, selection) = source.open()?;
+        Command::Extract { images, output, output_dir, force } => {
+            let (container, selection) = images.open()?;
             let (folder, file) = (output_dir.as_deref(), output.as_deref());
             let destination = Destination { folder, file, force: *force };
             print(bundle::extract(&container, &selection, &destination)?.as_bytes())?;

@@ -1,9 +1,11 @@
 //! Where a command's compiler flags come from.
 
 use hetero_dc::{
-    base::diagnostic::{Code, Diagnostic},
-    generate::input::Input,
-    toolchain::{depfile, flags},
+    base::{
+        diagnostic::{Code, Diagnostic},
+        input::Input,
+    },
+    toolchain::{depfile, flags, words},
 };
 use std::{
     env,
@@ -71,9 +73,9 @@ impl Job {
 impl Arguments {
     pub fn job(&self, file: &Path) -> Result<Job, Diagnostic> {
         let (mut flags, mut warnings, mut home) =
-            (flags::expanded(&self.flags)?, Vec::new(), PathBuf::new());
+            (words::expand_all_at_files(&self.flags)?, Vec::new(), PathBuf::new());
         let (mut input, mut flag_files) =
-            (Input::read(file)?, flags::at_files(&env::args_os().collect::<Vec<_>>()));
+            (Input::read(file)?, words::at_files(&env::args_os().collect::<Vec<_>>()));
         if let Some(place) = &self.database {
             home = env::current_dir().map_err(|error| {
                 Diagnostic::error(Code::Input, format!("cannot find the current folder: {error}"))

@@ -1,7 +1,10 @@
 //! `hetero-dc kernel`.
 
-use crate::Outcome;
-use hetero_dc::commands::kernel::{self, Request, Target};
+use crate::console::Outcome;
+use hetero_dc::{
+    commands::kernel::{self, Request},
+    toolchain::device::Target,
+};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]

@@ -1,6 +1,6 @@
 //! `hetero-dc topic`.
 
-use crate::{Outcome, print, print_if_wanted};
+use crate::console::{Outcome, print, print_if_wanted};
 use clap::Subcommand;
 use hetero_dc::{
     base::{

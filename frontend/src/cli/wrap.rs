@@ -1,5 +1,6 @@
 //! `hetero-dc link` and `hetero-dc launch`, which run a compiler's command.
 
+use crate::console::report;
 use hetero_dc::{
     base::diagnostic::Diagnostics,
     commands::{
@@ -29,7 +30,7 @@ fn exit_code(status: ExitStatus) -> ExitCode {
 
 pub fn link(arguments: &Arguments) -> Result<ExitCode, Diagnostics> {
     let Linked { status, warnings } = link::run(&arguments.command[0], &arguments.command[1..])?;
-    super::report(Ok(warnings));
+    report(Ok(warnings));
     Ok(exit_code(status))
 }
 

@@ -4,6 +4,7 @@ pub mod bundle;
 pub mod doctor;
 pub mod explain;
 pub mod inspect;
+pub mod install;
 pub mod kernel;
 pub mod launch;
 pub mod link;

@@ -97,7 +97,7 @@ fn renamed_by_nvcc<'p>(plan: &'p Plan) -> impl Iterator<Item = Diagnostic> + 'p 
             layout.names.stable
         );
         let warning = Diagnostic::error(Code::Unsupported, message).at(layout.location.clone());
-        Some(Diagnostic { is_warning: true, ..warning.remedy("give the namespace a name") })
+        Some(warning.remedy("give the namespace a name").into_warning())
     })
 }
 

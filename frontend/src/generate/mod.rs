@@ -5,9 +5,8 @@
 //! ```
 
 pub(crate) mod check;
-pub(crate) mod clang;
+mod clang;
 pub(crate) mod emit;
-pub mod input;
 pub(crate) mod layout;
 pub mod output;
 mod pipeline;

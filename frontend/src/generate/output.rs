@@ -1,19 +1,14 @@
 //! Joins the input with the generated code, and writes the result atomically.
 
-use crate::{
-    base::diagnostic::{Code, Diagnostic},
-    generate::{
-        input::{self, Flow, GENERATED_MARK, Input},
-        pipeline::Generated,
-    },
+use super::pipeline::Generated;
+use crate::base::{
+    diagnostic::Diagnostic,
+    files::{self, folder_of, is_same_file},
+    input::{self, Flow, GENERATED_MARK, Input},
 };
 use std::{
-    fs,
-    io::{self, Write},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{MetadataExt, PermissionsExt},
-    },
+    fs, io,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -32,14 +27,11 @@ pub fn write(
     chosen: Option<&Path>,
 ) -> Result<(), Diagnostic> {
     let path = chosen.map_or_else(|| input.default_output(), PathBuf::from);
-    let failure = |cause: &dyn std::fmt::Display| {
-        Diagnostic::error(Code::Output, format!("cannot write {}: {cause}", path.display()))
-    };
+    let failure = |cause: &dyn std::fmt::Display| files::cannot_write(&path, cause);
     let io_failure = |error: io::Error| {
         failure(&error).remedy("check that the folder exists, is writable and has room, or use -o")
     };
-    let is_file = fs::metadata(&path).map(|metadata| metadata.is_file());
-    let is_stream = is_file.as_ref().is_ok_and(|is_file| !is_file);
+    let is_stream = files::is_stream(&path);
     let old = if is_stream { None } else { fs::read(&path).ok() };
 
     let own_source = (input.flow == Flow::Source).then_some(&input.path);
@@ -69,26 +61,12 @@ pub fn write(
             text
         }
     };
-    if is_stream { fs::write(&path, text) } else { replace_if_changed(&path, &text) }
-        .map_err(io_failure)
+    files::write_output(&path, &text).map_err(io_failure)
 }
 
 pub(crate) fn before_include(generated: &Generated, is_c: bool) -> String {
     let knows = if generated.knows_device_roots { "#define HPVM_DC_KNOWS_ROOTS\n" } else { "" };
     [if is_c { "" } else { BEFORE_INCLUDE }, knows].concat()
-}
-
-pub(crate) fn replace_if_changed(path: &Path, text: &[u8]) -> io::Result<()> {
-    if fs::read(path).is_ok_and(|old| old == text) { Ok(()) } else { replace(path, text) }
-}
-
-pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path| fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()));
-    identity(a).is_some_and(|a| Some(a) == identity(b))
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn appended(input: &Input, code: &str) -> Vec<u8> {
@@ -140,19 +118,4 @@ pub(crate) fn include_line(source: &Path, folder: Option<&Path>) -> io::Result<V
             "no #include can spell the source's path; rename it, or preprocess it first",
         )
     })
-}
-
-pub(crate) fn replace(path: &Path, text: &[u8]) -> io::Result<()> {
-    // A symbolic link stays one.
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-    let mut file = tempfile::Builder::new()
-        .prefix(".hetero-dc.")
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(folder_of(&path))?;
-    if let Ok(old) = fs::metadata(&path) {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.write_all(text)?;
-    file.persist(&path)?;
-    Ok(())
 }

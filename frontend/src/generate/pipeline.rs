@@ -1,8 +1,11 @@
 //! Runs the passes in order.
 
-use super::{check, clang, emit, input::Input, layout, plan};
+use super::{check, clang, emit, layout, plan};
 use crate::{
-    base::diagnostic::{Diagnostic, Diagnostics},
+    base::{
+        diagnostic::{Diagnostic, Diagnostics},
+        input::Input,
+    },
     toolchain::cuda,
 };
 use std::{ffi::OsString, path::PathBuf};

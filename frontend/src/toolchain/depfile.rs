@@ -1,9 +1,6 @@
 //! Lists of dependencies in make's syntax, which Ninja and CMake read too.
 
-use crate::{
-    base::diagnostic::{Code, Diagnostic},
-    generate::output,
-};
+use crate::base::{diagnostic::Diagnostic, files};
 use std::{
     collections::HashSet,
     fs, io,
@@ -61,20 +58,18 @@ pub fn write(
     source: &Path,
     headers: &[PathBuf],
 ) -> Result<(), Diagnostic> {
-    let failure = |cause: &dyn std::fmt::Display| {
-        Diagnostic::error(Code::Output, format!("cannot write {}: {cause}", path.display()))
-    };
-    let mut files = [target, source].into_iter().chain(headers.iter().map(PathBuf::as_path));
-    if files.any(|file| file == path || output::is_same_file(file, path)) {
+    let failure = |cause: &dyn std::fmt::Display| files::cannot_write(path, cause);
+    let mut named = [target, source].into_iter().chain(headers.iter().map(PathBuf::as_path));
+    if named.any(|file| file == path || files::is_same_file(file, path)) {
         return Err(failure(&"it is one of the program's own files")
             .remedy("choose another name with --depfile"));
     }
     let text = rules(target, source, headers)
         .map_err(|cause| failure(&cause).remedy("rename it, since make cannot spell that"))?;
-    let is_stream = fs::metadata(path).is_ok_and(|metadata| !metadata.is_file());
-    if is_stream { fs::write(path, text) } else { output::replace(path, &text) }.map_err(|error| {
-        failure(&error).remedy("check that the folder exists, is writable and has room")
-    })
+    if files::is_stream(path) { fs::write(path, text) } else { files::replace(path, &text) }
+        .map_err(|error| {
+            failure(&error).remedy("check that the folder exists, is writable and has room")
+        })
 }
 
 /// Passes each name in `text`, still escaped, through `rename`. An empty one is dropped, with its
@@ -100,7 +95,7 @@ fn renamed(mut text: &[u8], mut rename: impl FnMut(&[u8]) -> Vec<u8>) -> Vec<u8>
 
 /// Renames the files in another tool's list, if it has written one.
 pub(crate) fn rename(path: &Path, rename: impl FnMut(&[u8]) -> Vec<u8>) -> io::Result<()> {
-    if path.is_file() { output::replace(path, &renamed(&fs::read(path)?, rename)) } else { Ok(()) }
+    if path.is_file() { files::replace(path, &renamed(&fs::read(path)?, rename)) } else { Ok(()) }
 }
 
 #[cfg(test)]

@@ -1,6 +1,16 @@
-//! Finds, asks and runs compilers and other tools.
+//! All that finds, asks and runs a compiler or another tool, and reads what such a tool writes.
 
 pub(crate) mod cuda;
 pub mod depfile;
+pub mod device;
 pub mod flags;
-pub(crate) mod words;
+mod headers;
+pub(crate) mod libclang;
+pub(crate) mod objects;
+pub(crate) mod process;
+pub(crate) mod query;
+pub(crate) mod scratch;
+pub(crate) mod search;
+pub mod words;
+
+pub(crate) use headers::HEADERS;

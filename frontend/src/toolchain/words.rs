@@ -1,5 +1,6 @@
 //! Command lines as text: response files, and the jobs that `clang -###` prints.
 
+use crate::base::diagnostic::{Code, Diagnostic};
 use std::{
     cell::RefCell,
     ffi::{OsStr, OsString},
@@ -71,6 +72,19 @@ pub fn expand_at_files(arguments: &[OsString]) -> Vec<OsString> {
     expand(arguments, b"\"'", |left| Some((1, vec![after(left.last()?, "@")?.into()])))
 }
 
+/// Like `expand_at_files`, where no compiler is left to report a file that cannot be read.
+pub fn expand_all_at_files(flags: &[OsString]) -> Result<Vec<OsString>, Diagnostic> {
+    let flags = expand_at_files(flags);
+    match flags.iter().find_map(|flag| after(flag, "@")) {
+        Some(file) => Err(Diagnostic::error(
+            Code::Input,
+            format!("cannot read the flags in {}", file.display()),
+        )
+        .remedy("check the file's name and permissions, and that it does not name itself")),
+        None => Ok(flags),
+    }
+}
+
 /// The files that `expand_at_files` reads.
 pub fn at_files(arguments: &[OsString]) -> Vec<PathBuf> {
     let files = RefCell::new(Vec::new());
@@ -104,17 +118,15 @@ pub fn is_one_of(word: &OsStr, words: &[&str]) -> bool {
     words.iter().any(|other| word == *other)
 }
 
-pub fn concat(parts: &[&OsStr]) -> OsString {
-    parts.iter().copied().collect()
+/// `list` has spaces between its words.
+pub fn is_among(word: &OsStr, list: &str) -> bool {
+    list.split(' ').any(|other| word == other)
 }
 
-pub fn replaced(text: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
-    let (mut result, mut done) = (Vec::with_capacity(text.len()), 0);
-    for start in memchr::memmem::find_iter(text, old) {
-        result.extend_from_slice(&text[done..start]);
-        result.extend_from_slice(new);
-        done = start + old.len();
-    }
-    result.extend_from_slice(&text[done..]);
-    result
+pub fn starts_with_any(word: &OsStr, starts: &[&str]) -> bool {
+    starts.iter().any(|start| word.as_bytes().starts_with(start.as_bytes()))
+}
+
+pub fn concat(parts: &[&OsStr]) -> OsString {
+    parts.iter().copied().collect()
 }

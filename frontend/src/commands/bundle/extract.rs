@@ -5,9 +5,8 @@ use super::{
     container::Found,
     files::{self, Output, Overwrite},
     select::too_many,
-    shown_path,
 };
-use crate::base::diagnostic::Diagnostic;
+use crate::base::{diagnostic::Diagnostic, text::shown_path};
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
 /// In bytes. Three such parts, an index and an extension fit in a file's name.

@@ -1,13 +1,15 @@
 //! Writes a set of files. None appears until all have been checked and stored.
 
-use super::shown_path;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::{
+    diagnostic::{Code, Diagnostic},
+    files::{self, identity},
+    text::shown_path,
+};
 use std::{
     collections::HashSet,
     fmt::Display,
     fs::{self, Metadata},
     io::{self, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 use tempfile::TempPath;
@@ -104,7 +106,7 @@ fn stage(
         return Err(failure(path, "it exists, and holds something else")
             .remedy("choose another folder with --output-dir, or replace it with --force"));
     }
-    let temporary = store(bytes, &target, old.filter(Metadata::is_file));
+    let temporary = files::stage(&target, bytes, old.filter(Metadata::is_file));
     Ok(Staged::File { temporary: temporary.map_err(|error| io_failure(path, error))?, target })
 }
 
@@ -115,18 +117,6 @@ fn resolve(path: &Path, follows_link: bool) -> io::Result<PathBuf> {
     let name = path.file_name().filter(|_| !path.as_os_str().as_encoded_bytes().ends_with(b"/"));
     let name = name.ok_or_else(|| io::Error::other("it does not end in a file's name"))?;
     Ok(path.with_file_name(".").canonicalize()?.join(name))
-}
-
-fn store(bytes: &[u8], target: &Path, old: Option<Metadata>) -> io::Result<TempPath> {
-    let mut file = tempfile::Builder::new()
-        .prefix(".hetero-dc.")
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(target.with_file_name(""))?;
-    if let Some(old) = old {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.write_all(bytes)?;
-    Ok(file.into_temp_path())
 }
 
 fn commit(output: &Output, staged: Staged) -> io::Result<()> {
@@ -146,10 +136,6 @@ fn commit(output: &Output, staged: Staged) -> io::Result<()> {
         }
         Staged::File { temporary, target } => Ok(temporary.persist(target)?),
     }
-}
-
-fn identity(metadata: &Metadata) -> (u64, u64) {
-    (metadata.dev(), metadata.ino())
 }
 
 fn failure(path: &Path, cause: impl Display) -> Diagnostic {

@@ -1,7 +1,9 @@
 //! The text of an `--image` option, such as `file=k.o,triple=nvptx64-nvidia-cuda,kind=cuda`.
 
-use super::shown;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::{
+    diagnostic::{Code, Diagnostic},
+    text::shown,
+};
 use hpvm_format::bundle::{Image, OffloadKind};
 use std::{
     collections::HashMap,

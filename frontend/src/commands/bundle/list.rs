@@ -1,12 +1,14 @@
 //! Describes images, to people and to programs.
 
-use super::{Container, Selection, container::Found, shown};
+use super::{
+    Container, Selection,
+    container::Found,
+    describe::{MAX_TEXT, short},
+};
 use crate::base::diagnostic::Diagnostic;
 use serde_json::{Map, Value, json};
 use std::fmt::Write;
 
-/// In bytes. JSON has everything in full.
-const MAX_TEXT: usize = 64;
 const HEADINGS: [&str; 7] = ["index", "triple", "arch", "kind", "format", "bytes", "member"];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -52,15 +54,6 @@ fn json(&Found { index, member, ref image }: &Found) -> Value {
     })
 }
 
-fn short(text: &[u8]) -> String {
-    if text.len() <= MAX_TEXT {
-        return shown(text);
-    }
-    let is_start = |&at: &usize| text[at] & 0xc0 != 0x80;
-    let end = (0..=MAX_TEXT / 2).rev().find(is_start).unwrap_or(0);
-    format!("{}... ({} bytes)", shown(&text[..end]), text.len())
-}
-
 fn row(&Found { index, member, ref image }: &Found) -> [String; HEADINGS.len()] {
     let cell = |text: &[u8]| if text.is_empty() { "-".into() } else { short(text) };
     [
@@ -99,11 +92,4 @@ fn table(images: &[&Found]) -> String {
         }
     }
     text
-}
-
-/// One line, with the keys as `--image` takes them.
-pub(super) fn summary(&Found { index, member, ref image }: &Found) -> String {
-    let (triple, arch) = (short(image.triple()), short(image.arch()));
-    let member = member.map(|member| format!(", in {}", short(&member.name))).unwrap_or_default();
-    format!("image {index} has triple={triple},arch={arch},kind={}{member}", image.offload_kind)
 }

@@ -3,9 +3,11 @@
 use super::{
     Keys,
     files::{self, Output, Overwrite},
-    shown_path,
 };
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::{
+    diagnostic::{Code, Diagnostic},
+    text::shown_path,
+};
 use hpvm_format::bundle::{self, Image, ImageKind};
 use std::{fs, os::unix::ffi::OsStrExt, path::Path};
 

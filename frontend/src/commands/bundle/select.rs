@@ -1,7 +1,10 @@
 //! Picks images by their keys or their index.
 
-use super::{Container, Keys, container::Found, list::summary, shown_path};
-use crate::base::diagnostic::{Code, Diagnostic};
+use super::{Container, Keys, container::Found, describe::summary};
+use crate::base::{
+    diagnostic::{Code, Diagnostic},
+    text::shown_path,
+};
 use std::path::Path;
 
 /// How many images an error lists.

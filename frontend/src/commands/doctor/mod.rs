@@ -1,20 +1,24 @@
 //! `hetero-dc doctor`: what is installed, what is missing, and how to get it.
 
 use crate::{
-    base::diagnostic::Diagnostic,
-    commands::kernel::{Target, Tools, on_path},
-    generate::{
-        clang,
+    base::{
+        diagnostic::Diagnostic,
         input::{Flow, Input},
     },
-    toolchain::cuda,
+    generate::generate,
+    toolchain::{
+        cuda,
+        device::{Target, Tools},
+        libclang,
+        query::first_line,
+        search::on_path,
+    },
 };
 use std::{
     env,
     fmt::Write,
     fs,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
 };
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -45,14 +49,8 @@ fn of_diagnostic(error: Diagnostic) -> (String, String) {
     (error.message, error.remedy.unwrap_or_default())
 }
 
-fn first_line(program: &str, arguments: &[&str]) -> Option<String> {
-    let output = Command::new(program).args(arguments).stdin(Stdio::null()).output().ok()?;
-    let text = String::from_utf8_lossy(&output.stdout);
-    text.lines().next().filter(|_| output.status.success()).map(Into::into)
-}
-
 fn libclang() -> Finding {
-    let (version, path) = clang::describe().map_err(of_diagnostic)?;
+    let (version, path) = libclang::describe().map_err(of_diagnostic)?;
     Ok(format!("{version}, at {}", path.unwrap_or_default().display()))
 }
 
@@ -64,7 +62,7 @@ pub fn long_version() -> String {
 fn standard_headers() -> Finding {
     let input =
         Input { path: "sample.cc".into(), flow: Flow::Source, text: SAMPLE.into(), is_c: false };
-    match crate::generate::generate(&input, &[]) {
+    match generate(&input, &[]) {
         Ok(_) => Ok("a sample with a std::vector gives code".into()),
         Err(mut errors) => {
             Err((errors.0.swap_remove(0).message, packaged("g++ libclang-common-22-dev").1))
@@ -132,7 +130,7 @@ pub fn examine() -> Report {
         ("headers and libdclib", runtime()),
     ];
     let shown = |path: &Path| path.display().to_string();
-    let toolkit = cuda::in_toolkit(&[], &["nvvm/libdevice/libdevice.10.bc"]);
+    let toolkit = cuda::libdevice(&[]);
     let optional = [
         (
             "CMake 3.22 or newer",

@@ -1,9 +1,8 @@
 //! Says what will happen to each pointer of each root, and why.
 
 use crate::{
-    base::{diagnostic::Diagnostics, report::Format},
+    base::{diagnostic::Diagnostics, input::Input, report::Format},
     generate::{
-        input::Input,
         layout::{Role, Scalar, Shape},
         plan::{Core, CoreKind, Extent, KeyRule, Kind, Member, Plan, Root, TypeId},
         with_plan,
@@ -58,16 +57,16 @@ fn describe(plan: &Plan, format: Format) -> String {
 impl Tree<'_> {
     fn add(&mut self, parent: Option<usize>, name: String, id: TypeId, member: Option<&Member>) {
         let plan = self.plan;
-        let essence = self.essence(id);
-        let (mut action, mut reason) = self.describe(essence);
+        let main_part = self.main_part(id);
+        let (mut action, mut reason) = self.describe(main_part);
         if let Some(notes) = member.map(|member| &member.notes).filter(|notes| !notes.is_empty()) {
             reason = format!("{reason} ({notes})");
         } else if member.is_some_and(|member| member.when.is_some()) {
             reason += ", if it is the active alternative";
         }
         let is_class =
-            matches!(plan[essence].kind, Kind::Record(_)) && plan.facts(essence).needs_fixup;
-        let is_repeated = is_class && !self.shown.insert(essence);
+            matches!(plan[main_part].kind, Kind::Record(_)) && plan.facts(main_part).needs_fixup;
+        let is_repeated = is_class && !self.shown.insert(main_part);
         if is_repeated {
             (action, reason) = ("copy", "as above".into());
         }
@@ -89,7 +88,7 @@ impl Tree<'_> {
             reason,
         });
         if !is_repeated {
-            self.add_children(self.nodes.len() - 1, essence);
+            self.add_children(self.nodes.len() - 1, main_part);
         }
     }
 
@@ -131,7 +130,7 @@ impl Tree<'_> {
     }
 
     /// The one part that says what a library type is, or the type itself.
-    fn essence(&self, id: TypeId) -> TypeId {
+    fn main_part(&self, id: TypeId) -> TypeId {
         let Kind::Record(record) = &self.plan[id].kind else { return id };
         let mut parts =
             record.members.iter().filter(|member| self.plan.facts(member.ty).needs_fixup);
@@ -139,11 +138,11 @@ impl Tree<'_> {
             (Some(only), None)
                 if only.name.is_empty()
                     && !matches!(
-                        self.plan[self.essence(only.ty)].kind,
+                        self.plan[self.main_part(only.ty)].kind,
                         Kind::Record(_) | Kind::VtablePointer
                     ) =>
             {
-                self.essence(only.ty)
+                self.main_part(only.ty)
             }
             _ => id,
         }

@@ -3,53 +3,27 @@
 //! Clang alone can link bitcode in a way that takes only what is reached, so the user's source may
 //! hold any amount of code for the host, and no other tool of LLVM's is needed.
 
-use super::{
-    Target, entry,
-    ir::Module,
-    limits,
-    locate::Locator,
-    rewrite,
-    source::Kernels,
-    spir,
-    tools::{self, Tools},
-};
+use super::{entry, ir::Module, limits, locate::Locator, rewrite, source::Kernels, spir};
 use crate::{
     base::diagnostic::{Code, Diagnostic, Diagnostics},
-    generate::{clang, output},
-    toolchain::cuda,
+    generate::output,
+    toolchain::{
+        HEADERS, cuda,
+        device::{Clang, Target, Tools, UNOPTIMIZED},
+        process::{self, CannotRun},
+        query,
+        scratch::{Scratch, ScratchError},
+    },
 };
 use std::{
     collections::HashSet,
-    env::consts::ARCH,
     ffi::{OsStr, OsString},
-    fs, io,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::Command,
 };
-use tempfile::TempDir;
 
 const LIBRARY: &str = "include/hpvm_dclib/detail/device_library.hpp";
 const MAX_MESSAGE_LINES: usize = 40;
-const UNOPTIMIZED: [&str; 3] = ["-O2", "-Xclang", "-disable-llvm-passes"];
-/// The user's flags that start so are about the host's machine code, or its link.
-const HOST_ONLY: [&str; 15] = [
-    "-m",
-    "-O",
-    "-g",
-    "-W",
-    "-l",
-    "-L",
-    "-pthread",
-    "-fopenmp",
-    "-fsanitize",
-    "-flto",
-    "-fstack-",
-    "-fcf-protection",
-    "--coverage",
-    "-fprofile",
-    "--cuda-path",
-];
 
 pub struct Built {
     pub image: Vec<u8>,
@@ -61,31 +35,19 @@ pub struct Compilation<'a> {
     target: &'a Target,
     tools: &'a Tools,
     flags: &'a [OsString],
-    folder: TempDir,
+    clang: Clang<'a>,
+    scratch: Scratch,
     /// The host's, so that the device sees the same standard library.
     system_folders: Vec<PathBuf>,
 }
 
-fn no_room(error: io::Error) -> Diagnostic {
-    Diagnostic::error(Code::Output, format!("cannot use a temporary folder: {error}"))
+fn no_room(ScratchError(cause): ScratchError) -> Diagnostic {
+    Diagnostic::error(Code::Output, format!("cannot use a temporary folder: {cause}"))
         .remedy("make room there, or set TMPDIR")
 }
 
-fn system_folders(tools: &Tools, flags: &[OsString]) -> Result<Vec<PathBuf>, Diagnostic> {
-    let is_choice = |flag: &&OsString| {
-        ["-stdlib=", "--sysroot=", "--gcc-"]
-            .iter()
-            .any(|start| flag.as_bytes().starts_with(start.as_bytes()))
-    };
-    let mut command = Command::new(&tools.clang);
-    let text = tools::run(
-        command.args(flags.iter().filter(is_choice)).args(["-x", "c++", "-E", "-v", "-"]),
-    )?
-    .stderr;
-    let lines =
-        text.split(|&byte| byte == b'\n').skip_while(|line| !line.starts_with(b"#include <"));
-    let folders = lines.skip(1).map_while(|line| line.strip_prefix(b" "));
-    Ok(folders.filter_map(|folder| fs::canonicalize(OsStr::from_bytes(folder)).ok()).collect())
+fn cannot_run(error: CannotRun) -> Diagnostic {
+    error.diagnostic("install it again")
 }
 
 impl<'a> Compilation<'a> {
@@ -95,16 +57,17 @@ impl<'a> Compilation<'a> {
         tools: &'a Tools,
         flags: &'a [OsString],
     ) -> Result<Self, Diagnostic> {
-        let folder = TempDir::with_prefix("hetero-dc.").map_err(no_room)?;
+        let scratch = Scratch::new().map_err(no_room)?;
         let own = Self {
             kernels,
             target,
             tools,
             flags,
-            folder,
-            system_folders: system_folders(tools, flags)?,
+            clang: Clang { program: &tools.clang, target },
+            scratch,
+            system_folders: query::system_folders(&tools.clang, flags).map_err(cannot_run)?,
         };
-        for (name, text) in clang::HEADERS {
+        for (name, text) in HEADERS {
             own.write(&format!("include/{name}"), text)?;
         }
         let include = output::include_line(&kernels.path, None).map_err(|error| {
@@ -130,7 +93,7 @@ impl<'a> Compilation<'a> {
             self.kernels.manifest.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
         let ir = rewrite::finish(&linked, &names, self.target.is_opencl());
         let ir = if self.target.is_opencl() { spir::legalized(&ir) } else { ir };
-        let mut command = self.clang();
+        let mut command = self.clang.command();
         command.args(UNOPTIMIZED).arg(self.write("image.ll", &ir)?);
         let mut image = self.produce(
             command.args(if self.target.is_opencl() { &["-c", "-emit-llvm"][..] } else { &["-S"] }),
@@ -146,70 +109,21 @@ impl<'a> Compilation<'a> {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.scratch.root().join(name)
     }
 
     fn write(&self, name: &str, text: impl AsRef<[u8]>) -> Result<PathBuf, Diagnostic> {
-        let path = self.path(name);
-        path.parent()
-            .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| fs::write(&path, text))
-            .map_err(no_room)?;
-        Ok(path)
-    }
-
-    /// Products are not fused with sums, so that results are the host's, unless the user's flags say so.
-    fn clang(&self) -> Command {
-        let mut command = Command::new(&self.tools.clang);
-        command.args(self.target.flags()).args([
-            "-w",
-            "-Qunused-arguments",
-            "-fno-crash-diagnostics",
-            "-ffp-contract=off",
-        ]);
-        command
-    }
-
-    /// For C++ as the host sees it. SYCL's mode gives SPIR generic pointers, and the host's macros.
-    fn cxx(&self) -> Command {
-        let mut command = self.clang();
-        command
-            .args(["-x", "c++", "-std=gnu++17", "-S", "-emit-llvm", "-nostdinc"])
-            .args(UNOPTIMIZED);
-        if self.target.is_opencl() {
-            command.args([
-                "-Xclang",
-                "-fsycl-is-device",
-                "-U__SYCL_DEVICE_ONLY__",
-                "-Xclang",
-                "-aux-triple",
-                "-Xclang",
-            ]);
-            command.arg(format!("{ARCH}-unknown-linux-gnu"));
-        } else {
-            command.args([&format!("-D__{ARCH}__"), "-D__linux__", "-D__unix__", "-D_GNU_SOURCE"]);
-            // Clang would make these an instruction that the target lacks.
-            for name in ["modf", "modff"] {
-                command
-                    .args([format!("-fno-builtin-{name}"), format!("-D__builtin_{name}=::{name}")]);
-            }
-            // Libraries that see this macro expect CUDA's language.
-            command.args(["-U__CUDA_ARCH__", "-D__builtin_ia32_pause()="]);
-            // The target has no thread-local variables, which matters only if a kernel reaches one.
-            command.args(["-Dthread_local=static", "-D__thread="]);
-        }
-        command.args((std::ffi::c_char::MIN == 0).then_some("-funsigned-char"));
-        command
+        self.scratch.write(name, text).map_err(no_room)
     }
 
     fn library(&self) -> Command {
-        let mut command = self.cxx();
+        let mut command = self.clang.cxx();
         command.args(["-fno-builtin", "-fno-exceptions"]).arg(self.path(LIBRARY));
         command
     }
 
     fn body(&self, debug: &str) -> Command {
-        let mut command = self.cxx();
+        let mut command = self.clang.cxx();
         // What can throw is refused later, if a kernel reaches it.
         command.args(["-fexceptions", "-fignore-exceptions", "-ferror-limit=0", debug]);
         command.args([
@@ -227,19 +141,7 @@ impl<'a> Compilation<'a> {
         command.args(
             self.kernels.eigen_align.map(|align| format!("-DEIGEN_MAX_STATIC_ALIGN_BYTES={align}")),
         );
-        let is_portable = |flag: &&OsString| {
-            !HOST_ONLY.iter().any(|start| flag.as_bytes().starts_with(start.as_bytes()))
-        };
-        // Clang 15 knows the later standards by their provisional name only.
-        let renamed = |flag: OsString| match flag.to_str().and_then(|flag| flag.split_once("++")) {
-            Some((start, "23" | "26" | "2c"))
-                if start.starts_with("-std=") && self.target.is_opencl() =>
-            {
-                format!("{start}++2b").into()
-            }
-            _ => flag,
-        };
-        command.args(self.flags.iter().filter(is_portable).cloned().map(renamed));
+        command.args(self.clang.portable(self.flags));
         // With errno, a mathematical function stays a call, which the library then defines.
         command.args([
             "-fmath-errno",
@@ -266,7 +168,7 @@ impl<'a> Compilation<'a> {
         let text = rewrite::prepare(&text, self.target.is_opencl());
         let source = self.write(&format!("{name}.ll"), &text)?;
         self.produce(
-            self.clang().args(UNOPTIMIZED).args(["-c", "-emit-llvm"]).arg(source),
+            self.clang.command().args(UNOPTIMIZED).args(["-c", "-emit-llvm"]).arg(source),
             &format!("{name}.bc"),
         )?;
         Ok(text)
@@ -278,21 +180,20 @@ impl<'a> Compilation<'a> {
         if let Some(error) = limits::long_double(&Module::parse(&body), self.target) {
             return Err(error.into());
         }
-        let mut command = self.clang();
+        let mut command = self.clang.command();
         command.args(if self.target.is_opencl() {
             ["-x", "cl", "-cl-std=CL2.0"]
         } else {
             ["-x", "c", "-std=c11"]
         });
         command.args(UNOPTIMIZED).args(["-S", "-emit-llvm", "-fno-builtin", debug]);
-        let math = cuda::in_toolkit(self.flags, &["nvvm/libdevice/libdevice.10.bc"])
-            .filter(|_| !self.target.is_opencl());
+        let math = cuda::libdevice(self.flags).filter(|_| !self.target.is_opencl());
         for file in [self.path("body.bc"), self.path("library.bc")].into_iter().chain(math) {
             command.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]).arg(file);
         }
         let text = self.produce(command.arg(self.path("entry.c")), "linked.ll")?;
         let mut text = String::from_utf8_lossy(&text).into_owned();
-        let mut command = self.clang();
+        let mut command = self.clang.command();
         command.args([
             "-O2",
             "-S",
@@ -316,7 +217,7 @@ impl<'a> Compilation<'a> {
         let is_library = |file: &Path| {
             let is_known = |part: &OsStr| part == "Eigen" || part == "hpvm_dclib";
             let mut folders =
-                self.system_folders.iter().map(PathBuf::as_path).chain([self.folder.path()]);
+                self.system_folders.iter().map(PathBuf::as_path).chain([self.scratch.root()]);
             !file.is_file()
                 || folders.any(|folder| file.starts_with(folder))
                 || file.iter().any(is_known)
@@ -331,9 +232,10 @@ impl<'a> Compilation<'a> {
 
     /// Runs a step, and gives the file that it has written.
     fn produce(&self, command: &mut Command, name: &str) -> Result<Vec<u8>, Diagnostics> {
-        let result = tools::run(command.arg("-o").arg(self.path(name)))?;
+        let result = process::untranslated_output(command.arg("-o").arg(self.path(name)))
+            .map_err(cannot_run)?;
         if result.status.success() {
-            return Ok(fs::read(self.path(name)).map_err(no_room)?);
+            return Ok(self.scratch.read(name).map_err(no_room)?);
         }
         let messages = String::from_utf8_lossy(&result.stderr);
         let program = Path::new(command.get_program()).display();

@@ -3,7 +3,8 @@
 //! An entry point is in OpenCL C, or in C for CUDA, since C++ has no way to declare one. It passes
 //! the addresses of its arguments to a C++ function that knows their types.
 
-use super::{Target, source::Kernels};
+use super::source::Kernels;
+use crate::toolchain::device::Target;
 use hpvm_format::kernels::{Parameter, Value};
 use std::fmt::Write;
 

@@ -1,14 +1,13 @@
 //! What a device cannot run, as it shows in the optimized code that the kernels reach.
 
 use super::{
-    Target,
     ir::{self, Callee, Module},
     locate::Locator,
     spir,
 };
 use crate::{
     base::diagnostic::{Code, Diagnostic},
-    toolchain::cuda,
+    toolchain::{cuda, device::Target},
 };
 use std::collections::{HashMap, HashSet};
 

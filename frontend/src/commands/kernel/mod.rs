@@ -16,15 +16,17 @@ mod locate;
 mod rewrite;
 mod source;
 mod spir;
-mod target;
-mod tools;
-
-pub use target::Target;
-pub(crate) use tools::{Tools, on_path};
 
 use crate::{
-    base::diagnostic::{Code, Diagnostic, Diagnostics},
-    generate::{input::Input, output},
+    base::{
+        diagnostic::{Diagnostic, Diagnostics},
+        files,
+        input::Input,
+    },
+    toolchain::{
+        device::{Target, Tools},
+        libclang,
+    },
 };
 use compile::Compilation;
 use hpvm_format::bundle;
@@ -60,7 +62,7 @@ pub fn build(input: Input, request: &Request) -> Result<Built, Diagnostics> {
     let kernels = Kernels::read(input, request.flags, &targets)?;
     check_output(&path, &kernels, request.output.is_some())?;
 
-    let flags = crate::generate::clang::accepted(request.flags, false)?;
+    let flags = libclang::accepted_flags(request.flags, false)?;
     let built: Vec<_> = thread::scope(|scope| {
         let jobs = targets.iter().zip(&tools).map(|(target, tools)| {
             scope.spawn(|| Compilation::new(&kernels, target, tools, &flags)?.run())
@@ -84,24 +86,21 @@ pub fn build(input: Input, request: &Request) -> Result<Built, Diagnostics> {
     {
         let path = folder.join(format!("{target}.ll"));
         let written =
-            fs::create_dir_all(folder).and_then(|()| output::replace(&path, built.ir.as_bytes()));
+            fs::create_dir_all(folder).and_then(|()| files::replace(&path, built.ir.as_bytes()));
         written.map_err(|error| unwritable(&path, &error))?;
     }
     let bytes = bundle::write(&images.collect::<Vec<_>>());
-    let is_stream = fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file());
-    let written =
-        if is_stream { fs::write(&path, bytes) } else { output::replace_if_changed(&path, &bytes) };
-    written.map_err(|error| unwritable(&path, &error))?;
+    files::write_output(&path, &bytes).map_err(|error| unwritable(&path, &error))?;
     Ok(Built { path, files: kernels.files })
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(Code::Output, format!("cannot write {}: {error}", path.display()))
+    files::cannot_write(path, error)
         .remedy("check that the folder exists, is writable and has room, or use -o")
 }
 
 fn check_output(path: &Path, kernels: &Kernels, is_chosen: bool) -> Result<(), Diagnostic> {
-    let cause = if kernels.files.iter().any(|file| output::is_same_file(file, path)) {
+    let cause = if kernels.files.iter().any(|file| files::is_same_file(file, path)) {
         "it is one of the program's own sources"
     } else if !is_chosen
         && fs::read(path).is_ok_and(|old| !old.is_empty() && !bundle::is_bundle(&old))
@@ -110,6 +109,5 @@ fn check_output(path: &Path, kernels: &Kernels, is_chosen: bool) -> Result<(), D
     } else {
         return Ok(());
     };
-    Err(Diagnostic::error(Code::Output, format!("cannot write {}: {cause}", path.display()))
-        .remedy("choose another name with -o"))
+    Err(files::cannot_write(path, cause).remedy("choose another name with -o"))
 }

@@ -1,16 +1,19 @@
 //! What the host's parse says of a source: its kernels, and the layouts that a device must share.
 
-use super::Target;
+use super::limits;
 use crate::{
-    base::diagnostic::{Code, Diagnostic, Diagnostics},
+    base::{
+        diagnostic::{Code, Diagnostic, Diagnostics, Location},
+        input::Input,
+    },
     generate::{
         check,
         emit::{self, LayoutChecks},
-        input::Input,
         layout::{self, LayoutId, Role, Scalar, Shape},
         plan::{Kind, Plan},
+        with_plan,
     },
-    toolchain::cuda,
+    toolchain::{cuda, device::Target},
 };
 use hpvm_format::kernels::{Kernel, Manifest, Parameter, Value};
 use std::{ffi::OsString, path::PathBuf};
@@ -39,7 +42,7 @@ pub struct Function {
 }
 
 /// A bit-field's name, place and location. No assertion can ask a compiler for that place.
-type BitFields = Vec<(String, std::ops::Range<u64>, Option<crate::base::diagnostic::Location>)>;
+type BitFields = Vec<(String, std::ops::Range<u64>, Option<Location>)>;
 
 impl Kernels {
     pub fn read(
@@ -60,20 +63,15 @@ impl Kernels {
                 .chain(["-DHPVM_DC_FINDS_KERNELS"].iter().chain(more).map(Into::into))
                 .collect()
         };
-        let (kernels, on_host) = crate::generate::with_plan(&input, &with(&[]), |plan| {
-            Ok((Self::of(&input, plan)?, bit_fields(plan)))
-        })?;
+        let (kernels, on_host) =
+            with_plan(&input, &with(&[]), |plan| Ok((Self::of(&input, plan)?, bit_fields(plan))))?;
         for target in targets.iter().filter(|_| !on_host.is_empty()) {
-            let on_device = crate::generate::with_plan(&input, &with(target.macros()), |plan| {
-                Ok(bit_fields(plan))
-            })?;
+            let on_device = with_plan(&input, &with(target.macros()), |plan| Ok(bit_fields(plan)))?;
             if let Some((name, _, location)) = on_host
                 .iter()
                 .find(|own| !on_device.iter().any(|other| (&own.0, &own.1) == (&other.0, &other.1)))
             {
-                return Err(super::limits::layout_differs(name, target)
-                    .at(location.clone())
-                    .into());
+                return Err(limits::layout_differs(name, target).at(location.clone()).into());
             }
         }
         Ok(kernels)

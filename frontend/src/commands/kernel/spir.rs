@@ -53,7 +53,7 @@ fn body_of(operation: &str, bits: u32) -> Option<String> {
     Some(body.replace('T', &format!("i{bits}")).replace("; ", "\n  "))
 }
 
-/// A function that can stand in for the intrinsic of this name.
+/// A function that replaces the intrinsic of this name.
 fn replacement(intrinsic: &str) -> Option<String> {
     let (operation, bits) = intrinsic.strip_prefix("llvm.")?.rsplit_once(".i")?;
     let body = body_of(operation, bits.parse().ok()?)?;

@@ -1,14 +1,10 @@
 //! Tells from preprocessed text, without parsing it, that a file needs no generated code.
 
-use crate::generate::input::GENERATED_NAME;
+use crate::base::{input::GENERATED_NAME, text::contains};
 use memchr::memmem;
 
 /// Every call, hook and annotation of ours has one of these in it.
 const OUR_NAMES: [&str; 4] = ["hpvm", "HpvmBuf", "hetero_dc_run_again", "use_on_device"];
-
-fn has(text: &[u8], part: &str) -> bool {
-    memmem::find(text, part.as_bytes()).is_some()
-}
 
 /// The stretches of text between line markers, each with the marker before it.
 fn stretches(text: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
@@ -27,19 +23,24 @@ fn may_define_polymorphic_class(text: &[u8]) -> bool {
         let head = text[at..].split(|byte| b"{;".contains(byte)).next().unwrap_or_default();
         head.chunk_by(|a, b| a == b).any(|run| run[0] == b':' && run.len() != 2)
     };
-    has(text, "virtual")
+    contains(text, "virtual")
         || ["class", "struct"].iter().any(|keyword| memmem::find_iter(text, keyword).any(has_base))
 }
 
 pub fn may_need_code(preprocessed: &[u8]) -> bool {
-    if !has(preprocessed, "run_hetero_dc_on_this_file") || has(preprocessed, GENERATED_NAME) {
+    if !contains(preprocessed, "run_hetero_dc_on_this_file")
+        || contains(preprocessed, GENERATED_NAME)
+    {
         return false;
     }
     // A line marker may fall in the middle of a class's head, so the user's own text is joined first.
     let mut own = Vec::new();
     for (marker, text) in stretches(preprocessed) {
-        if !["/hpvm_dclib/", "/hpvm_dclib.h", "/hpvm_mpi.h"].iter().any(|ours| has(marker, ours)) {
-            if OUR_NAMES.iter().any(|name| has(text, name)) {
+        if !["/hpvm_dclib/", "/hpvm_dclib.h", "/hpvm_mpi.h"]
+            .iter()
+            .any(|ours| contains(marker, ours))
+        {
+            if OUR_NAMES.iter().any(|name| contains(text, name)) {
                 return true;
             }
             let flags = marker.rsplit(|&byte| byte == b'"').next().unwrap_or_default();

@@ -4,32 +4,37 @@
 //!    header stop the compiler, so they cost nothing more.
 //! 2. Any other is preprocessed by the user's compiler, whose macros and headers then count. `mentions`
 //!    sorts out those that use nothing of ours.
-//! 3. `stand_in` makes or reuses a file that includes the source and then its generated code.
-//! 4. The compiler runs on that, and `disguise` takes its name out of what the user sees.
+//! 3. `wrapper` makes or reuses a wrapper source, which includes the source and then its generated code.
+//! 4. The compiler runs on that, and `remap` takes its name out of what the user sees.
 
-mod disguise;
+mod errors;
 mod mentions;
-mod stand_in;
+mod remap;
+mod wrapper;
 
 use crate::{
-    base::diagnostic::{Code, Diagnostic, Diagnostics},
+    base::{
+        diagnostic::{Code, Diagnostic, Diagnostics},
+        files,
+        text::contains,
+    },
     commands::link,
     toolchain::{
         flags::{CompilerCommand, Language, Role},
+        process::{self, command_of},
         words,
     },
 };
-use memchr::memmem;
-use stand_in::StandIn;
+use errors::{cannot_run, unwritable};
 use std::{
     env,
     ffi::OsString,
     fs,
     io::{self, IsTerminal, Write},
-    os::unix::{ffi::OsStrExt, process::CommandExt},
     path::Path,
-    process::{Command, ExitStatus, Stdio},
+    process::{Command, ExitStatus},
 };
+use wrapper::WrapperSource;
 
 /// See `detail/marks.h`.
 const STOP_MACRO: &str = "-DHETERO_DC_STOP_AT_HEADER";
@@ -40,40 +45,22 @@ pub struct Launched {
     pub warnings: String,
 }
 
-fn command_of(words: &[OsString]) -> Command {
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]);
-    command
-}
-
-fn cannot_run(command: &Command, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(
-        Code::Toolchain,
-        format!("cannot run {}: {error}", command.get_program().display()),
-    )
-    .remedy("install it, or give its path after `launch`")
-}
-
 /// Becomes the user's command, unless that cannot be run.
-fn pass_through(words: &[OsString]) -> Diagnostics {
-    let mut command = command_of(words);
-    let error = command.exec();
-    cannot_run(&command, &error).into()
+fn exec_unchanged(words: &[OsString]) -> Diagnostics {
+    cannot_run(process::exec(&mut command_of(words))).into()
 }
 
-/// A command that holds its messages back, in the colours that they would have had.
+/// For `finish`, which holds the messages back. They keep the colours that they would have had.
 fn quiet_command(parsed: &CompilerCommand) -> Command {
     let mut command = command_of(&parsed.program);
     let has_colours =
         io::stderr().is_terminal() && env::var_os("TERM").is_some_and(|name| name != "dumb");
     command.args((has_colours && !parsed.is_nvcc()).then_some("-fdiagnostics-color=always"));
-    command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::piped());
     command
 }
 
 fn finish(command: &mut Command) -> Result<(ExitStatus, Vec<u8>), Diagnostic> {
-    let output = command.output().map_err(|error| cannot_run(command, &error))?;
-    Ok((output.status, output.stderr))
+    process::messages(command).map_err(cannot_run)
 }
 
 fn show(messages: &[u8]) {
@@ -97,18 +84,14 @@ fn may_need_code(parsed: &CompilerCommand) -> bool {
     });
     precompiles
         || parsed.sources().any(|(_, source, _)| {
-            // A pipe can be read only once, by the compiler.
-            let text =
-                source.is_file().then(|| fs::read(source).ok()).flatten().unwrap_or_default();
-            memmem::find(&text, b"hpvm_").is_some() || stand_in::folder_for(parsed, source).exists()
+            let text = files::read_regular(source).unwrap_or_default();
+            contains(&text, "hpvm_") || wrapper::folder_for(parsed, source).exists()
         })
 }
 
 fn links_device_code(parsed: &CompilerCommand) -> bool {
     let is_for_device = |word: &OsString| {
-        ["--cuda-", "--offload-", "-fgpu-rdc", "-lcudart"]
-            .iter()
-            .any(|start| word.as_bytes().starts_with(start.as_bytes()))
+        words::starts_with_any(word, &["--cuda-", "--offload-", "-fgpu-rdc", "-lcudart"])
     };
     parsed.program.len() == 1
         && (parsed.is_nvcc() || parsed.flags().any(|words| is_for_device(&words[0])))
@@ -125,27 +108,27 @@ pub fn run(words: &[OsString]) -> Result<Launched, Diagnostics> {
         });
     }
     if !parsed.makes_code() || parsed.sources().next().is_none() {
-        return Err(pass_through(words));
+        return Err(exec_unchanged(words));
     }
     if !may_need_code(&parsed) {
         let mut command = quiet_command(&parsed);
         let (status, messages) =
             finish(command.args(&words[parsed.program.len()..]).arg(STOP_MACRO))?;
-        if status.success() || memmem::find(&messages, STOP_MESSAGE.as_bytes()).is_none() {
+        if status.success() || !contains(&messages, STOP_MESSAGE) {
             show(&messages);
             return Ok(Launched { status, warnings: String::new() });
         }
     }
-    let made = parsed.sources().map(|(index, ..)| StandIn::make(&parsed, index));
+    let made = parsed.sources().map(|(index, ..)| WrapperSource::make(&parsed, index));
     match made.collect::<Result<Vec<_>, _>>() {
-        Ok(made) if made.iter().all(Option::is_none) => Err(pass_through(words)),
+        Ok(made) if made.iter().all(Option::is_none) => Err(exec_unchanged(words)),
         Ok(made) => compile(&parsed, &made.into_iter().flatten().collect::<Vec<_>>()),
-        Err(errors) => blame(words, &parsed, errors),
+        Err(errors) => report_failure(words, &parsed, errors),
     }
 }
 
 /// If the source does not compile, the compiler says so better than libclang.
-fn blame(
+fn report_failure(
     words: &[OsString],
     parsed: &CompilerCommand,
     errors: Diagnostics,
@@ -155,9 +138,7 @@ fn blame(
         let (status, messages) = finish(command.args(&words[parsed.program.len()..]))?;
         // A link fails for want of the generated code alone.
         let lacks_code = |line: &[u8]| {
-            ["undefined ", "run_hetero_dc_on_this_file"]
-                .iter()
-                .all(|part| memmem::find(line, part.as_bytes()).is_some())
+            ["undefined ", "run_hetero_dc_on_this_file"].iter().all(|part| contains(line, part))
         };
         if !status.success() && !messages.split(|&byte| byte == b'\n').any(lacks_code) {
             show(&messages);
@@ -178,11 +159,11 @@ fn remove_outputs(parsed: &CompilerCommand) {
         .for_each(|output| drop(fs::remove_file(output)));
 }
 
-fn compile(parsed: &CompilerCommand, stand_ins: &[StandIn]) -> Result<Launched, Diagnostics> {
+fn compile(parsed: &CompilerCommand, wrappers: &[WrapperSource]) -> Result<Launched, Diagnostics> {
     let mut command = quiet_command(parsed);
 
     for (index, argument) in parsed.arguments.iter().enumerate() {
-        let Some(own) = stand_ins.iter().find(|own| own.index == index) else {
+        let Some(own) = wrappers.iter().find(|own| own.index == index) else {
             command.args(&argument.words);
             continue;
         };
@@ -199,20 +180,20 @@ fn compile(parsed: &CompilerCommand, stand_ins: &[StandIn]) -> Result<Launched, 
         }
     }
     command.args(
-        stand_ins
+        wrappers
             .iter()
             .filter(|_| !parsed.is_nvcc())
-            .flat_map(|own| disguise::prefix_maps(own, parsed)),
+            .flat_map(|own| remap::prefix_maps(own, parsed)),
     );
     let (status, messages) = finish(&mut command)?;
-    show(&stand_ins.iter().fold(messages, |text, own| disguise::messages(own, &text)));
-    for own in stand_ins {
+    show(&wrappers.iter().fold(messages, |text, own| remap::messages(own, &text)));
+    for own in wrappers {
         if let Some(path) = parsed.depfile_of(&own.source) {
-            disguise::depfile(own, &path).map_err(|error| {
+            remap::depfile(own, &path).map_err(|error| {
                 remove_outputs(parsed);
-                stand_in::unwritable(&path, &error)
+                unwritable(&path, &error)
             })?;
         }
     }
-    Ok(Launched { status, warnings: stand_ins.iter().map(|own| own.warnings.as_str()).collect() })
+    Ok(Launched { status, warnings: wrappers.iter().map(|own| own.warnings.as_str()).collect() })
 }

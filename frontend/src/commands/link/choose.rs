@@ -2,10 +2,11 @@
 //! that its scripts, groups, `-u` and `--whole-archive` all count.
 
 use super::{
-    Result, Stop, archive,
+    archive,
     inputs::{Inputs, Unit},
-    tools::{self, Scratch},
+    stop::{Result, Stop},
 };
+use crate::toolchain::{process, scratch::Scratch};
 use memchr::memmem;
 use std::{
     collections::{HashMap, HashSet},
@@ -28,11 +29,14 @@ pub fn choose(
     scratch: &Scratch,
     trial: impl Fn(&[Vec<PathBuf>]) -> Result<Command>,
 ) -> Result<()> {
-    let mut stand_ins = Vec::new();
+    let mut trial_files = Vec::new();
     for file in &inputs.files {
         let members = file.units.clone().map(|at| (format!("{MARK}{at}.o"), &inputs.units[at]));
-        stand_ins.push(vec![if file.is_archive {
-            scratch.write(&file.path, &archive::write(members.map(|(n, unit)| (n.into(), unit))))?
+        trial_files.push(vec![if file.is_archive {
+            scratch.write_apart(
+                &file.path,
+                &archive::write(members.map(|(n, unit)| (n.into(), unit))),
+            )?
         } else {
             file.path.clone()
         }]);
@@ -40,15 +44,15 @@ pub fn choose(
     let mut is_linked: Vec<_> = inputs.units.iter().map(|unit| unit.is_taken).collect();
     // What device code takes has host code too, which may take more, and so on.
     loop {
-        for at in run_trial(&mut trial(&stand_ins)?, inputs.units.len())? {
+        for at in run_trial(&mut trial(&trial_files)?, inputs.units.len())? {
             (inputs.units[at].is_taken, is_linked[at]) = (true, true);
         }
         take_for_device(&mut inputs.units);
         let mut is_settled = true;
         for (unit, is_linked) in inputs.units.iter().zip(&mut is_linked) {
             if unit.is_taken && !*is_linked {
-                let files = &mut stand_ins[unit.file];
-                files.insert(files.len() - 1, scratch.write("member.o", &unit.bytes)?);
+                let files = &mut trial_files[unit.file];
+                files.insert(files.len() - 1, scratch.write_apart("member.o", &unit.bytes)?);
                 (*is_linked, is_settled) = (true, false);
             }
         }
@@ -59,7 +63,7 @@ pub fn choose(
 }
 
 fn run_trial(command: &mut Command, count: usize) -> Result<Vec<usize>> {
-    let output = tools::output(command)?;
+    let output = process::output(command)?;
     // A linker that has traced its inputs may still fail for want of the device link. Its true
     // errors are left to the real link, which reports them under the members' own names.
     if output.status.code().is_none() || !output.status.success() && output.stdout.is_empty() {

@@ -2,16 +2,25 @@
 //! and the last, `clang-linker-wrapper`, gets other inputs.
 
 use super::{
-    Link, Result, archive,
+    archive,
     choose::{TRIAL_FLAGS, choose},
     cubin, depfile,
     inputs::Inputs,
     linker::{self, Word},
+    request::Link,
+    stop::{Result, error, step},
     symbols,
-    tools::{self, Scratch, error},
 };
-use crate::commands::bundle::{archive::offset_in, container, shown_path};
-use crate::toolchain::words::{self, after, concat, expand_at_files, is_one_of};
+use crate::{
+    base::text::{contains, shown_path},
+    toolchain::{
+        objects::{self, archive::offset_in},
+        process,
+        query::DryRun,
+        scratch::Scratch,
+        words::{self, after, concat, expand_at_files, is_one_of},
+    },
+};
 use std::{
     collections::HashSet,
     env,
@@ -37,22 +46,11 @@ struct Jobs {
 impl Jobs {
     /// Gives none if the driver has an error to report, or does not link.
     fn of(link: &Link, extra: Option<&str>, scratch: &Scratch) -> Result<Option<Self>> {
-        let mut driver = Command::new(link.compiler);
-        driver.arg("-###").args(extra).args(link.arguments).env("TMPDIR", scratch.folder()?);
-        let output = tools::output(&mut driver)?;
-        let (mut text, mut before, mut warnings) = (&*output.stderr, Vec::new(), Vec::new());
-        while !text.is_empty() {
-            if text.starts_with(b" \"") {
-                before.push(words::split_line(&mut text, b"\""));
-                continue;
-            }
-            let line = text.split_inclusive(|&byte| byte == b'\n').next().unwrap_or(text);
-            text = &text[line.len()..];
-            if ["warning: ", "note: "].iter().any(|kind| contains(line, kind)) {
-                warnings.extend(line);
-            }
-        }
-        let last = before.pop().filter(|_| output.status.success()).unwrap_or_default();
+        let arguments =
+            extra.map(OsStr::new).into_iter().chain(link.arguments.iter().map(AsRef::as_ref));
+        let DryRun { jobs: mut before, warnings } =
+            DryRun::of(link.compiler, arguments, &scratch.new_folder()?)?;
+        let last = before.pop().unwrap_or_default();
         Ok(match &*last {
             [linker, arguments @ ..] if !arguments.iter().any(|word| word == "-cc1") => {
                 let arguments = expand_at_files(arguments);
@@ -65,10 +63,6 @@ impl Jobs {
     fn links_device_code(&self) -> bool {
         contains(self.linker.as_encoded_bytes(), "clang-linker-wrapper")
     }
-}
-
-fn contains(text: &[u8], part: &str) -> bool {
-    memchr::memmem::find(text, part.as_bytes()).is_some()
 }
 
 /// Such a link passes device code on to a later one.
@@ -97,14 +91,14 @@ pub fn link(link: &mut Link) -> Result<ExitStatus> {
     }
     let _ = io::stderr().write_all(&jobs.warnings);
     for job in &jobs.before {
-        tools::step(Command::new(&job[0]).args(&job[1..]))?;
+        step(&mut process::command_of(job))?;
     }
 
     let (mut inputs, words) = linker::scan(&jobs.arguments)?;
-    let wrapper = Wrapper { program: &jobs.linker, path: search_path(link), words, scratch };
+    let wrapper = LinkerWrapper { program: &jobs.linker, path: search_path(link), words, scratch };
     symbols::read_clangs(&mut inputs, wrapper.program, &wrapper.scratch)?;
     if inputs.has_archive() {
-        choose(&mut inputs, &wrapper.scratch, |stand_ins| wrapper.trial(stand_ins))?;
+        choose(&mut inputs, &wrapper.scratch, |trial_files| wrapper.trial(trial_files))?;
     }
     check_architectures(&inputs, link);
     let repaired = repair_declarations(&mut inputs);
@@ -160,7 +154,7 @@ fn repair_declarations(inputs: &mut Inputs) -> HashSet<usize> {
     let mut repaired = HashSet::new();
     for unit in inputs.units.iter_mut().filter(|unit| unit.is_taken && unit.has_device_code) {
         let mut copy = None;
-        for image in container::images_in(&unit.bytes).unwrap_or_default() {
+        for image in objects::images_in(&unit.bytes).unwrap_or_default() {
             for (at, byte) in cubin::repairs(image.bytes, &kernels).unwrap_or_default() {
                 let copy = copy.get_or_insert_with(|| unit.bytes.to_vec());
                 copy[offset_in(&unit.bytes, image.bytes) + at] = byte;
@@ -174,31 +168,31 @@ fn repair_declarations(inputs: &mut Inputs) -> HashSet<usize> {
     repaired
 }
 
-struct Wrapper<'a> {
+struct LinkerWrapper<'a> {
     program: &'a OsStr,
     path: Option<OsString>,
     words: Vec<Word>,
     scratch: Scratch,
 }
 
-impl Wrapper<'_> {
+impl LinkerWrapper<'_> {
     fn command(&self, arguments: &[OsString]) -> Result<Command> {
         let mut command = Command::new(self.program);
         command.envs(self.path.iter().map(|path| ("PATH", path)));
         // After a failure, it leaves its own temporary files behind.
-        command.env("TMPDIR", self.scratch.folder()?);
+        command.env("TMPDIR", self.scratch.new_folder()?);
         if arguments.iter().map(|word| word.len()).sum::<usize>() <= MAX_COMMAND {
             command.args(arguments);
         } else {
-            let file = self.scratch.write("arguments", &words::joined(arguments))?;
+            let file = self.scratch.write_apart("arguments", &words::joined(arguments))?;
             command.arg(concat(&["@".as_ref(), file.as_ref()]));
         }
         Ok(command)
     }
 
-    fn trial(&self, stand_ins: &[Vec<PathBuf>]) -> Result<Command> {
+    fn trial(&self, trial_files: &[Vec<PathBuf>]) -> Result<Command> {
         let (mut arguments, mut seen) = (Vec::<OsString>::new(), HashSet::new());
-        let program = self.scratch.folder()?.join("trial");
+        let program = self.scratch.new_folder()?.join("trial");
         for word in &self.words {
             match *word {
                 Word::Other(_) if arguments.last().is_some_and(|last| last == "-o") => {
@@ -207,7 +201,7 @@ impl Wrapper<'_> {
                 Word::Other(ref word) => arguments.push(word.clone()),
                 Word::Input { file, .. } => {
                     // Only the last of them is an archive, which may be searched again.
-                    let files = &stand_ins[file];
+                    let files = &trial_files[file];
                     let start = if seen.insert(file) { 0 } else { files.len() - 1 };
                     arguments.extend(files[start..].iter().map(Into::into));
                 }
@@ -217,7 +211,7 @@ impl Wrapper<'_> {
         let mut image = [0; 64];
         image[..7].copy_from_slice(b"\x7fELF\x02\x01\x01");
         image[16] = 1;
-        let image = self.scratch.write("image", &image)?;
+        let image = self.scratch.write_apart("image", &image)?;
         arguments.push(concat(&["--override-image=openmp=".as_ref(), image.as_ref()]));
         arguments.extend(TRIAL_FLAGS.map(Into::into));
         self.command(&arguments)
@@ -231,7 +225,7 @@ impl Wrapper<'_> {
     ) -> Result<ExitStatus> {
         let mut copies = Vec::new();
         let mut copy = |path: &Path, bytes: &[u8]| -> Result<OsString> {
-            let copy = self.scratch.write(path, bytes)?;
+            let copy = self.scratch.write_apart(path, bytes)?;
             copies.push((copy.clone(), path.to_owned()));
             Ok(copy.into())
         };
@@ -263,7 +257,7 @@ impl Wrapper<'_> {
                 }
             }
         }
-        let status = tools::status(&mut self.command(&arguments)?)?;
+        let status = process::status(&mut self.command(&arguments)?)?;
         depfile::restore(original, &copies)?;
         Ok(status)
     }

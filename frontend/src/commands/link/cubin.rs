@@ -1,7 +1,7 @@
 //! The symbols of NVIDIA's ELF images, and the repair of clang's declarations of kernels in them.
 
-use super::symbols::Symbols;
-use crate::commands::bundle::archive::{Result, offset_in};
+use super::inputs::Symbols;
+use crate::toolchain::objects::archive::{Result, offset_in};
 use object::{
     LittleEndian as LE, elf,
     read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable},

@@ -1,14 +1,16 @@
 //! Puts the user's files back into the linker's `--dependency-file`. A build system would otherwise
 //! miss their changes, and link again every time for want of the temporary copies.
 
-use super::{Result, tools::error};
+use super::stop::{Result, error};
 use crate::{
-    commands::bundle::shown_path,
-    toolchain::{depfile::escaped, words::replaced},
+    base::{
+        files,
+        text::{replaced, shown_path},
+    },
+    toolchain::depfile::escaped,
 };
 use std::{
     ffi::{OsStr, OsString},
-    fs,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -21,7 +23,7 @@ pub fn restore(arguments: &[OsString], copies: &[(PathBuf, PathBuf)]) -> Result<
     let Some(path) = words.nth(1).map(|path| Path::new(OsStr::from_bytes(path))) else {
         return Ok(());
     };
-    let Some(mut text) = path.is_file().then(|| fs::read(path).ok()).flatten() else {
+    let Some(mut text) = files::read_regular(path) else {
         return Ok(());
     };
     for (copy, original) in copies {
@@ -30,7 +32,7 @@ pub fn restore(arguments: &[OsString], copies: &[(PathBuf, PathBuf)]) -> Result<
             text = replaced(&text, &copy, &escaped(original));
         }
     }
-    crate::generate::output::replace(path, &text).map_err(|cause| {
+    files::replace(path, &text).map_err(|cause| {
         error(format!("cannot write {}: {cause}", shown_path(path)))
             .remedy("check that its folder is writable and has room")
             .into()

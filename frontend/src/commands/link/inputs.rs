@@ -1,17 +1,23 @@
 //! The objects and archives of a link that have relocatable device code.
 
-use super::{Result, symbols::Symbols, tools::error};
-use crate::commands::bundle::{
-    archive::{self, Bytes},
-    container, shown, shown_path,
+use super::stop::{Result, error};
+use crate::{
+    base::{
+        files,
+        text::{shown, shown_path},
+    },
+    toolchain::objects::{
+        self,
+        archive::{self, Bytes},
+    },
 };
 use hpvm_format::bundle::OffloadKind;
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     fs::{self, File},
     io::Read,
     ops::Range,
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -20,6 +26,18 @@ use std::{
 pub enum Flavor {
     Clang,
     Nvcc,
+}
+
+/// Of an object's device code.
+#[derive(Default)]
+pub struct Symbols {
+    pub defined: Vec<Vec<u8>>,
+    /// Weak references take nothing from an archive, and are left out.
+    pub needed: Vec<Vec<u8>>,
+    /// The kernels among `defined`. Only clang's cubins are asked.
+    pub kernels: Vec<Vec<u8>>,
+    /// Only clang's bundles are asked.
+    pub architectures: BTreeSet<String>,
 }
 
 /// An object, or a member of an archive.
@@ -56,7 +74,7 @@ impl Inputs {
         let Some(metadata) = fs::metadata(path).ok().filter(fs::Metadata::is_file) else {
             return Ok(None);
         };
-        let identity = (metadata.dev(), metadata.ino());
+        let identity = files::identity(&metadata);
         if let Some(&known) = self.seen.get(&identity) {
             return Ok(known);
         }
@@ -121,8 +139,8 @@ impl Inputs {
 pub fn read_linkable(path: &Path) -> Option<Vec<u8>> {
     let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
     file.by_ref().take(18).read_to_end(&mut bytes).ok()?;
-    let is_relocatable = container::is_elf(&bytes) && bytes.get(16..) == Some(&[1, 0]);
-    if !is_relocatable && !archive::is_archive(&bytes) && !container::is_bitcode(&bytes) {
+    let is_relocatable = objects::is_elf(&bytes) && bytes.get(16..) == Some(&[1, 0]);
+    if !is_relocatable && !archive::is_archive(&bytes) && !objects::is_bitcode(&bytes) {
         return None;
     }
     file.read_to_end(&mut bytes).ok()?;
@@ -132,11 +150,11 @@ pub fn read_linkable(path: &Path) -> Option<Vec<u8>> {
 impl Flavor {
     fn is_in(self, object: &[u8]) -> bool {
         match self {
-            Self::Nvcc => container::sections(object, b"__nv_relfatbin", None)
+            Self::Nvcc => objects::sections(object, b"__nv_relfatbin", None)
                 .is_ok_and(|sections| !sections.is_empty()),
-            Self::Clang if container::is_bitcode_with_bundle(object) => true,
+            Self::Clang if objects::is_bitcode_with_bundle(object) => true,
             // OpenMP and HIP have rules of their own for archives.
-            Self::Clang => container::images_in(object).is_ok_and(|images| {
+            Self::Clang => objects::images_in(object).is_ok_and(|images| {
                 images.iter().any(|image| image.offload_kind == OffloadKind::CUDA)
             }),
         }

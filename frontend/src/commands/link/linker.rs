@@ -1,8 +1,8 @@
 //! Finds the inputs on a command line in the syntax of GNU ld, which compilers share.
 
 use super::{
-    Result,
     inputs::{Flavor, Inputs},
+    stop::Result,
 };
 use crate::toolchain::words::{after, concat, is_one_of};
 use std::{

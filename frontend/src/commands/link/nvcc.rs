@@ -1,16 +1,22 @@
 //! Links with nvcc, whose device link takes every member of every archive that it is given.
 
 use super::{
-    Link, Result, archive,
+    archive,
     choose::{TRIAL_FLAGS, choose},
     clang, depfile,
     inputs::{Flavor, Inputs, read_linkable},
     linker::find_library,
+    request::Link,
+    stop::{Result, error, step},
     symbols,
-    tools::{self, Scratch, error},
 };
-use crate::toolchain::cuda::{expand_options_files, items, value};
-use crate::toolchain::words::{after, concat, is_one_of};
+use crate::toolchain::{
+    cuda::{expand_options_files, items, value},
+    process,
+    scratch::Scratch,
+    search::beside,
+    words::{after, concat, is_among, is_one_of},
+};
 use object::{Object, ObjectSymbol};
 use std::{
     collections::HashSet,
@@ -29,10 +35,6 @@ const TAKE_ANY_TEXT: &str = "-include --pre-include -MF --dependency-output -MT 
     -Xcompiler --compiler-options -Xlinker --linker-options -Xarchive --archive-options -Xptxas \
     --ptxas-options -Xnvlink --nvlink-options -run-args --run-args -e --entries";
 const CHOOSE_LAST_STEP: &str = "-link --link -dlink --device-link -run --run";
-
-fn is_among(word: &OsStr, options: &str) -> bool {
-    options.split(' ').any(|option| word == option)
-}
 
 enum Role {
     Output,
@@ -130,7 +132,7 @@ pub fn link(link: &mut Link) -> Result<ExitStatus> {
         return link.run_unchanged();
     }
     let all_members = |cause: String| error(format!("nvcc links every archive member: {cause}"));
-    let Some(cuobjdump) = tools::beside(link.compiler, "cuobjdump") else {
+    let Some(cuobjdump) = beside(link.compiler, "cuobjdump") else {
         link.warn(all_members("cuobjdump is missing".into()).remedy("install it beside nvcc"));
         return link.run_unchanged();
     };
@@ -151,13 +153,13 @@ pub fn link(link: &mut Link) -> Result<ExitStatus> {
             all_members(format!("{name} has only PTX or LTO code, which shows no symbols"));
         link.warn(warning.remedy("compile it for a real GPU too, as -arch=sm_90 does"));
     } else {
-        choose(&mut inputs, &scratch, |stand_ins| {
-            trial(link.compiler, &words, stand_ins, &scratch)
+        choose(&mut inputs, &scratch, |trial_files| {
+            trial(link.compiler, &words, trial_files, &scratch)
         })?;
         for (number, file) in inputs.files.iter().enumerate().filter(|(_, file)| file.is_archive) {
             let units = inputs.units_of(number).iter();
             let kept = archive::of(units.filter(|unit| unit.is_taken || !unit.has_device_code));
-            replacements[number] = scratch.write(&file.path, &kept)?;
+            replacements[number] = scratch.write_apart(&file.path, &kept)?;
             copies.push((replacements[number].clone(), file.path.clone()));
         }
     }
@@ -166,7 +168,7 @@ pub fn link(link: &mut Link) -> Result<ExitStatus> {
         Word::Input(file) => replacements[file].clone().into(),
     });
     let words: Vec<_> = words.collect();
-    let status = tools::status(Command::new(link.compiler).args(&words))?;
+    let status = process::status(Command::new(link.compiler).args(&words))?;
     depfile::restore(&words, &copies)?;
     Ok(status)
 }
@@ -181,10 +183,8 @@ fn compile_sources(nvcc: &OsStr, arguments: &mut Vec<Argument>, scratch: &Scratc
         let source = &mut argument.words[0];
         if has_language || has_extension(source, &["cu", "c", "cc", "cpp", "cxx"]) {
             let name = Path::new(source).with_extension("o");
-            let object = scratch.folder()?.join(name.file_name().unwrap_or_default());
-            tools::step(
-                Command::new(nvcc).args(&flags).arg("-c").arg(&source).arg("-o").arg(&object),
-            )?;
+            let object = scratch.new_folder()?.join(name.file_name().unwrap_or_default());
+            step(Command::new(nvcc).args(&flags).arg("-c").arg(&source).arg("-o").arg(&object))?;
             *source = object.into();
         }
     }
@@ -228,7 +228,7 @@ fn scan(arguments: &[Argument], is_device_link: bool) -> Result<(Inputs, Vec<Wor
 fn trial(
     nvcc: &OsStr,
     words: &[Word],
-    stand_ins: &[Vec<PathBuf>],
+    trial_files: &[Vec<PathBuf>],
     scratch: &Scratch,
 ) -> Result<Command> {
     let (mut command, mut seen) = (Command::new(nvcc), HashSet::new());
@@ -236,11 +236,11 @@ fn trial(
         match *word {
             Word::Other(ref word) => command.arg(word),
             // nvcc searches all archives as one group, so once is enough.
-            Word::Input(file) if seen.insert(file) => command.args(&stand_ins[file]),
+            Word::Input(file) if seen.insert(file) => command.args(&trial_files[file]),
             Word::Input(_) | Word::Final(_) => continue,
         };
     }
     command.args(["-nodlink", "-Xlinker", &TRIAL_FLAGS.join(","), "-o"]);
-    command.arg(scratch.folder()?.join("trial"));
+    command.arg(scratch.new_folder()?.join("trial"));
     Ok(command)
 }

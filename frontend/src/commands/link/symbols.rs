@@ -2,29 +2,35 @@
 //! nvcc's compressed images change between releases, so their own tools read them, in one run.
 
 use super::{
-    Result, archive, cubin,
-    inputs::{Inputs, Unit},
-    tools::{self, Scratch, error},
+    archive, cubin,
+    inputs::{Inputs, Symbols, Unit},
+    stop::{Result, error},
 };
-use crate::commands::bundle::{container, shown};
+use crate::{
+    base::text::{shown, shown_path},
+    toolchain::{objects, process, scratch::Scratch, search::beside},
+};
 use std::{
     collections::BTreeSet,
     ffi::OsStr,
     fmt::Display,
-    fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
-#[derive(Default)]
-pub struct Symbols {
-    pub defined: Vec<Vec<u8>>,
-    /// Weak references take nothing from an archive, and are left out.
-    pub needed: Vec<Vec<u8>>,
-    /// The kernels among `defined`. Only clang's cubins are asked.
-    pub kernels: Vec<Vec<u8>>,
-    /// Only clang's bundles are asked.
-    pub architectures: BTreeSet<String>,
+/// Gives what the tool printed. Its failure is an error of ours, since the user did not run it.
+fn ask(command: &mut Command) -> Result<Vec<u8>> {
+    let output = process::output(command)?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let program = shown_path(command.get_program().as_ref());
+    let mut failure = error(format!("{program} cannot read the link's device code"));
+    let said = String::from_utf8_lossy(&output.stderr);
+    failure.notes.extend(said.lines().take(10).map(|line| (None, line.into())));
+    Err(failure
+        .remedy("install the one of your compiler's version, or build the objects again")
+        .into())
 }
 
 fn fields(line: &[u8]) -> Vec<&[u8]> {
@@ -48,10 +54,10 @@ pub fn read_clangs(inputs: &mut Inputs, wrapper: &OsStr, scratch: &Scratch) -> R
                 .remedy("build it again")
         };
         let (mut symbols, mut images) = (Symbols::default(), Vec::new());
-        if container::is_bitcode(&unit.bytes) {
+        if objects::is_bitcode(&unit.bytes) {
             images = unpack(unit, wrapper, scratch)?;
         } else {
-            for image in container::images_in(&unit.bytes).map_err(|cause| damaged(&cause))? {
+            for image in objects::images_in(&unit.bytes).map_err(|cause| damaged(&cause))? {
                 symbols.architectures.insert(shown(image.arch()));
                 images.push(image.bytes.to_vec());
             }
@@ -59,7 +65,7 @@ pub fn read_clangs(inputs: &mut Inputs, wrapper: &OsStr, scratch: &Scratch) -> R
         // Only now is it known whether an object from `-flto` is for CUDA.
         let has_device_code = !images.is_empty();
         for image in images {
-            if container::is_bitcode(&image) {
+            if objects::is_bitcode(&image) {
                 bitcode.push((at, image));
             } else {
                 cubin::read_symbols(&image, &mut symbols).map_err(|cause| damaged(&cause))?;
@@ -72,7 +78,7 @@ pub fn read_clangs(inputs: &mut Inputs, wrapper: &OsStr, scratch: &Scratch) -> R
 }
 
 fn llvm_tool(wrapper: &OsStr, name: &str, package: &str) -> Result<PathBuf> {
-    tools::beside(wrapper, name).ok_or_else(|| {
+    beside(wrapper, name).ok_or_else(|| {
         error(format!("{name} is missing, and is needed to read objects made for LTO"))
             .remedy(format!("install the {package} package of your clang's version"))
             .into()
@@ -82,13 +88,9 @@ fn llvm_tool(wrapper: &OsStr, name: &str, package: &str) -> Result<PathBuf> {
 /// The images in an object from `-flto`.
 fn unpack(unit: &Unit, wrapper: &OsStr, scratch: &Scratch) -> Result<Vec<Vec<u8>>> {
     let mut packager = Command::new(llvm_tool(wrapper, "clang-offload-packager", "clang-tools")?);
-    let (object, folder) = (scratch.write("object", &unit.bytes)?, scratch.folder()?);
-    tools::query(packager.arg(object).arg("--image=kind=cuda").current_dir(&folder))?;
-    let files = fs::read_dir(folder).map_err(tools::no_room)?;
-    let mut images: Vec<_> = files
-        .map(|file| fs::read(file?.path()))
-        .collect::<std::io::Result<_>>()
-        .map_err(tools::no_room)?;
+    let (object, folder) = (scratch.write_apart("object", &unit.bytes)?, scratch.new_folder()?);
+    ask(packager.arg(object).arg("--image=kind=cuda").current_dir(&folder))?;
+    let mut images = scratch.read_all(&folder)?;
     // The folder's order is arbitrary, and the link's must not be.
     images.sort();
     Ok(images)
@@ -101,14 +103,14 @@ fn read_bitcode(
     scratch: &Scratch,
 ) -> Result<()> {
     let mut nm = Command::new(llvm_tool(wrapper, "llvm-nm", "llvm")?);
-    let (folder, mut names) = (scratch.folder()?, String::new());
+    let (folder, mut names) = (scratch.new_folder()?, String::new());
     for (number, (_, image)) in images.iter().enumerate() {
-        fs::write(folder.join(number.to_string()), image).map_err(tools::no_room)?;
+        scratch.write(folder.join(number.to_string()), image)?;
         names += &format!("{number}\n");
     }
-    fs::write(folder.join("names"), names).map_err(tools::no_room)?;
+    scratch.write(folder.join("names"), names)?;
     nm.args(["--print-file-name", "--portability", "--extern-only", "@names"]).current_dir(folder);
-    for line in tools::query(&mut nm)?.split(|&byte| byte == b'\n') {
+    for line in ask(&mut nm)?.split(|&byte| byte == b'\n') {
         if let [file, name, kind, ..] = *fields(line)
             && let Some((at, _)) = file.strip_suffix(b":").and_then(|n| images.get(number(n)?))
         {
@@ -132,8 +134,8 @@ pub fn read_nvccs(
     let units = || inputs.units.iter().enumerate().filter(|(_, unit)| unit.has_device_code);
     let mut unread: BTreeSet<_> = units().map(|(at, _)| at).collect();
     let all = archive::write(units().map(|(at, unit)| (format!("{at}.o").into_bytes(), unit)));
-    let all = scratch.write("all.a", &all)?;
-    let text = tools::query(Command::new(cuobjdump).arg("-symbols").arg(all))?;
+    let all = scratch.write_apart("all.a", &all)?;
+    let text = ask(Command::new(cuobjdump).arg("-symbols").arg(all))?;
     let mut member = None;
     for line in text.split(|&byte| byte == b'\n') {
         if let Some(name) = line.strip_suffix(b".o:") {

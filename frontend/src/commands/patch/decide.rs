@@ -2,8 +2,9 @@
 //! shares memory with it, and those hold others in turn.
 
 use super::{
-    flow::{Border, Cell, Contact, Graph},
-    site::{Family, Obstacle, Place, Site},
+    files::Place,
+    flow::{Boundary, Cell, Crossing, Graph},
+    site::{Family, Obstacle, Site},
 };
 use std::collections::{HashMap, VecDeque};
 
@@ -18,11 +19,11 @@ pub enum Verdict<'a> {
 #[derive(Clone, Copy)]
 pub enum Cause<'a> {
     Own(&'a Obstacle),
-    Border(&'a Border),
+    Boundary(&'a Boundary),
     /// The site at the start of the chain, which is the one to deal with.
     Partner(&'a Site),
-    /// A site that shares memory with one that this border holds.
-    Beyond(&'a Border),
+    /// A site that shares memory with one that this boundary holds.
+    Beyond(&'a Boundary),
 }
 
 #[derive(Clone, Copy)]
@@ -47,13 +48,14 @@ fn judge<'a>(
     family: Family,
     verdicts: &mut [Verdict<'a>],
 ) {
-    let borders = |contact| graph.borders.iter().filter(move |border| border.contact == contact);
-    let c_allocations = || borders(Contact::Allocates).filter(|_| family == Family::C);
-    let releases = sites.iter().filter_map(|(_, site)| site.takes);
-    let releases = releases.chain(borders(Contact::Releases).map(|border| border.cell));
+    let boundaries =
+        |crossing| graph.boundaries.iter().filter(move |boundary| boundary.crossing == crossing);
+    let c_allocations = || boundaries(Crossing::Allocates).filter(|_| family == Family::C);
+    let releases = sites.iter().filter_map(|(_, site)| site.releases);
+    let releases = releases.chain(boundaries(Crossing::Releases).map(|boundary| boundary.cell));
     let released = reach(graph, Direction::Backward, releases.map(|cell| (cell, ())));
     let escaped =
-        reach(graph, Direction::Backward, borders(Contact::Receives).map(|b| (b.cell, b)));
+        reach(graph, Direction::Backward, boundaries(Crossing::Receives).map(|b| (b.cell, b)));
 
     let mut spread = Spread::new(graph, sites);
     for &(number, site) in sites {
@@ -61,31 +63,31 @@ fn judge<'a>(
             spread.keep(number, site, Cause::Own(obstacle), verdicts);
         }
     }
-    for border in c_allocations().chain(borders(Contact::Returns)) {
-        spread.pending.push_back((border.cell, Direction::Forward, Cause::Border(border)));
+    for boundary in c_allocations().chain(boundaries(Crossing::Returns)) {
+        spread.pending.push_back((boundary.cell, Direction::Forward, Cause::Boundary(boundary)));
     }
-    for border in borders(Contact::Releases) {
-        spread.pending.push_back((border.cell, Direction::Backward, Cause::Border(border)));
+    for boundary in boundaries(Crossing::Releases) {
+        spread.pending.push_back((boundary.cell, Direction::Backward, Cause::Boundary(boundary)));
     }
     spread.run(verdicts);
     // Code outside the tree is taken to borrow what the tree releases, and to own the rest.
     for &(number, site) in sites {
-        let unreleased = site.gives.filter(|cell| released[cell.0].is_none());
-        if let Some(border) = unreleased.and_then(|cell| escaped[cell.0]) {
-            spread.keep(number, site, Cause::Border(border), verdicts);
+        let unreleased = site.allocates.filter(|cell| released[cell.0].is_none());
+        if let Some(boundary) = unreleased.and_then(|cell| escaped[cell.0]) {
+            spread.keep(number, site, Cause::Boundary(boundary), verdicts);
         }
     }
     spread.run(verdicts);
 
     let kept = sites.iter().filter(|(number, _)| matches!(verdicts[*number], Verdict::Keep(_)));
     let mut untracked = kept
-        .filter_map(|(_, site)| Some((site.gives?, site.place)))
-        .chain(c_allocations().map(|border| (border.cell, border.place)));
+        .filter_map(|(_, site)| Some((site.allocates?, site.place)))
+        .chain(c_allocations().map(|boundary| (boundary.cell, boundary.place)));
     let Some((_, lost)) = untracked.find(|(cell, _)| released[cell.0].is_none()) else { return };
-    let allocations = sites.iter().filter_map(|(_, site)| Some((site.gives?, ())));
+    let allocations = sites.iter().filter_map(|(_, site)| Some((site.allocates?, ())));
     let supplied = reach(graph, Direction::Forward, allocations);
     for &(number, site) in sites {
-        let is_unmatched = site.takes.is_some_and(|cell| supplied[cell.0].is_none());
+        let is_unmatched = site.releases.is_some_and(|cell| supplied[cell.0].is_none());
         if is_unmatched && matches!(verdicts[number], Verdict::Convert) {
             verdicts[number] = Verdict::ConvertUnmatched(lost);
         }
@@ -129,7 +131,7 @@ impl<'a> Spread<'a> {
     fn new(graph: &'a Graph, sites: &[(usize, &'a Site)]) -> Self {
         let mut stops = [HashMap::new(), HashMap::new()];
         for &(number, site) in sites {
-            for (stops, cell) in stops.iter_mut().zip([site.takes, site.gives]) {
+            for (stops, cell) in stops.iter_mut().zip([site.releases, site.allocates]) {
                 if let Some(cell) = cell {
                     stops.entry(cell).or_insert_with(Vec::new).push((number, site));
                 }
@@ -152,11 +154,11 @@ impl<'a> Spread<'a> {
         verdicts[number] = Verdict::Keep(cause);
         let onward = match cause {
             Cause::Own(_) => Cause::Partner(site),
-            Cause::Border(border) => Cause::Beyond(border),
+            Cause::Boundary(boundary) => Cause::Beyond(boundary),
             cause => cause,
         };
-        self.pending.extend(site.gives.map(|cell| (cell, Direction::Forward, onward)));
-        self.pending.extend(site.takes.map(|cell| (cell, Direction::Backward, onward)));
+        self.pending.extend(site.allocates.map(|cell| (cell, Direction::Forward, onward)));
+        self.pending.extend(site.releases.map(|cell| (cell, Direction::Backward, onward)));
     }
 
     fn run(&mut self, verdicts: &mut [Verdict<'a>]) {
@@ -192,24 +194,24 @@ impl Verdict<'_> {
                 format!("it may share memory with the `{name}` at {}, which stays", locate(*place)),
                 "convert the two together, or leave both",
             ),
-            Self::Keep(Cause::Beyond(Border { party, place, .. })) => (
+            Self::Keep(Cause::Beyond(Boundary { party, place, .. })) => (
                 format!(
                     "it may share memory with a call that {party} at {} keeps off the tracked heap",
                     locate(*place)
                 ),
                 "convert those calls together, or leave them all",
             ),
-            Self::Keep(Cause::Border(Border { contact, party, place, .. })) => {
+            Self::Keep(Cause::Boundary(Boundary { crossing, party, place, .. })) => {
                 let party = format!("{party} at {}", locate(*place));
-                match contact {
-                    Contact::Allocates | Contact::Returns => {
+                match crossing {
+                    Crossing::Allocates | Crossing::Returns => {
                         (format!("it may get untracked memory from {party}"), COPY)
                     }
-                    Contact::Releases => (
+                    Crossing::Releases => (
                         format!("its memory may be released by {party}"),
                         "leave it, or convert it and have the owner release it with hpvm_free or hpvm_delete",
                     ),
-                    Contact::Receives => (
+                    Crossing::Receives => (
                         format!("the tree never releases its memory, but hands it to {party}"),
                         "convert it by hand if the receiver does not release it",
                     ),

@@ -1,8 +1,8 @@
 //! Finds, reads and writes the sources of a tree.
 
-use crate::{
-    base::diagnostic::{Code, Diagnostic, Diagnostics},
-    generate::output,
+use crate::base::{
+    diagnostic::{Code, Diagnostic, Diagnostics},
+    files::{cannot_write, replace},
 };
 use std::{
     fmt::Display,
@@ -21,6 +21,13 @@ pub struct File {
     /// The path from the tree's folder.
     pub name: PathBuf,
     pub text: Vec<u8>,
+}
+
+/// A byte in one of the tree's files.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub file: usize,
+    pub offset: usize,
 }
 
 pub fn read_tree(folder: &Path) -> Result<Vec<File>, Diagnostics> {
@@ -82,20 +89,17 @@ fn is_source(entry: &DirEntry) -> bool {
 
 /// A half-patched tree mixes the two heaps, so every file is checked before the first is replaced.
 pub fn write_all(changes: &[(&PathBuf, &[u8])]) -> Result<(), Diagnostics> {
-    let failure = |path: &Path, error: io::Error| {
-        Diagnostic::error(Code::Output, format!("cannot write {}: {error}", path.display()))
-    };
     let refusals: Vec<_> = changes
         .iter()
-        .filter_map(|(path, _)| Some(failure(path, check_writable(path).err()?)))
+        .filter_map(|(path, _)| Some(cannot_write(path, check_writable(path).err()?)))
         .map(|error| error.remedy("make it and its folder writable; no file has been changed"))
         .collect();
     if !refusals.is_empty() {
         return Err(Diagnostics(refusals));
     }
     for (done, (path, text)) in changes.iter().enumerate() {
-        output::replace(path, text).map_err(|error| {
-            failure(path, error).remedy(format!(
+        replace(path, text).map_err(|error| {
+            cannot_write(path, error).remedy(format!(
                 "check that the disk has room, and run again; {done} file(s) are already patched"
             ))
         })?;

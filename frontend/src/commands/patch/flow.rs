@@ -1,6 +1,6 @@
 //! Where pointers may go: a graph of assignments, arguments and results that ignores their order.
 
-use super::site::Place;
+use super::files::Place;
 use std::collections::HashMap;
 
 /// A slot has a cell for its value, one for what that points to, and so on.
@@ -60,9 +60,9 @@ impl Value {
     }
 }
 
-/// What the tree does not control.
+/// How memory passes between the tree and code that it does not control.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Contact {
+pub enum Crossing {
     /// Memory of the C library's heap arrives.
     Allocates,
     /// Memory of unknown origin arrives.
@@ -72,9 +72,10 @@ pub enum Contact {
     Receives,
 }
 
-pub struct Border {
+/// A place where that happens.
+pub struct Boundary {
     pub cell: Cell,
-    pub contact: Contact,
+    pub crossing: Crossing,
     pub place: Place,
     pub party: String,
 }
@@ -83,7 +84,7 @@ pub struct Border {
 pub struct Graph {
     pub successors: Vec<Vec<Cell>>,
     pub predecessors: Vec<Vec<Cell>>,
-    pub borders: Vec<Border>,
+    pub boundaries: Vec<Boundary>,
     shared: HashMap<Key, Value>,
 }
 
@@ -120,10 +121,10 @@ impl Graph {
         }
     }
 
-    pub fn border(&mut self, value: Value, contact: Contact, place: Place, party: &str) {
-        self.borders.extend(value.cell().map(|cell| Border {
+    pub fn boundary(&mut self, value: Value, crossing: Crossing, place: Place, party: &str) {
+        self.boundaries.extend(value.cell().map(|cell| Boundary {
             cell,
-            contact,
+            crossing,
             place,
             party: party.into(),
         }));

@@ -1,97 +1,27 @@
 //! Chooses where a changed file includes the library's header.
 
 use super::{
-    index::Index,
+    headers::{Headers, file_name, included},
     lexer::{self, Directive},
-    library,
+    parsed::ParsedFile,
     site::{Edit, Family, Site},
-    source::Source,
 };
-use std::collections::HashSet;
 
 const C_HEADER: &str = "hpvm_dclib.h";
 const CXX_HEADER: &str = "hpvm_dclib.hpp";
 
-/// How the tree's files include one another, by file name.
-#[derive(Default)]
-pub struct Headers {
-    /// These set a feature-test macro, or include a header that does.
-    leading: HashSet<String>,
-    /// These are included in a function, a class, a namespace or an initializer.
-    nested: HashSet<String>,
-    /// These are included in an `extern "C"` block, where no template can be declared.
-    with_c_linkage: HashSet<String>,
-}
-
-impl Headers {
-    pub fn new(sources: &[Source]) -> Self {
-        let mut headers = Self::default();
-        sources.iter().for_each(|source| headers.add_nested(source));
-        loop {
-            let is_leading = |source: &&Source| {
-                source.lexed.directives.iter().any(|directive| headers.must_lead(source, directive))
-            };
-            let leading: HashSet<_> = sources.iter().filter(is_leading).map(file_name).collect();
-            if leading.len() == headers.leading.len() {
-                return headers;
-            }
-            headers.leading = leading;
-        }
-    }
-
-    fn add_nested(&mut self, source: &Source) {
-        let mut blocks = Vec::new();
-        let mut directives = source.lexed.directives.iter().peekable();
-        for (index, token) in source.lexed.tokens.iter().enumerate() {
-            if let Some(directive) = directives.next_if(|d| d.tokens.start == index) {
-                let Some(name) = included(source, directive) else { continue };
-                if blocks.contains(&false) {
-                    self.nested.insert(name);
-                } else if !blocks.is_empty() {
-                    self.with_c_linkage.insert(name);
-                }
-            } else if !token.in_directive && source.token(index) == "{" {
-                blocks.push(source.token(index.wrapping_sub(2)) == "extern");
-            } else if !token.in_directive && source.token(index) == "}" {
-                blocks.pop();
-            }
-        }
-    }
-
-    fn must_lead(&self, source: &Source, directive: &Directive) -> bool {
-        match included(source, directive) {
-            Some(name) => library::is_leading_header(&name) || self.leading.contains(&name),
-            None => {
-                matches!(source.word(directive, 1), "define" | "undef")
-                    && library::is_feature_macro(source.word(directive, 2))
-            }
-        }
-    }
-}
-
-fn file_name(source: &Source) -> String {
-    source.file.name.file_name().unwrap_or_default().to_string_lossy().into()
-}
-
-fn included(source: &Source, directive: &Directive) -> Option<String> {
-    (source.word(directive, 1) == "include").then(|| {
-        let path: String = directive.tokens.clone().skip(2).map(|i| source.token(i)).collect();
-        path.trim_matches(['"', '<', '>']).rsplit('/').next().unwrap_or_default().into()
-    })
-}
-
 /// Why the file cannot be given the header that calls of `family` need.
-pub fn obstacle(source: &Source, family: Family, index: &Index) -> Option<&'static str> {
+pub fn obstacle(source: &ParsedFile, family: Family, headers: &Headers) -> Option<&'static str> {
     let tests_language = |directive: &Directive| {
         let words: Vec<_> = directive.tokens.clone().map(|i| source.token(i)).collect();
         words.contains(&"__cplusplus") && words.iter().any(|w| matches!(*w, "ifdef" | "defined"))
     };
     let name = file_name(source);
-    let is_shared_with_c = index.headers.with_c_linkage.contains(&name)
+    let is_shared_with_c = headers.with_c_linkage.contains(&name)
         || name.ends_with(".h") && source.lexed.directives.iter().any(tests_language);
-    if index.headers.nested.contains(&name) {
+    if headers.nested.contains(&name) {
         Some("this file is included between braces, so it cannot include a header")
-    } else if position(source, index).is_none() {
+    } else if position(source, headers).is_none() {
         Some("no unconditional line lies between this file's feature-test macros and its code")
     } else if family == Family::Cxx && is_shared_with_c {
         Some("this header also serves C, so it cannot include hpvm_dclib.hpp")
@@ -101,7 +31,7 @@ pub fn obstacle(source: &Source, family: Family, index: &Index) -> Option<&'stat
 }
 
 /// Nothing, if the header is already in force at all the sites.
-pub fn edit(source: &Source, sites: &[&Site], index: &Index) -> Option<Edit> {
+pub fn edit(source: &ParsedFile, sites: &[&Site], headers: &Headers) -> Option<Edit> {
     let needs_cxx = sites.iter().any(|site| site.family == Family::Cxx);
     let header = if needs_cxx { CXX_HEADER } else { C_HEADER };
     let is_in_code = |offset: &usize| !source.lexed.tokens[source.token_from(*offset)].in_directive;
@@ -114,7 +44,7 @@ pub fn edit(source: &Source, sites: &[&Site], index: &Index) -> Option<Edit> {
     if is_included {
         return None;
     }
-    let at = position(source, index)?;
+    let at = position(source, headers)?;
     let text = &source.file.text;
     let mut endings =
         (at..text.len()).chain(0..at).map(|i| &text[i..i + lexer::newline(&text[i..])]);
@@ -123,13 +53,13 @@ pub fn edit(source: &Source, sites: &[&Site], index: &Index) -> Option<Edit> {
 }
 
 /// The directives inside the include guard, each with how many conditionals are open after it.
-fn body(source: &Source) -> impl Iterator<Item = (&Directive, isize)> {
+fn body(source: &ParsedFile) -> impl Iterator<Item = (&Directive, isize)> {
     let skipped = guard(source).map_or(0, |define| define + 1);
     with_depths(source, &source.lexed.directives[skipped..])
 }
 
 fn with_depths<'a>(
-    source: &'a Source,
+    source: &'a ParsedFile,
     directives: &'a [Directive],
 ) -> impl Iterator<Item = (&'a Directive, isize)> {
     directives.iter().scan(0, |depth, directive| {
@@ -139,12 +69,12 @@ fn with_depths<'a>(
     })
 }
 
-fn first_code(source: &Source) -> usize {
+fn first_code(source: &ParsedFile) -> usize {
     source.lexed.tokens.iter().find(|token| !token.in_directive).map_or(usize::MAX, |t| t.start)
 }
 
 /// The index of the `#define` of a guard that spans all the file's code and macros.
-fn guard(source: &Source) -> Option<usize> {
+fn guard(source: &ParsedFile) -> Option<usize> {
     let directives = &source.lexed.directives;
     let first = directives.iter().position(|directive| source.word(directive, 1) != "pragma")?;
     let [test, define, rest @ ..] = &directives[first..] else { return None };
@@ -165,14 +95,14 @@ fn guard(source: &Source) -> Option<usize> {
 }
 
 /// A line start before all code, outside conditionals, and after whatever must come first.
-fn position(source: &Source, index: &Index) -> Option<usize> {
+fn position(source: &ParsedFile, headers: &Headers) -> Option<usize> {
     let code = first_code(source);
     let mut position = guard(source).map(|define| source.lexed.directives[define].lines.end);
     let mut is_waiting = false;
     for (directive, depth) in body(source).take_while(|(directive, _)| directive.lines.start < code)
     {
         let is_once = (source.word(directive, 1), source.word(directive, 2)) == ("pragma", "once");
-        is_waiting |= is_once && depth == 0 || index.headers.must_lead(source, directive);
+        is_waiting |= is_once && depth == 0 || headers.must_lead(source, directive);
         if is_waiting && depth == 0 {
             (position, is_waiting) = (Some(directive.lines.end), false);
         }
@@ -182,7 +112,7 @@ fn position(source: &Source, index: &Index) -> Option<usize> {
 }
 
 /// A later comment describes the code below it, and stays with that.
-fn after_leading_comment(source: &Source) -> usize {
+fn after_leading_comment(source: &ParsedFile) -> usize {
     let first = source.lexed.tokens.first().map_or(0, |token| token.start);
     let breaks = &source.lexed.breaks;
     let starts = &breaks[..breaks.partition_point(|&start| start <= first).max(1)];

@@ -2,8 +2,9 @@
 
 use super::{
     flow::LEVELS,
-    include, library,
-    source::{Source, Text},
+    headers::Headers,
+    library,
+    parsed::{ParsedFile, Text},
     syntax::{self, Declarator, Name, Step, children, field},
 };
 use std::collections::{HashMap, HashSet};
@@ -31,7 +32,7 @@ pub struct Index {
     pub spelling_macros: HashSet<String>,
     /// The names that an allocating macro may pick up where it is used.
     pub captured: HashSet<String>,
-    pub headers: include::Headers,
+    pub headers: Headers,
 }
 
 #[derive(Default)]
@@ -75,9 +76,9 @@ impl Member {
 }
 
 impl Index {
-    pub fn new(sources: &[Source]) -> Self {
-        let mut index = Self { headers: include::Headers::new(sources), ..Self::default() };
-        for text in sources.iter().flat_map(Source::texts) {
+    pub fn new(sources: &[ParsedFile]) -> Self {
+        let mut index = Self { headers: Headers::new(sources), ..Self::default() };
+        for text in sources.iter().flat_map(ParsedFile::texts) {
             index.add_macro(text);
             index.add_code(text);
         }

@@ -1,7 +1,7 @@
 //! `hetero-dc patch` moves a source tree's allocations to the tracked heap.
 //!
 //! ```text
-//! files ──lexer, source──▶ syntax trees ──index──▶ scan ──▶ sites and flow ──decide──▶ diff
+//! files ──lexer, parse──▶ syntax trees ──index──▶ scan ──▶ sites and flow ──decide──▶ diff
 //! ```
 //!
 //! Neither heap can release the other's memory. So the tree is judged as a whole: an allocation and
@@ -11,20 +11,22 @@ mod decide;
 mod diff;
 mod files;
 mod flow;
+mod headers;
 mod include;
 mod index;
 mod lexer;
 mod library;
+mod parse;
+mod parsed;
 mod scan;
 mod site;
-mod source;
 mod syntax;
 
 use crate::base::diagnostic::Diagnostics;
 use decide::Verdict;
-use files::File;
-use site::{Edit, Place, Site};
-use source::Source;
+use files::{File, Place};
+use parsed::ParsedFile;
+use site::{Edit, Site};
 use std::path::{Path, PathBuf};
 
 pub struct Patch {
@@ -42,7 +44,7 @@ struct Change {
 impl Patch {
     /// Reads the sources under `folder`, and modifies nothing.
     pub fn plan(folder: &Path) -> Result<Self, Diagnostics> {
-        let sources = source::parse_all(files::read_tree(folder)?);
+        let sources = parse::parse_all(files::read_tree(folder)?);
         let index = index::Index::new(&sources);
         let (sites, graph) = scan::scan(&sources, &index);
         let verdicts = decide::decide(&sites, &graph);
@@ -94,14 +96,14 @@ impl Patch {
     }
 }
 
-fn locate(sources: &[Source], place: Place) -> String {
+fn locate(sources: &[ParsedFile], place: Place) -> String {
     let source = &sources[place.file];
     let (line, column) = source.line_and_column(place.offset);
     format!("{}:{line}:{column}", source.file.path.display())
 }
 
-fn patched(source: &Source, sites: &[&Site], index: &index::Index) -> Vec<u8> {
-    let include = include::edit(source, sites, index);
+fn patched(source: &ParsedFile, sites: &[&Site], index: &index::Index) -> Vec<u8> {
+    let include = include::edit(source, sites, &index.headers);
     let mut edits: Vec<&Edit> =
         include.iter().chain(sites.iter().flat_map(|site| &site.edits)).collect();
     // The sort is stable, and inner expressions come first, so brackets close in the right order.

@@ -1,13 +1,7 @@
 //! A place that allocates or releases, and how it reads once converted.
 
-use super::flow::Cell;
+use super::{files::Place, flow::Cell};
 use std::ops::Range;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub file: usize,
-    pub offset: usize,
-}
 
 /// Memory from `malloc` never reaches a `delete`, so the two families are judged apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,9 +15,9 @@ pub struct Site {
     pub name: String,
     pub family: Family,
     /// Where the memory that it allocates starts out.
-    pub gives: Option<Cell>,
+    pub allocates: Option<Cell>,
     /// Where the memory that it releases ends up.
-    pub takes: Option<Cell>,
+    pub releases: Option<Cell>,
     pub edits: Vec<Edit>,
     /// Why it cannot be converted, whatever becomes of the other sites.
     pub obstacle: Option<Obstacle>,

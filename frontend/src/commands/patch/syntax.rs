@@ -1,6 +1,6 @@
 //! Reads syntax trees, without recursion: generated code nests arbitrarily deeply.
 
-use super::{flow::LEVELS, source::Text};
+use super::{flow::LEVELS, parsed::Text};
 use tree_sitter::Node;
 
 #[derive(Clone, Copy)]

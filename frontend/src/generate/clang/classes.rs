@@ -1,7 +1,6 @@
 //! What libclang's cursors tell of a class's members and its vtable.
 
-use super::api::Cursor;
-use crate::generate::layout::POINTER_SIZE;
+use crate::{generate::layout::POINTER_SIZE, sys::libclang::Cursor};
 use clang_sys::*;
 
 fn visible_members(class: Cursor) -> Vec<Cursor> {
@@ -14,7 +13,7 @@ fn visible_members(class: Cursor) -> Vec<Cursor> {
     class.children().into_iter().filter(is_member).collect()
 }
 
-/// A class's members as written. An instantiation shows none, so its template's stand in.
+/// A class's members as written. An instantiation shows none, so its template's are given.
 pub fn declared_members(class: Cursor) -> Vec<Cursor> {
     let mut source = Some(class);
     while let Some(current) = source {

@@ -1,10 +1,11 @@
 //! One walk over the program's own declarations, for all that is not reached from a root.
 
-use super::{
-    api::{Cursor, Ty},
-    classes, names,
+use super::{classes, names};
+use crate::{
+    base::diagnostic::Location,
+    generate::layout::scoped_names,
+    sys::libclang::{Cursor, Ty},
 };
-use crate::{base::diagnostic::Location, generate::layout::scoped_names};
 use clang_sys::*;
 use std::collections::{HashMap, HashSet};
 

@@ -1,11 +1,11 @@
 //! Finds where a program uses the library: its roots, typed allocations and hooks.
 
-use super::{
-    api::{Cursor, Ty},
-    declarations::Declarations,
-    names, probes,
+use super::{declarations::Declarations, names, probes};
+use crate::{
+    base::diagnostic::Location,
+    generate::layout::Role,
+    sys::libclang::{Cursor, Ty},
 };
-use crate::{base::diagnostic::Location, generate::layout::Role};
 use clang_sys::*;
 use std::collections::{HashMap, HashSet};
 

@@ -1,14 +1,10 @@
 //! Copies out the layout of every type that the roots reach.
 
 use super::{
-    Dialect,
-    api::{Cursor, Ty, Unit},
     classes,
     declarations::{self, Declarations},
     entry_points::{EntryPoints, HOOK},
-    invocation::HEADER_FOLDER,
     names,
-    target::Target,
 };
 use crate::{
     base::diagnostic::Diagnostics,
@@ -16,12 +12,14 @@ use crate::{
         Annotation, Argument, Base, Field, Kernel, Layout, LayoutId, POINTER_SIZE, Parameter,
         Program, Record, Role, Root, Scalar, Shape, Site, Vtable,
     },
+    sys::libclang::{Cursor, Ty},
+    toolchain::libclang::{Dialect, HEADER_FOLDER, Parsed, Target},
 };
 use clang_sys::*;
 use std::collections::HashMap;
 
-/// `is_quadruple` says that a flag has taken `long double` away from the x87.
-pub fn program(unit: &Unit, dialect: Dialect, is_quadruple: bool) -> Result<Program, Diagnostics> {
+pub fn program(parsed: &Parsed) -> Result<Program, Diagnostics> {
+    let &Parsed { ref unit, dialect, has_quadruple } = parsed;
     let (entry_points, declarations) = EntryPoints::find(unit.cursor());
     let (is_c, is_for_nvcc) = (dialect == Dialect::C, dialect == Dialect::Nvcc);
     let mut included_files = unit.included_files();
@@ -41,7 +39,7 @@ pub fn program(unit: &Unit, dialect: Dialect, is_quadruple: bool) -> Result<Prog
         dialect,
         has_annotations: false,
         base_offsets: HashMap::new(),
-        has_x87: target.triple.starts_with("x86") && !is_quadruple,
+        has_x87: target.triple.starts_with("x86") && !has_quadruple,
         architecture: target.architecture(),
         ids: HashMap::new(),
         types: Vec::new(),

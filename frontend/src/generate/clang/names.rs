@@ -1,10 +1,10 @@
 //! Writes types' names: for people, for fingerprints, and for code at the end of the file.
 
-use super::{
-    Dialect,
-    api::{Cursor, Ty},
+use crate::{
+    generate::layout::{LayoutId, Names, Spelling},
+    sys::libclang::{Cursor, Ty},
+    toolchain::libclang::Dialect,
 };
-use crate::generate::layout::{LayoutId, Names, Spelling};
 use clang_sys::*;
 
 /// The enclosing namespaces and classes that have to be written, then the name. Types inside a

@@ -1,9 +1,9 @@
 //! Code that is appended for a further parse, and how its answers are read.
 
-use super::api::{Cursor, Ty};
-use crate::generate::layout::Probe;
-
-pub const FILE: &str = "<hetero-dc probes>";
+use crate::{
+    generate::layout::Probe,
+    sys::libclang::{Cursor, Ty},
+};
 
 /// An explicit instantiation may name private types, and taking a function's address there
 /// instantiates the function.
@@ -55,7 +55,7 @@ pub fn code(probes: &[Probe], is_c: bool, is_preprocessed: bool) -> String {
     if !instantiations.is_empty() {
         code += &[GLOBAL_SUPPORT, SUPPORT, &instantiations, "}\n"].concat();
     }
-    if code.is_empty() { code } else { format!("\n\n#line 1 \"{FILE}\"\n{code}") }
+    code
 }
 
 /// The class's identity and its mangled name, from an instance of `hetero_dc_mangle`.

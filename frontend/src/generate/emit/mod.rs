@@ -18,7 +18,7 @@ mod text;
 pub use bindings::Pattern;
 pub use device::{LayoutChecks, layout_checks};
 
-use crate::generate::{input::GENERATED_NAME, plan::Plan};
+use crate::{base::input::GENERATED_NAME, generate::plan::Plan};
 use emitter::Emitter;
 use text::Text;
 

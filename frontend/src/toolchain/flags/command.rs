@@ -1,6 +1,10 @@
 //! Splits a compiler's command into the program, its sources and its flags.
 
-use crate::toolchain::{cuda, words};
+use crate::toolchain::{
+    cuda,
+    process::{self, CannotRun},
+    words::{self, is_among},
+};
 use std::{
     ffi::{OsStr, OsString},
     os::unix::ffi::OsStrExt,
@@ -19,8 +23,21 @@ const NVCC_WITH_A_VALUE: &str = "-Werror -Xcompiler -odir -std --compiler-option
 /// With one of these, no object or program is made.
 const MAKE_NO_CODE: &str = "-E -M -MM -### -fsyntax-only --analyze --help --precompile --preprocess \
     --version --generate-dependencies -dryrun --dryrun -dumpmachine -dumpspecs -dumpversion";
+/// The flags that start so would change what preprocessing prints, or make it write files.
+const NOT_FOR_PREPROCESSING: [&str; 10] = [
+    "--write-",
+    "-M",
+    "-Wp,-M",
+    "--dependency-",
+    "-save-temps",
+    "--serialize-diagnostics",
+    "-fdirectives-only",
+    "-fpch-preprocess",
+    "-ftime-",
+    "-fdeps-",
+];
 /// These go before a compiler.
-const WRAPPERS: [&str; 4] = ["ccache", "distcc", "icecc", "sccache"];
+const LAUNCHERS: [&str; 4] = ["ccache", "distcc", "icecc", "sccache"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -53,10 +70,6 @@ pub struct CompilerCommand {
     pub arguments: Vec<Argument>,
 }
 
-fn is_among(word: &OsStr, list: &str) -> bool {
-    list.split(' ').any(|other| word == other)
-}
-
 fn file_name(word: &OsStr) -> &str {
     Path::new(word).file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
@@ -67,7 +80,7 @@ fn is_compiler(word: &OsStr) -> bool {
     let is_file = name.rsplit_once('.').is_some_and(|(_, last)| last.parse::<u32>().is_err());
     ["cc", "++", "cxx", "clang"].iter().any(|end| bare.ends_with(end))
         && !is_file
-        && !WRAPPERS.contains(&name)
+        && !LAUNCHERS.contains(&name)
         && !word.as_bytes().contains(&b'=')
         && !word.as_bytes().starts_with(b"-")
 }
@@ -110,8 +123,8 @@ impl Argument {
 impl CompilerCommand {
     /// `command` is not empty.
     pub fn parse(command: &[OsString]) -> Self {
-        let by_name = || command.iter().position(|word| !WRAPPERS.contains(&file_name(word)));
-        // Other wrappers have flags of their own, as `cmake -E env` has.
+        let by_name = || command.iter().position(|word| !LAUNCHERS.contains(&file_name(word)));
+        // Other launchers have flags of their own, as `cmake -E env` has.
         let early =
             command.iter().take_while(|word| !words::is_one_of(word, &["-c", "-o", "-x", "-I"]));
         let compiler = early.into_iter().position(|word| is_compiler(word)).or_else(by_name);
@@ -230,7 +243,25 @@ impl CompilerCommand {
         self.flags().filter_map(named).last().or_else(usual)
     }
 
-    /// What `hetero_dc::generate` takes for one of its sources.
+    /// Runs the preprocessor on one of its sources. `None` if that fails.
+    pub fn preprocess(
+        &self,
+        source: &Path,
+        language: Language,
+    ) -> Result<Option<Vec<u8>>, CannotRun> {
+        let is_needed = |words: &&[OsString]| {
+            !is_among(&words[0], "-c -S -P -C -CC -dD")
+                && !words::starts_with_any(&words[0], &NOT_FOR_PREPROCESSING)
+        };
+        let mut command = process::command_of(&self.program);
+        command.args(self.flags().filter(is_needed).flatten());
+        // With -g3, the macros' definitions would be printed too.
+        command.args(["-E", "-w", "-g0", "-x", language.name()]).arg(source);
+        let output = process::output(&mut command)?;
+        Ok(output.status.success().then_some(output.stdout))
+    }
+
+    /// What `generate` takes for one of its sources.
     pub fn flags_for(&self, language: Language) -> Vec<OsString> {
         let mut flags = Vec::new();
         // A cross compiler is named after its target, as in aarch64-linux-gnu-g++-12.
@@ -260,7 +291,7 @@ mod tests {
     }
 
     #[test]
-    fn the_compiler_is_found_behind_its_wrappers() {
+    fn the_compiler_is_found_behind_its_launchers() {
         for (command, length) in [
             ("g++-12 a.cc", 1),
             ("ccache distcc /opt/cc a.cc", 3),

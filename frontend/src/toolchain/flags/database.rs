@@ -1,9 +1,12 @@
 //! Reads a file's flags from `compile_commands.json`.
 
-use super::{CompilerCommand, Role, for_parsing};
+use super::{CompilerCommand, Role, parsing::for_parsing};
 use crate::{
-    base::diagnostic::{Code, Diagnostic},
-    generate::output::is_same_file,
+    base::{
+        diagnostic::{Code, Diagnostic},
+        files::{is_same_file, read_regular},
+    },
+    toolchain::words::at_files,
 };
 use serde_json::Value;
 use std::{
@@ -33,7 +36,7 @@ fn words_of(entry: &Value) -> Option<Vec<OsString>> {
 
 /// A unity build compiles only files that include the sources.
 fn includes(file: &Path, source: &Path) -> bool {
-    let text = file.is_file().then(|| fs::read(file).ok()).flatten().unwrap_or_default();
+    let text = read_regular(file).unwrap_or_default();
     let names = text.split(|&byte| byte == b'\n').filter_map(|line| {
         match line.strip_prefix(b"#include")?.trim_ascii() {
             [b'"', name @ .., b'"'] | [b'<', name @ .., b'>'] => Some(OsStr::from_bytes(name)),
@@ -74,7 +77,7 @@ pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
             .ok_or_else(|| failure(&"the file's command cannot be split into words"))?;
         env::set_current_dir(&folder)
             .map_err(|error| failure(&format_args!("{}: {error}", folder.display())))?;
-        files.extend(super::at_files(&words));
+        files.extend(at_files(&words));
         let command = CompilerCommand::parse(&words);
         let argument = command
             .arguments
@@ -95,9 +98,9 @@ pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
             "{} is compiled with several sets of flags, and the first is used",
             source.display()
         );
-        let error = Diagnostic::error(Code::Flag, message)
-            .remedy("to serve each, build with `hetero-dc launch`");
-        Diagnostic { is_warning: true, ..error }
+        Diagnostic::error(Code::Flag, message)
+            .remedy("to serve each, build with `hetero-dc launch`")
+            .into_warning()
     });
     Ok(Entry { flags, files, warnings: warning.into_iter().collect() })
 }

@@ -1,8 +1,8 @@
 //! Traces pointers into and out of calls.
 
-use super::Scanner;
+use super::scanner::Scanner;
 use crate::commands::patch::{
-    flow::{Contact, INDIRECT, Key, Value},
+    flow::{Crossing, INDIRECT, Key, Value},
     index, library,
     syntax::{Name, children, field},
 };
@@ -43,7 +43,7 @@ impl<'a> Scanner<'a, '_> {
             self.construct(Name::of(self.text, made).last, &arguments, node);
             let object = self.graph.fresh();
             if name.last != "hpvm_new" {
-                self.border(object, Contact::Returns, node, name.last);
+                self.boundary(object, Crossing::Returns, node, name.last);
             }
             return Some(object);
         }
@@ -137,24 +137,25 @@ impl<'a> Scanner<'a, '_> {
         let all: Vec<_> = values.iter().copied().flatten().collect();
         let function = name.last;
         if let Some(block) = library::needs_c_heap(function).and_then(at) {
-            self.border(block, Contact::Releases, node, function);
+            self.boundary(block, Crossing::Releases, node, function);
         }
         if let Some(output) = library::allocates_through(function).filter(|_| !name.is_in_std()) {
             let block = at(output)?.deeper(1);
-            self.border(block, Contact::Allocates, node, function);
+            self.boundary(block, Crossing::Allocates, node, function);
             if function.starts_with("get") {
-                self.border(block, Contact::Releases, node, function);
+                self.boundary(block, Crossing::Releases, node, function);
             }
             return None;
         }
         let result = self.graph.fresh();
         match function {
             _ if library::allocates(function) => {
-                self.border(result, Contact::Allocates, node, function)
+                self.boundary(result, Crossing::Allocates, node, function)
             }
             _ if index::is_allocator(function) => {
-                self.border(result, Contact::Returns, node, function);
-                all.iter().for_each(|&block| self.border(block, Contact::Releases, node, function));
+                self.boundary(result, Crossing::Returns, node, function);
+                all.iter()
+                    .for_each(|&block| self.boundary(block, Crossing::Releases, node, function));
             }
             "swap" | "exchange" => {
                 self.graph.assign(at(1)?, at(0)?);
@@ -185,14 +186,14 @@ impl<'a> Scanner<'a, '_> {
 
     fn unknown_call(&mut self, node: Node, function: &str, arguments: &[Value]) -> Value {
         for &argument in arguments {
-            self.border(argument, Contact::Receives, node, function);
+            self.boundary(argument, Crossing::Receives, node, function);
             // Given a pointer's address, it may store another there.
             if argument.is_address() {
-                self.border(argument.deeper(1), Contact::Returns, node, function);
+                self.boundary(argument.deeper(1), Crossing::Returns, node, function);
             }
         }
         let result = self.graph.fresh();
-        self.border(result, Contact::Returns, node, function);
+        self.boundary(result, Crossing::Returns, node, function);
         result
     }
 
@@ -227,7 +228,7 @@ impl<'a> Scanner<'a, '_> {
     }
 
     pub(super) fn give_to_owner(&mut self, pointer: Value, node: Node, owner: &str) {
-        self.border(pointer, Contact::Releases, node, owner);
+        self.boundary(pointer, Crossing::Releases, node, owner);
         let owned = self.graph.shared(Key::Owned);
         self.graph.pass(pointer, owned);
     }

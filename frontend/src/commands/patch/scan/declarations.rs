@@ -1,8 +1,8 @@
 //! Brings names into scope, and ties parameters, results and initializers to them.
 
-use super::{Local, Scanner, Scope};
+use super::scanner::{Local, Scanner, Scope};
 use crate::commands::patch::{
-    flow::{Contact, INDIRECT, Key, Value},
+    flow::{Crossing, INDIRECT, Key, Value},
     library,
     syntax::{self, Declarator, Name, children, field},
 };
@@ -140,7 +140,7 @@ impl<'a> Scanner<'a, '_> {
         let index = self.index;
         let name = Name::of(self.text, of).last;
         if declarator.is_pointer && index.family(name).any(|class| class.has_allocator) {
-            self.border(value, Contact::Returns, of, &format!("{name}::operator new"));
+            self.boundary(value, Crossing::Returns, of, &format!("{name}::operator new"));
         }
         let behind = i8::from(declarator.is_pointer) + i8::from(declarator.is_array);
         let mut names = syntax::names_by_value(self.text, of);

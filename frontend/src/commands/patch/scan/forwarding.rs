@@ -1,6 +1,6 @@
 //! Whether a constructor's arguments mean the same after they have passed through `hpvm_new`.
 
-use super::Scanner;
+use super::scanner::Scanner;
 use crate::commands::patch::{
     index::{Class, Member},
     library::is_in,

@@ -5,23 +5,21 @@ mod declarations;
 mod forwarding;
 mod names;
 mod objects;
+mod scanner;
 mod unparsed;
 
 use super::{
-    flow::{Contact, Graph, INDIRECT, Key, LEVELS, Value},
+    flow::{Graph, Key, Value},
     include,
     index::Index,
-    site::{Family, Obstacle, Place, Site},
-    source::{Source, Text},
+    parsed::ParsedFile,
+    site::{Family, Obstacle, Site},
     syntax::{self, Name, Step, children, field},
 };
-use std::collections::{HashMap, HashSet};
+use scanner::{Scanner, Scope};
 use tree_sitter::Node;
 
-/// How many arguments are traced through a function pointer or an inherited constructor.
-const TRACED_ARGUMENTS: usize = 4;
-
-pub fn scan(sources: &[Source], index: &Index) -> (Vec<Site>, Graph) {
+pub fn scan(sources: &[ParsedFile], index: &Index) -> (Vec<Site>, Graph) {
     let (mut sites, mut graph) = (Vec::new(), Graph::default());
     for (file, source) in sources.iter().enumerate() {
         let first = sites.len();
@@ -29,7 +27,7 @@ pub fn scan(sources: &[Source], index: &Index) -> (Vec<Site>, Graph) {
             Scanner::new(text, file, index, &mut graph, &mut sites).run();
         }
         for family in [Family::C, Family::Cxx] {
-            let Some(reason) = include::obstacle(source, family, index) else { continue };
+            let Some(reason) = include::obstacle(source, family, &index.headers) else { continue };
             let remedy = "include the header where it fits, and convert this by hand";
             for site in sites[first..].iter_mut().filter(|site| site.family == family) {
                 site.obstacle.get_or_insert_with(|| Obstacle::new(reason, remedy));
@@ -39,57 +37,7 @@ pub fn scan(sources: &[Source], index: &Index) -> (Vec<Site>, Graph) {
     (sites, graph)
 }
 
-struct Scanner<'a, 'out> {
-    text: Text<'a>,
-    file: usize,
-    index: &'a Index,
-    graph: &'out mut Graph,
-    sites: &'out mut Vec<Site>,
-    ancestors: Vec<Node<'a>>,
-    scopes: Vec<Scope<'a>>,
-    /// The value of each expression that has been left, by node.
-    values: HashMap<usize, Value>,
-    /// What each name and `return` stands for, by its offset in the file.
-    names: HashMap<usize, Value>,
-    /// The offsets of the tokens whose role is known.
-    understood: HashSet<usize>,
-}
-
-#[derive(Default)]
-struct Scope<'a> {
-    opener: usize,
-    locals: HashMap<&'a str, Local>,
-    /// The classes and namespaces that this scope is inside.
-    owners: Vec<&'a str>,
-    /// The namespaces that `using` brings in, and the one name where it brings only that.
-    imports: Vec<(&'a str, Option<&'a str>)>,
-    template_parameters: Vec<&'a str>,
-    function: Option<&'a str>,
-    returns_number: bool,
-    is_constexpr: bool,
-    /// What is declared here is visible to other functions.
-    is_shared: bool,
-}
-
-#[derive(Clone, Copy)]
-struct Local {
-    value: Value,
-    is_void_pointer: bool,
-}
-
-impl<'a, 'out> Scanner<'a, 'out> {
-    fn new(
-        text: Text<'a>,
-        file: usize,
-        index: &'a Index,
-        graph: &'out mut Graph,
-        sites: &'out mut Vec<Site>,
-    ) -> Self {
-        let scopes = vec![Scope { is_shared: true, ..Scope::default() }];
-        let (ancestors, values, names, understood) = Default::default();
-        Self { text, file, index, graph, sites, ancestors, scopes, values, names, understood }
-    }
-
+impl<'a> Scanner<'a, '_> {
     fn run(mut self) {
         for step in syntax::walk(self.text.unit.tree.root_node()) {
             match step {
@@ -234,70 +182,5 @@ impl<'a, 'out> Scanner<'a, 'out> {
             self.graph.assign(value, result);
         }
         Some(value)
-    }
-
-    fn value(&self, node: Node) -> Option<Value> {
-        self.values.get(&node.id()).copied()
-    }
-
-    fn either(&mut self, values: impl IntoIterator<Item = Value>) -> Value {
-        let merged = self.graph.fresh();
-        values.into_iter().for_each(|value| self.graph.assign(value, merged));
-        merged
-    }
-
-    fn variable(&mut self, name: &str) -> Value {
-        let levels = self.index.variables.get(name).copied().unwrap_or(LEVELS);
-        self.graph.shared(Key::Variable(name.into())).with_levels(levels)
-    }
-
-    fn parameter(&mut self, function: &str, position: usize) -> Value {
-        self.graph.shared(Key::Parameter(function.into(), position))
-    }
-
-    fn this(&mut self) -> Value {
-        let method = self.scopes.iter().find_map(|scope| scope.function);
-        self.graph.shared(Key::This(method.unwrap_or(INDIRECT).into()))
-    }
-
-    fn scope(&mut self) -> &mut Scope<'a> {
-        self.scopes.last_mut().expect("the file's scope is never left")
-    }
-
-    fn function(&self) -> &'a str {
-        self.scopes.iter().rev().find_map(|scope| scope.function).unwrap_or(INDIRECT)
-    }
-
-    fn local(&self, name: &str) -> Option<Local> {
-        self.scopes.iter().rev().find_map(|scope| scope.locals.get(name).copied())
-    }
-
-    fn owners(&self) -> impl Iterator<Item = &'a str> {
-        self.scopes.iter().flat_map(|scope| scope.owners.iter().copied())
-    }
-
-    fn place(&self, node: Node) -> Place {
-        Place { file: self.file, offset: self.text.range(node).start }
-    }
-
-    fn border(&mut self, value: Value, contact: Contact, node: Node, party: &str) {
-        self.graph.border(value, contact, self.place(node), &format!("`{party}`"));
-    }
-
-    /// Whether the statement that the walk is in was recognized, and has no error of its own.
-    fn is_parsed(&self) -> bool {
-        for node in self.ancestors.iter().rev() {
-            if node.is_error() {
-                return false;
-            }
-            if node.kind().ends_with("_statement") || node.kind().ends_with("declaration") {
-                // An unknown macro before the type, or a missing semicolon after one, does no harm.
-                let parts = children(*node).into_iter().filter(|part| {
-                    part.kind().ends_with("_expression") || part.kind() == "init_declarator"
-                });
-                return !parts.into_iter().any(|part| part.has_error());
-            }
-        }
-        true
     }
 }

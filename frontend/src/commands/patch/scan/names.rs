@@ -1,8 +1,8 @@
 //! Tells the C library's `free` from everything else that has its name.
 
-use super::{Scanner, TRACED_ARGUMENTS};
+use super::scanner::{Scanner, TRACED_ARGUMENTS};
 use crate::commands::patch::{
-    flow::{Contact, INDIRECT, Key, Value},
+    flow::{Crossing, INDIRECT, Key, Value},
     lexer, library,
     site::{Edit, Family, Obstacle, Site},
     syntax::{Name, field},
@@ -46,7 +46,7 @@ impl<'a> Scanner<'a, '_> {
             self.take_address(name.last);
         } else if library::allocates(name.last) {
             let result = self.graph.shared(Key::Result(INDIRECT.into()));
-            self.border(result, Contact::Allocates, node, name.last);
+            self.boundary(result, Crossing::Allocates, node, name.last);
         }
         Some(value)
     }
@@ -83,8 +83,8 @@ impl<'a> Scanner<'a, '_> {
         &mut self,
         node: Node<'a>,
         name: &Name<'a>,
-        takes: Option<Value>,
-        gives: Value,
+        releases: Option<Value>,
+        allocates: Value,
     ) -> Option<&mut Site> {
         if !self.is_parsed() {
             return None;
@@ -106,8 +106,10 @@ impl<'a> Scanner<'a, '_> {
             place: self.place(node),
             name: name.last.into(),
             family: Family::C,
-            gives: gives.cell().filter(|_| name.last != "free"),
-            takes: takes.and_then(Value::cell).filter(|_| matches!(name.last, "free" | "realloc")),
+            allocates: allocates.cell().filter(|_| name.last != "free"),
+            releases: releases
+                .and_then(Value::cell)
+                .filter(|_| matches!(name.last, "free" | "realloc")),
             edits,
             obstacle,
         });

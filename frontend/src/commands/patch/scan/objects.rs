@@ -1,8 +1,8 @@
 //! Makes sites of `new` and `delete`.
 
-use super::{Scanner, forwarding::Passing};
+use super::{forwarding::Passing, scanner::Scanner};
 use crate::commands::patch::{
-    flow::{Contact, Value},
+    flow::{Crossing, Value},
     index, library,
     site::{Edit, Family, Obstacle, Site},
     syntax::{self, Name, children, field},
@@ -29,7 +29,7 @@ impl<'a> Scanner<'a, '_> {
             // The storage is the first argument's, unless an operator of the tree's own supplies it.
             let is_own = self.index.family(name.last).any(|class| class.has_allocator);
             if is_own || placement.named_child_count() > 1 {
-                self.border(object, Contact::Returns, node, "operator new");
+                self.boundary(object, Crossing::Returns, node, "operator new");
                 return Some(object);
             }
             return self.value(placement.named_child(0)?);
@@ -37,7 +37,7 @@ impl<'a> Scanner<'a, '_> {
         if arguments.iter().any(|&a| matches!(self.text.of(a), "this" | "parent"))
             && self.is_foreign(&name)
         {
-            self.border(object, Contact::Receives, node, name.last);
+            self.boundary(object, Crossing::Receives, node, name.last);
         }
 
         let spelling =
@@ -118,16 +118,25 @@ impl<'a> Scanner<'a, '_> {
         node: Node,
         name: &str,
         edits: Result<Vec<Edit>, Obstacle>,
-        gives: Option<Value>,
-        takes: Option<Value>,
+        allocates: Option<Value>,
+        releases: Option<Value>,
     ) {
         let (edits, obstacle) = match edits {
             Ok(edits) => (edits, None),
             Err(obstacle) => (Vec::new(), Some(obstacle)),
         };
-        let (gives, takes) = (gives.and_then(Value::cell), takes.and_then(Value::cell));
+        let (allocates, releases) =
+            (allocates.and_then(Value::cell), releases.and_then(Value::cell));
         let (place, name) = (self.place(node), name.into());
-        self.sites.push(Site { place, name, family: Family::Cxx, gives, takes, edits, obstacle });
+        self.sites.push(Site {
+            place,
+            name,
+            family: Family::Cxx,
+            allocates,
+            releases,
+            edits,
+            obstacle,
+        });
     }
 
     /// The parser does not see the `*` or `const` that ends the type of a `new`.

@@ -1,10 +1,11 @@
 //! Lists the calls that the parser does not make sense of, and holds back what they may touch.
 
-use super::Scanner;
+use super::scanner::Scanner;
 use crate::commands::patch::{
+    files::Place,
     flow::{INDIRECT, Key},
     library,
-    site::{Family, Obstacle, Place, Site},
+    site::{Family, Obstacle, Site},
 };
 
 /// A statement's tokens are sought this far on either side of a call.
@@ -58,8 +59,8 @@ impl Scanner<'_, '_> {
             place: Place { file: self.file, offset: source.lexed.tokens[index].start },
             name: name.into(),
             family,
-            gives: memory.cell().filter(|_| !matches!(name, "free" | "delete")),
-            takes: memory.cell().filter(|_| matches!(name, "free" | "delete" | "realloc")),
+            allocates: memory.cell().filter(|_| !matches!(name, "free" | "delete")),
+            releases: memory.cell().filter(|_| matches!(name, "free" | "delete" | "realloc")),
             edits: Vec::new(),
             obstacle: Some(Obstacle::new(
                 "the code around it cannot be parsed",

@@ -1,6 +1,9 @@
 //! Reads static archives, thin ones too.
 
-use super::{shown, shown_path};
+use crate::base::{
+    files,
+    text::{shown, shown_path},
+};
 use object::{
     archive,
     pod::from_bytes,
@@ -13,7 +16,7 @@ use std::{
     ffi::OsStr,
     fs,
     ops::{Deref, Range},
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     ptr,
     rc::Rc,
@@ -139,7 +142,7 @@ fn read_once(path: &Path, known: &mut HashMap<(u64, u64), Bytes>) -> Result<Byte
     if !metadata.is_file() {
         return Err("not a regular file".into());
     }
-    Ok(match known.entry((metadata.dev(), metadata.ino())) {
+    Ok(match known.entry(files::identity(&metadata)) {
         Entry::Occupied(entry) => entry.get().clone(),
         Entry::Vacant(entry) => entry.insert(fs::read(path)?.into()).clone(),
     })

@@ -5,16 +5,13 @@
 
 use super::{
     files::File,
-    lexer::{self, Directive, Kind, Lexed},
+    lexer::{Directive, Kind},
     library::{self, is_in},
+    parsed::{BODY_PREFIX, BODY_SUFFIX, Macro, ParsedFile, Unit},
     syntax::{self, Declarator, Step, children, field},
 };
 use std::ops::Range;
 use tree_sitter::{Node, Parser, Tree};
-
-/// A macro's body is parsed as that of a function.
-const BODY_PREFIX: &[u8] = b"void f(){";
-const BODY_SUFFIX: &[u8] = b";}";
 
 const CXX_KEYWORDS: &str = "new delete class this template typename namespace using operator \
     private protected public friend virtual explicit try catch throw mutable concept requires";
@@ -23,38 +20,7 @@ const CXX_KEYWORDS: &str = "new delete class this template typename namespace us
 const AFTER_DECORATION: &str = "void bool char short int long unsigned float double size_t struct \
     class static extern explicit virtual template typedef public protected private";
 
-pub struct Source {
-    pub file: File,
-    pub lexed: Lexed,
-    pub is_cxx: bool,
-    pub units: Vec<Unit>,
-    /// Whether each token is in an attribute, where `malloc` is not a function.
-    pub in_attribute: Vec<bool>,
-    line_starts: Vec<usize>,
-}
-
-/// The file's code, or one macro's body.
-pub struct Unit {
-    pub tree: Tree,
-    pub definition: Option<Macro>,
-    /// Indices of tokens.
-    pub tokens: Range<usize>,
-    bytes: Range<usize>,
-}
-
-pub struct Macro {
-    pub name: String,
-    pub parameters: Option<Vec<String>>,
-}
-
-/// A unit, with the text that its nodes stand for.
-#[derive(Clone, Copy)]
-pub struct Text<'a> {
-    pub source: &'a Source,
-    pub unit: &'a Unit,
-}
-
-pub fn parse_all(files: Vec<File>) -> Vec<Source> {
+pub fn parse_all(files: Vec<File>) -> Vec<ParsedFile> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_cpp::LANGUAGE.into()).expect("the grammar suits the parser");
     let has_extension = |file: &File, wanted| file.name.extension().is_some_and(|e| e == wanted);
@@ -64,7 +30,7 @@ pub fn parse_all(files: Vec<File>) -> Vec<Source> {
     let parse = |file: File| {
         let is_c = has_extension(&file, "c");
         let may_be_c = !is_all_cxx && (has_extension(&file, "h") || has_extension(&file, "inc"));
-        let mut source = Source::new(file);
+        let mut source = ParsedFile::new(file);
         source.is_cxx = !is_c && (!may_be_c || source.looks_like_cxx());
         source.parse(&mut parser);
         source
@@ -72,45 +38,7 @@ pub fn parse_all(files: Vec<File>) -> Vec<Source> {
     files.into_iter().map(parse).collect()
 }
 
-impl Source {
-    fn new(file: File) -> Self {
-        let lexed = lexer::lex(&file.text);
-        let ends = (0..file.text.len()).filter(|&at| lexer::newline(&file.text[at..]) == 1);
-        let line_starts = [0].into_iter().chain(ends.map(|at| at + 1)).collect();
-        let in_attribute = vec![false; lexed.tokens.len()];
-        Self { file, lexed, is_cxx: false, units: Vec::new(), in_attribute, line_starts }
-    }
-
-    /// Empty past either end of the file, and for a name that is not UTF-8.
-    pub fn token(&self, index: usize) -> &str {
-        let bytes =
-            self.lexed.tokens.get(index).map(|token| &self.file.text[token.start..token.end]);
-        bytes.and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or_default()
-    }
-
-    /// The index of the first token that starts at `offset` or later.
-    pub fn token_from(&self, offset: usize) -> usize {
-        self.lexed.tokens.partition_point(|token| token.start < offset)
-    }
-
-    /// The directive's token after the `#` is number 1.
-    pub fn word(&self, directive: &Directive, number: usize) -> &str {
-        directive.tokens.clone().nth(number).map_or("", |index| self.token(index))
-    }
-
-    pub fn line_and_column(&self, offset: usize) -> (usize, usize) {
-        let line = self.line_starts.partition_point(|&start| start <= offset);
-        (line, offset - self.line_starts[line - 1].max(self.lexed.breaks[0]) + 1)
-    }
-
-    pub fn texts(&self) -> impl Iterator<Item = Text<'_>> {
-        self.units.iter().map(|unit| Text { source: self, unit })
-    }
-
-    fn is_word(&self, index: usize) -> bool {
-        self.lexed.tokens.get(index).is_some_and(|token| token.kind == Kind::Word)
-    }
-
+impl ParsedFile {
     fn looks_like_cxx(&self) -> bool {
         (0..self.lexed.tokens.len()).any(|index| match self.token(index) {
             "::" => self.is_word(index + 1),
@@ -314,24 +242,4 @@ fn damage(tree: &Tree) -> usize {
         _ => 0,
     };
     syntax::walk(tree.root_node()).map(cost).sum()
-}
-
-impl<'a> Text<'a> {
-    /// The node's place in the file.
-    pub fn range(self, node: Node) -> Range<usize> {
-        let prefix = if self.unit.definition.is_some() { BODY_PREFIX.len() } else { 0 };
-        let Range { start, end } = self.unit.bytes;
-        let place = |offset: usize| (start + offset.saturating_sub(prefix)).min(end);
-        place(node.start_byte())..place(node.end_byte())
-    }
-
-    pub fn of(self, node: Node) -> &'a str {
-        str::from_utf8(&self.source.file.text[self.range(node)]).unwrap_or_default()
-    }
-
-    pub fn tokens(self, node: Node) -> impl Iterator<Item = &'a str> {
-        let Range { start, end } = self.range(node);
-        let source = self.source;
-        (source.token_from(start)..source.token_from(end)).map(|index| source.token(index))
-    }
 }

@@ -1,4 +1,4 @@
-//! A safe skin on the parts of libclang that the tool uses.
+//! A safe wrapper around the parts of libclang that the tool uses.
 //!
 //! Every handle borrows the unit that it came from, and libclang accepts any such handle in any of
 //! these queries, answering with a null or invalid one where the question makes no sense.

@@ -55,7 +55,7 @@ fn ptx_version(arch: &str) -> u32 {
 }
 
 impl Target {
-    pub(super) fn is_opencl(&self) -> bool {
+    pub(crate) fn is_opencl(&self) -> bool {
         !matches!(self, Self::Cuda(_))
     }
 
@@ -73,7 +73,7 @@ impl Target {
     }
 
     /// Those by which a source can tell that it is compiled for this.
-    pub(super) fn macros(&self) -> &'static [&'static str] {
+    pub(crate) fn macros(&self) -> &'static [&'static str] {
         if self.is_opencl() {
             &["-D__SPIR__", "-D__SPIR64__"]
         } else {
@@ -81,7 +81,7 @@ impl Target {
         }
     }
 
-    pub(super) fn image<'a>(&'a self, bytes: &'a [u8]) -> Image<'a> {
+    pub(crate) fn image<'a>(&'a self, bytes: &'a [u8]) -> Image<'a> {
         let (triple, arch, image_kind, offload_kind) = match self {
             Self::Spir => {
                 ("spir64-unknown-unknown", "generic", ImageKind::BITCODE, OffloadKind::NONE)

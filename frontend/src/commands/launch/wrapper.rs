@@ -1,45 +1,33 @@
-//! The file that is compiled in a source's place. For `a.o` it is in the folder `a.o.deepcopy`, with
-//! the generated code and a record of what that was made from.
+//! The wrapper source, which is compiled in a source's place. For `a.o` it is in the folder
+//! `a.o.deepcopy`, with the generated code and a record of what that was made from.
 
-use super::{cannot_run, command_of, mentions};
+use super::{
+    errors::{cannot_run, unwritable},
+    mentions,
+};
 use crate::{
-    base::diagnostic::{Code, Diagnostic, Diagnostics},
-    generate::{
-        Generated,
+    base::{
+        diagnostic::{Code, Diagnostic, Diagnostics},
+        files,
         input::{Flow, Input},
-        output,
     },
+    generate::{Generated, generate_for, output},
     toolchain::{
         flags::{CompilerCommand, Language},
+        scratch::{Scratch, ScratchError},
         words,
     },
 };
 use std::{
     env,
     ffi::{OsStr, OsString},
-    fs, io,
+    fs,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
-    process::Stdio,
 };
-use tempfile::TempDir;
 use xxhash_rust::xxh3::Xxh3;
 
-/// The flags that start so would change what preprocessing prints, or make it write files.
-const NOT_FOR_PREPROCESSING: [&str; 10] = [
-    "--write-",
-    "-M",
-    "-Wp,-M",
-    "--dependency-",
-    "-save-temps",
-    "--serialize-diagnostics",
-    "-fdirectives-only",
-    "-fpch-preprocess",
-    "-ftime-",
-    "-fdeps-",
-];
-
-pub struct StandIn {
+pub struct WrapperSource {
     /// Of the source, among the command's arguments.
     pub index: usize,
     pub source: PathBuf,
@@ -47,53 +35,25 @@ pub struct StandIn {
     pub main: PathBuf,
     pub code: PathBuf,
     /// What the compiler puts before the source's name, when it comes to that by way of `main`.
-    pub detour: PathBuf,
+    pub prefix: PathBuf,
     pub warnings: String,
     /// Holds the files, if the output is no place for them.
-    _scratch: Option<TempDir>,
+    _scratch: Option<Scratch>,
 }
 
 pub fn folder_for(command: &CompilerCommand, source: &Path) -> PathBuf {
     words::concat(&[command.output_of(source).as_ref(), ".deepcopy".as_ref()]).into()
 }
 
-pub fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(Code::Output, format!("cannot write {}: {error}", path.display()))
-        .remedy("check that the object's folder exists, is writable and has room")
-}
-
-/// CUDA has several passes, so its source is parsed instead. So is one that fails here.
-fn preprocess(
-    command: &CompilerCommand,
-    source: &Path,
-    language: Language,
-) -> Result<Option<Vec<u8>>, Diagnostic> {
-    if language == Language::Cuda || command.is_nvcc() {
-        return Ok(None);
-    }
-    let is_needed = |words: &&[OsString]| {
-        !words::is_one_of(&words[0], &["-c", "-S", "-P", "-C", "-CC", "-dD"])
-            && !NOT_FOR_PREPROCESSING
-                .iter()
-                .any(|start| words[0].as_bytes().starts_with(start.as_bytes()))
-    };
-    let mut run = command_of(&command.program);
-    run.args(command.flags().filter(is_needed).flatten());
-    // With -g3, the macros' definitions would be printed too.
-    run.args(["-E", "-w", "-g0", "-x", language.name()]).arg(source).stdin(Stdio::null());
-    let output = run.output().map_err(|error| cannot_run(&run, &error))?;
-    Ok(output.status.success().then_some(output.stdout))
-}
-
 /// What the generated code was made from, and what came of it besides.
-struct Record {
+struct CacheRecord {
     digest: String,
     warnings: String,
     /// Those that count besides the preprocessed text.
     files: Vec<PathBuf>,
 }
 
-impl Record {
+impl CacheRecord {
     fn read(path: &Path) -> Option<Self> {
         let text = fs::read(path).ok()?;
         let mut parts = text.split(|&byte| byte == 0);
@@ -114,7 +74,7 @@ impl Record {
     }
 }
 
-impl StandIn {
+impl WrapperSource {
     /// `None` if the source needs no generated code.
     pub fn make(command: &CompilerCommand, index: usize) -> Result<Option<Self>, Diagnostics> {
         let Some((_, source, language)) =
@@ -122,7 +82,11 @@ impl StandIn {
         else {
             return Ok(None);
         };
-        let preprocessed = preprocess(command, source, language)?;
+        // CUDA has several passes, so its source is parsed instead. So is one that fails here.
+        let preprocessed = match language == Language::Cuda || command.is_nvcc() {
+            true => None,
+            false => command.preprocess(source, language).map_err(cannot_run)?,
+        };
         let Input { text, flow, .. } = Input::read(source)?;
         let is_generated = flow == Flow::InPlace;
         if is_generated || preprocessed.as_ref().is_some_and(|text| !mentions::may_need_code(text))
@@ -150,20 +114,21 @@ impl StandIn {
             format!("{:x}", hasher.digest128())
         };
         let record_path = own.code.with_extension("record");
-        let record =
-            match Record::read(&record_path).filter(|old| old.digest == digest(&own, &old.files)) {
-                Some(old) => old,
-                None => {
-                    let (generated, files) =
-                        generate(source, language, &text, preprocessed.as_deref(), &flags)?;
-                    own.write(&generated, &includes)?;
-                    let warnings = generated.warnings.iter().map(ToString::to_string).collect();
-                    let new = Record { digest: digest(&own, &files), warnings, files };
-                    output::replace(&record_path, &new.bytes())
-                        .map_err(|error| unwritable(&record_path, &error))?;
-                    new
-                }
-            };
+        let record = match CacheRecord::read(&record_path)
+            .filter(|old| old.digest == digest(&own, &old.files))
+        {
+            Some(old) => old,
+            None => {
+                let (generated, files) =
+                    generate(source, language, &text, preprocessed.as_deref(), &flags)?;
+                own.write(&generated, &includes)?;
+                let warnings = generated.warnings.iter().map(ToString::to_string).collect();
+                let new = CacheRecord { digest: digest(&own, &files), warnings, files };
+                files::replace(&record_path, &new.bytes())
+                    .map_err(|error| unwritable(&record_path, &error))?;
+                new
+            }
+        };
         own.warnings = record.warnings;
         Ok(fs::metadata(&own.code).is_ok_and(|code| code.len() > 0).then_some(own))
     }
@@ -178,14 +143,14 @@ impl StandIn {
         let mut folder = folder_for(command, source);
         let output = command.output_of(source);
         let is_stream = output == Path::new("-")
-            || fs::metadata(&output).is_ok_and(|own| !own.is_file())
+            || files::is_stream(&output)
             || output.starts_with("/dev/stdout");
         let scratch = is_stream
-            .then(TempDir::new)
+            .then(Scratch::new)
             .transpose()
-            .map_err(|error| unwritable(&env::temp_dir(), &error))?;
+            .map_err(|ScratchError(error)| unwritable(&env::temp_dir(), &error))?;
         if let Some(scratch) = &scratch {
-            folder = scratch.path().into();
+            folder = scratch.root().into();
         }
         // The compiler names some outputs after the file, so it keeps the source's stem. Where it can, it
         // has an extension that no wildcard for sources matches.
@@ -214,10 +179,10 @@ impl StandIn {
                 (here.join("./"), here.join(".").join(source)),
             ],
         };
-        let (detour, includes) = choices
+        let (prefix, includes) = choices
             .into_iter()
-            .find_map(|(detour, path): (PathBuf, PathBuf)| {
-                Some((detour, output::spelled_include(&path)?))
+            .find_map(|(prefix, path): (PathBuf, PathBuf)| {
+                Some((prefix, output::spelled_include(&path)?))
             })
             .ok_or_else(|| {
                 Diagnostic::error(
@@ -234,7 +199,7 @@ impl StandIn {
                 language,
                 main,
                 code,
-                detour,
+                prefix,
                 warnings: String::new(),
                 _scratch: scratch,
             },
@@ -246,7 +211,7 @@ impl StandIn {
         let before = output::before_include(generated, self.language == Language::C);
         let main = [before.as_bytes(), includes, b"#include \"generated.inc\"\n"].concat();
         for (path, text) in [(&self.code, generated.code.as_bytes()), (&self.main, &main)] {
-            output::replace_if_changed(path, text).map_err(|error| unwritable(path, &error))?;
+            files::replace_if_changed(path, text).map_err(|error| unwritable(path, &error))?;
         }
         Ok(())
     }
@@ -263,7 +228,7 @@ fn generate(
     let from = |text: &[u8], flow| {
         let input =
             Input { path: source.into(), flow, text: text.into(), is_c: language == Language::C };
-        crate::generate::generate_for(&input, flags, true)
+        generate_for(&input, flags, true)
     };
     match preprocessed.map(|text| from(text, Flow::InPlace)) {
         Some(Ok(generated)) => Ok((generated, Vec::new())),

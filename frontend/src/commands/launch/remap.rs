@@ -1,8 +1,11 @@
 //! Makes messages, debug information, `__FILE__` and depfiles name the source as the user has, and
-//! not its stand-in.
+//! not its wrapper source.
 
-use super::stand_in::StandIn;
-use crate::toolchain::{depfile, flags::CompilerCommand, words};
+use super::wrapper::WrapperSource;
+use crate::{
+    base::text::replaced,
+    toolchain::{depfile, flags::CompilerCommand, words},
+};
 use memchr::memmem;
 use std::{
     ffi::OsString,
@@ -17,8 +20,9 @@ fn bytes(path: &Path) -> &[u8] {
 
 /// These go last, since the last map that fits a path is the only one that is applied. So they do the
 /// work of the user's own maps too.
-pub fn prefix_maps(own: &StandIn, command: &CompilerCommand) -> Vec<OsString> {
-    let (main, source, detour) = (bytes(&own.main), bytes(&own.source), bytes(&own.detour));
+pub fn prefix_maps(wrapper: &WrapperSource, command: &CompilerCommand) -> Vec<OsString> {
+    let (main, source, prefix) =
+        (bytes(&wrapper.main), bytes(&wrapper.source), bytes(&wrapper.prefix));
     let mut flags = Vec::new();
     for kind in ["debug", "macro"] {
         let flag = format!("-f{kind}-prefix-map=");
@@ -28,9 +32,9 @@ pub fn prefix_maps(own: &StandIn, command: &CompilerCommand) -> Vec<OsString> {
                 .as_bytes();
             memchr::memrchr(b'=', map).map(|at| (&map[..at], &map[at + 1..]))
         });
-        let (mut maps, mut named) = (vec![(detour.to_vec(), Vec::new())], source.to_vec());
+        let (mut maps, mut named) = (vec![(prefix.to_vec(), Vec::new())], source.to_vec());
         for (old, new) in users {
-            maps.extend((!detour.is_empty()).then(|| ([detour, old].concat(), new.into())));
+            maps.extend((!prefix.is_empty()).then(|| ([prefix, old].concat(), new.into())));
             named = source.strip_prefix(old).map_or(named, |rest| [new, rest].concat());
         }
         maps.push((main.into(), named));
@@ -44,10 +48,10 @@ pub fn prefix_maps(own: &StandIn, command: &CompilerCommand) -> Vec<OsString> {
     flags
 }
 
-pub fn messages(own: &StandIn, text: &[u8]) -> Vec<u8> {
+pub fn messages(wrapper: &WrapperSource, text: &[u8]) -> Vec<u8> {
     let mut kept: Vec<u8> = Vec::new();
     for line in text.split_inclusive(|&byte| byte == b'\n') {
-        let names_it = memmem::find(line, bytes(&own.main)).is_some();
+        let names_it = memmem::find(line, bytes(&wrapper.main)).is_some();
         if names_it && line.trim_ascii_start().starts_with(b"from ") && kept.ends_with(b",\n") {
             // It is the last of GCC's list of includers.
             kept.splice(kept.len() - 2.., *b":\n");
@@ -55,26 +59,26 @@ pub fn messages(own: &StandIn, text: &[u8]) -> Vec<u8> {
             kept.extend(line);
         }
     }
-    if bytes(&own.detour).is_empty() {
+    if bytes(&wrapper.prefix).is_empty() {
         kept
     } else {
-        words::replaced(&kept, bytes(&own.detour), b"")
+        replaced(&kept, bytes(&wrapper.prefix), b"")
     }
 }
 
-pub fn depfile(own: &StandIn, path: &Path) -> io::Result<()> {
+pub fn depfile(wrapper: &WrapperSource, path: &Path) -> io::Result<()> {
     // ccache may have made an absolute path relative, so these two go by their ends.
-    let [main, code] = [&own.main, &own.code].map(|path| {
+    let [main, code] = [&wrapper.main, &wrapper.code].map(|path| {
         let parts: Vec<_> = path.iter().collect();
         let folder = parts[..parts.len() - 1]
             .iter()
             .rposition(|part| part.as_bytes().ends_with(b".deepcopy"));
         spellings(&parts[folder.unwrap_or(0)..].iter().collect::<PathBuf>())
     });
-    let [detour, source] = [&own.detour, &own.source].map(|path| spellings(path));
+    let [prefix, source] = [&wrapper.prefix, &wrapper.source].map(|path| spellings(path));
     depfile::rename(path, |name| {
         let bare = name.strip_prefix(b"./").unwrap_or(name);
-        let direct = detour
+        let direct = prefix
             .iter()
             .find_map(|own| bare.strip_prefix(own.as_slice()).filter(|_| !own.is_empty()));
         let is = |spellings: &[Vec<u8>; 2], name: &[u8]| spellings.iter().any(|own| own == name);
@@ -91,6 +95,6 @@ pub fn depfile(own: &StandIn, path: &Path) -> io::Result<()> {
 
 /// nvcc escapes only spaces. Each compiler drops a leading `./`.
 fn spellings(path: &Path) -> [Vec<u8>; 2] {
-    [depfile::escaped(path), words::replaced(bytes(path), b" ", b"\\ ")]
+    [depfile::escaped(path), replaced(bytes(path), b" ", b"\\ ")]
         .map(|text| text.strip_prefix(b"./").unwrap_or(&text).into())
 }

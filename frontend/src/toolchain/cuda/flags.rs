@@ -1,20 +1,13 @@
-//! CUDA input: finds the toolkit, and turns nvcc's flags into those of clang's pass for the host.
+//! nvcc's flags, and what clang's pass for the host makes of them.
 
 use crate::{
-    base::diagnostic::{Code, Diagnostic},
-    generate::input::Input,
+    base::input::Input,
     toolchain::words::{self, after, is_one_of},
 };
 use std::{
-    env,
     ffi::{OsStr, OsString},
-    fs,
     os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
 };
-
-pub const INSTALL: &str =
-    "install the CUDA toolkit, and set CUDA_PATH to its folder, or put its nvcc on the PATH";
 
 /// The flags of nvcc, and of clang's device passes, that no layout depends on, without their dashes.
 const SWITCHES: &[&str] = &[
@@ -52,6 +45,7 @@ const SWITCHES: &[&str] = &[
     "cuda-compile-host-device",
     "offload-new-driver",
 ];
+
 /// The same, for those with a value.
 const OPTIONS: &[&str] = &[
     "arch",
@@ -142,50 +136,12 @@ fn split(flag: &OsStr) -> Option<(&str, Option<&[u8]>)> {
     Some((str::from_utf8(parts.next()?).ok()?, parts.next()))
 }
 
-fn values_of<'f>(flags: &'f [OsString], name: &str) -> Vec<&'f [u8]> {
+pub fn values_of<'f>(flags: &'f [OsString], name: &str) -> Vec<&'f [u8]> {
     let value = |(index, flag): (usize, &'f OsString)| match split(flag)? {
         (other, _) if other != name => None,
         (_, value) => value.or_else(|| Some(flags.get(index + 1)?.as_bytes())),
     };
     flags.iter().enumerate().filter_map(value).collect()
-}
-
-fn toolkit_of(nvcc: &OsStr) -> Option<PathBuf> {
-    let nvcc = fs::canonicalize(crate::commands::kernel::on_path(nvcc)?).ok()?;
-    Some(nvcc.parent()?.parent()?.into())
-}
-
-/// Names the toolkit that this nvcc belongs to, if it lies in one.
-pub fn toolkit_flag(nvcc: &OsStr) -> Option<OsString> {
-    let flag = words::concat(&["--cuda-path=".as_ref(), toolkit_of(nvcc)?.as_ref()]);
-    runtime_header(std::slice::from_ref(&flag)).map(|_| flag)
-}
-
-fn runtime_header(flags: &[OsString]) -> Option<PathBuf> {
-    let targets = ["", "targets/x86_64-linux/", "targets/sbsa-linux/", "targets/aarch64-linux/"];
-    let headers = targets.map(|target| format!("{target}include/cuda_runtime.h"));
-    in_toolkit(flags, &headers.each_ref().map(String::as_str))
-}
-
-/// The first of `files` that a toolkit has. One that the user has named is the only one searched.
-pub fn in_toolkit(flags: &[OsString], files: &[&str]) -> Option<PathBuf> {
-    let named = values_of(flags, "cuda-path").pop().map(|path| OsStr::from_bytes(path).into());
-    let named = named.or_else(|| {
-        ["CUDA_PATH", "CUDA_HOME"]
-            .into_iter()
-            .find_map(|name| env::var_os(name).filter(|path| !path.is_empty()))
-    });
-    let roots: Vec<PathBuf> = match named {
-        Some(root) => vec![root.into()],
-        None => toolkit_of("nvcc".as_ref())
-            .into_iter()
-            .chain(["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr"].map(Into::into))
-            .collect(),
-    };
-    roots
-        .iter()
-        .flat_map(|root| files.iter().map(|file| root.join(file)))
-        .find(|path| path.is_file())
 }
 
 pub fn without_nvcc_flags(flags: &[OsString]) -> Vec<OsString> {
@@ -216,42 +172,6 @@ pub fn without_nvcc_flags(flags: &[OsString]) -> Vec<OsString> {
         }
     }
     kept
-}
-
-/// Clang's own search wants one layout of the toolkit, with parts that parsing does not need.
-pub fn parsing_flags(
-    input: &Input,
-    flags: &[OsString],
-    resources: Option<PathBuf>,
-) -> Result<Vec<OsString>, Diagnostic> {
-    let name = input.path.display();
-    if input.is_preprocessed() {
-        let message =
-            format!("{name} is preprocessed CUDA, which holds only one of the compiler's passes");
-        return Err(Diagnostic::error(Code::Input, message)
-            .remedy("run hetero-dc on the .cu source itself"));
-    }
-    let header = runtime_header(flags).ok_or_else(|| {
-        let message = format!("{name} is CUDA, and the toolkit's cuda_runtime.h was not found");
-        Diagnostic::error(Code::Toolchain, message).remedy(INSTALL)
-    })?;
-    let include = header.parent().unwrap_or(Path::new("."));
-    let mut all: Vec<OsString> =
-        ["-x", "cuda", "--cuda-host-only", "-nogpuinc", "-nogpulib"].map(Into::into).into();
-    all.extend(
-        ["-Xclang", "-target-sdk-version=12.0", "-include", "__clang_cuda_runtime_wrapper.h"]
-            .map(Into::into),
-    );
-    all.extend(without_nvcc_flags(flags));
-    let wrappers = resources.map(|folder| folder.join("include/cuda_wrappers"));
-    all.extend(wrappers.into_iter().flat_map(|folder| ["-isystem".into(), folder.into()]));
-    // Since CUDA 13, Thrust and its kin have a folder of their own.
-    all.extend(
-        [include.into(), include.join("cccl")]
-            .into_iter()
-            .flat_map(|folder: PathBuf| ["-idirafter".into(), folder.into()]),
-    );
-    Ok(all)
 }
 
 #[cfg(test)]

@@ -1,13 +1,13 @@
 //! The arguments and in-memory files that make libclang see what the user's compiler sees.
 
-use super::{library, probes};
+use super::library;
 use crate::{
-    base::diagnostic::Diagnostic,
-    generate::{
+    base::{
+        diagnostic::Diagnostic,
         input::{Flow, Input},
-        layout::Probe,
+        text::replaced,
     },
-    toolchain::words::replaced,
+    toolchain::HEADERS,
 };
 use memchr::memmem;
 use std::{
@@ -17,12 +17,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 /// Searched last, so an installed copy that the user's flags name comes first.
 pub const HEADER_FOLDER: &str = "/hetero-dc/include";
 
+/// What errors call the code after the input.
+const APPENDIX_FILE: &str = "<hetero-dc probes>";
+
 /// Clang's CUDA support includes this from cuRAND, which a toolkit may lack and no layout needs.
-const STAND_INS: &[(&str, &str)] = &[("curand_mtgp32_kernel.h", "")];
+const EMPTY_HEADERS: &[(&str, &str)] = &[("curand_mtgp32_kernel.h", "")];
 
 /// What the header leaves in preprocessed input, and the flag that it stands for.
 const RECORDED_FLAGS: &[(&str, &str)] = &[
@@ -92,7 +94,7 @@ impl Invocation {
     pub fn attempts(
         input: &Input,
         flags: &[OsString],
-        probes: &[Probe],
+        appendix: &str,
     ) -> impl Iterator<Item = Self> {
         let recorded = recorded_standard(&input.text).filter(|_| input.flow == Flow::InPlace);
         let is_preprocessed = input.is_preprocessed();
@@ -104,13 +106,13 @@ impl Invocation {
         };
         standards
             .into_iter()
-            .map(move |standard| Self::new(input, flags, probes, is_preprocessed, standard))
+            .map(move |standard| Self::new(input, flags, appendix, is_preprocessed, standard))
     }
 
     fn new(
         input: &Input,
         flags: &[OsString],
-        probes: &[Probe],
+        appendix: &str,
         is_preprocessed: bool,
         standard: Option<&str>,
     ) -> Self {
@@ -156,21 +158,28 @@ impl Invocation {
                     .fold(text, |text, (old, new)| replaced(&text, old.as_bytes(), new.as_bytes()));
             }
         }
-        text.extend(probes::code(probes, input.is_c(), is_preprocessed).bytes());
+        if !appendix.is_empty() {
+            text.extend(format!("\n\n#line 1 \"{APPENDIX_FILE}\"\n{appendix}").bytes());
+        }
 
         // A leading "./" keeps a name like "-x.cc" from being a flag.
         let is_flag_like = input.path.as_os_str().as_bytes().starts_with(b"-");
         let path = if is_flag_like { Path::new(".").join(&input.path) } else { input.path.clone() };
         let headers = HEADERS
             .iter()
-            .chain(STAND_INS)
+            .chain(EMPTY_HEADERS)
             .map(|(name, text)| (Path::new(HEADER_FOLDER).join(name), text.as_bytes().into()));
         let files = headers.chain([(path.clone(), text.into())]).collect();
         Self { path, arguments, files, is_preprocessed }
     }
 
+    /// Whether a flag has taken `long double` away from the x87.
+    pub fn has_quadruple(&self) -> bool {
+        self.arguments.iter().any(|flag| flag == "-mlong-double-128")
+    }
+
     /// Whether an error is of a kind known to leave every layout intact.
-    pub fn excuses(&self, error: &Diagnostic) -> bool {
+    pub fn tolerates(&self, error: &Diagnostic) -> bool {
         let Some(file) = error.location.as_ref().map(|location| &location.file) else {
             return false;
         };
@@ -180,7 +189,8 @@ impl Invocation {
         let is_intrinsic = error.message.contains(UNKNOWN_INTRINSIC)
             || error.message.starts_with("definition of builtin function");
         // A template with no definition stays incomplete, and is reported as that.
-        file == Path::new(probes::FILE) || (self.is_preprocessed && (in_intrinsics || is_intrinsic))
+        file == Path::new(APPENDIX_FILE)
+            || (self.is_preprocessed && (in_intrinsics || is_intrinsic))
     }
 }
 

@@ -1,7 +1,10 @@
 //! Finds and loads libclang.
 
-use super::api;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::{
+    base::diagnostic::{Code, Diagnostic},
+    sys::libclang,
+    toolchain::query::major,
+};
 use std::{
     env, fs,
     path::{Path, PathBuf},
@@ -38,21 +41,16 @@ pub fn load() -> Result<(), Diagnostic> {
         failure(if is_absent { "none was found".into() } else { error })
     })?;
     let version =
-        api::version().ok_or_else(|| failure("the library found is not libclang".into()))?;
+        libclang::version().ok_or_else(|| failure("the library found is not libclang".into()))?;
     match major(&version) {
         Some(OLDEST..) => Ok(()),
         _ => Err(failure(format!("the one found is too old: {version}"))),
     }
 }
 
-/// The number after "version", as in "Debian clang version 22.1.8".
-fn major(version: &str) -> Option<u32> {
-    version.split_once("version ")?.1.split('.').next()?.parse().ok()
-}
-
 /// The folder of clang's own headers, such as `stddef.h`, which libclang often fails to find.
 pub fn resource_folder() -> Option<PathBuf> {
-    let major = major(&api::version()?)?;
+    let major = major(&libclang::version()?)?;
     let library = fs::canonicalize(clang_sys::get_library()?.path()).ok()?;
     let folders = ["", "../lib", &format!("../llvm-{major}/lib")];
     let mut choices = folders
@@ -65,5 +63,5 @@ pub fn resource_folder() -> Option<PathBuf> {
 pub fn describe() -> Result<(String, Option<PathBuf>), Diagnostic> {
     load()?;
     let path = clang_sys::get_library().map(|library| library.path().into());
-    Ok((api::version().unwrap_or_default(), path))
+    Ok((libclang::version().unwrap_or_default(), path))
 }

@@ -1,7 +1,9 @@
 //! The machine whose layouts a parse gives.
 
-use super::api::Unit;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::{
+    base::diagnostic::{Code, Diagnostic},
+    sys::libclang::Unit,
+};
 
 pub struct Target {
     pub triple: String,

@@ -1,6 +1,10 @@
 //! The file that hetero-dc is run on.
 
-use crate::base::diagnostic::{Code, Diagnostic};
+use super::{
+    diagnostic::{Code, Diagnostic},
+    files,
+    text::contains,
+};
 use memchr::memmem;
 use std::{
     ffi::{OsStr, OsString},
@@ -36,7 +40,7 @@ impl Input {
         let failure = |cause: &dyn std::fmt::Display| {
             Diagnostic::error(Code::Input, format!("cannot read {}: {cause}", path.display()))
         };
-        if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        if files::is_stream(path) {
             return Err(failure(&"it is not a regular file").remedy("name a C or C++ file"));
         }
         let mut text = fs::read(path)
@@ -73,7 +77,7 @@ impl Input {
     }
 
     pub fn contains(&self, text: &str) -> bool {
-        memmem::find(&self.text, text.as_bytes()).is_some()
+        contains(&self.text, text)
     }
 
     pub(crate) fn has_generated_code(&self) -> bool {

@@ -1,15 +1,11 @@
-//! Finds and runs the compilers that a target needs.
+//! Finds the compilers that a target needs.
 
 use super::Target;
-use crate::base::diagnostic::{Code, Diagnostic};
-use std::{
-    env,
-    ffi::OsStr,
-    ops::RangeInclusive,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
+use crate::{
+    base::diagnostic::{Code, Diagnostic},
+    toolchain::{query, search::on_path},
 };
+use std::{env, ops::RangeInclusive, path::PathBuf};
 
 /// SPIR is bitcode with typed pointers, which later versions cannot write.
 const SPIR_VERSIONS: RangeInclusive<u32> = 15..=15;
@@ -18,31 +14,6 @@ const CUDA_VERSIONS: RangeInclusive<u32> = 19..=30;
 pub struct Tools {
     pub clang: PathBuf,
     pub translator: Option<PathBuf>,
-}
-
-pub fn on_path(name: impl AsRef<OsStr>) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| {
-        path.metadata().is_ok_and(|own| own.is_file() && own.permissions().mode() & 0o111 != 0)
-    };
-    let name = Path::new(name.as_ref());
-    if name.components().count() > 1 {
-        return Some(name.into()).filter(is_program);
-    }
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program)
-}
-
-pub fn run(command: &mut Command) -> Result<Output, Diagnostic> {
-    command.stdin(Stdio::null()).env("LC_ALL", "C").output().map_err(|error| {
-        let name = Path::new(command.get_program()).display();
-        Diagnostic::error(Code::Toolchain, format!("cannot run {name}: {error}"))
-            .remedy("install it again")
-    })
-}
-
-/// The number after "version", in what clang and llvm-spirv say of themselves.
-fn version_of(program: &Path) -> Option<u32> {
-    let text = run(Command::new(program).arg("--version")).ok()?.stdout;
-    String::from_utf8_lossy(&text).split_once("version ")?.1.split('.').next()?.parse().ok()
 }
 
 /// Looks for `name-N` and then `name`, unless `variable` names the program.
@@ -56,9 +27,11 @@ fn find(
     let numbered = versions.clone().rev().map(|version| format!("{name}-{version}").into());
     let names =
         chosen.clone().map_or_else(|| numbered.chain([name.into()]).collect(), |path| vec![path]);
-    let is_apt =
-        |path: &PathBuf| version_of(path).is_some_and(|version| versions.contains(&version));
-    names.iter().filter_map(on_path).find(is_apt).ok_or_else(|| {
+    let is_suitable = |path: &PathBuf| {
+        let version = query::version(path).ok().and_then(|text| query::major(&text));
+        version.is_some_and(|version| versions.contains(&version))
+    };
+    names.iter().filter_map(on_path).find(is_suitable).ok_or_else(|| {
         let (oldest, is_one) = (*versions.start(), versions.start() == versions.end());
         let (or_newer, package) = if is_one { ("", oldest) } else { (" or newer", 22) };
         let cause = match chosen {

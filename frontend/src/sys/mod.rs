@@ -1,0 +1,3 @@
+//! Safe wrappers around C libraries.
+
+pub mod libclang;

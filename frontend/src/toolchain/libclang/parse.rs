@@ -1,0 +1,133 @@
+//! Has libclang parse a file as the user's compiler would, and explains a failure.
+
+use super::{Dialect, Target, invocation::Invocation, library};
+use crate::{
+    base::{
+        diagnostic::{Code, Diagnostic, Diagnostics},
+        input::Input,
+    },
+    sys::libclang::Unit,
+    toolchain::{cuda, flags::parsing},
+};
+use std::{
+    ffi::{OsStr, OsString},
+    path::{Path, PathBuf},
+};
+
+/// Later errors mostly follow from the first few.
+const MAX_ERRORS: usize = 10;
+
+pub struct Parsed {
+    pub unit: Unit,
+    pub dialect: Dialect,
+    /// A flag has taken `long double` away from the x87.
+    pub has_quadruple: bool,
+}
+
+/// `appendix` is parsed after the input, and may have errors.
+pub fn parse(input: &Input, flags: &[OsString], appendix: &str) -> Result<Parsed, Diagnostics> {
+    library::load()?;
+    let (dialect, mut errors) = (Dialect::of(input, flags), Vec::new());
+    let translated = cuda::is_cuda(input, flags).then(|| cuda_flags(input, flags)).transpose()?;
+    let flags = accepted_flags(translated.as_deref().unwrap_or(flags), input.is_preprocessed())?;
+    for invocation in Invocation::attempts(input, &flags, appendix) {
+        let unit = Unit::parse(&invocation.path, &invocation.arguments, &invocation.files)
+            .ok_or_else(|| unparsed(input, dialect, &flags))?;
+        // After an error, the layouts that libclang gives may be wrong.
+        errors = unit.errors();
+        errors.retain(|error| !invocation.tolerates(error));
+        if errors.is_empty() {
+            return Ok(Parsed { unit, dialect, has_quadruple: invocation.has_quadruple() });
+        }
+        errors = with_remedy(errors, &unit);
+    }
+    Err(Diagnostics(errors))
+}
+
+/// Clang's own search wants one layout of the toolkit, with parts that parsing does not need.
+fn cuda_flags(input: &Input, flags: &[OsString]) -> Result<Vec<OsString>, Diagnostic> {
+    let name = input.path.display();
+    if input.is_preprocessed() {
+        let message =
+            format!("{name} is preprocessed CUDA, which holds only one of the compiler's passes");
+        return Err(Diagnostic::error(Code::Input, message)
+            .remedy("run hetero-dc on the .cu source itself"));
+    }
+    let header = cuda::runtime_header(flags).ok_or_else(|| {
+        let message = format!("{name} is CUDA, and the toolkit's cuda_runtime.h was not found");
+        Diagnostic::error(Code::Toolchain, message).remedy(cuda::INSTALL)
+    })?;
+    let include = header.parent().unwrap_or(Path::new("."));
+    let mut all: Vec<OsString> =
+        ["-x", "cuda", "--cuda-host-only", "-nogpuinc", "-nogpulib"].map(Into::into).into();
+    all.extend(
+        ["-Xclang", "-target-sdk-version=12.0", "-include", "__clang_cuda_runtime_wrapper.h"]
+            .map(Into::into),
+    );
+    all.extend(cuda::without_nvcc_flags(flags));
+    let wrappers = library::resource_folder().map(|folder| folder.join("include/cuda_wrappers"));
+    all.extend(wrappers.into_iter().flat_map(|folder| ["-isystem".into(), folder.into()]));
+    // Since CUDA 13, Thrust and its kin have a folder of their own.
+    all.extend(
+        [include.into(), include.join("cccl")]
+            .into_iter()
+            .flat_map(|folder: PathBuf| ["-idirafter".into(), folder.into()]),
+    );
+    Ok(all)
+}
+
+/// Those of a compiler's flags that bear on parsing, and that clang has.
+pub fn accepted_flags(
+    flags: &[OsString],
+    is_preprocessed: bool,
+) -> Result<Vec<OsString>, Diagnostic> {
+    library::load()?;
+    parsing::without_foreign(parsing::for_parsing(flags, is_preprocessed), |flags: &[&OsStr]| {
+        parse_nothing(Dialect::Cxx, flags).is_some_and(|unit| unit.errors().is_empty())
+    })
+}
+
+fn parse_nothing(dialect: Dialect, flags: &[impl AsRef<OsStr>]) -> Option<Unit> {
+    let name = if dialect == Dialect::C { "empty.c" } else { "empty.cc" };
+    let arguments: Vec<_> =
+        ["-w".into()].into_iter().chain(flags.iter().map(|flag| flag.as_ref().into())).collect();
+    Unit::parse(name.as_ref(), &arguments, &[(name.into(), b"".into())])
+}
+
+/// libclang gives no reason when it refuses to start.
+fn unparsed(input: &Input, dialect: Dialect, flags: &[OsString]) -> Diagnostic {
+    let path = input.path.display();
+    match parsing::first_refused(flags, |flags| parse_nothing(dialect, flags).is_some()) {
+        Some(words) => {
+            let flag = words.join(" ".as_ref());
+            let message = format!("libclang refuses `{}` for {path}", flag.display());
+            Diagnostic::error(Code::Compile, message).remedy(match parsing::target_of(words) {
+                Some(_) => "give a triple that clang knows, such as aarch64-linux-gnu",
+                None => "correct that flag or leave it out; clang must understand it",
+            })
+        }
+        None => Diagnostic::error(Code::Compile, format!("libclang cannot parse {path}"))
+            .remedy("check the flags after `--`; clang must understand each, such as -std=c++20"),
+    }
+}
+
+/// What to report of a failed parse. If the target is unsupported, no mending of the file would help.
+fn with_remedy(mut errors: Vec<Diagnostic>, unit: &Unit) -> Vec<Diagnostic> {
+    let target = match Target::of(unit) {
+        Ok(target) => target,
+        Err(refusal) => return vec![refusal],
+    };
+    errors.truncate(MAX_ERRORS);
+    if let Some(last) = errors.last_mut() {
+        last.remedy = Some(if target.is_foreign() && last.message.ends_with("file not found") {
+            format!(
+                "if that is a system header, install a cross compiler for {}, or pass \
+                 --sysroot=FOLDER after `--`; otherwise pass its -I there",
+                target.triple
+            )
+        } else {
+            "fix the error, or pass the flags that the file compiles with after `--`".into()
+        });
+    }
+    errors
+}
