@@ -50,14 +50,14 @@ void sweep() {
   }
 }
 
-void a_message_and_its_bell_reach_another_user() {
+void a_message_and_its_notifier_reach_another_user() {
   const pid_t reader = start_as(first_user, [] {
     auto own = subscriber("notes");
-    pollfd bell = {ok(own.descriptor()), POLLIN, 0};
+    pollfd notifier = {ok(own.descriptor()), POLLIN, 0};
     auto ready = publisher("ready");
     ok(ready.wait_for_subscribers(1, soon));
     send(ready, 0);
-    CHECK(poll(&bell, 1, 30'000) == 1 && is(ok(own.take(now)), 5, 100'000));
+    CHECK(poll(&notifier, 1, 30'000) == 1 && is(ok(own.take(now)), 5, 100'000));
   });
   const pid_t writer = start_as(second_user, [] {
     ok(subscriber("ready").take(soon));
@@ -94,7 +94,7 @@ void others_have_topics_of_their_own() {
   sweep();
 }
 
-void a_killed_users_bell_stays_until_that_user_is_back() {
+void a_killed_users_notifier_stays_until_that_user_is_back() {
   const auto listen = [] {
     auto own = subscriber("notes");
     ok(own.descriptor());
@@ -102,10 +102,10 @@ void a_killed_users_bell_stays_until_that_user_is_back() {
   };
   const auto pass_a_note = [] {
     auto reader = subscriber("notes");
-    pollfd bell = {ok(reader.descriptor()), POLLIN, 0};
+    pollfd notifier = {ok(reader.descriptor()), POLLIN, 0};
     auto writer = publisher("notes");
     send(writer, 1);
-    CHECK(poll(&bell, 1, 0) == 1);
+    CHECK(poll(&notifier, 1, 0) == 1);
   };
   CHECK(end_of(start_as(first_user, listen)) == SIGKILL);
   CHECK(end_of(start_as(second_user, pass_a_note)) == 0 && files() == 2);
@@ -129,8 +129,8 @@ void two_users_may_open_a_new_topic_at_once() {
 
 int main() {
   CHECK(chmod(folder.c_str(), 01777) == 0);
-  a_message_and_its_bell_reach_another_user();
+  a_message_and_its_notifier_reach_another_user();
   others_have_topics_of_their_own();
-  a_killed_users_bell_stays_until_that_user_is_back();
+  a_killed_users_notifier_stays_until_that_user_is_back();
   two_users_may_open_a_new_topic_at_once();
 }

@@ -1,16 +1,20 @@
-//! Opens and removes a topic's file, one process at a time.
+//! Opens and removes a topic's files, one process at a time.
 
 use crate::{
-    Access, Cause, Error, Name, Result, bell,
+    Access, Cause, Error, Name, Result,
     forks::OwnFile,
-    layout::{ALIVE, GATE, MAGIC},
-    os::{self, Claim},
+    layout::{ALIVE, JOIN_LOCK, MAGIC},
+    os::{self, RangeLock},
     unnamed,
 };
 use std::{
     fs::{self, File, OpenOptions, Permissions},
     io::{self, ErrorKind},
-    os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt},
+    },
+    path::PathBuf,
 };
 
 /// For a file in a folder that anyone may write to.
@@ -59,14 +63,14 @@ fn open(name: &Name, creates: bool) -> io::Result<OwnFile> {
     }
 }
 
-/// An opening of the file that holds its gate.
-pub struct Gated {
+/// An opening of the file that holds its join lock.
+pub struct LockedFile {
     pub file: OwnFile,
     /// Otherwise all that it holds is stale.
     pub has_members: bool,
 }
 
-impl Gated {
+impl LockedFile {
     /// `None` if there is no such file.
     pub fn open(name: &Name, creates: bool) -> Result<Option<Self>> {
         let failed = |error| failure(name, &error);
@@ -84,9 +88,9 @@ impl Gated {
             {
                 return Err(foreign(name, "is not a private file of yours"));
             }
-            os::claim(&file, Claim::Alone, GATE).map_err(failed)?;
+            os::lock_range(&file, RangeLock::Exclusive, JOIN_LOCK).map_err(failed)?;
             if is_linked(&file) {
-                let own = Self { has_members: os::is_claimed(&file, ALIVE), file };
+                let own = Self { has_members: os::is_range_locked(&file, ALIVE), file };
                 return own.check(name).map(|()| Some(own));
             }
         }
@@ -111,8 +115,29 @@ pub fn is_linked(file: &File) -> bool {
     file.metadata().is_ok_and(|about| about.nlink() > 0)
 }
 
-/// Under the gate. The FIFOs go first, so that none is ever left without its topic.
+/// A subscriber's FIFO lies beside the topic's file.
+pub fn fifo_path(name: &Name, suffix: impl std::fmt::Display) -> PathBuf {
+    let mut path = name.path().to_owned();
+    path.as_mut_os_string().push(format!("@{suffix}"));
+    path
+}
+
+pub fn remove_fifo(name: &Name, id: u64) {
+    let _ = fs::remove_file(fifo_path(name, id));
+}
+
+pub fn remove_fifos(name: &Name) {
+    let start = fifo_path(name, "");
+    let entries = fs::read_dir(name.folder()).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_fifo())) {
+        if entry.path().as_os_str().as_bytes().starts_with(start.as_os_str().as_bytes()) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Under the join lock. The FIFOs go first, so that none is ever left without its topic.
 pub fn remove(name: &Name) -> io::Result<()> {
-    bell::remove_all(name);
+    remove_fifos(name);
     fs::remove_file(name.path())
 }

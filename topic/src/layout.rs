@@ -3,11 +3,10 @@
 #![allow(unsafe_code)]
 
 use crate::{
-    GRANULE,
     lock::Lock,
     os::Map,
-    queue::{Queue, Record, Row, Seat, Seats, State},
-    sync::SEAT_WORDS,
+    queue::{Position, Queue, Record, Row, State, SubscriberSet},
+    sync::SET_WORDS,
 };
 use std::{
     fs::File,
@@ -16,10 +15,12 @@ use std::{
     sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
 };
 
+/// The largest page size that Linux uses.
+pub const GRANULE: usize = 64 << 10;
 /// The last byte is the layout's version.
 pub const MAGIC: [u8; 8] = *b"HPVMTOP1";
 /// Of processes, of publishers, and of subscribers.
-pub const MAX_MEMBERS: usize = 64 * SEAT_WORDS;
+pub const MAX_MEMBERS: usize = 64 * SET_WORDS;
 pub const MAX_SEGMENTS: usize = 1024;
 pub const MAX_DEPTH: u64 = 1 << 16;
 pub const MAX_RECORDS: usize = 1 << 18;
@@ -36,8 +37,8 @@ pub const NOBODY: u32 = 0;
 /// Its publisher has gone, and it is freed when no message needs it.
 pub const ORPHAN: u32 = u32::MAX;
 
-/// Bytes of the file that are only locked. The gate is held to join, to leave and to remove it.
-pub const GATE: Range<usize> = 0..1;
+/// Bytes of the file that are only locked. The join lock is held to join, to leave and to remove it.
+pub const JOIN_LOCK: Range<usize> = 0..1;
 /// Shared by the members that have not begun to exit.
 pub const STAYING: Range<usize> = 1..2;
 /// One for each member, for as long as it can write.
@@ -86,7 +87,7 @@ pub struct EndpointEntry {
     pub domain: AtomicU32,
     pub is_typed: AtomicU32,
     /// Names a subscriber's FIFO, or is zero.
-    pub bell: AtomicU64,
+    pub notifier: AtomicU64,
 }
 
 #[repr(C)]
@@ -100,14 +101,14 @@ pub struct SegmentEntry {
     pub address: AtomicU64,
 }
 
-/// The atomics outside `state` and `seats` are changed under `lock`, but for the counts.
+/// The atomics outside `state` and `positions` are changed under `lock`, but for the counts.
 #[repr(C)]
 pub struct Control {
     pub magic: AtomicU64,
     pub lock: Lock,
     pub state: State,
     /// The subscribers whose FIFOs are empty.
-    pub armed: Seats,
+    pub armed: SubscriberSet,
     pub fingerprint: AtomicU64,
     /// Zero while it has no type.
     pub description_len: AtomicU64,
@@ -120,7 +121,7 @@ pub struct Control {
     pub members: [AtomicU32; MAX_MEMBERS],
     pub publishers: [EndpointEntry; MAX_MEMBERS],
     pub subscribers: [EndpointEntry; MAX_MEMBERS],
-    pub seats: [Seat; MAX_MEMBERS],
+    pub positions: [Position; MAX_MEMBERS],
     pub segments: [SegmentEntry; MAX_SEGMENTS],
 }
 
@@ -167,13 +168,13 @@ impl Tables {
 
     #[inline]
     pub fn queue(&self) -> Queue<'_> {
-        let Control { state, seats, .. } = self.control();
+        let Control { state, positions, .. } = self.control();
         // SAFETY: as above.
         unsafe {
             let rows = std::slice::from_raw_parts((self.0.start + ROWS) as *const Row, ROW_COUNT);
             let records =
                 std::slice::from_raw_parts((self.0.start + RECORDS) as *const Record, MAX_RECORDS);
-            Queue { state, seats, rows, records }
+            Queue { state, positions, rows, records }
         }
     }
 

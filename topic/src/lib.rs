@@ -1,47 +1,79 @@
 //! Passes bytes between processes through shared memory, without a daemon. It knows nothing of
-//! types or devices; libdclib adds those. Each module uses only those listed before it:
-//!
-//! 1. `os`, `unnamed`, `forks`, `error`, `name`: system calls, and a topic's place in the file system
-//! 2. `lock`, `queue`: the protocol, which `tests/protocol.rs` checks with loom; `layout`, `file`: the file
-//! 3. `topic`: one process's part in a topic; `sweep`: clearing up after the dead; `bell`: descriptors
-//! 4. `segment`, `writer`, `reader`: memory for messages, and the two ends; `status`: a look from outside
+//! types or devices; libdclib adds those.
 //!
 //! A process may die between any two instructions. So every change to shared memory takes effect by
 //! one store, and every clean-up can be repeated.
+//!
+//! The modules follow, lowest first, and each uses only those before it. Only `os`, `forks` and
+//! `layout` have `unsafe`.
 
-mod bell;
-mod error;
-mod file;
-mod forks;
-mod layout;
-mod lock;
-mod name;
+/// The system calls that the standard library lacks.
 mod os;
-mod queue;
-mod reader;
-mod segment;
-mod status;
-mod sweep;
-mod topic;
+
+/// Files that a forked child does not inherit.
+mod forks;
+
+/// Files that get their name last.
+#[forbid(unsafe_code)]
 pub mod unnamed;
+
+#[forbid(unsafe_code)]
+mod error;
+
+/// A topic's place in the file system.
+#[forbid(unsafe_code)]
+mod name;
+
+#[forbid(unsafe_code)]
+mod sync;
+
+/// With `queue`, the protocol, which `tests/protocol.rs` checks with loom.
+#[forbid(unsafe_code)]
+mod lock;
+
+#[forbid(unsafe_code)]
+mod queue;
+
+/// What lies where in a topic's file.
+mod layout;
+
+/// Opening and removing that file.
+#[forbid(unsafe_code)]
+mod file;
+
+/// Subscribers' descriptors.
+#[forbid(unsafe_code)]
+mod notifier;
+
+/// Freeing what closed and killed endpoints have left.
+#[forbid(unsafe_code)]
+mod cleanup;
+
+/// One process's part in a topic.
+#[forbid(unsafe_code)]
+mod topic;
+
+/// Memory for messages.
+#[forbid(unsafe_code)]
+mod segment;
+
+#[forbid(unsafe_code)]
 mod writer;
 
+#[forbid(unsafe_code)]
+mod reader;
+
+/// A look from outside.
+#[forbid(unsafe_code)]
+mod status;
+
 pub use error::{Cause, Error, Result};
-pub use layout::{Count, Domain, MAX_DEPTH, MAX_RECORDS};
+pub use layout::{Count, Domain, GRANULE, MAX_DEPTH, MAX_RECORDS};
 pub use name::{Access, Name};
 pub use os::{Deadline, Watcher};
 pub use queue::{Pinned, Token};
 pub use reader::{Reader, Subscription};
-pub use segment::{GRANULE, Segment};
+pub use segment::Segment;
 pub use status::{Endpoint, Status, clean};
 pub use topic::{Place, Topic, Type};
 pub use writer::{Sent, Writer};
-
-/// What `lock` and `queue` are made of. The tests give them loom's instead.
-mod sync {
-    pub use crate::os::{wait, wake_all};
-    pub use std::sync::atomic::{AtomicU32, AtomicU64, fence};
-
-    pub const SEAT_WORDS: usize = 4;
-    pub const SPINS: usize = 100;
-}

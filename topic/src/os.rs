@@ -86,13 +86,18 @@ fn allocate(file: &File, mode: c_int, bytes: Range<usize>) -> io::Result<()> {
 /// Advisory locks on a file's bytes. They belong to one opening of it, and the kernel releases them
 /// when its process dies.
 #[derive(Clone, Copy)]
-pub enum Claim {
-    Alone = libc::F_WRLCK as isize,
+pub enum RangeLock {
+    Exclusive = libc::F_WRLCK as isize,
     Shared = libc::F_RDLCK as isize,
-    None = libc::F_UNLCK as isize,
+    Unlocked = libc::F_UNLCK as isize,
 }
 
-fn lock_call(file: &File, command: c_int, kind: Claim, bytes: Range<usize>) -> io::Result<c_int> {
+fn lock_call(
+    file: &File,
+    command: c_int,
+    kind: RangeLock,
+    bytes: Range<usize>,
+) -> io::Result<c_int> {
     // SAFETY: zeros are valid, and the call reads and writes only this struct.
     unsafe {
         let mut lock: libc::flock = zeroed();
@@ -101,14 +106,15 @@ fn lock_call(file: &File, command: c_int, kind: Claim, bytes: Range<usize>) -> i
     }
 }
 
-/// Waits for any claim that is in the way.
-pub fn claim(file: &File, kind: Claim, bytes: Range<usize>) -> io::Result<()> {
+/// Waits for any lock that is in the way.
+pub fn lock_range(file: &File, kind: RangeLock, bytes: Range<usize>) -> io::Result<()> {
     lock_call(file, libc::F_OFD_SETLKW, kind, bytes).map(drop)
 }
 
-/// Whether another opening has a claim on any of them. In doubt it has.
-pub fn is_claimed(file: &File, bytes: Range<usize>) -> bool {
-    lock_call(file, libc::F_OFD_GETLK, Claim::Alone, bytes).ok() != Some(Claim::None as c_int)
+/// Whether another opening has a lock on any of them. In doubt it has.
+pub fn is_range_locked(file: &File, bytes: Range<usize>) -> bool {
+    lock_call(file, libc::F_OFD_GETLK, RangeLock::Exclusive, bytes).ok()
+        != Some(RangeLock::Unlocked as c_int)
 }
 
 /// A shared mapping, which a forked child does not get.

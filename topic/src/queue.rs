@@ -8,7 +8,7 @@
 //! its bit and then checks that the message still waits, while a publisher checks that it no longer
 //! waits and then reads the bits. With a fence in each, at least one sees the other.
 
-use crate::sync::{self, AtomicU32, AtomicU64, SEAT_WORDS, fence};
+use crate::sync::{self, AtomicU32, AtomicU64, SET_WORDS, fence};
 use std::{
     sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst},
     time::Duration,
@@ -36,7 +36,7 @@ pub struct Overtaken;
 /// A set of subscribers.
 #[derive(Default)]
 #[repr(C)]
-pub struct Seats([AtomicU64; SEAT_WORDS]);
+pub struct SubscriberSet([AtomicU64; SET_WORDS]);
 
 /// Lets threads sleep until something changes. It is odd while one may be asleep, so that the usual
 /// change makes no system call.
@@ -60,14 +60,14 @@ pub struct State {
     pub arrival: Signal,
     /// For a place in a queue, and for a subscriber's coming or going.
     pub room: Signal,
-    pub active: Seats,
-    pub holding_back: Seats,
+    pub active: SubscriberSet,
+    pub holding_back: SubscriberSet,
 }
 
 /// One subscriber's place in the queue. Only that subscriber writes it.
 #[derive(Default)]
 #[repr(C, align(64))]
-pub struct Seat {
+pub struct Position {
     cursor: AtomicU64,
     pub depth: AtomicU64,
     /// Of the messages before the cursor.
@@ -81,7 +81,7 @@ pub struct Row([AtomicU64; 3]);
 #[derive(Default)]
 #[repr(C, align(64))]
 pub struct Record {
-    pub holders: Seats,
+    pub holders: SubscriberSet,
     /// Of its last message.
     pub segment: AtomicU64,
     /// The process that may use it for messages.
@@ -91,7 +91,7 @@ pub struct Record {
 #[derive(Clone, Copy)]
 pub struct Queue<'a> {
     pub state: &'a State,
-    pub seats: &'a [Seat],
+    pub positions: &'a [Position],
     pub rows: &'a [Row],
     pub records: &'a [Record],
 }
@@ -102,21 +102,22 @@ impl Token {
     }
 }
 
-impl Seats {
+impl SubscriberSet {
     /// Gives whether it is new.
     #[inline]
-    pub fn insert(&self, seat: usize) -> bool {
-        self.0[seat / 64].fetch_or(1 << (seat % 64), Release) & 1 << (seat % 64) == 0
+    pub fn insert(&self, subscriber: usize) -> bool {
+        self.0[subscriber / 64].fetch_or(1 << (subscriber % 64), Release) & 1 << (subscriber % 64)
+            == 0
     }
 
     #[inline]
-    pub fn remove(&self, seat: usize) {
-        self.0[seat / 64].fetch_and(!(1 << (seat % 64)), Release);
+    pub fn remove(&self, subscriber: usize) {
+        self.0[subscriber / 64].fetch_and(!(1 << (subscriber % 64)), Release);
     }
 
     #[inline]
-    pub fn contains(&self, seat: usize) -> bool {
-        self.0[seat / 64].load(Acquire) & 1 << (seat % 64) != 0
+    pub fn contains(&self, subscriber: usize) -> bool {
+        self.0[subscriber / 64].load(Acquire) & 1 << (subscriber % 64) != 0
     }
 
     #[inline]
@@ -199,7 +200,7 @@ impl Queue<'_> {
     }
 
     /// Under the lock. The old ring stays as it is, for a subscriber that is still reading it.
-    pub fn register(&self, seat: usize, depth: u64, holds_back: bool) {
+    pub fn register(&self, subscriber: usize, depth: u64, holds_back: bool) {
         let (head, old, new) = (self.head(), self.capacity(), capacity_for(depth));
         if new > old {
             for sequence in head.saturating_sub(old)..head {
@@ -207,46 +208,45 @@ impl Queue<'_> {
             }
             self.state.head.capacity.store(new, Release);
         }
-        self.seats[seat].cursor.store(head, Release);
-        self.seats[seat].depth.store(depth, Relaxed);
-        self.seats[seat].dropped.store(0, Relaxed);
+        self.positions[subscriber].cursor.store(head, Release);
+        self.positions[subscriber].depth.store(depth, Relaxed);
+        self.positions[subscriber].dropped.store(0, Relaxed);
         if holds_back {
-            self.state.holding_back.insert(seat);
+            self.state.holding_back.insert(subscriber);
         }
-        self.state.active.insert(seat);
+        self.state.active.insert(subscriber);
     }
 
     /// Under the lock. What it holds stays held.
-    pub fn unregister(&self, seat: usize) {
-        self.state.active.remove(seat);
-        self.state.holding_back.remove(seat);
+    pub fn unregister(&self, subscriber: usize) {
+        self.state.active.remove(subscriber);
+        self.state.holding_back.remove(subscriber);
     }
 
     /// The oldest message that waits for it, or `head` if none does.
     #[inline]
-    fn first_for(&self, seat: usize, head: u64) -> u64 {
-        let Seat { cursor, depth, .. } = &self.seats[seat];
+    fn first_for(&self, subscriber: usize, head: u64) -> u64 {
+        let Position { cursor, depth, .. } = &self.positions[subscriber];
         cursor.load(Acquire).clamp(head.saturating_sub(depth.load(Relaxed)), head)
     }
 
     #[inline]
-    pub fn waiting(&self, seat: usize) -> u64 {
+    pub fn waiting(&self, subscriber: usize) -> u64 {
         let head = self.head();
-        head - self.first_for(seat, head)
+        head - self.first_for(subscriber, head)
     }
 
-    pub fn dropped(&self, seat: usize) -> u64 {
-        let Seat { cursor, dropped, .. } = &self.seats[seat];
+    pub fn dropped(&self, subscriber: usize) -> u64 {
+        let Position { cursor, dropped, .. } = &self.positions[subscriber];
         dropped.load(Relaxed)
-            + self.first_for(seat, self.head()).saturating_sub(cursor.load(Relaxed))
+            + self.first_for(subscriber, self.head()).saturating_sub(cursor.load(Relaxed))
     }
 
     #[inline]
     pub fn has_room(&self) -> bool {
-        self.state
-            .holding_back
-            .iter()
-            .all(|seat| self.waiting(seat) < self.seats[seat].depth.load(Relaxed))
+        self.state.holding_back.iter().all(|subscriber| {
+            self.waiting(subscriber) < self.positions[subscriber].depth.load(Relaxed)
+        })
     }
 
     /// Under the lock, if there is room. Gives the message's number.
@@ -265,12 +265,13 @@ impl Queue<'_> {
         head
     }
 
-    /// No message before this one waits for any of `seats`. Of such a message, `is_held` is final
+    /// No message before this one waits for any of `subscribers`. Of such a message, `is_held` is final
     /// from now on once it has said no.
     #[inline]
-    pub fn floor(&self, seats: impl Iterator<Item = usize>) -> u64 {
+    pub fn floor(&self, subscribers: impl Iterator<Item = usize>) -> u64 {
         let head = self.head();
-        let floor = seats.map(|seat| self.first_for(seat, head)).min().unwrap_or(head);
+        let floor =
+            subscribers.map(|subscriber| self.first_for(subscriber, head)).min().unwrap_or(head);
         fence(SeqCst);
         floor
     }
@@ -283,57 +284,58 @@ impl Queue<'_> {
     /// `None` if no message waits, or else a guess at it that is good only for prefetching. The row is read
     /// either way, so that a new one's cache miss overlaps the head's.
     #[inline]
-    pub fn glance(&self, seat: usize) -> Option<Token> {
-        let (head, cursor) = (self.head(), self.seats[seat].cursor.load(Relaxed));
+    pub fn peek(&self, subscriber: usize) -> Option<Token> {
+        let (head, cursor) = (self.head(), self.positions[subscriber].cursor.load(Relaxed));
         Some(self.token(cursor)).filter(|_| cursor != head)
     }
 
-    /// Holds the oldest message that waits. One thread at a time pins and advances for a seat.
+    /// Holds the oldest message that waits. One thread at a time pins and advances for a subscriber.
     #[inline]
-    pub fn pin(&self, seat: usize) -> Result<Option<Pinned>, Overtaken> {
+    pub fn pin(&self, subscriber: usize) -> Result<Option<Pinned>, Overtaken> {
         let head = self.head();
-        let sequence = self.first_for(seat, head);
+        let sequence = self.first_for(subscriber, head);
         if sequence == head {
             return Ok(None);
         }
         let token = self.token(sequence);
 
-        let is_new = token.is_shared() && self.records[token.record as usize].holders.insert(seat);
+        let is_new =
+            token.is_shared() && self.records[token.record as usize].holders.insert(subscriber);
         fence(SeqCst);
-        if self.still_waits(seat, sequence) {
+        if self.still_waits(subscriber, sequence) {
             return Ok(Some(Pinned { sequence, token }));
         }
-        // A torn token may name a message that this seat rightly holds.
+        // A torn token may name a message that this subscriber rightly holds.
         if is_new {
-            self.release(seat, token);
+            self.release(subscriber, token);
         }
         Err(Overtaken)
     }
 
-    /// For a message that is not before the seat's cursor.
+    /// For a message that is not before the subscriber's cursor.
     #[inline]
-    pub fn still_waits(&self, seat: usize, sequence: u64) -> bool {
-        self.head() - sequence <= self.seats[seat].depth.load(Relaxed)
+    pub fn still_waits(&self, subscriber: usize, sequence: u64) -> bool {
+        self.head() - sequence <= self.positions[subscriber].depth.load(Relaxed)
     }
 
     /// Moves past a pinned message, which counts as dropped unless it is delivered.
     #[inline]
-    pub fn advance(&self, seat: usize, sequence: u64, is_delivered: bool) {
-        let Seat { cursor, dropped, .. } = &self.seats[seat];
+    pub fn advance(&self, subscriber: usize, sequence: u64, is_delivered: bool) {
+        let Position { cursor, dropped, .. } = &self.positions[subscriber];
         let missed = sequence - cursor.load(Relaxed) + u64::from(!is_delivered);
         if missed > 0 {
             dropped.fetch_add(missed, Relaxed);
         }
         cursor.store(sequence + 1, Release);
-        if self.state.holding_back.contains(seat) {
+        if self.state.holding_back.contains(subscriber) {
             self.state.room.notify();
         }
     }
 
     #[inline]
-    pub fn release(&self, seat: usize, token: Token) {
+    pub fn release(&self, subscriber: usize, token: Token) {
         if token.is_shared() {
-            self.records[token.record as usize].holders.remove(seat);
+            self.records[token.record as usize].holders.remove(subscriber);
         }
     }
 }

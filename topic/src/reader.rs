@@ -2,8 +2,8 @@
 
 use crate::{
     Cause, Deadline, Domain, Error, MAX_DEPTH, Pinned, Result, Token, Topic, Type,
-    bell::Bell,
     layout::{self, ORPHAN},
+    notifier::Notifier,
     queue::capacity_for,
 };
 use std::{
@@ -23,8 +23,8 @@ pub struct Subscription {
 /// One thread at a time may go from `pin` to `advance`. Dropping it releases all that it holds.
 pub struct Reader {
     topic: Arc<Topic>,
-    seat: usize,
-    bell: OnceLock<Bell>,
+    subscriber: usize,
+    notifier: OnceLock<Notifier>,
 }
 
 impl Reader {
@@ -41,25 +41,28 @@ impl Reader {
         if capacity_for(depth) > queue.capacity() {
             topic.reserve(layout::ring_bytes(capacity_for(depth)))?;
         }
-        let seat = topic.add_endpoint(
+        let subscriber = topic.add_endpoint(
             &guard,
             (&topic.control().subscribers, "subscribers"),
             ty,
             domain,
         )?;
-        queue.register(seat, depth, holds_back);
+        queue.register(subscriber, depth, holds_back);
         queue.state.room.notify();
-        Ok(Self { topic: topic.clone(), seat, bell: OnceLock::new() })
+        Ok(Self { topic: topic.clone(), subscriber, notifier: OnceLock::new() })
     }
 
-    pub fn seat(&self) -> usize {
-        self.seat
+    pub fn index(&self) -> usize {
+        self.subscriber
     }
 
-    /// See `Queue::glance`. It is `None` only if `pin` would have nothing to do.
+    /// See `Queue::peek`. It is `None` only if `pin` would have nothing to do.
     #[inline]
-    pub fn glance(&self) -> Option<Token> {
-        self.topic.queue().glance(self.seat).or_else(|| self.bell.get().map(|_| Token::default()))
+    pub fn peek(&self) -> Option<Token> {
+        self.topic
+            .queue()
+            .peek(self.subscriber)
+            .or_else(|| self.notifier.get().map(|_| Token::default()))
     }
 
     /// Holds the oldest message that waits.
@@ -67,13 +70,14 @@ impl Reader {
     pub fn pin(&self) -> Option<Pinned> {
         let queue = self.topic.queue();
         loop {
-            let pinned = (0..4).find_map(|_| queue.pin(self.seat).ok()).unwrap_or_else(|| {
-                // Publishers may outrun a short queue for ever, but not while they are locked out.
-                let _guard = self.topic.lock();
-                queue.pin(self.seat).ok().flatten()
-            });
-            // A message that has come meanwhile has not rung, and an edge-triggered poll would miss it.
-            if pinned.is_some() || self.silence_bell() {
+            let pinned =
+                (0..4).find_map(|_| queue.pin(self.subscriber).ok()).unwrap_or_else(|| {
+                    // Publishers may outrun a short queue for ever, but not while they are locked out.
+                    let _guard = self.topic.lock();
+                    queue.pin(self.subscriber).ok().flatten()
+                });
+            // A message that has come meanwhile has not been signalled, and an edge-triggered poll would miss it.
+            if pinned.is_some() || self.rearm_notifier() {
                 return pinned;
             }
         }
@@ -81,27 +85,27 @@ impl Reader {
 
     /// Whether a pinned message has not yet fallen out of the depth.
     pub fn still_waits(&self, pinned: Pinned) -> bool {
-        self.topic.queue().still_waits(self.seat, pinned.sequence)
+        self.topic.queue().still_waits(self.subscriber, pinned.sequence)
     }
 
     /// Moves past a pinned message, which counts as dropped unless it is delivered.
     #[inline]
     pub fn advance(&self, pinned: Pinned, is_delivered: bool) {
-        self.topic.queue().advance(self.seat, pinned.sequence, is_delivered);
-        self.silence_bell();
+        self.topic.queue().advance(self.subscriber, pinned.sequence, is_delivered);
+        self.rearm_notifier();
     }
 
     /// False if it has a descriptor, and a message waits.
     #[inline]
-    fn silence_bell(&self) -> bool {
-        self.bell
-            .get()
-            .is_none_or(|bell| self.waiting() == 0 && self.topic.arm(&self.topic.lock(), bell))
+    fn rearm_notifier(&self) -> bool {
+        self.notifier.get().is_none_or(|notifier| {
+            self.waiting() == 0 && notifier.arm(&self.topic.tables, &self.topic.lock())
+        })
     }
 
     #[inline]
     pub fn release(&self, token: Token) {
-        self.topic.queue().release(self.seat, token);
+        self.topic.queue().release(self.subscriber, token);
     }
 
     /// For a subscriber that has released its last message, which this was. If its publisher has
@@ -122,40 +126,38 @@ impl Reader {
 
     #[inline]
     pub fn waiting(&self) -> u64 {
-        self.topic.queue().waiting(self.seat)
+        self.topic.queue().waiting(self.subscriber)
     }
 
     pub fn dropped(&self) -> u64 {
-        self.topic.queue().dropped(self.seat)
+        self.topic.queue().dropped(self.subscriber)
     }
 
     /// Those of the dropped that came before the last one taken.
     pub fn skipped(&self) -> u64 {
-        self.topic.queue().seats[self.seat].dropped.load(Relaxed)
+        self.topic.queue().positions[self.subscriber].dropped.load(Relaxed)
     }
 
     /// It is readable while a message waits.
     pub fn descriptor(&self) -> Result<RawFd> {
         let guard = self.topic.lock();
-        let bell = match self.bell.get() {
-            Some(bell) => bell,
-            None => self
-                .topic
-                .make_bell(&guard, self.seat)
-                .map(|made| self.bell.get_or_init(|| made))?,
+        let notifier = match self.notifier.get() {
+            Some(notifier) => notifier,
+            None => Notifier::create(&self.topic.name, &self.topic.tables, &guard, self.subscriber)
+                .map(|made| self.notifier.get_or_init(|| made))?,
         };
-        Ok(bell.fifo.as_raw_fd())
+        Ok(notifier.fifo.as_raw_fd())
     }
 
     /// What it holds stays held, and nothing else may be taken.
     pub fn unsubscribe(&self) {
-        self.topic.unsubscribe(&self.topic.lock(), self.seat);
+        self.topic.cleanup(&self.topic.lock()).unsubscribe(self.subscriber);
     }
 }
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        self.topic.vacate(&self.topic.lock(), self.seat);
+        self.topic.cleanup(&self.topic.lock()).remove_subscriber(self.subscriber);
         self.topic.sweep();
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     Error, Result, Topic,
     forks::{OwnFile, locked},
     layout::{self, MAX_SEGMENTS},
-    os::{self, Claim, Map},
+    os::{self, Map, RangeLock},
 };
 use std::{
     fs::File,
@@ -18,8 +18,6 @@ use std::{
     },
 };
 
-/// The largest page size that Linux uses.
-pub const GRANULE: usize = 64 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// Just below the lowest place of a position-independent program. The kernel puts nothing here, and the
 /// sanitizers leave it to the program; higher up, clang's AddressSanitizer reserves terabytes.
@@ -36,7 +34,7 @@ pub struct Segment {
     pinned: Arc<Map>,
     writable: Map,
     /// The folder, on which a lock tells all other publishers that these addresses are taken.
-    _claim: Option<OwnFile>,
+    _reservation: Option<OwnFile>,
     entry: Entry,
 }
 
@@ -53,7 +51,7 @@ impl Entry {
         });
         let (entry, id) =
             (&control.segments[index], control.new_id() * MAX_SEGMENTS as u64 + index as u64);
-        entry.owner.store(topic.me, Relaxed);
+        entry.owner.store(topic.owner_id, Relaxed);
         entry.offset.store(offset as u64, Relaxed);
         entry.len.store(len as u64, Relaxed);
         entry.id.store(id, Release);
@@ -64,7 +62,7 @@ impl Entry {
 impl Drop for Entry {
     fn drop(&mut self) {
         let owner = &self.topic.control().segment(self.id).owner;
-        self.topic.orphan(&self.topic.lock(), [owner].into_iter());
+        self.topic.cleanup(&self.topic.lock()).orphan([owner].into_iter());
         self.topic.sweep();
     }
 }
@@ -79,12 +77,12 @@ fn pin(topic: &Topic, bytes: Range<usize>) -> io::Result<(Map, Option<OwnFile>)>
         let (map, addresses) =
             (Map::new(&topic.file, bytes.clone(), false, start)?, start..start + bytes.len());
         let folder = OwnFile::open(File::options().read(true), topic.name.folder()).ok();
-        let claim =
-            folder.filter(|folder| os::claim(folder, Claim::Shared, addresses.clone()).is_ok());
+        let reservation = folder
+            .filter(|folder| os::lock_range(folder, RangeLock::Shared, addresses.clone()).is_ok());
         if map.start == start
-            && !claim.as_ref().is_some_and(|folder| os::is_claimed(folder, addresses))
+            && !reservation.as_ref().is_some_and(|folder| os::is_range_locked(folder, addresses))
         {
-            return Ok((map, claim));
+            return Ok((map, reservation));
         }
     }
     Ok((Map::new(&topic.file, bytes, false, 0)?, None))
@@ -98,11 +96,11 @@ impl Segment {
             (topic.control().segment(entry.id), |error| Error::io("map shared memory", &error));
         topic.reserve(shared.bytes())?;
         let writable = Map::new(&topic.file, shared.bytes(), true, 0).map_err(failed)?;
-        let (pinned, _claim) = pin(topic, shared.bytes()).map_err(failed)?;
+        let (pinned, _reservation) = pin(topic, shared.bytes()).map_err(failed)?;
         shared.address.store(pinned.start as u64, Relaxed);
         let pinned = Arc::new(pinned.watched(topic.watcher));
         locked(&topic.maps).push((entry.id, pinned.clone()));
-        Ok(Self { pinned, writable, _claim, entry })
+        Ok(Self { pinned, writable, _reservation, entry })
     }
 
     pub fn id(&self) -> u64 {

@@ -2,7 +2,7 @@
 
 use crate::{
     Domain, Name, Result, Topic,
-    file::{self, Gated},
+    file::{self, LockedFile},
     layout::{self, EndpointEntry, Tables},
     os, topic,
 };
@@ -44,7 +44,9 @@ fn bytes_of(file: &File) -> u64 {
 impl Status {
     /// `None` if there is no such topic.
     pub fn read(name: &Name) -> Result<Option<Self>> {
-        let Some(Gated { file, has_members }) = Gated::open(name, false)? else { return Ok(None) };
+        let Some(LockedFile { file, has_members }) = LockedFile::open(name, false)? else {
+            return Ok(None);
+        };
         if !has_members {
             return Ok(Some(Self { is_stale: true, bytes: bytes_of(&file), ..Self::default() }));
         }
@@ -62,15 +64,15 @@ impl Status {
             let process = control.members.get(member)?.load(Relaxed);
             let own =
                 Endpoint { process, domain, depth: 0, holds_back: false, waiting: 0, dropped: 0 };
-            os::is_claimed(file, layout::alive(member)).then_some(own)
+            os::is_range_locked(file, layout::alive(member)).then_some(own)
         };
-        let subscriber = |seat: usize| {
+        let subscriber = |subscriber: usize| {
             Some(Endpoint {
-                depth: queue.seats[seat].depth.load(Relaxed),
-                holds_back: queue.state.holding_back.contains(seat),
-                waiting: queue.waiting(seat),
-                dropped: queue.dropped(seat),
-                ..living(&control.subscribers[seat])?
+                depth: queue.positions[subscriber].depth.load(Relaxed),
+                holds_back: queue.state.holding_back.contains(subscriber),
+                waiting: queue.waiting(subscriber),
+                dropped: queue.dropped(subscriber),
+                ..living(&control.subscribers[subscriber])?
             })
         };
         Self {
@@ -96,11 +98,11 @@ impl Topic {
 
 /// Frees what the dead have left, and gives whether that was the whole topic.
 pub fn clean(name: &Name) -> Result<bool> {
-    match Gated::open(name, false)? {
+    match LockedFile::open(name, false)? {
         None => Ok(false),
-        Some(gated) if gated.has_members => Topic::enter(name, gated, |_, _| ()).map(|_| false),
-        Some(gated) => {
-            let _ = gated.file.set_len(0);
+        Some(opened) if opened.has_members => Topic::enter(name, opened, |_, _| ()).map(|_| false),
+        Some(opened) => {
+            let _ = opened.file.set_len(0);
             file::remove(name).map(|()| true).map_err(|error| file::failure(name, &error))
         }
     }

@@ -2,12 +2,13 @@
 
 use crate::{
     Cause, Count, Deadline, Domain, Error, Name, Result, Token,
-    bell::{self, Bell},
-    file::{self, Gated},
+    cleanup::Cleanup,
+    file::{self, LockedFile},
     forks::{OwnFile, locked},
     layout::{self, Control, EndpointEntry, MAX_MEMBERS, NOBODY, Tables},
     lock::{Guard, MAX_KEY},
-    os::{self, Claim, Map, Watcher},
+    notifier::Notifiers,
+    os::{self, Map, RangeLock, Watcher},
     queue::{Queue, Signal},
 };
 use std::{
@@ -17,14 +18,17 @@ use std::{
     os::unix::fs::FileExt,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{
+            AtomicU64,
+            Ordering::{Relaxed, Release},
+        },
     },
     time::Duration,
 };
 
 /// How often a process that uses a topic looks for the dead. A sleeper wakes as often, since one of
 /// them may have owed it a signal.
-const PATIENCE: Duration = Duration::from_millis(100);
+const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
 pub struct Type<'a> {
@@ -47,18 +51,18 @@ pub struct Topic {
     pub(crate) file: OwnFile,
     pub(crate) locks: OwnFile,
     /// This process, as an owner.
-    pub(crate) me: u32,
+    pub(crate) owner_id: u32,
     key: u32,
     pub(crate) watcher: Watcher,
     pub(crate) maps: Mutex<Vec<(u64, Arc<Map>)>>,
-    pub(crate) bells: Mutex<Vec<Bell>>,
+    pub(crate) notifiers: Notifiers,
     /// A sweep's working memory: for each record, whether its message waits.
-    pub(crate) is_waiting: Mutex<Vec<bool>>,
+    is_waiting: Mutex<Vec<bool>>,
     next_sweep: AtomicU64,
 }
 
 fn start_anew(name: &Name, file: &File) -> io::Result<Tables> {
-    bell::remove_all(name);
+    file::remove_fifos(name);
     file.set_len(0)?;
     os::reserve(file, layout::FIXED_BYTES)?;
     let tables = Tables::map(file, true)?;
@@ -66,13 +70,13 @@ fn start_anew(name: &Name, file: &File) -> io::Result<Tables> {
     Ok(tables)
 }
 
-/// Under the gate.
+/// Under the join lock.
 fn new_key(locks: &File, control: &Control) -> io::Result<u32> {
     let keys = std::iter::repeat_with(|| (control.new_id() % u64::from(MAX_KEY)) as u32 + 1);
     let key =
-        keys.take(2 * MAX_MEMBERS).find(|&key| !os::is_claimed(locks, layout::key_alive(key)));
+        keys.take(2 * MAX_MEMBERS).find(|&key| !os::is_range_locked(locks, layout::key_alive(key)));
     let key = key.ok_or(io::ErrorKind::Unsupported)?;
-    os::claim(locks, Claim::Alone, layout::key_alive(key)).map(|()| key)
+    os::lock_range(locks, RangeLock::Exclusive, layout::key_alive(key)).map(|()| key)
 }
 
 pub(crate) fn description(file: &File, control: &Control) -> Vec<u8> {
@@ -83,17 +87,17 @@ pub(crate) fn description(file: &File, control: &Control) -> Vec<u8> {
 impl Topic {
     /// Creates it if need be.
     pub fn join(name: &Name, watcher: Watcher) -> Result<Self> {
-        let gated = Gated::open(name, true)?;
+        let opened = LockedFile::open(name, true)?;
         Self::enter(
             name,
-            gated.ok_or_else(|| file::failure(name, &io::ErrorKind::NotFound.into()))?,
+            opened.ok_or_else(|| file::failure(name, &io::ErrorKind::NotFound.into()))?,
             watcher,
         )
     }
 
     pub(crate) fn enter(
         name: &Name,
-        Gated { file: locks, has_members }: Gated,
+        LockedFile { file: locks, has_members }: LockedFile,
         watcher: Watcher,
     ) -> Result<Self> {
         let open = || {
@@ -108,50 +112,52 @@ impl Topic {
             }
             file::failure(name, &error)
         })?;
-        let (maps, bells, is_waiting, next_sweep) = Default::default();
+        let (maps, notifiers, is_waiting, next_sweep) = Default::default();
         let mut own = Self {
             name: name.clone(),
             tables,
             file,
             locks,
-            me: NOBODY,
+            owner_id: NOBODY,
             key,
             watcher,
             maps,
-            bells,
+            notifiers,
             is_waiting,
             next_sweep,
         };
-        own.me = own.become_member()?;
+        own.owner_id = own.become_member()?;
         own.sweep();
         Ok(own)
     }
 
     fn become_member(&self) -> Result<u32> {
-        let claim = |kind, bytes| {
-            os::claim(&self.locks, kind, bytes).map_err(|error| file::failure(&self.name, &error))
+        let lock_range = |kind, bytes| {
+            os::lock_range(&self.locks, kind, bytes)
+                .map_err(|error| file::failure(&self.name, &error))
         };
         let (guard, members) = (self.lock(), &self.control().members);
-        self.bury_the_dead(&guard);
+        self.cleanup(&guard).reap_dead_members();
         // One that has just left may still have its lock.
         let is_free = |&index: &usize| {
-            members[index].load(Relaxed) == 0 && !os::is_claimed(&self.locks, layout::alive(index))
+            members[index].load(Relaxed) == 0
+                && !os::is_range_locked(&self.locks, layout::alive(index))
         };
         let index = (0..MAX_MEMBERS)
             .find(is_free)
             .ok_or_else(|| Error::too_many("processes", MAX_MEMBERS))?;
-        claim(Claim::Alone, layout::alive(index))?;
+        lock_range(RangeLock::Exclusive, layout::alive(index))?;
         members[index].store(std::process::id(), Relaxed);
-        claim(Claim::Shared, layout::STAYING)?;
-        claim(Claim::None, layout::GATE)?;
+        lock_range(RangeLock::Shared, layout::STAYING)?;
+        lock_range(RangeLock::Unlocked, layout::JOIN_LOCK)?;
         Ok(index as u32 + 1)
     }
 
-    /// Takes the gate and gives up this process's claim to the name. Gives whether it was the last.
+    /// Takes the join lock and gives up this process's claim to the name. Gives whether it was the last.
     fn stop_staying(&self) -> bool {
-        os::claim(&self.locks, Claim::Alone, layout::GATE).is_ok()
-            && os::claim(&self.locks, Claim::None, layout::STAYING).is_ok()
-            && !os::is_claimed(&self.locks, layout::STAYING)
+        os::lock_range(&self.locks, RangeLock::Exclusive, layout::JOIN_LOCK).is_ok()
+            && os::lock_range(&self.locks, RangeLock::Unlocked, layout::STAYING).is_ok()
+            && !os::is_range_locked(&self.locks, layout::STAYING)
             && file::is_linked(&self.locks)
     }
 
@@ -160,7 +166,7 @@ impl Topic {
         if self.stop_staying() {
             let _ = file::remove(&self.name);
         }
-        let _ = os::claim(&self.locks, Claim::None, layout::GATE);
+        let _ = os::lock_range(&self.locks, RangeLock::Unlocked, layout::JOIN_LOCK);
     }
 
     /// A forked child has none of its memory, and must neither use nor drop it.
@@ -190,7 +196,7 @@ impl Topic {
     }
 
     fn is_alive(&self, key: u32) -> bool {
-        key == self.key || os::is_claimed(&self.locks, layout::key_alive(key))
+        key == self.key || os::is_range_locked(&self.locks, layout::key_alive(key))
     }
 
     pub(crate) fn reserve(&self, bytes: Range<usize>) -> Result {
@@ -210,13 +216,13 @@ impl Topic {
         ty: Option<Type>,
         domain: Domain,
     ) -> Result<usize> {
-        self.bury_the_dead(guard);
+        self.cleanup(guard).reap_dead_members();
         let index = entries.iter().position(|entry| entry.owner.load(Relaxed) == NOBODY);
         let index = index.ok_or_else(|| Error::too_many(what, MAX_MEMBERS))?;
         ty.map_or(Ok(()), |ty| self.agree_on(ty))?;
         entries[index].domain.store(domain as u32, Relaxed);
         entries[index].is_typed.store(ty.is_some().into(), Relaxed);
-        entries[index].owner.store(self.me, Relaxed);
+        entries[index].owner.store(self.owner_id, Relaxed);
         Ok(index)
     }
 
@@ -270,15 +276,50 @@ impl Topic {
         Ok(bytes)
     }
 
-    pub(crate) fn unmap_stale(&self, maps: &mut Vec<(u64, Arc<Map>)>) {
+    fn unmap_stale(&self, maps: &mut Vec<(u64, Arc<Map>)>) {
         maps.retain(|&(id, _)| self.control().segment(id).id.load(Relaxed) == id);
+    }
+
+    pub(crate) fn cleanup<'guard>(&self, guard: &'guard Guard) -> Cleanup<'_, 'guard> {
+        let Self { name, tables, locks, owner_id, .. } = self;
+        Cleanup { name, tables, locks, owner_id: *owner_id, _guard: guard }
+    }
+
+    /// Frees what endpoints have left behind.
+    pub fn sweep(&self) {
+        self.sweep_with(self.lock());
+    }
+
+    pub(crate) fn sweep_unless_busy(&self) {
+        if let Some(guard) = self.try_lock() {
+            self.sweep_with(guard);
+        }
+    }
+
+    fn sweep_with(&self, guard: Guard) {
+        let cleanup = self.cleanup(&guard);
+        cleanup.reap_dead_members();
+        let has_orphans = self.control().has_orphans.load(Relaxed) != 0;
+        let unused = if has_orphans {
+            cleanup.adopt_unused_orphans(&mut locked(&self.is_waiting))
+        } else {
+            Vec::new()
+        };
+        drop(guard);
+        // This is slow for a large one, so it is done outside the lock.
+        for entry in unused {
+            let _ = os::punch(&self.file, entry.bytes());
+            entry.id.store(0, Release);
+        }
+        self.unmap_stale(&mut locked(&self.maps));
+        self.notifiers.close_stale(self.control());
     }
 
     #[inline]
     pub fn sweep_if_due(&self) {
         let now = os::coarse_now();
         if now >= self.next_sweep.load(Relaxed) {
-            self.next_sweep.store(now + PATIENCE.as_millis() as u64 - 10, Relaxed);
+            self.next_sweep.store(now + SWEEP_INTERVAL.as_millis() as u64 - 10, Relaxed);
             self.sweep_unless_busy();
         }
     }
@@ -293,15 +334,15 @@ impl Topic {
     ) -> bool {
         let left = deadline.left();
         if let Some(left) = left {
-            signal.wait_unless(is_ready, left.min(PATIENCE));
+            signal.wait_unless(is_ready, left.min(SWEEP_INTERVAL));
         }
         self.sweep_if_due();
         left.is_some()
     }
 
     /// See `Queue::floor`.
-    pub fn floor(&self, seats: impl Iterator<Item = usize>) -> u64 {
-        self.queue().floor(seats)
+    pub fn floor(&self, subscribers: impl Iterator<Item = usize>) -> u64 {
+        self.queue().floor(subscribers)
     }
 
     pub fn count(&self, what: Count) {
@@ -311,13 +352,13 @@ impl Topic {
 
 impl Drop for Topic {
     fn drop(&mut self) {
-        if self.me != NOBODY {
-            self.bury(&self.lock(), self.me);
+        if self.owner_id != NOBODY {
+            self.cleanup(&self.lock()).remove_member(self.owner_id);
         }
         // Only its maker can remove a group's file from a sticky folder, but anyone can empty it.
         if self.stop_staying()
             && file::remove(&self.name).is_err()
-            && !os::is_claimed(&self.locks, layout::ALIVE)
+            && !os::is_range_locked(&self.locks, layout::ALIVE)
         {
             let _ = self.file.set_len(0);
         }
@@ -342,7 +383,7 @@ mod tests {
             &mut Deadline::after(Duration::ZERO),
             || false
         ));
-        os::claim(&holder.locks, Claim::None, layout::key_alive(holder.key)).unwrap();
+        os::lock_range(&holder.locks, RangeLock::Unlocked, layout::key_alive(holder.key)).unwrap();
         assert!(other.try_lock().is_some());
     }
 }

@@ -53,7 +53,7 @@ impl Writer {
         topic.reserve(layout::record_bytes(new.clone()))?;
         topic.control().record_count.store(new.end as u32, Relaxed);
         for index in free.into_iter().chain(new) {
-            topic.queue().records[index].owner.store(topic.me, Relaxed);
+            topic.queue().records[index].owner.store(topic.owner_id, Relaxed);
             self.records.push(index as u32);
         }
         Ok(&self.records[had..])
@@ -66,13 +66,14 @@ impl Writer {
         if !queue.has_room() {
             return Ok(Sent::HeldBack);
         }
-        let is_foreign =
-            |seat: usize| topic.control().subscribers[seat].owner.load(Relaxed) != topic.me;
+        let is_foreign = |subscriber: usize| {
+            topic.control().subscribers[subscriber].owner.load(Relaxed) != topic.owner_id
+        };
         if !token.is_shared() && queue.state.active.iter().any(is_foreign) {
             return Ok(Sent::NeedsSharing);
         }
         if !topic.control().armed.is_empty() {
-            topic.ring_bells(&guard)?;
+            topic.notifiers.notify_armed(&topic.name, topic.control(), &guard)?;
         }
         let sequence = queue.push(token);
         drop(guard);
@@ -119,10 +120,9 @@ impl Topic {
 impl Drop for Writer {
     fn drop(&mut self) {
         let (topic, guard) = (&self.topic, self.topic.lock());
-        topic.orphan(
-            &guard,
-            self.records.iter().map(|&index| &topic.queue().records[index as usize].owner),
-        );
+        topic
+            .cleanup(&guard)
+            .orphan(self.records.iter().map(|&index| &topic.queue().records[index as usize].owner));
         topic.control().publishers[self.index].owner.store(NOBODY, Relaxed);
     }
 }

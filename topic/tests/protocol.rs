@@ -15,7 +15,7 @@ mod sync {
     use loom::sync::{Condvar, Mutex};
     use std::{cell::Cell, sync::atomic::Ordering, time::Duration};
 
-    pub const SEAT_WORDS: usize = 1;
+    pub const SET_WORDS: usize = 1;
     pub const SPINS: usize = 1;
 
     loom::thread_local! {
@@ -60,14 +60,14 @@ mod sync {
 }
 
 use loom::{cell::UnsafeCell, sync::Mutex, thread};
-use queue::{Pinned, Queue, Record, Row, Seat, State, Token};
+use queue::{Pinned, Position, Queue, Record, Row, State, Token};
 use std::{rc::Rc, time::Duration};
 
 #[derive(Default)]
 struct Shared {
     lock: Mutex<()>,
     state: State,
-    seats: [Seat; 2],
+    positions: [Position; 2],
     rows: [Row; 8],
     records: [Record; 8],
     bytes: [UnsafeCell<u64>; 8],
@@ -112,29 +112,34 @@ impl Shared {
     }
 
     fn queue(&self) -> Queue<'_> {
-        Queue { state: &self.state, seats: &self.seats, rows: &self.rows, records: &self.records }
+        Queue {
+            state: &self.state,
+            positions: &self.positions,
+            rows: &self.rows,
+            records: &self.records,
+        }
     }
 
-    fn take(&self, seat: usize) -> Option<Pinned> {
-        let pinned = self.queue().pin(seat).ok()??;
-        self.queue().advance(seat, pinned.sequence, true);
+    fn take(&self, subscriber: usize) -> Option<Pinned> {
+        let pinned = self.queue().pin(subscriber).ok()??;
+        self.queue().advance(subscriber, pinned.sequence, true);
         Some(pinned)
     }
 
-    fn read_and_release(&self, seat: usize, Pinned { token, .. }: Pinned) -> u64 {
+    fn read_and_release(&self, subscriber: usize, Pinned { token, .. }: Pinned) -> u64 {
         // SAFETY: loom checks the access.
         let value = self.bytes[token.record as usize].with(|bytes| unsafe { *bytes });
         assert_eq!(value, token.offset, "a torn token, or a reused message");
-        self.queue().release(seat, token);
+        self.queue().release(subscriber, token);
         value
     }
 
-    fn next(&self, seat: usize) -> Option<u64> {
-        self.take(seat).map(|pinned| self.read_and_release(seat, pinned))
+    fn next(&self, subscriber: usize) -> Option<u64> {
+        self.take(subscriber).map(|pinned| self.read_and_release(subscriber, pinned))
     }
 
-    fn rest(&self, seat: usize) -> Vec<u64> {
-        let values = std::iter::from_fn(|| self.next(seat)).collect();
+    fn rest(&self, subscriber: usize) -> Vec<u64> {
+        let values = std::iter::from_fn(|| self.next(subscriber)).collect();
         assert!((0..8).all(|record| !self.queue().is_held(record)), "a leak");
         values
     }

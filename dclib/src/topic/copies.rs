@@ -71,12 +71,12 @@ impl Copies {
         make: impl FnOnce() -> Result<Reader>,
     ) -> Result<Reader> {
         let mut state = locked(&self.state);
-        make().inspect(|reader| state.subscribers.push((reader.seat(), domain)))
+        make().inspect(|reader| state.subscribers.push((reader.index(), domain)))
     }
 
     pub fn unsubscribe(&self, topic: &Topic, reader: &Reader) {
         reader.unsubscribe();
-        locked(&self.state).subscribers.retain(|&(seat, _)| seat != reader.seat());
+        locked(&self.state).subscribers.retain(|&(index, _)| index != reader.index());
         self.trim(topic);
     }
 
@@ -124,7 +124,7 @@ impl Copies {
             // Any other domain's copy may be made from these two.
             let is_source = [DomainId::HOST, ORIGIN].contains(domain);
             let users = subscribers.iter().filter(|(_, own)| is_source || own == domain);
-            let floor = topic.floor(users.map(|&(seat, _)| seat));
+            let floor = topic.floor(users.map(|&(index, _)| index));
             while let Some(oldest) = slots.first_entry().filter(|oldest| *oldest.key() < floor) {
                 oldest.remove();
             }

@@ -106,7 +106,7 @@ impl Subscriber {
 
     #[inline]
     fn try_take(&self) -> Result<Option<(u64, Hold)>> {
-        let Some(next) = self.reader.glance() else { return Ok(None) };
+        let Some(next) = self.reader.peek() else { return Ok(None) };
         let mut last = locked(&self.last_segment);
         if let Some(start) = last.address_of(next) {
             first_lines(start).for_each(prefetch);
