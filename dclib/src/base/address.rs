@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use bytemuck::{Pod, Zeroable};
+use hpvm_format::containers::Position;
 use std::ops::{Add, Sub};
 
 /// A place in this process's memory.
@@ -65,6 +66,15 @@ macro_rules! place {
 
             pub fn is_null(self) -> bool {
                 self.0 == 0
+            }
+        }
+
+        impl Position for $name {
+            const NULL: Self = Self(0);
+
+            #[inline(always)]
+            fn since(self, start: Self) -> usize {
+                self - start
             }
         }
 

@@ -4,8 +4,9 @@
 //! tokens take that word once, where the call comes in. They have no size.
 #![allow(unsafe_code)]
 
-use super::address::Address;
+use super::{address::Address, os::prefetch};
 use bytemuck::Pod;
+use hpvm_format::containers::Read;
 use std::ops::Deref;
 
 /// The right to read an object graph.
@@ -38,6 +39,25 @@ impl ProgramMemory {
     }
 }
 
+impl Read for ProgramMemory {
+    type At = Address;
+
+    #[inline(always)]
+    fn word(&self, at: Address) -> usize {
+        self.read(at)
+    }
+
+    #[inline(always)]
+    fn target(&self, slot: Address) -> Address {
+        self.read(slot)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, at: Address) {
+        prefetch(at);
+    }
+}
+
 impl ProgramMemoryMut {
     /// # Safety
     /// As for `ProgramMemory::new`, but the graph changes through this token. What is written to is
@@ -67,6 +87,27 @@ impl Deref for ProgramMemoryMut {
     #[inline(always)]
     fn deref(&self) -> &ProgramMemory {
         &self.0
+    }
+}
+
+impl hpvm_format::containers::Write for ProgramMemoryMut {
+    type At = Address;
+    type Error = std::convert::Infallible;
+
+    #[inline(always)]
+    fn store(&mut self, at: Address, word: usize) {
+        self.write(at, word);
+    }
+
+    #[inline(always)]
+    fn store_byte(&mut self, at: Address, byte: u8) {
+        self.write(at, byte);
+    }
+
+    #[inline(always)]
+    fn point(&mut self, slot: Address, target: Address) -> Result<(), Self::Error> {
+        self.write(slot, target);
+        Ok(())
     }
 }
 

@@ -91,10 +91,10 @@ unsafe extern "C" fn hpvm_free(block: *mut c_void) {
 #[cold]
 #[inline(never)]
 unsafe fn free_restored(block: *mut c_void, misuse: Misuse) {
+    let root =
+        roots::take(Address::of(block)).unwrap_or_else(|| refuse("hpvm_free", block, misuse));
     // SAFETY: the caller gives up the block.
-    if !unsafe { roots::free(Address::of(block)) } {
-        refuse("hpvm_free", block, misuse);
-    }
+    unsafe { root.free() };
 }
 
 #[inline(always)]

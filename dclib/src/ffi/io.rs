@@ -20,7 +20,7 @@ use crate::{
         restore::{self, Operators},
         write_back::write_back,
     },
-    types::tables::Root,
+    types::{revival::MemoryFunction, tables::Root},
 };
 use hpvm_format::header::Header;
 use std::ffi::c_char;
@@ -106,8 +106,8 @@ extern "C" fn hpvm_dc_receive_v2(
 unsafe extern "C" fn hpvm_dc_restore_v2(
     buf: Address,
     root: Root,
-    single: abi::hpvm_dc_memory,
-    array: abi::hpvm_dc_memory,
+    single: Option<MemoryFunction>,
+    array: Option<MemoryFunction>,
     error: ErrorOut,
 ) -> Address {
     // SAFETY: the caller passes a snapshot.

@@ -224,20 +224,6 @@ impl Type {
         Address(header.0 - self.count())
     }
 
-    /// It has nothing in it unless the type's file calls `restore`.
-    pub fn revival(self) -> abi::hpvm_dc_revival {
-        let file = self.0.file;
-        // SAFETY: the file has one for each entry of its table, or none.
-        unsafe {
-            let index = std::ptr::from_ref(self.0).offset_from((*file).types);
-            if (*file).revivals.is_null() {
-                Default::default()
-            } else {
-                *(*file).revivals.offset(index)
-            }
-        }
-    }
-
     /// What `hpvm_new` labels its blocks with, if generated code can name it.
     #[inline]
     pub fn tag(self) -> Option<TagId> {

@@ -1,70 +1,67 @@
 //! Finds the program's own description of a stored type.
 
 use crate::{
-    base::{abi, error::Result},
+    base::error::Result,
     types::{
         classes::{self, ClassId},
+        revival::Revival,
         tables::{Root, Type},
     },
 };
 use hpvm_format::{
     image::Image,
-    schema::{Schema, TypeId, is_same},
+    schema::{TypeId, is_same},
+    validate::Checker,
 };
 
 /// What the program has for one stored type. It has nothing for a type that it has never seen.
 #[derive(Clone, Copy, Default)]
-pub struct Own {
+pub struct OwnType {
     /// The entry that has its tag or its key function, if any has.
     pub ty: Option<Type>,
-    pub revival: abi::hpvm_dc_revival,
+    pub revival: Revival,
 }
 
 pub struct OwnTypes<'a> {
-    stored: &'a Schema,
+    checker: &'a Checker,
     /// One root of each file that may describe a type of the snapshot, the caller's first.
     files: Vec<Root>,
     /// By stored type.
-    found: Vec<Option<Own>>,
+    found: Vec<Option<OwnType>>,
 }
 
 impl<'a> OwnTypes<'a> {
-    pub fn new(image: &Image, stored: &'a Schema, root: Root) -> Self {
+    pub fn new(image: &Image, checker: &'a Checker, root: Root) -> Self {
         let mut files = vec![root];
         for class in image.classes().filter_map(|class| classes::with_id(ClassId(class.id))) {
             if !files.iter().any(|file| file.shares_file_with(class.root())) {
                 files.push(class.root());
             }
         }
-        Self { stored, files, found: vec![None; stored.types.len()] }
+        Self { checker, files, found: vec![None; checker.schema().types.len()] }
     }
 
     #[inline]
-    pub fn of(&mut self, id: TypeId) -> Result<Own> {
+    pub fn of(&mut self, id: TypeId) -> Result<OwnType> {
         self.found[id.index()].map_or_else(|| self.find(id), Ok)
     }
 
+    pub fn has_destructor(&mut self, id: TypeId) -> Result<bool> {
+        Ok(self.of(id)?.revival.has_destructor().unwrap_or_else(|| self.checker.has_containers(id)))
+    }
+
     #[cold]
-    fn find(&mut self, id: TypeId) -> Result<Own> {
-        let mut own = Own::default();
+    fn find(&mut self, id: TypeId) -> Result<OwnType> {
+        let (stored, mut own) = (self.checker.schema(), OwnType::default());
         // One type may have several entries, and only those that a restored root reaches are complete.
         for ty in self.files.iter().flat_map(|file| file.types()) {
-            if ty.size() != self.stored[id].size || !is_same((self.stored, id), ty.in_schema()?) {
+            if ty.size() != stored[id].size || !is_same((stored, id), ty.in_schema()?) {
                 continue;
             }
             if own.ty.is_none_or(|known| known.binding().is_none()) {
                 own.ty = Some(ty);
             }
-            let (known, more) = (own.revival, ty.revival());
-            own.revival = abi::hpvm_dc_revival {
-                memory: known.memory.or(more.memory),
-                array_memory: known.array_memory.or(more.array_memory),
-                destroy: known.destroy.or(more.destroy),
-                hash: known.hash.or(more.hash),
-                make_control: known.make_control.or(more.make_control),
-                construct: known.construct.or(more.construct),
-                destruction: known.destruction.max(more.destruction),
-            };
+            own.revival = own.revival.or(Revival::of(ty));
         }
         self.found[id.index()] = Some(own);
         Ok(own)

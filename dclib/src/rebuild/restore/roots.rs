@@ -3,7 +3,7 @@
 //! A snapshot seldom says how its root was allocated, so that comes from `new`, or in C from
 //! `malloc`. One that is freed that way leaves its entry here until its address is next used.
 
-use super::memory::Piece;
+use super::allocation::Allocation;
 use crate::{
     base::{
         address::Address,
@@ -14,10 +14,10 @@ use crate::{
 use std::collections::BTreeMap;
 
 /// The addresses are inverted, so that a leak checker does not take them for owners.
-static ROOTS: Lock<BTreeMap<usize, Piece>> = Lock::new(BTreeMap::new());
+static ROOTS: Lock<BTreeMap<usize, Allocation>> = Lock::new(BTreeMap::new());
 pub static LOCK: &dyn ForkLock = &ROOTS;
 
-pub(super) fn remember(mut root: Piece) {
+pub(super) fn remember(mut root: Allocation) {
     if Slot::containing(root.start).is_none() {
         let key = !std::mem::take(&mut root.start).0;
         ROOTS.with(|roots| roots.insert(key, root));
@@ -32,14 +32,9 @@ pub fn size_around(address: Address) -> Option<usize> {
     })
 }
 
-/// False if no root starts there.
-///
-/// # Safety
-/// Nothing uses the root afterwards.
-pub unsafe fn free(start: Address) -> bool {
-    let Some(mut root) = ROOTS.with(|roots| roots.remove(&!start.0)) else { return false };
+/// Forgets the root that starts there, for the caller to free it.
+pub fn take(start: Address) -> Option<Allocation> {
+    let mut root = ROOTS.with(|roots| roots.remove(&!start.0))?;
     root.start = start;
-    // SAFETY: the caller's promise.
-    unsafe { root.release() };
-    true
+    Some(root)
 }

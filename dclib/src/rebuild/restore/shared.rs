@@ -1,58 +1,23 @@
-//! Gives restored `shared_ptr`s control blocks that destroy and free their objects.
+//! Finds which restored `shared_ptr`s share a control block, and what each of those owns.
 
 use super::{
-    Restorer,
-    memory::{Memory, Piece},
+    allocation::Operators,
+    controls::{Controls, Objects},
+    copies::Copies,
+    own_types::OwnTypes,
+    surveyed::Surveyed,
 };
-use crate::base::{
-    address::Address,
-    error::{Code, Error, Result},
+use crate::{
+    base::error::{Code, Error, Result},
+    types::revival::Revival,
 };
 use hpvm_format::{
-    WORD,
+    containers::shared::{self, Counts},
     image::Origin,
     schema::{Kind, Library, TypeId},
     validate::Source,
 };
-use std::{
-    collections::HashMap,
-    ffi::c_void,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-};
-
-/// A block that one or more control blocks own.
-struct Owned {
-    piece: Piece,
-    count: usize,
-    destroy: Option<unsafe extern "C" fn(*mut c_void, usize)>,
-    /// Until the restore has succeeded, the piece is still the restorer's.
-    is_committed: Arc<AtomicBool>,
-}
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        if self.is_committed.load(Relaxed) {
-            // SAFETY: the last owner has gone.
-            unsafe {
-                self.destroy
-                    .into_iter()
-                    .for_each(|destroy| destroy(self.piece.start.pointer(), self.count));
-                self.piece.release();
-            }
-        }
-    }
-}
-
-/// A control block's deleter.
-unsafe extern "C" fn drop_payload(payload: *mut c_void) {
-    if !payload.is_null() {
-        // SAFETY: it came from `Arc::into_raw`, and a deleter runs once.
-        drop(unsafe { Arc::from_raw(payload.cast::<Owned>()) });
-    }
-}
+use std::collections::HashMap;
 
 /// The pointers that share one of the snapshot's control blocks.
 struct Group {
@@ -65,132 +30,77 @@ struct Group {
     region: Option<(usize, bool)>,
 }
 
-#[derive(Default)]
-pub struct Controls {
-    /// By offset: the new block, its payload, and what frees it.
-    made: HashMap<usize, (Address, Address, Option<Memory>)>,
-    is_committed: Arc<AtomicBool>,
+/// In the order of their control blocks' offsets.
+fn groups(snapshot: Surveyed) -> Result<Vec<(usize, Group)>> {
+    let (mut groups, root) = (HashMap::new(), snapshot.root_region()?);
+    for &(at, ty) in &snapshot.survey.notable {
+        let Kind::Shared { is_weak, library, .. } = snapshot.checker.schema()[ty].kind else {
+            continue;
+        };
+        let control @ 1.. = snapshot.image.target(at + shared::CONTROL) else { continue };
+        groups.try_reserve(1)?;
+        let group = groups.entry(control).or_insert(Group {
+            ty,
+            library,
+            shared: 0,
+            weak: 0,
+            region: None,
+        });
+        *if is_weak { &mut group.weak } else { &mut group.shared } += 1;
+        let is_followed = !is_weak && snapshot.image.is_relocated(at);
+        let region = snapshot
+            .survey
+            .region_of_pointer(at, snapshot.image.target(at))
+            .filter(|&index| is_followed && index != root);
+        // An aliasing pointer may lead to something that has another owner.
+        if let Some((index, Source::Block { origin, owner: None, .. })) =
+            region.map(|index| (index, snapshot.survey.regions[index].source))
+        {
+            let is_likely = matches!(origin, Origin::New | Origin::NewArray);
+            if group.region.is_none_or(|(_, was_likely)| is_likely && !was_likely) {
+                group.region = Some((index, is_likely));
+            }
+        }
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_unstable_by_key(|&(at, _)| at);
+    Ok(groups)
 }
 
-impl Controls {
-    pub fn address(&self, at: usize) -> Option<Address> {
-        self.made.get(&at).map(|&(control, ..)| control)
+fn objects_in(snapshot: Surveyed, own_types: &mut OwnTypes, index: usize) -> Result<Objects> {
+    let (region, mut revival) = (&snapshot.survey.regions[index], Revival::default());
+    if let Some(ty) = region.element {
+        revival = own_types.of(ty)?.revival;
+        if revival.raw().destroy.is_none() && own_types.has_destructor(ty)? {
+            return Err(unseen(&snapshot.checker.schema().name(ty)));
+        }
     }
-
-    pub fn commit(&mut self) {
-        self.is_committed.store(true, Relaxed);
-        self.made.clear();
-    }
+    Ok(Objects { index, count: region.count, revival })
 }
 
-impl Drop for Controls {
-    fn drop(&mut self) {
-        for &(control, payload, memory) in self.made.values() {
-            // SAFETY: no pointer has been handed over. The block is from `new`, and holds two words.
-            unsafe {
-                drop_payload(payload.pointer());
-                if let Some(memory) = memory {
-                    memory(control.pointer(), 0, 1);
-                }
-            }
+pub fn make_controls(
+    snapshot: Surveyed,
+    own_types: &mut OwnTypes,
+    copies: &Copies,
+    operators: Operators,
+) -> Result<Controls> {
+    let groups = groups(snapshot)?;
+    let mut controls = Controls::with_capacity(groups.len(), operators.single)?;
+    for (at, group) in groups {
+        let pointer = own_types.of(group.ty)?.revival;
+        if pointer.raw().make_control.is_none() {
+            return Err(unseen(&snapshot.checker.schema().name(group.ty)));
         }
+        let objects =
+            group.region.map(|(index, _)| objects_in(snapshot, own_types, index)).transpose()?;
+        let counts = Counts::of(
+            group.shared,
+            group.weak,
+            shared::is_alive(snapshot.image, group.library, at),
+        );
+        controls.add(at, (pointer, group.library), counts, objects, copies.allocations())?;
     }
-}
-
-impl Restorer<'_> {
-    /// In the order of their control blocks' offsets.
-    fn groups(&self) -> Result<Vec<(usize, Group)>> {
-        let (mut groups, root) = (HashMap::new(), self.root_region()?);
-        for &(at, ty) in &self.survey.notable {
-            let Kind::Shared { is_weak, library, .. } = self.checker.schema()[ty].kind else {
-                continue;
-            };
-            let control @ 1.. = self.image.target(at + WORD) else { continue };
-            groups.try_reserve(1)?;
-            let group = groups.entry(control).or_insert(Group {
-                ty,
-                library,
-                shared: 0,
-                weak: 0,
-                region: None,
-            });
-            *if is_weak { &mut group.weak } else { &mut group.shared } += 1;
-            let is_followed = !is_weak && self.image.is_relocated(at);
-            let region = self
-                .survey
-                .region_of_pointer(at, self.image.target(at))
-                .filter(|&index| is_followed && index != root);
-            // An aliasing pointer may lead to something that has another owner.
-            if let Some((index, Source::Block { origin, owner: None, .. })) =
-                region.map(|index| (index, self.survey.regions[index].source))
-            {
-                let is_likely = matches!(origin, Origin::New | Origin::NewArray);
-                if group.region.is_none_or(|(_, was_likely)| is_likely && !was_likely) {
-                    group.region = Some((index, is_likely));
-                }
-            }
-        }
-        let mut groups: Vec<_> = groups.into_iter().collect();
-        groups.sort_unstable_by_key(|&(at, _)| at);
-        Ok(groups)
-    }
-
-    fn owned(&mut self, index: usize) -> Result<Owned> {
-        let region = &self.survey.regions[index];
-        let mut destroy = None;
-        if let Some(ty) = region.element {
-            destroy = self.own_types.of(ty)?.revival.destroy;
-            if destroy.is_none() && self.has_destructor(ty)? {
-                return Err(unseen(&self.checker.schema().name(ty)));
-            }
-        }
-        Ok(Owned {
-            piece: self.pieces[index],
-            count: region.count,
-            destroy,
-            is_committed: self.controls.is_committed.clone(),
-        })
-    }
-
-    pub(super) fn make_controls(&mut self) -> Result {
-        let groups = self.groups()?;
-        let mut owners = HashMap::<usize, Arc<Owned>>::new();
-        owners.try_reserve(groups.len())?;
-        self.controls.made.try_reserve(groups.len())?;
-        for (at, group) in groups {
-            let make = self.own_types.of(group.ty)?.revival.make_control;
-            let make = make.ok_or_else(|| unseen(&self.checker.schema().name(group.ty)))?;
-            let mut payload = Address::NULL;
-            if let Some((index, _)) = group.region {
-                let owned = owners
-                    .get(&index)
-                    .cloned()
-                    .map_or_else(|| self.owned(index).map(Arc::new), Ok)?;
-                payload = Address::of(Arc::into_raw(owned.clone()));
-                owners.insert(index, owned);
-            }
-            // SAFETY: it takes over the payload.
-            let control = Address::of(unsafe { make(payload.pointer(), Some(drop_payload)) });
-            if control.is_null() {
-                return Err(Error::OUT_OF_MEMORY);
-            }
-            self.controls.made.insert(at, (control, payload, self.operators.single));
-            // An object that only `weak_ptr`s reach stays alive.
-            let is_llvm = group.library == Library::Llvm;
-            let is_alive = self.image.integer(at + WORD, 4, true) + i64::from(is_llvm) > 0;
-            let (shared, weak) =
-                (group.shared.max(is_alive.into()), group.weak + u32::from(is_alive));
-            // SAFETY: the counts follow the vtable pointer. libc++'s are wider, and one less.
-            unsafe {
-                if is_llvm {
-                    (control + WORD).write([i64::from(shared) - 1, i64::from(weak) - 1]);
-                } else {
-                    (control + WORD).write([shared, weak]);
-                }
-            }
-        }
-        Ok(())
-    }
+    Ok(controls)
 }
 
 fn unseen(name: &str) -> Error {
