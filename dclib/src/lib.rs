@@ -14,6 +14,9 @@
 //! | [`ffi`] | the exported functions |
 //!
 //! The layout of a snapshot and its validator are in the crate `hpvm-format`.
+//!
+//! A module that has `unsafe` code says so at its top, and offers safe types to the others, which forbid it.
+//! A C caller's promise is taken once, in `ffi`, by the constructor of such a type.
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
 compile_error!("libdclib supports 64-bit little-endian Linux");

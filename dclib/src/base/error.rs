@@ -1,4 +1,5 @@
 //! Errors, and growing a collection without aborting when memory runs out.
+#![forbid(unsafe_code)]
 
 use crate::base::abi;
 use hpvm_format::{Cause, Refusal};

@@ -1,5 +1,6 @@
 //! String literals: the program's own, and restored ones. Nothing frees a literal, so each restored
 //! text is kept once for the process.
+#![forbid(unsafe_code)]
 
 use crate::base::{
     address::Address,
@@ -22,7 +23,7 @@ static RESTORED: Lock<Restored> =
     Lock::new(Restored { texts: BTreeSet::new(), lengths: BTreeMap::new() });
 pub static LOCK: &dyn ForkLock = &RESTORED;
 
-pub fn keep(text: &[u8]) -> Result<Address> {
+pub fn intern(text: &[u8]) -> Result<Address> {
     let mut words = Vec::new();
     words.try_grow_to(text.len() / WORD + 1, 0)?;
     bytemuck::cast_slice_mut(&mut words)[..text.len()].copy_from_slice(text);

@@ -2,6 +2,7 @@
 //! snapshot of one does not take it for the heap.
 //!
 //! Every `operator delete` asks, so the usual answer takes no lock.
+#![forbid(unsafe_code)]
 
 use crate::base::{
     address::Address,

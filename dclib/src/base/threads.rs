@@ -1,4 +1,5 @@
 //! The threads that share the work on a large snapshot. They last for one call.
+#![forbid(unsafe_code)]
 
 use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},

@@ -1,4 +1,5 @@
 //! Refuses to upload a pointer that no kernel can follow, by its field's name.
+#![forbid(unsafe_code)]
 
 use crate::{
     base::error::{Code, Error, Result},

@@ -1,6 +1,13 @@
 //! Picks the code that suits a device, and loads it.
+#![forbid(unsafe_code)]
 
-use super::{Device, Info, Module, Queue, Source};
+use super::{
+    cuda,
+    find::Device,
+    info::{Info, Targets},
+    module::{Module, ProgramCode},
+    queue::Queue,
+};
 use crate::base::error::{Code, Error, Result};
 use hpvm_format::{bundle, kernels::Manifest, schema::printable};
 use std::{
@@ -18,7 +25,6 @@ thread_local! {
 
 pub struct Program {
     pub(super) module: Box<dyn Module>,
-    /// It holds the module's context, so it is dropped after that.
     pub(super) queue: Arc<dyn Queue>,
     pub(super) manifest: Manifest,
     pub image: Vec<u8>,
@@ -35,9 +41,10 @@ pub fn keep_log(log: &str) {
 }
 
 impl Program {
-    pub fn load(device: &Device, source: Source) -> Result<Self> {
-        let (Source::OpenClC { text: image, .. } | Source::Ptx(image) | Source::Binary(image)) =
-            source;
+    pub fn load(device: &Device, code: ProgramCode) -> Result<Self> {
+        let (ProgramCode::OpenClC { text: image, .. }
+        | ProgramCode::Ptx(image)
+        | ProgramCode::Binary(image)) = code;
         if image.is_empty() || bundle::is_bundle(image) {
             let problem = if image.is_empty() {
                 "the program is empty; pass its text or its bytes"
@@ -47,7 +54,7 @@ impl Program {
             return Err(Error::new(Code::InvalidArgument, problem));
         }
         let mut log = String::new();
-        let module = device.queue.load(source, &mut log);
+        let module = device.queue.clone().load(code, &mut log);
         keep_log(&log);
         let module = module.map_err(|error| match error.code() {
             Code::BuildFailed if log.is_empty() => error.about(format_args!("the program does not build for {:?}, which gives no log", device.info.name)),
@@ -76,11 +83,11 @@ impl Program {
         let images = bundle::read(bytes)?;
         // Of equals, the first is taken.
         let ranked =
-            images.iter().rev().filter_map(|image| Some((device.info.rank(image)?, image)));
+            images.iter().rev().filter_map(|image| Some((rank(&device.info, image)?, image)));
         let (_, image) =
             ranked.max_by_key(|&(rank, _)| rank).ok_or_else(|| no_image(&device.info, &images))?;
         let manifest = Manifest::of(image)?;
-        Ok(Self { manifest, ..Self::load(device, Source::Binary(image.bytes))? })
+        Ok(Self { manifest, ..Self::load(device, ProgramCode::Binary(image.bytes))? })
     }
 
     pub fn from_file(device: &Device, path: &Path) -> Result<Self> {
@@ -104,6 +111,17 @@ impl Program {
         }
         let binary = self.module.binary()?;
         Ok(self.binary.get_or_init(|| binary))
+    }
+}
+
+/// How well an image suits the device; more is better. `None` if it cannot run there.
+fn rank(device: &Info, image: &bundle::Image) -> Option<(u32, u32)> {
+    let machine = image.triple().split(|&byte| byte == b'-').next()?;
+    match device.targets {
+        Targets::OpenCl { spirv: true, .. } if machine.starts_with(b"spirv64") => Some((1, 0)),
+        Targets::OpenCl { spir: true, .. } if machine == b"spir64" => Some((0, 0)),
+        Targets::Cuda { capability } if machine == b"nvptx64" => cuda::rank(image, capability),
+        _ => None,
     }
 }
 

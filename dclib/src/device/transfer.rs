@@ -1,7 +1,10 @@
 //! A snapshot's way to a device and back, in one transfer each.
+#![forbid(unsafe_code)]
 
-pub use super::host_only::Accepted;
-use super::{Api, Memory, Queue, host_only};
+use super::{
+    host_only::{self, Accepted},
+    queue::{Api, Memory, Queue},
+};
 use crate::{
     base::{
         address::Address,
@@ -19,34 +22,8 @@ use hpvm_format::{
 };
 use std::{mem::offset_of, sync::Arc};
 
-/// Owns memory on a device.
-pub struct Allocation {
-    pub queue: Arc<dyn Queue>,
-    pub memory: Memory,
-}
-
-impl Allocation {
-    pub fn new(queue: &Arc<dyn Queue>, size: usize, align: usize) -> Result<Self> {
-        Ok(Self { memory: queue.allocate(size, align)?, queue: queue.clone() })
-    }
-
-    /// It must be dropped before `self` is.
-    pub fn part(&self, offset: usize, size: usize, align: usize) -> Result<Self> {
-        Ok(Self {
-            memory: self.queue.part(self.memory, offset..offset + size, align)?,
-            queue: self.queue.clone(),
-        })
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        self.queue.free(self.memory);
-    }
-}
-
 pub struct DeviceSnapshot {
-    pub allocation: Allocation,
+    pub memory: Arc<dyn Memory>,
     /// As it was uploaded.
     header: Header,
 }
@@ -54,33 +31,30 @@ pub struct DeviceSnapshot {
 impl DeviceSnapshot {
     pub fn upload(queue: &Arc<dyn Queue>, image: &Image, accepted: Accepted) -> Result<Self> {
         Self::upload_to(image, accepted, || {
-            Allocation::new(queue, image.bytes.len(), image.header.alignment as usize)
+            queue.clone().allocate(image.bytes.len(), image.header.alignment as usize)
         })
     }
 
     pub fn upload_to(
         image: &Image,
         accepted: Accepted,
-        allocate: impl FnOnce() -> Result<Allocation>,
+        allocate: impl FnOnce() -> Result<Arc<dyn Memory>>,
     ) -> Result<Self> {
         host_only::check(image, accepted)?;
-        let (header, allocation) = (image.header, allocate()?);
-        let Allocation { queue, memory } = &allocation;
-        let has_vtables = header.base != 0 && header.symbols > 0;
-        if queue.api() == Api::OpenCl && !has_vtables && header.flags == 0 {
-            queue.write(*memory, 0, image.bytes)?;
-            queue.relocate(*memory, &header)?;
+        let (header, memory) = (image.header, allocate()?);
+        let (api, has_vtables) = (memory.queue().api(), header.base != 0 && header.symbols > 0);
+        if api == Api::OpenCl && !has_vtables && header.flags == 0 {
+            memory.write_snapshot(image)?;
         } else {
             // Other threads may be reading the original, so a copy is relocated.
-            let base = if queue.api() == Api::Cuda { memory.handle } else { Address::NULL };
+            let base = if api == Api::Cuda { memory.handle() } else { Address::NULL };
             let mut copy = Buffer::copy_of(image)?;
             let mut snapshot = copy.snapshot()?;
             snapshot.clear_uses();
             snapshot.relocate_without_vtables(base)?;
-            queue.write(*memory, 0, &copy.as_bytes()[..image.bytes.len()])?;
-            queue.relocate(*memory, &Header { base: 0, ..header })?;
+            memory.write_snapshot(&snapshot.image())?;
         }
-        Ok(Self { allocation, header })
+        Ok(Self { memory, header })
     }
 
     pub fn header(&self) -> &Header {
@@ -90,8 +64,7 @@ impl DeviceSnapshot {
     /// Gives the header as a kernel has left it, if that kernel has refused the snapshot.
     pub fn take_refusal(&self) -> Result<Option<Header>> {
         let mut header = Header::default();
-        let Allocation { queue, memory } = &self.allocation;
-        queue.read(*memory, bytemuck::bytes_of_mut(&mut header))?;
+        self.memory.read(bytemuck::bytes_of_mut(&mut header))?;
         Ok(self.clear_refusal(&header)?.map(|_| header))
     }
 
@@ -100,8 +73,7 @@ impl DeviceSnapshot {
         let refusal = header.kernel_refusal();
         if refusal.is_some() {
             let flags = header.without_kernel_refusal().flags.to_le_bytes();
-            let Allocation { queue, memory } = &self.allocation;
-            queue.write(*memory, offset_of!(Header, flags), &flags)?;
+            self.memory.write(offset_of!(Header, flags), &flags)?;
         }
         Ok(refusal)
     }
@@ -121,7 +93,7 @@ impl DeviceSnapshot {
     /// Its pointers are still the device's. Panics if `room` is too short.
     pub fn download_into<'a>(&self, room: &'a mut [u8]) -> Result<SnapshotMut<'a>> {
         let bytes = &mut room[..self.header.size as usize];
-        self.allocation.queue.read(self.allocation.memory, bytes)?;
+        self.memory.read(bytes)?;
         let header: Header = bytemuck::pod_read_unaligned(&bytes[..header::SIZE]);
         if fixed_fields(&header) != fixed_fields(&self.header) {
             return Err(overwritten());

@@ -11,11 +11,9 @@ use crate::{
         error::{Code, Error, Result},
     },
     device::{
-        self, Api, Device, Info, Queue, Source, cuda,
-        launch::Argument,
+        self, Accepted, Api, Argument, Device, DeviceSnapshot, Info, ProgramCode, Queue, cuda,
         opencl,
         program::{self, Program},
-        transfer::{Accepted, DeviceSnapshot},
     },
 };
 use hpvm_format::kernels::Value;
@@ -111,8 +109,8 @@ unsafe extern "C" fn hpvm_upload(
 }
 
 fn handle_for(snapshot: Option<&DeviceSnapshot>, api: Api) -> Address {
-    let allocation = snapshot.map(|own| &own.allocation).filter(|own| own.queue.api() == api);
-    allocation.map_or(Address::NULL, |own| own.memory.handle)
+    let memory = snapshot.map(|own| &own.memory).filter(|memory| memory.queue().api() == api);
+    memory.map_or(Address::NULL, |memory| memory.handle())
 }
 
 #[unsafe(no_mangle)]
@@ -207,10 +205,10 @@ unsafe extern "C" fn hpvm_program_load(
         match kind {
             abi::HPVM_PROGRAM_BUNDLE => Program::from_bundle(device, bytes),
             abi::HPVM_PROGRAM_OPENCL_C => {
-                Program::load(device, Source::OpenClC { text: bytes, options })
+                Program::load(device, ProgramCode::OpenClC { text: bytes, options })
             }
-            abi::HPVM_PROGRAM_PTX => Program::load(device, Source::Ptx(bytes)),
-            abi::HPVM_PROGRAM_BINARY => Program::load(device, Source::Binary(bytes)),
+            abi::HPVM_PROGRAM_PTX => Program::load(device, ProgramCode::Ptx(bytes)),
+            abi::HPVM_PROGRAM_BINARY => Program::load(device, ProgramCode::Binary(bytes)),
             _ => Err(Error::new(Code::InvalidArgument, "the kind is not an hpvm_program_kind")),
         }
     })
@@ -304,11 +302,11 @@ unsafe extern "C" fn hpvm_launch(
         let each = |index: usize| {
             let raw =
                 require(arguments.as_ref(), "list of arguments").map(|_| &*arguments.add(index))?;
-            argument(raw).map_err(|error| error.about(device::launch::numbered(index)))
+            argument(raw).map_err(|error| error.about(device::numbered(index)))
         };
         let launch = || {
             let all = (0..count).map(each).collect::<Result<_>>()?;
-            program.launch(&kernel, *require(threads, "number of threads")?, all)
+            device::launch(program, &kernel, *require(threads, "number of threads")?, all)
         };
         launch().map_err(|error| error.about(format_args!("kernel {kernel:?}")))
     })

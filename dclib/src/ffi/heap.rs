@@ -131,7 +131,7 @@ extern "C" fn hpvm_dc_operator_new(align: usize, size: usize, is_array: c_int) -
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_live_size(object: *const c_void, call: *const c_char) -> usize {
-    match heap::live(Address::of(object)) {
+    match heap::block_around(Address::of(object)) {
         Ok((_, block)) => block.size,
         Err(misuse) => roots::size_around(Address::of(object)).unwrap_or_else(|| {
             // SAFETY: the header passes a literal.

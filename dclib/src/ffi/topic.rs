@@ -12,10 +12,7 @@ use crate::{
         address::Address,
         error::{Code, Error, Result},
     },
-    device::{
-        Queue, cuda, opencl,
-        transfer::{Accepted, DeviceSnapshot},
-    },
+    device::{Accepted, DeviceSnapshot, Queue, cuda, opencl},
     topic::{
         Domain, Shared,
         pool::{Allocator, CustomAllocator, UNIT},
@@ -196,7 +193,7 @@ fn opened<E>(
 
 /// An `hpvm_message` or an `hpvm_loan`.
 #[repr(C)]
-struct Carried<T> {
+struct CallerOwned<T> {
     root: Address,
     buf: Address,
     device_buf: Address,
@@ -206,13 +203,13 @@ struct Carried<T> {
 }
 
 const _: () = assert!(
-    size_of::<Carried<Message>>() <= size_of::<abi::hpvm_message>()
-        && size_of::<Carried<Loan>>() <= size_of::<abi::hpvm_loan>()
-        && offset_of!(Carried<Message>, is_filled) == offset_of!(abi::hpvm_message, detail)
-        && offset_of!(Carried<Loan>, device_buf) == offset_of!(abi::hpvm_loan, device_buf)
+    size_of::<CallerOwned<Message>>() <= size_of::<abi::hpvm_message>()
+        && size_of::<CallerOwned<Loan>>() <= size_of::<abi::hpvm_loan>()
+        && offset_of!(CallerOwned<Message>, is_filled) == offset_of!(abi::hpvm_message, detail)
+        && offset_of!(CallerOwned<Loan>, device_buf) == offset_of!(abi::hpvm_loan, device_buf)
 );
 
-impl<T> Carried<T> {
+impl<T> CallerOwned<T> {
     #[inline(always)]
     fn clear(&mut self) {
         (self.root, self.buf, self.device_buf, self.sequence, self.is_filled) = Default::default();
@@ -342,7 +339,7 @@ on_endpoint! {
         }))
     }
 
-    fn hpvm_borrow(own: Publisher, loan: &mut Carried<Loan>, error: ErrorOut) -> u32 {
+    fn hpvm_borrow(own: Publisher, loan: &mut CallerOwned<Loan>, error: ErrorOut) -> u32 {
         loan.clear();
         code(error, || {
             let lent = with(own.as_ref(), Publisher::lend)?;
@@ -351,7 +348,7 @@ on_endpoint! {
         })
     }
 
-    fn hpvm_publish_loan(own: Publisher, loan: &mut Carried<Loan>, timeout: i64, error: ErrorOut) -> u32 {
+    fn hpvm_publish_loan(own: Publisher, loan: &mut CallerOwned<Loan>, timeout: i64, error: ErrorOut) -> u32 {
         code(error, || with(own.as_ref(), |own| {
             let lent = loan.get().ok_or_else(|| invalid("the loan is empty; borrow one first"))?;
             if !Arc::ptr_eq(own, &lent.publisher) {
@@ -383,7 +380,7 @@ on_endpoint! {
         close(own, Publisher::close);
     }
 
-    fn hpvm_take(own: Subscriber, timeout: i64, message: &mut Carried<Message>, error: ErrorOut) -> u32 {
+    fn hpvm_take(own: Subscriber, timeout: i64, message: &mut CallerOwned<Message>, error: ErrorOut) -> u32 {
         message.clear();
         let mut error = error;
         let take = || with(own.as_ref(), |own| own.take(&mut deadline(timeout)));
@@ -449,11 +446,11 @@ fn stats(endpoint: &impl Endpoint) -> abi::hpvm_topic_stats {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_loan_release(loan: &mut Carried<Loan>) {
+extern "C" fn hpvm_loan_release(loan: &mut CallerOwned<Loan>) {
     loan.release(|own| &own.publisher.shared);
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_message_release(message: &mut Carried<Message>) {
+extern "C" fn hpvm_message_release(message: &mut CallerOwned<Message>) {
     message.release(|own| &own.subscriber.shared);
 }

@@ -1,4 +1,5 @@
 //! Each thread's own free slots, which make the usual allocation and free lock-free.
+#![allow(unsafe_code)]
 
 use super::{
     central::{self, FreeList},

@@ -1,4 +1,5 @@
 //! The free slots that all threads share, under one lock for each class.
+#![allow(unsafe_code)]
 
 use super::{
     classes,
@@ -84,9 +85,8 @@ pub fn take(class: usize, wanted: usize) -> (FreeList, usize) {
 pub fn give_back(class: usize, list: &mut FreeList, count: usize) {
     let full = slots_per_span(class);
     CLASSES[class].with(|shared| {
-        for Slot { span, start, .. } in
-            std::iter::from_fn(|| list.pop()).take(count).filter_map(Slot::containing)
-        {
+        for slot in std::iter::from_fn(|| list.pop()).take(count).filter_map(Slot::containing) {
+            let (span, start) = (slot.span, slot.start);
             let mut free = FreeList(Address(span.free_list.get()));
             // SAFETY: it has just left the caller's list.
             unsafe { free.push(start) };

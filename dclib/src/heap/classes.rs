@@ -1,4 +1,5 @@
 //! Slot sizes: steps of 16 bytes up to 256, then eight steps for each doubling.
+#![forbid(unsafe_code)]
 
 pub const COUNT: usize = 72;
 pub const LARGEST: usize = slot_size(COUNT - 1);

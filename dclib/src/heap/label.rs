@@ -1,4 +1,5 @@
 //! What the heap remembers of a block, in 32 bits.
+#![forbid(unsafe_code)]
 
 use super::tags::TagId;
 
@@ -11,7 +12,7 @@ pub enum Contents {
     Objects(TagId),
     /// By `DeepCopyAlloc`: room that holds no element is zero.
     Storage(TagId),
-    /// By the Eigen overlay.
+    /// By the Eigen patch.
     Numbers { align: usize },
     /// By `operator new`: an object or a container's storage. By `operator new[]`: an array.
     New { align: usize, is_array: bool },

@@ -1,4 +1,5 @@
 //! Opens and closes spans, and keeps a bounded number of freed mappings for reuse.
+#![allow(unsafe_code)]
 
 use super::span::{self, Span};
 use crate::base::os::{lock::Lock, memory::Mapping};

@@ -2,6 +2,7 @@
 //!
 //! A span is a mapping cut into equal slots. A large block is a span of one slot. Descriptors are
 //! recycled but never freed, so looking up a stray address is safe at any time.
+#![allow(unsafe_code)]
 
 use super::label::Label;
 use crate::base::{
@@ -9,6 +10,7 @@ use crate::base::{
     os::memory::{GRANULE, Mapping},
 };
 use std::{
+    ops::Deref,
     ptr,
     sync::atomic::{
         AtomicPtr, AtomicU32, AtomicUsize,
@@ -46,7 +48,7 @@ pub struct Span {
     /// Turns an offset into a slot's index with a multiplication. Zero for a large block.
     reciprocal: Word,
     /// How many slots have ever been handed out; the rest have no label yet.
-    pub carved: Word,
+    pub(super) carved: Word,
     class: Word,
     len: Word,
     /// What was asked for, in a large block. A small one has its label in its slot's last bytes.
@@ -54,9 +56,9 @@ pub struct Span {
     large_label: AtomicU32,
 
     // These belong to whoever holds the class's lock, and have a cache line of their own.
-    pub free_list: Word,
-    pub slots_out: Word,
-    pub list_index: Word,
+    pub(super) free_list: Word,
+    pub(super) slots_out: Word,
+    pub(super) list_index: Word,
 }
 
 type Leaf = [AtomicPtr<Span>; LEAF_ENTRIES];
@@ -89,7 +91,7 @@ pub fn cover(mapping: &Mapping) -> Option<()> {
 
 impl Span {
     /// Takes over a covered mapping, for slots of a class or, without one, for a large block.
-    pub fn open(&'static self, mapping: Mapping, class: Option<usize>) {
+    pub(super) fn open(&'static self, mapping: Mapping, class: Option<usize>) {
         let slot_size = class.map_or(mapping.len(), super::classes::slot_size);
         self.len.set(mapping.len());
         self.start.set(mapping.into_raw().0);
@@ -103,7 +105,7 @@ impl Span {
         self.publish(ptr::from_ref(self).cast_mut());
     }
 
-    pub fn close(&self) -> Mapping {
+    pub(super) fn close(&self) -> Mapping {
         self.publish(ptr::null_mut());
         // SAFETY: `open` took it over. A second call finds a length of zero.
         unsafe { Mapping::from_raw(self.start(), self.len.0.swap(0, Relaxed)) }
@@ -126,19 +128,33 @@ impl Span {
         Some(self.class.get()).filter(|&class| class != LARGE)
     }
 
+    /// `index` is below the number of its slots.
+    #[inline]
     pub fn slot(&'static self, index: usize) -> Slot {
         let size = self.slot_size.get();
-        Slot { span: self, index, start: self.start() + index * size, size }
+        Slot(SlotPlace { span: self, index, start: self.start() + index * size, size })
     }
 }
 
-/// Room for one block, whether or not one is there.
+/// Room for one block, whether or not one is there. Only the heap can make or change one.
 #[derive(Clone, Copy)]
-pub struct Slot {
+pub struct Slot(SlotPlace);
+
+#[derive(Clone, Copy)]
+pub struct SlotPlace {
     pub span: &'static Span,
     pub index: usize,
     pub start: Address,
     pub size: usize,
+}
+
+impl Deref for Slot {
+    type Target = SlotPlace;
+
+    #[inline(always)]
+    fn deref(&self) -> &SlotPlace {
+        &self.0
+    }
 }
 
 impl Slot {
@@ -148,6 +164,14 @@ impl Slot {
         let span: &'static Span = unsafe { map_entry(address)?.load(Acquire).as_ref() }?;
         let index = (address - span.start()).wrapping_mul(span.reciprocal.get()) >> RECIPROCAL_BITS;
         (index < span.carved.get()).then(|| span.slot(index))
+    }
+
+    /// The one that lies `count` slots further on, if that has ever been handed out.
+    #[inline]
+    pub fn later(&self, count: usize) -> Option<Self> {
+        let index =
+            self.index.checked_add(count).filter(|&index| index < self.span.carved.get())?;
+        Some(self.span.slot(index))
     }
 
     #[inline]
@@ -165,7 +189,7 @@ impl Slot {
     }
 
     #[inline]
-    pub fn set_label(&self, label: Label) {
+    pub(super) fn set_label(&self, label: Label) {
         self.label_cell().store(label.0, Relaxed);
     }
 
@@ -177,7 +201,7 @@ impl Slot {
         }
     }
 
-    pub fn set_large_size(&self, size: usize) {
+    pub(super) fn set_large_size(&self, size: usize) {
         self.span.large_size.set(size);
     }
 }

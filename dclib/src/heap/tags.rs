@@ -1,6 +1,7 @@
 //! Small process-wide numbers for the types that blocks are allocated as.
 //!
 //! Types are told apart by name and size, since a shared library may have its own copy of a tag.
+#![forbid(unsafe_code)]
 
 use crate::base::{error, os::lock::Lock};
 use std::collections::BTreeMap;

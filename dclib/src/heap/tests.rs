@@ -1,4 +1,8 @@
-use super::*;
+//! The heap as a whole.
+#![allow(unsafe_code)]
+
+use super::{label::Label, *};
+use crate::base::{address::Address, os::memory::GRANULE};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 fn untyped(size: usize, align: usize) -> Address {

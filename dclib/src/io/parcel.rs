@@ -45,3 +45,22 @@ pub fn unpack(mut buffer: Buffer, root: Root, options: Options) -> Result<Buffer
     buffer.snapshot()?.put_at_rest()?;
     Ok(buffer)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::{address::Address, snapshot::example};
+
+    #[test]
+    fn a_snapshot_in_use_travels_as_the_same_bytes_as_one_at_rest() {
+        let words = example::words();
+        let at_rest = Image::new(bytemuck::cast_slice(&words)).unwrap();
+        let mut in_use = Buffer::copy_of(&at_rest).unwrap();
+        in_use.snapshot().unwrap().relocate_without_vtables(Address(4096)).unwrap();
+
+        let [plain, copied] =
+            [at_rest, in_use.image().unwrap()].map(|image| Parcel::of(&image).unwrap());
+        assert!(plain.copy.is_none() && copied.copy.is_some());
+        assert_eq!((plain.header, plain.body()), (copied.header, copied.body()));
+    }
+}

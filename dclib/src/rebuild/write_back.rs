@@ -3,6 +3,7 @@
 //! The graph is snapshotted again, with a record of where each part came from. The two snapshots
 //! then show both whether the shapes agree and which values differ, in whatever order their objects
 //! lie.
+#![forbid(unsafe_code)]
 
 use crate::{
     base::{

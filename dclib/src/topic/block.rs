@@ -1,9 +1,10 @@
 //! The room of one message in a publisher's shared memory.
+#![forbid(unsafe_code)]
 
 use super::{memory::SharedSegment, pool::Chunk, prototype::Prototype};
 use crate::{
     base::{address::Address, error::Result, snapshot::SnapshotMut},
-    device::transfer::DeviceSnapshot,
+    device::DeviceSnapshot,
     types::vtables,
 };
 use hpvm_topic::Token;

@@ -2,6 +2,7 @@
 //!
 //! No device's memory is shared between processes, so all of this is one process's own, and goes with
 //! it. A copy is absent, being made (its slot is locked), or ready.
+#![forbid(unsafe_code)]
 
 use super::{domain::DomainId, locked::locked, store::Replica};
 use crate::base::{address::Address, error::Result};

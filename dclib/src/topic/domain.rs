@@ -1,8 +1,9 @@
 //! The kinds of memory that a message can lie in.
+#![forbid(unsafe_code)]
 
 use crate::{
     base::address::Address,
-    device::{Api, Queue, transfer::Accepted},
+    device::{Accepted, Api, Queue},
 };
 use std::sync::Arc;
 

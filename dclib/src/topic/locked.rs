@@ -1,4 +1,5 @@
 //! Locks a mutex in a way that ThreadSanitizer knows of.
+#![forbid(unsafe_code)]
 
 use crate::base::os::races;
 use std::{
@@ -11,7 +12,7 @@ pub struct Locked<'a, T>(MutexGuard<'a, T>);
 #[inline]
 pub fn locked<T>(mutex: &Mutex<T>) -> Locked<'_, T> {
     let guard = mutex.lock().unwrap_or_else(PoisonError::into_inner);
-    races::meet();
+    races::synchronize();
     Locked(guard)
 }
 
@@ -32,6 +33,6 @@ impl<T> DerefMut for Locked<'_, T> {
 impl<T> Drop for Locked<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        races::meet();
+        races::synchronize();
     }
 }

@@ -135,3 +135,30 @@ impl<'a> HeldMessage<'a> {
         self.reader.free_if_orphaned(self.pinned.token);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        base::buffer::Buffer,
+        topic::pool::{Allocator, Pool},
+    };
+
+    #[test]
+    fn chunks_have_their_bytes_to_themselves_until_they_are_freed() {
+        let mut pool = Pool::new(Allocator::DYNAMIC, Buffer::new).unwrap();
+        let mut chunks = [100, 64, 1 << 20].map(|len| pool.allocate(len, 8).unwrap());
+        (0..).zip(&mut chunks).for_each(|(fill, chunk)| chunk.bytes_mut().fill(fill));
+        for (fill, chunk) in (0..).zip(&mut chunks) {
+            assert!(chunk.len() >= 64 && chunk.bytes() == vec![fill; chunk.len()]);
+            pool.free(chunk);
+            assert!(chunk.bytes_mut().is_empty());
+        }
+    }
+
+    #[test]
+    #[should_panic(expected = "mapped_len")]
+    fn a_chunk_has_no_bytes_past_its_segment() {
+        let mut pool = Pool::new(Allocator::DYNAMIC, |_| Buffer::new(64)).unwrap();
+        pool.allocate(4096, 8).unwrap().bytes();
+    }
+}

@@ -1,4 +1,5 @@
 //! A publisher's blocks of shared memory: handing them out, and finding those that are free again.
+#![forbid(unsafe_code)]
 
 use super::{
     block::Block,
@@ -11,7 +12,7 @@ use crate::{
         error::{Code, Error, Result},
         os::{prefetch_to_write, races},
     },
-    device::transfer::DeviceSnapshot,
+    device::DeviceSnapshot,
 };
 use hpvm_topic::{GRANULE, Segment, Topic, Writer};
 use std::{collections::VecDeque, sync::Arc};
@@ -126,7 +127,7 @@ impl Outbox {
                 self.free_unless_held(block);
             }
         }
-        races::meet();
+        races::synchronize();
     }
 
     /// Comes before each new message.

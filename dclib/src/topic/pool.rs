@@ -1,4 +1,5 @@
 //! An endpoint's allocator, over any kind of memory. It deals in offsets, and never touches the bytes.
+#![forbid(unsafe_code)]
 
 use super::free_list::FreeList;
 use crate::base::error::{Code, Error, Result};

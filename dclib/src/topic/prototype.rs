@@ -1,4 +1,5 @@
 //! The shape of a publisher's borrowed messages.
+#![forbid(unsafe_code)]
 
 use crate::{
     base::{

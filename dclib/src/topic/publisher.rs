@@ -1,4 +1,5 @@
 //! The three ways to publish: an object, a borrowed message, and a snapshot on a device.
+#![forbid(unsafe_code)]
 
 use super::{
     block::Block,
@@ -16,7 +17,7 @@ use crate::{
         address::Address,
         error::{Code, Error, Result},
     },
-    device::transfer::{Accepted, Allocation, DeviceSnapshot},
+    device::{Accepted, DeviceSnapshot, Memory},
     types::{graph::Graph, tables::Root},
     write::Untracked,
 };
@@ -36,7 +37,7 @@ pub struct Publisher {
 }
 
 struct DeviceLoans {
-    store: Store<Allocation>,
+    store: Store<Arc<dyn Memory>>,
     accepted: Accepted,
     /// Oldest first, each with its prototype. One that nothing else refers to can be lent again.
     published: Mutex<VecDeque<(Arc<Replica>, Arc<Prototype>)>>,
@@ -145,7 +146,7 @@ impl Publisher {
     ) -> Result {
         let Shared { topic, copies } = &*self.shared;
         let on_device = replica.and_then(|replica| Some((replica, replica.on_device()?)));
-        on_device.map_or(Ok(()), |(_, snapshot)| snapshot.allocation.queue.finish())?;
+        on_device.map_or(Ok(()), |(_, snapshot)| snapshot.memory.queue().finish())?;
         loop {
             let (mut outbox, token) =
                 (locked(&self.outbox), block.as_ref().map(Block::token).unwrap_or_default());
@@ -154,7 +155,7 @@ impl Publisher {
                 Some((replica, snapshot)) => copies.send(
                     &outbox.writer,
                     token,
-                    DomainId(snapshot.allocation.queue.context()),
+                    DomainId(snapshot.memory.queue().context()),
                     replica,
                 )?,
             };

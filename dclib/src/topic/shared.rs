@@ -1,4 +1,5 @@
 //! The topics that this process has joined.
+#![forbid(unsafe_code)]
 
 use super::copies::Copies;
 use crate::{

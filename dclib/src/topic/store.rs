@@ -1,4 +1,5 @@
 //! Messages that only this process can see: in its own memory, or on one of its devices.
+#![forbid(unsafe_code)]
 
 use super::{
     locked::locked,
@@ -6,10 +7,7 @@ use super::{
 };
 use crate::{
     base::{address::Address, buffer::Buffer, error::Result, snapshot::SnapshotMut},
-    device::{
-        Api, Queue,
-        transfer::{Accepted, Allocation, DeviceSnapshot},
-    },
+    device::{Accepted, Api, DeviceSnapshot, Memory, Queue},
     types::vtables,
 };
 use hpvm_format::{WORD, header::Header, image::Image};
@@ -29,7 +27,7 @@ pub enum Replica {
     /// Without a lease, it is an allocation that the user has handed over.
     Device {
         snapshot: DeviceSnapshot,
-        _lease: Option<Lease<Allocation>>,
+        _lease: Option<Lease<Arc<dyn Memory>>>,
     },
 }
 
@@ -86,13 +84,13 @@ impl Store<Buffer> {
     }
 }
 
-impl Store<Allocation> {
+impl Store<Arc<dyn Memory>> {
     pub fn on_device(allocator: Allocator, queue: &Arc<dyn Queue>) -> Result<Self> {
         // OpenCL gives a buffer the alignment that it pleases.
         let (queue, align) =
             (queue.clone(), if queue.api() == Api::Cuda { MAX_ALIGN } else { WORD });
         Ok(Self(Arc::new(
-            Pool::new(allocator, move |len| Allocation::new(&queue, len, align))?.into(),
+            Pool::new(allocator, move |len| queue.clone().allocate(len, align))?.into(),
         )))
     }
 
@@ -101,9 +99,10 @@ impl Store<Allocation> {
         let mut lease = None;
         let snapshot = DeviceSnapshot::upload_to(image, accepted, || {
             let chunk = &lease.insert(self.lease(&image.header, MAX_ALIGN)?).chunk;
-            chunk.segment().part(chunk.offset(), image.bytes.len(), image.header.alignment as usize)
+            let bytes = chunk.offset()..chunk.offset() + image.bytes.len();
+            chunk.segment().clone().part(bytes, image.header.alignment as usize)
         })?;
-        snapshot.allocation.queue.finish()?;
+        snapshot.memory.queue().finish()?;
         Ok(Replica::Device { snapshot, _lease: lease })
     }
 }

@@ -1,4 +1,5 @@
 //! Takes messages: where they lie if it can, and otherwise as its domain's one copy.
+#![forbid(unsafe_code)]
 
 use super::{
     copies::Slots,
@@ -16,7 +17,7 @@ use crate::{
         error::{Code, Error, Result},
         os::{prefetch, races},
     },
-    device::transfer::{Accepted, Allocation, DeviceSnapshot},
+    device::{Accepted, DeviceSnapshot, Memory},
     types::tables::Root,
 };
 use hpvm_format::{Refusal, image::Image};
@@ -31,7 +32,7 @@ pub struct Subscriber {
     align: usize,
     domain: DomainId,
     host: Store<Buffer>,
-    device: Option<(Store<Allocation>, Accepted)>,
+    device: Option<(Store<Arc<dyn Memory>>, Accepted)>,
     pub shared: Arc<Shared>,
 }
 
@@ -212,7 +213,7 @@ impl Message {
 impl Drop for Message {
     #[inline]
     fn drop(&mut self) {
-        races::meet();
+        races::synchronize();
         if let Hold::InPlace(token, _) = self.hold {
             self.subscriber.reader.release(token);
             // The other owner is the user's handle.

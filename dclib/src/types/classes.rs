@@ -1,4 +1,5 @@
 //! The polymorphic classes of the whole process, as each file's generated code has registered them.
+#![forbid(unsafe_code)]
 
 use crate::{
     base::{

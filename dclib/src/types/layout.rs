@@ -1,4 +1,5 @@
 //! Questions about what lies where in a type.
+#![forbid(unsafe_code)]
 
 use super::tables::Type;
 use crate::base::abi;

@@ -1,5 +1,6 @@
 //! Finds pointers that have appeared in a snapshot during its use. The bitmap has only those that were
 //! there when it was taken, so a new one would not be relocated.
+#![forbid(unsafe_code)]
 
 use super::stored::StoredSchema;
 use crate::base::{

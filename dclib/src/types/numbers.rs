@@ -1,4 +1,5 @@
 //! Small process-wide numbers for the types that pointers lead to.
+#![forbid(unsafe_code)]
 
 use crate::base::{
     error::{Code, Error, Result},

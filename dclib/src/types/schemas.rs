@@ -1,4 +1,5 @@
 //! The schemas that snapshots carry, cut from the generated files' own when first needed.
+#![forbid(unsafe_code)]
 
 use super::tables::{RootInfo, Type};
 use crate::base::{

@@ -1,4 +1,5 @@
 //! The schema that a snapshot carries, and how it compares with the program's own types.
+#![forbid(unsafe_code)]
 
 use super::{
     classes::{self, ClassId},

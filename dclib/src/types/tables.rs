@@ -413,3 +413,47 @@ impl Class {
         self.0.is_exact != 0
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::layout::Holds;
+
+    /// Its fingerprint is its size.
+    fn entry(kind: abi::hpvm_dc_kind, size: u64, rest: abi::hpvm_dc_type) -> Type {
+        let state = Box::into_raw(Box::default());
+        Type(Box::leak(Box::new(abi::hpvm_dc_type {
+            kind,
+            size,
+            fingerprint: size,
+            state,
+            ..rest
+        })))
+    }
+
+    #[test]
+    fn a_record_shows_its_members_and_what_lies_in_them() {
+        let number = entry(abi::HPVM_DC_SCALAR, 4, Default::default());
+        let array = abi::hpvm_dc_type { element: number.raw(), count: 3, ..Default::default() };
+        let array = entry(abi::HPVM_DC_ARRAY, 12, array);
+        let members =
+            [abi::hpvm_dc_member { name: c"values".as_ptr(), offset: 8, type_: array.raw() }];
+        let record =
+            abi::hpvm_dc_type { members: members.as_ptr(), count: 1, ..Default::default() };
+        let record = entry(abi::HPVM_DC_RECORD, 20, record);
+
+        let found: Vec<_> = record.members().map(|own| (own.name(), own.offset)).collect();
+        assert_eq!(found, [("values".into(), 8)]);
+        assert_eq!(array.members().count(), 0);
+        assert_eq!([0, 12].map(|at| record.holds(at, number)), [Holds::SomethingElse, Holds::That]);
+    }
+
+    #[test]
+    fn entries_for_one_type_share_a_number_and_report_apart() {
+        let [first, second, other] =
+            [101, 101, 102].map(|size| entry(abi::HPVM_DC_RECORD, size, Default::default()));
+        assert_eq!(first.number().unwrap(), second.number().unwrap());
+        assert_ne!(first.number().unwrap(), other.number().unwrap());
+        assert_eq!([first, first, second].map(|ty| ty.first_report(3)), [true, false, true]);
+    }
+}

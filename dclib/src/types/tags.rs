@@ -1,4 +1,5 @@
 //! Matches a type with the tag that the tracked heap has for a block.
+#![forbid(unsafe_code)]
 
 use super::tables::Type;
 use crate::heap::TagId;

@@ -1,4 +1,5 @@
 //! This process's vtable pointers for a snapshot's symbols.
+#![forbid(unsafe_code)]
 
 use super::{
     classes::{self, ClassId},

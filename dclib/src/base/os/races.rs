@@ -8,7 +8,7 @@ type Call = unsafe extern "C" fn(*const c_void);
 
 /// What a thread has done before this comes before what any other does after a later call.
 #[inline]
-pub fn meet() {
+pub fn synchronize() {
     static CALLS: OnceLock<Option<[Call; 2]>> = OnceLock::new();
     // SAFETY: both symbols have this signature, and a missing one is null.
     let find =

@@ -1,4 +1,5 @@
 //! Relocates all of a snapshot's objects.
+#![forbid(unsafe_code)]
 
 use super::words::Relocation;
 use crate::base::{

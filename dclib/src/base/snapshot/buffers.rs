@@ -1,4 +1,5 @@
 //! A `Buffer` as the snapshot that it holds.
+#![forbid(unsafe_code)]
 
 use super::in_place::SnapshotMut;
 use crate::base::{buffer::Buffer, error::Result};

@@ -1,4 +1,5 @@
 //! A snapshot for unit tests.
+#![forbid(unsafe_code)]
 
 use crate::base::relocation::HEADER_WORDS;
 use hpvm_format::header::{self, Header};

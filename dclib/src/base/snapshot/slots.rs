@@ -1,4 +1,5 @@
 //! Says what is wrong with a snapshot's pointers.
+#![forbid(unsafe_code)]
 
 use crate::base::{
     address::{Address, Offset},

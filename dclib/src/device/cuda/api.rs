@@ -103,3 +103,23 @@ impl Cu {
         self.check(call(&mut value), action).map(|()| value)
     }
 }
+
+/// A context that whoever has this keeps alive.
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub cu: &'static Cu,
+    pub handle: Address,
+}
+
+impl Context {
+    /// Leaves the thread with the context that it had.
+    pub fn enter<T>(self, work: impl FnOnce(&'static Cu) -> Result<T>) -> Result<T> {
+        // SAFETY: the context is live.
+        let status = unsafe { (self.cu.cuCtxPushCurrent_v2)(self.handle) };
+        self.cu.check(status, "enter its context")?;
+        let (result, mut left) = (work(self.cu), Address::NULL);
+        // SAFETY: it gets room for its answer.
+        unsafe { (self.cu.cuCtxPopCurrent_v2)(&mut left) };
+        result
+    }
+}

@@ -1,21 +1,23 @@
 //! CUDA's modules and kernels.
 #![allow(unsafe_code)]
 
-use super::{Context, Stream, api};
+use super::{
+    api::{self, Context},
+    images::{is_text, is_whole},
+};
 use crate::{
     base::{
         address::Address,
         error::{Code, Error, Result},
     },
     device::{
-        Module, Shape, Source,
         driver::{terminated, text_of},
-        group_for, no_kernel,
+        module::{Module, ParameterShape, ProgramCode, group_for, no_kernel},
+        queue::Queue,
     },
 };
+use std::sync::Arc;
 
-const ELF_MAGIC: &[u8] = b"\x7fELF";
-const FATBIN_MAGIC: &[u8] = &0xBA55_ED50_u32.to_le_bytes();
 const LOG_SIZE: usize = 64 << 10;
 const USUAL_BLOCK: usize = 256;
 const MAX_GRID: [usize; 3] = [(1 << 31) - 1, 65535, 65535];
@@ -25,10 +27,8 @@ pub struct Loaded {
     stream: Address,
     module: Address,
     binary: Vec<u8>,
-}
-
-pub fn is_text(bytes: &[u8]) -> bool {
-    !bytes.starts_with(ELF_MAGIC) && !bytes.starts_with(FATBIN_MAGIC)
+    /// Keeps the context and the stream alive.
+    _queue: Arc<dyn Queue>,
 }
 
 fn failed(cu: &api::Cu, status: i32, remedy: &str) -> Result {
@@ -71,32 +71,22 @@ fn compile(cu: &api::Cu, ptx: &[u8], log: &mut String) -> Result<Vec<u8>> {
     cubin
 }
 
-/// The driver is not told a binary's length, so it would read past the end of one that is cut short.
-fn is_whole(binary: &[u8]) -> bool {
-    let number = |at: usize, size: usize| {
-        let bytes = binary.get(at..at + size)?;
-        Some(bytes.iter().rfold(0, |value: u64, &byte| value << 8 | u64::from(byte)))
-    };
-    let table_end =
-        |start, entry| number(start, 8)?.checked_add(number(entry, 2)? * number(entry + 2, 2)?);
-    let end = if binary.starts_with(ELF_MAGIC) {
-        // The tables of segments and of sections come last.
-        table_end(32, 54).zip(table_end(40, 58)).map(|(a, b)| a.max(b))
-    } else {
-        number(6, 2).zip(number(8, 8)).and_then(|(header, body)| body.checked_add(header))
-    };
-    end.is_some_and(|end| end <= binary.len() as u64)
-}
-
 impl Loaded {
-    pub fn new(on: &Stream, source: Source, log: &mut String) -> Result<Self> {
-        let (Source::Ptx(bytes) | Source::Binary(bytes)) = source else {
+    /// The context and the stream are those of `queue`.
+    pub fn new(
+        context: Context,
+        stream: Address,
+        queue: Arc<dyn Queue>,
+        code: ProgramCode,
+        log: &mut String,
+    ) -> Result<Self> {
+        let (ProgramCode::Ptx(bytes) | ProgramCode::Binary(bytes)) = code else {
             return Err(Error::new(
                 Code::NoImage,
                 "OpenCL C runs on OpenCL devices only, and this is CUDA; use Device::open(\"opencl\")",
             ));
         };
-        on.context.enter(|cu| {
+        context.enter(|cu| {
             let binary = if is_text(bytes) { compile(cu, bytes, log)? } else { bytes.into() };
             if !is_whole(&binary) {
                 return Err(Error::new(
@@ -108,7 +98,7 @@ impl Loaded {
             // SAFETY: the binary is as long as its header says.
             let status = unsafe { (cu.cuModuleLoadData)(&mut module, binary.as_ptr()) };
             failed(cu, status, "build it for this device")?;
-            Ok(Self { context: on.context, stream: on.handle, module, binary })
+            Ok(Self { context, stream, module, binary, _queue: queue })
         })
     }
 
@@ -136,7 +126,7 @@ impl Module for Loaded {
         Ok(self.binary.clone())
     }
 
-    fn parameters(&self, kernel: &str) -> Result<Option<Vec<Shape>>> {
+    fn parameters(&self, kernel: &str) -> Result<Option<Vec<ParameterShape>>> {
         self.context.enter(|cu| {
             let function = self.function(kernel)?;
             let Some(ask) = cu.cuFuncGetParamInfo else { return Ok(None) };
@@ -144,47 +134,42 @@ impl Module for Loaded {
                 let (mut offset, mut size) = (0, 0);
                 // SAFETY: the function is live. The call fails past its last parameter.
                 let status = unsafe { ask(function, index, &mut offset, &mut size) };
-                (status == 0).then(|| Shape { size: Some(size), ..Shape::default() })
+                (status == 0)
+                    .then(|| ParameterShape { size: Some(size), ..ParameterShape::default() })
             };
             Ok(Some((0..).map_while(shape).collect()))
         })
     }
 
-    fn run(&self, kernel: &str, threads: [usize; 3], arguments: &[&[u8]]) -> Result {
+    unsafe fn run(&self, kernel: &str, threads: [usize; 3], arguments: &[&[u8]]) -> Result {
         self.context.enter(|cu| {
             let function = self.function(kernel)?;
             // SAFETY: the function is live, and the call gets room for its answer.
-            let most = cu.get("size the launch", |to| unsafe { (cu.cuFuncGetAttribute)(to, api::MAX_THREADS_PER_BLOCK, function) })?;
+            let most = cu.get("size the launch", |to| unsafe {
+                (cu.cuFuncGetAttribute)(to, api::MAX_THREADS_PER_BLOCK, function)
+            })?;
             let block = group_for(threads, USUAL_BLOCK.min(most as usize));
-            let grid = [0, 1, 2].map(|axis| threads[axis] / block[axis]);
-            if grid.iter().zip(MAX_GRID).any(|(&blocks, most)| blocks > most) {
-                let message = format!("{threads:?} threads need {grid:?} blocks, and CUDA allows {MAX_GRID:?}; put the largest count first");
-                return Err(Error::new(Code::TooLarge, message));
-            }
-            let ([gx, gy, gz], [bx, by, bz]) = (grid.map(|n| n as u32), block.map(|n| n as u32));
+            let ([gx, gy, gz], [bx, by, bz]) = (grid_for(threads, block)?, block.map(|n| n as u32));
             let values: Vec<_> = arguments.iter().map(|bytes| bytes.as_ptr()).collect();
-            // SAFETY: the arguments have been checked as far as anything describes the kernel.
+            let (stream, values, none) = (self.stream, values.as_ptr(), Address::NULL);
+            // SAFETY: the caller's promise.
             unsafe {
-                let status = (cu.cuLaunchKernel)(function, gx, gy, gz, bx, by, bz, 0, self.stream, values.as_ptr(), Address::NULL);
+                let status =
+                    (cu.cuLaunchKernel)(function, gx, gy, gz, bx, by, bz, 0, stream, values, none);
                 cu.check(status, "launch the kernel")?;
-                cu.check((cu.cuStreamSynchronize)(self.stream), "finish the kernel")
+                cu.check((cu.cuStreamSynchronize)(stream), "finish the kernel")
             }
         })
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_binary_that_is_cut_short_is_noticed() {
-        let mut elf = [ELF_MAGIC, &[0; 124]].concat();
-        (elf[40], elf[58], elf[60]) = (64, 64, 1);
-        let fatbin = [FATBIN_MAGIC, &[1, 0, 16, 0], &8_u64.to_le_bytes(), &[0; 8]].concat();
-        for whole in [elf, fatbin] {
-            assert!(is_whole(&whole));
-            assert!((4..whole.len()).all(|len| !is_whole(&whole[..len])));
-        }
+fn grid_for(threads: [usize; 3], block: [usize; 3]) -> Result<[u32; 3]> {
+    let grid = [0, 1, 2].map(|axis| threads[axis] / block[axis]);
+    if grid.iter().zip(MAX_GRID).any(|(&blocks, most)| blocks > most) {
+        let message = format!(
+            "{threads:?} threads need {grid:?} blocks, and CUDA allows {MAX_GRID:?}; put the largest count first"
+        );
+        return Err(Error::new(Code::TooLarge, message));
     }
+    Ok(grid.map(|blocks| blocks as u32))
 }

@@ -159,6 +159,14 @@ macro_rules! query {
 }
 pub(super) use query;
 
+/// A device in a context, both of which whoever has this keeps alive.
+#[derive(Clone, Copy)]
+pub struct DeviceInContext {
+    pub cl: &'static Cl,
+    pub context: Address,
+    pub device: Address,
+}
+
 /// Releases an object when it goes.
 pub struct Owned(pub Address, pub unsafe extern "C" fn(Address) -> i32);
 

@@ -2,15 +2,18 @@
 #![allow(unsafe_code)]
 
 use super::{
-    CommandQueue,
-    api::{self, Cl, NONE, Owned, check, create, query},
+    api::{self, Cl, DeviceInContext, NONE, Owned, check, create, query},
+    opencl_c::{header, shape_of, with_quoted_header},
 };
 use crate::{
     base::{
         address::Address,
         error::{Code, Error, Result},
     },
-    device::{Module, Shape, Source, driver::terminated, group_for, no_kernel},
+    device::{
+        driver::terminated,
+        module::{Module, ParameterShape, ProgramCode, group_for, no_kernel},
+    },
 };
 use std::ffi::CStr;
 
@@ -19,37 +22,6 @@ const SPIRV_MAGIC: &[u8] = &0x0723_0203_u32.to_le_bytes();
 /// On a CPU a whole group's locals share one stack, which the driver's own choice of size overflows.
 const CPU_GROUP: usize = 32;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
-
-macro_rules! header {
-    ($name:literal) => {
-        include_str!(concat!("../../../../dclib-cxx/include/hpvm_dclib/", $name))
-    };
-}
-
-/// What `hpvm_dclib.h` gives to OpenCL C, in one text.
-pub fn header() -> String {
-    let parts = [
-        header!("detail/platform.h"),
-        header!("annotations.h"),
-        header!("detail/relocation.h"),
-        header!("detail/opencl_c.h"),
-    ];
-    let lines = parts.into_iter().flat_map(|part| part.split_inclusive('\n'));
-    lines.filter(|line| !line.starts_with("#include \"")).collect()
-}
-
-fn with_quoted_header(text: &[u8]) -> Vec<u8> {
-    const ANGLED: &[u8] = b"<hpvm_dclib.h>";
-    let mut text = text.to_vec();
-    for line in
-        text.split_mut(|&byte| byte == b'\n').filter(|line| line.trim_ascii().starts_with(b"#"))
-    {
-        if let Some(at) = line.windows(ANGLED.len()).position(|part| part == ANGLED) {
-            (line[at], line[at + ANGLED.len() - 1]) = (b'"', b'"');
-        }
-    }
-    text
-}
 
 pub struct Built {
     cl: &'static Cl,
@@ -64,20 +36,20 @@ pub struct Loaded {
 }
 
 impl Built {
-    fn new(on: &CommandQueue, call: impl FnOnce(*mut i32) -> Address) -> Result<Self> {
+    fn new(on: DeviceInContext, call: impl FnOnce(*mut i32) -> Address) -> Result<Self> {
         let program = create("read the program", call)
             .map_err(|error| Error::new(Code::BuildFailed, error.message().to_owned()))?;
         Ok(Self { cl: on.cl, program: Owned(program, on.cl.clReleaseProgram) })
     }
 
-    fn unbuilt(on: &CommandQueue, text: &[u8]) -> Result<Self> {
+    fn unbuilt(on: DeviceInContext, text: &[u8]) -> Result<Self> {
         // SAFETY: there is one text, of this length.
         Self::new(on, |status| unsafe {
             (on.cl.clCreateProgramWithSource)(on.context, 1, &text.as_ptr(), &text.len(), status)
         })
     }
 
-    fn add_log(&self, on: &CommandQueue, log: &mut String) {
+    fn add_log(&self, on: DeviceInContext, log: &mut String) {
         *log += &query!(
             text,
             self.cl.clGetProgramBuildInfo,
@@ -87,7 +59,7 @@ impl Built {
         );
     }
 
-    fn build(self, on: &CommandQueue, options: &[u8], log: &mut String) -> Result<Self> {
+    fn build(self, on: DeviceInContext, options: &[u8], log: &mut String) -> Result<Self> {
         let options = terminated(options);
         // SAFETY: the program is for this device, and the options are a string.
         let status = unsafe {
@@ -98,7 +70,7 @@ impl Built {
     }
 
     pub fn from_source(
-        on: &CommandQueue,
+        on: DeviceInContext,
         text: &[u8],
         options: &[u8],
         log: &mut String,
@@ -108,7 +80,7 @@ impl Built {
 
     /// Only a separate compile step can be given a header that is no file.
     fn from_source_with_header(
-        on: &CommandQueue,
+        on: DeviceInContext,
         text: &[u8],
         options: &[u8],
         log: &mut String,
@@ -162,7 +134,7 @@ impl Built {
         linked.ok_or_else(|| Error::internal("clLinkProgram gave no program"))
     }
 
-    fn from_binary(on: &CommandQueue, bytes: &[u8], log: &mut String) -> Result<Self> {
+    fn from_binary(on: DeviceInContext, bytes: &[u8], log: &mut String) -> Result<Self> {
         let built = match on.cl.clCreateProgramWithIL.filter(|_| bytes.starts_with(SPIRV_MAGIC)) {
             // SAFETY: the bytes have this length.
             Some(create) => Self::new(on, |status| unsafe {
@@ -202,7 +174,9 @@ impl Built {
     }
 }
 
-pub fn enqueue(
+/// # Safety
+/// The queue is live, the sizes have the same length, and the kernel is safe to run with these arguments.
+pub unsafe fn enqueue(
     cl: &Cl,
     queue: Address,
     kernel: &Owned,
@@ -217,7 +191,7 @@ pub fn enqueue(
         check(status, &format!("take argument {}", index + 1))?;
     }
     let group = group.map_or(std::ptr::null(), <[usize]>::as_ptr);
-    // SAFETY: the sizes have one entry for each dimension.
+    // SAFETY: the caller's promise.
     let status = unsafe {
         (cl.clEnqueueNDRangeKernel)(
             queue,
@@ -235,15 +209,20 @@ pub fn enqueue(
 }
 
 impl Loaded {
-    pub fn new(on: &CommandQueue, source: Source, log: &mut String) -> Result<Self> {
-        let built = match source {
-            Source::OpenClC { text, options } => {
+    pub fn new(
+        on: DeviceInContext,
+        queue: &Owned,
+        code: ProgramCode,
+        log: &mut String,
+    ) -> Result<Self> {
+        let built = match code {
+            ProgramCode::OpenClC { text, options } => {
                 let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
                 let options = [b"-cl-kernel-arg-info ", options].concat();
                 Built::from_source_with_header(on, text, &options, log)?
             }
-            Source::Binary(bytes) => Built::from_binary(on, bytes, log)?,
-            Source::Ptx(_) => {
+            ProgramCode::Binary(bytes) => Built::from_binary(on, bytes, log)?,
+            ProgramCode::Ptx(_) => {
                 return Err(Error::new(
                     Code::NoImage,
                     "PTX runs on CUDA devices only, and this is OpenCL; use Device::open(\"cuda\")",
@@ -251,23 +230,9 @@ impl Loaded {
             }
         };
         // SAFETY: the queue is live.
-        check(unsafe { (on.cl.clRetainCommandQueue)(on.queue.0) }, "use the queue")?;
-        Ok(Self { built, queue: Owned(on.queue.0, on.cl.clReleaseCommandQueue), device: on.device })
+        check(unsafe { (on.cl.clRetainCommandQueue)(queue.0) }, "use the queue")?;
+        Ok(Self { built, queue: Owned(queue.0, on.cl.clReleaseCommandQueue), device: on.device })
     }
-}
-
-/// Of OpenCL C's scalar types, by name.
-fn shape_of(name: &str) -> Shape {
-    let (is_float, size) = match name.trim_start_matches("unsigned ") {
-        "char" | "uchar" => (false, 1),
-        "short" | "ushort" => (false, 2),
-        "int" | "uint" => (false, 4),
-        "long" | "ulong" => (false, 8),
-        "float" => (true, 4),
-        "double" => (true, 8),
-        _ => return Shape { is_pointer: Some(false), ..Shape::default() },
-    };
-    Shape { is_pointer: Some(false), is_float: Some(is_float), size: Some(size) }
 }
 
 impl Module for Loaded {
@@ -296,7 +261,7 @@ impl Module for Loaded {
         check(status, "give the binary").map(|()| bytes)
     }
 
-    fn parameters(&self, kernel: &str) -> Result<Option<Vec<Shape>>> {
+    fn parameters(&self, kernel: &str) -> Result<Option<Vec<ParameterShape>>> {
         let (cl, kernel) = (self.built.cl, self.built.kernel(kernel)?);
         let count: u32 = query!(number, cl.clGetKernelInfo, kernel.0, api::KERNEL_NUM_ARGS)?;
         let shape = |index| match query!(
@@ -317,13 +282,13 @@ impl Module for Loaded {
                 Code::Unsupported,
                 "it has a __local parameter; declare that array in the kernel, or launch it with your own queue",
             )),
-            Ok(_) => Ok(Shape { is_pointer: Some(true), ..Shape::default() }),
-            Err(_) => Ok(Shape::default()),
+            Ok(_) => Ok(ParameterShape { is_pointer: Some(true), ..ParameterShape::default() }),
+            Err(_) => Ok(ParameterShape::default()),
         };
         (0..count).map(shape).collect::<Result<_>>().map(Some)
     }
 
-    fn run(&self, kernel: &str, threads: [usize; 3], arguments: &[&[u8]]) -> Result {
+    unsafe fn run(&self, kernel: &str, threads: [usize; 3], arguments: &[&[u8]]) -> Result {
         let (cl, kernel) = (self.built.cl, self.built.kernel(kernel)?);
         let required: [usize; 3] = query!(
             number,
@@ -348,7 +313,8 @@ impl Module for Loaded {
         };
         let dimensions = threads.iter().rposition(|&count| count > 1).map_or(1, |last| last + 1);
         let group = group.as_ref().map(|group| &group[..dimensions]);
-        enqueue(cl, self.queue.0, &kernel, &threads[..dimensions], group, arguments)?;
+        // SAFETY: the caller's promise.
+        unsafe { enqueue(cl, self.queue.0, &kernel, &threads[..dimensions], group, arguments) }?;
         // SAFETY: the queue is live.
         check(unsafe { (cl.clFinish)(self.queue.0) }, "finish the kernel")
     }

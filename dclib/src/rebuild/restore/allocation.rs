@@ -94,7 +94,7 @@ impl Allocation {
             }
             Allocator::Literal => {
                 return Ok(Self {
-                    start: literals::keep(bytes)?,
+                    start: literals::intern(bytes)?,
                     len,
                     align: 1,
                     cookie: 0,

@@ -1,4 +1,5 @@
 //! The regions' copies, and where each byte of the snapshot has gone.
+#![forbid(unsafe_code)]
 
 use super::{allocation::Allocations, surveyed::lost};
 use crate::base::{address::Address, error::Result};

@@ -1,4 +1,5 @@
 //! Finds the program's own description of a stored type.
+#![forbid(unsafe_code)]
 
 use crate::{
     base::error::Result,

@@ -1,4 +1,5 @@
 //! Points each copied pointer at its target's copy.
+#![forbid(unsafe_code)]
 
 use super::{
     controls::Controls,

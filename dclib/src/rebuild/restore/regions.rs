@@ -1,4 +1,5 @@
 //! Copies each region to memory from the allocator that its owner will free it with.
+#![forbid(unsafe_code)]
 
 use super::{
     allocation::{Allocations, Allocator, Operators},

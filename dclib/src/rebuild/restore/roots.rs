@@ -2,6 +2,7 @@
 //!
 //! A snapshot seldom says how its root was allocated, so that comes from `new`, or in C from
 //! `malloc`. One that is freed that way leaves its entry here until its address is next used.
+#![forbid(unsafe_code)]
 
 use super::allocation::Allocation;
 use crate::{

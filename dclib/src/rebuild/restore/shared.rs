@@ -1,4 +1,5 @@
 //! Finds which restored `shared_ptr`s share a control block, and what each of those owns.
+#![forbid(unsafe_code)]
 
 use super::{
     allocation::Operators,

@@ -1,4 +1,5 @@
 //! A snapshot that has passed validation, with the regions that were found in it.
+#![forbid(unsafe_code)]
 
 use crate::{
     base::error::{Code, Error, Result},

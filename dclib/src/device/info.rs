@@ -1,0 +1,51 @@
+//! What is known of a device before it is opened.
+#![forbid(unsafe_code)]
+
+use super::queue::Queue;
+use crate::base::error::Result;
+use std::sync::Arc;
+
+/// Which images a device runs.
+#[derive(Clone, Copy)]
+pub enum Targets {
+    OpenCl {
+        spirv: bool,
+        spir: bool,
+    },
+    /// As in `sm_90`.
+    Cuda {
+        capability: u32,
+    },
+}
+
+pub struct Info {
+    pub name: String,
+    pub platform: String,
+    pub targets: Targets,
+    pub memory: u64,
+    pub is_gpu: bool,
+}
+
+/// A device that a driver has listed.
+pub struct Listed {
+    pub info: Info,
+    pub open: Box<dyn FnOnce() -> Result<Arc<dyn Queue>>>,
+}
+
+impl Info {
+    pub fn api(&self) -> &'static str {
+        if matches!(self.targets, Targets::Cuda { .. }) { "cuda" } else { "opencl" }
+    }
+
+    /// As `hetero-dc kernel` names them, the best first.
+    pub fn target_names(&self) -> Vec<String> {
+        match self.targets {
+            Targets::Cuda { capability } => vec![format!("sm_{capability}")],
+            Targets::OpenCl { spirv, spir } => [(spirv, "spirv64"), (spir, "spir64")]
+                .into_iter()
+                .filter(|&(runs, _)| runs)
+                .map(|(_, name)| name.into())
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Gives a kernel's arguments their memory on the device, and fetches what comes back.
+#![forbid(unsafe_code)]
+
+use super::{
+    arguments::{Argument, invalid},
+    host_only::Accepted,
+    queue::{Memory, Queue},
+    transfer::DeviceSnapshot,
+};
+use crate::base::{address::Address, buffer::Buffer, error::Result};
+use hpvm_format::WORD;
+use std::sync::Arc;
+
+/// Memory of the host's, and its copy on the device.
+pub struct Staged {
+    pub start: Address,
+    pub len: usize,
+    pub comes_back: bool,
+    copy: Copied,
+}
+
+enum Copied {
+    Array(Arc<dyn Memory>),
+    Snapshot(DeviceSnapshot),
+}
+
+impl Staged {
+    fn handle(&self) -> Address {
+        match &self.copy {
+            Copied::Array(memory) | Copied::Snapshot(DeviceSnapshot { memory, .. }) => {
+                memory.handle()
+            }
+        }
+    }
+
+    pub fn snapshot(&self) -> Option<&DeviceSnapshot> {
+        if let Copied::Snapshot(snapshot) = &self.copy { Some(snapshot) } else { None }
+    }
+
+    pub fn fetch(&self) -> Result<Buffer> {
+        match &self.copy {
+            Copied::Snapshot(snapshot) => snapshot.download_for(snapshot.host_base()),
+            Copied::Array(memory) => {
+                let mut buffer = Buffer::new(self.len)?;
+                memory.read(&mut buffer.as_bytes_mut()[..self.len]).map(|()| buffer)
+            }
+        }
+    }
+
+    pub fn store(&self, fetched: &Buffer, original: &mut [u8]) {
+        match &self.copy {
+            Copied::Snapshot(snapshot) => snapshot.store(fetched, original),
+            Copied::Array(_) => original.copy_from_slice(&fetched.as_bytes()[..self.len]),
+        }
+    }
+}
+
+/// Gives the handle of the argument's memory on the device, unless it is a value.
+pub fn stage(
+    queue: &Arc<dyn Queue>,
+    argument: &Argument,
+    staged: &mut Vec<Staged>,
+) -> Result<Option<Address>> {
+    if let Argument::Resident(DeviceSnapshot { memory, .. }) = argument {
+        if memory.queue().context() != queue.context() {
+            return Err(invalid(
+                "it lies on another device; upload it with the Device that loaded this program"
+                    .into(),
+            ));
+        }
+        return Ok(Some(memory.handle()));
+    }
+    let Some((bytes, comes_back)) = argument.host_bytes() else { return Ok(None) };
+    let (start, len) = (Address::of(bytes.as_ptr()), bytes.len());
+    let is_snapshot = matches!(argument, Argument::Snapshot { .. });
+    for other in staged
+        .iter_mut()
+        .filter(|other| other.start < start + len && start < other.start + other.len)
+    {
+        if (other.start, other.len, other.snapshot().is_some()) == (start, len, is_snapshot) {
+            other.comes_back |= comes_back;
+            return Ok(Some(other.handle()));
+        }
+        if comes_back || other.comes_back {
+            return Err(invalid("it overlaps another argument, so one's changes would be lost; pass the whole once, and an offset".into()));
+        }
+    }
+    let copy = match argument {
+        Argument::Snapshot { image, .. } => {
+            Copied::Snapshot(DeviceSnapshot::upload(queue, image, Accepted::default())?)
+        }
+        _ => {
+            let memory = queue.clone().allocate(len.max(1), WORD)?;
+            if len > 0 {
+                memory.write(0, bytes)?;
+            }
+            Copied::Array(memory)
+        }
+    };
+    staged.push(Staged { start, len, comes_back, copy });
+    Ok(staged.last().map(Staged::handle))
+}
