@@ -285,6 +285,16 @@ impl<'a> Image<'a> {
             .filter(|block| offset.wrapping_sub(block.at) < block.len)
     }
 
+    /// The outermost of the placed objects that start at `offset`.
+    pub fn placed_at(&self, offset: usize) -> Option<Block> {
+        let all = pairs(&self.bytes[self.parts.blocks.clone()]);
+        let place = |block: Block| (block.origin == Origin::Overlay, block.at);
+        let before = all.partition_point(|words| {
+            Block::from_words(pair(words)).is_some_and(|block| place(block) < (true, offset))
+        });
+        Block::from_words(pair(all.get(before)?)).filter(|&block| place(block) == (true, offset))
+    }
+
     pub fn marks(&self) -> impl ExactSizeIterator<Item = Mark> + use<'a> {
         words(&self.bytes[self.parts.marks.clone()])
             .map(|word| Mark { slot: (word >> 1) as usize, is_end: word & 1 != 0 })

@@ -2,7 +2,9 @@
 
 use super::{Change, between};
 use crate::{
-    Cause, WORD, golden,
+    Cause, WORD,
+    containers::shared::CONTROL_SIZE,
+    golden,
     header::{self, Header},
     image::{Block, Class, Image, Mark, Origin, Symbol, UsedType},
     schema::Description,
@@ -73,7 +75,7 @@ impl Sample {
         let mut pieces: Vec<_> = runs.map(|run| run[0].start..run[run.len() - 1].end()).collect();
         let slots = self.image().symbols().map(|symbol| symbol.slot);
         let controls = slots.filter(|&slot| self.survey.holding(slot).is_none());
-        pieces.extend(controls.map(|slot| slot..slot + 4 * WORD));
+        pieces.extend(controls.map(|slot| slot..slot + CONTROL_SIZE));
         pieces.sort_by_key(|piece| piece.start);
         pieces
     }

@@ -3,10 +3,11 @@
 use super::pairing::{Pairing, Sides};
 use crate::{
     Refusal, WORD,
+    containers::{self, Contents},
     refusal::push,
-    schema::{BitField, Container, Kind, Member, Record, Shape, Sum, printable},
+    schema::{BitField, Container, Kind, Member, Record, Sum, printable},
     validate::{Region, Source},
-    value::{Array, Object, inline_elements},
+    value::{Array, Object, Snapshot},
 };
 use std::ops::Range;
 
@@ -78,6 +79,30 @@ pub fn compare(sides: &Sides, pairing: &Pairing) -> Result<Found, Stop> {
 #[inline]
 fn same_or(is_same: bool, problem: &str) -> Compared {
     if is_same { Ok(()) } else { Err(Stop::Shape(format!("` {problem}"))) }
+}
+
+#[inline]
+fn contents(snapshot: &Snapshot, header: usize, container: Container) -> Option<Contents> {
+    containers::contents(snapshot.image(), snapshot.schema(), header, container)
+}
+
+#[inline]
+fn is_read_only(container: Container) -> bool {
+    containers::description(container.shape, container.library).is_read_only
+}
+
+/// The elements that lie in a container's own header, as a short string's characters do.
+fn inline_elements(snapshot: &Snapshot, header: Object, container: Container) -> Option<Array> {
+    let (first, len) = match contents(snapshot, header.at, container)? {
+        Contents::Text { first, length, .. } => (first, length),
+        Contents::Elements(mut all) => {
+            all.next_run(snapshot.image()).map(|run| (run.first, run.count))?
+        }
+        Contents::Bits { .. } | Contents::Object(_) => return None,
+    };
+    let offset = first.wrapping_sub(header.at);
+    let is_inline = offset < snapshot.schema()[header.ty].size;
+    is_inline.then(|| Array { first: header.part(container.element, offset), len })
 }
 
 /// Its methods take the fresh snapshot's offsets and objects.
@@ -159,29 +184,31 @@ impl Comparison<'_> {
     }
 
     fn region(&mut self, region: &Region) -> Compared {
-        let shape = match region.source {
-            Source::Owned { container, .. } => match self.sides.fresh.schema()[container].kind {
-                Kind::Container(container) => Some(container.shape),
+        let fresh = &self.sides.fresh;
+        let owner = match region.source {
+            Source::Owned { by, container, .. } => match fresh.schema()[container].kind {
+                Kind::Container(container) => Some((by, container)),
                 _ => None,
             },
             Source::Block { .. } => None,
         };
-        match (region.element, shape) {
+        match (region.element, owner) {
             (Some(ty), _) => {
                 let first = Object::new(ty, region.first, region.end());
                 self.elements(Array { first, len: region.count })?
             }
             (None, None) => self.values(region.start, region.len, 1)?,
-            (None, Some(Shape::BitVector)) => {
-                (region.start..region.end()).try_for_each(|at| self.bits(at, 0xff))?
+            (None, Some((header, container))) => {
+                // Any other storage without a type is the container's bookkeeping.
+                if let Some(Contents::Bits { .. }) = contents(fresh, header, container) {
+                    (region.start..region.end()).try_for_each(|at| self.bits(at, 0xff))?
+                }
             }
-            (None, _) => {}
         }
-        if let Some(Shape::Tree { key_size } | Shape::Hash { key_size, .. }) =
-            shape.filter(|_| region.element.is_some())
-        {
+        let Some((_, container)) = owner else { return Ok(()) };
+        if let Some(key_size) = region.element.and(container.shape.key_size()) {
             push(&mut self.found.keys, region.first..region.first + key_size)?;
-        } else if shape == Some(Shape::Path) {
+        } else if is_read_only(container) {
             push(&mut self.found.keys, region.start..region.end())?;
         }
         Ok(())
@@ -239,7 +266,8 @@ impl Comparison<'_> {
     fn container(&mut self, header: Object, container: Container) -> Compared {
         const PROBLEM: &str = "has another size or other storage";
         let Sides { fresh, changed, .. } = self.sides;
-        if let Some(own) = inline_elements(fresh, header, container) {
+        let is_read_only = is_read_only(container);
+        if !is_read_only && let Some(own) = inline_elements(fresh, header, container) {
             let other = inline_elements(changed, self.other(header), container);
             same_or(other == Some(Array { first: self.other(own.first), ..own }), PROBLEM)?;
             return self.elements(own);
@@ -250,7 +278,7 @@ impl Comparison<'_> {
         };
         let bytes = header.at..header.at + fresh.schema()[header.ty].size;
         same_or(bytes.clone().step_by(WORD).all(is_same_word), PROBLEM)?;
-        if container.shape == Shape::Path {
+        if is_read_only {
             push(&mut self.found.keys, bytes)?;
         }
         Ok(())

@@ -188,6 +188,11 @@ impl Checker {
         self.program(id).has_containers
     }
 
+    /// Whether it has a vtable pointer of its own or of a base's.
+    pub fn is_polymorphic(&self, id: TypeId) -> bool {
+        self.program(id).has_vtable
+    }
+
     /// Whether it ends with a flexible array.
     pub fn is_open_ended(&self, id: TypeId) -> bool {
         self.program(id).is_open_ended

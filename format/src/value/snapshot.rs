@@ -1,12 +1,35 @@
-//! Finds the parts of an object as the schema declares them.
+//! Finds an object's parts as the schema declares them, and the objects that pointers lead to.
 
 use super::object::{Array, Object};
 use crate::{
-    image::Image,
-    schema::{Expr, Kind, Member, Schema, Sum},
+    Refusal, Result,
+    image::{Image, Symbol},
+    schema::{self, Description, Expr, Kind, Member, Schema, Sum, TypeId},
     validate::Checker,
 };
-use std::cell::Cell;
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+};
+
+/// The types that a snapshot describes, once they are known to be possible.
+pub fn types_of(image: &Image) -> Result<Checker> {
+    let description = Description::decode(image.schema())?;
+    if image.header.fingerprint != schema::fingerprint(&description.schema, TypeId::ROOT) {
+        return Err(Refusal::damaged("its fingerprint does not match its schema"));
+    }
+    Checker::new(description)
+}
+
+/// Where a pointer leads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pointee {
+    Null,
+    /// Out of the snapshot. These are the pointer's bits.
+    Untracked(usize),
+    /// To this offset among the objects, or at their end.
+    At(usize),
+}
 
 /// A snapshot's bytes, and the types to read them by. The bytes need not be valid.
 pub struct Snapshot<'a> {
@@ -14,12 +37,19 @@ pub struct Snapshot<'a> {
     checker: &'a Checker,
     /// Working memory for expressions.
     stack: Cell<Vec<i64>>,
+    /// Where a class has a vtable pointer, by the class and the distance in that pointer's symbol.
+    vtable_offsets: RefCell<BTreeMap<(u32, u32), usize>>,
 }
 
 impl<'a> Snapshot<'a> {
     /// Reads nothing and allocates nothing.
     pub fn new(image: &Image<'a>, checker: &'a Checker) -> Self {
-        Self { image: image.clone(), checker, stack: Cell::default() }
+        Self {
+            image: image.clone(),
+            checker,
+            stack: Cell::default(),
+            vtable_offsets: RefCell::default(),
+        }
     }
 
     #[inline]
@@ -35,6 +65,49 @@ impl<'a> Snapshot<'a> {
     #[inline]
     pub fn schema(&self) -> &'a Schema {
         self.checker.schema()
+    }
+
+    /// By its dynamic type.
+    pub fn root(&self) -> Object {
+        self.object_at(TypeId::ROOT, self.image.header.root as usize)
+    }
+
+    pub fn pointee(&self, slot: usize) -> Pointee {
+        let slot = self.readable(slot);
+        match self.image.target(slot) {
+            0 => Pointee::Null,
+            at if self.image.is_relocated(slot) && at <= self.image.objects_end() => {
+                Pointee::At(at)
+            }
+            _ => Pointee::Untracked(self.image.word(slot)),
+        }
+    }
+
+    /// The object that a pointer to a `ty` at `at` leads to. If `ty` is polymorphic, that is the
+    /// whole object with its dynamic type.
+    pub fn object_at(&self, ty: TypeId, at: usize) -> Object {
+        let (ty, at) = self.whole_object(ty, at).unwrap_or((ty, at));
+        let block = self.image.placed_at(at).or_else(|| self.image.block_around(at));
+        Object::new(ty, at, block.map_or(at, |block| block.at + block.len))
+    }
+
+    /// The class and the start of the object that has a `ty` at `at`, if `ty` is polymorphic.
+    pub(super) fn whole_object(&self, ty: TypeId, at: usize) -> Option<(TypeId, usize)> {
+        // A struct whose first field is polymorphic starts with a vtable pointer too.
+        self.checker.is_polymorphic(ty).then_some(())?;
+        let (index, Symbol { class, distance, .. }) = self.image.symbol_at(at)?;
+        let used = (self.image.class(class)?.ty.0 as usize).checked_sub(1)?;
+        let ty = *self.checker.description().used.get(used)?;
+        let mut offsets = self.vtable_offsets.borrow_mut();
+        let offset = offsets.entry((class, distance)).or_insert_with(|| {
+            // An object starts with the pointer to the first of its class's vtables.
+            let earlier = (0..=index).rev().map_while(|index| self.image.symbol(index));
+            let own = earlier
+                .take_while(|symbol| at.wrapping_sub(symbol.slot) < self.schema()[ty].size)
+                .filter(|symbol| symbol.class == class);
+            own.min_by_key(|symbol| symbol.distance).map_or(0, |first| at - first.slot)
+        });
+        Some((ty, at.checked_sub(*offset)?))
     }
 
     /// Whether a member of `record` exists, as only one of a tagged union's does.
@@ -104,6 +177,12 @@ impl<'a> Snapshot<'a> {
     #[inline]
     pub fn bytes_of(&self, Array { first, len }: Array) -> Option<&'a [u8]> {
         self.bytes(first.at, len.checked_mul(self.schema()[first.ty].size)?)
+    }
+
+    #[cold]
+    pub(super) fn out_of_bounds(&self, Object { ty, at, .. }: Object) -> Refusal {
+        let name: String = self.schema().name(ty).chars().take(200).collect();
+        Refusal::damaged(format_args!("the `{name}` at offset {at} reaches out of bounds"))
     }
 
     fn evaluate(&self, expr: &Expr, record: Object) -> i64 {

@@ -1,10 +1,10 @@
 //! The format for Graphviz. An object is a node, a pointer an edge, and a part a dashed edge.
 
 use super::{
+    group::{Group, Label},
     leaf::Leaf,
     text::{Flat, description, leaf_line},
     tree::{Head, Sink, Tree},
-    value::{Group, Label},
 };
 use std::{
     collections::{BTreeMap, HashSet},

@@ -6,8 +6,8 @@ use hpvm_format::{
     Refusal,
     header::{self, Header},
     image::Image,
-    schema::{self, Description, TypeId},
     validate::Checker,
+    value,
 };
 use std::{
     fs::File,
@@ -56,9 +56,6 @@ pub fn open(bytes: &[u8]) -> hpvm_format::Result<(Image<'_>, Checker)> {
         )));
     }
     image.verify_checksum()?;
-    let description = Description::decode(image.schema())?;
-    if image.header.fingerprint != schema::fingerprint(&description.schema, TypeId::ROOT) {
-        return Err(Refusal::damaged("its fingerprint does not match its schema"));
-    }
-    Ok((image, Checker::new(description)?))
+    let checker = value::types_of(&image)?;
+    Ok((image, checker))
 }

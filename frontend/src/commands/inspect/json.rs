@@ -1,24 +1,24 @@
 //! The format for programs. The value is written as it is walked, without indentation.
 
 use super::{
-    leaf::{Hex, Leaf, Text},
+    group::{Group, Label},
+    leaf::{Excerpt, Hex, Leaf},
+    loaded::Loaded,
     names::is_active,
-    snapshot::Snapshot,
     tree::{Head, Sink, Tree},
     usage::{Row, Usage},
-    value::{Group, Label},
 };
-use hpvm_format::{header::HAS_CHECKSUM, schema::TypeId};
+use hpvm_format::{header::HAS_CHECKSUM, schema::TypeId, value::Number};
 use serde_json::json;
 use std::io::{self, Write};
 
 pub fn write(
     out: &mut dyn Write,
-    snapshot: &Snapshot,
+    loaded: &Loaded,
     usage: &Usage,
     tree: &mut Tree,
 ) -> io::Result<()> {
-    let (own, schema) = (&snapshot.image.header, snapshot.schema());
+    let (own, schema) = (&loaded.image().header, loaded.schema());
     // Many readers hold a number in 53 bits.
     let hex = |value: u64| format!("{value:016x}");
     let header = json!({
@@ -32,7 +32,7 @@ pub fn write(
         "untracked": own.untracked,
     });
     let ty = json!({
-        "name": *snapshot.names.of(TypeId::ROOT),
+        "name": *loaded.names.of(TypeId::ROOT),
         "size": schema[TypeId::ROOT].size,
         "alignment": schema[TypeId::ROOT].align,
         "library": schema.library().map(|library| library.name()),
@@ -148,19 +148,19 @@ impl Json<'_> {
         if link.is_weak { self.key("$weak").and_then(|()| self.put("true")) } else { Ok(()) }
     }
 
-    fn text(&mut self, text: &Text) -> io::Result<()> {
+    fn text(&mut self, Excerpt { text, tail, left_out }: Excerpt) -> io::Result<()> {
         let lossy = text.characters().map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER));
-        let is_exact = text.tail.is_empty() && text.characters().all(|c| c.is_ok());
-        if is_exact && text.left_out == 0 {
+        let is_exact = tail.is_empty() && text.characters().all(|c| c.is_ok());
+        if is_exact && left_out == 0 {
             return self.string(lossy);
         }
         self.begin("{")?;
         self.key("$text")?;
         self.string(lossy)?;
         if !is_exact {
-            write!(self.out, ",\"$hex\":\"{}{}\"", Hex(text.bytes), Hex(text.tail))?;
+            write!(self.out, ",\"$hex\":\"{}{}\"", Hex(text.bytes()), Hex(tail))?;
         }
-        self.left_out(text.left_out)?;
+        self.left_out(left_out)?;
         self.end("}")
     }
 
@@ -176,10 +176,10 @@ impl Json<'_> {
     fn bare(&mut self, leaf: &Leaf) -> io::Result<()> {
         match *leaf {
             Leaf::Null | Leaf::Elsewhere => self.put("null"),
-            Leaf::Bool(_) | Leaf::Signed(_) | Leaf::Unsigned(_) => write!(self.out, "{leaf}"),
-            Leaf::Single(value) => self.float(value.into(), leaf),
-            Leaf::Double(value) => self.float(value, leaf),
-            Leaf::Text(ref text) => self.text(text),
+            Leaf::Number(Number::Single(value)) => self.float(value.into(), leaf),
+            Leaf::Number(Number::Double(value)) => self.float(value, leaf),
+            Leaf::Number(_) => write!(self.out, "{leaf}"),
+            Leaf::Text(text) => self.text(text),
             Leaf::Bytes(bytes, left_out) => {
                 write!(self.out, "{{\"$hex\":\"{}\"", Hex(bytes))?;
                 self.left_out(left_out)?;

@@ -1,18 +1,14 @@
-//! The values that have no parts: how they are read, and how people are shown them.
+//! How people are shown the values that have no parts.
 
 use super::names::is_active;
-use hpvm_format::schema::{BitField, Kind, Type};
+use hpvm_format::value::{Number, Text};
 use std::fmt::{self, Display, Write};
 
 #[derive(Clone, Copy)]
 pub enum Leaf<'a> {
     Null,
-    Bool(bool),
-    Signed(i128),
-    Unsigned(u128),
-    Single(f32),
-    Double(f64),
-    Text(Text<'a>),
+    Number(Number),
+    Text(Excerpt<'a>),
     /// What the schema gives no meaning, and how many more bytes of it are left out.
     Bytes(&'a [u8], usize),
     /// A pointer's bits.
@@ -21,75 +17,21 @@ pub enum Leaf<'a> {
     Elsewhere,
 }
 
+/// As much of a text as is shown.
 #[derive(Clone, Copy)]
-pub struct Text<'a> {
-    /// UTF-8, UTF-16 or UTF-32 by the size of a `unit`, and not always valid.
-    pub bytes: &'a [u8],
-    pub unit: usize,
+pub struct Excerpt<'a> {
+    pub text: Text<'a>,
     /// The rest of its array from the terminator on, unless that is all zeros.
     pub tail: &'a [u8],
     /// In units.
     pub left_out: usize,
 }
 
-/// Of up to 16 bytes.
-fn unsigned(bytes: &[u8]) -> u128 {
-    bytes.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte))
-}
-
-/// `width` is from 1 to 128.
-fn integer(bits: u128, width: usize, is_signed: bool) -> Leaf<'static> {
-    let spare = 128 - width;
-    if is_signed { Leaf::Signed((bits << spare) as i128 >> spare) } else { Leaf::Unsigned(bits) }
-}
-
-/// The nearest `f64` to x87's 80 bits.
-fn extended(bits: u128) -> f64 {
-    let (mantissa, exponent) = (bits as u64, (bits >> 64) as i32 & 0x7fff);
-    let magnitude = match exponent {
-        0x7fff if mantissa << 1 == 0 => f64::INFINITY,
-        0x7fff => f64::NAN,
-        _ if mantissa == 0 => 0.0,
-        _ => {
-            // In two steps, since the scale alone may be out of range.
-            let power = exponent - 16383 - 63;
-            mantissa as f64 * 2f64.powi(power / 2) * 2f64.powi(power - power / 2)
-        }
-    };
-    if bits >> 79 & 1 == 0 { magnitude } else { -magnitude }
-}
-
-impl<'a> Leaf<'a> {
-    /// A number if `ty` is one, and otherwise its bytes.
-    pub fn read(ty: &Type, bytes: &'a [u8]) -> Self {
-        match (&ty.kind, bytes.len()) {
-            (Kind::Bool, 1) if bytes[0] <= 1 => Self::Bool(bytes[0] == 1),
-            (Kind::Bool, 1) => Self::Unsigned(bytes[0].into()),
-            (&(Kind::Integer { is_signed } | Kind::Byte { is_signed }), len @ 1..=16) => {
-                integer(unsigned(bytes), 8 * len, is_signed)
-            }
-            (Kind::Float, 4) => Self::Single(f32::from_bits(unsigned(bytes) as u32)),
-            (Kind::Float, 8) => Self::Double(f64::from_bits(unsigned(bytes) as u64)),
-            (_, 16) if ty.name == "long double" && cfg!(target_arch = "x86_64") => {
-                Self::Double(extended(unsigned(bytes)))
-            }
-            _ => Self::Bytes(bytes, 0),
-        }
-    }
-
-    /// `record` starts with the field's record.
-    pub fn bit_field(field: &BitField, record: &[u8]) -> Self {
-        let width = field.width.min(128);
-        let bit = |index: usize| record.get(index / 8).map_or(0, |byte| byte >> (index % 8) & 1);
-        let bits = (field.first_bit..field.first_bit + width).rev().map(bit);
-        let bits = bits.fold(0, |value, bit| value << 1 | u128::from(bit));
-        integer(bits, width.max(1), field.is_signed)
-    }
-
+impl Leaf<'_> {
     /// How many bytes it takes to show, as far as that varies.
     pub fn weight(&self) -> usize {
         match self {
-            Self::Text(text) => text.bytes.len() + text.tail.len(),
+            Self::Text(Excerpt { text, tail, .. }) => text.bytes().len() + tail.len(),
             Self::Bytes(bytes, _) => bytes.len(),
             _ => 0,
         }
@@ -101,65 +43,33 @@ impl<'a> Leaf<'a> {
             Self::Bytes(bytes, _) if bytes.len() > limit => {
                 Self::Bytes(&bytes[..limit], bytes.len() - limit)
             }
-            Self::Text(text) if text.bytes.len() / text.unit > limit => {
-                let is_inside_character = |&index: &usize| match text.unit {
-                    1 => text.bytes[index] & 0xc0 == 0x80,
-                    2 => text.bytes[2 * index + 1] & 0xfc == 0xdc,
-                    _ => false,
-                };
-                let cut = (0..=limit).rev().take(4).find(|index| !is_inside_character(index));
-                let (bytes, rest) = text.bytes.split_at(cut.unwrap_or(limit) * text.unit);
-                Self::Text(Text { bytes, tail: &[], left_out: rest.len() / text.unit, ..text })
+            Self::Text(Excerpt { text: all, .. }) if all.units() > limit => {
+                let text = all.truncated(limit);
+                Self::Text(Excerpt { text, tail: &[], left_out: all.units() - text.units() })
             }
             _ => self,
         }
     }
 }
 
-impl<'a> Text<'a> {
-    pub fn new(bytes: &'a [u8], unit: usize) -> Self {
-        Self { bytes, unit, tail: &[], left_out: 0 }
-    }
-
-    /// What comes before the first zero, or all of it.
-    pub fn terminated(bytes: &'a [u8], unit: usize) -> Self {
-        let len = bytes.chunks_exact(unit).take_while(|own| own.iter().any(|&byte| byte != 0));
-        Self::new(&bytes[..len.count() * unit], unit)
+impl<'a> Excerpt<'a> {
+    pub fn whole(text: Text<'a>) -> Self {
+        Self { text, tail: &[], left_out: 0 }
     }
 
     /// An array of `char`, if it looks like text.
-    pub fn in_array(bytes: &'a [u8]) -> Option<Self> {
-        let text = Self::terminated(bytes, 1);
-        let tail = &bytes[text.bytes.len()..];
-        if tail.iter().all(|&byte| byte == 0) {
-            Some(text).filter(Self::is_readable)
-        } else {
-            Some(Self { tail, ..text }).filter(|text| !text.bytes.is_empty() && text.is_readable())
-        }
+    pub fn of_array(bytes: &'a [u8]) -> Option<Self> {
+        let text = Text::terminated(bytes, 1);
+        let tail = &bytes[text.units()..];
+        let tail = if tail.iter().all(|&byte| byte == 0) { &[] } else { tail };
+        let is_text = (tail.is_empty() || text.units() > 0) && is_readable(text);
+        is_text.then_some(Self { text, tail, left_out: 0 })
     }
+}
 
-    pub fn is_readable(&self) -> bool {
-        let is_readable = |c: char| !c.is_control() || matches!(c, '\t' | '\n' | '\r' | '\x1b');
-        self.characters().all(|c| c.is_ok_and(is_readable))
-    }
-
-    /// A unit that is no part of a character is an error.
-    pub fn characters(&self) -> Box<dyn Iterator<Item = Result<char, u128>> + 'a> {
-        let units = self.bytes.chunks_exact(self.unit).map(unsigned);
-        match self.unit {
-            1 => Box::new(self.bytes.utf8_chunks().flat_map(|chunk| {
-                let invalid = chunk.invalid().iter().map(|&byte| Err(byte.into()));
-                chunk.valid().chars().map(Ok).chain(invalid)
-            })),
-            2 => Box::new(
-                char::decode_utf16(units.map(|unit| unit as u16))
-                    .map(|c| c.map_err(|error| error.unpaired_surrogate().into())),
-            ),
-            _ => Box::new(
-                units.map(|unit| u32::try_from(unit).ok().and_then(char::from_u32).ok_or(unit)),
-            ),
-        }
-    }
+pub fn is_readable(text: Text) -> bool {
+    let is_readable = |c: char| !c.is_control() || matches!(c, '\t' | '\n' | '\r' | '\x1b');
+    text.characters().all(|c| c.is_ok_and(is_readable))
 }
 
 pub struct Hex<'a>(pub &'a [u8]);
@@ -170,10 +80,10 @@ impl Display for Hex<'_> {
     }
 }
 
-impl Display for Text<'_> {
+impl Display for Excerpt<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_char('"')?;
-        for c in self.characters() {
+        for c in self.text.characters() {
             match c {
                 Ok(c) if is_active(c) || matches!(c, '"' | '\\') => c.escape_default().fmt(f)?,
                 Ok(c) => f.write_char(c)?,
@@ -192,12 +102,12 @@ impl Display for Leaf<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Self::Null => f.write_str("null"),
-            Self::Bool(value) => value.fmt(f),
-            Self::Signed(value) => value.fmt(f),
-            Self::Unsigned(value) => value.fmt(f),
+            Self::Number(Number::Bool(value)) => value.fmt(f),
+            Self::Number(Number::Signed(value)) => value.fmt(f),
+            Self::Number(Number::Unsigned(value)) => value.fmt(f),
             // `Debug` has an exponent where `Display` has hundreds of digits.
-            Self::Single(value) => write!(f, "{value:?}"),
-            Self::Double(value) => write!(f, "{value:?}"),
+            Self::Number(Number::Single(value)) => write!(f, "{value:?}"),
+            Self::Number(Number::Double(value)) => write!(f, "{value:?}"),
             Self::Text(text) => text.fmt(f),
             Self::Bytes(bytes, 0) => write!(f, "<{}>", Hex(bytes)),
             Self::Bytes(bytes, left_out) => write!(f, "<{}> ... {left_out} more", Hex(bytes)),

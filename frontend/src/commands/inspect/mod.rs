@@ -1,31 +1,31 @@
-//! Shows a snapshot by the schema that it carries. Every byte of it is untrusted.
+//! Shows a snapshot by the schema that it carries. Every byte of it is untrusted. The values
+//! come from `hpvm_format::value`, and this is their presentation.
 //!
 //! ```text
-//! file ──▶ snapshot ──┬──▶ usage ─────────────────────┬──▶ text | json | dot
-//!                     └──▶ reader, targets ──▶ tree ──┘
+//! file ──▶ loaded ──┬──▶ usage ────────────────────┬──▶ text | json | dot
+//!                   └──▶ items, targets ──▶ tree ──┘
 //! ```
 
 mod dot;
-mod fields;
 mod file;
+mod group;
+mod items;
 mod json;
 mod leaf;
+mod loaded;
 pub(crate) mod names;
-mod reader;
-mod snapshot;
 mod targets;
 mod text;
 mod tree;
 mod usage;
-mod value;
 
 use crate::base::{
     diagnostic::{Code, Diagnostic},
     report::Format,
 };
 use hpvm_format::{Refusal, header::Header, schema::TypeId, validate::Trust};
+use loaded::with_snapshot;
 use names::{Names, escaped};
-use snapshot::Snapshot;
 use std::{
     io::{self, Write},
     path::Path,
@@ -80,26 +80,29 @@ pub fn show(
     out: &mut dyn Write,
 ) -> Result<Option<Diagnostic>, Diagnostic> {
     let bytes = file::read(path)?;
-    let snapshot = Snapshot::new(&bytes).map_err(|refusal| {
+    let shown = with_snapshot(&bytes, |loaded| {
+        let usage = Usage::new(loaded);
+        let mut tree = Tree::new(loaded, &usage.pointed_to, options.limits());
+        let written = match options.format {
+            Format::Text => text::write(out, loaded, &usage, &mut tree),
+            Format::Json => json::write(out, loaded, &usage, &mut tree),
+            Format::Dot => dot::write(out, &mut tree),
+        };
+        (written, tree.is_exhausted())
+    });
+    let (written, is_exhausted) = shown.map_err(|refusal| {
         if let (Ok(header), Format::Text) = (Header::read(&bytes), options.format) {
             // The refusal matters more than a failure to write this.
             let _ = text::header(out, &header).and_then(|()| out.flush());
         }
         refused(path, &refusal)
     })?;
-    let usage = Usage::new(&snapshot);
-    let mut tree = Tree::new(&snapshot, &usage.pointed_to, options.limits());
-    let written = match options.format {
-        Format::Text => text::write(out, &snapshot, &usage, &mut tree),
-        Format::Json => json::write(out, &snapshot, &usage, &mut tree),
-        Format::Dot => dot::write(out, &mut tree),
-    };
     match written.and_then(|()| out.flush()) {
         // A reader such as `head` may stop when it has seen enough.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Diagnostic::error(Code::Output, format!("cannot write to stdout: {error}")))
         }
-        _ => Ok(tree.is_exhausted().then(|| too_many_values(path))),
+        _ => Ok(is_exhausted.then(|| too_many_values(path))),
     }
 }
 
@@ -110,17 +113,19 @@ pub(crate) fn message(
     options: &Options,
 ) -> Result<Vec<u8>, Diagnostic> {
     let name = format!("message {sequence}");
-    let snapshot = Snapshot::new(bytes).map_err(|refusal| refused(name.as_ref(), &refusal))?;
-    let (usage, mut out) = (Usage::new(&snapshot), Vec::new());
-    let mut tree = Tree::new(&snapshot, &usage.pointed_to, options.limits());
-    // Writing to memory cannot fail.
-    let _ = match options.format {
-        Format::Text => writeln!(out, "{name}").and_then(|()| text::value(&mut out, &mut tree)),
-        Format::Json => write!(out, "{{\"sequence\":{sequence},")
-            .and_then(|()| json::value(&mut out, &mut tree, "")),
-        Format::Dot => dot::write(&mut out, &mut tree),
-    };
-    Ok(out)
+    let shown = with_snapshot(bytes, |loaded| {
+        let (usage, mut out) = (Usage::new(loaded), Vec::new());
+        let mut tree = Tree::new(loaded, &usage.pointed_to, options.limits());
+        // Writing to memory cannot fail.
+        let _ = match options.format {
+            Format::Text => writeln!(out, "{name}").and_then(|()| text::value(&mut out, &mut tree)),
+            Format::Json => write!(out, "{{\"sequence\":{sequence},")
+                .and_then(|()| json::value(&mut out, &mut tree, "")),
+            Format::Dot => dot::write(&mut out, &mut tree),
+        };
+        out
+    });
+    shown.map_err(|refusal| refused(name.as_ref(), &refusal))
 }
 
 fn refused(path: &Path, refusal: &Refusal) -> Diagnostic {

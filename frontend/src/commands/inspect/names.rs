@@ -1,7 +1,10 @@
 //! The names in a schema, made short and harmless.
 
-use hpvm_format::schema::{Schema, TypeId};
-use std::{cell::OnceCell, rc::Rc};
+use hpvm_format::{
+    schema::{Kind, Schema, TypeId},
+    value::{Field, FieldName},
+};
+use std::{cell::OnceCell, collections::HashSet, rc::Rc};
 
 /// A name is written once for each value, so an endless one would make the output quadratic.
 const MAX_NAME: usize = 256;
@@ -30,11 +33,6 @@ pub fn tidy(name: &str) -> String {
     }
 }
 
-/// Whether the standard library or Eigen has this type, so that its fields are not the user's.
-pub fn is_library(type_name: &str) -> bool {
-    ["std::", "__gnu_cxx::", "Eigen::"].iter().any(|prefix| type_name.starts_with(prefix))
-}
-
 pub struct Names {
     tidied: Schema,
     known: Vec<OnceCell<Name>>,
@@ -54,5 +52,31 @@ impl Names {
     /// Of what a pointer leads to.
     pub fn of_target(&self, id: Option<TypeId>) -> Name {
         id.map_or_else(|| "void".into(), |id| self.of(id))
+    }
+
+    /// For all of a type's fields. No two are the same, none is empty, and none looks like JSON's
+    /// `$` keys.
+    pub fn of_fields(&self, fields: &[Field]) -> Vec<Name> {
+        let mut taken = HashSet::new();
+        let unique = |field: &Field| {
+            let name = self.of_field(field.name);
+            let is_plain = !name.is_empty() && !name.starts_with('$') && !name.contains('#');
+            match is_plain && taken.insert(name.clone()) {
+                true => name,
+                false => format!("{name}#{}", field.index).into(),
+            }
+        };
+        fields.iter().map(unique).collect()
+    }
+
+    fn of_field(&self, name: FieldName) -> Name {
+        match name {
+            FieldName::Declared(name) => tidy(name).into(),
+            FieldName::TupleElement(index) => format!("get<{index}>()").into(),
+            FieldName::Unnamed(ty) => match self.tidied[ty].kind {
+                Kind::Container(_) => "(elements)".into(),
+                _ => format!("({})", self.of(ty)).into(),
+            },
+        }
     }
 }

@@ -1,11 +1,11 @@
 //! The format for people.
 
 use super::{
+    group::{Group, Label},
     leaf::Leaf,
-    snapshot::Snapshot,
+    loaded::Loaded,
     tree::{Head, Sink, Tree},
     usage::{Row, Usage},
-    value::{Group, Label},
 };
 use hpvm_format::{
     header::{HAS_CHECKSUM, Header},
@@ -40,16 +40,16 @@ pub fn header(out: &mut dyn Write, header: &Header) -> io::Result<()> {
 
 pub fn write(
     out: &mut dyn Write,
-    snapshot: &Snapshot,
+    loaded: &Loaded,
     usage: &Usage,
     tree: &mut Tree,
 ) -> io::Result<()> {
-    header(out, &snapshot.image.header)?;
-    write!(out, "\ntype\n  {}", snapshot.names.of(TypeId::ROOT))?;
-    if let Some(library) = snapshot.schema().library() {
+    header(out, &loaded.image().header)?;
+    write!(out, "\ntype\n  {}", loaded.names.of(TypeId::ROOT))?;
+    if let Some(library) = loaded.schema().library() {
         write!(out, ", with {}", library.name())?;
     }
-    let size = snapshot.image.bytes.len();
+    let size = loaded.image().bytes.len();
     let width = size.to_string().len();
     let share =
         |bytes: usize| format!("{bytes:width$} {:5.1}%", 100.0 * bytes as f64 / size as f64);

@@ -1,14 +1,17 @@
 //! Walks the values from the root with a stack of its own, and tells a format what it meets.
 
 use super::{
+    group::{Child, Group, Item, Label},
+    items::Items,
     leaf::Leaf,
+    loaded::Loaded,
     names::Name,
-    reader::Reader,
-    snapshot::{RegionId, Snapshot},
     targets::{Followed, Link, Target, Targets},
-    value::{Child, Group, Label, Object, Value},
 };
-use hpvm_format::schema::{Kind, TypeId};
+use hpvm_format::{
+    schema::{Kind, TypeId},
+    value::{Object, RegionId},
+};
 use std::io;
 
 /// Text may have this many characters for each element that a list may have.
@@ -47,8 +50,8 @@ struct Frame<'a> {
 }
 
 pub struct Tree<'a> {
-    snapshot: &'a Snapshot<'a>,
-    reader: Reader<'a>,
+    loaded: &'a Loaded<'a>,
+    items: Items<'a>,
     targets: Targets<'a>,
     /// In order.
     pointed_to: &'a [(usize, TypeId)],
@@ -60,16 +63,12 @@ pub struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(
-        snapshot: &'a Snapshot<'a>,
-        pointed_to: &'a [(usize, TypeId)],
-        limits: Limits,
-    ) -> Self {
-        let (reader, mut targets) = (Reader::new(snapshot), Targets::new(snapshot));
+    pub fn new(loaded: &'a Loaded<'a>, pointed_to: &'a [(usize, TypeId)], limits: Limits) -> Self {
+        let (items, mut targets) = (Items::new(loaded), Targets::new(loaded));
         let root = targets.root();
         Self {
-            snapshot,
-            reader,
+            loaded,
+            items,
             targets,
             pointed_to,
             limits,
@@ -81,12 +80,12 @@ impl<'a> Tree<'a> {
 
     /// Whether values are left out that no limit of the user's excludes.
     pub fn is_exhausted(&self) -> bool {
-        self.reader.is_exhausted()
+        self.items.is_exhausted()
     }
 
     pub fn walk(&mut self, sink: &mut dyn Sink) -> io::Result<()> {
-        let value = self.reader.of(self.root);
-        self.visit(sink, Child { label: Label::Root, object: Some(self.root), value })?;
+        let item = self.items.of(self.root);
+        self.visit(sink, Child { label: Label::Root, object: Some(self.root), item })?;
         self.drain(sink)
     }
 
@@ -107,7 +106,7 @@ impl<'a> Tree<'a> {
             && !self.is_exhausted()
             && let Some(&id) = blocks.next()
         {
-            if let Some(target) = self.targets.whole(&mut self.reader, id) {
+            if let Some(target) = self.targets.whole(&mut self.items, id) {
                 self.target(sink, Label::Index(index), None, target)?;
                 self.drain(sink)?;
                 index += 1;
@@ -118,11 +117,11 @@ impl<'a> Tree<'a> {
 
     fn drain(&mut self, sink: &mut dyn Sink) -> io::Result<()> {
         while let Some(Frame { group, limit, .. }) = self.stack.last_mut() {
-            if group.next < *limit && !self.reader.is_exhausted() {
-                let mut child = self.reader.next_in(group);
+            if group.next < *limit && !self.items.is_exhausted() {
+                let mut child = self.items.next_in(group);
                 // Only a forged schema puts anything else there, and the formats rely on that.
-                if group.is_flat && !matches!(child.value, Value::Leaf(_)) {
-                    child.value = Value::Leaf(Leaf::Null);
+                if group.is_flat && !matches!(child.item, Item::Leaf(_)) {
+                    child.item = Item::Leaf(Leaf::Null);
                 }
                 self.visit(sink, child)?;
             } else {
@@ -135,13 +134,13 @@ impl<'a> Tree<'a> {
     }
 
     fn visit(&mut self, sink: &mut dyn Sink, child: Child<'a>) -> io::Result<()> {
-        let Child { label, object, value } = child;
+        let Child { label, object, item } = child;
         let head = Head { label, ty: None, at: None, link: None };
-        let target = match value {
-            Value::Leaf(leaf) => return self.leaf(sink, &head, leaf),
-            Value::Group(group) => return self.in_place(sink, head, object, group),
-            Value::Owned(object) => self.targets.single(&mut self.reader, object),
-            Value::Pointer(pointer) => match self.targets.follow(&mut self.reader, pointer) {
+        let target = match item {
+            Item::Leaf(leaf) => return self.leaf(sink, &head, leaf),
+            Item::Group(group) => return self.in_place(sink, head, object, group),
+            Item::Owned(object) => self.targets.single(&mut self.items, object),
+            Item::Pointer(pointer) => match self.targets.follow(&mut self.items, pointer) {
                 Followed::Leaf(leaf) => return self.leaf(sink, &head, leaf),
                 Followed::Target(target) => target,
             },
@@ -156,17 +155,16 @@ impl<'a> Tree<'a> {
         link: Option<Link>,
         target: Target<'a>,
     ) -> io::Result<()> {
-        let Target { ty, at, value, block, .. } = target;
+        let Target { ty, at, item, block, .. } = target;
         let head = Head { label, ty: Some(ty), at: Some(at), link };
         // A block that is too deep here may be shown at another pointer.
-        if let Some(block) = block.filter(|_| self.has_room() || !matches!(value, Value::Group(_)))
-        {
+        if let Some(block) = block.filter(|_| self.has_room() || !matches!(item, Item::Group(_))) {
             self.targets.note_shown(block);
         }
-        match value {
-            Value::Group(group) => self.open(sink, &head, group),
-            Value::Leaf(leaf) => self.leaf(sink, &head, leaf),
-            Value::Pointer(_) | Value::Owned(_) => self.leaf(sink, &head, Leaf::Elsewhere),
+        match item {
+            Item::Group(group) => self.open(sink, &head, group),
+            Item::Leaf(leaf) => self.leaf(sink, &head, leaf),
+            Item::Pointer(_) | Item::Owned(_) => self.leaf(sink, &head, Leaf::Elsewhere),
         }
     }
 
@@ -180,10 +178,10 @@ impl<'a> Tree<'a> {
         if let Some(object) = object {
             let is_root = (object.at, object.ty) == (self.root.at, self.root.ty);
             let is_storage = matches!(
-                self.snapshot.schema()[object.ty].kind,
+                self.loaded.schema()[object.ty].kind,
                 Kind::Container(_) | Kind::Storage { .. }
             );
-            head.ty = (!group.is_entry() && !is_storage).then(|| self.snapshot.names.of(object.ty));
+            head.ty = (!group.is_entry() && !is_storage).then(|| self.loaded.names.of(object.ty));
             head.at = (is_root || self.is_pointed_to(object, &group)).then_some(object.at);
             // The root may be a part of something that it points to.
             if is_root && !matches!(head.label, Label::Root) {
@@ -209,7 +207,7 @@ impl<'a> Tree<'a> {
 
     fn leaf(&mut self, sink: &mut dyn Sink, head: &Head, leaf: Leaf) -> io::Result<()> {
         let leaf = leaf.shortened(self.limits.elements.saturating_mul(CHARACTERS_PER_ELEMENT));
-        self.reader.spend(1 + leaf.weight());
+        self.items.spend(1 + leaf.weight());
         sink.leaf(head, &leaf)
     }
 

@@ -1,21 +1,17 @@
 //! Says where a snapshot's bytes go: by part, by type, and by the field that brings them.
 
-use super::{
-    names::{is_library, tidy},
-    snapshot::{Pointee, RegionId, Snapshot},
-};
+use super::{loaded::Loaded, names::tidy};
 use hpvm_format::{
-    WORD, header,
-    schema::{Expr, Kind, Member, Role, TypeId},
+    containers::shared::{self, CONTROL_SIZE},
+    header,
+    schema::{Kind, Member, Role, TypeId},
     validate::{Region, Source},
+    value::{Array, Object, Pointee, RegionId, is_library},
 };
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
     iter::successors,
 };
-
-/// Of a `shared_ptr`'s control block, which the survey has no region for.
-const CONTROL_SIZE: usize = 4 * WORD;
 
 pub struct Row {
     pub name: String,
@@ -55,16 +51,16 @@ impl Totals {
         *total = (total.0 + bytes, total.1 + objects);
     }
 
-    fn rows(self, snapshot: &Snapshot) -> Vec<Row> {
+    fn rows(self, loaded: &Loaded) -> Vec<Row> {
         let mut by_name = BTreeMap::<_, (usize, usize)>::new();
         let mut members = HashMap::new();
         for (subject, (bytes, objects)) in self.0 {
             let name = match subject {
-                Subject::Type(ty) => snapshot.names.of(ty).to_string(),
+                Subject::Type(ty) => loaded.names.of(ty).to_string(),
                 Subject::Field(ty, index) => {
-                    let all = || snapshot.schema()[ty].members().collect::<Vec<_>>();
+                    let all = || loaded.schema()[ty].members().collect::<Vec<_>>();
                     let member = members.entry(ty).or_insert_with(all)[index];
-                    format!("{}.{}", snapshot.names.of(ty), tidy(&member.name))
+                    format!("{}.{}", loaded.names.of(ty), tidy(&member.name))
                 }
                 Subject::Other(name) => name.into(),
             };
@@ -79,17 +75,17 @@ impl Totals {
 }
 
 impl Usage {
-    pub fn new(snapshot: &Snapshot) -> Self {
-        let mut scan = Scan::new(snapshot);
+    pub fn new(loaded: &Loaded) -> Self {
+        let mut scan = Scan::new(loaded);
         scan.run();
         let Scan { fields, controls, mut pointed_to, .. } = scan;
         let mut types = Totals::default();
         let controls_len = controls.len() * CONTROL_SIZE;
         types.add(Subject::Other("(control blocks)"), controls_len, controls.len());
-        for region in snapshot.regions() {
+        for region in loaded.regions.allocations() {
             let (subject, len) = match (region.element, region.source) {
                 (Some(ty), Source::Block { .. }) => (Subject::Type(ty), region.len),
-                (Some(ty), _) => (Subject::Type(ty), region.count * snapshot.schema()[ty].size),
+                (Some(ty), _) => (Subject::Type(ty), region.count * loaded.schema()[ty].size),
                 (None, Source::Block { .. }) => (Subject::Other("(untyped bytes)"), region.len),
                 (None, _) => (OVERHEAD, 0),
             };
@@ -99,8 +95,9 @@ impl Usage {
         pointed_to.sort_unstable();
         pointed_to.dedup();
 
-        let (image, schema) = (&snapshot.image, &snapshot.image.parts.schema);
-        let objects = controls_len + snapshot.regions().iter().map(|own| own.len).sum::<usize>();
+        let (image, schema) = (loaded.image(), &loaded.image().parts.schema);
+        let objects =
+            controls_len + loaded.regions.allocations().iter().map(|own| own.len).sum::<usize>();
         let gaps = (image.objects_end() - header::SIZE).saturating_sub(objects);
         let parts = [
             ("header", header::SIZE),
@@ -109,7 +106,7 @@ impl Usage {
             ("schema", schema.len()),
             ("padding", gaps + image.bytes.len() - schema.end),
         ];
-        Self { parts, types: types.rows(snapshot), fields: fields.rows(snapshot), pointed_to }
+        Self { parts, types: types.rows(loaded), fields: fields.rows(loaded), pointed_to }
     }
 }
 
@@ -120,7 +117,7 @@ fn objects_in(region: &Region) -> usize {
 /// Meets each region once, nearest to the root first. It visits only what holds pointers, all of
 /// which validation has visited too, within its limit on steps.
 struct Scan<'a> {
-    snapshot: &'a Snapshot<'a>,
+    loaded: &'a Loaded<'a>,
     /// For each type, its members with pointers, and their indexes.
     members: Vec<Vec<(usize, &'a Member)>>,
     queue: VecDeque<(RegionId, Subject)>,
@@ -128,26 +125,24 @@ struct Scan<'a> {
     fields: Totals,
     controls: HashSet<usize>,
     pointed_to: Vec<(usize, TypeId)>,
-    room_end: usize,
-    stack: Vec<i64>,
 }
 
 impl<'a> Scan<'a> {
-    fn new(snapshot: &'a Snapshot<'a>) -> Self {
-        let members = snapshot.schema().types.iter().map(|ty| {
+    fn new(loaded: &'a Loaded<'a>) -> Self {
+        let members = loaded.schema().types.iter().map(|ty| {
             let members = ty.members().enumerate();
-            members.filter(|(_, member)| snapshot.checker.has_pointers(member.ty)).collect()
+            members
+                .filter(|(_, member)| loaded.snapshot.checker().has_pointers(member.ty))
+                .collect()
         });
         Self {
-            snapshot,
+            loaded,
             members: members.collect(),
             queue: VecDeque::new(),
-            is_met: vec![false; snapshot.regions().len()],
+            is_met: vec![false; loaded.regions.allocations().len()],
             fields: Totals::default(),
             controls: HashSet::new(),
             pointed_to: Vec::new(),
-            room_end: 0,
-            stack: Vec::new(),
         }
     }
 
@@ -157,7 +152,7 @@ impl<'a> Scan<'a> {
             self.drain();
         }
         // Validation does not ask that a pointer leads to each block.
-        for (index, region) in self.snapshot.regions().iter().enumerate() {
+        for (index, region) in self.loaded.regions.allocations().iter().enumerate() {
             if matches!(region.source, Source::Block { .. }) {
                 self.meet(RegionId(index), OTHER);
             }
@@ -166,16 +161,15 @@ impl<'a> Scan<'a> {
     }
 
     fn drain(&mut self) {
-        let snapshot = self.snapshot;
+        let loaded = self.loaded;
         while let Some((id, field)) = self.queue.pop_front() {
-            let region = snapshot.region(id);
+            let region = loaded.regions.get(id);
             // What a root without fields brings goes by the root's type.
             let field = if field == ROOT { Subject::Type(TypeId::ROOT) } else { field };
-            for own in [region].into_iter().chain(snapshot.overlays_in(region)) {
-                self.room_end =
-                    if matches!(own.source, Source::Block { .. }) { own.end() } else { 0 };
+            for own in [region].into_iter().chain(loaded.regions.placed_in(region)) {
                 if let Some(ty) = own.element {
-                    self.elements(ty, own.first, own.count, field);
+                    let first = Object::new(ty, own.first, own.end());
+                    self.elements(Array { first, len: own.count }, field);
                 }
             }
             // A path's components own strings, and have no type that leads to them.
@@ -185,90 +179,81 @@ impl<'a> Scan<'a> {
 
     fn meet(&mut self, id: RegionId, field: Subject) {
         if !std::mem::replace(&mut self.is_met[id.0], true) {
-            let region = self.snapshot.region(id);
+            let region = self.loaded.regions.get(id);
             self.fields.add(field, region.len, objects_in(region));
             self.queue.push_back((id, field));
         }
     }
 
     fn own(&mut self, owners: std::ops::Range<usize>, field: Subject) {
-        for &(_, id) in self.snapshot.owned_by(owners) {
+        for id in self.loaded.regions.owned_by(owners) {
             self.meet(id, field);
         }
     }
 
     /// The root may lie in storage, which counts for its container's field.
     fn root_block(&self) -> Option<RegionId> {
-        let snapshot = self.snapshot;
-        let owner = |&id: &RegionId| match snapshot.region(id).source {
-            Source::Owned { by, .. } => snapshot.holding(by),
+        let loaded = self.loaded;
+        let owner = |&id: &RegionId| match loaded.regions.get(id).source {
+            Source::Owned { by, .. } => loaded.regions.holding(by),
             Source::Block { .. } => None,
         };
-        let first = snapshot.holding(snapshot.image.header.root as usize);
+        let first = loaded.regions.holding(loaded.image().header.root as usize);
         successors(first, owner).take(self.is_met.len()).last()
     }
 
-    fn elements(&mut self, ty: TypeId, at: usize, count: usize, field: Subject) {
-        if self.snapshot.checker.has_pointers(ty) {
-            let size = self.snapshot.schema()[ty].size;
-            (0..count).for_each(|index| self.object(ty, at + index * size, 0, field));
+    fn elements(&mut self, array: Array, field: Subject) {
+        let snapshot = &self.loaded.snapshot;
+        if snapshot.checker().has_pointers(array.first.ty) {
+            (0..array.len).for_each(|index| self.object(snapshot.element(array, index), field));
         }
     }
 
     /// Recurses on how types nest.
-    fn object(&mut self, ty: TypeId, at: usize, count: usize, field: Subject) {
-        let snapshot = self.snapshot;
-        match snapshot.schema()[ty].kind {
+    fn object(&mut self, object: Object, field: Subject) {
+        let (snapshot, at) = (&self.loaded.snapshot, object.at);
+        match snapshot.schema()[object.ty].kind {
             Kind::Pointer { target, role } => self.pointer(at, target, role, field),
             Kind::Shared { target, .. } => {
-                let control = snapshot.image.target(at + WORD);
+                let control = snapshot.image().target(at + shared::CONTROL);
                 if control != 0 && self.controls.insert(control) {
                     self.fields.add(field, CONTROL_SIZE, 0);
                 }
-                self.pointer(at, target, Role::Plain, field);
+                self.pointer(at + shared::OBJECT, target, Role::Plain, field);
             }
             Kind::Container(_) | Kind::Storage { .. } => self.own(at..at + 1, field),
-            Kind::Array { element, count } => self.elements(element, at, count, field),
-            Kind::Elements { element, .. } => self.elements(element, at, count, field),
-            Kind::Record(_) => self.record(ty, at, field),
+            Kind::Record(_) => self.record(object, field),
             Kind::Sum(ref sum) => {
-                let tag = snapshot.image.integer(at + sum.tag_offset, sum.tag_size, false);
-                if let Some(Some(active)) = sum.alternatives.get(tag as usize) {
-                    self.elements(active.ty, at + active.offset, 1, field);
+                if let Some(active) = snapshot.alternative(object, sum) {
+                    self.elements(Array { first: snapshot.member(object, active), len: 1 }, field);
                 }
             }
-            _ => {}
+            _ => snapshot.array(object).into_iter().for_each(|array| self.elements(array, field)),
         }
     }
 
-    fn record(&mut self, ty: TypeId, at: usize, outer: Subject) {
-        let is_users = !is_library(&self.snapshot.schema()[ty].name);
+    fn record(&mut self, record: Object, outer: Subject) {
+        let (snapshot, ty) = (&self.loaded.snapshot, record.ty);
+        let is_users = !is_library(&snapshot.schema()[ty]);
         for position in 0..self.members[ty.index()].len() {
             let (index, member) = self.members[ty.index()][position];
-            if member.when.as_ref().is_some_and(|when| self.evaluate(when, at) == 0) {
-                continue;
+            if snapshot.has_member(record, member) {
+                let is_named = is_users && !member.name.is_empty();
+                let field = if is_named { Subject::Field(ty, index) } else { outer };
+                self.object(snapshot.member(record, member), field);
             }
-            let count = match (&self.snapshot.schema()[member.ty].kind, &member.count) {
-                (Kind::Elements { .. }, Some(count)) => self.evaluate(count, at) as usize,
-                _ => 0,
-            };
-            let is_named = is_users && !member.name.is_empty();
-            let field = if is_named { Subject::Field(ty, index) } else { outer };
-            self.object(member.ty, at + member.offset, count, field);
         }
-    }
-
-    fn evaluate(&mut self, expr: &Expr, at: usize) -> i64 {
-        expr.evaluate(&self.snapshot.image, at, self.room_end, &mut self.stack)
     }
 
     fn pointer(&mut self, slot: usize, target: Option<TypeId>, role: Role, field: Subject) {
-        let snapshot = self.snapshot;
-        let Pointee::Tracked(aim) = snapshot.pointee(slot, target, role) else { return };
-        self.pointed_to.extend(aim.ty.map(|ty| (aim.at, ty)));
-        // An overlay's bytes are those of the region that it lies in.
-        let holder = aim.region.and_then(|id| snapshot.holding(snapshot.region(id).start));
-        let is_block = |&id: &RegionId| matches!(snapshot.region(id).source, Source::Block { .. });
+        let loaded = self.loaded;
+        let Pointee::At(_) = loaded.snapshot.pointee(slot) else { return };
+        let to = loaded.target(slot, target, role);
+        self.pointed_to.extend(to.ty.map(|ty| (to.at, ty)));
+        // A placed object's bytes are those of the region that it lies in.
+        let holder = to.region.and_then(|id| loaded.regions.holding(loaded.regions.get(id).start));
+        let is_block =
+            |&id: &RegionId| matches!(loaded.regions.get(id).source, Source::Block { .. });
         if let Some(block) = holder.filter(is_block) {
             self.meet(block, field);
         }

@@ -1,39 +1,14 @@
-//! An object's value, whose parts are read only when they are asked for.
+//! A value as it is shown: a leaf, or a group whose parts are read only when they are asked for.
 
-use super::{fields::Field, leaf::Leaf, names::Name, snapshot::RegionId};
-use hpvm_format::{
-    schema::{Role, TypeId},
-    validate::Region,
-};
-use std::rc::Rc;
+use super::{leaf::Leaf, names::Name};
+use hpvm_format::value::{Array, Bits, Elements, Object, Pointer, Record};
 
-#[derive(Clone, Copy)]
-pub struct Object {
-    pub ty: TypeId,
-    pub at: usize,
-    /// What its member's annotation says.
-    pub count: Option<usize>,
-    /// Where a flexible array may run to.
-    pub room_end: usize,
-}
-
-pub enum Value<'a> {
+pub enum Item<'a> {
     Leaf(Leaf<'a>),
     Pointer(Pointer),
     /// A `unique_ptr`'s object.
     Owned(Object),
     Group(Group<'a>),
-}
-
-#[derive(Clone, Copy)]
-pub struct Pointer {
-    pub slot: usize,
-    pub target: Option<TypeId>,
-    pub role: Role,
-    pub count: Option<usize>,
-    pub is_weak: bool,
-    /// It is a string or a string's view, whatever its characters' type.
-    pub is_string: bool,
 }
 
 pub struct Group<'a> {
@@ -45,18 +20,14 @@ pub struct Group<'a> {
 }
 
 pub enum Parts<'a> {
-    Fields(Rc<[Field<'a>]>, Object),
+    Fields(Record<'a>),
     /// A pair in a map.
-    Entry(Rc<[Field<'a>]>, Object),
-    Array(Object),
+    Entry(Record<'a>),
+    Array(Array),
     Bytes(&'a [u8]),
-    Bits(&'a [u8]),
-    /// `used` of the first region's elements have been given.
-    Storage {
-        regions: &'a [(usize, RegionId)],
-        used: usize,
-        is_map: bool,
-    },
+    Bits(Bits<'a>),
+    /// Boxed, since the walk keeps a group for each level of a long list.
+    Elements(Box<Elements>),
     /// A pointer's target that is a pointer too.
     Target(Object),
 }
@@ -72,13 +43,7 @@ pub struct Child<'a> {
     pub label: Label,
     /// `None` for a bit or an untyped byte.
     pub object: Option<Object>,
-    pub value: Value<'a>,
-}
-
-impl Object {
-    pub fn first_in(region: &Region, ty: TypeId) -> Self {
-        Self { ty, at: region.first, count: None, room_end: region.end() }
-    }
+    pub item: Item<'a>,
 }
 
 impl<'a> Group<'a> {

@@ -1,85 +1,112 @@
 //! A record's fields as its user thinks of them: with those of its bases, and without a library's
 //! bookkeeping.
 
-use super::names::{Name, Names, is_library, tidy};
-use hpvm_format::schema::{
+use crate::schema::{
     BitField, Kind, Library, Member, Record, Relation, Rule, Schema, Type, TypeId,
 };
-use std::{collections::HashSet, rc::Rc};
+use std::rc::Rc;
 
 /// Repeated bases can double a record's fields at each level. Past this many, a base is a field.
 const MAX_INHERITED: usize = 1 << 20;
 
-#[derive(Clone)]
-pub struct Field<'a> {
-    /// No two of a record's are the same, none is empty, and none looks like JSON's `$` keys.
-    pub name: Name,
-    /// The name before it is made so.
-    own_name: Name,
-    /// Of the base that declares it.
-    pub record_offset: usize,
-    pub slot: Slot<'a>,
+/// Two fields of a record may have the same name, as a base's and its derived class's may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldName<'a> {
+    /// As the schema has it, so any text.
+    Declared(&'a str),
+    /// With its index in the tuple.
+    TupleElement(usize),
+    /// A base or a library's member that stays a field of its own, with its type.
+    Unnamed(TypeId),
 }
 
-#[derive(Clone, Copy)]
-pub enum Slot<'a> {
+#[derive(Clone, Copy, Debug)]
+pub struct Field<'a> {
+    pub name: FieldName<'a>,
+    /// Among all the fields of its record's type, of which an object may have only some.
+    pub index: usize,
+    /// Of the base that declares it.
+    pub(super) record_offset: usize,
+    pub(super) declaration: Declaration<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Declaration<'a> {
     Member(&'a Member),
     Bits(&'a BitField),
 }
 
-pub struct Fields<'a> {
+/// Works out each type's fields when they are first asked for.
+pub(super) struct Fields<'a> {
     schema: &'a Schema,
-    names: &'a Names,
     library: Option<Library>,
     known: Vec<Option<Rc<[Field<'a>]>>>,
     inherited: usize,
 }
 
 impl<'a> Field<'a> {
-    fn new(name: Name, slot: Slot<'a>) -> Self {
-        Self { own_name: name.clone(), name, record_offset: 0, slot }
+    fn new(name: FieldName<'a>, declaration: Declaration<'a>) -> Self {
+        Self { name, index: 0, record_offset: 0, declaration }
+    }
+
+    fn of_member(member: &'a Member) -> Self {
+        let name = match member.name.as_str() {
+            "" => FieldName::Unnamed(member.ty),
+            name => FieldName::Declared(name),
+        };
+        Self::new(name, Declaration::Member(member))
+    }
+
+    /// `None` for a bit-field.
+    pub fn ty(&self) -> Option<TypeId> {
+        self.member().map(|member| member.ty)
+    }
+
+    pub(super) fn member(&self) -> Option<&'a Member> {
+        match self.declaration {
+            Declaration::Member(member) => Some(member),
+            Declaration::Bits(_) => None,
+        }
     }
 
     fn first_bit(&self) -> usize {
         8 * self.record_offset
-            + match self.slot {
-                Slot::Member(member) => 8 * member.offset,
-                Slot::Bits(field) => field.first_bit,
+            + match self.declaration {
+                Declaration::Member(member) => 8 * member.offset,
+                Declaration::Bits(field) => field.first_bit,
             }
     }
+}
+
+/// Whether the standard library or Eigen has this type, so that its fields are not the user's.
+pub fn is_library(ty: &Type) -> bool {
+    ["std::", "__gnu_cxx::", "Eigen::"].iter().any(|prefix| ty.name.starts_with(prefix))
 }
 
 fn is_tuple(ty: &Type) -> bool {
     ty.name.starts_with("std::tuple<")
 }
 
-/// Whether a record with one field is best shown as that field, as a vector is by its elements.
+/// Whether a record with one field has that field's value, as a vector has its elements.
 pub fn is_wrapper(ty: &Type) -> bool {
-    is_library(&ty.name) && !is_tuple(ty) && matches!(ty.kind, Kind::Record(_))
+    is_library(ty) && !is_tuple(ty) && matches!(ty.kind, Kind::Record(_))
 }
 
 impl<'a> Fields<'a> {
-    pub fn new(schema: &'a Schema, names: &'a Names) -> Self {
+    pub fn new(schema: &'a Schema) -> Self {
         let known = vec![None; schema.types.len()];
-        Self { schema, names, library: schema.library(), known, inherited: 0 }
+        Self { schema, library: schema.library(), known, inherited: 0 }
     }
 
-    /// Of a record or a union, or a sum's alternatives. Recurses on how types nest.
+    /// Of a record or a union, or a sum's alternatives. Recurses on how types nest, which a
+    /// `Checker` bounds.
     pub fn of(&mut self, id: TypeId) -> Rc<[Field<'a>]> {
         if let Some(known) = &self.known[id.index()] {
             return known.clone();
         }
         let ty = &self.schema[id];
         let mut fields = if is_tuple(ty) { self.tuple(ty) } else { self.declared(ty) };
-        let mut taken = HashSet::new();
-        for (index, Field { name, own_name, .. }) in fields.iter_mut().enumerate() {
-            let is_plain = !own_name.is_empty() && !own_name.starts_with('$');
-            *name = if is_plain && !own_name.contains('#') && taken.insert(own_name.clone()) {
-                own_name.clone()
-            } else {
-                format!("{own_name}#{index}").into()
-            };
-        }
+        fields.iter_mut().enumerate().for_each(|(index, field)| field.index = index);
         self.known[id.index()].insert(fields.into()).clone()
     }
 
@@ -91,8 +118,8 @@ impl<'a> Fields<'a> {
             members.reverse();
         }
         let field = |(index, member): (usize, _)| match self.library {
-            Some(_) => Field::new(format!("get<{index}>()").into(), Slot::Member(member)),
-            None => Field::new(self.label(member), Slot::Member(member)),
+            Some(_) => Field::new(FieldName::TupleElement(index), Declaration::Member(member)),
+            None => Field::of_member(member),
         };
         members.into_iter().enumerate().map(field).collect()
     }
@@ -110,13 +137,15 @@ impl<'a> Fields<'a> {
             match record.and_then(|_| self.inherited_from(member)) {
                 Some(inner) => fields.extend(inner.iter().map(|field| Field {
                     record_offset: member.offset + field.record_offset,
-                    ..field.clone()
+                    ..*field
                 })),
-                None => fields.push(Field::new(self.label(member), Slot::Member(member))),
+                None => fields.push(Field::of_member(member)),
             }
         }
         if let Some(record) = record.filter(|record| !record.bit_fields.is_empty()) {
-            let field = |own: &'a BitField| Field::new(tidy(&own.name).into(), Slot::Bits(own));
+            let field = |own: &'a BitField| {
+                Field::new(FieldName::Declared(&own.name), Declaration::Bits(own))
+            };
             fields.extend(record.bit_fields.iter().map(field));
             fields.sort_by_key(Field::first_bit);
         }
@@ -142,7 +171,7 @@ impl<'a> Fields<'a> {
             && matches!(ty.kind, Kind::Record(_) | Kind::Union { .. });
         let fields = is_part.then(|| self.of(member.ty))?;
         let keeps_its_name = match ty.kind {
-            // Its bytes are all that can be shown of it.
+            // Its bytes are all that can be read of it.
             Kind::Union { .. } => fields.is_empty(),
             _ => {
                 member.relation == Relation::Field
@@ -155,13 +184,5 @@ impl<'a> Fields<'a> {
         }
         self.inherited += fields.len();
         Some(fields)
-    }
-
-    fn label(&self, member: &Member) -> Name {
-        match self.schema[member.ty].kind {
-            _ if !member.name.is_empty() => tidy(&member.name).into(),
-            Kind::Container(_) => "(elements)".into(),
-            _ => format!("({})", self.names.of(member.ty)).into(),
-        }
     }
 }
