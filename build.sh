@@ -4,7 +4,7 @@ set -euo pipefail
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 TARGET=$(realpath -m "${CARGO_TARGET_DIR:-$ROOT/target}")
-# Within a run of the tests, this is their installation.
+# HPVM_TEST_PREFIX names an installation to use as it is, so that a run of the tests installs once.
 STAGE=${HPVM_TEST_PREFIX:-$TARGET/stage}
 readonly ROOT TARGET STAGE
 export CARGO_TARGET_DIR=$TARGET

@@ -5,58 +5,76 @@ readonly GPU_ARCH=${GPU_ARCH:-sm_90}
 readonly GPU_WORK=$TARGET/gpu/work
 readonly GPU_FLAGS=(-I"$STAGE/include" -I"$ROOT/tests/support" -isystem /usr/include/eigen3)
 
-# NAME OBJECT...: links a program into the folder $pack.
-link_case() {
-  # shellcheck disable=SC2016 # The loader expands $ORIGIN.
-  g++ "${@:2}" -o "$pack/$1" -pthread -L"$pack" -Wl,-rpath,'$ORIGIN',--as-needed \
-    -l:libdclib.so.1 -l:libcudart.so.12
+# A step of a build, which writes only into the current folder. The tests have it cached.
+step() {
+  ${HPVM_TEST_CACHED:+"$HPVM_TEST_CACHED"} "$@"
 }
 
 nvcc_case() {
-  local name=$GPU_WORK/$1 flags=(-std=c++20 "-arch=$GPU_ARCH" --expt-relaxed-constexpr "${GPU_FLAGS[@]}")
-  "$STAGE/bin/hetero-dc" "$ROOT/tests/cuda/cases/$1.cu" -o "$name.deepcopy.cu" -- "${flags[@]}"
+  local flags=(-std=c++20 "-arch=$GPU_ARCH" --expt-relaxed-constexpr "${GPU_FLAGS[@]}")
+  step "$STAGE/bin/hetero-dc" "$ROOT/$1" -o case.deepcopy.cu -- "${flags[@]}"
   # 20012 is about Eigen's own headers.
-  "$CUDA_PATH/bin/nvcc" "${flags[@]}" -diag-suppress 20012 -Werror all-warnings \
-    -c "$name.deepcopy.cu" -o "$name.o"
-  link_case "$1" "$name.o"
+  step "$CUDA_PATH/bin/nvcc" "${flags[@]}" -diag-suppress 20012 -Werror all-warnings -c case.deepcopy.cu
 }
 
 clang_case() {
-  local name=$GPU_WORK/$1-clang
   local flags=(-std=c++20 "--offload-arch=$GPU_ARCH" "--cuda-path=$CUDA_PATH" "${GPU_FLAGS[@]}")
-  "$STAGE/bin/hetero-dc" "$ROOT/tests/cuda/cases/$1.cu" -o "$name.deepcopy.cu" -- "${flags[@]}"
-  "clang++-$LLVM" "${flags[@]}" -Wall -Wextra -Werror -c "$name.deepcopy.cu" -o "$name.o"
-  link_case "$1-clang" "$name.o"
+  step "$STAGE/bin/hetero-dc" "$ROOT/$1" -o case.deepcopy.cu -- "${flags[@]}"
+  step "clang++-$LLVM" "${flags[@]}" -Wall -Wextra -Werror -c case.deepcopy.cu
 }
 
-# NAME KERNELS [SOURCE...]: a program in ordinary C++, and the bundle of its first source.
+# KERNELS [SOURCE...]: a program in ordinary C++, and the bundle of its first source.
 loader_case() {
-  local source object objects=() flags=(-std=c++17 "${GPU_FLAGS[@]}")
-  "$STAGE/bin/hetero-dc" kernel "$ROOT/$2" --target "$GPU_ARCH" --emit-ir "$GPU_WORK/$1.ir" \
-    -o "$pack/$1.bundle" -- "${flags[@]}"
-  for source in "${@:2}"; do
-    object=$GPU_WORK/$1.${#objects[@]}
-    "$STAGE/bin/hetero-dc" "$ROOT/$source" -o "$object.deepcopy.cc" -- "${flags[@]}"
-    g++ "${flags[@]}" -c "$object.deepcopy.cc" -o "$object.o"
-    objects+=("$object.o")
+  local source generated flags=(-std=c++17 "${GPU_FLAGS[@]}")
+  step "$STAGE/bin/hetero-dc" kernel "$ROOT/$1" --target "$GPU_ARCH" --emit-ir ir -o case.bundle \
+    -- "${flags[@]}"
+  for source in "$@"; do
+    generated=$(basename "$source" .cc).deepcopy.cc
+    step "$STAGE/bin/hetero-dc" "$ROOT/$source" -o "$generated" -- "${flags[@]}"
+    step g++ "${flags[@]}" -c "$generated"
   done
-  link_case "$1" "${objects[@]}"
 }
+
+# NAME KIND SOURCE...: builds a case in a folder of its own, and links it into the folder $pack.
+build_case() (
+  mkdir "$GPU_WORK/$1"
+  cd "$GPU_WORK/$1" || exit
+  "$2_case" "${@:3}"
+  [[ ! -f case.bundle ]] || cp case.bundle "$pack/$1.bundle"
+  # shellcheck disable=SC2016 # The loader expands $ORIGIN.
+  g++ ./*.o -o "$pack/$1" -pthread -L"$pack" -Wl,-rpath,'$ORIGIN',--as-needed \
+    -l:libdclib.so.1 -l:libcudart.so.12
+)
+
+# The slowest come first, so that the processors finish together.
+readonly GPU_CASES=(
+  "types nvcc tests/cuda/cases/types.cu"
+  "mathematics loader tests/device/kernels/mathematics.cc"
+  "tracer loader examples/tracer/trace.cc examples/tracer/main.cc"
+  "matrix loader examples/matrix/matrix.cc"
+  "containers loader tests/device/kernels/containers.cc"
+  "links nvcc tests/cuda/cases/links.cu"
+  "links-clang clang tests/cuda/cases/links.cu"
+  "domains loader tests/topics/domains.cc"
+  "launch loader tests/device/kernels/launch.cc"
+  "ptx loader tests/cuda/cases/ptx.cc"
+)
 
 pack_gpu_cases() {
-  local pack=$1
+  local pack=$1 line words
+  rm -rf "$GPU_WORK"
   mkdir -p "$pack" "$GPU_WORK" || fail "cannot write to $pack; choose another folder"
   install "$STAGE/lib/libdclib.so.1" "$CUDA_PATH/lib64/libcudart.so.12" "$ROOT/tests/cuda/run" "$pack"
-  nvcc_case links
-  nvcc_case types
-  clang_case links
-  loader_case ptx tests/cuda/cases/ptx.cc
-  loader_case launch tests/device/kernels/launch.cc
-  loader_case containers tests/device/kernels/containers.cc
-  loader_case mathematics tests/device/kernels/mathematics.cc
-  loader_case domains tests/topics/domains.cc
-  loader_case matrix examples/matrix/matrix.cc
-  loader_case tracer examples/tracer/trace.cc examples/tracer/main.cc
+  for line in "${GPU_CASES[@]}"; do
+    read -ra words <<<"$line"
+    rm -f "$pack/${words[0]}"
+    (($(jobs -rp | wc -l) < $(nproc))) || wait -n || true
+    build_case "${words[@]}" &
+  done
+  wait
+  for line in "${GPU_CASES[@]}"; do
+    [[ -x $pack/${line%% *} ]] || fail "the CUDA case ${line%% *} did not build"
+  done
 }
 
 test_gpu() {

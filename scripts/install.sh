@@ -75,19 +75,23 @@ make_descriptions() {
   "$tool" completions fish >"$share/fish/vendor_completions.d/hetero-dc.fish"
 }
 
+# MODE FROM TO. `install -C` would still set an unchanged file's mode, and with it its change time.
+install_file() {
+  cmp -s "$2" "$3" || install -D -m "$@"
+}
+
 install_tree() {
-  local from=$1 to=$2 folder
-  while IFS= read -r -d '' folder; do
-    mkdir -p "$to/$folder"
-    find "$from/$folder" -maxdepth 1 -type f -exec install -C -m 644 -t "$to/$folder" {} +
-  done < <(cd "$from" && find . -type d -print0)
+  local file
+  while IFS= read -r -d '' file; do
+    install_file 644 "$1/$file" "$2/$file"
+  done < <(find "$1" -type f -printf '%P\0')
 }
 
 # FOLDER NAME: both forms of a library.
 install_library() {
   local to=$PREFIX/lib/$2
-  install -C -m 644 "$1/$2.a" "$to.a"
-  install -C "$1/$2.so" "$to.so.1"
+  install_file 644 "$1/$2.a" "$to.a"
+  install_file 755 "$1/$2.so" "$to.so.1"
   [[ $(readlink "$to.so") == "$2.so.1" ]] || ln -sf "$2.so.1" "$to.so"
 }
 
@@ -104,11 +108,11 @@ exec {lock}>>"$TARGET/parts/lock"
 flock "$lock"
 
 tool=${2:-$TARGET/$TOOL_PROFILE/hetero-dc}
-[[ $tool -ef $PREFIX/bin/hetero-dc ]] || install -C "$tool" "$PREFIX/bin/hetero-dc"
+install_file 755 "$tool" "$PREFIX/bin/hetero-dc"
 install_library "$TARGET/$LIBRARY_PROFILE" libdclib
 update_part operators "$(command -v c++)"
 install_library "$TARGET/parts/operators" libdclib-guard
-install -C -m 644 -t "$PREFIX/lib" "$TARGET/parts/operators/libdclib-new.a"
+install_file 644 "$TARGET/parts/operators/libdclib-new.a" "$PREFIX/lib/libdclib-new.a"
 update_part descriptions "$tool"
 install_tree "$TARGET/parts/descriptions" "$PREFIX"
 install_tree "$ROOT/dclib-cxx/include" "$PREFIX/include"

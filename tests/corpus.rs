@@ -15,7 +15,9 @@
 //! A case in `errors/` must be refused, with the text of the `.stderr` file beside it. Where libc++
 //! gives another text, that is in a `.libcxx.stderr` file. Setting `BLESS=1` rewrites those files.
 
-use hpvm_tests::{Build, CLANG, Flow, GCC, checkout, prefix, stderr, stdout, succeed};
+use hpvm_tests::{
+    Build, CLANG, Cache, Flow, GCC, checkout, prefix, say_skipped, stderr, stdout, succeed,
+};
 use libtest_mimic::{Arguments, Trial};
 use std::{
     env, fs,
@@ -176,6 +178,9 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
 /// Runs a case of each kind twice, and watches which programs the second run starts.
 fn check_that_a_second_run_builds_nothing() {
     const BUILDERS: [&str; 7] = ["hetero-dc", "g++", "gcc", "clang", "cc1", "ld", "as"];
+    if !Cache::works() {
+        return say_skipped("the test of the cache needs strace");
+    }
     let this = env::current_exe().unwrap();
     for cases in ["containers::strings::", "c::graph::", "errors::compile_error::"] {
         let run = |command: &mut Command| {

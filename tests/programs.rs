@@ -57,9 +57,8 @@ const READ: &str = "int main() { alignas(64) static char bytes[4096];\n\
 
 /// Builds `parts` into one program, with these libraries before dclib.
 fn program(build: &Build, name: &str, parts: &[&str], libraries: &[&Path]) -> PathBuf {
-    let generated = build.generate(&build.write(format!("{name}.cc"), parts.concat()));
-    let inputs: Vec<_> =
-        [generated.as_path()].into_iter().chain(libraries.iter().copied()).collect();
+    let object = build.object(&build.write(format!("{name}.cc"), parts.concat()));
+    let inputs: Vec<_> = [object.as_path()].into_iter().chain(libraries.iter().copied()).collect();
     succeed(&mut build.link(&inputs, &build.path(name)));
     build.path(name)
 }
@@ -72,9 +71,9 @@ fn a_derived_class_may_live_in_an_object_an_archive_or_a_shared_library() {
             build.generate(&build.write("square.cc", [BASE, DERIVED, DEFINITIONS].concat()));
         let [object, archive, shared] =
             ["square.o", "libsquare.a", "libsquare.so"].map(|name| build.path(name));
-        succeed(build.compiler().arg("-c").arg(&generated).arg("-o").arg(&object));
+        build.step(build.compiler().arg("-c").arg(&generated).arg("-o").arg(&object));
         succeed(Command::new("ar").arg("rcs").arg(&archive).arg(&object));
-        succeed(
+        build.step(
             build.link(&[&generated], &shared).args(["-shared", "-fvisibility-inlines-hidden"]),
         );
         // The writer never sees the class. A reader must, or nothing would pull it out of an archive.

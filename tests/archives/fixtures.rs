@@ -1,6 +1,6 @@
 //! The sources beside this file, built once by each compiler, and the links that use them.
 
-use hpvm_tests::{CLANG, GCC, checkout, cuda, hetero_dc, stderr, stdout, succeed};
+use hpvm_tests::{CLANG, Cache, GCC, checkout, cuda, hetero_dc, stderr, stdout, succeed};
 use std::{
     ffi::OsStr,
     fs,
@@ -61,7 +61,8 @@ impl Fixture {
         for name in SOURCES {
             let mut compile = fixture.compiler();
             compile.args((!with_headers.contains(&name)).then(prelude).into_iter().flatten());
-            succeed(compile.arg("-c").arg(source(&format!("{name}.cu"))));
+            Cache::shared()
+                .succeed(compile.arg("-c").arg(source(&format!("{name}.cu"))), &fixture.folder);
         }
         succeed(fixture.tool(GCC).arg("-c").arg(source("plain.cc")));
         // Only LLVM's own indexes objects from `-flto` without a plugin.

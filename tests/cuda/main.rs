@@ -1,13 +1,14 @@
 //! The CUDA cases, without a GPU.
 //!
-//! `./build.sh test-gpu --pack` builds them as for a GPU. Here each then runs on `standin/`, which
-//! takes the place of CUDA's libraries, with clang's device-side IR of its kernels on the CPU.
+//! `./build.sh test-gpu --pack` builds them as for a GPU. Here each then runs on `mock_driver/`,
+//! which takes the place of CUDA's libraries, with clang's device-side IR of its kernels on the CPU.
 
 mod input;
 mod retarget;
 
 use hpvm_tests::{
-    CLANG, GCC, WARNINGS, assert_has, checkout, cuda, prefix, run, stderr, stdout, succeed,
+    CLANG, Cache, GCC, WARNINGS, assert_has, checkout, cuda, prefix, run, stderr, stdout, succeed,
+    target,
 };
 use std::{
     fs,
@@ -23,70 +24,75 @@ static PACK: LazyLock<PathBuf> = LazyLock::new(|| {
     let (built, moved) = (folder.join("built"), folder.join("moved here"));
     let _ = fs::remove_dir_all(&folder);
     let mut pack = Command::new(checkout().join("build.sh"));
-    succeed(pack.args(["test-gpu", "--pack"]).arg(&built).env("HPVM_TEST_PREFIX", prefix()));
+    pack.env("HPVM_TEST_PREFIX", prefix()).env("HPVM_TEST_CACHED", env!("CARGO_BIN_EXE_cached"));
+    succeed(pack.args(["test-gpu", "--pack"]).arg(&built).env("CARGO_TARGET_DIR", target()));
     fs::rename(built, &moved).unwrap();
     moved
 });
 
-/// The folder of the stand-in, which is called `libcuda.so.1`.
-static STANDIN: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("standin");
+/// The folder of the mock driver, which is called `libcuda.so.1`.
+static MOCK_DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mock_driver");
+    let _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&folder).unwrap();
+    let sources = checkout().join("tests/cuda/mock_driver");
     let mut command = Command::new(GCC);
     command
         .args(WARNINGS)
         .args(["-std=c++17", "-shared", "-fPIC", "-isystem"])
         .arg(cuda("include"));
-    command.current_dir(checkout().join("tests/cuda/standin"));
-    command.args(["machine.cc", "driver.cc", "runtime.cc", "-Wl,-soname,libcuda.so.1", "-o"]);
-    succeed(command.arg(folder.join("libcuda.so.1")));
+    command.args(["machine.cc", "driver.cc", "runtime.cc"].map(|name| sources.join(name)));
+    Cache::shared()
+        .succeed(command.args(["-Wl,-soname,libcuda.so.1", "-o", "libcuda.so.1"]), &folder);
     folder
 });
 
-/// What the pack was built from.
-fn work(name: &str) -> PathBuf {
+/// A file that was made on the way to one of the pack's programs.
+fn work(program: &str, name: &str) -> PathBuf {
     LazyLock::force(&PACK);
-    prefix().with_file_name("gpu/work").join(name)
+    target().join("gpu/work").join(program).join(name)
 }
 
-fn device_ir(generated: &str, optimization: &str) -> String {
+fn device_ir(program: &str) -> String {
     let mut command = Command::new(CLANG);
-    command.args(["-std=c++20", "--offload-arch=sm_90", "--cuda-device-only", optimization]);
+    command.args(["-std=c++20", "--offload-arch=sm_90", "--cuda-device-only", "-O2"]);
     command.arg(format!("--cuda-path={}", cuda("").display())).arg("-isystem/usr/include/eigen3");
     command.arg("-I").arg(prefix().join("include")).arg("-I").arg(checkout().join("tests/support"));
-    stdout(&succeed(command.args(["-S", "-emit-llvm", "-o", "-"]).arg(work(generated))))
+    command.args(["-S", "-emit-llvm", "-o", "-"]).arg(work(program, "case.deepcopy.cu"));
+    stdout(&Cache::shared().succeed(&command, TempDir::new().unwrap().path()))
 }
 
 /// Gives what the program printed.
-fn on_standin(ir: &str, program: &str, arguments: &[&str]) -> String {
+fn on_mock_driver(ir: &str, program: &str, arguments: &[&str]) -> String {
     let folder = TempDir::new().unwrap();
     let (source, kernels) = (folder.path().join("kernels.ll"), folder.path().join("kernels.so"));
     fs::write(&source, retarget::retarget(ir)).unwrap();
     let mut clang = Command::new(CLANG);
     clang.args(["-w", "-O1", "-shared", "-fPIC", "-Wl,-Bsymbolic"]).arg(source);
-    succeed(clang.arg(STANDIN.join("libcuda.so.1")).arg("-o").arg(&kernels));
+    clang.arg(MOCK_DRIVER.join("libcuda.so.1")).arg("-o").arg(&kernels);
+    Cache::shared().succeed(&clang, folder.path());
 
     let mut command = Command::new(PACK.join(program));
     command.current_dir(&*PACK).args(arguments).env("HPVM_TEST_KERNELS", kernels);
     let topics = TempDir::new_in("/dev/shm").unwrap();
     command.env("HPVM_TOPIC_DIR", topics.path());
     // The loader has to find the driver by its name. CUDA's runtime has to be pushed aside.
-    command.env("LD_LIBRARY_PATH", &*STANDIN);
+    command.env("LD_LIBRARY_PATH", &*MOCK_DRIVER);
     command.envs(arguments.is_empty().then_some(("LD_PRELOAD", "libcuda.so.1")));
     stdout(&succeed(&mut command))
 }
 
 fn loader_case(name: &str, arguments: &[&str]) -> String {
-    let ir = fs::read_to_string(work(&format!("{name}.ir/sm_90.ll"))).unwrap();
-    on_standin(&ir, name, &[&[format!("{name}.bundle").as_str()], arguments].concat())
+    let ir = fs::read_to_string(work(name, "ir/sm_90.ll")).unwrap();
+    on_mock_driver(&ir, name, &[&[format!("{name}.bundle").as_str()], arguments].concat())
 }
 
 #[test]
 fn own_kernels_relink_a_list_with_the_host_side_of_either_compiler() {
-    let ir = device_ir("links-clang.deepcopy.cu", "-O2");
+    let ir = device_ir("links-clang");
     for program in ["links", "links-clang"] {
         assert_eq!(
-            on_standin(&ir, program, &[]),
+            on_mock_driver(&ir, program, &[]),
             "dclib: error: use_on_device: wrong type; name the type that was snapshotted\n"
         );
     }
@@ -94,7 +100,7 @@ fn own_kernels_relink_a_list_with_the_host_side_of_either_compiler() {
 
 #[test]
 fn own_kernels_use_eigen_and_the_standard_library() {
-    on_standin(&device_ir("types.deepcopy.cu", "-O2"), "types", &[]);
+    on_mock_driver(&device_ir("types"), "types", &[]);
 }
 
 #[test]
@@ -124,8 +130,8 @@ fn a_topics_messages_are_shared_on_the_device() {
 
 #[test]
 fn the_examples_match_the_host() {
-    assert_has(&loader_case("matrix", &["cuda"]), &["2.25 999 6.25", "stand-in matches the host"]);
-    assert_has(&loader_case("tracer", &["picture.ppm", "cuda"]), &["stand-in: 0 of 230400 pixels"]);
+    assert_has(&loader_case("matrix", &["cuda"]), &["2.25 999 6.25", "mock GPU matches the host"]);
+    assert_has(&loader_case("tracer", &["picture.ppm", "cuda"]), &["mock GPU: 0 of 230400 pixels"]);
 }
 
 #[test]

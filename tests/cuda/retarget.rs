@@ -1,4 +1,4 @@
-//! Turns clang's IR for a GPU into IR for this CPU, whose GPU instructions call the stand-in.
+//! Turns clang's IR for a GPU into IR for this CPU, whose GPU instructions call the mock driver.
 
 /// Splits at the commas outside all brackets.
 fn parameters(list: &str) -> Vec<&str> {
@@ -30,21 +30,21 @@ fn launcher(definition: &str) -> String {
     format!("define void @{name}.launch(ptr %all) {{\n{body}  {call}\n  ret void\n}}\n")
 }
 
-fn with_standins(line: &str) -> String {
+fn with_mock_calls(line: &str) -> String {
     match line.split_once("@llvm.nvvm.") {
         Some((before, rest)) => {
             let (name, after) = rest.split_once('(').unwrap();
-            format!("{before}@standin_{}({after}", name.replace('.', "_"))
+            format!("{before}@mock_{}({after}", name.replace('.', "_"))
         }
         None => line
-            .replace("@llvm.trap", "@standin_trap")
-            .replace("@vprintf", "@standin_vprintf")
-            .replace("asm sideeffect \"exit;\", \"~{memory}\"", "@standin_exit"),
+            .replace("@llvm.trap", "@mock_trap")
+            .replace("@vprintf", "@mock_vprintf")
+            .replace("asm sideeffect \"exit;\", \"~{memory}\"", "@mock_exit"),
     }
 }
 
 pub fn retarget(ir: &str) -> String {
-    let mut out = String::from("declare void @standin_exit()\n");
+    let mut out = String::from("declare void @mock_exit()\n");
     let kept =
         ir.lines().filter(|line| !line.starts_with("target ") && !line.starts_with("source_"));
     for line in kept {
@@ -53,7 +53,7 @@ pub fn retarget(ir: &str) -> String {
         }
         let line = match line.split_once(" = ").filter(|_| line.starts_with("attributes ")) {
             Some((group, _)) => format!("{group} = {{ nounwind }}"),
-            None => with_standins(line).replace(" ptx_kernel ", " ").replace(" dso_local ", " "),
+            None => with_mock_calls(line).replace(" ptx_kernel ", " ").replace(" dso_local ", " "),
         };
         out += &(line + "\n");
     }

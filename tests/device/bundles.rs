@@ -70,7 +70,7 @@ fn the_tracer_matches_the_host_and_writes_a_picture() {
 
 #[test]
 fn a_bundle_has_full_triples_and_is_the_same_however_its_source_was_saved() {
-    let build = build();
+    let build = build().uncached();
     let text = fs::read_to_string(source("opencl/list.cc")).unwrap();
     let targets = ["spir64", "spirv64", "sm_90"];
     let mut bundles = Vec::new();

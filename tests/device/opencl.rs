@@ -55,7 +55,7 @@ fn cxx_for_opencl_runs_on_the_users_queue() {
     let mut clang = Command::new("clang-15");
     clang.args(["--target=spir64", "-cl-std=clc++", "-O2", "-Xclang", "-no-opaque-pointers"]);
     clang.args(["-Wall", "-Wextra", "-Werror", "-emit-llvm", "-c", &build.flags[0]]);
-    succeed(clang.arg(source("opencl/list.cl")).arg("-o").arg(build.path("k.bc")));
+    build.step(clang.arg(source("opencl/list.cl")).arg("-o").arg(build.path("k.bc")));
     check_spir(&build, &build.path("k.bc"));
 }
 
@@ -105,10 +105,10 @@ fn ordinary_cxx_that_the_user_has_built_for_spir_runs() {
         ["c++/12", "x86_64-linux-gnu/c++/12", "x86_64-linux-gnu"]
             .map(|own| format!("-isystem/usr/include/{own}")),
     );
-    succeed(body.arg("-I").arg(source("opencl")).arg(build.write("body.cc", BODY)));
+    build.step(body.arg("-I").arg(source("opencl")).arg(build.write("body.cc", BODY)));
     let mut entry = clang();
     entry.args(["-cl-std=CL2.0", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", "body.bc"]);
-    succeed(entry.arg(build.write("entry.cl", ENTRY)));
+    build.step(entry.arg(build.write("entry.cl", ENTRY)));
     check_spir(&build, &build.path("entry.bc"));
 }
 

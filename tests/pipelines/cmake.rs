@@ -128,7 +128,7 @@ fn cuda_sources_are_built_with_nvcc() {
 }
 
 #[test]
-fn the_eigen_overlay_comes_first_in_either_order() {
+fn the_eigen_patch_comes_first_in_either_order() {
     let lists = "project(outside CXX)\nfind_package(Eigen3 REQUIRED)\nfind_package(dclib REQUIRED)\n\
         add_executable(app app.cc)\ntarget_link_libraries(app Eigen3::Eigen dclib::eigen)\n";
     let project = Project::new(&[

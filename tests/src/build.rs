@@ -171,7 +171,7 @@ impl Build {
         command
     }
 
-    fn object(&self, source: &Path) -> PathBuf {
+    pub fn object(&self, source: &Path) -> PathBuf {
         let generated = self.generate(source);
         let object = generated.with_extension("o");
         self.step(self.strict_compiler().arg("-c").arg(generated).arg("-o").arg(&object));

@@ -1,6 +1,10 @@
 //! Runs commands, and checks how they end.
 
-use std::process::{Command, Output, Stdio};
+use std::{
+    io::{self, Write},
+    process::{Command, Output, Stdio},
+    thread,
+};
 
 pub fn stdout(output: &Output) -> String {
     String::from_utf8_lossy(&output.stdout).into()
@@ -36,4 +40,10 @@ pub fn fail(command: &mut Command) -> String {
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {
     assert!(parts.iter().all(|part| text.contains(part)), "not all of {parts:?} in:\n{text}");
+}
+
+/// Says that a test cannot run here. The harness would hide what `eprintln!` prints.
+pub fn say_skipped(reason: &str) {
+    let test = thread::current().name().unwrap_or("a test").to_owned();
+    writeln!(io::stderr(), "skipped {test}: {reason}").expect("stderr");
 }

@@ -66,10 +66,10 @@ fn stored_zoos_open_and_both_compilers_write_the_same_bytes() {
 #[test]
 fn stored_matrices_and_c_structs_open() {
     let plain = Build::new(GCC, Flow::Source, "dclib").with(system_headers("eigen3"));
-    let overlaid = Build::new(CLANG, Flow::Source, "dclib-eigen");
-    let [plain, overlaid] = [plain, overlaid]
+    let patched = Build::new(CLANG, Flow::Source, "dclib-eigen");
+    let [plain, patched] = [plain, overlaid]
         .map(|build| check_stored(&build.program(&source("matrices.cc")), "matrices.hpvm"));
-    assert!(plain == overlaid);
+    assert!(plain == patched);
     let [gcc, clang] = [GCC, CLANG].map(|compiler| {
         let build = Build::new(compiler, Flow::Source, "dclib").for_c();
         check_stored(&build.program(&source("ring.c")), "ring.hpvm")

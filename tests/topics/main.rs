@@ -1,12 +1,13 @@
 //! Topics between real processes. `topic/tests/protocol.rs` has the queue's protocol, and `tests/cuda`
-//! runs `domains.cc` on its stand-in. `KILLS` and `SEED` change the soak test.
+//! runs `domains.cc` on the mock CUDA driver. `KILLS` and `SEED` change the soak test.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, stderr, stdout, succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, say_skipped, stderr, stdout,
+    succeed,
 };
 use std::{
     env, fs,
-    io::{self, BufRead, BufReader, Write},
+    io::{BufRead, BufReader},
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -97,8 +98,7 @@ fn each_allocator_keeps_to_its_limits() {
 fn a_group_shares_a_topic_between_its_users() {
     let memory = Memory::new();
     if fs::metadata(&memory.0).unwrap().uid() != 0 {
-        // The harness hides what `eprintln!` prints.
-        return writeln!(io::stderr(), "skipped: only root can act as two users").unwrap();
+        return say_skipped("only root can act as two users");
     }
     let build = Build::new(GCC, Flow::Source, "dclib");
     succeed(&mut memory.command(&build.program(&[source("groups.cc")])));

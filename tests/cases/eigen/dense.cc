@@ -1,4 +1,4 @@
-// With the overlay, dense matrices are on the tracked heap, with and without AVX.
+// With the Eigen patch, dense matrices are on the tracked heap, with and without AVX.
 // module: dclib-eigen
 // flags: -std=c++17
 // flags: -std=c++17 -mavx2

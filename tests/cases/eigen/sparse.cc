@@ -1,4 +1,4 @@
-// With the overlay, sparse matrices are on the tracked heap, compressed or not.
+// With the Eigen patch, sparse matrices are on the tracked heap, compressed or not.
 // module: dclib-eigen
 // flags: -std=c++17
 // flags: -std=c++17 -mavx2

@@ -1,4 +1,4 @@
-// Without the overlay: dense and sparse matrices, and their decompositions.
+// Without the Eigen patch: dense and sparse matrices, and their decompositions.
 // flags: -isystem /usr/include/eigen3
 #include <Eigen/Cholesky>
 #include <Eigen/LU>

@@ -14,7 +14,10 @@ mod step;
 mod store;
 mod trace;
 
-use crate::{process::run, tools::target};
+use crate::{
+    process::{assert_succeeded, run},
+    tools::target,
+};
 use digest::{Digest, digest};
 use state::Folder;
 use std::{
@@ -38,7 +41,8 @@ impl Cache {
         Self { store: Store::new(folder, limit) }
     }
 
-    pub(crate) fn shared() -> Self {
+    /// The one that all tests use.
+    pub fn shared() -> Self {
         Self::new(target().join("test-cache"), SHARED_LIMIT)
     }
 
@@ -68,6 +72,16 @@ impl Cache {
             }
         }
         output
+    }
+
+    /// The same for a command that must succeed.
+    pub fn succeed(&self, command: &Command, folder: &Path) -> Output {
+        assert_succeeded(command, self.run(command, folder, |output| output.status.success()))
+    }
+
+    /// Whether anything can be cached on this machine. If not, every step runs.
+    pub fn works() -> bool {
+        trace::is_possible()
     }
 
     fn replay(&self, step: &Step) -> Option<Output> {

@@ -24,7 +24,7 @@ std::map<const void*, std::string>& kernel_names() {
 // The two interfaces number their errors alike.
 template <class Call>
 cudaError_t in_context(Call call) {
-  standin::current_context() = standin::primary_context();
+  mock::current_context() = mock::primary_context();
   return static_cast<cudaError_t>(call());
 }
 
@@ -57,34 +57,34 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, std::size_t* sha
 
 cudaError_t cudaLaunchKernel(const void* func, dim3 gridDim, dim3 blockDim, void** args,
                              std::size_t /*sharedMem*/, cudaStream_t /*stream*/) {
-  const standin::Kernel kernel = standin::find_kernel(kernel_names().at(func).c_str());
-  return in_context([&] { return standin::launch(kernel, gridDim, blockDim, args); });
+  const mock::Kernel kernel = mock::find_kernel(kernel_names().at(func).c_str());
+  return in_context([&] { return mock::launch(kernel, gridDim, blockDim, args); });
 }
 
 cudaError_t cudaMalloc(void** devPtr, std::size_t size) {
-  return in_context([&] { return standin::allocate(devPtr, size); });
+  return in_context([&] { return mock::allocate(devPtr, size); });
 }
 
 cudaError_t cudaFree(void* devPtr) {
-  return in_context([&] { return standin::release(devPtr); });
+  return in_context([&] { return mock::release(devPtr); });
 }
 
 cudaError_t cudaMemcpy(void* dst, const void* src, std::size_t count, cudaMemcpyKind kind) {
   const void* on_device = kind == cudaMemcpyHostToDevice ? dst : src;
   return in_context(
-      [&] { return standin::access(on_device, count, [&] { std::memcpy(dst, src, count); }); });
+      [&] { return mock::access(on_device, count, [&] { std::memcpy(dst, src, count); }); });
 }
 
 cudaError_t cudaMemset(void* devPtr, int value, std::size_t count) {
   return in_context(
-      [&] { return standin::access(devPtr, count, [&] { std::memset(devPtr, value, count); }); });
+      [&] { return mock::access(devPtr, count, [&] { std::memset(devPtr, value, count); }); });
 }
 
-cudaError_t cudaDeviceSynchronize() { return in_context(standin::status); }
+cudaError_t cudaDeviceSynchronize() { return in_context(mock::status); }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* pStream, unsigned /*flags*/) {
   *pStream = reinterpret_cast<cudaStream_t>(&pushed);
-  return in_context(standin::status);
+  return in_context(mock::status);
 }
 
-cudaError_t cudaStreamDestroy(cudaStream_t /*stream*/) { return in_context(standin::status); }
+cudaError_t cudaStreamDestroy(cudaStream_t /*stream*/) { return in_context(mock::status); }

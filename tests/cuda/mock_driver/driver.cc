@@ -13,9 +13,9 @@
 
 #include "machine.hpp"
 
-using standin::current_context;
-using standin::primary_context;
-using standin::status;
+using mock::current_context;
+using mock::primary_context;
+using mock::status;
 
 struct CUlinkState_st {
   char* log = nullptr;
@@ -47,14 +47,14 @@ std::string take_file(const std::string& path) {
 
 CUresult cuInit(unsigned /*Flags*/) { return CUDA_SUCCESS; }
 CUresult cuGetErrorString(CUresult /*error*/, const char** pStr) {
-  return answer(pStr, "the stand-in's");
+  return answer(pStr, "the mock driver's");
 }
 
 CUresult cuDeviceGetCount(int* count) { return answer(count, 1); }
 CUresult cuDeviceGet(CUdevice* device, int ordinal) { return answer(device, ordinal); }
 CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice /*dev*/) { return answer(bytes, 1U << 30); }
 CUresult cuDeviceGetName(char* name, int len, CUdevice /*dev*/) {
-  std::snprintf(name, static_cast<std::size_t>(len), "stand-in");
+  std::snprintf(name, static_cast<std::size_t>(len), "mock GPU");
   return CUDA_SUCCESS;
 }
 CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice /*dev*/) {
@@ -90,20 +90,20 @@ CUresult cuStreamSynchronize(CUstream /*hStream*/) { return status(); }
 
 CUresult cuMemAlloc(CUdeviceptr* dptr, std::size_t bytesize) {
   void* address = nullptr;
-  const CUresult result = standin::allocate(&address, bytesize);
+  const CUresult result = mock::allocate(&address, bytesize);
   *dptr = reinterpret_cast<CUdeviceptr>(address);
   return result;
 }
-CUresult cuMemFree(CUdeviceptr dptr) { return standin::release(pointer(dptr)); }
+CUresult cuMemFree(CUdeviceptr dptr) { return mock::release(pointer(dptr)); }
 CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void* srcHost, std::size_t ByteCount,
                            CUstream /*hStream*/) {
   void* to = pointer(dstDevice);
-  return standin::access(to, ByteCount, [&] { std::memcpy(to, srcHost, ByteCount); });
+  return mock::access(to, ByteCount, [&] { std::memcpy(to, srcHost, ByteCount); });
 }
 CUresult cuMemcpyDtoHAsync(void* dstHost, CUdeviceptr srcDevice, std::size_t ByteCount,
                            CUstream /*hStream*/) {
   const void* from = pointer(srcDevice);
-  return standin::access(from, ByteCount, [&] { std::memcpy(dstHost, from, ByteCount); });
+  return mock::access(from, ByteCount, [&] { std::memcpy(dstHost, from, ByteCount); });
 }
 
 CUresult cuLinkCreate(unsigned numOptions, CUjit_option* options, void** optionValues,
@@ -127,7 +127,7 @@ CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void* data, std::
   if (type != CU_JIT_INPUT_PTX || std::strlen(text) + 1 != size) {
     return CUDA_ERROR_INVALID_VALUE;
   }
-  const std::string stem = "standin." + std::to_string(gettid());
+  const std::string stem = "mock-cuda." + std::to_string(gettid());
   std::ofstream(stem + ".ptx") << text;
   const std::string command = "LD_PRELOAD= \"$CUDA_PATH/bin/ptxas\" -arch=sm_90 " + stem +
                               ".ptx -o " + stem + ".cubin 2>" + stem + ".log";
@@ -152,7 +152,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 }
 CUresult cuModuleUnload(CUmodule /*hmod*/) { return status(); }
 CUresult cuModuleGetFunction(CUfunction* hfunc, CUmodule /*hmod*/, const char* name) {
-  *hfunc = reinterpret_cast<CUfunction>(standin::find_kernel(name));
+  *hfunc = reinterpret_cast<CUfunction>(mock::find_kernel(name));
   return *hfunc == nullptr ? CUDA_ERROR_NOT_FOUND : status();
 }
 CUresult cuFuncGetAttribute(int* pi, CUfunction_attribute attrib, CUfunction /*hfunc*/) {
@@ -163,6 +163,6 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
                         unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
                         unsigned /*sharedMemBytes*/, CUstream /*hStream*/, void** kernelParams,
                         void** /*extra*/) {
-  return standin::launch(reinterpret_cast<standin::Kernel>(f), {gridDimX, gridDimY, gridDimZ},
-                         {blockDimX, blockDimY, blockDimZ}, kernelParams);
+  return mock::launch(reinterpret_cast<mock::Kernel>(f), {gridDimX, gridDimY, gridDimZ},
+                      {blockDimX, blockDimY, blockDimZ}, kernelParams);
 }

@@ -14,7 +14,7 @@
 #include <thread>
 #include <vector>
 
-namespace standin {
+namespace mock {
 namespace {
 
 // An allocation starts this far into its pages, so it is no better aligned than CUDA promises.
@@ -158,33 +158,33 @@ CUresult launch(Kernel kernel, dim3 grid, dim3 block, void** arguments) {
 // What the retargeted code calls in place of the GPU's instructions.
 extern "C" {
 
-#define REGISTER(name)                                                \
-  unsigned standin_read_ptx_sreg_##name##_x() { return self.name.x; } \
-  unsigned standin_read_ptx_sreg_##name##_y() { return self.name.y; } \
-  unsigned standin_read_ptx_sreg_##name##_z() { return self.name.z; }
+#define REGISTER(name)                                             \
+  unsigned mock_read_ptx_sreg_##name##_x() { return self.name.x; } \
+  unsigned mock_read_ptx_sreg_##name##_y() { return self.name.y; } \
+  unsigned mock_read_ptx_sreg_##name##_z() { return self.name.z; }
 REGISTER(tid)
 REGISTER(ntid)
 REGISTER(ctaid)
 REGISTER(nctaid)
 
 // Yielding lets other blocks in at the very places where a race would be.
-void standin_membar_gl() {
+void mock_membar_gl() {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   thread_local unsigned fences = 0;
   if (++fences % 7 == 0) {
     std::this_thread::yield();
   }
 }
-float standin_sqrt_rn_f(float x) { return __builtin_sqrtf(x); }
-void standin_exit() { std::longjmp(self.end, 1); }
-void standin_trap() {
+float mock_sqrt_rn_f(float x) { return __builtin_sqrtf(x); }
+void mock_exit() { std::longjmp(self.end, 1); }
+void mock_trap() {
   sticky = CUDA_ERROR_LAUNCH_FAILED;
-  standin_exit();
+  mock_exit();
 }
 // The only format in use has one string.
-int standin_vprintf(const char* format, const char** arguments) {
+int mock_vprintf(const char* format, const char** arguments) {
   return std::printf(format, *arguments);
 }
 }
 
-}  // namespace standin
+}  // namespace mock

@@ -1,4 +1,4 @@
-// A stand-in for one GPU, which runs kernels that have been retargeted to the CPU. Its memory has
+// A mock of one GPU, which runs kernels that have been retargeted to the CPU. Its memory has
 // addresses of its own, which fault unless a copy or a kernel is under way.
 #ifndef HPVM_TEST_MACHINE_HPP
 #define HPVM_TEST_MACHINE_HPP
@@ -9,7 +9,7 @@
 #include <cstddef>
 #include <functional>
 
-namespace standin {
+namespace mock {
 
 using Kernel = void (*)(void** arguments);
 
@@ -29,6 +29,6 @@ CUresult launch(Kernel kernel, dim3 grid, dim3 block, void** arguments);
 // A trap shows here, and in every later call.
 CUresult status();
 
-}  // namespace standin
+}  // namespace mock
 
 #endif
