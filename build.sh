@@ -34,7 +34,7 @@ usage: ./build.sh COMMAND
   fuzz [FLAG...]    fuzz the validator for 30 minutes, or as these libFuzzer flags say
   fuzz bundle ...   the same for the reader of bundles
   setup             install what all these need, so that they can run side by side
-  lint              check formatting, and run the linters
+  lint [PART...]    check formatting, and run the linters: rust, shell, format, headers, tidy
 
 Each installs the system packages that it lacks, and says which.
 END
@@ -117,8 +117,10 @@ fuzz)
 lint)
   require_packages "${LINT_PACKAGES[@]}"
   require_cuda
+  require_gcc16
   # shellcheck source=scripts/lint.sh
   source "$ROOT/scripts/lint.sh"
+  lint "${@:2}"
   ;;
 setup)
   require_packages "${TEST_PACKAGES[@]}" "${LINT_PACKAGES[@]}"

@@ -1,72 +1,124 @@
 # shellcheck shell=bash
 # Formatters, linters and type checkers. Sourced by build.sh.
 
-cd "$ROOT" || exit
+readonly LINT_PARTS=(shell format rust headers tidy)
+readonly LINT_WORK=$TARGET/lint
+readonly LINT_CUDA=(-x cuda -std=c++20 --offload-arch=sm_90 "--cuda-path=$CUDA_PATH")
 
-tracked() {
-  git ls-files -z --cached --others --exclude-standard -- "$@"
+# PATHSPEC...: the project's files, also new ones, by their whole paths.
+project_files() {
+  local file
+  git -C "$ROOT" ls-files -z --cached --others --exclude-standard -- "$@" |
+    while IFS= read -r -d '' file; do
+      [[ ! -f $ROOT/$file ]] || printf '%s\0' "$ROOT/$file"
+    done
 }
 
-in_parallel() {
-  xargs -0 -r -n 1 -P "$(nproc)" "$@"
+# XARGS_OPTION COMMAND...: runs checks side by side, but none that has passed on the same inputs.
+check_each() {
+  (cd "$LINT_WORK" && xargs -0 -r -P "$(nproc)" "$1" "$TARGET/debug/cached" "${@:2}")
 }
 
-run_cargo fmt --check
-run_cargo check --locked --quiet --workspace
-run_cargo clippy --locked --quiet --workspace --all-targets -- -D warnings
-peer=(--manifest-path bench/peers/iceoryx2/Cargo.toml)
-run_cargo fmt --check "${peer[@]}"
-run_cargo clippy --locked --quiet "${peer[@]}" -- -D warnings
-shellcheck --external-sources --check-sourced build.sh .ci/run scripts/install.sh tests/cuda/run bench/build_times.sh
-tracked '*.h' '*.hpp' '*.c' '*.cc' '*.cu' '*.cuh' '*.cl' |
-  xargs -0 "clang-format-$LLVM" --dry-run --Werror
+# Sets `includes`, and builds what check_each needs.
+prepare_compilers() {
+  local others
+  run_cargo build --locked --quiet -p hpvm-tests --bin cached
+  mkdir -p "$LINT_WORK"
+  generate_schemas
+  read -ra others < <(pkg-config --cflags-only-I eigen3 mpi-c)
+  includes=("-I$ROOT"/{dclib-cxx/include,tests/support,eigen-patch} "${others[@]/#-I/-isystem}"
+    "-isystem$CUDA_PATH/include" "-isystem$BENCH_WORK" -DOMPI_SKIP_MPICXX)
+}
 
-# shellcheck source=scripts/bench.sh
-source "$ROOT/scripts/bench.sh"
-generate_schemas
-read -ra others < <(pkg-config --cflags-only-I eigen3 mpi-c)
-includes=(-Idclib-cxx/include -Itests/support -Ieigen-patch "${others[@]/#-I/-isystem}"
-  "-isystem$CUDA_PATH/include" "-isystem$BENCH_WORK" -DOMPI_SKIP_MPICXX)
-strict=(-fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror "${includes[@]}")
-for compiler in g++ "clang++-$LLVM"; do
-  for standard in c++17 c++23; do
-    tracked 'dclib-cxx/*.h' 'dclib-cxx/*.hpp' ':!*/c_sites.h' ':!*/device_library.hpp' |
-      in_parallel "$compiler" -x c++ "-std=$standard" -Wconversion "${strict[@]}"
+lint_rust() {
+  local peer=(--manifest-path bench/peers/iceoryx2/Cargo.toml)
+  run_cargo fmt --check
+  # The tests' dependencies turn on features that the product must not need.
+  run_cargo check --locked --quiet --workspace
+  run_cargo clippy --locked --quiet --workspace --all-targets --all-features -- -D warnings
+  run_cargo fmt --check "${peer[@]}"
+  run_cargo clippy --locked --quiet "${peer[@]}" -- -D warnings
+}
+
+# Each script that can be run, and with it those that it sources.
+lint_shell() (
+  cd "$ROOT" || exit
+  git grep -lzE --untracked '^#!/.*\b(ba)?sh$' -- ':!*.md' ':!*.rs' |
+    xargs -0 shellcheck --external-sources --check-sourced
+)
+
+lint_format() {
+  project_files '*.h' '*.hpp' '*.c' '*.cc' '*.cu' '*.cuh' '*.cl' |
+    xargs -0 "clang-format-$LLVM" --dry-run --Werror
+}
+
+# Each header compiles on its own, without a warning.
+lint_headers() {
+  local includes strict compiler standard language target headers=$ROOT/dclib-cxx/include
+  prepare_compilers
+  strict=(-fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror "${includes[@]}")
+  for compiler in g++ "clang++-$LLVM"; do
+    for standard in c++17 c++23; do
+      project_files 'dclib-cxx/*.h' 'dclib-cxx/*.hpp' ':!*/c_sites.h' ':!*/device_library.hpp' |
+        check_each -n1 "$compiler" -x c++ "-std=$standard" -Wconversion "${strict[@]}"
+    done
+    # Those for devices are empty on the host, which ISO C forbids.
+    project_files 'dclib-cxx/*.h' |
+      check_each -n1 "$compiler" -x c -std=c11 -Wconversion -include stddef.h "${strict[@]}"
+    project_files 'eigen-patch/*.hpp' | check_each -n1 "$compiler" -x c++ -std=c++17 "${strict[@]}"
   done
-  # Those for devices are empty on the host, which ISO C forbids.
-  tracked 'dclib-cxx/*.h' |
-    in_parallel "$compiler" -x c -std=c11 -Wconversion -include stddef.h "${strict[@]}"
-  tracked 'eigen-patch/*.hpp' | in_parallel "$compiler" -x c++ -std=c++17 "${strict[@]}"
-done
+  project_files 'dclib-cxx/include/hpvm_dclib.hpp' |
+    check_each -n1 "$HPVM_TEST_GCC16" -x c++ -std=c++26 -Wconversion "${strict[@]}"
 
-# The headers again, as each kind of device sees them.
-cuda=(-x cuda -std=c++20 --offload-arch=sm_90 "--cuda-path=$CUDA_PATH")
-for language in CL1.2 CL2.0 CL3.0 clc++; do
-  "clang-$LLVM" -x cl "-cl-std=$language" --target=spir64 "${strict[@]}" dclib-cxx/include/hpvm_dclib.h
-done
-"clang++-$LLVM" "${cuda[@]}" "${strict[@]}" dclib-cxx/include/hpvm_dclib.hpp
-for target in spir64 nvptx64; do
-  "clang++-$LLVM" -x c++ -std=c++17 "--target=$target" -fno-builtin "${strict[@]}" \
-    -Wno-c99-extensions \
-    dclib-cxx/include/hpvm_dclib/detail/device_library.hpp
-done
+  # The headers again, as each kind of device sees them.
+  for language in CL1.2 CL2.0 CL3.0 clc++; do
+    "clang-$LLVM" -x cl "-cl-std=$language" --target=spir64 "${strict[@]}" "$headers/hpvm_dclib.h"
+  done
+  "clang++-$LLVM" "${LINT_CUDA[@]}" "${strict[@]}" "$headers/hpvm_dclib.hpp"
+  for target in spir64 nvptx64; do
+    "clang++-$LLVM" -x c++ -std=c++17 "--target=$target" -fno-builtin "${strict[@]}" \
+      -Wno-c99-extensions "$headers/hpvm_dclib/detail/device_library.hpp"
+  done
+}
 
-# The one case that must not compile is left out.
-printf '%s\n' "${includes[@]}" >"$TARGET/compile_flags.txt"
-sed -i "s|^-I|-I$ROOT/|" "$TARGET/compile_flags.txt"
-tidy_cxx() {
-  tracked '*.cc' 'tests/random/*.hpp' ':!tests/cases/errors/compile_error.cc' |
-    xargs -0 grep -Z "$1" '^// flags: -std=c++2' |
-    in_parallel "clang-tidy-$LLVM" --quiet -p "$TARGET" "--extra-arg=$2"
+# Gives each C++ file four words: itself, `--`, and the standard and library that its directives need.
+with_dialects() {
+  local file dialect
+  while IFS= read -r -d '' file; do
+    dialect=(-std=c++17 -stdlib=libstdc++)
+    if grep -q '^// needs gcc 16$' "$file"; then
+      dialect=(-std=c++26 "--gcc-install-dir=$HPVM_TEST_GCC16_FOLDER")
+    elif grep -q '^// flags: -std=c++2' "$file"; then
+      dialect[0]=-std=c++23
+    fi
+    printf '%s\0' "$file" -- "${dialect[@]}"
+  done
 }
-tidy_cxx --files-with-matches -std=c++23
-tidy_cxx --files-without-match -std=c++17
-tracked '*.c' | xargs -0 -I{} "clang-tidy-$LLVM" --quiet {} -- -std=c11 "${includes[@]}"
-tidy_cuda() {
-  xargs -0 -P "$(nproc)" -I{} "clang-tidy-$LLVM" --quiet {} -- "${cuda[@]}" --cuda-host-only "$@"
+
+lint_tidy() {
+  local includes tidy=("clang-tidy-$LLVM" --quiet) cuda=("${LINT_CUDA[@]}" --cuda-host-only)
+  prepare_compilers
+  # The one case that must not compile is left out.
+  project_files '*.cc' 'tests/random/*.hpp' ':!tests/cases/errors/compile_error.cc' | with_dialects |
+    check_each -n4 "${tidy[@]}" "${includes[@]/#/--extra-arg=}"
+  project_files '*.c' | check_each -I{} "${tidy[@]}" {} -- -std=c11 "${includes[@]}"
+  project_files '*.cu' ':!tests/archives' | check_each -I{} "${tidy[@]}" {} -- "${cuda[@]}" "${includes[@]}"
+  project_files 'tests/archives/*.cu' | check_each -I{} "${tidy[@]}" {} -- "${cuda[@]}" -fgpu-rdc \
+    -nocudainc -include "$ROOT/tests/archives/prelude.cuh"
+  project_files '*.cl' | check_each -I{} "${tidy[@]}" {} -- -cl-std=CL2.0 --target=spir64 \
+    -include hpvm_dclib.h "${includes[@]}"
 }
-tracked 'tests/cuda/*.cu' | tidy_cuda "${includes[@]}"
-tracked 'tests/archives/*.cu' | tidy_cuda -fgpu-rdc -nocudainc -include tests/archives/prelude.cuh
-tracked '*.cl' | xargs -0 -I{} "clang-tidy-$LLVM" --quiet {} -- -cl-std=CL2.0 --target=spir64 \
-  -include hpvm_dclib.h "${includes[@]}"
-echo "build.sh: no findings"
+
+lint() {
+  local part parts=("$@")
+  (($# > 0)) || parts=("${LINT_PARTS[@]}")
+  for part in "${parts[@]}"; do
+    [[ " ${LINT_PARTS[*]} " == *" $part "* ]] || fail "lint has no $part; choose among ${LINT_PARTS[*]}"
+  done
+  # shellcheck source=scripts/bench.sh
+  source "$ROOT/scripts/bench.sh"
+  for part in "${parts[@]}"; do
+    "lint_$part"
+  done
+  echo "build.sh: no findings"
+}

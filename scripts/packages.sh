@@ -16,7 +16,7 @@ readonly TEST_PACKAGES=("${FUZZ_PACKAGES[@]}" "${OPENCL_PACKAGES[@]}" libeigen3-
   ninja-build ccache strace zstd libstdc++-12-dev-arm64-cross)
 readonly GPU_PACKAGES=("${DEMO_PACKAGES[@]}" "clang-$LLVM")
 readonly LINT_PACKAGES=("${BENCH_PACKAGES[@]}" "clang-format-$LLVM"
-  "clang-tidy-$LLVM" shellcheck git libopenmpi-dev)
+  "clang-tidy-$LLVM" shellcheck git libopenmpi-dev strace zstd)
 
 # Installs those of the given packages that are missing, and says which.
 require_packages() {
@@ -83,8 +83,8 @@ require_oldest_cmake() {
 # finds its library.
 require_gcc16() {
   require_conda gcc16 gxx_linux-64=16
-  local compiler=("$TOOLCHAINS"/gcc16/bin/*-linux-gnu-g++) folder=("$TOOLCHAINS"/gcc16/lib/gcc/*/16*)
-  export HPVM_TEST_GCC16=${compiler[0]} HPVM_TEST_GCC16_FOLDER=${folder[0]}
+  local drivers=("$TOOLCHAINS"/gcc16/bin/*-linux-gnu-g++) gcc_folders=("$TOOLCHAINS"/gcc16/lib/gcc/*/16*)
+  export HPVM_TEST_GCC16=${drivers[0]} HPVM_TEST_GCC16_FOLDER=${gcc_folders[0]}
 }
 
 require_test_toolchains() {
