@@ -46,7 +46,7 @@ package() {
   strip "$work/usr/bin/hetero-dc" "$work"/usr/lib/*.so.1
   strip --strip-debug "$work"/usr/lib/*.a
   mkdir -p "$work/usr/share/doc/hpvm-deepcopy"
-  cp -r "$ROOT"/{README.md,LICENSE,docs} "$work/usr/share/doc/hpvm-deepcopy"
+  cp -r "$ROOT"/{README.md,CONTRIBUTING.md,LICENSE,docs} "$work/usr/share/doc/hpvm-deepcopy"
   # S keeps the links' targets as they are.
   tar -C "$work" --owner=0 --group=0 --sort=name --transform "s|^usr|$name|S" -czf "$out/$name.tar.gz" usr
   echo "$out/$name.tar.gz"

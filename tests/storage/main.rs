@@ -67,7 +67,7 @@ fn stored_zoos_open_and_both_compilers_write_the_same_bytes() {
 fn stored_matrices_and_c_structs_open() {
     let plain = Build::new(GCC, Flow::Source, "dclib").with(system_headers("eigen3"));
     let patched = Build::new(CLANG, Flow::Source, "dclib-eigen");
-    let [plain, patched] = [plain, overlaid]
+    let [plain, patched] = [plain, patched]
         .map(|build| check_stored(&build.program(&source("matrices.cc")), "matrices.hpvm"));
     assert!(plain == patched);
     let [gcc, clang] = [GCC, CLANG].map(|compiler| {
