@@ -10,9 +10,9 @@
 namespace hpvm::mpi {
 
 // `snapshot` may be a view. If it cannot be sent, the receiver gets an error too.
-template <class Source>
-auto send(const Source& snapshot, int destination, int tag = 0, MPI_Comm comm = MPI_COMM_WORLD)
-    -> decltype(detail::buffer_of(snapshot), Result<void>()) {
+template <class SnapshotLike>
+auto send(const SnapshotLike& snapshot, int destination, int tag = 0,
+          MPI_Comm comm = MPI_COMM_WORLD) -> decltype(detail::buffer_of(snapshot), Result<void>()) {
   Result<void> result;
   hpvm_mpi_send(detail::buffer_of(snapshot), destination, tag, comm, detail::Access::error(result));
   return result;

@@ -1,4 +1,4 @@
-// What the overlay puts in place of malloc, realloc and free.
+// What the Eigen patch puts in place of malloc, realloc and free.
 #ifndef HPVM_EIGEN_ALLOCATION_HPP
 #define HPVM_EIGEN_ALLOCATION_HPP
 

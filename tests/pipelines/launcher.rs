@@ -242,7 +242,7 @@ fn a_full_disk_is_an_error_and_the_next_build_is_whole() {
 }
 
 #[test]
-fn prefix_maps_and_ccaches_base_folder_do_not_bring_the_stand_in_out() {
+fn prefix_maps_and_ccaches_base_folder_do_not_bring_the_wrapper_source_out() {
     let project =
         Project::new(&[("pair.h", "struct Pair { int* first; long second; };"), ("app.c", C_APP)]);
     for compiler in ["gcc", "clang-22"] {

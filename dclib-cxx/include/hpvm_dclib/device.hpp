@@ -236,9 +236,9 @@ class Device {
   static const char* build_log() noexcept { return hpvm_build_log(); }
 
   // For a snapshot that stays on the device over several launches. `snapshot` may be a view.
-  template <class Source>
-  Result<detail::Uploaded<Source>> upload(const Source& snapshot,
-                                          const UploadOptions& options = {}) const {
+  template <class SnapshotLike>
+  Result<detail::Uploaded<SnapshotLike>> upload(const SnapshotLike& snapshot,
+                                                const UploadOptions& options = {}) const {
     return detail::upload_with(hpvm_upload, handle_.get(), snapshot, options);
   }
 

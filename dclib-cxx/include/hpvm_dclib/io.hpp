@@ -36,11 +36,11 @@ inline hpvm_read_options raw(const ReadOptions& options) noexcept {
   return {options.max_size, options.trusted ? 1U : 0U, {}};
 }
 
-template <class T, class Source, class Read>
-Result<Snapshot<T>> read_with(Read read, Source source, const ReadOptions& options) {
+template <class T, class Input, class Read>
+Result<Snapshot<T>> read_with(Read read, Input input, const ReadOptions& options) {
   Result<Snapshot<T>> result;
   const hpvm_read_options own = raw(options);
-  Access::value(result).buf = read(source, root<T, Role::read>(), &own, Access::error(result));
+  Access::value(result).buf = read(input, root<T, Role::read>(), &own, Access::error(result));
   return result;
 }
 
@@ -59,8 +59,8 @@ Result<View<T>> open(void* bytes, std::size_t size, const ReadOptions& options =
 }
 
 // Replaces the file atomically and durably. `snapshot` may be a view.
-template <class Source>
-auto save(const Source& snapshot, detail::Path path)
+template <class SnapshotLike>
+auto save(const SnapshotLike& snapshot, detail::Path path)
     -> decltype(detail::buffer_of(snapshot), Result<void>()) {
   Result<void> result;
   hpvm_dc_save(detail::buffer_of(snapshot), path.text, detail::Access::error(result));
@@ -79,8 +79,8 @@ Result<Snapshot<T>> map(detail::Path path, const ReadOptions& options = {}) {
 }
 
 // Writes the snapshot to a pipe or a stream socket. `snapshot` may be a view.
-template <class Source>
-auto send(int descriptor, const Source& snapshot)
+template <class SnapshotLike>
+auto send(int descriptor, const SnapshotLike& snapshot)
     -> decltype(detail::buffer_of(snapshot), Result<void>()) {
   Result<void> result;
   hpvm_dc_send(descriptor, detail::buffer_of(snapshot), detail::Access::error(result));

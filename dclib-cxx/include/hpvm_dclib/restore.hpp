@@ -13,8 +13,8 @@ namespace hpvm {
 
 // Gives a graph that can grow, and is freed the way that the original would be. The root is for
 // `delete` or hpvm_delete. `snapshot` may be a view, and is left as it is.
-template <class T, template <class> class Source>
-auto restore(const Source<T>& snapshot)
+template <class T, template <class> class SnapshotLike>
+auto restore(const SnapshotLike<T>& snapshot)
     -> decltype(detail::buffer_of(snapshot), Result<std::remove_cv_t<T>*>()) {
   Result<std::remove_cv_t<T>*> result;
   void* root = hpvm_dc_restore_v2(
@@ -26,8 +26,8 @@ auto restore(const Source<T>& snapshot)
 
 // Stores the values that differ in `snapshot` into the graph that it was taken of. If the two
 // differ in anything but values, it refuses and alters nothing.
-template <class T, template <class> class Source>
-auto write_back(const Source<T>& snapshot, std::remove_cv_t<T>* object)
+template <class T, template <class> class SnapshotLike>
+auto write_back(const SnapshotLike<T>& snapshot, std::remove_cv_t<T>* object)
     -> decltype(detail::buffer_of(snapshot), Result<void>()) {
   Result<void> result;
   hpvm_dc_write_back_v2(detail::buffer_of(snapshot), object, detail::root<T, detail::Role::write>(),

@@ -1,4 +1,4 @@
-// Taking a snapshot, and using one wherever it has landed.
+// Taking a snapshot, and using one wherever its bytes are.
 #ifndef HPVM_DCLIB_SNAPSHOT_HPP
 #define HPVM_DCLIB_SNAPSHOT_HPP
 

@@ -80,14 +80,15 @@ DeviceSnapshot<std::remove_cv_t<T>> on_device(const View<T>&);
 template <class T>
 DeviceSnapshot<T> on_device(const Message<T>&);
 
-template <class Source>
-using Uploaded = decltype(detail::on_device(std::declval<const Source&>()));
+template <class SnapshotLike>
+using Uploaded = decltype(detail::on_device(std::declval<const SnapshotLike&>()));
 
-template <class Upload, class Target, class Source>
-Result<Uploaded<Source>> upload_with(Upload upload, Target* target, const Source& snapshot,
-                                     const UploadOptions& options) {
+template <class Upload, class Target, class SnapshotLike>
+Result<Uploaded<SnapshotLike>> upload_with(Upload upload, Target* target,
+                                           const SnapshotLike& snapshot,
+                                           const UploadOptions& options) {
   const hpvm_upload_options raw = {options.accept_vtables, options.accept_untracked, {}};
-  return detail::owning<Uploaded<Source>>(
+  return detail::owning<Uploaded<SnapshotLike>>(
       [&](hpvm_error* error) { return upload(target, detail::buffer_of(snapshot), &raw, error); });
 }
 
@@ -110,16 +111,18 @@ inline CUstream_st* named(CUstream_st* stream) noexcept {
 }  // namespace detail
 
 // One write, and then a kernel that relocates it in parallel. `snapshot` may be a view.
-template <class Source>
-Result<detail::Uploaded<Source>> upload_opencl(_cl_command_queue* queue, const Source& snapshot,
-                                               const UploadOptions& options = {}) {
+template <class SnapshotLike>
+Result<detail::Uploaded<SnapshotLike>> upload_opencl(_cl_command_queue* queue,
+                                                     const SnapshotLike& snapshot,
+                                                     const UploadOptions& options = {}) {
   return detail::upload_with(hpvm_upload_opencl, queue, snapshot, options);
 }
 
 // One copy, whose pointers are already right. The stream must outlive the result.
-template <class Source>
-Result<detail::Uploaded<Source>> upload_cuda(CUstream_st* stream, const Source& snapshot,
-                                             const UploadOptions& options = {}) {
+template <class SnapshotLike>
+Result<detail::Uploaded<SnapshotLike>> upload_cuda(CUstream_st* stream,
+                                                   const SnapshotLike& snapshot,
+                                                   const UploadOptions& options = {}) {
   return detail::upload_with(hpvm_upload_cuda, detail::named(stream), snapshot, options);
 }
 

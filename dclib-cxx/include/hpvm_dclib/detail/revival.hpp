@@ -1,4 +1,5 @@
-// The functions that an hpvm_dc_revival is made of. None lets an exception into libdclib.
+// How `restore` allocates and frees a type as the program would: the functions in an
+// hpvm_dc_revival. None lets an exception into libdclib.
 #ifndef HPVM_DCLIB_DETAIL_REVIVAL_HPP
 #define HPVM_DCLIB_DETAIL_REVIVAL_HPP
 
