@@ -76,7 +76,7 @@ impl Reader {
                     let _guard = self.topic.lock();
                     queue.pin(self.subscriber).ok().flatten()
                 });
-            // A message that has come meanwhile has not been signalled, and an edge-triggered poll would miss it.
+            // A message that has come meanwhile was not signalled, so an edge-triggered poll would miss it.
             if pinned.is_some() || self.rearm_notifier() {
                 return pinned;
             }

@@ -2,7 +2,7 @@
 
 use super::{
     ir::{self, Callee, Module},
-    locate::Locator,
+    locate::{Locator, Place},
     spir,
 };
 use crate::{
@@ -195,7 +195,7 @@ pub fn report<'a>(
         .iter()
         .map(|Finding(fault, function, line)| (locator.place(*function, line), fault))
         .collect();
-    let line_of = |place: &Option<super::locate::Place>| {
+    let line_of = |place: &Option<Place>| {
         place.as_ref().map(|own| (own.location.file.clone(), own.location.line))
     };
     // What has no line is mostly a part of what has one.

@@ -4,7 +4,8 @@
 //!    header stop the compiler, so they cost nothing more.
 //! 2. Any other is preprocessed by the user's compiler, whose macros and headers then count. `mentions`
 //!    sorts out those that use nothing of ours.
-//! 3. `wrapper` makes or reuses a wrapper source, which includes the source and then its generated code.
+//! 3. `wrapper` makes or reuses a wrapper source, which includes the source and then its generated
+//!    code.
 //! 4. The compiler runs on that, and `remap` takes its name out of what the user sees.
 
 mod errors;

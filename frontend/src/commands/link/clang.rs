@@ -5,8 +5,7 @@ use super::{
     archive,
     choose::{TRIAL_FLAGS, choose},
     cubin, depfile,
-    inputs::Inputs,
-    linker::{self, Word},
+    inputs::{Flavor, Inputs},
     request::Link,
     stop::{Result, error, step},
     symbols,
@@ -14,6 +13,7 @@ use super::{
 use crate::{
     base::text::{contains, shown_path},
     toolchain::{
+        flags::linker,
         objects::{self, archive::offset_in},
         process,
         query::DryRun,
@@ -33,6 +33,16 @@ use std::{
 
 /// In bytes. Longer command lines go through a file.
 const MAX_COMMAND: usize = 100_000;
+
+/// An argument of the linker.
+enum Word {
+    Other(OsString),
+    /// A file with device code, by its place in `Inputs::files`.
+    Input {
+        file: usize,
+        is_whole: bool,
+    },
+}
 
 struct Jobs {
     /// Each is a program and its arguments.
@@ -65,6 +75,18 @@ impl Jobs {
     }
 }
 
+/// Looks for clang's device code among the linker's inputs.
+fn scan(arguments: &[OsString]) -> Result<(Inputs, Vec<Word>)> {
+    let (mut inputs, mut scanned) = (Inputs::default(), Vec::new());
+    for linker::Argument { words, input, is_whole } in linker::parse(arguments) {
+        match input.map(|path| inputs.add(&path, Flavor::Clang)).transpose()?.flatten() {
+            Some(file) => scanned.push(Word::Input { file, is_whole }),
+            None => scanned.extend(words.iter().cloned().map(Word::Other)),
+        }
+    }
+    Ok((inputs, scanned))
+}
+
 /// Such a link passes device code on to a later one.
 fn is_partial(arguments: &[OsString]) -> bool {
     arguments.iter().any(|word| is_one_of(word, &["-r", "--relocatable"]))
@@ -78,7 +100,7 @@ pub fn link(link: &mut Link) -> Result<ExitStatus> {
     let mut jobs = Jobs::of(link, None, &scratch)?;
     if let Some(plain) = jobs.take_if(|jobs| !jobs.links_device_code())
         && !is_partial(&plain.arguments)
-        && !linker::scan(&plain.arguments)?.0.files.is_empty()
+        && !scan(&plain.arguments)?.0.files.is_empty()
     {
         // Without it, clang drops the device code of objects too.
         jobs = Jobs::of(link, Some("--offload-link"), &scratch)?;
@@ -94,7 +116,7 @@ pub fn link(link: &mut Link) -> Result<ExitStatus> {
         step(&mut process::command_of(job))?;
     }
 
-    let (mut inputs, words) = linker::scan(&jobs.arguments)?;
+    let (mut inputs, words) = scan(&jobs.arguments)?;
     let wrapper = LinkerWrapper { program: &jobs.linker, path: search_path(link), words, scratch };
     symbols::read_clangs(&mut inputs, wrapper.program, &wrapper.scratch)?;
     if inputs.has_archive() {
@@ -114,7 +136,7 @@ pub fn link_without_clang(link: &mut Link) -> Result<ExitStatus> {
 pub fn warn_of_lost_code(link: &mut Link) -> Result<()> {
     let arguments = expand_at_files(link.arguments);
     if !is_partial(&arguments)
-        && let Some(first) = linker::scan(&arguments)?.0.files.first()
+        && let Some(first) = scan(&arguments)?.0.files.first()
     {
         let (compiler, file) = (shown_path(link.compiler.as_ref()), shown_path(&first.path));
         let message = format!("{compiler} leaves out the device code that clang put in {file}");

@@ -12,7 +12,6 @@ mod clang;
 mod cubin;
 mod depfile;
 mod inputs;
-mod linker;
 mod nvcc;
 mod request;
 mod stop;

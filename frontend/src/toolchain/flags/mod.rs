@@ -2,6 +2,7 @@
 
 mod command;
 mod database;
+pub(crate) mod linker;
 pub(crate) mod parsing;
 
 pub(crate) use command::{CompilerCommand, Language, Role};

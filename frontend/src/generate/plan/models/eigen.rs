@@ -10,7 +10,7 @@ use hpvm_format::schema::{Rule, Sparse};
 
 /// `Eigen::DontAlign`.
 const DONT_ALIGN: i64 = 2;
-/// The overlay takes every array from where it takes a dense matrix's.
+/// The Eigen patch takes every array from where it takes a dense matrix's.
 const OVERLAID: Memory = Memory::Eigen { is_aligned: true };
 /// `Eigen::Dynamic`.
 const DYNAMIC: i64 = -1;
@@ -71,7 +71,7 @@ fn sparse(subject: &mut Subject) -> Option<Kind> {
 }
 
 fn compressed(subject: &mut Subject) -> Option<Kind> {
-    // The overlay derives from Eigen's own class. Both give one plan, and so one fingerprint.
+    // The Eigen patch derives from Eigen's class. Both give one plan, and so one fingerprint.
     let mut memory = Memory::NewArray;
     if let Some(base) = subject.record.bases.first() {
         (subject.id, memory) = (base.layout, OVERLAID);

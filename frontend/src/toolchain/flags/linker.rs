@@ -1,14 +1,19 @@
 //! Finds the inputs on a command line in the syntax of GNU ld, which compilers share.
 
-use super::{
-    inputs::{Flavor, Inputs},
-    stop::Result,
-};
 use crate::toolchain::words::{after, concat, is_one_of};
 use std::{
     ffi::{OsStr, OsString},
     path::PathBuf,
 };
+
+/// An option with its value, or a file.
+pub struct Argument<'a> {
+    pub words: &'a [OsString],
+    /// The object, archive or library that it names.
+    pub input: Option<PathBuf>,
+    /// Whether `--whole-archive` holds for it.
+    pub is_whole: bool,
+}
 
 /// The options whose value, in the next word, can be the name of an object or an archive.
 const TAKE_A_NAME: [&str; 11] = [
@@ -24,15 +29,6 @@ const TAKE_A_NAME: [&str; 11] = [
     "--exclude-libs",
     "--out-implib",
 ];
-
-pub enum Word {
-    Other(OsString),
-    /// A file with device code, by its place in `Inputs::files`.
-    Input {
-        file: usize,
-        is_whole: bool,
-    },
-}
 
 #[derive(Clone, Copy, Default)]
 struct State {
@@ -70,9 +66,8 @@ pub fn find_library(name: &OsStr, folders: &[PathBuf], is_static: bool) -> Optio
     paths.into_iter().find(|path| path.is_file())
 }
 
-/// Looks for clang's device code.
-pub fn scan(words: &[OsString]) -> Result<(Inputs, Vec<Word>)> {
-    let (folders, mut inputs, mut scanned) = (folders(words), Inputs::default(), Vec::new());
+pub fn parse(words: &[OsString]) -> Vec<Argument<'_>> {
+    let (folders, mut parsed) = (folders(words), Vec::new());
     let (mut state, mut saved, mut rest) = (State::default(), Vec::new(), words);
     while let Some(word) = rest.first() {
         let option = after(word, "-").map(|option| after(option, "-").unwrap_or(option));
@@ -85,16 +80,33 @@ pub fn scan(words: &[OsString]) -> Result<(Inputs, Vec<Word>)> {
             "pop-state" => state = saved.pop().unwrap_or(state),
             _ => {}
         }
-        let (path, length) = match value(rest, "-l", "--library") {
+        let (input, length) = match value(rest, "-l", "--library") {
             Some((name, length)) => (find_library(name, &folders, state.is_static), length),
             None if is_one_of(word, &TAKE_A_NAME) => (None, rest.len().min(2)),
             None => (option.is_none().then(|| word.into()), 1),
         };
-        match path.map(|path| inputs.add(&path, Flavor::Clang)).transpose()?.flatten() {
-            Some(file) => scanned.push(Word::Input { file, is_whole: state.is_whole }),
-            None => scanned.extend(rest[..length].iter().cloned().map(Word::Other)),
-        }
+        parsed.push(Argument { words: &rest[..length], input, is_whole: state.is_whole });
         rest = &rest[length..];
     }
-    Ok((inputs, scanned))
+    parsed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inputs_are_told_from_values_and_know_the_linkers_state() {
+        let folder = tempfile::tempdir().unwrap();
+        let [shared, archive] = ["libx.so", "libx.a"].map(|name| folder.path().join(name));
+        [&shared, &archive].iter().for_each(|file| std::fs::write(file, "").unwrap());
+        let text =
+            "-o out.o a.o --push-state -Bstatic --whole-archive -l x --pop-state -lx -lmissing -L";
+        let words: Vec<_> = text.split(' ').map(Into::into).chain([folder.path().into()]).collect();
+        let inputs = parse(&words).into_iter().filter_map(|own| Some((own.input?, own.is_whole)));
+        assert_eq!(
+            Vec::from_iter(inputs),
+            [("a.o".into(), false), (archive, true), (shared, false)]
+        );
+    }
 }
