@@ -1,5 +1,5 @@
 //! What generated code and hooks call while a snapshot is being written. An `hpvm_dc_writer*` is
-//! the pass that called them, and an `hpvm_dc_type*` is never null.
+//! the copier that called them, and an `hpvm_dc_type*` is never null.
 
 use super::errors::guarded;
 use crate::{
@@ -9,107 +9,114 @@ use crate::{
         error::{self, Result},
     },
     types::tables::{Root, Type},
-    write::{Frame, Link, Pass, Task, room_from},
+    write::callbacks::*,
 };
 
-/// Runs `work` unless an earlier callback has failed, and keeps its failure for the pass.
+// SAFETY: each function below takes its writer for a `Copier`, and a hook's `buf` for a `Frame`.
+unsafe impl Callbacks for State {
+    type HookCall = hooks::Call;
+}
+
+type Frame = HookFrame<State>;
+
 #[inline(always)]
-fn callback<T: Default>(pass: &mut Pass, work: impl FnOnce(&mut Pass) -> Result<T>) -> T {
-    if pass.failure.is_some() {
-        return T::default();
-    }
-    guarded(|| work(pass)).unwrap_or_else(|error| {
-        pass.failure = Some(error);
-        T::default()
-    })
+fn callback<T: Default>(copier: &mut Copier, work: impl FnOnce(&mut Copier) -> Result<T>) -> T {
+    copier.callback(|copier| guarded(|| work(copier)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_reserve_slow(pass: &mut Pass, count: usize, ty: Type) -> Offset {
-    callback(pass, |pass| pass.out.reserve(count, ty.size(), ty.align()))
+extern "C" fn hpvm_dc_reserve_slow(copier: &mut Copier, count: usize, ty: Type) -> Offset {
+    callback(copier, |copier| copier.out.reserve(count, ty.size(), ty.align()))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_mark_unaligned(pass: &mut Pass, slot: Offset) {
-    callback(pass, |pass| pass.out.mark(slot));
+extern "C" fn hpvm_dc_mark_unaligned(copier: &mut Copier, slot: Offset) {
+    callback(copier, |copier| copier.out.mark(slot));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_defer_slow(pass: &mut Pass, task: &Task) {
-    callback(pass, |pass| pass.out.push_task(*task));
+extern "C" fn hpvm_dc_defer_slow(copier: &mut Copier, task: &Task) {
+    callback(copier, |copier| copier.out.push_task(*task));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_link_slow(pass: &mut Pass, site: Type, slot: Offset) {
-    callback(pass, |pass| pass.out.push_link(Link { site, slot }));
+extern "C" fn hpvm_dc_link_slow(copier: &mut Copier, site: Type, slot: Offset) {
+    callback(copier, |copier| copier.out.push_link(Link { site, slot }));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_claim(pass: &mut Pass, storage: &Task) {
-    callback(pass, |pass| pass.claim(*storage));
+extern "C" fn hpvm_dc_claim(copier: &mut Copier, storage: &Task) {
+    callback(copier, |copier| copier.record_storage(*storage));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_unique_aliased(pass: &mut Pass, slot: Offset, target: Address, ty: Type) {
-    callback(pass, |pass| pass.copy_unique(slot, target, ty));
+extern "C" fn hpvm_dc_unique_aliased(copier: &mut Copier, slot: Offset, target: Address, ty: Type) {
+    callback(copier, |copier| copy_unique(copier, slot, target, ty));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_storage(pass: &mut Pass, at: Offset, from: Address, ty: Type, count: i64) {
-    callback(pass, |pass| pass.copy_storage(Task { ty, at, from, count: 1 }, count));
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_container(pass: &mut Pass, at: Offset, from: Address, ty: Type) {
-    callback(pass, |pass| pass.copy_container(Task { ty, at, from, count: 1 }));
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn hpvm_dc_code_pointer(
-    pass: &mut Pass,
-    slot: Offset,
+extern "C" fn hpvm_dc_storage(
+    copier: &mut Copier,
+    at: Offset,
     from: Address,
-    site: Type,
+    ty: Type,
+    count: i64,
 ) {
-    // SAFETY: `from` is the original pointer.
-    callback(pass, |pass| pass.keep_code_pointer(Link { site, slot }, unsafe { from.read() }));
+    callback(copier, |copier| copy_storage(copier, Task::one(ty, at, from), count));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_run_hook(pass: &mut Pass, at: Offset, from: Address, ty: Type) {
-    callback(pass, |pass| pass.run_hook(ty, at, from));
+extern "C" fn hpvm_dc_container(copier: &mut Copier, at: Offset, from: Address, ty: Type) {
+    callback(copier, |copier| copy_container(copier, Task::one(ty, at, from)));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_sparse_gaps(pass: &mut Pass, at: Offset, _from: Address, ty: Type) {
-    callback(pass, |pass| pass.clear_sparse_gaps(ty, at));
+extern "C" fn hpvm_dc_code_pointer(copier: &mut Copier, slot: Offset, from: Address, site: Type) {
+    callback(copier, |copier| copier.copy_code_pointer(Link { site, slot }, from));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_skip(pass: &mut Pass, at: Offset, from: Address, ty: Type) {
-    callback(pass, |pass| pass.skip(Task { ty, at, from, count: 1 }));
+extern "C" fn hpvm_dc_run_hook(copier: &mut Copier, at: Offset, from: Address, ty: Type) {
+    callback(copier, |copier| hooks::run_hook(copier, Task::one(ty, at, from)));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_vtable_pointer(pass: &mut Pass, at: Offset, from: Address, ty: Type) {
-    callback(pass, |pass| pass.copy_vtable_pointer(Task { ty, at, from, count: 1 }));
+extern "C" fn hpvm_dc_sparse_gaps(copier: &mut Copier, at: Offset, _from: Address, ty: Type) {
+    callback(copier, |copier| clear_sparse_gaps(&mut copier.out, ty, at));
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn hpvm_dc_counted(
-    pass: &mut Pass,
+extern "C" fn hpvm_dc_skip(copier: &mut Copier, at: Offset, from: Address, ty: Type) {
+    callback(copier, |copier| hooks::skip(copier, Task::one(ty, at, from)));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_vtable_pointer(copier: &mut Copier, at: Offset, from: Address, ty: Type) {
+    callback(copier, |copier| copy_vtable_pointer(copier, Task::one(ty, at, from)));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_counted(
+    copier: &mut Copier,
     slot: Offset,
     from: Address,
     site: Type,
     count: i64,
 ) {
-    // SAFETY: `from` is the original pointer.
-    callback(pass, |pass| pass.add_counted(Link { site, slot }, unsafe { from.read() }, count));
+    callback(copier, |copier| {
+        add_counted(copier, Link { site, slot }, copier.memory().read(from), count)
+    });
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_elements(pass: &mut Pass, at: Offset, from: Address, ty: Type, count: i64) {
-    callback(pass, |pass| pass.copy_live_elements(Task { ty, at, from, count: 1 }, count));
+extern "C" fn hpvm_dc_elements(
+    copier: &mut Copier,
+    at: Offset,
+    from: Address,
+    ty: Type,
+    count: i64,
+) {
+    callback(copier, |copier| copy_live_elements(copier, Task::one(ty, at, from), count));
 }
 
 #[unsafe(no_mangle)]
@@ -132,9 +139,8 @@ unsafe extern "C" fn hpvm_dc_hook_copy(
     root: Root,
 ) {
     // SAFETY: the header passes `this`.
-    let (pass, call) = unsafe { frame(buf) }.parts();
-    pass.out.align = pass.out.align.max(root.align());
-    callback(pass, |pass| pass.hook_copy(call, member, from, root.ty()));
+    let (copier, call) = unsafe { frame(buf) }.parts();
+    callback(copier, |copier| hooks::copy(copier, call, member, from, root));
 }
 
 #[unsafe(no_mangle)]
@@ -146,9 +152,8 @@ unsafe extern "C" fn hpvm_dc_hook_copy_array(
     root: Root,
 ) {
     // SAFETY: the header passes `this`.
-    let (pass, call) = unsafe { frame(buf) }.parts();
-    pass.out.align = pass.out.align.max(root.align());
-    callback(pass, |pass| pass.hook_copy_array(call, member, (from, count), root.ty()));
+    let (copier, call) = unsafe { frame(buf) }.parts();
+    callback(copier, |copier| hooks::copy_array(copier, call, member, (from, count), root));
 }
 
 #[unsafe(no_mangle)]

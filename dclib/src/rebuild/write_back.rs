@@ -15,7 +15,7 @@ use crate::{
         graph::Graph,
         stored::{self, StoredSchema},
     },
-    write::{self, Copied, Order},
+    write::{self, Copied},
 };
 use hpvm_format::{
     changes::{self, Change},
@@ -65,7 +65,7 @@ pub fn write_back(changed: &Image, graph: Graph, mut memory: ProgramMemoryMut) -
     if changed.header.fingerprint != graph.root().fingerprint() {
         return Err(stored::wrong_type(changed, graph.root()));
     }
-    let (buffer, parts) = write::trace(graph, Order::ForReading)?;
+    let (buffer, parts) = write::trace(graph)?;
     let fresh = buffer.image()?;
     let checker = &StoredSchema::of(&fresh)?.checker;
     let changes = changes::between(checker, &fresh, &checker.survey(&fresh, Trust::Own)?, changed)?;

@@ -14,7 +14,7 @@ use crate::{
     },
     heap::{Tag, TagId},
 };
-use hpvm_format::schema::{Library, Schema, TypeId};
+use hpvm_format::schema::{Hashes, Library, Schema, Shape, TypeId};
 use std::{
     borrow::Cow,
     ffi::{CStr, c_char, c_void},
@@ -212,6 +212,26 @@ impl Type {
         let extent = self.binding()?.extent?;
         // SAFETY: the token vouches for the object.
         Some(unsafe { extent(object.pointer()) })
+    }
+
+    /// Which container it is the header of. The shape's own fields are not filled in.
+    pub fn shape(self) -> Option<Shape> {
+        Some(match self.kind() {
+            abi::HPVM_DC_UNIQUE => Shape::Unique,
+            abi::HPVM_DC_VECTOR => Shape::Vector,
+            abi::HPVM_DC_RANGE => Shape::Range,
+            abi::HPVM_DC_BIT_VECTOR => Shape::BitVector,
+            abi::HPVM_DC_STRING => Shape::String,
+            abi::HPVM_DC_DEQUE => Shape::Deque,
+            abi::HPVM_DC_LIST => Shape::List,
+            abi::HPVM_DC_FORWARD_LIST => Shape::ForwardList,
+            abi::HPVM_DC_TREE => Shape::Tree { key_size: 0 },
+            abi::HPVM_DC_HASH => {
+                Shape::Hash { key_size: 0, hashes: Hashes::Unknown, has_runs: false }
+            }
+            abi::HPVM_DC_PATH => Shape::Path,
+            _ => return None,
+        })
     }
 
     /// Of a container.

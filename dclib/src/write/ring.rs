@@ -1,5 +1,6 @@
 //! A short queue between a worklist and its consumer. An item's memory is prefetched as it enters,
 //! and has arrived by the time it leaves.
+#![forbid(unsafe_code)]
 
 const LEN: usize = 32;
 

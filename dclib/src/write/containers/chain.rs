@@ -1,21 +1,23 @@
 //! Lists the nodes of a large hash table.
 //!
 //! Following their one list would wait for memory at every node. Buckets point into that list, so
-//! many stretches of it can be followed at once, and then put in order.
+//! many segments of it can be followed at once, and then put in order.
 
 use crate::base::{
     address::Address,
     error::{Result, TryGrow},
     os::prefetch,
+    program::ProgramMemory,
 };
+use hpvm_format::containers::hash;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 const LANES: usize = 16;
 
-/// The nodes that follow one, up to the next that starts a stretch.
+/// The nodes that follow one, up to the next that starts a segment.
 #[derive(Clone, Default)]
-struct Stretch {
+struct Segment {
     lane: usize,
     nodes: Range<usize>,
     next: Option<usize>,
@@ -23,15 +25,13 @@ struct Stretch {
 
 pub struct Chain {
     lanes: [Vec<Address>; LANES],
-    stretches: Vec<Stretch>,
+    segments: Vec<Segment>,
 }
 
 impl Chain {
     /// `starts` are the list's head and then any of its nodes. `None` if it has more than `count`.
-    ///
-    /// # Safety
-    /// The head and each node start with the link to the next node.
-    pub unsafe fn follow(
+    pub fn follow(
+        memory: ProgramMemory,
         starts: impl Iterator<Item = Address>,
         count: usize,
     ) -> Result<Option<Self>> {
@@ -42,32 +42,31 @@ impl Chain {
                 firsts.try_push(start)?;
             }
         }
-        let mut chain = Self { lanes: Default::default(), stretches: Vec::new() };
-        chain.stretches.try_grow_to(firsts.len(), Stretch::default())?;
+        let mut chain = Self { lanes: Default::default(), segments: Vec::new() };
+        chain.segments.try_grow_to(firsts.len(), Segment::default())?;
         chain.lanes.iter_mut().try_for_each(|lane| lane.try_reserve(count / LANES * 9 / 8))?;
         let mut waiting = firsts.into_iter().enumerate();
-        // For each lane, its stretch and the node whose link is on its way.
+        // For each lane, its segment and the node whose link is on its way.
         let mut cursors = [None::<(usize, Address)>; LANES];
         let (mut found, mut is_busy) = (0, true);
         while std::mem::take(&mut is_busy) {
             for (lane, (cursor, nodes)) in cursors.iter_mut().zip(&mut chain.lanes).enumerate() {
                 if let Some((number, node)) = cursor.take() {
-                    // SAFETY: the caller's promise.
-                    let next: Address = unsafe { node.read() };
-                    let stretch = &mut chain.stretches[number];
-                    if !next.is_null() {
+                    let next = hash::next(&memory, node);
+                    let segment = &mut chain.segments[number];
+                    if let Some(next) = next {
                         nodes.try_push(next)?;
                         found += 1;
-                        (stretch.nodes.end, stretch.next) =
+                        (segment.nodes.end, segment.next) =
                             (nodes.len(), numbers.get(&next).copied());
-                        *cursor = stretch.next.is_none().then_some((number, next));
+                        *cursor = segment.next.is_none().then_some((number, next));
                     }
                 }
                 if cursor.is_none()
                     && let Some((number, first)) = waiting.next()
                 {
-                    chain.stretches[number] =
-                        Stretch { lane, nodes: nodes.len()..nodes.len(), next: None };
+                    chain.segments[number] =
+                        Segment { lane, nodes: nodes.len()..nodes.len(), next: None };
                     *cursor = Some((number, first));
                 }
                 cursor.iter().for_each(|&(_, node)| prefetch(node));
@@ -81,8 +80,8 @@ impl Chain {
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = Address> + Clone {
-        let stretches =
-            std::iter::successors(self.stretches.first(), |own| self.stretches.get(own.next?));
-        stretches.flat_map(|own| &self.lanes[own.lane][own.nodes.clone()]).copied()
+        let segments =
+            std::iter::successors(self.segments.first(), |own| self.segments.get(own.next?));
+        segments.flat_map(|own| &self.lanes[own.lane][own.nodes.clone()]).copied()
     }
 }

@@ -8,12 +8,11 @@ use crate::{
     },
     types::tables::Type,
     write::{
-        Pass,
-        output::Task,
-        regions::{Origin, Region},
+        copy::{Copier, Origin, Region},
+        raw::Task,
     },
 };
-use hpvm_format::{schema::Shape, validate::NodeLayout};
+use hpvm_format::containers::NodeLayout;
 
 /// How many bytes ahead the room for nodes is prefetched.
 const WRITTEN_SOON: usize = 1024;
@@ -25,48 +24,44 @@ pub struct Nodes {
 }
 
 impl Nodes {
+    /// `layout` is given the element's size and alignment.
     #[inline]
-    pub fn of(container: Type, shape: Shape) -> Result<Self> {
+    pub fn of(container: Type, layout: impl FnOnce((usize, usize)) -> NodeLayout) -> Result<Self> {
         let element = container.required_element()?;
-        Ok(Self {
-            element,
-            layout: NodeLayout::new(shape, container.library(), element.size(), element.align()),
-        })
+        Ok(Self { element, layout: layout((element.size(), element.align())) })
     }
-}
 
-impl Pass {
     /// Room for `count` nodes side by side, which are then filled in the order of iteration.
-    pub(super) fn reserve_nodes(&mut self, nodes: &Nodes, count: usize) -> Result<Offset> {
-        if count == 0 {
-            return Ok(Offset::NULL);
-        }
-        self.out.reserve(count, nodes.layout.size, nodes.layout.align)
+    pub fn reserve(&self, copier: &mut Copier, count: usize) -> Result<Offset> {
+        copier.out.reserve_unless_empty(count, self.layout.size, self.layout.align)
+    }
+
+    #[inline(always)]
+    pub fn nth(&self, first: Offset, index: usize) -> Offset {
+        first + index * self.layout.size
     }
 
     /// Copies a node's element. Its links are written afterwards.
     #[inline]
-    pub(super) fn copy_node(&mut self, nodes: &Nodes, at: Offset, from: Address) -> Result {
-        let &Nodes {
-            element: ty,
-            layout: NodeLayout { element_offset: lead, size, has_padding, .. },
-        } = nodes;
-        prefetch(self.out.address(at + WRITTEN_SOON));
+    pub fn copy(&self, copier: &mut Copier, at: Offset, from: Address) -> Result {
+        let (ty, NodeLayout { element_offset: lead, size, has_padding, .. }) =
+            (self.element, self.layout);
+        prefetch(copier.out.address(at + WRITTEN_SOON));
         if has_padding {
-            self.out.bytes(at, size).fill(0);
+            copier.out.bytes(at, size).fill(0);
         }
-        if self.out.is_aliased(ty) {
-            let (len, lead, origin) = (lead + ty.size(), lead as u32, Origin::Owned);
-            self.identity.record_part(Region {
+        if copier.out.is_aliased(ty) {
+            let (len, lead, ty, origin) = (lead + ty.size(), lead as u32, Some(ty), Origin::Owned);
+            copier.copies().record_part(Region {
                 from,
                 len,
                 at,
-                ty: Some(ty),
+                ty,
                 lead,
                 origin,
                 is_array: true,
             })?;
         }
-        self.fill(Task { ty, at: at + lead, from: from + lead, count: 1 })
+        copier.fill(Task::one(ty, at + lead, from + lead))
     }
 }

@@ -1,43 +1,21 @@
-//! libstdc++'s `filesystem::path`: a string, and a tagged pointer to its components.
+//! libstdc++'s `filesystem::path`: a string, and a list of components that have one each.
 
 use crate::{
-    base::{address::Address, error::Result},
-    write::{Pass, output::Task},
+    base::error::Result,
+    write::{copy::Copier, raw::Task},
 };
-use hpvm_format::WORD;
+use hpvm_format::{WORD, containers::path};
 
-pub const COMPONENTS: usize = 32;
-/// The tag of a path that is one name, or empty.
-pub const FILENAME: Address = Address(3);
-/// Zero in these bits means that the pointer leads to a count, a capacity, and the components.
-const TAG_MASK: usize = 3;
-/// A component is a path without components of its own, and its position in the whole.
-const POSITION: usize = 40;
-const COMPONENT_SIZE: usize = 48;
-
-impl Pass {
-    pub(super) fn copy_path(&mut self, path: Task) -> Result {
-        let list = self.copy_text_and_tag(path)?;
-        if list.0 & TAG_MASK != 0 || list.is_null() {
-            return Ok(());
-        }
-        // SAFETY: the list starts with its count.
-        let count = unsafe { list.read::<u32>() } as usize;
-        let copy = self.out.reserve(1, WORD + count * COMPONENT_SIZE, WORD)?;
-        self.out.store(copy, count << 32 | count);
-        for offset in (0..count).map(|index| WORD + index * COMPONENT_SIZE) {
-            self.copy_text_and_tag(Task { at: copy + offset, from: list + offset, ..path })?;
-            self.copy_bytes(copy + offset + POSITION, list + offset + POSITION, WORD);
-        }
-        self.out.point(path.at + COMPONENTS, copy)
+pub fn copy(copier: &mut Copier, Task { ty, at, from, .. }: Task) -> Result {
+    let (memory, string) = (copier.memory(), ty.required_element()?);
+    copier.run(Task::one(string, at, from))?;
+    let Some((list, count)) = path::components(&memory, from) else {
+        path::copy_tag(&memory, from, &mut copier.out, at);
+        return Ok(());
+    };
+    let copy = copier.out.reserve(1, path::list_len(count), WORD)?;
+    for offset in (0..count).map(path::component_offset) {
+        copier.run(Task::one(string, copy + offset, list + offset))?;
     }
-
-    /// Gives the tagged pointer.
-    fn copy_text_and_tag(&mut self, path: Task) -> Result<Address> {
-        self.run(Task { ty: path.ty.required_element()?, ..path })?;
-        // SAFETY: the task names a path.
-        let list: Address = unsafe { (path.from + COMPONENTS).read() };
-        self.out.store(path.at + COMPONENTS, list.0 & TAG_MASK);
-        Ok(list)
-    }
+    path::link(&memory, (list, count), &mut copier.out, (at, copy))
 }

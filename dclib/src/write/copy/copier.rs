@@ -1,0 +1,228 @@
+//! The copy step's state, and its worklist of owned storage.
+
+use super::{
+    blocks::Blocks,
+    classes::Classes,
+    copies::Copies,
+    leftovers::{Doubt, Leftovers},
+    regions::{Origin, Region},
+};
+use crate::{
+    base::{
+        abi,
+        address::{Address, Offset},
+        error::{Error, Result, TryGrow},
+        os::prefetch,
+    },
+    types::tables::Type,
+    write::{
+        field_path::bad_field,
+        raw::{Context, Link, Tables, Task},
+        ring::Ring,
+    },
+};
+use hpvm_format::image;
+use rustc_hash::FxHashMap;
+use std::fmt::Display;
+
+/// The output, the graph, and the `State`.
+pub type Copier = Context<State>;
+
+#[derive(Default)]
+pub struct State {
+    copies: Copies,
+    blocks: Blocks,
+    classes: Classes,
+    leftovers: Leftovers,
+    /// The arrays that were too large to be run from the worklist.
+    large: Vec<Task>,
+    pub(super) temporaries: Temporaries,
+}
+
+/// The state of copies from objects that may not outlive their hook.
+#[derive(Default)]
+pub(super) struct Temporaries {
+    pub depth: usize,
+    /// By address, count and fingerprint.
+    pub arrays: FxHashMap<(Address, usize, u64), Offset>,
+}
+
+impl Copier {
+    /// Begins a traversal that records the storage of the types in the mask `aliased`.
+    #[inline]
+    pub fn restart(&mut self, aliased: u64) -> Result {
+        self.state.leftovers.doubts.clear();
+        self.start_over(aliased, false)
+    }
+
+    /// Begins the traversal that copies the same graph by a plan.
+    pub fn restart_for_plan(&mut self) -> Result {
+        self.start_over(self.out.aliased(), true)
+    }
+
+    #[inline]
+    fn start_over(&mut self, aliased: u64, is_planned: bool) -> Result {
+        let (root, state) = (self.root(), &mut self.state);
+        state.copies.restart(aliased != 0, is_planned);
+        state.leftovers.restart();
+        state.classes.restart();
+        state.blocks.restart(root.ty())?;
+        self.out.restart(aliased, root.align())
+    }
+
+    /// Makes the buffer a snapshot whose root lies at `root_at`.
+    #[inline]
+    pub fn finish(&mut self, root_at: Offset, untracked: u64) -> Result {
+        let root = self.root();
+        let (symbols, classes) = self.state.classes.finish();
+        let (blocks, marks, description) = self.state.blocks.finish()?;
+        let tables = Tables { symbols, classes, blocks, marks, description };
+        self.out.finish(root, root_at, untracked, tables)
+    }
+
+    #[inline(always)]
+    pub fn copies(&mut self) -> &mut Copies {
+        &mut self.state.copies
+    }
+
+    #[inline(always)]
+    pub fn blocks(&mut self) -> &mut Blocks {
+        &mut self.state.blocks
+    }
+
+    #[inline(always)]
+    pub fn classes(&mut self) -> &mut Classes {
+        &mut self.state.classes
+    }
+
+    #[inline(always)]
+    pub fn leftovers(&mut self) -> &mut Leftovers {
+        &mut self.state.leftovers
+    }
+
+    /// Those that `run_tasks` has set aside, after `Output::set_large`.
+    pub fn large_arrays(&mut self) -> &mut Vec<Task> {
+        &mut self.state.large
+    }
+
+    /// The error of a field whose value cannot be right. `problem` goes on from the field's name.
+    #[cold]
+    pub fn bad_field(&self, site: Type, problem: impl Display) -> Error {
+        bad_field(self.root(), site, problem)
+    }
+
+    /// The error of a container whose header or links cannot be right.
+    #[cold]
+    pub fn broken(&self, container: Type) -> Error {
+        let problem = "is not a valid container: it is uninitialized, destroyed, or being changed \
+                       by another thread; snapshot only live objects that hold still";
+        self.bad_field(container, problem)
+    }
+
+    pub fn doubt(&mut self, site: Type, doubt: Doubt) -> Result {
+        self.state.leftovers.doubts.try_push((site, doubt))
+    }
+
+    pub fn copy_code_pointer(&mut self, link: Link, from: Address) -> Result {
+        let target = self.memory().read::<Address>(from);
+        self.out.store(link.slot, target.0);
+        if target.is_null() { Ok(()) } else { self.state.leftovers.code_pointers.try_push(link) }
+    }
+
+    /// Room for a block, and its entry in the table.
+    pub fn reserve_listed(
+        &mut self,
+        len: usize,
+        ty: Option<Type>,
+        origin: image::Origin,
+        align: usize,
+    ) -> Result<Offset> {
+        if origin == image::Origin::Outside {
+            self.out.add_guard_word()?;
+        }
+        let at = self.out.reserve_block(len, align)?;
+        self.state.blocks.add(at, len, ty, origin, align).map(|()| at)
+    }
+
+    /// Records where a container's elements went.
+    pub fn record_storage(&mut self, storage: Task) -> Result {
+        if storage.from.is_null() {
+            return Ok(());
+        }
+        let count = if storage.at.is_null() { 0 } else { storage.count };
+        self.state.copies.record_part(Region::of(Task { count, ..storage }, Origin::Owned, true))
+    }
+
+    /// Records storage that only iterators point into.
+    pub fn record_bytes(&mut self, at: Offset, from: Address, len: usize) -> Result {
+        if !self.out.records_all_storage() || from.is_null() {
+            return Ok(());
+        }
+        self.state.copies.record_part(Region::owned_bytes(at, from, len))
+    }
+
+    /// Copies a container's elements, and records them if a raw pointer may lead there.
+    pub fn copy_elements(&mut self, elements: Task) -> Result {
+        if self.out.is_aliased(elements.ty) {
+            self.record_storage(elements)?;
+        }
+        if elements.count > 0 { self.fill(elements) } else { Ok(()) }
+    }
+
+    /// Runs a task now or, if that could recurse or it is to be cut up, from the worklist.
+    #[inline]
+    pub fn fill(&mut self, task: Task) -> Result {
+        if task.ty.is(abi::HPVM_DC_DEFERRED) || self.out.is_large(task) {
+            self.out.push_task(task)
+        } else {
+            self.run(task)
+        }
+    }
+
+    /// Runs tasks until only `floor` are left.
+    #[inline]
+    pub fn run_tasks(&mut self, floor: usize) -> Result {
+        self.work_off(floor, usize::MAX)
+    }
+
+    /// Runs tasks until none is left, or the buffer has passed `limit` bytes.
+    pub fn run_tasks_within(&mut self, limit: usize) -> Result {
+        self.work_off(0, limit)
+    }
+
+    #[inline]
+    fn work_off(&mut self, floor: usize, limit: usize) -> Result {
+        // A lone task has nothing to overlap with, so chains and small messages skip the ring.
+        while self.out.used() <= limit
+            && let Some(task) = self.out.pop_task(floor)
+        {
+            if self.out.task_count() > floor {
+                return self.work_off_prefetching(task, floor, limit);
+            }
+            self.run_unless_large(task)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn run_unless_large(&mut self, task: Task) -> Result {
+        if self.out.is_large(task) { self.state.large.try_push(task) } else { self.run(task) }
+    }
+
+    fn work_off_prefetching(&mut self, first: Task, floor: usize, limit: usize) -> Result {
+        let mut ring = Ring::starting_with(first);
+        while let Some(task) = ring.pop() {
+            self.run_unless_large(task)?;
+            // Past the limit, only those that are on their way into the cache still run.
+            while ring.has_room()
+                && self.out.used() <= limit
+                && let Some(task) = self.out.pop_task(floor)
+            {
+                prefetch(task.from);
+                prefetch(task.from + (task.ty.size().min(64).saturating_sub(1)));
+                ring.push(task);
+            }
+        }
+        Ok(())
+    }
+}

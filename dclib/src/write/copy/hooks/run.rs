@@ -1,0 +1,139 @@
+//! Calls a hook, and writes its object from the scratch copy and the requests.
+
+use super::{
+    call::{Call, Filling, Request},
+    parts::each_part,
+    temporaries::with_temporary,
+};
+use crate::{
+    base::{abi, error::Result, os::memory::is_mapped},
+    types::{layout::Holds, tables::Type},
+    write::{
+        copy::{copier::Copier, extent::add_counted, leftovers::Doubt},
+        raw::{Link, Task},
+    },
+};
+use hpvm_format::WORD;
+use std::ops::Range;
+
+pub fn run_hook(copier: &mut Copier, object @ Task { ty, at, from, .. }: Task) -> Result {
+    let mut call = Call::new(copier.memory(), object)?;
+    copier.memory().copy_values(ty, call.scratch.bytes_mut(), from);
+    let scratch = call.scratch.address();
+    let (mut call, threw) = copier.call_hook(ty, (scratch, from), call)?;
+    if threw {
+        return Err(call.error("threw an exception; catch it inside the hook"));
+    }
+    copier.copy_values(ty, at, scratch);
+    write_members(copier, &mut call)
+}
+
+/// Writes a member that is marked to be left out.
+pub fn skip(copier: &mut Copier, member: Task) -> Result {
+    write_members(copier, &mut Call::new(copier.memory(), member)?)
+}
+
+/// Writes an object that has null pointers and empty containers.
+pub fn write_blank(copier: &mut Copier, object: Task) -> Result {
+    write_part(copier, &mut Call::new(copier.memory(), object)?, object.ty, 0)
+}
+
+/// The one member of a hooked or skipped type is the type as it would otherwise be.
+fn write_members(copier: &mut Copier, call: &mut Call) -> Result {
+    call.object.ty.members().try_for_each(|plain| write_part(copier, call, plain.ty, 0))
+}
+
+/// Writes the pointers and containers of the `ty` at `offset`.
+fn write_part(copier: &mut Copier, call: &mut Call, ty: Type, offset: usize) -> Result {
+    if !ty.needs_fixup() {
+        return Ok(());
+    }
+    let part = offset..offset + ty.size();
+    let last = call.requests.iter().rfind(|request| request.overlaps(&part));
+    // A union's member may be as large as the union, and is still only a part of it.
+    let covers = |request: &&Request| {
+        request.part.start <= part.start
+            && part.end <= request.part.end
+            && request.ty.holds(offset - request.part.start, ty) == Holds::That
+    };
+    let covering = last.filter(covers);
+    match covering {
+        Some(request) if !call.is_reassigned(request, ty, offset) => {
+            return write_requested(copier, call, request, ty, offset);
+        }
+        Some(request) if request.is_written() => return Err(call.filled_twice()),
+        _ => {}
+    }
+    let is_partly_requested = last.is_some() && covering.is_none();
+    let mut result = Ok(());
+    let is_split = each_part(ty, offset, |inner, at| {
+        if result.is_ok() {
+            result = write_part(copier, call, inner, at);
+        }
+    });
+    let (whole, scratch) = (call.object, call.scratch.address());
+    let assigned = Task::one(ty, whole.at + offset, scratch + offset);
+    match ty.kind() {
+        _ if is_split => result,
+        abi::HPVM_DC_UNKNOWN => write_unknown(copier, call, ty, part),
+        _ if is_partly_requested => Err(call.filled_twice()),
+        abi::HPVM_DC_VTABLE_POINTER => {
+            copier.fix_up(Task { from: whole.from + offset, ..assigned })
+        }
+        abi::HPVM_DC_POINTER => {
+            // A pointer into the scratch copy stands for one into the original.
+            let inside = call.scratch.pointer(offset) - scratch;
+            if inside <= whole.ty.size() {
+                call.scratch.set_pointer(offset, whole.from + inside);
+            }
+            copier.fix_up(assigned)
+        }
+        _ => with_temporary(copier, call, |copier| copier.fix_up(assigned)),
+    }
+}
+
+/// Writes the `ty` at `offset`, which is all or a part of what `request` names.
+fn write_requested(
+    copier: &mut Copier,
+    call: &Call,
+    request: &Request,
+    ty: Type,
+    offset: usize,
+) -> Result {
+    let at = call.object.at + offset;
+    match request.filling {
+        Filling::Object(from) => {
+            copier.fix_up(Task::one(ty, at, from + (offset - request.part.start)))
+        }
+        Filling::Array(from, count) => {
+            add_counted(copier, Link { site: request.ty, slot: at }, from, count as i64)
+        }
+        Filling::Written => Ok(()),
+    }
+}
+
+/// Of a union, say: what was copied into it, and the rest as the hook has left its bytes.
+fn write_unknown(copier: &mut Copier, call: &Call, ty: Type, part: Range<usize>) -> Result {
+    let is_current = |&(index, own): &(usize, &Request)| {
+        let is_replaced = call.requests[index + 1..].iter().any(|later| later.overlaps(&own.part));
+        own.is_written() || !(is_replaced || call.is_reassigned(own, own.ty, own.part.start))
+    };
+    let inside = call.requests.iter().enumerate().filter(|(_, request)| request.overlaps(&part));
+    let current: Vec<_> = inside.filter(is_current).map(|(_, request)| request).collect();
+    let is_free = |byte: &usize| !current.iter().any(|request| request.part.contains(byte));
+    let (at, scratch) = (call.object.at, call.scratch.address());
+    for byte in part.clone().filter(is_free) {
+        copier.copy_bytes(at + byte, scratch + byte, 1);
+    }
+    for request in &current {
+        let start = request.part.start;
+        copier.copy_values(request.ty, at + start, scratch + start);
+        write_requested(copier, call, request, request.ty, start)?;
+        copier.blocks().add_placed(at + start, request.part.len(), request.ty, None)?;
+    }
+    let words = part.clone().step_by(WORD).filter(|word| word + WORD <= part.end).filter(is_free);
+    if words.map(|word| call.scratch.pointer(word)).any(|word| !word.is_null() && is_mapped(word)) {
+        copier.doubt(ty, Doubt::HookedAddress)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! What the copy step has met and cannot finish. Plain raw pointers are in the output's own list.
+
+use super::pointer::Pointer;
+use crate::{
+    base::address::Address,
+    heap::TagId,
+    types::tables::Type,
+    write::raw::{Link, PointerKeyed},
+};
+
+#[derive(Default)]
+pub struct Leftovers {
+    /// Pointers with a stated extent, for `resolve`.
+    pub counted: Vec<Pointer>,
+    /// Those with a count of zero, for `resolve`.
+    pub empty: Vec<Link>,
+    /// Pointers to functions, for `report`.
+    pub code_pointers: Vec<Link>,
+    /// For `report`, each with the field that has led there.
+    pub doubts: Vec<(Type, Doubt)>,
+    /// For `containers::check_keys`.
+    pub pointer_keyed: Vec<PointerKeyed>,
+}
+
+impl Leftovers {
+    /// All but the doubts, which a traversal by plan would not come across again.
+    #[inline]
+    pub(super) fn restart(&mut self) {
+        self.counted.clear();
+        self.empty.clear();
+        self.code_pointers.clear();
+        self.pointer_keyed.clear();
+    }
+}
+
+/// Why something that was copied as bytes may hide pointers.
+#[derive(Clone, Copy)]
+pub enum Doubt {
+    UnknownType(TagId),
+    /// These have been found to hold objects.
+    Bytes {
+        from: Address,
+        len: usize,
+    },
+    /// A hook has put an address into a member that is not understood.
+    HookedAddress,
+}

@@ -1,0 +1,36 @@
+//! Copies objects and all the storage that they own. It follows no raw pointer.
+//!
+//! Generated code does most of that, and calls back for the rest. The `Copier` is all that those
+//! callbacks can reach. Besides the bytes, it makes three things:
+//!
+//! - `copies`: the record of what went where, in which raw pointers are later looked up
+//! - `blocks` and `classes`: the tables that end the snapshot
+//! - `leftovers`: what it has met and leaves to a later step
+#![forbid(unsafe_code)]
+
+mod blocks;
+mod classes;
+mod copier;
+mod copies;
+pub mod extent;
+mod forwarding;
+pub mod hooks;
+pub mod inference;
+mod leftovers;
+mod objects;
+mod pointer;
+pub mod polymorphic;
+mod regions;
+mod root;
+#[cfg(test)]
+mod tests;
+
+pub use classes::Control;
+pub use copier::{Copier, State};
+pub use copies::Copies;
+pub use forwarding::{Entry, Key, Status};
+pub use leftovers::Doubt;
+pub use objects::{copy_region, copy_unique};
+pub use pointer::Pointer;
+pub use regions::{Origin, Region};
+pub use root::{RootObject, copy_owning_root, finish_owning_root};

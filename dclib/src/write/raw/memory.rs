@@ -1,0 +1,49 @@
+//! The ways of reading the program's memory that only the writer needs.
+
+use crate::{
+    base::{
+        address::Address,
+        os::modules::{has_address_sanitizer, new_is_malloc},
+        program::ProgramMemory,
+    },
+    types::tables::Type,
+};
+
+impl ProgramMemory {
+    /// For bytes that may include a container's spare capacity, which AddressSanitizer's `memcpy`
+    /// would refuse to read.
+    pub fn copy_unknown(self, to: &mut [u8], from: Address) {
+        if !has_address_sanitizer() {
+            return to.copy_from_slice(self.bytes(from, to.len()));
+        }
+        for (offset, byte) in to.iter_mut().enumerate() {
+            // SAFETY: the token vouches for the bytes.
+            *byte = unsafe { (from + offset).pointer::<u8>().read_volatile() };
+        }
+    }
+
+    /// Copies the plain data of one object, and leaves the other bytes of `to` alone.
+    pub fn copy_values(self, ty: Type, to: &mut [u8], from: Address) {
+        // SAFETY: the slice has room for the object.
+        unsafe { self.copy_values_to(ty, to[..ty.size()].as_mut_ptr(), from) }
+    }
+
+    /// # Safety
+    /// `to` has room for the object, apart from the original.
+    pub(super) unsafe fn copy_values_to(self, ty: Type, to: *mut u8, from: Address) {
+        // SAFETY: the caller's promise, and the token vouches for the original.
+        unsafe {
+            match (ty.raw().snapshot, ty.raw().values) {
+                (None, _) => to.copy_from_nonoverlapping(from.pointer(), ty.size()),
+                (_, Some(values)) => values(to.cast(), from.pointer()),
+                (_, None) => {}
+            }
+        }
+    }
+
+    /// The bytes of an array from `new[]` that has no cookie, if `malloc` has made it.
+    pub fn new_array_len(self, array: Address) -> Option<usize> {
+        // SAFETY: the token vouches for the array, and `new[]` has passed on what `malloc` gave it.
+        new_is_malloc().then(|| unsafe { libc::malloc_usable_size(array.pointer()) })
+    }
+}

@@ -1,0 +1,194 @@
+//! The hot loop over raw pointers. It resolves those whose target is certain, and hands on the rest.
+
+use super::{order::LinkOrder, search::Search};
+use crate::{
+    base::{abi, address::Address, error::Result, os::prefetch},
+    heap::{Block, Contents, DEFAULT_ALIGN, Likeness, Slot},
+    types::{numbers::TypeNumber, tables::Type},
+    write::{
+        copy::{Copier, Entry, Key, Pointer, Status, inference::origin_of},
+        raw::{Link, Task},
+        ring::Ring,
+    },
+};
+use hpvm_format::image;
+
+/// After so many pointers to what was already copied, targets are no longer prefetched.
+const SEEN_FOR_LONG: usize = 64;
+
+#[derive(Default)]
+pub struct Follower {
+    order: LinkOrder,
+    last_block: Option<LastBlock>,
+    seen_in_a_row: usize,
+}
+
+/// A link whose target and forwarding entry are on their way into the cache.
+#[derive(Clone, Copy)]
+struct Located {
+    link: Link,
+    target: Address,
+    in_heap: Option<(Slot, Key)>,
+}
+
+/// What was worked out for the last block that held one object. The next is mostly just like it.
+#[derive(Clone, Copy)]
+struct LastBlock {
+    site: Type,
+    likeness: Likeness,
+    ty: Type,
+    number: TypeNumber,
+    align: usize,
+    block: image::Block,
+}
+
+impl LastBlock {
+    #[inline(always)]
+    fn covers(&self, link: Link, slot: &Slot) -> bool {
+        link.site.entry() == self.site.entry() && slot.likeness() == Some(self.likeness)
+    }
+}
+
+impl Follower {
+    pub fn restart(&mut self) {
+        self.order.restart();
+        (self.last_block, self.seen_in_a_row) = (None, 0);
+    }
+
+    /// Works until only waiting pointers are left. Owned storage goes before raw pointers.
+    #[inline]
+    pub fn drain(&mut self, copier: &mut Copier, search: &mut Search) -> Result {
+        copier.run_tasks(0)?;
+        self.order.admit(&mut copier.out, 0)?;
+        while let Some(link) = self.order.take(&mut copier.out) {
+            let first = self.locate(copier, link)?;
+            match self.order.take(&mut copier.out) {
+                Some(second) => self.follow_prefetching(copier, search, first, second)?,
+                None => self.follow(copier, search, first)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn follow_prefetching(
+        &mut self,
+        copier: &mut Copier,
+        search: &mut Search,
+        first: Located,
+        second: Link,
+    ) -> Result {
+        let mut ring = Ring::starting_with(first);
+        ring.push(self.locate(copier, second)?);
+        while let Some(located) = ring.pop() {
+            self.follow(copier, search, located)?;
+            while ring.has_room()
+                && let Some(link) = self.order.take(&mut copier.out)
+            {
+                ring.push(self.locate(copier, link)?);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn locate(&self, copier: &mut Copier, link: Link) -> Result<Located> {
+        let target = copier.out.target(link);
+        let mut in_heap = None;
+        if let Some(slot) = Slot::containing(target).filter(|_| !copier.copies().is_planned()) {
+            if self.seen_in_a_row < SEEN_FOR_LONG {
+                prefetch(target);
+                prefetch(slot.start + (slot.size - 1));
+            }
+            in_heap = Some((slot, copier.copies().key(&slot)?));
+        }
+        Ok(Located { link, target, in_heap })
+    }
+
+    #[inline(always)]
+    fn follow(&mut self, copier: &mut Copier, search: &mut Search, located: Located) -> Result {
+        let Located { link, target, in_heap } = located;
+        let Some((slot, key)) = in_heap else {
+            return self.follow_slowly(copier, search, Pointer::raw(link, target), false);
+        };
+        let entry = copier.copies().entry(key);
+        if entry.status() == Status::Unseen
+            && let Some(like) = self.last_block
+            && like.covers(link, &slot)
+            && target == slot.start
+        {
+            let at = copier.out.reserve_block(like.block.len, like.align)?;
+            copier.blocks().add_like(like.block, at)?;
+            copier.copies().record_again(key, Entry::whole(Status::Copied, Some(like.number), at));
+            return self.copy_one(copier, link, Task::one(like.ty, at, target));
+        }
+        if let Some(ty) = link.site.element().filter(|_| target == slot.start) {
+            if entry.ty() == Some(ty.number()?) {
+                copier.out.store(link.slot, entry.at().0);
+                self.seen_in_a_row += 1;
+                return Ok(());
+            }
+            if entry.status() == Status::Unseen
+                && let Some(block) = slot.block().filter(|&block| is_one(block, ty))
+            {
+                let at = copier.out.reserve_block(ty.size(), ty.align())?;
+                let block =
+                    copier.blocks().entry_for(ty.size(), Some(ty), origin_of(block.contents), 1)?;
+                copier.blocks().add_like(block, at)?;
+                copier.copies().record_whole(key, Status::Copied, Some(ty), at)?;
+                let (site, number, align) = (link.site, ty.number()?, ty.align());
+                let last = |likeness| LastBlock { site, likeness, ty, number, align, block };
+                self.last_block = slot.likeness().map(last);
+                return self.copy_one(copier, link, Task::one(ty, at, target));
+            }
+        }
+        self.follow_slowly(copier, search, Pointer::raw(link, target), entry.is_whole())
+    }
+
+    #[inline(always)]
+    fn copy_one(&mut self, copier: &mut Copier, link: Link, object: Task) -> Result {
+        copier.out.store(link.slot, object.at.0);
+        self.seen_in_a_row = 0;
+        let floor = copier.out.links().len();
+        copier.run(object)?;
+        if copier.out.task_count() > 0 {
+            copier.run_tasks(0)?;
+        }
+        self.order.admit(&mut copier.out, floor)
+    }
+
+    #[inline(never)]
+    fn follow_slowly(
+        &mut self,
+        copier: &mut Copier,
+        search: &mut Search,
+        pointer: Pointer,
+        is_copied: bool,
+    ) -> Result {
+        self.seen_in_a_row = 0;
+        let block = Block::containing(pointer.target);
+        let is_certain = |block: Block| is_copied || matches!(block.contents, Contents::Objects(_));
+        if !block.is_some_and(is_certain) || copier.copies().is_planned() {
+            return search.postpone(&pointer, block);
+        }
+        let floor = copier.out.links().len();
+        search.resolve(copier, pointer)?;
+        copier.run_tasks(0)?;
+        self.order.admit(&mut copier.out, floor)
+    }
+}
+
+/// Whether `block` is one object of type `ty`.
+#[inline]
+fn is_one(block: Block, ty: Type) -> bool {
+    block.size == ty.size()
+        && match block.contents {
+            Contents::Objects(tag) => ty.has_tag(tag),
+            // A derived class may be no larger than its base, and a flexible array may lie in padding.
+            Contents::Untyped { align } | Contents::New { align, .. } => {
+                !ty.is(abi::HPVM_DC_DYNAMIC | abi::HPVM_DC_OPEN_ENDED)
+                    && align <= ty.align().max(DEFAULT_ALIGN)
+                    && ty.kind() != abi::HPVM_DC_BYTE
+            }
+            Contents::Storage(_) | Contents::Numbers { .. } => false,
+        }
+}

@@ -1,0 +1,147 @@
+//! Finds a pointer's target among what has been copied. It reads and writes no object.
+
+use crate::{
+    base::{
+        abi,
+        address::{Address, Offset},
+        error::Result,
+    },
+    heap::{Block, Contents, Slot},
+    types::{layout::Holds, tables::Type},
+    write::copy::{Copies, Origin, Pointer, Region, inference::is_array_of},
+};
+use rustc_hash::FxHashMap;
+
+/// Whether a pointer to where a region ends, and nothing else holds it, is taken for that end.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ends {
+    /// Only where the heap shows that no other object can start there.
+    IfCertain,
+    /// The last resort, when nothing more will be copied.
+    Always,
+}
+
+#[derive(Default)]
+pub struct Lookup {
+    /// The container's storage that a pointer has led into last.
+    latest: Option<Region>,
+    /// By the start of each block that a range has been copied of: whether no count has said how
+    /// much of it is in use.
+    is_only_viewed: FxHashMap<Address, bool>,
+}
+
+impl Lookup {
+    pub fn clear(&mut self) {
+        self.latest = None;
+        self.is_only_viewed.clear();
+    }
+
+    /// A pointer has led into `place`, and the next may well do so too.
+    pub fn note_place(&mut self, place: Region) {
+        if place.origin == Origin::Owned && place.lead == 0 {
+            self.latest = Some(place);
+        }
+    }
+
+    /// A count says how much of a block is in use, and a view or a string says nothing of the rest.
+    pub fn note_stated(&mut self, pointer: &Pointer) -> Result {
+        let Some(block) =
+            Block::containing(pointer.target).filter(|block| pointer.len() < block.size)
+        else {
+            return Ok(());
+        };
+        let is_window = pointer.link.site.is(abi::HPVM_DC_VIEW | abi::HPVM_DC_TERMINATED);
+        self.is_only_viewed.try_reserve(1)?;
+        *self.is_only_viewed.entry(block.start).or_insert(true) &= is_window;
+        Ok(())
+    }
+
+    /// The copy of the target, if that is known without a search to be an element of just its type.
+    #[inline]
+    pub fn element_at(&self, copies: &Copies, pointer: &Pointer) -> Result<Option<Offset>> {
+        let target = pointer.target;
+        let Some(ty) =
+            pointer.pointee.filter(|_| !copies.is_planned() && Slot::containing(target).is_none())
+        else {
+            return Ok(None);
+        };
+        match self.latest.filter(|own| own.ty == Some(ty) && target - own.from < own.len) {
+            Some(array) => {
+                Ok((target - array.from).is_multiple_of(ty.size()).then(|| array.copy_of(target)))
+            }
+            None => copies.single(target, ty),
+        }
+    }
+
+    /// The copied region that holds the target, or ends at it.
+    pub fn place_of(
+        &self,
+        copies: &mut Copies,
+        pointer: &Pointer,
+        ends: Ends,
+    ) -> Result<Option<Region>> {
+        let (target, block) = (pointer.target, Block::containing(pointer.target));
+        if let Some((block, slot)) = block.zip(Slot::containing(target)) {
+            let key = copies.key(&slot)?;
+            let entry = copies.entry(key);
+            let whole = copies.whole_region(block, entry);
+            if entry.is_whole() && (pointer.exact.is_none() || lies_in(pointer, &whole)) {
+                return Ok(Some(whole));
+            }
+        }
+        // A pointer without a count may need more of its block than a stated region has.
+        let larger = block.filter(|_| pointer.exact.is_none() && !copies.is_planned());
+        let wants_all = larger.is_some_and(|block| {
+            !pointer.link.site.is(abi::HPVM_DC_TERMINATED)
+                && brings_all(block, target)
+                && self.is_only_viewed.get(&block.start) == Some(&true)
+        });
+        // One to a root that is an element of an array on the heap may index the others.
+        let is_one_of_many = |region: &Region| {
+            let is_in_array = |(block, ty)| pointer.pointee == Some(ty) && is_array_of(block, ty);
+            !region.is_array && larger.zip(region.ty).is_some_and(is_in_array)
+        };
+        let is_too_little = |region: &Region| {
+            region.origin == Origin::Stated && (wants_all || is_one_of_many(region))
+        };
+
+        let index = copies.index()?;
+        let holder = index.near(target).find(|own| lies_in(pointer, own) && !is_too_little(own));
+        // A neighbour that starts with something else is no match for the end of an array.
+        let is_neighbour = |holder: &&Region| {
+            holder.from == target
+                && pointer.pointee.is_some_and(|ty| holder.holds(target, ty) != Holds::That)
+        };
+        let is_own_end =
+            |own: &&Region| own.is_array && own.ty == pointer.pointee && is_end_of(pointer, own);
+        let own_end = holder.filter(is_neighbour).and_then(|_| index.near(target).find(is_own_end));
+        let takes_end = ends == Ends::Always
+            || block.is_some_and(|block| !matches!(block.contents, Contents::Objects(_)));
+        let any_end = || index.near(target).find(|own| takes_end && is_end_of(pointer, own));
+        Ok(own_end.or(holder).or_else(any_end).copied())
+    }
+}
+
+fn lies_in(pointer: &Pointer, region: &Region) -> bool {
+    let room = region.end() - pointer.target;
+    // A base class may have less room than its size.
+    let is_part = |ty| pointer.exact.is_none() && region.holds(pointer.target, ty) == Holds::That;
+    pointer.len() <= room || pointer.pointee.is_some_and(is_part)
+}
+
+/// Outside the tracked heap, the end of one object may be the start of another that was not
+/// copied. Only the end of an array is taken for an end.
+fn is_end_of(pointer: &Pointer, region: &Region) -> bool {
+    let ends_with_array = |(ty, pointee): (Type, Type)| ty.ends_with_array_of(pointee);
+    pointer.exact.is_none()
+        && pointer.target == region.end()
+        && (region.is_array || region.ty.zip(pointer.pointee).is_some_and(ends_with_array))
+}
+
+/// Whether a raw pointer to `target` stands for all of an array.
+fn brings_all(block: Block, target: Address) -> bool {
+    match block.contents {
+        Contents::Untyped { .. } => target == block.start,
+        contents => matches!(contents, Contents::New { is_array: true, .. }),
+    }
+}

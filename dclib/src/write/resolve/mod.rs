@@ -1,0 +1,30 @@
+//! Gives each raw pointer the offset of its target's copy, and copies the targets that nothing owns.
+//!
+//! The `resolver` takes pointers in the `order` in which they were met. It can `follow` one at once
+//! if the heap knows its target's type. The others are `waiting` until nothing surer is left, since
+//! any object still to come may own their target. The `search` for one of those has four stages:
+//!
+//! | module | question |
+//! | --- | --- |
+//! | `lookup` | has the target been copied? |
+//! | `measure` | how much lies there? |
+//! | `targets` | how is it to be copied? |
+//! | `placed` | has it pointers that the copy took for plain bytes? |
+//!
+//! Where the graph lies in an `enclosing` snapshot, that one's tables stand for the heap's.
+#![forbid(unsafe_code)]
+
+mod enclosing;
+mod follow;
+mod lookup;
+mod measure;
+mod order;
+mod placed;
+mod resolver;
+mod search;
+mod targets;
+#[cfg(test)]
+mod tests;
+mod waiting;
+
+pub use resolver::Resolver;

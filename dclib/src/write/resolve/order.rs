@@ -1,0 +1,93 @@
+//! The order in which the output's raw pointers are followed.
+//!
+//! The newest goes first, which keeps a list or a subtree together. But a *row* of pointers, as an
+//! array has, is followed from its start before anything that its targets lead to. They then lie
+//! in the order in which the array is read.
+
+use crate::{
+    base::{address::Offset, error::Result},
+    write::raw::{Link, Output},
+};
+use hpvm_format::{WORD, header::MAX_SIZE};
+use std::{collections::VecDeque, ops::Range};
+
+/// So many pointers from one object and its storage are a row.
+const ROW: usize = 64;
+/// With so many links waiting, those of an array's neighbouring slots are joined into one *run*.
+const CROWDED: usize = 1024;
+/// A run's slot is its first, plus this for each further one.
+const ONE_MORE: usize = MAX_SIZE;
+
+#[derive(Default)]
+pub struct LinkOrder {
+    /// What is left of each, among the output's links. One that has been taken has a null slot.
+    rows: VecDeque<Range<usize>>,
+}
+
+impl LinkOrder {
+    pub fn restart(&mut self) {
+        self.rows.clear();
+    }
+
+    /// The links above the first `floor` have just come from one object and its storage.
+    #[inline(always)]
+    pub fn admit(&mut self, out: &mut Output, floor: usize) -> Result {
+        let count = out.links().len() - floor;
+        if count > 1 && floor + count >= CROWDED {
+            let kept = join_runs(&mut out.links()[floor..]);
+            out.truncate_links(floor + kept);
+        }
+        if count >= ROW {
+            self.rows.try_reserve(1)?;
+            self.rows.push_back(floor..out.links().len());
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self, out: &mut Output) -> Option<Link> {
+        if let Some(row) = self.rows.front_mut() {
+            let run = &mut out.links()[row.start];
+            let first = Link { slot: Offset(run.slot.0 % ONE_MORE), ..*run };
+            run.slot =
+                run.slot.0.checked_sub(ONE_MORE).map_or(Offset::NULL, |rest| Offset(rest + WORD));
+            row.start += usize::from(run.slot.is_null());
+            if row.start == row.end {
+                self.rows.pop_front();
+            }
+            return Some(first);
+        }
+        loop {
+            let links = out.links();
+            let (count, run) = (links.len(), links.last_mut()?);
+            let (first, more) = (run.slot.0 % ONE_MORE, run.slot.0 / ONE_MORE);
+            let last = Link { slot: Offset(first + more * WORD), ..*run };
+            if more == 0 {
+                out.truncate_links(count - 1)
+            } else {
+                run.slot.0 -= ONE_MORE
+            }
+            if first != 0 {
+                return Some(last);
+            }
+        }
+    }
+}
+
+/// Gives how many runs these single links have become.
+fn join_runs(links: &mut [Link]) -> usize {
+    let mut last = 0;
+    for index in 1..links.len() {
+        let (run, link) = (links[last], links[index]);
+        let next = run.slot.0 % ONE_MORE + (run.slot.0 / ONE_MORE + 1) * WORD;
+        let continues = link.site.entry() == run.site.entry() && link.slot.0 == next;
+        match run.slot.0.checked_add(ONE_MORE).filter(|_| continues) {
+            Some(longer) => links[last].slot = Offset(longer),
+            None => {
+                last += 1;
+                links[last] = link;
+            }
+        }
+    }
+    last + 1
+}
