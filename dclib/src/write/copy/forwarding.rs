@@ -136,7 +136,7 @@ impl Forwarding {
         chunks.flat_map(|(first, at)| {
             let entries = self.entries[at..at + CHUNK].iter().enumerate();
             let whole = entries.filter(|(_, entry)| entry.is_whole());
-            whole.map(move |(within, &entry)| (first.span.slot(first.index + within), entry))
+            whole.filter_map(move |(within, &entry)| Some((first.later(within)?, entry)))
         })
     }
 }
