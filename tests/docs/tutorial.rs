@@ -40,7 +40,7 @@ fn is_shown_as(printed: &str, shown: &str) -> bool {
 /// `step` keeps apart, in the cache, equal commands that meet different files.
 fn type_in(build: &Build, step: usize, line: &str, status: i32) -> String {
     let path = format!("{}:{}", prefix().join("bin").display(), env::var("PATH").unwrap());
-    let mut shell = Command::new("bash");
+    let mut shell = Command::new("sh");
     // Only with `eval` does the shell honour how pkg-config escapes a space in the checkout's path.
     shell.args(["-c", &format!("exec 2>&1; eval \"{line}\""), &format!("step {step}")]);
     shell.current_dir(&build.folder).env("PATH", path);
