@@ -66,7 +66,11 @@ fn take_paths(tokens: &mut &[TokenTree], mut path: Names, is_use: bool) -> Vec<(
 }
 
 fn is(token: &TokenTree, text: &str) -> bool {
-    !matches!(token, TokenTree::Group(_)) && token.to_string() == text
+    match token {
+        TokenTree::Ident(word) => word == text,
+        TokenTree::Punct(sign) => text.as_bytes() == [sign.as_char() as u8],
+        _ => false,
+    }
 }
 
 fn ends_item(token: &TokenTree) -> bool {
@@ -146,7 +150,10 @@ impl Crate {
             let mut module = Module::default();
             module.scan(text.parse().expect("Rust's tokens"), 0, true);
             pending.extend(
-                module.children.iter().map(|child| [&names[..], &[child.clone()]].concat()),
+                module
+                    .children
+                    .iter()
+                    .map(|child| [&names[..], std::slice::from_ref(child)].concat()),
             );
             if names.is_empty() && root.ends_with("lib.rs") {
                 own.layers.clone_from(&module.children);

@@ -19,13 +19,11 @@ fn assert_layered(root: &str) {
 }
 
 #[test]
-#[ignore = "dclib still has cycles"]
 fn dclib() {
     assert_layered("dclib/src/lib.rs");
 }
 
 #[test]
-#[ignore = "format still has cycles"]
 fn format() {
     assert_layered("format/src/lib.rs");
 }
