@@ -79,10 +79,9 @@ pub fn write_back(changed: &Image, graph: Graph, mut memory: ProgramMemoryMut) -
             if part.may_be_constant && literals::room_from(to).is_some() {
                 return Err(refusal("is a constant in the graph, such as a string literal"));
             }
-            let mut pairs = memory.bytes(to, len).iter().zip(&fresh.bytes[change.at..]);
-            if change.were_copied
-                && pairs.any(|(original, copy)| (original ^ copy) & change.mask != 0)
-            {
+            let (original, copy) = (memory.bytes(to, len), &fresh.bytes[change.at..][..len]);
+            let differs = || original.iter().zip(copy).any(|(a, b)| (a ^ b) & change.mask != 0);
+            if change.were_copied && original != copy && differs() {
                 return Err(refusal("was skipped, or that a hook has worked out"));
             }
             writes.try_push((to, Change { len, ..change }))?;
@@ -95,11 +94,8 @@ pub fn write_back(changed: &Image, graph: Graph, mut memory: ProgramMemoryMut) -
         }
     }
     for (to, Change { new_at, len, mask, .. }) in writes {
-        memory
-            .bytes_mut(to, len)
-            .iter_mut()
-            .zip(&changed.bytes[new_at..])
-            .for_each(|(old, new)| *old = *old & !mask | new & mask);
+        let (old, new) = (memory.bytes_mut(to, len), &changed.bytes[new_at..][..len]);
+        old.iter_mut().zip(new).for_each(|(old, new)| *old = *old & !mask | new & mask);
     }
     Ok(())
 }

@@ -13,8 +13,6 @@ use crate::{
     value::Snapshot,
 };
 
-const OTHER_OBJECTS: &str = "their objects differ in type or size";
-
 /// `checker` and `survey` are those of `fresh`, whose root has the type of `changed`'s.
 pub fn between(
     checker: &Checker,
@@ -28,13 +26,18 @@ pub fn between(
         Stop::Shape(what) => shape_changed(&what),
         Stop::Other(refusal) => refusal,
     })?;
-    if keys::any_changed(survey, found.keys, &found.changes)? {
+    if keys::any_changed(checker.schema(), survey, found.read_only, &found.changes)? {
         return Err(shape_changed("a key of a set or a map, or a path, has changed"));
     }
     Ok(found.changes)
 }
 
 fn pair_and_compare(sides: &Sides) -> std::result::Result<Found, Stop> {
+    let by_offset = Pairing::by_offset(sides)?;
+    // If all pointers are the same, following them would pair each region with its own offset.
+    if let Some(pairing) = by_offset.as_ref().filter(|pairing| pairing.faults() == 0) {
+        return compare(sides, pairing);
+    }
     let pairing = Pairing::from_roots(sides)?;
     let fault = if exchange::is_evident(sides, &pairing) {
         None
@@ -48,11 +51,9 @@ fn pair_and_compare(sides: &Sides) -> std::result::Result<Found, Stop> {
     // The shapes differ, and what remains is to say how. Past a wrong pointer the walk from the
     // roots pairs the wrong objects, so it may blame a sound pointer. If the two snapshots have one
     // layout, pairing by offset blames the pointer that has changed.
-    let extent = |side: &Snapshot| (side.image().header.root, side.image().objects_end());
-    if extent(&sides.fresh) != extent(&sides.changed) {
+    let Some(by_offset) = by_offset else {
         return Err(Stop::Shape("they have different numbers of objects or elements".into()));
-    }
-    let by_offset = Pairing::by_offset(sides)?;
+    };
     match fault {
         Some(fault)
             if pairing.faults() < by_offset.faults() && tables::agree(sides, &by_offset)? =>
@@ -67,7 +68,7 @@ fn compare(sides: &Sides, pairing: &Pairing) -> std::result::Result<Found, Stop>
     // Wrong pointers leave the tables unmatched too, and make for a better message.
     let is_sound = pairing.faults() == 0;
     if (is_sound || !pairing.has_moved()) && !tables::agree(sides, pairing)? {
-        return Err(Stop::Shape(OTHER_OBJECTS.into()));
+        return Err(Stop::Shape("their objects differ in type or size".into()));
     }
     let found = values::compare(sides, pairing)?;
     // The pointers that no field accounts for are the links inside containers.

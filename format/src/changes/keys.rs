@@ -4,38 +4,53 @@ use super::values::Change;
 use crate::{
     Result,
     refusal::filled,
-    validate::{Source, Survey},
+    schema::{Container, Kind, Schema},
+    validate::{Region, Source, Survey},
 };
 use std::ops::Range;
 
-/// Whether a change lies in one of `keys`, or in any storage that one owns.
+/// Whether a change lies in a key or a read-only container, or in any storage that one owns.
+/// `read_only` has the headers of those containers.
 pub fn any_changed(
+    schema: &Schema,
     survey: &Survey,
-    mut keys: Vec<Range<usize>>,
+    mut read_only: Vec<Range<usize>>,
     changes: &[Change],
 ) -> Result<bool> {
-    if keys.is_empty() || changes.is_empty() {
+    let has_keys =
+        |kind: &Kind| matches!(kind, Kind::Container(own) if own.shape.key_size().is_some());
+    if changes.is_empty()
+        || (read_only.is_empty() && !schema.types.iter().any(|ty| has_keys(&ty.kind)))
+    {
         return Ok(false);
     }
-    keys.sort_unstable_by_key(|range| range.start);
-    // A path may lie in a key.
-    keys.dedup_by(|inner, outer| inner.start < outer.end);
-    let is_in_key = |at: usize| {
-        keys[..keys.partition_point(|range| range.start <= at)]
-            .last()
-            .is_some_and(|range| at < range.end)
+    read_only.sort_unstable_by_key(|header| header.start);
+    let is_read_only = |at: usize| {
+        let before = read_only.partition_point(|header| header.start <= at);
+        read_only[..before].last().is_some_and(|header| at < header.end)
     };
     // An owner is found before its storage.
     let mut order = filled(survey.regions.len(), 0)?;
     survey.regions.iter().enumerate().for_each(|(index, region)| order[region.found] = index);
-    let mut is_owned_by_key = filled(order.len(), false)?;
-    let belongs_to_key = |is_owned_by_key: &[bool], at| {
-        is_in_key(at) || survey.holding(at).is_some_and(|index| is_owned_by_key[index])
+    // For each region, the end of the bytes at its start that must not change.
+    let mut fixed_ends = filled(order.len(), 0)?;
+    let is_fixed = |fixed_ends: &[usize], at| {
+        survey.holding(at).is_some_and(|index| at < fixed_ends[index]) || is_read_only(at)
     };
     for index in order {
-        if let Source::Owned { by, .. } = survey.regions[index].source {
-            is_owned_by_key[index] = belongs_to_key(&is_owned_by_key, by);
+        let region = &survey.regions[index];
+        if let Source::Owned { by, container, .. } = region.source {
+            fixed_ends[index] = match schema[container].kind {
+                _ if is_fixed(&fixed_ends, by) => region.end(),
+                Kind::Container(container) => key_end(region, container),
+                _ => 0,
+            };
         }
     }
-    Ok(changes.iter().any(|change| belongs_to_key(&is_owned_by_key, change.at)))
+    Ok(changes.iter().any(|change| is_fixed(&fixed_ends, change.at)))
+}
+
+/// An element starts with its key, and only a node's links come before that.
+fn key_end(region: &Region, container: Container) -> usize {
+    region.element.and(container.shape.key_size()).map_or(0, |key_size| region.first + key_size)
 }

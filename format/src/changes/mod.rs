@@ -5,7 +5,7 @@
 //!
 //! 1. `pairing` follows the pointers of both from their roots, and finds each region's counterpart.
 //! 2. `tables` confirms that counterparts have the same size and type.
-//! 3. `values` compares each pair by its type.
+//! 3. `values` compares each pair by its type, and `runs` its plain arrays.
 //! 4. `keys` refuses a change that a container would not survive.
 //!
 //! `exchange` tells objects that a program has swapped from ones that were laid out in another
@@ -15,6 +15,7 @@ mod compare;
 mod exchange;
 mod keys;
 mod pairing;
+mod runs;
 mod tables;
 #[cfg(test)]
 mod tests;

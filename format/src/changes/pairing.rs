@@ -70,19 +70,21 @@ impl Pairing {
         Ok(walk.pairing)
     }
 
-    /// Pairs each region with the same bytes of the other snapshot, whose objects end at the same
-    /// offset.
-    pub fn by_offset(sides: &Sides) -> Result<Self> {
+    /// Pairs each region with the same bytes of the other snapshot, if the two have their roots and
+    /// their objects' ends at the same offsets.
+    pub fn by_offset(sides: &Sides) -> Result<Option<Self>> {
         let (fresh, changed) = (sides.fresh.image(), sides.changed.image());
+        if (fresh.header.root, fresh.objects_end()) != (changed.header.root, changed.objects_end())
+        {
+            return Ok(None);
+        }
         let (mut counterparts, mut wrong_slots) = (Vec::new(), Vec::new());
-        for region in &sides.survey.regions {
-            push(&mut counterparts, region.start)?;
-        }
-        for slot in fresh.slots().filter(|&slot| fresh.target(slot) != changed.target(slot)) {
-            push(&mut wrong_slots, slot)?;
-        }
+        counterparts.try_reserve_exact(sides.survey.regions.len())?;
+        counterparts.extend(sides.survey.regions.iter().map(|region| region.start));
+        let mut wrong = fresh.slots().filter(|&slot| fresh.target(slot) != changed.target(slot));
+        wrong.try_for_each(|slot| push(&mut wrong_slots, slot))?;
         wrong_slots.sort_unstable();
-        Ok(Self { counterparts, wrong_slots, unpaired: 0, has_moved: false })
+        Ok(Some(Self { counterparts, wrong_slots, unpaired: 0, has_moved: false }))
     }
 
     /// Where the counterpart of the region with this index starts.

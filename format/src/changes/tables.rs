@@ -5,6 +5,7 @@
 use super::pairing::{Pairing, Sides};
 use crate::{
     Result,
+    header::Parts,
     image::{Image, Origin, UsedType},
     refusal::{filled, push},
     schema::{Description, is_same},
@@ -19,6 +20,9 @@ pub fn agree(sides: &Sides, pairing: &Pairing) -> Result<bool> {
     {
         return Ok(false);
     }
+    if !pairing.has_moved() && tables(fresh) == tables(changed) {
+        return Ok(true);
+    }
     let translate =
         |at| if pairing.has_moved() { pairing.translate(sides.survey, at) } else { Some(at) };
     if vtable_pointers(fresh, translate)? != vtable_pointers(changed, Some)? {
@@ -29,6 +33,11 @@ pub fn agree(sides: &Sides, pairing: &Pairing) -> Result<bool> {
     Ok(pairs.all(|(own, other)| {
         own.extent.is_some() && own.extent == other.extent && types.are_same(own.ty, other.ty)
     }))
+}
+
+fn tables<'a>(image: &Image<'a>) -> [&'a [u8]; 4] {
+    let Parts { symbols, classes, blocks, schema, .. } = image.parts.clone();
+    [symbols, classes, blocks, schema].map(|part| &image.bytes[part])
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

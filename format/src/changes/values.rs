@@ -1,6 +1,9 @@
 //! Compares each region with its counterpart, by its type.
 
-use super::pairing::{Pairing, Sides};
+use super::{
+    pairing::{Pairing, Sides},
+    runs,
+};
 use crate::{
     Refusal, WORD,
     containers::{self, Contents},
@@ -10,9 +13,6 @@ use crate::{
     value::{Array, Object, Snapshot},
 };
 use std::ops::Range;
-
-/// A long array is compared in stretches of this many values, and only a changed one value by value.
-const STRETCH: usize = 128;
 
 /// Bytes that hold values, some of which have changed.
 #[derive(Clone, Copy, Debug)]
@@ -32,8 +32,8 @@ pub struct Change {
 #[derive(Default)]
 pub struct Found {
     pub changes: Vec<Change>,
-    /// Where the fresh snapshot has keys and paths.
-    pub keys: Vec<Range<usize>>,
+    /// The headers of the containers whose elements must not change, such as paths.
+    pub read_only: Vec<Range<usize>>,
 }
 
 pub enum Stop {
@@ -84,11 +84,6 @@ fn same_or(is_same: bool, problem: &str) -> Compared {
 #[inline]
 fn contents(snapshot: &Snapshot, header: usize, container: Container) -> Option<Contents> {
     containers::contents(snapshot.image(), snapshot.schema(), header, container)
-}
-
-#[inline]
-fn is_read_only(container: Container) -> bool {
-    containers::description(container.shape, container.library).is_read_only
 }
 
 /// The elements that lie in a container's own header, as a short string's characters do.
@@ -150,26 +145,18 @@ impl Comparison<'_> {
     }
 
     /// Adds each run of changed values, which have `size` bytes each.
-    fn plain_values(&mut self, bytes: Range<usize>, size: usize) -> Compared {
-        if self.is_same(bytes.start, bytes.len()) {
-            return Ok(());
-        }
-        let mut run_end = 0;
-        for start in bytes.clone().step_by(STRETCH * size) {
-            let end = bytes.end.min(start + STRETCH * size);
-            if self.is_same(start, end - start) {
-                continue;
-            }
-            for at in (start..end).step_by(size) {
-                let len = size.min(end - at);
-                if !self.is_same(at, len) {
-                    match self.found.changes.last_mut().filter(|_| run_end == at) {
-                        Some(run) => run.len += len,
-                        None => self.add(at, len, 0xff, true)?,
-                    }
-                    run_end = at + len;
-                }
-            }
+    fn plain_values(
+        &mut self,
+        Range { start: mut at, end }: Range<usize>,
+        size: usize,
+    ) -> Compared {
+        let (fresh, changed) = (self.sides.fresh.image(), self.sides.changed.image());
+        while at < end {
+            let (old, new) =
+                (&fresh.bytes[at..end], &changed.bytes[self.other_at(at)..][..end - at]);
+            let Some(run) = runs::first_changed(old, new, size) else { break };
+            self.add(at + run.start, run.len(), 0xff, true)?;
+            at += run.end;
         }
         Ok(())
     }
@@ -185,33 +172,22 @@ impl Comparison<'_> {
 
     fn region(&mut self, region: &Region) -> Compared {
         let fresh = &self.sides.fresh;
-        let owner = match region.source {
-            Source::Owned { by, container, .. } => match fresh.schema()[container].kind {
-                Kind::Container(container) => Some((by, container)),
-                _ => None,
-            },
-            Source::Block { .. } => None,
-        };
-        match (region.element, owner) {
+        match (region.element, region.source) {
             (Some(ty), _) => {
                 let first = Object::new(ty, region.first, region.end());
-                self.elements(Array { first, len: region.count })?
+                self.elements(Array { first, len: region.count })
             }
-            (None, None) => self.values(region.start, region.len, 1)?,
-            (None, Some((header, container))) => {
-                // Any other storage without a type is the container's bookkeeping.
-                if let Some(Contents::Bits { .. }) = contents(fresh, header, container) {
-                    (region.start..region.end()).try_for_each(|at| self.bits(at, 0xff))?
+            (None, Source::Block { .. }) => self.values(region.start, region.len, 1),
+            (None, Source::Owned { by, container, .. }) => {
+                if let Kind::Container(container) = fresh.schema()[container].kind
+                    && let Some(Contents::Bits { .. }) = contents(fresh, by, container)
+                {
+                    return (region.start..region.end()).try_for_each(|at| self.bits(at, 0xff));
                 }
+                // Any other storage without a type is the container's bookkeeping.
+                Ok(())
             }
         }
-        let Some((_, container)) = owner else { return Ok(()) };
-        if let Some(key_size) = region.element.and(container.shape.key_size()) {
-            push(&mut self.found.keys, region.first..region.first + key_size)?;
-        } else if is_read_only(container) {
-            push(&mut self.found.keys, region.start..region.end())?;
-        }
-        Ok(())
     }
 
     fn elements(&mut self, array: Array) -> Compared {
@@ -266,7 +242,7 @@ impl Comparison<'_> {
     fn container(&mut self, header: Object, container: Container) -> Compared {
         const PROBLEM: &str = "has another size or other storage";
         let Sides { fresh, changed, .. } = self.sides;
-        let is_read_only = is_read_only(container);
+        let is_read_only = containers::description(container.shape, container.library).is_read_only;
         if !is_read_only && let Some(own) = inline_elements(fresh, header, container) {
             let other = inline_elements(changed, self.other(header), container);
             same_or(other == Some(Array { first: self.other(own.first), ..own }), PROBLEM)?;
@@ -279,7 +255,7 @@ impl Comparison<'_> {
         let bytes = header.at..header.at + fresh.schema()[header.ty].size;
         same_or(bytes.clone().step_by(WORD).all(is_same_word), PROBLEM)?;
         if is_read_only {
-            push(&mut self.found.keys, bytes)?;
+            push(&mut self.found.read_only, bytes)?;
         }
         Ok(())
     }
