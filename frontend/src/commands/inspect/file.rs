@@ -1,7 +1,9 @@
 //! Reads a file or a pipe, and checks all of it but its objects.
 
-use super::names::escaped;
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::{
+    diagnostic::{Code, Diagnostic},
+    text::escaped,
+};
 use hpvm_format::{
     Refusal,
     header::{self, Header},

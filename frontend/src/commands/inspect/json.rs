@@ -4,10 +4,10 @@ use super::{
     group::{Group, Label},
     leaf::{Excerpt, Hex, Leaf},
     loaded::Loaded,
-    names::is_active,
     tree::{Head, Sink, Tree},
     usage::{Row, Usage},
 };
+use crate::base::text::is_active;
 use hpvm_format::{header::HAS_CHECKSUM, schema::TypeId, value::Number};
 use serde_json::json;
 use std::io::{self, Write};

@@ -1,6 +1,6 @@
 //! How people are shown the values that have no parts.
 
-use super::names::is_active;
+use crate::base::text::is_active;
 use hpvm_format::value::{Number, Text};
 use std::fmt::{self, Display, Write};
 

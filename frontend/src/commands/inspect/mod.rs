@@ -22,10 +22,11 @@ mod usage;
 use crate::base::{
     diagnostic::{Code, Diagnostic},
     report::Format,
+    text::escaped,
 };
 use hpvm_format::{Refusal, header::Header, schema::TypeId, validate::Trust};
 use loaded::with_snapshot;
-use names::{Names, escaped};
+use names::Names;
 use std::{
     io::{self, Write},
     path::Path,
@@ -139,5 +140,5 @@ fn too_many_values(path: &Path) -> Diagnostic {
         file::name(path)
     );
     let error = Diagnostic::error(Code::Snapshot, message);
-    Diagnostic { is_warning: true, ..error.remedy("lower --max-depth or --max-elements") }
+    error.remedy("lower --max-depth or --max-elements").into_warning()
 }

@@ -1,5 +1,6 @@
 //! The names in a schema, made short and harmless.
 
+use crate::base::text::escaped;
 use hpvm_format::{
     schema::{Kind, Schema, TypeId},
     value::{Field, FieldName},
@@ -10,21 +11,6 @@ use std::{cell::OnceCell, collections::HashSet, rc::Rc};
 const MAX_NAME: usize = 256;
 
 pub type Name = Rc<str>;
-
-/// Whether a terminal would act on it: a control, a line break, or a change of direction.
-pub fn is_active(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
-        || matches!(c, '\u{2066}'..='\u{2069}')
-}
-
-pub fn escaped(text: &str) -> String {
-    let mut out = String::new();
-    for c in text.chars() {
-        if is_active(c) { out.extend(c.escape_default()) } else { out.push(c) }
-    }
-    out
-}
 
 pub fn tidy(name: &str) -> String {
     match name.char_indices().nth(MAX_NAME) {
