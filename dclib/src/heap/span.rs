@@ -130,7 +130,7 @@ impl Span {
 
     /// `index` is below the number of its slots.
     #[inline]
-    pub fn slot(&'static self, index: usize) -> Slot {
+    pub(super) fn slot(&'static self, index: usize) -> Slot {
         let size = self.slot_size.get();
         Slot(SlotPlace { span: self, index, start: self.start() + index * size, size })
     }

@@ -108,3 +108,13 @@ fn impossible_sizes_fail() {
         assert_eq!(allocate(size, 16, Contents::Untyped { align: 16 }, false), None);
     }
 }
+
+#[test]
+fn a_slot_leads_only_to_others_that_its_span_has() {
+    let [small, large] = [24, 100_000].map(|size| untyped(size, 16));
+    let [small_slot, large_slot] = [small, large].map(|start| Slot::containing(start).unwrap());
+    assert_eq!(small_slot.later(0).map(|slot| slot.start), Some(small));
+    assert!([span::SMALL_SPAN, usize::MAX].iter().all(|&count| small_slot.later(count).is_none()));
+    assert!(large_slot.later(1).is_none());
+    [small, large].into_iter().for_each(|start| release(start).unwrap());
+}
