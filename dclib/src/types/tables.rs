@@ -290,10 +290,12 @@ impl Type {
     pub fn number(self) -> Result<TypeNumber> {
         // SAFETY: the state is static, and only used atomically.
         let cached = unsafe { AtomicU32::from_ptr(&raw mut (*self.0.state).number) };
-        if cached.load(Relaxed) == 0 {
-            cached.store(numbers::assign(self.0.fingerprint)?, Relaxed);
+        let mut number = cached.load(Relaxed);
+        if number == 0 {
+            number = numbers::assign(self.0.fingerprint)?;
+            cached.store(number, Relaxed);
         }
-        Ok(TypeNumber(cached.load(Relaxed)))
+        Ok(TypeNumber(number))
     }
 
     /// True the first time it is asked for each `reason`, a number below 32.

@@ -65,8 +65,11 @@ pub trait Write {
         first_slot: Self::At,
         targets: [Self::At; N],
     ) -> Result<(), Self::Error> {
-        let mut slots = targets.into_iter().enumerate();
-        slots.try_for_each(|(index, target)| self.point(first_slot + index * WORD, target))
+        // A loop is inlined, where an adapter's fold becomes a call for each node.
+        for (index, &target) in targets.iter().enumerate() {
+            self.point(first_slot + index * WORD, target)?;
+        }
+        Ok(())
     }
 }
 

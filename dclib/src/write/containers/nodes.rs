@@ -42,7 +42,7 @@ impl Nodes {
     }
 
     /// Copies a node's element. Its links are written afterwards.
-    #[inline]
+    #[inline(always)]
     pub fn copy(&self, copier: &mut Copier, at: Offset, from: Address) -> Result {
         let (ty, NodeLayout { element_offset: lead, size, has_padding, .. }) =
             (self.element, self.layout);

@@ -170,7 +170,7 @@ impl Copier {
     }
 
     /// Runs a task now or, if that could recurse or it is to be cut up, from the worklist.
-    #[inline]
+    #[inline(always)]
     pub fn fill(&mut self, task: Task) -> Result {
         if task.ty.is(abi::HPVM_DC_DEFERRED) || self.out.is_large(task) {
             self.out.push_task(task)

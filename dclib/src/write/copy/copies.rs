@@ -204,7 +204,11 @@ impl Copies {
     }
 
     /// Whether the graph needs a plan. Asked once, when nothing is left to copy.
+    #[inline]
     pub fn has_overlap(&mut self) -> Result<bool> {
+        if self.stated.all().is_empty() && self.placed.all().is_empty() {
+            return Ok(self.has_known_overlap);
+        }
         if self.has_known_overlap
             || self.stated.overlap_each_other()?
             || self.placed.overlap_each_other()?

@@ -66,8 +66,19 @@ impl Entry {
 
     #[inline]
     pub fn ty(self) -> Option<TypeNumber> {
-        let number = (self.0 >> Self::STATUS_BITS) as u32 % (1 << TypeNumber::BITS);
-        (number != 0).then_some(TypeNumber(number))
+        Some(self.number()).filter(|number| number.0 != 0)
+    }
+
+    /// Whether the block was copied whole, as this type.
+    #[inline]
+    pub fn is_of(self, ty: TypeNumber) -> bool {
+        self.number() == ty
+    }
+
+    /// No type's number is zero.
+    #[inline]
+    fn number(self) -> TypeNumber {
+        TypeNumber((self.0 >> Self::STATUS_BITS) as u32 % (1 << TypeNumber::BITS))
     }
 
     #[inline]

@@ -18,7 +18,7 @@ use hpvm_format::{
 };
 use std::ops::Deref;
 
-/// The alignment of a snapshot that does not fill its live range.
+/// The alignment of a snapshot that does not fill its range.
 const STEP: usize = 64;
 
 /// A snapshot that is relocated for where it lies. It is valid for as long as the graph is.
@@ -35,15 +35,18 @@ impl Deref for SnapshotInUse {
 
 impl SnapshotInUse {
     /// The one that the graph's `address` lies in.
+    #[inline(always)]
     pub fn around(_: ProgramMemory, address: Address) -> Option<Self> {
-        Self::in_live_range(address, (0..=address.0 / STEP).rev().map(|index| index * STEP))
+        let starts = (0..=address.0 / STEP).rev().map(|index| index * STEP);
+        Self::in_range(snapshot_ranges::around(address)?, address, starts)
     }
 
     /// Looks only where a snapshot with the graph's root usually starts.
     pub fn before_root(graph: Graph) -> Option<Self> {
         let object = graph.object();
         let start = Address(object.0.wrapping_sub(header::SIZE.max(graph.root().ty().align())));
-        Self::in_live_range(object, [start.0].into_iter()).or_else(|| {
+        let in_range = |range| Self::in_range(range, object, [start.0].into_iter());
+        snapshot_ranges::around(object).and_then(in_range).or_else(|| {
             let mut first = [0; header::SIZE];
             let is_read = snapshot_ranges::may_be_used_root(object) && peek(start, &mut first);
             // SAFETY: the bytes are from there, and the graph keeps its snapshot alive.
@@ -51,10 +54,14 @@ impl SnapshotInUse {
         })
     }
 
-    /// In the live range around `address`: one that fills it, or else the first at one of `starts`.
+    /// In the range of snapshots around `address`: one that fills it, or else the first at one of `starts`.
     /// They descend, since a pool's free room may have the headers of its earlier messages.
-    fn in_live_range(address: Address, starts: impl Iterator<Item = usize>) -> Option<Self> {
-        let (first, len) = snapshot_ranges::around(address)?;
+    #[inline(never)]
+    fn in_range(
+        (first, len): (Address, usize),
+        address: Address,
+        starts: impl Iterator<Item = usize>,
+    ) -> Option<Self> {
         // SAFETY: the bytes lie in the range, which the graph keeps alive.
         let at = |start: Address| unsafe {
             Self::at(start, start.bytes(len - (start - first)), address)

@@ -8,6 +8,9 @@
 //! | `SnapshotInUse` | a snapshot that the graph lies in | the graph keeps it alive |
 //! | `Relocated` | the finished buffer, as the program's functions see it | the writer has just made it |
 //! | `SharedOutput` | the buffer, for other threads | its callers keep apart: its methods are `unsafe` |
+//!
+//! Generated code writes without checks, so a `Task` must name room that has been reserved for it.
+//! Only a debug build checks that, since the check would be paid for each object.
 #![allow(unsafe_code)]
 
 mod context;
@@ -18,6 +21,7 @@ mod output;
 mod relocated;
 mod shared;
 mod task;
+mod worklists;
 
 pub use context::{Callbacks, Context, HookFrame};
 pub use in_use::SnapshotInUse;

@@ -1,4 +1,4 @@
-//! The buffer being written and the worklists, shared with the inline code of `writer.h`.
+//! The buffer being written, shared with the inline code of `writer.h`.
 
 use super::{
     in_use::SnapshotInUse,
@@ -36,7 +36,7 @@ pub struct Tables<'a> {
 #[repr(C)]
 pub struct Output {
     /// First, so that generated code and Rust share one pointer.
-    cursor: abi::hpvm_dc_writer,
+    pub(super) cursor: abi::hpvm_dc_writer,
     buffer: Option<Buffer>,
     align: usize,
     /// All zero between snapshots.
@@ -44,16 +44,8 @@ pub struct Output {
     unaligned: Vec<Offset>,
     unaligned_dropped: Vec<Offset>,
     // Their spare capacity holds the items, and the cursor counts them.
-    tasks: Vec<Task>,
-    links: Vec<Link>,
-}
-
-/// Doubles a worklist whose `count` items lie in `store`'s capacity.
-fn grow_list<T, C>(store: &mut Vec<T>, count: u64) -> Result<(*mut C, u64)> {
-    // SAFETY: the first `count` items were written, and need no drop.
-    unsafe { store.set_len(count as usize) };
-    store.try_reserve(store.len().max(256))?;
-    Ok((store.as_mut_ptr().cast(), store.capacity() as u64))
+    pub(super) tasks: Vec<Task>,
+    pub(super) links: Vec<Link>,
 }
 
 impl Output {
@@ -139,7 +131,7 @@ impl Output {
         &mut all[at.0..][..len]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load(&self, at: Offset) -> usize {
         // SAFETY: as in `bytes`.
         let all: &[u8] =
@@ -152,7 +144,7 @@ impl Output {
         self.bytes(at, WORD).copy_from_slice(&value.to_ne_bytes());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn point(&mut self, slot: Offset, target: Offset) -> Result {
         self.store(slot, target.0);
         self.mark(slot)
@@ -164,35 +156,38 @@ impl Output {
         Address(self.load(link.slot))
     }
 
-    #[inline]
+    #[inline(always)]
     fn bit(&mut self, slot: Offset) -> (&mut u64, u64) {
         (&mut self.slots[slot.0 / BYTES_PER_BITMAP_WORD], 1 << (slot.0 / WORD % 64))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn mark(&mut self, slot: Offset) -> Result {
         if !slot.0.is_multiple_of(WORD) {
-            return self.unaligned.try_push(slot);
+            return self.mark_unaligned(slot);
         }
         let (word, bit) = self.bit(slot);
         *word |= bit;
         Ok(())
     }
 
+    #[cold]
+    #[inline(never)]
+    fn mark_unaligned(&mut self, slot: Offset) -> Result {
+        self.unaligned.try_push(slot)
+    }
+
     /// Makes `count` slots from `first` on, all null.
     pub fn point_nowhere(&mut self, first: Offset, count: usize) -> Result {
         self.bytes(first, count * WORD).fill(0);
-        let (mut slot, end) = (first, first + count * WORD);
-        while slot < end {
-            if slot.0.is_multiple_of(BYTES_PER_BITMAP_WORD)
-                && end.0 - slot.0 >= BYTES_PER_BITMAP_WORD
-            {
-                *self.bit(slot).0 = u64::MAX;
-                slot = slot + BYTES_PER_BITMAP_WORD;
-            } else {
-                self.mark(slot)?;
-                slot = slot + WORD;
-            }
+        if !first.0.is_multiple_of(WORD) {
+            return (0..count).try_for_each(|index| self.mark_unaligned(first + index * WORD));
+        }
+        let (mut index, end) = (first.0 / WORD, first.0 / WORD + count);
+        while index < end {
+            let in_word = (64 - index % 64).min(end - index);
+            self.slots[index / 64] |= u64::MAX >> (64 - in_word) << (index % 64);
+            index += in_word;
         }
         Ok(())
     }
@@ -340,7 +335,8 @@ impl Output {
     /// Makes this output, which has no buffer, write `slice` into another's `data` and reserve from `room`.
     ///
     /// # Safety
-    /// Both are reserved and this thread's alone. The slice points to nothing that has pointers.
+    /// Both are reserved and this thread's alone. The slice points to nothing that has pointers, and
+    /// needs no callback: only inline code marks slots rightly here.
     pub(super) unsafe fn borrow(
         &mut self,
         data: Address,
@@ -364,57 +360,6 @@ impl Output {
     #[inline]
     pub fn is_aliased(&self, ty: Type) -> bool {
         self.aliased() >> (ty.fingerprint() % 64) & 1 != 0
-    }
-
-    #[inline]
-    pub fn task_count(&self) -> usize {
-        self.cursor.task_count as usize
-    }
-
-    #[inline]
-    pub fn push_task(&mut self, task: Task) -> Result {
-        let cursor = &mut self.cursor;
-        if cursor.task_count == cursor.task_capacity {
-            (cursor.tasks, cursor.task_capacity) = grow_list(&mut self.tasks, cursor.task_count)?;
-        }
-        // SAFETY: there is room for one more.
-        unsafe { cursor.tasks.cast::<Task>().add(cursor.task_count as usize).write(task) };
-        cursor.task_count += 1;
-        Ok(())
-    }
-
-    /// The newest task, unless only `floor` are left.
-    #[inline]
-    pub fn pop_task(&mut self, floor: usize) -> Option<Task> {
-        (self.task_count() > floor).then(|| {
-            self.cursor.task_count -= 1;
-            // SAFETY: it was pushed, here or by generated code.
-            unsafe { self.cursor.tasks.cast::<Task>().add(self.task_count()).read() }
-        })
-    }
-
-    pub fn push_link(&mut self, link: Link) -> Result {
-        let cursor = &mut self.cursor;
-        if cursor.link_count == cursor.link_capacity {
-            (cursor.links, cursor.link_capacity) = grow_list(&mut self.links, cursor.link_count)?;
-        }
-        // SAFETY: there is room for one more.
-        unsafe { cursor.links.cast::<Link>().add(cursor.link_count as usize).write(link) };
-        cursor.link_count += 1;
-        Ok(())
-    }
-
-    #[inline]
-    pub fn links(&mut self) -> &mut [Link] {
-        // SAFETY: they were pushed, here or by generated code.
-        unsafe {
-            std::slice::from_raw_parts_mut(self.links.as_mut_ptr(), self.cursor.link_count as usize)
-        }
-    }
-
-    #[inline]
-    pub fn truncate_links(&mut self, count: usize) {
-        self.cursor.link_count = self.cursor.link_count.min(count as u64);
     }
 
     /// # Safety

@@ -35,7 +35,7 @@ impl EnclosingSnapshot {
         Self { root, snapshot: SnapshotInUse::before_root(graph), ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn around(&mut self, memory: ProgramMemory, address: Address) -> Option<SnapshotInUse> {
         if !self.snapshot.as_ref().is_some_and(|own| address - own.start() < own.bytes.len()) {
             let snapshot = Some(SnapshotInUse::around(memory, address)?);
@@ -64,8 +64,13 @@ impl EnclosingSnapshot {
     }
 
     /// Whether some pointer of a snapshot has `target` as an end, while another may have it as a start.
+    #[inline(always)]
     pub fn has_end_at(&mut self, memory: ProgramMemory, target: Address) -> Result<bool> {
-        let Some(snapshot) = self.around(memory, target) else { return Ok(false) };
+        self.around(memory, target).map_or(Ok(false), |own| self.is_among_ends(&own, target))
+    }
+
+    #[inline(never)]
+    fn is_among_ends(&mut self, snapshot: &SnapshotInUse, target: Address) -> Result<bool> {
         if self.ends.is_none() {
             let marks = snapshot.marks().filter(|mark| mark.is_end);
             self.ends = Some(sorted(marks.map(|mark| snapshot.target(mark.slot)))?);

@@ -56,16 +56,29 @@ impl Follower {
     }
 
     /// Works until only waiting pointers are left. Owned storage goes before raw pointers.
-    #[inline]
+    #[inline(never)]
     pub fn drain(&mut self, copier: &mut Copier, search: &mut Search) -> Result {
         copier.run_tasks(0)?;
         self.order.admit(&mut copier.out, 0)?;
+        if copier.copies().is_planned() {
+            return self.postpone_all(copier, search);
+        }
         while let Some(link) = self.order.take(&mut copier.out) {
             let first = self.locate(copier, link)?;
             match self.order.take(&mut copier.out) {
                 Some(second) => self.follow_prefetching(copier, search, first, second)?,
                 None => self.follow(copier, search, first)?,
             }
+        }
+        Ok(())
+    }
+
+    /// A plan has placed every target, so each pointer only has to be looked up.
+    #[cold]
+    fn postpone_all(&mut self, copier: &mut Copier, search: &mut Search) -> Result {
+        while let Some(link) = self.order.take(&mut copier.out) {
+            let target = copier.out.target(link);
+            search.postpone(&Pointer::raw(link, target), Block::containing(target))?;
         }
         Ok(())
     }
@@ -94,7 +107,7 @@ impl Follower {
     fn locate(&self, copier: &mut Copier, link: Link) -> Result<Located> {
         let target = copier.out.target(link);
         let mut in_heap = None;
-        if let Some(slot) = Slot::containing(target).filter(|_| !copier.copies().is_planned()) {
+        if let Some(slot) = Slot::containing(target) {
             if self.seen_in_a_row < SEEN_FOR_LONG {
                 prefetch(target);
                 prefetch(slot.start + (slot.size - 1));
@@ -108,11 +121,11 @@ impl Follower {
     fn follow(&mut self, copier: &mut Copier, search: &mut Search, located: Located) -> Result {
         let Located { link, target, in_heap } = located;
         let Some((slot, key)) = in_heap else {
-            return self.follow_slowly(copier, search, Pointer::raw(link, target), false);
+            return self.follow_slowly(copier, search, link, target, false);
         };
         let entry = copier.copies().entry(key);
         if entry.status() == Status::Unseen
-            && let Some(like) = self.last_block
+            && let Some(like) = &self.last_block
             && like.covers(link, &slot)
             && target == slot.start
         {
@@ -121,8 +134,10 @@ impl Follower {
             copier.copies().record_again(key, Entry::whole(Status::Copied, Some(like.number), at));
             return self.copy_one(copier, link, Task::one(like.ty, at, target));
         }
-        if let Some(ty) = link.site.element().filter(|_| target == slot.start) {
-            if entry.ty() == Some(ty.number()?) {
+        if target == slot.start
+            && let Some(ty) = link.site.element()
+        {
+            if entry.is_of(ty.number()?) {
                 copier.out.store(link.slot, entry.at().0);
                 self.seen_in_a_row += 1;
                 return Ok(());
@@ -141,7 +156,7 @@ impl Follower {
                 return self.copy_one(copier, link, Task::one(ty, at, target));
             }
         }
-        self.follow_slowly(copier, search, Pointer::raw(link, target), entry.is_whole())
+        self.follow_slowly(copier, search, link, target, entry.is_whole())
     }
 
     #[inline(always)]
@@ -161,13 +176,14 @@ impl Follower {
         &mut self,
         copier: &mut Copier,
         search: &mut Search,
-        pointer: Pointer,
+        link: Link,
+        target: Address,
         is_copied: bool,
     ) -> Result {
         self.seen_in_a_row = 0;
-        let block = Block::containing(pointer.target);
+        let (pointer, block) = (Pointer::raw(link, target), Block::containing(target));
         let is_certain = |block: Block| is_copied || matches!(block.contents, Contents::Objects(_));
-        if !block.is_some_and(is_certain) || copier.copies().is_planned() {
+        if !block.is_some_and(is_certain) {
             return search.postpone(&pointer, block);
         }
         let floor = copier.out.links().len();

@@ -177,7 +177,11 @@ impl Search {
     }
 
     /// Looks again for targets that may have been copied since. True if that has made more work.
+    #[inline]
     fn retry_unresolved(&mut self, copier: &mut Copier) -> Result<bool> {
+        if self.unresolved.is_empty() {
+            return Ok(false);
+        }
         let (memory, placed) = (copier.memory(), copier.copies().placed_count());
         let mut kept = 0;
         self.enclosing.forget_slots();
