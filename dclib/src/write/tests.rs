@@ -5,9 +5,13 @@ use super::{
     test_kit::{Name, Program, validate},
     trace, write,
 };
-use crate::base::{
-    address::Address,
-    error::{Code, Result},
+use crate::{
+    base::{
+        address::Address,
+        error::{Code, Result},
+        snapshot::SnapshotMut,
+    },
+    types::vtables,
 };
 use hpvm_format::{WORD, image::Image};
 
@@ -71,6 +75,24 @@ fn one_snapshot_leaves_nothing_behind_for_the_next() {
     let first = all.map(take);
     for index in [2, 1, 0, 0, 2] {
         assert!(take(all[index]) == first[index]);
+    }
+}
+
+#[test]
+fn a_snapshot_of_a_view_is_the_same_snapshot() {
+    let mut program = Program::new();
+    let last = program.tracked(&[2, 0, 0]);
+    let node = program.untracked(&[1, last.0, last.0]);
+    let [first, end, _] = program.vector(&[7, 8]);
+    let cursor = program.untracked(&[end, first, end, end]);
+    for (root, object) in [(Name::Node, node), (Name::Cursor, cursor)] {
+        let mut buffer = None;
+        write(&mut buffer, program.graph(root, object), Untracked::Error).unwrap();
+        let mut buffer = buffer.unwrap();
+        let (at_rest, base) = (validate(&buffer), buffer.bytes());
+        vtables::relocate(&mut SnapshotMut::new(buffer.as_bytes_mut()).unwrap(), base).unwrap();
+        let view = base + Image::new(&at_rest).unwrap().header.root as usize;
+        assert!(snapshot(&program, root, view, Untracked::Error).unwrap() == at_rest);
     }
 }
 

@@ -62,9 +62,9 @@ impl SnapshotInUse {
         address: Address,
         starts: impl Iterator<Item = usize>,
     ) -> Option<Self> {
-        // SAFETY: the bytes lie in the range, which the graph keeps alive.
-        let at = |start: Address| unsafe {
-            Self::at(start, start.bytes(len - (start - first)), address)
+        let at = |start: Address| {
+            // SAFETY: the bytes lie in the range, which the graph keeps alive.
+            unsafe { Self::at(start, start.bytes(len - (start - first)), address) }
         };
         let mut starts = starts.take_while(|&start| start >= first.0).map(Address);
         at(first).filter(|image| image.bytes.len() == len).or_else(|| starts.find_map(at))
@@ -78,8 +78,8 @@ impl SnapshotInUse {
         let header = Header::read(first.starts_with(&header::MAGIC).then_some(first)?).ok()?;
         let is_around = header.base == start.0 as u64 && address - start < header.size as usize;
         // SAFETY: the caller's promise.
-        is_around
-            .then(|| Image::new(unsafe { start.bytes(header.size as usize) }).ok().map(Self))?
+        let bytes = is_around.then(|| unsafe { start.bytes(header.size as usize) })?;
+        Image::new(bytes).ok().map(Self)
     }
 
     pub fn start(&self) -> Address {

@@ -21,6 +21,8 @@ mod output;
 mod relocated;
 mod shared;
 mod task;
+#[cfg(test)]
+mod tests;
 mod worklists;
 
 pub use context::{Callbacks, Context, HookFrame};

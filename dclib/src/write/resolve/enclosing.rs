@@ -37,7 +37,7 @@ impl EnclosingSnapshot {
 
     #[inline(always)]
     fn around(&mut self, memory: ProgramMemory, address: Address) -> Option<SnapshotInUse> {
-        if !self.snapshot.as_ref().is_some_and(|own| address - own.start() < own.bytes.len()) {
+        if self.snapshot.as_ref().is_none_or(|own| address - own.start() >= own.bytes.len()) {
             let snapshot = Some(SnapshotInUse::around(memory, address)?);
             *self = Self { root: self.root, snapshot, ..Self::default() };
         }
