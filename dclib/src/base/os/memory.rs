@@ -75,6 +75,7 @@ impl Mapping {
             unsafe { libc::mremap(self.start.pointer(), self.len, len, libc::MREMAP_MAYMOVE) };
         if start != libc::MAP_FAILED {
             (self.start, self.len) = (Address::of(start), len);
+            self.restate_access();
         }
         start != libc::MAP_FAILED
     }
@@ -89,8 +90,18 @@ impl Mapping {
         if moved {
             // The old pages have gone with the move.
             (self.start, self.len) = (place.into_raw(), len);
+            self.restate_access();
         }
         moved
+    }
+
+    /// Changes nothing for the kernel. But valgrind sometimes takes the pages that `mremap` has
+    /// added for inaccessible, and reports each write to them.
+    fn restate_access(&self) {
+        // SAFETY: `self` owns these pages, which have this access already.
+        unsafe {
+            libc::mprotect(self.start.pointer(), self.len, libc::PROT_READ | libc::PROT_WRITE)
+        };
     }
 
     /// Puts a private copy of a file's first `len` bytes in place of the pages from `offset` on.
