@@ -1,4 +1,7 @@
 //! Learns from strace which paths a step looks at.
+//!
+//! A relative path is taken to start in the step's folder. That holds for compilers, but not for
+//! programs such as `find`, which start from a folder that they have opened.
 
 use super::step::Step;
 use crate::process::run;
