@@ -5,7 +5,9 @@ use crate::{
     generate::{
         emit,
         layout::Role,
-        plan::{Core, CoreKind, Extent, KeyRule, Keys, Kind, Plan, Problem, Root, TypeId},
+        plan::{
+            Container, ContainerShape, Extent, KeyRule, Keys, Kind, Plan, Problem, Root, TypeId,
+        },
     },
 };
 use std::borrow::Cow;
@@ -175,7 +177,7 @@ impl<'a> Walk<'a> {
     fn diagnose(&mut self, id: TypeId, root: &Root) -> Option<Diagnostic> {
         let (plan, ty) = (self.plan, &self.plan[id]);
         let rule = match &ty.kind {
-            Kind::Core(Core { keys: Some(Keys { rule, .. }), .. }) => Some(*rule),
+            Kind::Container(Container { keys: Some(Keys { rule, .. }), .. }) => Some(*rule),
             _ => None,
         };
         let (unnameable_hook, hashed, unchecked) =
@@ -250,6 +252,6 @@ fn is_pointer(kind: &Kind) -> bool {
     matches!(
         kind,
         Kind::Pointer(_, Extent::Unknown | Extent::Single)
-            | Kind::Core(Core { kind: CoreKind::Unique, .. })
+            | Kind::Container(Container { shape: ContainerShape::Unique, .. })
     )
 }

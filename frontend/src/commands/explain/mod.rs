@@ -4,7 +4,7 @@ use crate::{
     base::{diagnostic::Diagnostics, input::Input, report::Format},
     generate::{
         layout::{Role, Scalar, Shape},
-        plan::{Core, CoreKind, Extent, KeyRule, Kind, Member, Plan, Root, TypeId},
+        plan::{Container, ContainerShape, Extent, KeyRule, Kind, Member, Plan, Root, TypeId},
         with_plan,
     },
 };
@@ -120,7 +120,7 @@ impl Tree<'_> {
                 let is_pointer = matches!(
                     kind,
                     Kind::Pointer(_, Extent::Unknown | Extent::Single)
-                        | Kind::Core(Core { kind: CoreKind::Unique, .. })
+                        | Kind::Container(Container { shape: ContainerShape::Unique, .. })
                 );
                 for next in plan[id].successors().filter(|&next| plan.facts(next).needs_fixup) {
                     self.add(Some(node), if is_pointer { "[*]" } else { "[]" }.into(), next, None);
@@ -166,10 +166,12 @@ impl Tree<'_> {
             Kind::Hooked(_) => ("hook", "hpvm_snapshot_custom decides"),
             Kind::Skipped(_) => ("skip", "it arrives null or empty"),
             Kind::Storage(_) => ("own", "the library's model gives the number of elements"),
-            Kind::Core(Core { keys: Some(keys), .. }) if keys.rule == KeyRule::HashedByAddress => {
+            Kind::Container(Container { keys: Some(keys), .. })
+                if keys.rule == KeyRule::HashedByAddress =>
+            {
                 ("refuse", "it is hashed by address")
             }
-            Kind::Core(Core { keys: Some(keys), .. })
+            Kind::Container(Container { keys: Some(keys), .. })
                 if matches!(keys.rule, KeyRule::Recheck | KeyRule::ByAddress { .. }) =>
             {
                 (
@@ -177,7 +179,7 @@ impl Tree<'_> {
                     "its elements are copied, and its keys, which hold pointers, are checked or sorted again",
                 )
             }
-            Kind::Core(_) => ("own", "the library's model gives its live elements"),
+            Kind::Container(_) => ("own", "the library's model gives its live elements"),
             Kind::Unknown(problem) => {
                 return ("refuse", format!("it {}; {}", problem.cause, problem.remedy));
             }

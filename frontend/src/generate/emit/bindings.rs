@@ -6,7 +6,7 @@ use super::{
 };
 use crate::generate::{
     layout::{LayoutId, Role, Shape, Spelling},
-    plan::{Clue, Core, CoreKind, KeyRule, Keys, Kind, Plan, Root, TypeId, clues},
+    plan::{Clue, Container, ContainerShape, KeyRule, Keys, Kind, Plan, Root, TypeId, clues},
 };
 use std::collections::{HashMap, HashSet};
 
@@ -110,13 +110,13 @@ impl Emitter<'_> {
     pub(super) fn binding(&self, id: TypeId) -> Option<String> {
         let ty = &self.plan[id];
         let [mut tag, mut local_name, mut hook, mut less, mut hash] = [const { None }; 5];
-        if let Kind::Core(Core {
-            kind,
+        if let Kind::Container(Container {
+            shape,
             keys: Some(Keys { rule: KeyRule::Recheck, container, .. }),
             ..
         }) = ty.kind
         {
-            let (field, function) = if kind == CoreKind::Tree {
+            let (field, function) = if matches!(shape, ContainerShape::Tree { .. }) {
                 (&mut less, "call_less")
             } else {
                 (&mut hash, "call_hash")

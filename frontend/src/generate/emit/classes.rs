@@ -6,7 +6,7 @@ use super::{
 };
 use crate::generate::{
     layout::{LayoutId, POINTER_SIZE, Role, Vtable},
-    plan::{Core, CoreKind, Kind, Root},
+    plan::{Container, ContainerShape, Kind, Root},
 };
 
 impl Emitter<'_> {
@@ -19,7 +19,7 @@ impl Emitter<'_> {
         });
         let classes: Vec<_> = classes.collect();
         let is_libcxx = self.used.iter().find_map(|&id| match self.plan[id].kind {
-            Kind::Control { is_libcxx, .. } => Some(u8::from(is_libcxx)),
+            Kind::Control { library, .. } => Some(library.choose(0, 1)),
             _ => None,
         });
         if classes.is_empty() && is_libcxx.is_none() {
@@ -97,7 +97,7 @@ impl Emitter<'_> {
         let is_unique = |&id| {
             matches!(
                 self.plan[id].kind,
-                Kind::Core(Core { kind: CoreKind::Unique, .. })
+                Kind::Container(Container { shape: ContainerShape::Unique, .. })
                     | Kind::Pointer(..)
                     | Kind::Unknown(_)
             )

@@ -7,7 +7,7 @@ use super::{
     emitter::{Emitter, heading},
     text::{Text, comment},
 };
-use crate::generate::plan::{BitField, CoreKind, Expr, Form, Kind, Member, Record, TypeId};
+use crate::generate::plan::{BitField, ContainerShape, Expr, Form, Kind, Member, Record, TypeId};
 use hpvm_format::schema::Rule;
 
 /// The plain data's destination inside `fixup` and `snapshot`.
@@ -55,8 +55,8 @@ fn expression(expr: &Expr) -> String {
             format!("({condition} ? {then} : {otherwise})")
         }
         Expr::Room(offset) => format!("hpvm_dc_room({})", plus("dc_from", *offset)),
-        Expr::IsAlive { offset, is_libcxx } => {
-            format!("hpvm_dc_is_alive({}, {})", plus("dc_from", *offset), u8::from(*is_libcxx))
+        Expr::IsAlive { offset, library } => {
+            format!("hpvm_dc_is_alive({}, {})", plus("dc_from", *offset), library.choose(0, 1))
         }
     }
 }
@@ -107,8 +107,10 @@ impl Emitter<'_> {
     fn leaves(&self, id: TypeId) -> Option<usize> {
         let count = match &self.plan[id].kind {
             _ if !self.plan.facts(id).needs_fixup => 0,
-            Kind::Core(core) if matches!(core.kind, CoreKind::Vector | CoreKind::String) => {
-                self.plan.facts(core.element).is_dense().then_some(1)?
+            Kind::Container(container)
+                if matches!(container.shape, ContainerShape::Vector | ContainerShape::String) =>
+            {
+                self.plan.facts(container.element).is_dense().then_some(1)?
             }
             Kind::Record(record) => {
                 record.members.iter().map(|member| self.leaves(member.ty)).sum::<Option<_>>()?
@@ -269,15 +271,12 @@ impl Emitter<'_> {
             Kind::VtablePointer => "vtable_pointer",
             Kind::Skipped(_) => "skip",
             Kind::Hooked(_) => "run_hook",
-            Kind::Core(core) if core.kind == CoreKind::Unique => "unique",
-            Kind::Core(core) if core.kind == CoreKind::Vector => "vector",
-            Kind::Core(core) if core.kind == CoreKind::String => {
-                if core.is_libcxx {
-                    "llvm_string"
-                } else {
-                    "gnu_string"
-                }
-            }
+            Kind::Container(container) => match container.shape {
+                ContainerShape::Unique => "unique",
+                ContainerShape::Vector => "vector",
+                ContainerShape::String => container.library.choose("gnu_string", "llvm_string"),
+                _ => "container",
+            },
             // libdclib copies the other containers, and refuses what cannot be copied alone.
             _ => "container",
         };

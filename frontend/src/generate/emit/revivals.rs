@@ -9,9 +9,9 @@ use super::{
 };
 use crate::generate::{
     layout::{LayoutId, Role, Shape},
-    plan::{Core, CoreKind, Form, KeyRule, Keys, Kind, Memory, Record, TypeId},
+    plan::{Container, ContainerShape, Form, KeyRule, Keys, Kind, Memory, Record, TypeId},
 };
-use hpvm_format::schema::Rule;
+use hpvm_format::schema::{Hashes, Rule};
 use std::collections::HashSet;
 
 impl Emitter<'_> {
@@ -81,8 +81,8 @@ impl Emitter<'_> {
         let is_shared = |layout| shared.iter().any(|&base| program.derives_from(layout, base));
         let destroy = when(&is_shared, "destroyer");
         let hash = match ty.kind {
-            Kind::Core(Core {
-                kind: CoreKind::Hash { is_cached: false },
+            Kind::Container(Container {
+                shape: ContainerShape::Hash { hashes: Hashes::Unknown, .. },
                 keys: Some(Keys { container, rule: KeyRule::Unaffected | KeyRule::Recheck, .. }),
                 ..
             }) => self.alias(container).map(|alias| detail("call_hash", alias)),

@@ -6,9 +6,12 @@ use super::{
 };
 use crate::generate::{
     layout::{Scalar, Shape},
-    plan::{Core, CoreKind, Extent, KeyRule, Kind, TypeId},
+    plan::{Container, ContainerShape, Extent, KeyRule, Kind, TypeId},
 };
-use hpvm_format::schema::{self as stored, Description};
+use hpvm_format::{
+    containers,
+    schema::{self as stored, Description, Hashes, Library},
+};
 
 impl Emitter<'_> {
     pub(super) fn declarations(&self, out: &mut Text) {
@@ -106,9 +109,10 @@ impl Emitter<'_> {
             Kind::Array { element, count } | Kind::Elements { element, capacity: count } => {
                 (Some(*element), *count)
             }
-            Kind::Core(core) => {
-                (Some(core.element), core.keys.as_ref().map_or(0, |keys| keys.core_offset))
-            }
+            Kind::Container(container) => (
+                Some(container.element),
+                container.keys.as_ref().map_or(0, |keys| keys.header_offset),
+            ),
             // Inside a hooked type, a pointer to an incomplete type is like a pointer to void.
             _ => (
                 ty.owned().or(ty.pointee().filter(|&pointee| self.plan[pointee].size > 0)),
@@ -165,27 +169,15 @@ impl Emitter<'_> {
             Kind::Record(_) | Kind::Hooked(_) | Kind::Skipped(_) => "HPVM_DC_RECORD",
             Kind::Storage(_) => "HPVM_DC_STORAGE",
             Kind::Unknown(_) => "HPVM_DC_UNKNOWN",
-            Kind::Core(core) => match core.kind {
-                CoreKind::Unique => "HPVM_DC_UNIQUE",
-                CoreKind::Vector => "HPVM_DC_VECTOR",
-                CoreKind::Range => "HPVM_DC_RANGE",
-                CoreKind::Path => "HPVM_DC_PATH",
-                CoreKind::BitVector => "HPVM_DC_BIT_VECTOR",
-                CoreKind::String => "HPVM_DC_STRING",
-                CoreKind::Deque => "HPVM_DC_DEQUE",
-                CoreKind::List => "HPVM_DC_LIST",
-                CoreKind::ForwardList => "HPVM_DC_FORWARD_LIST",
-                CoreKind::Tree => "HPVM_DC_TREE",
-                CoreKind::Hash { .. } => "HPVM_DC_HASH",
-            },
+            Kind::Container(container) => containers::abi_kind(container.shape),
         }
     }
 
     fn flags(&self, id: TypeId) -> String {
         let facts = self.plan.facts(id);
-        let (core, rule) = match &self.plan[id].kind {
-            Kind::Core(Core { kind, keys, .. }) => {
-                (Some(*kind), keys.as_ref().map(|keys| keys.rule))
+        let (shape, rule) = match &self.plan[id].kind {
+            Kind::Container(Container { shape, keys, .. }) => {
+                (Some(*shape), keys.as_ref().map(|keys| keys.rule))
             }
             _ => (None, None),
         };
@@ -212,13 +204,13 @@ impl Emitter<'_> {
             (
                 matches!(
                     kind,
-                    Kind::Core(Core { is_libcxx: true, .. })
-                        | Kind::Control { is_libcxx: true, .. }
+                    Kind::Container(Container { library: Library::Llvm, .. })
+                        | Kind::Control { library: Library::Llvm, .. }
                 ),
                 "HPVM_DC_LIBCXX",
             ),
             (
-                core == Some(CoreKind::Deque) && self.used.iter().any(is_deque_iterator),
+                shape == Some(ContainerShape::Deque) && self.used.iter().any(is_deque_iterator),
                 "HPVM_DC_ITERATED",
             ),
             (extent == Some(Extent::Single), "HPVM_DC_SINGLE"),
@@ -231,7 +223,10 @@ impl Emitter<'_> {
                 matches!(self.plan.shape(id), Some(Shape::Scalar(Scalar::Character { .. }))),
                 "HPVM_DC_TEXT",
             ),
-            (core == Some(CoreKind::Hash { is_cached: true }), "HPVM_DC_CACHED_HASH"),
+            (
+                matches!(shape, Some(ContainerShape::Hash { hashes: Hashes::Cached, .. })),
+                "HPVM_DC_CACHED_HASH",
+            ),
             (matches!(rule, Some(KeyRule::IntegerHash { .. })), "HPVM_DC_INTEGER_HASH"),
             (rule == Some(KeyRule::IntegerHash { is_signed: true }), "HPVM_DC_SIGNED_KEY"),
             (

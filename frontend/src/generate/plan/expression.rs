@@ -17,7 +17,7 @@ pub enum Expr {
     /// Whether the control block that the pointer at this offset leads to has an owner.
     IsAlive {
         offset: u64,
-        is_libcxx: bool,
+        library: hpvm_format::schema::Library,
     },
 }
 

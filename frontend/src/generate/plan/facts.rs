@@ -1,6 +1,6 @@
 //! What follows for each type from its kind and its parts.
 
-use super::{Core, CoreKind, Facts, Kind, Meaning, Plan, Record, TypeId, fingerprint};
+use super::{Container, ContainerShape, Facts, Kind, Meaning, Plan, Record, TypeId, fingerprint};
 use hpvm_format::schema::Role;
 
 pub fn derive(plan: &Plan) -> Vec<Facts> {
@@ -80,7 +80,8 @@ fn deferred(plan: &Plan) -> Vec<bool> {
     let mut users = vec![Vec::new(); plan.types.len()];
     for id in plan.ids() {
         let ty = &plan[id];
-        let is_unique = matches!(ty.kind, Kind::Core(Core { kind: CoreKind::Unique, .. }));
+        let is_unique =
+            matches!(ty.kind, Kind::Container(Container { shape: ContainerShape::Unique, .. }));
         for next in
             ty.parts().into_iter().map(|(_, part)| part).chain(ty.owned().filter(|_| !is_unique))
         {

@@ -2,7 +2,8 @@
 //!
 //! They are not stored. A snapshot's own fingerprint is that of its `schema`.
 
-use super::{Facts, Kind, Plan, TypeId};
+use super::{Container, ContainerShape, Facts, Kind, Plan, TypeId};
+use hpvm_format::schema::{Hashes, Library};
 use xxhash_rust::xxh3::Xxh3;
 
 #[derive(Default)]
@@ -18,6 +19,18 @@ impl Hasher {
         self.number(text.len() as u64).0.update(text.as_bytes());
         self
     }
+}
+
+/// One process may hold files that different releases have generated, so this text does not change.
+fn label(&Container { shape, library, .. }: &Container) -> String {
+    let shape = match shape {
+        ContainerShape::Tree { .. } => "Tree".into(),
+        ContainerShape::Hash { hashes, .. } => {
+            format!("Hash {{ is_cached: {} }}", hashes == Hashes::Cached)
+        }
+        _ => format!("{shape:?}"),
+    };
+    format!("{shape} {}", library == Library::Llvm)
 }
 
 /// Covers what lies in a type by value, and only the names of what it points to.
@@ -48,9 +61,9 @@ pub fn of_type(plan: &Plan, id: TypeId, parts: &[Facts]) -> u64 {
                 hasher.text(&field.name).number(field.bits.start).number(field.bits.end);
             }
         }
-        Kind::Core(core) => drop(
-            hasher.text(&format!("{:?} {}", core.kind, core.is_libcxx)).text(name(core.element)),
-        ),
+        Kind::Container(container) => {
+            hasher.text(&label(container)).text(name(container.element));
+        }
         Kind::Storage(element) => {
             hasher.text("Storage").text(name(*element));
         }
@@ -66,8 +79,8 @@ pub fn of_type(plan: &Plan, id: TypeId, parts: &[Facts]) -> u64 {
         Kind::Pointer(pointee, _) => {
             hasher.text("Pointer").text(pointee.map_or("", name));
         }
-        Kind::Control { is_weak, is_libcxx } => {
-            hasher.text(&format!("Control {is_weak} {is_libcxx}"));
+        Kind::Control { is_weak, library } => {
+            hasher.text(&format!("Control {is_weak} {}", *library == Library::Llvm));
         }
         Kind::CodePointer => {
             hasher.text("Code");

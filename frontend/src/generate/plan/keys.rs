@@ -1,7 +1,8 @@
 //! Decides how each set and map will find its keys once their addresses have changed.
 
-use super::{Core, CoreKind, KeyRule, Keys, Kind, Plan};
+use super::{Container, ContainerShape, KeyRule, Keys, Kind, Plan};
 use crate::generate::layout::Shape;
+use hpvm_format::schema::Hashes;
 
 pub fn decide(plan: &mut Plan) {
     let holds_address = plan.leading_to(
@@ -10,16 +11,26 @@ pub fn decide(plan: &mut Plan) {
                 ty.kind,
                 Kind::Pointer(..)
                     | Kind::Hooked(_)
-                    | Kind::Core(Core { kind: CoreKind::Unique, .. })
+                    | Kind::Container(Container { shape: ContainerShape::Unique, .. })
             )
         },
         |ty| ty.parts().into_iter().map(|(_, part)| part).chain(ty.owned()),
     );
     for id in plan.ids() {
-        let Kind::Core(Core { kind, keys: Some(keys), .. }) = &plan[id].kind else { continue };
-        let decided = rule(plan, keys, *kind == CoreKind::Tree, holds_address[keys.key.0]);
-        if let Kind::Core(Core { keys: Some(keys), .. }) = &mut plan.types[id.0].kind {
-            keys.rule = decided;
+        let Kind::Container(Container { shape, keys: Some(keys), .. }) = &plan[id].kind else {
+            continue;
+        };
+        let is_tree = matches!(shape, ContainerShape::Tree { .. });
+        let decided = rule(plan, keys, is_tree, holds_address[keys.key.0]);
+        let Kind::Container(Container { shape, keys: Some(keys), .. }) = &mut plan.types[id.0].kind
+        else {
+            continue;
+        };
+        keys.rule = decided;
+        if let ContainerShape::Hash { hashes: hashes @ Hashes::Unknown, .. } = shape
+            && let KeyRule::IntegerHash { is_signed } = decided
+        {
+            *hashes = Hashes::Key { is_signed };
         }
     }
 }

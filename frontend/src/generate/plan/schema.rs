@@ -4,14 +4,14 @@
 //! file names, and the names of a library's inner fields.
 
 use super::{
-    CoreKind, Described, Expr, Extent, Form, KeyRule, Kind, Meaning, Member, Memory, Plan, Record,
-    TypeId, annotations::BYTES,
+    Container, Described, Expr, Extent, Form, Kind, Meaning, Member, Memory, Plan, Record, TypeId,
+    annotations::BYTES,
 };
 use crate::{
     base::diagnostic::Code,
     generate::layout::{Scalar, Shape},
 };
-use hpvm_format::schema::{self as stored, Library, Operator, Relation, Role, Schema, Term};
+use hpvm_format::schema::{self as stored, Operator, Relation, Role, Schema, Term};
 
 pub fn describe(plan: &Plan) -> Described {
     let mut converter = Converter { plan, added: Vec::new() };
@@ -23,10 +23,6 @@ pub fn describe(plan: &Plan) -> Described {
 
 fn link(id: TypeId) -> stored::TypeId {
     stored::TypeId(id.0 as u32)
-}
-
-fn library(is_libcxx: bool) -> Library {
-    if is_libcxx { Library::Llvm } else { Library::Gnu }
 }
 
 fn expression(expr: &Expr) -> stored::Expr {
@@ -107,7 +103,10 @@ impl Converter<'_> {
             Kind::Storage(element) => {
                 stored::Kind::Storage { element: link(element), allocator: self.allocator(id) }
             }
-            Kind::Core(_) => self.container(id),
+            Kind::Container(Container { shape, library, element, .. }) => {
+                let (element, allocator) = (link(element), self.allocator(id));
+                stored::Kind::Container(stored::Container { shape, library, element, allocator })
+            }
             Kind::Record(ref record) => self.record(&own, record),
             // It is a part of a `Shared`.
             Kind::Control { .. } => stored::Kind::Opaque,
@@ -198,50 +197,16 @@ impl Converter<'_> {
         }
     }
 
-    fn container(&self, id: TypeId) -> stored::Kind {
-        use stored::{Hashes, Shape};
-        let Kind::Core(core) = &self.plan[id].kind else { return stored::Kind::Absent };
-        let key_size = core.keys.as_ref().map_or(0, |keys| self.plan[keys.key].size as usize);
-        let shape = match core.kind {
-            CoreKind::Unique => Shape::Unique,
-            CoreKind::Vector => Shape::Vector,
-            CoreKind::Range => Shape::Range,
-            CoreKind::BitVector => Shape::BitVector,
-            CoreKind::String => Shape::String,
-            CoreKind::Deque => Shape::Deque,
-            CoreKind::List => Shape::List,
-            CoreKind::ForwardList => Shape::ForwardList,
-            CoreKind::Path => Shape::Path,
-            CoreKind::Tree => Shape::Tree { key_size },
-            CoreKind::Hash { is_cached } => Shape::Hash {
-                key_size,
-                has_runs: core.keys.as_ref().is_some_and(|keys| keys.has_runs),
-                hashes: match core.keys.as_ref().map(|keys| keys.rule) {
-                    _ if is_cached => Hashes::Cached,
-                    Some(KeyRule::IntegerHash { is_signed }) => Hashes::Key { is_signed },
-                    _ => Hashes::Unknown,
-                },
-            },
-        };
-        let (element, allocator) = (link(core.element), self.allocator(id));
-        stored::Kind::Container(stored::Container {
-            shape,
-            library: library(core.is_libcxx),
-            element,
-            allocator,
-        })
-    }
-
     /// `own` has the record's name and size.
     fn record(&mut self, own: &stored::Type, record: &Record) -> stored::Kind {
         let rule = match record.form {
             Form::Ordinary => None,
             Form::Ruled(rule) => Some(rule),
-            Form::Shared { is_weak, is_libcxx } => {
+            Form::Shared { is_weak, library } => {
                 return stored::Kind::Shared {
                     target: self.target(record.members[0].ty),
                     is_weak,
-                    library: library(is_libcxx),
+                    library,
                 };
             }
             Form::Sum { tag_offset, tag_size, ref alternatives } => {

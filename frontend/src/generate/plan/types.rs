@@ -5,8 +5,10 @@ use crate::{
     base::diagnostic::{Code, Location},
     generate::layout::LayoutId,
 };
-use hpvm_format::schema as stored;
+use hpvm_format::schema::{self as stored, Library};
+
 use std::{borrow::Cow, ops::Range};
+pub use stored::Shape as ContainerShape;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TypeId(pub usize);
@@ -63,7 +65,7 @@ pub enum Kind {
     /// Of a `shared_ptr` or a `weak_ptr`.
     Control {
         is_weak: bool,
-        is_libcxx: bool,
+        library: Library,
     },
     /// Arrives null or empty.
     Skipped(TypeId),
@@ -71,8 +73,8 @@ pub enum Kind {
     Hooked(TypeId),
     /// Owns as many elements as its member's `count` says.
     Storage(TypeId),
-    /// The pointers and sizes of a container, in a layout that libdclib knows.
-    Core(Core),
+    /// A container's header, in a layout that `hpvm_format::containers` has.
+    Container(Container),
     /// Only a hook can copy it.
     Unknown(Problem),
 }
@@ -110,7 +112,7 @@ pub enum Form {
     /// Its first member is the pointer.
     Shared {
         is_weak: bool,
-        is_libcxx: bool,
+        library: Library,
     },
     /// Each value of the tag has the index of its member.
     Sum {
@@ -177,26 +179,11 @@ pub struct BitField {
     pub is_signed: bool,
 }
 
-pub struct Core {
-    pub kind: CoreKind,
-    pub is_libcxx: bool,
+pub struct Container {
+    pub shape: ContainerShape,
+    pub library: Library,
     pub element: TypeId,
     pub keys: Option<Keys>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CoreKind {
-    Unique,
-    Vector,
-    Range,
-    BitVector,
-    String,
-    Deque,
-    List,
-    ForwardList,
-    Tree,
-    Hash { is_cached: bool },
-    Path,
 }
 
 /// How a set or map finds its elements.
@@ -205,10 +192,8 @@ pub struct Keys {
     /// The comparison or the hash.
     pub function: LayoutId,
     pub container: LayoutId,
-    pub core_offset: u64,
+    pub header_offset: u64,
     pub rule: KeyRule,
-    /// It is an unordered multi container that compares its keys with `==`.
-    pub has_runs: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -255,7 +240,7 @@ impl Type {
     /// The type of the storage that it owns.
     pub fn owned(&self) -> Option<TypeId> {
         match self.kind {
-            Kind::Storage(element) | Kind::Core(Core { element, .. }) => Some(element),
+            Kind::Storage(element) | Kind::Container(Container { element, .. }) => Some(element),
             _ => None,
         }
     }

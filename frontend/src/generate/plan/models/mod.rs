@@ -3,13 +3,13 @@
 //! A model checks the fields that it relies on, so a library version with another layout is an
 //! error and never a wrong copy.
 
+mod containers;
 mod eigen;
-mod gnu_containers;
-mod llvm_containers;
 mod pointers;
 mod stateless;
 mod subject;
 mod sums;
+mod valarray;
 
 use super::{
     Kind, Problem,
@@ -19,8 +19,9 @@ use crate::{
     base::diagnostic::Code,
     generate::layout::{self, LayoutId, Program, Shape},
 };
+use hpvm_format::schema::Library;
 use std::borrow::Cow;
-use subject::{Model, Subject, is_libcxx};
+use subject::{Model, Subject, library_of};
 
 pub const NO_MODEL: Problem = Problem {
     code: Code::Library,
@@ -43,21 +44,21 @@ const UNEXPECTED_LAYOUT: Problem = Problem {
 const REFUSED: [&str; 4] =
     ["std::thread", "std::jthread", "__gnu_cxx::__aligned_membuf", "__gnu_cxx::__aligned_buffer"];
 
+/// Each gives the model for a class of the standard library, by its name.
+const STANDARD: &[fn(&str, Library) -> Option<Model>] =
+    &[containers::model, pointers::model, sums::model, valarray::model];
+
 fn model_of(program: &Program, id: LayoutId) -> Option<Model> {
     let record = program[id].record()?;
-    let name = record.name.as_str();
-    let containers =
-        if is_libcxx(program, id) { llvm_containers::model } else { gnu_containers::model };
-    let standard = [containers, pointers::model, sums::model]
-        .into_iter()
-        .filter(|_| record.is_library)
-        .find_map(|model| model(name));
+    let (name, library) = (record.name.as_str(), library_of(program, id));
+    let standard =
+        STANDARD.iter().filter(|_| record.is_library).find_map(|model| model(name, library));
     standard.or_else(|| eigen::model(record)).or_else(|| stateless::model(name))
 }
 
 /// Whether a library type has a pointer that a report may have to name the field of.
 pub fn is_pointer_like(record: &layout::Record) -> bool {
-    pointers::model(&record.name).is_some() || record.name.contains("iterator")
+    pointers::model(&record.name, Library::Gnu).is_some() || record.name.contains("iterator")
 }
 
 fn is_heap_of_addresses(program: &Program, record: &layout::Record) -> bool {

@@ -3,9 +3,12 @@
 use super::subject::{Found, Model, Subject};
 use crate::generate::{
     layout::{LayoutId, POINTER_SIZE, Shape},
-    plan::{CoreKind, Expr, Extent, Form, Kind, Meaning, Member, Record},
+    plan::{ContainerShape, Expr, Extent, Form, Kind, Meaning, Member, Record},
 };
-use hpvm_format::schema::{Nodes, Role};
+use hpvm_format::{
+    containers::shared,
+    schema::{Library, Nodes, Role},
+};
 
 /// Their pointers lead to a container's nodes or chunks.
 const ITERATORS: [&str; 17] = [
@@ -28,7 +31,7 @@ const ITERATORS: [&str; 17] = [
     "__hash_const_iterator",
 ];
 
-pub fn model(name: &str) -> Option<Model> {
+pub fn model(name: &str, _: Library) -> Option<Model> {
     Some(match name.strip_prefix("std::")? {
         "unique_ptr" => unique,
         "shared_ptr" => |subject| shared(subject, false),
@@ -77,7 +80,7 @@ fn unique(subject: &mut Subject) -> Option<Kind> {
         _ if is_default && !program.is_dynamic(target) => {
             (program[subject.id].size == POINTER_SIZE).then_some(())?;
             let element = subject.type_of(target);
-            return Some(subject.around_core(0..POINTER_SIZE, CoreKind::Unique, element, None));
+            return Some(subject.container(ContainerShape::Unique, 0, element, None));
         }
         // Another deleter may well be for an array of numbers or a string.
         Shape::Scalar(_) => (target, Extent::Unknown),
@@ -92,21 +95,22 @@ fn unique(subject: &mut Subject) -> Option<Kind> {
 }
 
 fn shared(subject: &mut Subject, is_weak: bool) -> Option<Kind> {
-    let is_libcxx = subject.is_libcxx();
-    let [pointer, control] = if is_libcxx { ["__ptr_", "__cntrl_"] } else { ["_M_ptr", "_M_pi"] };
-    (subject.core_at(&[(pointer, 0), (control, 8)])? == 0).then_some(())?;
+    let (library, offset) = (subject.library(), shared::CONTROL as u64);
+    let description = shared::description(library);
+    (subject.header_start(&description)? == 0).then_some(())?;
+    let pointer = description.fields.first()?.name;
     let is_array =
         matches!(subject.program[subject.record.type_argument(0)?].shape, Shape::Array { .. });
     let pointer = subject
         .single(subject.find(pointer)?, if is_array { Extent::Unknown } else { Extent::Single })?;
-    let control = subject.add_part(POINTER_SIZE, Kind::Control { is_weak, is_libcxx });
+    let control = subject.add_part(POINTER_SIZE, Kind::Control { is_weak, library });
     let members = vec![
-        Member { when: is_weak.then_some(Expr::IsAlive { offset: 8, is_libcxx }), ..pointer },
-        Member::hidden("the control block", 8, control),
+        Member { when: is_weak.then_some(Expr::IsAlive { offset, library }), ..pointer },
+        Member::hidden("the control block", offset, control),
     ];
     Some(Kind::Record(Record {
         members,
-        form: Form::Shared { is_weak, is_libcxx },
+        form: Form::Shared { is_weak, library },
         ..Record::default()
     }))
 }
@@ -148,7 +152,7 @@ fn node_pointer(subject: &mut Subject) -> Option<Meaning> {
     let (_, nodes) = families.into_iter().find(|(word, _)| name.contains(word))?;
     let mut element = subject.record.type_argument(0);
     // Two of libc++'s take a pointer to the node, and its maps wrap their pairs.
-    if subject.is_libcxx() && matches!(nodes, Nodes::ForwardList | Nodes::Hash) {
+    if subject.library() == Library::Llvm && matches!(nodes, Nodes::ForwardList | Nodes::Hash) {
         let node = subject.pointee(Found { offset: 0, layout: element? });
         element = node.and_then(|node| program[node].record()?.type_argument(0));
     }

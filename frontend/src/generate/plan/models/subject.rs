@@ -3,9 +3,13 @@
 use crate::generate::{
     layout::{self, LayoutId, Program, Shape},
     plan::{
-        Core, CoreKind, Expr, KeyRule, Keys, Kind, Member, Memory, Record, TypeId,
+        Container, ContainerShape, Expr, Keys, Kind, Member, Memory, Record, TypeId,
         lowerer::{Lowerer, Site},
     },
+};
+use hpvm_format::{
+    containers::{self, Description, Field, Holds},
+    schema::Library,
 };
 use std::{collections::VecDeque, ops::Range};
 
@@ -13,7 +17,7 @@ use std::{collections::VecDeque, ops::Range};
 pub type Model = fn(&mut Subject) -> Option<Kind>;
 
 /// libc++ starts its fields' names with two underscores, and libstdc++ with `_M_`.
-pub fn is_libcxx(program: &Program, id: LayoutId) -> bool {
+pub fn library_of(program: &Program, id: LayoutId) -> Library {
     fn first_name(program: &Program, id: LayoutId) -> Option<&str> {
         let record = program[id].record()?;
         let own = record.fields.iter().find_map(|field| {
@@ -25,7 +29,10 @@ pub fn is_libcxx(program: &Program, id: LayoutId) -> bool {
         });
         own.or_else(|| record.bases.iter().find_map(|base| first_name(program, base.layout)))
     }
-    first_name(program, id).is_some_and(|name| name.starts_with("__"))
+    match first_name(program, id) {
+        Some(name) if name.starts_with("__") => Library::Llvm,
+        _ => Library::Gnu,
+    }
 }
 
 /// A field at some depth inside the subject.
@@ -49,9 +56,11 @@ impl<'p> Subject<'_, 'p> {
         self.lowerer.type_of(layout, self.site)
     }
 
-    /// The first field of this name, looking through bases and the library's inner classes.
-    pub fn find(&self, name: &str) -> Option<Found> {
-        self.find_in(Found { offset: 0, layout: self.id }, name)
+    /// The first field of this name, looking through bases and the library's inner classes. `a.b`
+    /// is the `b` inside `a`.
+    pub fn find(&self, path: &str) -> Option<Found> {
+        let whole = Found { offset: 0, layout: self.id };
+        path.split('.').try_fold(whole, |outer, name| self.find_in(outer, name))
     }
 
     /// Nearer fields come first, so a name that an inner part reuses does not hide the outer one's.
@@ -87,8 +96,8 @@ impl<'p> Subject<'_, 'p> {
             .collect()
     }
 
-    pub fn is_libcxx(&self) -> bool {
-        is_libcxx(self.program, self.id)
+    pub fn library(&self) -> Library {
+        library_of(self.program, self.id)
     }
 
     pub fn member(&mut self, name: &str) -> Option<Member> {
@@ -107,13 +116,19 @@ impl<'p> Subject<'_, 'p> {
         }
     }
 
-    /// Where the first of these fields is, if all have these distances from it.
-    pub fn core_at(&self, fields: &[(&str, u64)]) -> Option<u64> {
-        let start = self.find(fields.first()?.0)?.offset;
-        fields
-            .iter()
-            .all(|&(name, at)| self.find(name).is_some_and(|found| found.offset == start + at))
-            .then_some(start)
+    /// Where the header starts, if the subject has each of its fields as described.
+    pub fn header_start(&self, header: &Description) -> Option<u64> {
+        let start = self.find(header.fields.first()?.name)?.offset;
+        let is_there = |field: &Field| {
+            let found = self.find(field.name)?;
+            let is_apt = match field.holds {
+                Holds::Anything => true,
+                Holds::Pointer => self.pointee(found).is_some(),
+                Holds::Bytes(size) => self.program[found.layout].size == size as u64,
+            };
+            (is_apt && found.offset == start + field.offset as u64).then_some(())
+        };
+        header.fields.iter().try_for_each(is_there).map(|()| start)
     }
 
     pub fn integer(&self, name: &str) -> Option<Expr> {
@@ -122,41 +137,11 @@ impl<'p> Subject<'_, 'p> {
         Some(Expr::Field { offset, size: layout.size, is_signed: layout.signedness()? })
     }
 
-    /// `fields` are the core's, and it is `size` bytes long.
-    pub fn sequence(&mut self, kind: CoreKind, fields: &[(&str, u64)], size: u64) -> Option<Kind> {
-        let start = self.core_at(fields)?;
-        let element = self.type_of(self.record.type_argument(0)?);
-        Some(self.around_core(start..start + size, kind, element, None))
-    }
-
-    /// `function` is the index of the comparison or the hash among the template's arguments.
-    pub fn keyed(
+    /// The subject as a container whose header lies at `start`.
+    pub fn container(
         &mut self,
-        kind: CoreKind,
-        core: Range<u64>,
-        element: LayoutId,
-        function: usize,
-    ) -> Option<Kind> {
-        let keys = Keys {
-            key: self.type_of(self.record.type_argument(0)?),
-            function: self.record.type_argument(function)?,
-            container: self.id,
-            core_offset: core.start,
-            rule: KeyRule::Unaffected,
-            has_runs: self.record.name.starts_with("std::unordered_multi")
-                && self.program[self.record.type_argument(function + 1)?]
-                    .names
-                    .stable
-                    .starts_with("std::equal_to<"),
-        };
-        let element = self.type_of(element);
-        Some(self.around_core(core, kind, element, Some(keys)))
-    }
-
-    pub fn around_core(
-        &mut self,
-        range: Range<u64>,
-        kind: CoreKind,
+        shape: ContainerShape,
+        start: u64,
         element: TypeId,
         keys: Option<Keys>,
     ) -> Kind {
@@ -168,10 +153,12 @@ impl<'p> Subject<'_, 'p> {
             .filter(|_| !matches!(memory, Memory::New | Memory::Tracked));
         let notes = keys.iter().map(|keys| keys.function).chain(allocator);
         let notes = notes.map(|id| self.program[id].names.stable.clone()).collect();
-        let core = Core { kind, is_libcxx: self.is_libcxx(), element, keys };
-        let core = self.add_part(range.end - range.start, Kind::Core(core));
-        self.lowerer.distinguish(core, memory, notes);
-        self.around(Member::hidden("the elements", range.start, core))
+        let library = self.library();
+        let size = containers::description(shape, library).size as u64;
+        let header =
+            self.add_part(size, Kind::Container(Container { shape, library, element, keys }));
+        self.lowerer.distinguish(header, memory, notes);
+        self.around(Member::hidden("the elements", start, header))
     }
 
     /// A container's allocator is its last argument.
@@ -191,14 +178,14 @@ impl<'p> Subject<'_, 'p> {
     }
 
     /// The subject as this member, and whatever else it holds: an allocator, a comparison, a deleter.
-    pub fn around(&mut self, core: Member) -> Kind {
-        let range = core.offset..core.offset + self.lowerer.size_of(core.ty);
-        let mut record = Record { members: vec![core], ..Record::default() };
+    pub fn around(&mut self, own: Member) -> Kind {
+        let range = own.offset..own.offset + self.lowerer.size_of(own.ty);
+        let mut record = Record { members: vec![own], ..Record::default() };
         self.add_outside(&mut record, Found { offset: 0, layout: self.id }, &range);
         Kind::Record(record)
     }
 
-    pub fn add_outside(&mut self, into: &mut Record, outer: Found, core: &Range<u64>) {
+    pub fn add_outside(&mut self, into: &mut Record, outer: Found, inner: &Range<u64>) {
         let program = self.program;
         for (name, part) in self
             .inside(outer)
@@ -206,10 +193,10 @@ impl<'p> Subject<'_, 'p> {
             .filter(|(name, part)| !program.is_empty(part.layout) && !name.starts_with("__padding"))
         {
             let (start, end) = (part.offset, part.offset + program[part.layout].size);
-            if end <= core.start || core.end <= start {
+            if end <= inner.start || inner.end <= start {
                 self.lowerer.add_hidden(into, name, start, part.layout, self.site);
-            } else if start < core.start || core.end < end {
-                self.add_outside(into, part, core);
+            } else if start < inner.start || inner.end < end {
+                self.add_outside(into, part, inner);
             }
         }
     }

@@ -2,19 +2,15 @@
 
 use super::subject::{Model, Subject};
 use crate::generate::plan::{Form, Kind, Member, Record};
+use hpvm_format::schema::Library;
 
-pub fn model(name: &str) -> Option<Model> {
+pub fn model(name: &str, _: Library) -> Option<Model> {
     Some(match name.strip_prefix("std::")? {
         "optional" => optional,
         "variant" => variant,
         "expected" => expected,
         _ => return None,
     })
-}
-
-/// The name, of libstdc++'s and libc++'s, that this library uses.
-fn own<'n>(subject: &Subject, [gnu, llvm]: [&'n str; 2]) -> &'n str {
-    if subject.is_libcxx() { llvm } else { gnu }
 }
 
 /// Each alternative comes with the discriminant's value for it, the zero one first.
@@ -42,16 +38,16 @@ fn sum(
 }
 
 fn optional(subject: &mut Subject) -> Option<Kind> {
-    let value = subject.member(own(subject, ["_M_value", "__val_"]))?;
+    let value = subject.member(subject.library().choose("_M_value", "__val_"))?;
     sum(
         subject,
-        own(subject, ["_M_engaged", "__engaged_"]),
+        subject.library().choose("_M_engaged", "__engaged_"),
         vec![(1, Member { name: "value()".into(), ..value })],
     )
 }
 
 fn variant(subject: &mut Subject) -> Option<Kind> {
-    let offset = subject.find(own(subject, ["_M_u", "__data"]))?.offset;
+    let offset = subject.find(subject.library().choose("_M_u", "__data"))?.offset;
     let alternatives = (0..).zip(subject.record.type_arguments()).map(|(index, layout)| {
         let name = format!("get<{index}>()");
         (
@@ -60,19 +56,21 @@ fn variant(subject: &mut Subject) -> Option<Kind> {
         )
     });
     let alternatives = alternatives.collect();
-    sum(subject, own(subject, ["_M_index", "__index"]), alternatives)
+    sum(subject, subject.library().choose("_M_index", "__index"), alternatives)
 }
 
 fn expected(subject: &mut Subject) -> Option<Kind> {
-    let error =
-        Member { name: "error()".into(), ..subject.member(own(subject, ["_M_unex", "__unex_"]))? };
+    let error = Member {
+        name: "error()".into(),
+        ..subject.member(subject.library().choose("_M_unex", "__unex_"))?
+    };
     // `expected<void, E>` has none.
     let value = subject
-        .member(own(subject, ["_M_val", "__val_"]))
+        .member(subject.library().choose("_M_val", "__val_"))
         .map(|value| (1, Member { name: "value()".into(), ..value }));
     sum(
         subject,
-        own(subject, ["_M_has_value", "__has_val_"]),
+        subject.library().choose("_M_has_value", "__has_val_"),
         [(0, error)].into_iter().chain(value).collect(),
     )
 }
