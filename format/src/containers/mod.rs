@@ -11,9 +11,11 @@
 //!
 //! `shared`, `sparse` and `storage` do the same for layouts that have no `Shape`. The files work
 //! through the traits of `memory` and `validator`, so the same code serves a snapshot's bytes and
-//! a process's memory. `c_header` passes offsets on to the inline writer.
+//! a process's memory. `c_header` writes `detail/layouts.h`, for the inline writer.
 
 pub mod bit_vector;
+#[cfg(test)]
+mod c_header;
 mod contents;
 pub mod deque;
 mod description;
@@ -28,6 +30,8 @@ pub mod shared;
 pub mod sparse;
 pub mod storage;
 pub mod string;
+#[cfg(test)]
+mod tests;
 pub mod tree;
 pub mod unique;
 mod validator;

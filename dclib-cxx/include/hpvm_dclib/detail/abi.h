@@ -84,7 +84,7 @@ typedef struct hpvm_dc_tag {
 /* What only the user's compiler can supply. Any field may be null. */
 typedef struct hpvm_dc_binding {
   hpvm_dc_tag* tag;
-  const char* local_name; /* stands in for the tag of a type that cannot be named */
+  const char* local_name; /* takes the tag's place for a type that cannot be named */
   void (*hook)(HpvmBuf* buf, void* copy, void* original);
   int (*less)(const void* container, const void* left, const void* right);
   uint64_t (*hash)(const void* container, const void* element);

@@ -122,7 +122,8 @@ struct InertAllocator {
   InertAllocator(const InertAllocator<U>& /*other*/) noexcept {}
 
   T* allocate(std::size_t /*count*/) {
-    static_assert(sizeof(T) <= 32, "libdclib gives a control block 32 bytes");
+    static_assert(sizeof(T) <= HPVM_DC_CONTROL_SIZE,
+                  "a snapshot has no room for this control block");
     alignas(T) static char room[sizeof(T)];
     return reinterpret_cast<T*>(room);
   }
@@ -139,7 +140,8 @@ struct InertDeleter {
 template <class SharedPointer>
 const void* inert_control_vtable() {
   const SharedPointer owner(static_cast<char*>(nullptr), InertDeleter(), InertAllocator<char>());
-  return hpvm_dc_load_pointer(hpvm_dc_load_pointer(reinterpret_cast<const char*>(&owner) + 8));
+  return hpvm_dc_load_pointer(
+      hpvm_dc_load_pointer(reinterpret_cast<const char*>(&owner) + HPVM_DC_SHARED_CONTROL));
 }
 
 }  // namespace hpvm::detail

@@ -10,6 +10,7 @@
 
 #include "../allocator.hpp"
 #include "abi.h"
+#include "layouts.h"
 
 namespace hpvm::detail {
 
@@ -201,10 +202,10 @@ template <class SharedPointer>
 void* make_control(void* payload, void (*drop)(void*)) noexcept {
   return or_null([=] {
     // Never destroyed: its control block goes to the restored pointers.
-    alignas(SharedPointer) void* words[2];
-    ::new (static_cast<void*>(words)) SharedPointer(payload, drop);
+    alignas(SharedPointer) char room[sizeof(SharedPointer)];
+    ::new (static_cast<void*>(room)) SharedPointer(payload, drop);
     void* control = nullptr;
-    __builtin_memcpy(static_cast<void*>(&control), static_cast<void*>(words + 1), sizeof control);
+    __builtin_memcpy(static_cast<void*>(&control), room + HPVM_DC_SHARED_CONTROL, sizeof control);
     return control;
   });
 }

@@ -5,6 +5,7 @@
 #define HPVM_DCLIB_DETAIL_WRITER_H
 
 #include "abi.h"
+#include "layouts.h"
 
 #ifdef __cplusplus
 #pragma GCC diagnostic push
@@ -165,24 +166,27 @@ HPVM_DC_INLINE void hpvm_dc_unique(hpvm_dc_writer* w, uint64_t at, const char* f
   }
 }
 
-/* Three pointers: the first element, the end of the elements, the end of the storage. */
+/* format/src/containers describes the vector and the two strings. */
 HPVM_DC_INLINE void hpvm_dc_vector(hpvm_dc_writer* w, uint64_t at, const char* from,
                                    const hpvm_dc_type* type) {
   const hpvm_dc_type* element = type->element;
-  const char* first = hpvm_dc_load_pointer(from);
-  const uint64_t count = (hpvm_dc_load(from + 8) - hpvm_dc_load(from)) / element->size;
+  const char* first = hpvm_dc_load_pointer(from + HPVM_DC_VECTOR_FIRST);
+  const uint64_t count =
+      (hpvm_dc_load(from + HPVM_DC_VECTOR_END) - hpvm_dc_load(from + HPVM_DC_VECTOR_FIRST)) /
+      element->size;
   const uint64_t copy = count ? hpvm_dc_reserve(w, count, element) : 0;
   const uint64_t end = copy + (count * element->size);
+  /* Its three slots usually share a word of the bitmap. */
   if (HPVM_DC_RARELY(at % 8 || at / 8 % 64 > 61)) {
-    hpvm_dc_point(w, at, copy);
-    hpvm_dc_point(w, at + 8, end);
-    hpvm_dc_point(w, at + 16, end);
+    hpvm_dc_point(w, at + HPVM_DC_VECTOR_FIRST, copy);
+    hpvm_dc_point(w, at + HPVM_DC_VECTOR_END, end);
+    hpvm_dc_point(w, at + HPVM_DC_VECTOR_STORAGE_END, end);
   } else {
     char* const to = w->data + at;
     w->slots[at / 512] |= UINT64_C(7) << (at / 8 % 64);
-    __builtin_memcpy(to, &copy, 8);
-    __builtin_memcpy(to + 8, &end, 8);
-    __builtin_memcpy(to + 16, &end, 8);
+    __builtin_memcpy(to + HPVM_DC_VECTOR_FIRST, &copy, 8);
+    __builtin_memcpy(to + HPVM_DC_VECTOR_END, &end, 8);
+    __builtin_memcpy(to + HPVM_DC_VECTOR_STORAGE_END, &end, 8);
   }
   hpvm_dc_note(w, copy, first, count, element);
   if (copy) {
@@ -195,25 +199,27 @@ HPVM_DC_INLINE uint64_t hpvm_dc_low_bytes(uint64_t word, uint64_t bytes) {
   return bytes < 8 ? word & ((UINT64_C(1) << (8 * bytes)) - 1) : word;
 }
 
-/* libstdc++'s string: a pointer, a length, and 16 bytes for short text or the capacity. */
 HPVM_DC_INLINE void hpvm_dc_gnu_string(hpvm_dc_writer* w, uint64_t at, const char* from,
                                        const hpvm_dc_type* type) {
   const hpvm_dc_type* element = type->element;
-  const char* text = hpvm_dc_load_pointer(from);
-  const uint64_t length = hpvm_dc_load(from + 8);
+  const char* text = hpvm_dc_load_pointer(from + HPVM_DC_GNU_STRING_TEXT);
+  const uint64_t length = hpvm_dc_load(from + HPVM_DC_STRING_LENGTH);
   const uint64_t size = length * element->size;
-  uint64_t copy = at + 16;
-  hpvm_dc_store(w, at + 8, length);
-  if (text == from + 16) {
-    hpvm_dc_store(w, at + 16, hpvm_dc_low_bytes(hpvm_dc_load(text), size));
-    hpvm_dc_store(w, at + 24, hpvm_dc_low_bytes(hpvm_dc_load(text + 8), size < 8 ? 0 : size - 8));
+  /* Two words, for short text or else for the capacity. */
+  const uint64_t inside = at + HPVM_DC_GNU_STRING_SHORT_TEXT;
+  uint64_t copy = inside;
+  hpvm_dc_store(w, at + HPVM_DC_STRING_LENGTH, length);
+  if (text == from + HPVM_DC_GNU_STRING_SHORT_TEXT) {
+    hpvm_dc_store(w, inside, hpvm_dc_low_bytes(hpvm_dc_load(text), size));
+    hpvm_dc_store(w, inside + 8,
+                  hpvm_dc_low_bytes(hpvm_dc_load(text + 8), size < 8 ? 0 : size - 8));
   } else {
-    hpvm_dc_store(w, at + 24, 0);
-    if (HPVM_DC_RARELY(length <= 15 / element->size)) {
+    hpvm_dc_store(w, inside + 8, 0);
+    if (HPVM_DC_RARELY(length <= (HPVM_DC_GNU_STRING_SHORT_BYTES - 1) / element->size)) {
       /* Equal strings give equal bytes, whatever capacity they once needed. */
-      hpvm_dc_store(w, at + 16, 0);
+      hpvm_dc_store(w, inside, 0);
     } else {
-      hpvm_dc_store(w, at + 16, length);
+      hpvm_dc_store(w, inside, length);
       copy = hpvm_dc_reserve(w, length + 1, element);
       if (!copy) {
         return;
@@ -223,32 +229,32 @@ HPVM_DC_INLINE void hpvm_dc_gnu_string(hpvm_dc_writer* w, uint64_t at, const cha
     hpvm_dc_copy_bytes(w->data + copy, text, size);
     hpvm_dc_note(w, copy, text, length + 1, element);
   }
-  hpvm_dc_point(w, at, copy);
+  hpvm_dc_point(w, at + HPVM_DC_GNU_STRING_TEXT, copy);
 }
 
-/* libc++'s string. A long one is an odd capacity, a length and a pointer. A short one is a byte
-   with twice its length, then its text. */
 HPVM_DC_INLINE void hpvm_dc_llvm_string(hpvm_dc_writer* w, uint64_t at, const char* from,
                                         const hpvm_dc_type* type) {
   const hpvm_dc_type* element = type->element;
-  const int is_long = from[0] & 1;
-  const char* text = is_long ? hpvm_dc_load_pointer(from + 16) : from + element->size;
-  const uint64_t length = is_long ? hpvm_dc_load(from + 8) : (uint64_t)(from[0] >> 1);
+  const unsigned first = (unsigned char)from[HPVM_DC_LLVM_STRING_ROOM];
+  const unsigned is_long = first & HPVM_DC_LLVM_STRING_IS_LONG;
+  const char* text =
+      is_long ? hpvm_dc_load_pointer(from + HPVM_DC_LLVM_STRING_TEXT) : from + element->size;
+  const uint64_t length = is_long ? hpvm_dc_load(from + HPVM_DC_STRING_LENGTH) : first / 2;
   const uint64_t size = length * element->size;
   uint64_t copy = at + element->size;
-  if (length < 23 / element->size) {
-    __builtin_memset(w->data + at, 0, 24);
-    w->data[at] = (char)(2 * length);
+  if (length < HPVM_DC_LLVM_STRING_SHORT_BYTES / element->size) {
+    __builtin_memset(w->data + at, 0, HPVM_DC_LLVM_STRING_SIZE);
+    w->data[at + HPVM_DC_LLVM_STRING_ROOM] = (char)(2 * length);
   } else {
-    const uint64_t capacity = (length + 2) & ~UINT64_C(1);
-    copy = hpvm_dc_reserve(w, capacity, element);
+    const uint64_t room = (length + 2) & ~(uint64_t)HPVM_DC_LLVM_STRING_IS_LONG;
+    copy = hpvm_dc_reserve(w, room, element);
     if (!copy) {
       return;
     }
-    __builtin_memset(w->data + copy + ((capacity - 2) * element->size), 0, 2 * element->size);
-    hpvm_dc_store(w, at, capacity | 1);
-    hpvm_dc_store(w, at + 8, length);
-    hpvm_dc_point(w, at + 16, copy);
+    __builtin_memset(w->data + copy + ((room - 2) * element->size), 0, 2 * element->size);
+    hpvm_dc_store(w, at + HPVM_DC_LLVM_STRING_ROOM, room | HPVM_DC_LLVM_STRING_IS_LONG);
+    hpvm_dc_store(w, at + HPVM_DC_STRING_LENGTH, length);
+    hpvm_dc_point(w, at + HPVM_DC_LLVM_STRING_TEXT, copy);
   }
   hpvm_dc_copy_bytes(w->data + copy, text, size);
   if (is_long) {
@@ -256,11 +262,10 @@ HPVM_DC_INLINE void hpvm_dc_llvm_string(hpvm_dc_writer* w, uint64_t at, const ch
   }
 }
 
-/* Whether the control block that `from` points to has an owner. Its count follows its vtable
-   pointer, and in libc++ is one less. */
+/* Whether the control block that `from` points to has an owner. libc++'s count is one less. */
 HPVM_DC_INLINE int64_t hpvm_dc_is_alive(const char* from, int is_libcxx) {
   const char* control = hpvm_dc_load_pointer(from);
-  return control && hpvm_dc_load_integer(control + 8, 4, 1) + is_libcxx > 0;
+  return control && hpvm_dc_load_integer(control + HPVM_DC_CONTROL_OWNERS, 4, 1) + is_libcxx > 0;
 }
 
 /* An annotation's arithmetic. Where C's would be undefined it gives -1, which no count may be. */
