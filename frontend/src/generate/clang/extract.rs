@@ -260,6 +260,7 @@ impl<'u> Extractor<'_, 'u> {
                     Some(argument) => Argument::Type(self.id_of(argument)),
                     None => declaration
                         .integer_argument(index)
+                        .or_else(|| names::printed_integer(self.unit, ty, index as usize))
                         .map_or(Argument::Other, Argument::Integer),
                 }
             });

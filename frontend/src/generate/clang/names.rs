@@ -308,6 +308,13 @@ impl<'u> Speller<'_, 'u> {
     }
 }
 
+/// A template's argument that is a number. libclang gives none for those of a parameter pack.
+pub fn printed_integer(unit: Cursor, ty: Ty, index: usize) -> Option<i64> {
+    let printed = unit.print(ty);
+    let digits = last_argument_list(&printed)?.get(index)?.trim_end_matches(['U', 'L']);
+    digits.parse().ok().or_else(|| digits.parse::<u64>().ok().map(u64::cast_signed))
+}
+
 /// The arguments in the angle brackets that end `printed`.
 fn last_argument_list(printed: &str) -> Option<Vec<&str>> {
     let bytes = printed.strip_suffix('>')?.as_bytes();

@@ -5,6 +5,7 @@
 
 mod containers;
 mod eigen;
+mod mdspan;
 mod pointers;
 mod stateless;
 mod subject;
@@ -44,21 +45,29 @@ const UNEXPECTED_LAYOUT: Problem = Problem {
 const REFUSED: [&str; 4] =
     ["std::thread", "std::jthread", "__gnu_cxx::__aligned_membuf", "__gnu_cxx::__aligned_buffer"];
 
-/// Each gives the model for a class of the standard library, by its name.
-const STANDARD: &[fn(&str, Library) -> Option<Model>] =
-    &[containers::model, pointers::model, sums::model, valarray::model];
+/// Gives the model for a class of the standard library, by its name.
+type Models = fn(&str, Library) -> Option<Model>;
+
+/// For the classes that hold or own all their elements.
+const CONTAINERS: &[Models] = &[containers::model, sums::model, valarray::model];
+/// For those with a pointer that may turn out to be untracked.
+const POINTERS: &[Models] = &[mdspan::model, pointers::model];
 
 fn model_of(program: &Program, id: LayoutId) -> Option<Model> {
     let record = program[id].record()?;
     let (name, library) = (record.name.as_str(), library_of(program, id));
-    let standard =
-        STANDARD.iter().filter(|_| record.is_library).find_map(|model| model(name, library));
+    let standard = CONTAINERS
+        .iter()
+        .chain(POINTERS)
+        .filter(|_| record.is_library)
+        .find_map(|model| model(name, library));
     standard.or_else(|| eigen::model(record)).or_else(|| stateless::model(name))
 }
 
 /// Whether a library type has a pointer that a report may have to name the field of.
 pub fn is_pointer_like(record: &layout::Record) -> bool {
-    pointers::model(&record.name, Library::Gnu).is_some() || record.name.contains("iterator")
+    let points = |model: &Models| model(&record.name, Library::Gnu).is_some();
+    POINTERS.iter().any(points) || record.name.contains("iterator")
 }
 
 fn is_heap_of_addresses(program: &Program, record: &layout::Record) -> bool {

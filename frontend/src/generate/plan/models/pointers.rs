@@ -52,16 +52,6 @@ impl Subject<'_, '_> {
         }
         self.inside(outer).into_iter().find_map(|(_, inner)| self.pointer_to(inner, target))
     }
-
-    /// The member for a pointer to one object. What lies behind `void*` has no known extent.
-    fn single(&mut self, found: Found, extent: Extent) -> Option<Member> {
-        let kind = match self.program[self.pointee(found)?].shape {
-            Shape::Void => Kind::Pointer(None, Extent::Unknown),
-            Shape::Function => Kind::CodePointer,
-            _ => Kind::Pointer(Some(self.type_of(self.pointee(found)?)), extent),
-        };
-        Some(Member::hidden("the pointer", found.offset, self.add_part(POINTER_SIZE, kind)))
-    }
 }
 
 fn unique(subject: &mut Subject) -> Option<Kind> {
@@ -87,7 +77,7 @@ fn unique(subject: &mut Subject) -> Option<Kind> {
         _ => (target, Extent::Single),
     };
     let found = subject.pointer_to(Found { offset: 0, layout: subject.id }, element)?;
-    let mut member = subject.single(found, extent)?;
+    let mut member = subject.pointer(found, extent)?;
     if is_default && extent == Extent::Single {
         member.meaning = Meaning::Pointer(Role::Owner, None);
     }
@@ -102,7 +92,7 @@ fn shared(subject: &mut Subject, is_weak: bool) -> Option<Kind> {
     let is_array =
         matches!(subject.program[subject.record.type_argument(0)?].shape, Shape::Array { .. });
     let pointer = subject
-        .single(subject.find(pointer)?, if is_array { Extent::Unknown } else { Extent::Single })?;
+        .pointer(subject.find(pointer)?, if is_array { Extent::Unknown } else { Extent::Single })?;
     let control = subject.add_part(POINTER_SIZE, Kind::Control { is_weak, library });
     let members = vec![
         Member { when: is_weak.then_some(Expr::IsAlive { offset, library }), ..pointer },
@@ -124,9 +114,7 @@ fn view(subject: &mut Subject) -> Option<Kind> {
         || subject.record.integer_argument(1).map(Expr::Constant),
         |name| subject.integer(name),
     )?;
-    let pointer =
-        subject.single(data, Extent::Counted)?.meaning(Meaning::Pointer(Role::View, None));
-    let mut members = vec![Member { count: Some(count), ..pointer }];
+    let mut members = vec![subject.view(data, count)?];
     members.extend(size.and_then(|name| subject.member(name)));
     Some(Kind::Record(Record { members, is_managed: true, ..Record::default() }))
 }
@@ -134,7 +122,7 @@ fn view(subject: &mut Subject) -> Option<Kind> {
 fn reference(subject: &mut Subject) -> Option<Kind> {
     let found = subject.find("_M_data").or_else(|| subject.find("__f_"))?;
     let member =
-        subject.single(found, Extent::Single)?.meaning(Meaning::Pointer(Role::Reference, None));
+        subject.pointer(found, Extent::Single)?.meaning(Meaning::Pointer(Role::Reference, None));
     Some(subject.around(member))
 }
 

@@ -3,13 +3,14 @@
 use crate::generate::{
     layout::{self, LayoutId, Program, Shape},
     plan::{
-        Container, ContainerShape, Expr, Keys, Kind, Member, Memory, Record, TypeId,
+        Container, ContainerShape, Expr, Extent, Keys, Kind, Meaning, Member, Memory, Record,
+        TypeId,
         lowerer::{Lowerer, Site},
     },
 };
 use hpvm_format::{
     containers::{self, Description, Field, Holds},
-    schema::Library,
+    schema::{Library, Role},
 };
 use std::{collections::VecDeque, ops::Range};
 
@@ -59,12 +60,15 @@ impl<'p> Subject<'_, 'p> {
     /// The first field of this name, looking through bases and the library's inner classes. `a.b`
     /// is the `b` inside `a`.
     pub fn find(&self, path: &str) -> Option<Found> {
-        let whole = Found { offset: 0, layout: self.id };
-        path.split('.').try_fold(whole, |outer, name| self.find_in(outer, name))
+        self.find_in(Found { offset: 0, layout: self.id }, path)
+    }
+
+    pub fn find_in(&self, outer: Found, path: &str) -> Option<Found> {
+        path.split('.').try_fold(outer, |outer, name| self.nearest(outer, name))
     }
 
     /// Nearer fields come first, so a name that an inner part reuses does not hide the outer one's.
-    pub fn find_in(&self, outer: Found, name: &str) -> Option<Found> {
+    fn nearest(&self, outer: Found, name: &str) -> Option<Found> {
         let mut queue = VecDeque::from([outer]);
         while let Some(outer) = queue.pop_front() {
             for (own, found) in self.inside(outer) {
@@ -114,6 +118,22 @@ impl<'p> Subject<'_, 'p> {
             Shape::Pointer(pointee) => Some(pointee),
             _ => None,
         }
+    }
+
+    /// The member for a pointer that owns nothing. What lies behind `void*` has no known extent.
+    pub fn pointer(&mut self, found: Found, extent: Extent) -> Option<Member> {
+        let kind = match self.program[self.pointee(found)?].shape {
+            Shape::Void => Kind::Pointer(None, Extent::Unknown),
+            Shape::Function => Kind::CodePointer,
+            _ => Kind::Pointer(Some(self.type_of(self.pointee(found)?)), extent),
+        };
+        Some(Member::hidden("the pointer", found.offset, self.add_part(layout::POINTER_SIZE, kind)))
+    }
+
+    /// The member for a pointer to `count` elements, which may be a part of a longer array.
+    pub fn view(&mut self, found: Found, count: Expr) -> Option<Member> {
+        let meaning = Meaning::Pointer(Role::View, None);
+        Some(Member { count: Some(count), meaning, ..self.pointer(found, Extent::Counted)? })
     }
 
     /// Where the header starts, if the subject has each of its fields as described.
