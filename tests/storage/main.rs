@@ -78,6 +78,19 @@ fn stored_matrices_and_c_structs_open() {
 }
 
 #[test]
+fn snapshots_from_before_a_library_type_had_a_model_open() {
+    let build = Build::new(GCC, Flow::Source, "dclib").for_gcc16().with(["-std=c++26"]);
+    let program = build.program(&source("unmodelled.cc"));
+    let [stored, new] = [&source("unmodelled.hpvm")[0], &build.path("new")].map(PathBuf::clone);
+    succeed(Command::new(&program).arg("save").arg(&new));
+    let fingerprint = |file: &Path| fs::read(file).unwrap()[24..32].to_vec();
+    assert!(fingerprint(&stored) != fingerprint(&new));
+    for file in [stored, new] {
+        succeed(Command::new(&program).arg("check").arg(file));
+    }
+}
+
+#[test]
 fn a_stored_snapshot_whose_parts_lie_in_another_order_is_written_back() {
     let build = Build::new(GCC, Flow::Source, "dclib");
     let new = check_stored(&build.program(&source("names.cc")), "names.hpvm");

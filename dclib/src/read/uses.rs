@@ -15,7 +15,7 @@ use hpvm_format::header;
 pub fn begin(shared: &mut SharedSnapshot, root: Root) -> Result<Address> {
     let start = shared.start();
     if shared.fingerprint() != root.fingerprint() {
-        return Err(stored::wrong_type(&shared.image(), root));
+        stored::check_other_fingerprint(&shared.image(), root)?;
     }
     header::check_alignment(start.0, root.align())?;
     if shared.is_pinned() && vtables::are_own(&shared.image())? {

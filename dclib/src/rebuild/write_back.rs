@@ -63,7 +63,7 @@ fn refusal(what: &str) -> Error {
 
 pub fn write_back(changed: &Image, graph: Graph, mut memory: ProgramMemoryMut) -> Result {
     if changed.header.fingerprint != graph.root().fingerprint() {
-        return Err(stored::wrong_type(changed, graph.root()));
+        stored::check_other_fingerprint(changed, graph.root())?;
     }
     let (buffer, parts) = write::trace(graph)?;
     let fresh = buffer.image()?;

@@ -11,7 +11,10 @@ use crate::{
     },
     types::tables::{Class, Root},
 };
-use hpvm_format::image;
+use hpvm_format::{
+    image::{self, Image},
+    schema::{Description, with_own_models},
+};
 use std::collections::BTreeMap;
 
 /// Stands for a class in a snapshot: its root fingerprint.
@@ -70,8 +73,24 @@ pub fn vtables_of(id: ClassId) -> Option<Address> {
     REGISTRY.with(|registry| registry.by_id.range(all).next().map(|(_, &vtables)| vtables))
 }
 
+/// The program's class for one of a snapshot's.
+pub fn stored_as(image: &Image, class: image::Class) -> Option<Class> {
+    with_id(ClassId(class.id)).or_else(|| with_more_models(image, class))
+}
+
+/// A class has another fingerprint than it was stored with if a member's type has got a model since.
+#[cold]
+pub fn with_more_models(image: &Image, class: image::Class) -> Option<Class> {
+    let description = Description::decode(image.schema()).ok()?;
+    let stored = *description.used.get(class.ty.0.checked_sub(1)? as usize)?;
+    all().into_iter().find(|own| {
+        let own = own.root().ty().in_schema();
+        own.is_ok_and(|own| with_own_models((&description, stored), own).is_some())
+    })
+}
+
 /// The class whose vtable group `vtables_of` gives.
-pub fn with_id(id: ClassId) -> Option<Class> {
+fn with_id(id: ClassId) -> Option<Class> {
     let all = (id, Address::NULL)..=(id, Address(usize::MAX));
     REGISTRY.with(|registry| {
         let (&(_, entry), &vtables) = registry.by_id.range(all).next()?;

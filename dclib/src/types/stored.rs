@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::{
-    classes::{self, ClassId},
+    classes,
     tables::Root,
     vtables::{self, Group},
 };
@@ -14,21 +14,28 @@ use crate::base::{
 use hpvm_format::{
     Refusal,
     image::{Class, Image, UsedType},
-    schema::{Description, TypeId, check_same, is_same},
+    schema::{Description, TypeId, check_same, is_same, with_own_models},
     validate::{Checker, VtableUse},
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 
 /// How many schemas a thread keeps ready.
 const KEPT: usize = 8;
+
+#[derive(Clone)]
+enum Match {
+    Exact,
+    /// The stored type lacks some models, and this has the program's.
+    WithModels(Rc<Checker>),
+}
 
 /// A snapshot's schema, ready to check it by, and what of the program's has been found to agree with it.
 pub struct StoredSchema {
     bytes: Vec<u8>,
     pub checker: Checker,
     /// A type of this program's by its description's address, and the stored type that it equals.
-    same: RefCell<FxHashSet<(Address, TypeId)>>,
+    same: RefCell<FxHashMap<(Address, TypeId), Match>>,
     /// A vtable group, and the offset and distance of a pointer into it.
     vtables: RefCell<FxHashSet<(Address, usize, u32)>>,
 }
@@ -59,13 +66,30 @@ impl StoredSchema {
         Ok(known)
     }
 
-    fn is(&self, stored: TypeId, own: Root) -> Result<bool> {
+    /// `None` if they differ.
+    fn compare(&self, stored: TypeId, own: Root) -> Result<Option<Match>> {
         let key = (Address::of(own.ty().root_info()?), stored);
-        if !self.same.borrow().contains(&key) {
-            if !is_same((self.checker.schema(), stored), own.ty().in_schema()?) {
-                return Ok(false);
-            }
-            self.same.borrow_mut().insert(key);
+        if let Some(known) = self.same.borrow().get(&key) {
+            return Ok(Some(known.clone()));
+        }
+        let own = own.ty().in_schema()?;
+        if !is_same((self.checker.schema(), stored), own) {
+            return Ok(None);
+        }
+        let found = match with_own_models((self.checker.description(), stored), own) {
+            Some(description) => Match::WithModels(Rc::new(Checker::new(description)?)),
+            None => Match::Exact,
+        };
+        self.same.borrow_mut().insert(key, found.clone());
+        Ok(Some(found))
+    }
+
+    /// Whether the snapshot's objects of type `stored` can serve as `own`.
+    fn serves(&self, image: &Image, stored: TypeId, own: Root) -> Result<bool> {
+        match self.compare(stored, own)? {
+            Some(Match::WithModels(checker)) => checker.check_unmodelled(image)?,
+            Some(Match::Exact) => {}
+            None => return Ok(false),
         }
         Ok(true)
     }
@@ -73,9 +97,9 @@ impl StoredSchema {
     /// Compares the root and each class with the program's. Gives the alignment that this build needs.
     pub fn check_types(&self, image: &Image, root: Root) -> Result<usize> {
         if image.header.fingerprint != root.fingerprint() {
-            return Err(wrong_type(image, root));
+            check_other_fingerprint(image, root)?;
         }
-        if !self.is(TypeId::ROOT, root)? {
+        if !self.serves(image, TypeId::ROOT, root)? {
             return Err(Refusal::damaged("its schema does not match its fingerprint").into());
         }
         let (mut align, mut seen) = (root.align(), BTreeSet::new());
@@ -90,9 +114,9 @@ impl StoredSchema {
             }
             let stored = self.checker.description().used.get((class.ty.0 as usize).wrapping_sub(1));
             let stored = *stored.ok_or_else(damaged_vtable)?;
-            let own = classes::with_id(ClassId(class.id))
+            let own = classes::stored_as(image, class)
                 .ok_or_else(|| vtables::unknown_class(image, class))?;
-            if !self.is(stored, own.root())? {
+            if !self.serves(image, stored, own.root())? {
                 return Err(damaged_vtable());
             }
             align = align.max(own.root().align());
@@ -103,8 +127,9 @@ impl StoredSchema {
     /// `uses` are in order.
     pub fn check_vtables(&self, image: &Image, uses: &[VtableUse]) -> Result {
         for uses in uses.chunk_by(|a, b| a.class == b.class) {
-            let id = image.classes().nth(uses[0].class as usize).map(|class| ClassId(class.id));
-            let class = id.and_then(classes::with_id).ok_or_else(damaged_vtable)?;
+            let class = image.classes().nth(uses[0].class as usize);
+            let class = class.and_then(|class| classes::stored_as(image, class));
+            let class = class.ok_or_else(damaged_vtable)?;
             let key = |own: &VtableUse| (class.vtables(), own.offset, own.distance);
             if uses.iter().all(|own| self.vtables.borrow().contains(&key(own))) {
                 continue;
@@ -124,9 +149,18 @@ impl StoredSchema {
     }
 }
 
+/// Passes a snapshot whose fingerprint is not `root`'s only because it lacks some models.
+#[cold]
+pub fn check_other_fingerprint(image: &Image, root: Root) -> Result {
+    match StoredSchema::of(image).and_then(|stored| stored.compare(TypeId::ROOT, root)) {
+        Ok(Some(Match::WithModels(_))) => Ok(()),
+        _ => Err(wrong_type(image, root)),
+    }
+}
+
 /// For a snapshot whose fingerprint is not `root`'s.
 #[cold]
-pub fn wrong_type(image: &Image, root: Root) -> Error {
+fn wrong_type(image: &Image, root: Root) -> Error {
     let compare = || -> Result {
         let stored = Description::decode(image.schema())?;
         check_same((&stored.schema, TypeId::ROOT), root.ty().in_schema()?)?;

@@ -50,9 +50,9 @@ pub fn groups(image: &Image) -> Result<Vec<Address>> {
     let mut groups = Vec::new();
     groups.try_reserve_exact(image.classes().len())?;
     for class in image.classes() {
-        groups.push(
-            classes::vtables_of(ClassId(class.id)).ok_or_else(|| unknown_class(image, class))?,
-        );
+        let group = classes::vtables_of(ClassId(class.id))
+            .or_else(|| classes::with_more_models(image, class).map(Class::vtables));
+        groups.push(group.ok_or_else(|| unknown_class(image, class))?);
     }
     Ok(groups)
 }

@@ -1,6 +1,8 @@
 //! Compares a stored type with a program's own, and names the first field that differs.
 
-use super::{Kind, Member, Schema, Type, TypeId, printable};
+use super::{
+    Description, Kind, Member, Schema, Type, TypeId, printable, unmodelled::is_unmodelled,
+};
 use crate::{Cause, Refusal, Result};
 use std::collections::HashMap;
 
@@ -12,41 +14,72 @@ struct Pair {
     from: Option<(usize, usize)>,
 }
 
-/// The pairs met in breadth-first order, and the index of one that differs.
-fn compare(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> (Vec<Pair>, Option<usize>) {
-    let mut pairs = vec![Pair { stored: stored.1, own: own.1, from: None }];
-    let (mut partners, mut conflict) = (HashMap::from([(stored.1, own.1)]), None);
-    let mut index = 0;
-    while let Some(pair) = pairs.get(index) {
-        let (theirs, ours) = (&stored.0[pair.stored], &own.0[pair.own]);
-        if theirs.unlinked() != ours.unlinked() {
-            return (pairs, Some(index));
-        }
-        for (link, (&stored, &own)) in theirs.links().into_iter().zip(ours.links()).enumerate() {
-            let next = Pair { stored, own, from: Some((index, link)) };
-            match partners.get(&stored) {
-                None => drop(partners.insert(stored, own)),
+struct Comparison {
+    /// In breadth-first order.
+    pairs: Vec<Pair>,
+    /// The index of one that differs.
+    differing: Option<usize>,
+    /// The stored types that had no model, each with the program's.
+    unmodelled: Vec<(TypeId, TypeId)>,
+}
+
+fn compare(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Comparison {
+    let (mut pairs, mut unmodelled) = (Vec::new(), Vec::new());
+    let (mut partners, mut differing) = (HashMap::new(), None);
+    let mut next = vec![Pair { stored: stored.1, own: own.1, from: None }];
+    for index in 0.. {
+        for pair in next.drain(..) {
+            if is_unmodelled((stored.0, pair.stored), (own.0, pair.own)) {
+                unmodelled.push((pair.stored, pair.own));
+                continue;
+            }
+            match partners.get(&pair.stored) {
+                None => drop(partners.insert(pair.stored, pair.own)),
                 // No two of a program's types are alike, so one of them differs from this.
-                Some(&partner) if partner != own && conflict.is_none() => {
-                    conflict = Some(pairs.len())
+                Some(&partner) if partner != pair.own && differing.is_none() => {
+                    differing = Some(pairs.len())
                 }
                 Some(_) => continue,
             }
-            pairs.push(next);
+            pairs.push(pair);
         }
-        index += 1;
+        let Some(pair) = pairs.get(index) else { break };
+        let (theirs, ours) = (&stored.0[pair.stored], &own.0[pair.own]);
+        if theirs.unlinked() != ours.unlinked() {
+            differing = Some(index);
+            break;
+        }
+        let links = theirs.links().into_iter().zip(ours.links()).enumerate();
+        next.extend(links.map(|(link, (&stored, &own))| Pair {
+            stored,
+            own,
+            from: Some((index, link)),
+        }));
     }
-    (pairs, conflict)
+    Comparison { pairs, differing, unmodelled }
 }
 
-/// `own` is in a minimized schema.
+/// `own` is in a minimized schema. A stored type that had no model counts as the same.
 pub fn is_same(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> bool {
-    stored.0[stored.1].name == own.0[own.1].name && compare(stored, own).1.is_none()
+    stored.0[stored.1].name == own.0[own.1].name && compare(stored, own).differing.is_none()
+}
+
+/// For types that are the same, but of which the stored one lacks some models: the description
+/// with the program's models in it.
+pub fn with_own_models(
+    stored: (&Description, TypeId),
+    own: (&Schema, TypeId),
+) -> Option<Description> {
+    let found = compare((&stored.0.schema, stored.1), own);
+    (found.differing.is_none() && !found.unmodelled.is_empty())
+        .then(|| stored.0.with_models(own.0, &found.unmodelled))
 }
 
 /// Like `is_same`, with a refusal that says where they differ.
 pub fn check_same(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Result {
-    let (pairs, Some(index)) = compare(stored, own) else { return Ok(()) };
+    let Comparison { pairs, differing: Some(index), .. } = compare(stored, own) else {
+        return Ok(());
+    };
     let (theirs, ours) = (stored.0.name(stored.1), own.0.name(own.1));
     let own_library = || own.0.extract(&[own.1]).description.schema.library();
     if theirs != ours {

@@ -6,9 +6,10 @@
 mod canonical;
 mod difference;
 mod expression;
+mod unmodelled;
 
 pub use canonical::{Extract, fingerprint};
-pub use difference::{check_same, is_same};
+pub use difference::{check_same, is_same, with_own_models};
 pub use expression::{Expr, Operator, Term};
 
 use crate::{Refusal, Result};

@@ -27,7 +27,7 @@ pub use program::Checker;
 pub use survey::{Region, Source, Survey, VtableUse};
 pub use trust::{Trust, check_tracked};
 
-use crate::{Result, image::Image};
+use crate::{Result, containers::Validator, image::Image};
 use walk::Walk;
 
 impl Checker {
@@ -44,11 +44,21 @@ impl Checker {
     /// A pointer that relocation does not know of, as a view gets when an `optional` is filled.
     /// Any other fault ends the search.
     pub fn unlisted_pointer(&self, image: &Image) -> Option<usize> {
-        let trust = if image.header.untracked == 0 { Trust::Sender } else { Trust::Own };
+        let trust = Trust::of_own(image);
         let mut walk =
             self.has_changing_slots.then(|| Walk::new(self, image, trust, false).ok())??;
         let _ = walk.visit_blocks();
         walk.tables.unlisted_pointer(image)
+    }
+
+    /// For a checker that `with_own_models` has described. Checks the types that the snapshot's own
+    /// schema has only as bytes, in which relocation knows of no pointer.
+    pub fn check_unmodelled(&self, image: &Image) -> Result {
+        let mut walk = Walk::new(self, image, Trust::of_own(image), false)?;
+        walk.visit_blocks()?;
+        let unlisted =
+            walk.tables.unlisted_pointer(image).or(walk.tables.unlisted_unaligned(image));
+        unlisted.map_or(Ok(()), |slot| Err(walk.fault(slot, "is a pointer that is not relocated")))
     }
 
     fn walk(&self, image: &Image, trust: Trust, is_survey: bool) -> Result<Survey> {

@@ -95,6 +95,11 @@ impl Tables {
         ones(unlisted).map(|word| word * WORD).find(|&slot| image.word(slot) != 0)
     }
 
+    pub fn unlisted_unaligned(&self, image: &Image) -> Option<usize> {
+        let is_unlisted = |&slot: &usize| image.word(slot) != 0 && !image.is_relocated(slot);
+        self.unaligned.iter().copied().find(is_unlisted)
+    }
+
     /// Gives the vtable pointers that the snapshot uses.
     pub fn check(&mut self, image: &Image) -> Result<Vec<VtableUse>> {
         let mut words = image.bitmap().zip(self.slots.as_slice()).enumerate();

@@ -1,6 +1,6 @@
 //! How far a snapshot's sender is believed.
 
-use crate::{Cause, Refusal, Result};
+use crate::{Cause, Refusal, Result, image::Image};
 
 /// How much is taken on trust.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,6 +10,13 @@ pub enum Trust {
     Sender,
     /// Also lets pointers keep their bits, as they may in the process that they came from.
     Own,
+}
+
+impl Trust {
+    /// The least that a snapshot passes with if an honest program has taken it.
+    pub(super) fn of_own(image: &Image) -> Self {
+        if image.header.untracked == 0 { Self::Sender } else { Self::Own }
+    }
 }
 
 /// `count` is the header's.

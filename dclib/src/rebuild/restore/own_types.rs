@@ -4,7 +4,7 @@
 use crate::{
     base::error::Result,
     types::{
-        classes::{self, ClassId},
+        classes,
         revival::Revival,
         tables::{Root, Type},
     },
@@ -34,7 +34,7 @@ pub struct OwnTypes<'a> {
 impl<'a> OwnTypes<'a> {
     pub fn new(image: &Image, checker: &'a Checker, root: Root) -> Self {
         let mut files = vec![root];
-        for class in image.classes().filter_map(|class| classes::with_id(ClassId(class.id))) {
+        for class in image.classes().filter_map(|class| classes::stored_as(image, class)) {
             if !files.iter().any(|file| file.shares_file_with(class.root())) {
                 files.push(class.root());
             }

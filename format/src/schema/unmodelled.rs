@@ -1,0 +1,38 @@
+//! Standard library types that were stored before hetero-dc had a model for them.
+//!
+//! A program could leave such a type out, with `HPVM_SKIP` or a hook, and one without pointers was
+//! copied as bytes. The snapshot then has its name and size, and knows of no pointer in it. It still
+//! opens in a program that has the model, if those bytes are sound by that model.
+
+use super::{Description, Kind, Member, Schema, TypeId};
+
+/// Whether `stored` is how a release without a model for `own` has described that.
+pub(super) fn is_unmodelled(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> bool {
+    let (theirs, ours) = (&stored.0[stored.1], &own.0[own.1]);
+    let is_bytes = |kind: &Kind| match kind {
+        Kind::Union { members, may_hold_objects } => members.is_empty() && !may_hold_objects,
+        _ => *kind == Kind::Absent,
+    };
+    let kinds = || theirs.members().map(|member: &Member| &stored.0[member.ty].kind);
+    let is_plain =
+        |kind| is_bytes(kind) || matches!(kind, Kind::Integer { .. } | Kind::Byte { .. });
+    matches!(ours.kind, Kind::Record(_))
+        && (&theirs.name, theirs.size, theirs.align) == (&ours.name, ours.size, ours.align)
+        && ours.name.starts_with("std::")
+        && (theirs.kind == Kind::Absent || (kinds().any(is_bytes) && kinds().all(is_plain)))
+        && theirs.unlinked() != ours.unlinked()
+}
+
+impl Description {
+    /// With each of these stored types replaced by its type in `own`.
+    pub(super) fn with_models(&self, own: &Schema, pairs: &[(TypeId, TypeId)]) -> Self {
+        let mut all = self.schema.clone();
+        let shift = all.append(own) as usize;
+        for &(stored, own) in pairs {
+            all.types[stored.index()] = all.types[shift + own.index()].clone();
+        }
+        let (merged, ids) = all.minimized();
+        let used: Vec<_> = self.used.iter().map(|id| ids[id.index()]).collect();
+        merged.extract(&used).description
+    }
+}
