@@ -60,7 +60,7 @@ pub enum Origin {
     Objects,
     Literal,
     /// Not allocated: the objects lie in the bytes of something else.
-    Overlay,
+    Placement,
 }
 
 /// Says that a raw pointer does not lead to an object of its type.
@@ -123,7 +123,7 @@ impl Block {
             at: (first & OFFSET_MASK) as usize,
             len: (second & OFFSET_MASK) as usize,
             ty: UsedType((first >> OFFSET_BITS) as u32),
-            origin: *[New, NewArray, Outside, Heap, Objects, Literal, Overlay]
+            origin: *[New, NewArray, Outside, Heap, Objects, Literal, Placement]
                 .get(details as u8 as usize)?,
             extra_align: u8::try_from(details >> 8).ok().filter(|&power| power < 32)?,
         })
@@ -273,13 +273,13 @@ impl<'a> Image<'a> {
         pairs(&self.bytes[self.parts.blocks.clone()]).iter().map(pair).map(Block::from_words)
     }
 
-    /// The block, not an overlay, that has the byte at `offset`.
+    /// The block, not a placed object, that has the byte at `offset`.
     pub fn block_around(&self, offset: usize) -> Option<Block> {
         let all = pairs(&self.bytes[self.parts.blocks.clone()]);
 
         let count = all.partition_point(|words| {
             Block::from_words(pair(words))
-                .is_some_and(|block| block.origin != Origin::Overlay && block.at <= offset)
+                .is_some_and(|block| block.origin != Origin::Placement && block.at <= offset)
         });
         Block::from_words(pair(all[..count].last()?))
             .filter(|block| offset.wrapping_sub(block.at) < block.len)
@@ -288,7 +288,7 @@ impl<'a> Image<'a> {
     /// The outermost of the placed objects that start at `offset`.
     pub fn placed_at(&self, offset: usize) -> Option<Block> {
         let all = pairs(&self.bytes[self.parts.blocks.clone()]);
-        let place = |block: Block| (block.origin == Origin::Overlay, block.at);
+        let place = |block: Block| (block.origin == Origin::Placement, block.at);
         let before = all.partition_point(|words| {
             Block::from_words(pair(words)).is_some_and(|block| place(block) < (true, offset))
         });

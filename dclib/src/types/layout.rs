@@ -3,6 +3,7 @@
 
 use super::tables::Type;
 use crate::base::abi;
+use hpvm_format::containers::{string, vector};
 
 /// What a type has at some offset, as far as an object of another type is concerned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,8 +48,8 @@ impl Type {
     /// The offset of its first word that may point to a string's or a vector's elements.
     pub fn first_owner(self) -> Option<usize> {
         match self.kind() {
-            abi::HPVM_DC_STRING if self.is(abi::HPVM_DC_LIBCXX) => Some(16),
-            abi::HPVM_DC_STRING | abi::HPVM_DC_VECTOR => Some(0),
+            abi::HPVM_DC_STRING => Some(string::text_pointer(self.library())),
+            abi::HPVM_DC_VECTOR => Some(vector::FIRST),
             _ => self.members().find_map(|member| Some(member.offset + member.ty.first_owner()?)),
         }
     }

@@ -2,7 +2,11 @@
 #![allow(unsafe_code)]
 
 use super::tables::Type;
-use crate::base::{abi, address::Address};
+use crate::base::{
+    abi,
+    address::Address,
+    program::{ProgramMemory, ProgramMemoryMut},
+};
 use std::ffi::c_void;
 
 /// Allocates and frees as some `new` or allocator does. It comes from a generated table, or straight from
@@ -73,6 +77,21 @@ impl Revival {
     pub fn has_destructor(self) -> Option<bool> {
         (self.0.destruction != abi::HPVM_DC_UNNAMED)
             .then_some(self.0.destruction == abi::HPVM_DC_NONTRIVIAL)
+    }
+
+    /// Of an element's key, in the hash table `table`.
+    pub fn hash(self, _: ProgramMemory) -> Option<impl Fn(Address, Address) -> usize> {
+        let hash = self.0.hash?;
+        // SAFETY: the token vouches for the table and its element.
+        Some(move |table: Address, element: Address| unsafe {
+            hash(table.pointer(), element.pointer())
+        } as usize)
+    }
+
+    /// Constructs an object in the room at `at`. `None` if generated code has no constructor.
+    pub fn construct(self, _: &mut ProgramMemoryMut, at: Address) -> Option<()> {
+        // SAFETY: the token vouches for the room.
+        self.0.construct.map(|construct| unsafe { construct(at.pointer()) })
     }
 
     /// For the functions that take an object, whose caller vouches for that.

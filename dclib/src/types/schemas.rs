@@ -9,13 +9,11 @@ use crate::base::{
 };
 use hpvm_format::{
     WORD,
+    containers::storage,
     header::MAX_SCHEMA_SIZE,
     schema::{self as stored, Description, Kind, Record, Rule, Schema, TypeId},
 };
 use std::collections::HashSet;
-
-/// What the widest vector instructions need of an array of numbers.
-pub const MAX_STORAGE_ALIGN: usize = 64;
 
 /// The same for all of one file's entries for a type, and different for the types of a library that is loaded anew.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -64,7 +62,7 @@ fn piece_align(root: Type) -> Option<usize> {
             | abi::HPVM_DC_PATH
             | abi::HPVM_DC_SHARED_COUNT
             | abi::HPVM_DC_WEAK_COUNT => return None,
-            abi::HPVM_DC_STORAGE => MAX_STORAGE_ALIGN,
+            abi::HPVM_DC_STORAGE => storage::MAX_ALIGN,
             _ => ty.align(),
         });
         let calls_back = ty.binding().is_some_and(|own| {

@@ -205,6 +205,14 @@ impl Type {
         Some(unsafe { hash(self.container(header).pointer(), element.pointer()) })
     }
 
+    /// The same for a tree's comparison of two elements.
+    #[inline]
+    pub fn less(self, _: ProgramMemory, header: Address, a: Address, b: Address) -> Option<bool> {
+        let less = self.binding()?.less?;
+        // SAFETY: the token vouches for the tree and its elements.
+        Some(unsafe { less(self.container(header).pointer(), a.pointer(), b.pointer()) } != 0)
+    }
+
     /// The size of `object` with its flexible array, if this type has one. It is negative if the array's
     /// count is, or is unknown.
     #[inline]

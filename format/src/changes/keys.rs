@@ -5,7 +5,7 @@ use crate::{
     Result,
     refusal::filled,
     schema::{Container, Kind, Schema},
-    validate::{Region, Source, Survey},
+    validate::{Provenance, Region, Survey},
 };
 use std::ops::Range;
 
@@ -39,7 +39,7 @@ pub fn any_changed(
     };
     for index in order {
         let region = &survey.regions[index];
-        if let Source::Owned { by, container, .. } = region.source {
+        if let Provenance::Owned { by, container, .. } = region.provenance {
             fixed_ends[index] = match schema[container].kind {
                 _ if is_fixed(&fixed_ends, by) => region.end(),
                 Kind::Container(container) => key_end(region, container),

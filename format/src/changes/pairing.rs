@@ -10,7 +10,7 @@ use crate::{
     header,
     image::{Origin, UsedType},
     refusal::{filled, push},
-    validate::{Source, Survey},
+    validate::{Provenance, Survey},
     value::Snapshot,
 };
 
@@ -181,11 +181,12 @@ impl Walk<'_> {
     /// such blocks apart.
     fn pair_unreached_blocks(&mut self) -> Result {
         let (regions, changed) = (&self.sides.survey.regions, self.sides.changed.image());
-        let mut others = changed.blocks().flatten().filter(|block| block.origin != Origin::Overlay);
+        let mut others =
+            changed.blocks().flatten().filter(|block| block.origin != Origin::Placement);
         let (mut taken, mut noted) = (Words::new(changed.objects_end())?, 0);
         for (index, region) in regions.iter().enumerate() {
             if self.pairing.counterparts[index] != UNPAIRED
-                || !matches!(region.source, Source::Block { .. })
+                || !matches!(region.provenance, Provenance::Block { .. })
             {
                 continue;
             }
@@ -207,9 +208,9 @@ impl Walk<'_> {
             let (region, start) =
                 (&self.sides.survey.regions[index], self.pairing.counterparts[index]);
             // Only a deque's chunks share a word, which counts for the chunk that it starts in.
-            let shared = match region.source {
-                Source::Owned { .. } => (start.wrapping_neg() % WORD).min(region.len),
-                Source::Block { .. } => 0,
+            let shared = match region.provenance {
+                Provenance::Owned { .. } => (start.wrapping_neg() % WORD).min(region.len),
+                Provenance::Block { .. } => 0,
             };
             if !taken.insert_all_new(start + shared, (region.len - shared).max(1)) {
                 push(&mut self.pairing.wrong_slots, slot)?;

@@ -55,7 +55,7 @@ fn blocks(image: &Image, translate: impl Fn(usize) -> Option<usize>) -> Result<V
     entries.try_reserve_exact(image.blocks().len())?;
     entries.extend(image.blocks().enumerate().map(|(index, block)| Entry {
         extent: block.and_then(|block| {
-            Some((block.origin == Origin::Overlay, translate(block.at)?, block.len))
+            Some((block.origin == Origin::Placement, translate(block.at)?, block.len))
         }),
         index,
         ty: block.map_or(0, |block| block.ty.0),

@@ -8,7 +8,7 @@ use crate::{
     header::{self, Header},
     image::{Block, Class, Image, Mark, Origin, Symbol, UsedType},
     schema::Description,
-    validate::{Checker, Part, Source, Survey, Trust},
+    validate::{Checker, Part, Provenance, Survey, Trust},
 };
 use fastrand::Rng;
 use std::ops::Range;
@@ -66,12 +66,13 @@ impl Sample {
 
     /// The regions and the control blocks, in order. A deque's chunks stay side by side.
     fn pieces(&self) -> Vec<Range<usize>> {
-        let owner = |source| match source {
-            Source::Owned { by, part: Part::Elements, .. } => Some(by),
+        let owner = |provenance| match provenance {
+            Provenance::Owned { by, part: Part::Elements, .. } => Some(by),
             _ => None,
         };
-        let runs = (self.survey.regions)
-            .chunk_by(|a, b| owner(a.source).is_some() && owner(a.source) == owner(b.source));
+        let runs = (self.survey.regions).chunk_by(|a, b| {
+            owner(a.provenance).is_some() && owner(a.provenance) == owner(b.provenance)
+        });
         let mut pieces: Vec<_> = runs.map(|run| run[0].start..run[run.len() - 1].end()).collect();
         let slots = self.image().symbols().map(|symbol| symbol.slot);
         let controls = slots.filter(|&slot| self.survey.holding(slot).is_none());
@@ -135,7 +136,7 @@ impl Sample {
             ty: renumbered(block.ty),
             ..block
         }));
-        blocks.sort_by_key(|block| (block.origin == Origin::Overlay, block.at));
+        blocks.sort_by_key(|block| (block.origin == Origin::Placement, block.at));
         let blocks = Vec::from_iter(blocks.into_iter().map(Block::words));
         let mut marks = Vec::from_iter(
             old.marks().map(|mark| Mark { slot: layout.moved(mark.slot), ..mark }.word()),

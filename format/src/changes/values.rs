@@ -9,7 +9,7 @@ use crate::{
     containers::{self, Contents},
     refusal::push,
     schema::{BitField, Container, Kind, Member, Record, Sum, printable},
-    validate::{Region, Source},
+    validate::{Provenance, Region},
     value::{Array, Object, Snapshot},
 };
 use std::ops::Range;
@@ -58,12 +58,12 @@ pub fn compare(sides: &Sides, pairing: &Pairing) -> Result<Found, Stop> {
         Comparison { sides, pairing, found: Found::default(), shift: 0, placed: &[] };
     let regions = survey.regions.iter().enumerate();
     let regions = regions.map(|(index, region)| (region, pairing.counterpart(index), 0));
-    let placed = survey.overlays.iter().zip(1..);
+    let placed = survey.placed.iter().zip(1..);
     let placed = placed.map(|(own, next)| (own, pairing.translate(survey, own.start), next));
     for (region, counterpart, first_placed) in regions.chain(placed) {
         let Some(counterpart) = counterpart else { continue };
         comparison.shift = counterpart.wrapping_sub(region.start);
-        comparison.placed = &survey.overlays[first_placed..];
+        comparison.placed = &survey.placed[first_placed..];
         comparison.region(region).map_err(|stop| match stop {
             Stop::Shape(rest) => {
                 let name =
@@ -172,13 +172,13 @@ impl Comparison<'_> {
 
     fn region(&mut self, region: &Region) -> Compared {
         let fresh = &self.sides.fresh;
-        match (region.element, region.source) {
+        match (region.element, region.provenance) {
             (Some(ty), _) => {
                 let first = Object::new(ty, region.first, region.end());
                 self.elements(Array { first, len: region.count })
             }
-            (None, Source::Block { .. }) => self.values(region.start, region.len, 1),
-            (None, Source::Owned { by, container, .. }) => {
+            (None, Provenance::Block { .. }) => self.values(region.start, region.len, 1),
+            (None, Provenance::Owned { by, container, .. }) => {
                 if let Kind::Container(container) = fresh.schema()[container].kind
                     && let Some(Contents::Bits { .. }) = contents(fresh, by, container)
                 {

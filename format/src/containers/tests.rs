@@ -5,7 +5,7 @@ use crate::{
     WORD, golden,
     image::Image,
     schema::{Description, Kind, Library, Shape, TypeId},
-    validate::{Checker, Source, Trust},
+    validate::{Checker, Provenance, Trust},
 };
 use std::{collections::BTreeMap, convert::Infallible, mem::discriminant};
 
@@ -15,7 +15,7 @@ fn owned_runs(image: &Image, checker: &Checker) -> BTreeMap<(usize, TypeId), Vec
     regions.sort_by_key(|region| region.found);
     let mut runs = BTreeMap::<_, Vec<_>>::new();
     for region in regions {
-        if let Source::Owned { by, container, part } = region.source {
+        if let Provenance::Owned { by, container, part } = region.provenance {
             let run = Run { first: region.first, count: region.count };
             let is_live = part != Part::Index && run.count > 0;
             runs.entry((by, container)).or_default().extend(is_live.then_some(run));

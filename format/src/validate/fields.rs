@@ -2,7 +2,7 @@
 
 use super::{
     program::Checker,
-    survey::{Region, Source, Survey},
+    survey::{Provenance, Region, Survey},
 };
 use crate::{
     image::Image,
@@ -41,8 +41,8 @@ impl Checker {
     pub fn path_to(&self, image: &Image, survey: &Survey, mut at: usize) -> String {
         let (schema, mut path) = (self.schema(), String::new());
         for hops in 0.. {
-            let overlay = survey.overlays.iter().rfind(|own| (own.start..own.end()).contains(&at));
-            let region = overlay.or_else(|| Some(&survey.regions[survey.holding(at)?]));
+            let placed = survey.placed.iter().rfind(|own| (own.start..own.end()).contains(&at));
+            let region = placed.or_else(|| Some(&survey.regions[survey.holding(at)?]));
             let Some((region, ty)) = region.and_then(|region| Some((region, region.element?)))
             else {
                 break;
@@ -53,12 +53,12 @@ impl Checker {
             let Some(outer) = way_in(image, survey, region).filter(|_| hops < MAX_HOPS) else {
                 return schema.name(ty) + &path;
             };
-            let is_single = match region.source {
-                Source::Owned { container, .. } => matches!(
+            let is_single = match region.provenance {
+                Provenance::Owned { container, .. } => matches!(
                     schema[container].kind,
                     Kind::Container(own) if own.shape == Shape::Unique
                 ),
-                Source::Block { .. } => region.count == 1,
+                Provenance::Block { .. } => region.count == 1,
             };
             path = match path.strip_prefix('.') {
                 Some(rest) if is_single => format!("->{rest}"),
@@ -74,11 +74,11 @@ impl Checker {
 /// The container that owns a region, or the first pointer into it.
 fn way_in(image: &Image, survey: &Survey, region: &Region) -> Option<usize> {
     let extent = region.start..region.end();
-    match region.source {
+    match region.provenance {
         _ if extent.contains(&(image.header.root as usize)) => None,
-        Source::Owned { by, .. } => Some(by),
+        Provenance::Owned { by, .. } => Some(by),
         // What comes just before a region has an end pointer with the address of its start.
-        Source::Block { .. } => image.slots().find(|&slot| {
+        Provenance::Block { .. } => image.slots().find(|&slot| {
             !extent.contains(&slot)
                 && !survey.ends.contains(slot)
                 && extent.contains(&image.target(slot))

@@ -1,7 +1,7 @@
 //! Says what lies at an offset, once every object has been visited.
 
 use super::{
-    survey::{Region, Source},
+    survey::{Provenance, Region},
     walk::{Walk, Whole},
 };
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Objects in the bytes of objects in the bytes of objects, and so on.
-const MAX_OVERLAY_DEPTH: usize = 16;
+const MAX_PLACEMENT_DEPTH: usize = 16;
 
 /// What a pointer needs to find.
 #[derive(Clone, Copy)]
@@ -43,59 +43,56 @@ struct Place {
 }
 
 impl Walk<'_> {
-    /// Gives, for each overlay, the overlay that it lies in.
-    pub fn nest_overlays(&mut self) -> Result<Vec<Option<usize>>> {
+    /// Gives, for each placed object, the placed object that it lies in.
+    pub fn nest_placed(&mut self) -> Result<Vec<Option<usize>>> {
         let (mut parents, mut open) = (Vec::new(), Vec::<usize>::new());
         let mut previous = 0;
-        for index in 0..self.survey.overlays.len() {
-            let overlay = self.survey.overlays[index];
-            while open
-                .last()
-                .is_some_and(|&outer| self.survey.overlays[outer].end() <= overlay.start)
+        for index in 0..self.survey.placed.len() {
+            let placed = self.survey.placed[index];
+            while open.last().is_some_and(|&outer| self.survey.placed[outer].end() <= placed.start)
             {
                 open.pop();
             }
-            let outer = open.last().map(|&outer| self.survey.overlays[outer]);
+            let outer = open.last().map(|&outer| self.survey.placed[outer]);
             let outer =
-                outer.or_else(|| Some(self.survey.regions[self.survey.holding(overlay.start)?]));
-            let goal = overlay.element.map(|ty| Goal { at: overlay.start, ty, takes_dead: false });
+                outer.or_else(|| Some(self.survey.regions[self.survey.holding(placed.start)?]));
+            let goal = placed.element.map(|ty| Goal { at: placed.start, ty, takes_dead: false });
             let room = match outer.zip(goal) {
                 Some((outer, goal)) => self.locate_in(&outer, goal)?,
                 None => None,
             };
-            let fits = matches!(room, Some(Hit::Bytes { end }) if overlay.end() <= end);
-            if !fits || overlay.start < previous || open.len() == MAX_OVERLAY_DEPTH {
+            let fits = matches!(room, Some(Hit::Bytes { end }) if placed.end() <= end);
+            if !fits || placed.start < previous || open.len() == MAX_PLACEMENT_DEPTH {
                 return Err(Refusal::damaged(format_args!(
                     "the objects at offset {} overlap something that is not an array of bytes",
-                    overlay.start
+                    placed.start
                 )));
             }
             push(&mut parents, open.last().copied())?;
             open.push(index);
-            previous = overlay.start;
+            previous = placed.start;
         }
         Ok(parents)
     }
 
-    /// The innermost overlay that `at` lies in.
-    pub fn overlay_holding(&self, parents: &[Option<usize>], at: usize) -> Option<usize> {
-        let overlays = &self.survey.overlays;
-        let last = overlays.partition_point(|overlay| overlay.start <= at).checked_sub(1);
-        std::iter::successors(last, |&index| parents[index])
-            .find(|&index| at < overlays[index].end())
+    /// The innermost placed object that `at` lies in.
+    pub fn placed_holding(&self, parents: &[Option<usize>], at: usize) -> Option<usize> {
+        let placed = &self.survey.placed;
+        let last = placed.partition_point(|placed| placed.start <= at).checked_sub(1);
+        std::iter::successors(last, |&index| parents[index]).find(|&index| at < placed[index].end())
     }
 
-    /// Prefers an object, in any overlay or in the region, to bytes.
+    /// Prefers an object, in any placed object or in the region, to bytes.
     pub fn locate(
         &mut self,
         parents: &[Option<usize>],
         region: &Region,
         goal: Goal,
     ) -> Result<Option<Hit>> {
-        let mut next = self.overlay_holding(parents, goal.at);
+        let mut next = self.placed_holding(parents, goal.at);
         while let Some(index) = next {
-            let overlay = self.survey.overlays[index];
-            if let hit @ Some(Hit::Object { .. }) = self.locate_in(&overlay, goal)? {
+            let placed = self.survey.placed[index];
+            if let hit @ Some(Hit::Object { .. }) = self.locate_in(&placed, goal)? {
                 return Ok(hit);
             }
             next = parents[index];
@@ -106,7 +103,7 @@ impl Walk<'_> {
     #[inline]
     fn locate_in(&mut self, region: &Region, goal: Goal) -> Result<Option<Hit>> {
         let Some(ty) = region.element else {
-            let is_bytes = matches!(region.source, Source::Block { .. });
+            let is_bytes = matches!(region.provenance, Provenance::Block { .. });
             return Ok(is_bytes.then_some(Hit::Bytes { end: region.end() }));
         };
         let whole = Whole { ty, at: region.first };

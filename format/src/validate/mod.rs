@@ -8,7 +8,6 @@
 
 mod fields;
 mod locate;
-mod nodes;
 mod pointers;
 mod program;
 mod survey;
@@ -22,9 +21,8 @@ mod visit;
 mod walk;
 
 pub use crate::containers::Part;
-pub use nodes::{NodeLayout, TreeLinks};
 pub use program::Checker;
-pub use survey::{Region, Source, Survey, VtableUse};
+pub use survey::{Provenance, Region, Survey, VtableUse};
 pub use trust::{Trust, check_tracked};
 
 use crate::{Result, containers::Validator, image::Image};

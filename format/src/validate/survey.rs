@@ -18,7 +18,7 @@ pub struct Region {
     pub element: Option<TypeId>,
     pub first: usize,
     pub count: usize,
-    pub source: Source,
+    pub provenance: Provenance,
     /// The entry in the table of blocks that it is, or that owns it at some depth.
     pub block: usize,
     /// Regions are found in this order, which for one container is the order of iteration.
@@ -26,7 +26,7 @@ pub struct Region {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Source {
+pub enum Provenance {
     Block {
         origin: Origin,
         extra_align: u8,
@@ -52,7 +52,7 @@ pub struct Survey {
     /// By start.
     pub regions: Vec<Region>,
     /// Objects that lie in the bytes of a region, by start.
-    pub overlays: Vec<Region>,
+    pub placed: Vec<Region>,
     /// The offset and type of each set and map, each `Shared`, and each record with a rule.
     pub notable: Vec<(usize, TypeId)>,
     pub vtables: Vec<VtableUse>,

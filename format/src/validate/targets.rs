@@ -2,7 +2,7 @@
 
 use super::{
     locate::{Goal, Hit},
-    survey::{Region, Source},
+    survey::{Provenance, Region},
     terminators::Terminators,
     trust::Trust,
     walk::{Pending, Walk},
@@ -31,7 +31,7 @@ struct Claim {
 struct Targets {
     casts: Words,
     end_marks: Words,
-    overlay_parents: Vec<Option<usize>>,
+    placed_parents: Vec<Option<usize>>,
     /// For each entry in the table of blocks, the entry that owns it or that it lies in.
     owners: Vec<Option<usize>>,
     terminators: Terminators,
@@ -56,13 +56,13 @@ impl Walk<'_> {
         for mark in self.image.marks() {
             if mark.is_end { &mut end_marks } else { &mut casts }.insert(mark.slot);
         }
-        let overlay_parents = self.nest_overlays()?;
+        let placed_parents = self.nest_placed()?;
         let mut owners = filled(self.image.blocks().len(), None)?;
-        for (overlay, parent) in self.survey.overlays.iter().zip(&overlay_parents) {
-            let outer = parent.map(|parent| &self.survey.overlays[parent]);
+        for (placed, parent) in self.survey.placed.iter().zip(&placed_parents) {
+            let outer = parent.map(|parent| &self.survey.placed[parent]);
             let outer =
-                outer.or_else(|| Some(&self.survey.regions[self.survey.holding(overlay.start)?]));
-            owners[overlay.block] = outer.map(|outer| outer.block);
+                outer.or_else(|| Some(&self.survey.regions[self.survey.holding(placed.start)?]));
+            owners[placed.block] = outer.map(|outer| outer.block);
         }
         let node_containers = self.schema.ids().filter_map(|id| match self.schema[id].kind {
             Kind::Container(own) if own.shape.nodes().is_some() => Some((id, own)),
@@ -72,7 +72,7 @@ impl Walk<'_> {
         let mut targets = Targets {
             casts,
             end_marks,
-            overlay_parents,
+            placed_parents,
             owners,
             terminators: Terminators::default(),
             node_containers,
@@ -108,7 +108,7 @@ impl Walk<'_> {
                 count: 1,
                 is_shared: false,
             };
-            let hit = self.locate(&targets.overlay_parents, &region, goal)?;
+            let hit = self.locate(&targets.placed_parents, &region, goal)?;
             let is_empty = self.schema[TypeId::ROOT].size == 0;
             self.survey.root_is_whole = fills(hit, &region) || (is_empty && region.len == 0);
             if is_empty
@@ -130,12 +130,11 @@ impl Walk<'_> {
         self
     }
 
-    /// The innermost overlay or region that `at` lies in.
+    /// The innermost placed object or region that `at` lies in.
     fn holder(&self, targets: &Targets, at: usize) -> Option<Region> {
-        let overlay = self
-            .overlay_holding(&targets.overlay_parents, at)
-            .map(|index| self.survey.overlays[index]);
-        overlay.or_else(|| Some(self.survey.regions[self.survey.holding(at)?]))
+        let placed =
+            self.placed_holding(&targets.placed_parents, at).map(|index| self.survey.placed[index]);
+        placed.or_else(|| Some(self.survey.regions[self.survey.holding(at)?]))
     }
 
     #[inline]
@@ -199,7 +198,7 @@ impl Walk<'_> {
         }
         let goal = Goal { at, ty, takes_dead: false };
         let hit = if at < region.end() {
-            self.locate(&targets.overlay_parents, region, goal)?
+            self.locate(&targets.placed_parents, region, goal)?
         } else {
             None
         };
@@ -246,7 +245,7 @@ impl Walk<'_> {
         let goal = Goal { at: last, ty, takes_dead: is_plain };
         Ok((is_plain && at == region.end())
             || matches!(
-                self.locate(&targets.overlay_parents, region, goal)?,
+                self.locate(&targets.placed_parents, region, goal)?,
                 Some(Hit::Object { .. })
             ))
     }
@@ -277,7 +276,7 @@ impl Walk<'_> {
         if !(is_cast
             || serves(hit)
             || serves(self.locate(
-                &targets.overlay_parents,
+                &targets.placed_parents,
                 region,
                 Goal { at, ty, takes_dead: true },
             )?))
@@ -316,8 +315,8 @@ impl Walk<'_> {
         nodes: Nodes,
         element: Option<TypeId>,
     ) -> Result {
-        let is_node = match region.source {
-            Source::Owned { container, part: Part::Node, .. } if region.start == claim.at => {
+        let is_node = match region.provenance {
+            Provenance::Owned { container, part: Part::Node, .. } if region.start == claim.at => {
                 matches!(self.schema[container].kind, Kind::Container(own) if own.shape.nodes() == Some(nodes))
                     && element.is_none_or(|ty| region.element == Some(ty))
             }
@@ -350,7 +349,7 @@ impl Walk<'_> {
             let at = at - if nodes == Nodes::Tree { Tree::of(own.library).end() } else { 0 };
             if is_apt
                 && let Some(Hit::Object { .. }) = self.locate(
-                    &targets.overlay_parents,
+                    &targets.placed_parents,
                     region,
                     Goal { at, ty, takes_dead: false },
                 )?
@@ -372,7 +371,7 @@ impl Walk<'_> {
         let region = self.survey.regions[index];
         let is_whole = if claim.role == Role::Owner {
             let hit = self.locate(
-                &targets.overlay_parents,
+                &targets.placed_parents,
                 &region,
                 Goal { at: claim.at, ty, takes_dead: false },
             )?;
@@ -382,8 +381,8 @@ impl Walk<'_> {
                 && region.element.map_or(!self.checker.has_pointers(ty), |element| element == ty)
         };
         let holder = self.holder(targets, claim.slot).map(|holder| holder.block);
-        match &mut self.survey.regions[index].source {
-            Source::Block { owner: owner @ None, .. } if is_whole => {
+        match &mut self.survey.regions[index].provenance {
+            Provenance::Block { owner: owner @ None, .. } if is_whole => {
                 (*owner, targets.owners[region.block]) = (Some((claim.role, ty)), holder);
                 Ok(())
             }

@@ -54,11 +54,11 @@ fn checker(own: impl IntoIterator<Item = Type>) -> Result<Checker, String> {
 }
 
 /// A null root, and a block of one zero word. `slots` are the bits of those two words.
-fn verdict(checker: &Checker, slots: u64, overlay: Option<UsedType>) -> Result<(), String> {
+fn verdict(checker: &Checker, slots: u64, placed: Option<UsedType>) -> Result<(), String> {
     let block = |at, ty, origin| Block { at, len: WORD, ty, origin, extra_align: 0 }.words();
     let mut blocks =
         vec![block(128, UsedType::ROOT, Origin::New), block(136, UsedType(2), Origin::New)];
-    blocks.extend(overlay.map(|ty| block(136, ty, Origin::Overlay)));
+    blocks.extend(placed.map(|ty| block(136, ty, Origin::Placement)));
     let body = [&[0, 0, slots << 16], blocks.as_flattened(), &[0]].concat();
     let header = Header {
         magic: header::MAGIC,
@@ -118,11 +118,11 @@ fn impossible_layouts_are_refused() {
 
 #[test]
 fn a_pointer_may_lie_only_in_bytes_that_nothing_else_reads() {
-    let overlaid =
+    let with_placed =
         |own: Type, slots| verdict(&checker([own]).unwrap(), slots, Some(UsedType::ROOT));
-    assert_eq!(overlaid(record(8, [member(0, BYTES)]), 0b11), Ok(()));
+    assert_eq!(with_placed(record(8, [member(0, BYTES)]), 0b11), Ok(()));
     assert!(
-        overlaid(record(8, [member(0, NUMBER)]), 0b11)
+        with_placed(record(8, [member(0, NUMBER)]), 0b11)
             .unwrap_err()
             .contains("not an array of bytes")
     );
@@ -133,10 +133,10 @@ fn a_pointer_may_lie_only_in_bytes_that_nothing_else_reads() {
     ]);
     let conditional = Member { when: Some(reads_itself), ..member(0, BYTES) };
     assert!(
-        overlaid(record(8, [conditional]), 0b11).unwrap_err().contains("not an array of bytes")
+        with_placed(record(8, [conditional]), 0b11).unwrap_err().contains("not an array of bytes")
     );
     let both = [member(0, POINTER), Member { when: constant(1), ..member(0, BYTES) }];
-    assert!(overlaid(record(8, both), 0b11).unwrap_err().contains("active together"));
+    assert!(with_placed(record(8, both), 0b11).unwrap_err().contains("active together"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::{
     program::Checker,
-    survey::{Region, Source, Survey},
+    survey::{Provenance, Region, Survey},
     tables::Tables,
     trust::Trust,
 };
@@ -114,10 +114,10 @@ impl<'a> Walk<'a> {
             || Refusal::damaged(format_args!("entry {index} in its table of blocks is impossible"));
         let region = block.and_then(|block| self.region_of(block, index)).ok_or_else(bad)?;
         (self.block, self.room_end) = (index, region.end());
-        if matches!(region.source, Source::Block { origin: Origin::Overlay, .. }) {
-            push(&mut self.survey.overlays, region)?;
+        if matches!(region.provenance, Provenance::Block { origin: Origin::Placement, .. }) {
+            push(&mut self.survey.placed, region)?;
         } else if self.claimed.insert_all_new(region.start, region.len.max(1))
-            && self.survey.overlays.is_empty()
+            && self.survey.placed.is_empty()
         {
             self.keep(region)?;
         } else {
@@ -154,15 +154,15 @@ impl<'a> Walk<'a> {
         };
         let is_sound = self.fits(at, len.max(1), align)
             && self.fits(at, 1, 1 << extra_align)
-            && (origin != Origin::Overlay || (element.is_some() && len > 0));
-        let source = Source::Block { origin, extra_align, owner: None };
+            && (origin != Origin::Placement || (element.is_some() && len > 0));
+        let provenance = Provenance::Block { origin, extra_align, owner: None };
         is_sound.then_some(Region {
             start: at,
             len,
             element,
             first: at,
             count,
-            source,
+            provenance,
             block: index,
             found: 0,
         })
@@ -287,7 +287,7 @@ impl<'a> Validator<'a> for Walk<'a> {
         live: Option<Objects>,
     ) -> Result {
         if self.keeps_regions {
-            let source = Source::Owned { by: owner.at, container: owner.ty, part };
+            let provenance = Provenance::Owned { by: owner.at, container: owner.ty, part };
             let (element, first, count) =
                 live.map_or((None, start, 0), |live| (Some(live.ty), live.at, live.count));
             self.keep(Region {
@@ -296,7 +296,7 @@ impl<'a> Validator<'a> for Walk<'a> {
                 element,
                 first,
                 count,
-                source,
+                provenance,
                 block: self.block,
                 found: 0,
             })?;

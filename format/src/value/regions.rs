@@ -4,7 +4,7 @@ use super::snapshot::Snapshot;
 use crate::{
     Result,
     schema::{Role, TypeId},
-    validate::{Part, Region, Source, Survey, Trust},
+    validate::{Part, Provenance, Region, Survey, Trust},
 };
 use std::{iter::successors, ops::Range};
 
@@ -36,7 +36,7 @@ impl Regions {
     /// Validates the snapshot, and lets pass what a program's own snapshot may have in it.
     pub fn new(snapshot: &Snapshot) -> Result<Self> {
         let survey = snapshot.checker().survey(snapshot.image(), Trust::Own)?;
-        Ok(Self { owned: by_owner(&survey.regions), parents: parents(&survey.overlays), survey })
+        Ok(Self { owned: by_owner(&survey.regions), parents: parents(&survey.placed), survey })
     }
 
     /// Without the placed objects.
@@ -46,11 +46,11 @@ impl Regions {
 
     /// With the placed objects.
     pub fn count(&self) -> usize {
-        self.survey.regions.len() + self.survey.overlays.len()
+        self.survey.regions.len() + self.survey.placed.len()
     }
 
     pub fn get(&self, RegionId(index): RegionId) -> &Region {
-        let Survey { regions, overlays: placed, .. } = &self.survey;
+        let Survey { regions, placed, .. } = &self.survey;
         regions.get(index).unwrap_or_else(|| &placed[index - regions.len()])
     }
 
@@ -66,7 +66,7 @@ impl Regions {
     }
 
     pub fn placed_in(&self, region: &Region) -> &[Region] {
-        let placed = &self.survey.overlays;
+        let placed = &self.survey.placed;
         let before = |limit| placed.partition_point(|own| own.start < limit);
         &placed[before(region.start)..before(region.end())]
     }
@@ -90,7 +90,7 @@ impl Regions {
         match (role, region.map(|id| self.get(id))) {
             (
                 Role::Node(_),
-                Some(node @ Region { source: Source::Owned { part: Part::Node, .. }, .. }),
+                Some(node @ Region { provenance: Provenance::Owned { part: Part::Node, .. }, .. }),
             ) if node.start == at => Location { at: node.first, ty: node.element, region },
             // These may lead to a container's own bookkeeping, which has no type.
             (Role::Node(_) | Role::Position, _) => Location { at, ty: None, region },
@@ -123,7 +123,7 @@ impl Regions {
         ty: Option<TypeId>,
         outer: usize,
     ) -> Option<RegionId> {
-        let Survey { regions, overlays: placed, .. } = &self.survey;
+        let Survey { regions, placed, .. } = &self.survey;
         let last = placed.partition_point(|own| own.start <= bytes.start).checked_sub(1);
         let mut around = successors(last, |&index| self.parents[index])
             .filter(|&index| bytes.start < placed[index].end());
@@ -136,9 +136,9 @@ impl Regions {
 }
 
 fn by_owner(regions: &[Region]) -> Vec<(usize, RegionId)> {
-    let owner = |(index, region): (usize, &Region)| match region.source {
-        Source::Owned { by, .. } => Some((by, RegionId(index))),
-        Source::Block { .. } => None,
+    let owner = |(index, region): (usize, &Region)| match region.provenance {
+        Provenance::Owned { by, .. } => Some((by, RegionId(index))),
+        Provenance::Block { .. } => None,
     };
     let mut owned: Vec<_> = regions.iter().enumerate().filter_map(owner).collect();
     owned.sort_unstable_by_key(|&(by, id)| (by, regions[id.0].found));

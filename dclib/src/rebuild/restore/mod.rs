@@ -17,7 +17,7 @@ mod surveyed;
 pub use allocation::Operators;
 
 use crate::{
-    base::{address::Address, error::Result},
+    base::{address::Address, error::Result, program::ProgramMemoryMut},
     read::validate,
     types::tables::Root,
 };
@@ -37,7 +37,7 @@ pub fn restore(image: &Image, root: Root, operators: Operators) -> Result<Addres
     let controls = shared::make_controls(snapshot, own_types, &copies, operators)?;
     pointers::write(snapshot, &mut copies, &controls)?;
     // SAFETY: the snapshot has been validated, and the pointers have just been written.
-    unsafe { containers::fit(snapshot, own_types, &copies) }?;
+    containers::fit(snapshot, own_types, &copies, unsafe { ProgramMemoryMut::new() })?;
 
     let object = copies.address_in(snapshot.root_region()?, image.header.root as usize);
     if let Some(region) = snapshot.lone_root()? {

@@ -15,7 +15,7 @@ use hpvm_format::{
     WORD,
     image::Origin,
     schema::{self, Container, Kind, Role, Shape, TypeId},
-    validate::{Part, Region, Source},
+    validate::{Part, Provenance, Region},
 };
 
 struct Chooser<'a, 'b> {
@@ -45,29 +45,29 @@ impl Chooser<'_, '_> {
     fn copy_region(&mut self, region: &Region, is_lone_root: bool, to: &mut Allocations) -> Result {
         let (schema, mut region) = (self.snapshot.checker.schema(), *region);
         let mut align = region.element.map_or(1, |ty| schema[ty].align);
-        let (allocator, has_cookie) = match region.source {
-            Source::Owned { container, part, .. } => {
+        let (allocator, has_cookie) = match region.provenance {
+            Provenance::Owned { container, part, .. } => {
                 align = if part == Part::Elements { align } else { align.max(WORD) };
                 (self.allocator_of_storage(container, part, align)?, false)
             }
             // Its block may be listed as bytes.
-            Source::Block { owner: Some((Role::ArrayOwner, ty)), .. } => {
+            Provenance::Block { owner: Some((Role::ArrayOwner, ty)), .. } => {
                 (region.element, region.count, align) =
                     (Some(ty), region.len / schema[ty].size.max(1), schema[ty].align);
                 self.allocator_of_block(&region, Origin::NewArray, align)?
             }
-            Source::Block { origin, extra_align, owner: None } if !is_lone_root => {
+            Provenance::Block { origin, extra_align, owner: None } if !is_lone_root => {
                 align = align.max(1 << extra_align);
                 self.allocator_of_block(&region, origin, align)?
             }
-            Source::Block {
+            Provenance::Block {
                 origin: origin @ (Origin::Heap | Origin::Objects),
                 owner: None,
                 ..
             } if self.snapshot.root_info.keeps_origin => {
                 self.allocator_of_block(&region, origin, align)?
             }
-            Source::Block { .. } => self.allocator_of_block(&region, Origin::New, align)?,
+            Provenance::Block { .. } => self.allocator_of_block(&region, Origin::New, align)?,
         };
         let bytes = &self.snapshot.image.bytes[region.start..region.end()];
         to.add(allocator, bytes, align, has_cookie.then_some(region.count))
@@ -130,7 +130,7 @@ impl Chooser<'_, '_> {
             .is_none_or(|ty| matches!(schema[ty].kind, Kind::Byte { .. } | Kind::Integer { .. }));
         let is_flexible = region.element.is_some_and(|ty| self.snapshot.checker.is_open_ended(ty));
         let allocator = match origin {
-            Origin::Heap | Origin::Overlay => Allocator::Heap(untyped),
+            Origin::Heap | Origin::Placement => Allocator::Heap(untyped),
             Origin::Objects => {
                 let own = region
                     .element
@@ -181,9 +181,9 @@ impl Chooser<'_, '_> {
     }
 
     fn has_placed_object(&self, region: &Region) -> bool {
-        let overlays = &self.snapshot.survey.overlays;
-        overlays[overlays.partition_point(|overlay| overlay.start < region.start)..]
+        let placed = &self.snapshot.survey.placed;
+        placed[placed.partition_point(|placed| placed.start < region.start)..]
             .first()
-            .is_some_and(|overlay| overlay.start < region.end())
+            .is_some_and(|placed| placed.start < region.end())
     }
 }

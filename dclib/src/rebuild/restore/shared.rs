@@ -16,7 +16,7 @@ use hpvm_format::{
     containers::shared::{self, Counts},
     image::Origin,
     schema::{Kind, Library, TypeId},
-    validate::Source,
+    validate::Provenance,
 };
 use std::collections::HashMap;
 
@@ -54,8 +54,8 @@ fn groups(snapshot: Surveyed) -> Result<Vec<(usize, Group)>> {
             .region_of_pointer(at, snapshot.image.target(at))
             .filter(|&index| is_followed && index != root);
         // An aliasing pointer may lead to something that has another owner.
-        if let Some((index, Source::Block { origin, owner: None, .. })) =
-            region.map(|index| (index, snapshot.survey.regions[index].source))
+        if let Some((index, Provenance::Block { origin, owner: None, .. })) =
+            region.map(|index| (index, snapshot.survey.regions[index].provenance))
         {
             let is_likely = matches!(origin, Origin::New | Origin::NewArray);
             if group.region.is_none_or(|(_, was_likely)| is_likely && !was_likely) {

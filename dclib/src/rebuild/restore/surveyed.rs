@@ -7,7 +7,7 @@ use crate::{
 };
 use hpvm_format::{
     image::Image,
-    validate::{Checker, Source, Survey},
+    validate::{Checker, Provenance, Survey},
 };
 
 #[derive(Clone, Copy)]
@@ -29,7 +29,10 @@ impl Surveyed<'_> {
     pub fn lone_root(&self) -> Result<Option<usize>> {
         let index = self.root_region()?;
         if self.survey.root_is_whole
-            && matches!(self.survey.regions[index].source, Source::Block { owner: None, .. })
+            && matches!(
+                self.survey.regions[index].provenance,
+                Provenance::Block { owner: None, .. }
+            )
         {
             return Ok(Some(index));
         }

@@ -141,7 +141,7 @@ impl Blocks {
         let is_single = ty.is(abi::HPVM_DC_OPEN_ENDED);
         let len = if is_single { len } else { len - len % ty.size().max(1) };
         let block =
-            Block { at: at.0, len, ty: UsedType::BYTES, origin: Origin::Overlay, extra_align: 0 };
+            Block { at: at.0, len, ty: UsedType::BYTES, origin: Origin::Placement, extra_align: 0 };
         if len == 0 {
             return Ok(());
         }

@@ -5,7 +5,7 @@ use crate::{
     base::{
         address::{Address, Offset},
         error::Result,
-        program::ProgramMemory,
+        program::{ProgramMemory, ProgramMemoryMut},
         snapshot::SnapshotMut,
     },
     types::{tables::Type, trees, vtables},
@@ -39,9 +39,9 @@ impl<'a> Relocated<'a> {
 
     /// Links the tree anew if its keys are out of order.
     pub fn sort(&mut self, tree: &PointerKeyed) -> Result {
-        let (header, lead) = (self.base + tree.header.0, tree.layout.element_offset);
         // SAFETY: the buffer is relocated, so the tree is usable.
-        unsafe { trees::sort(tree.ty, header, lead, tree.count, |rank| self.node(tree, rank)) }
+        let mut memory = unsafe { ProgramMemoryMut::new() };
+        trees::sort(&mut memory, tree.ty, self.base + tree.header.0, |rank| self.node(tree, rank))
     }
 
     /// Of the keys as they are in the copy.

@@ -13,7 +13,7 @@ use super::{
 use hpvm_format::{
     WORD,
     schema::{Kind, Role, TypeId},
-    validate::Source,
+    validate::Provenance,
     value::{Array, Location, Object, Pointee, Pointer, RegionId, Text},
 };
 
@@ -104,7 +104,7 @@ impl<'a> Targets<'a> {
         let is_unshown = |&id: &RegionId| {
             let region = loaded.regions.get(id);
             let is_object = |ty| !matches!(loaded.schema()[ty].kind, Kind::Byte { .. });
-            matches!(region.source, Source::Block { .. })
+            matches!(region.provenance, Provenance::Block { .. })
                 && region.element.is_some_and(is_object)
                 && region.count > 0
                 && self.shown[id.0].is_none()
@@ -148,7 +148,7 @@ impl<'a> Targets<'a> {
         if len == 0 && !pointer.is_string {
             return None;
         }
-        let is_whole_block = matches!(region.source, Source::Block { .. })
+        let is_whole_block = matches!(region.provenance, Provenance::Block { .. })
             && region.element.is_none_or(|element| element == ty)
             && len == region.len;
         let is_first = is_whole_block && self.shown[id.0].is_none();
@@ -188,7 +188,7 @@ impl<'a> Targets<'a> {
     fn block(&mut self, items: &mut Items<'a>, to: Location, link: Link) -> Option<Target<'a>> {
         let (loaded, id) = (self.loaded, to.region?);
         let (region, shown) = (loaded.regions.get(id), self.shown[id.0]);
-        if !matches!(region.source, Source::Block { .. }) {
+        if !matches!(region.provenance, Provenance::Block { .. }) {
             return None;
         }
         let size = |ty: TypeId| loaded.schema()[ty].size;

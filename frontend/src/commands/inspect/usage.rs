@@ -5,7 +5,7 @@ use hpvm_format::{
     containers::shared::{self, CONTROL_SIZE},
     header,
     schema::{Kind, Member, Role, TypeId},
-    validate::{Region, Source},
+    validate::{Provenance, Region},
     value::{Array, Object, Pointee, RegionId, is_library},
 };
 use std::{
@@ -83,10 +83,10 @@ impl Usage {
         let controls_len = controls.len() * CONTROL_SIZE;
         types.add(Subject::Other("(control blocks)"), controls_len, controls.len());
         for region in loaded.regions.allocations() {
-            let (subject, len) = match (region.element, region.source) {
-                (Some(ty), Source::Block { .. }) => (Subject::Type(ty), region.len),
+            let (subject, len) = match (region.element, region.provenance) {
+                (Some(ty), Provenance::Block { .. }) => (Subject::Type(ty), region.len),
                 (Some(ty), _) => (Subject::Type(ty), region.count * loaded.schema()[ty].size),
-                (None, Source::Block { .. }) => (Subject::Other("(untyped bytes)"), region.len),
+                (None, Provenance::Block { .. }) => (Subject::Other("(untyped bytes)"), region.len),
                 (None, _) => (OVERHEAD, 0),
             };
             types.add(subject, len, objects_in(region));
@@ -153,7 +153,7 @@ impl<'a> Scan<'a> {
         }
         // Validation does not ask that a pointer leads to each block.
         for (index, region) in self.loaded.regions.allocations().iter().enumerate() {
-            if matches!(region.source, Source::Block { .. }) {
+            if matches!(region.provenance, Provenance::Block { .. }) {
                 self.meet(RegionId(index), OTHER);
             }
         }
@@ -194,9 +194,9 @@ impl<'a> Scan<'a> {
     /// The root may lie in storage, which counts for its container's field.
     fn root_block(&self) -> Option<RegionId> {
         let loaded = self.loaded;
-        let owner = |&id: &RegionId| match loaded.regions.get(id).source {
-            Source::Owned { by, .. } => loaded.regions.holding(by),
-            Source::Block { .. } => None,
+        let owner = |&id: &RegionId| match loaded.regions.get(id).provenance {
+            Provenance::Owned { by, .. } => loaded.regions.holding(by),
+            Provenance::Block { .. } => None,
         };
         let first = loaded.regions.holding(loaded.image().header.root as usize);
         successors(first, owner).take(self.is_met.len()).last()
@@ -253,7 +253,7 @@ impl<'a> Scan<'a> {
         // A placed object's bytes are those of the region that it lies in.
         let holder = to.region.and_then(|id| loaded.regions.holding(loaded.regions.get(id).start));
         let is_block =
-            |&id: &RegionId| matches!(loaded.regions.get(id).source, Source::Block { .. });
+            |&id: &RegionId| matches!(loaded.regions.get(id).provenance, Provenance::Block { .. });
         if let Some(block) = holder.filter(is_block) {
             self.meet(block, field);
         }

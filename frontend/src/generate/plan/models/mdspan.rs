@@ -66,7 +66,7 @@ fn strided_size(extents: &[Expr], strides: &[Expr]) -> Expr {
         let step = extent.clone().by("-", 1).with("*", stride.clone());
         size = size.with("+", step.clone());
         overflows = overflows.with("|", step).with("|", size.clone());
-        is_empty = is_empty.with("||", extent.clone().by("==", 0));
+        is_empty = is_empty.with("|", extent.clone().by("==", 0));
     }
     choice(is_empty, Expr::Constant(0), choice(overflows.by("<", 0), Expr::Constant(-1), size))
 }
