@@ -6,7 +6,7 @@ use super::pairing::{Pairing, Sides};
 use crate::{
     Result,
     header::Parts,
-    image::{Image, Origin, UsedType},
+    image::{Class, Image, Origin, UsedType},
     refusal::{filled, push},
     schema::{Description, is_same},
 };
@@ -25,10 +25,18 @@ pub fn agree(sides: &Sides, pairing: &Pairing) -> Result<bool> {
     }
     let translate =
         |at| if pairing.has_moved() { pairing.translate(sides.survey, at) } else { Some(at) };
-    if vtable_pointers(fresh, translate)? != vtable_pointers(changed, Some)? {
+    let mut types = Types::new(sides)?;
+    let (own, other) = (vtable_pointers(fresh, translate)?, vtable_pointers(changed, Some)?);
+    let is_same = |(own, other): (&VtablePointer, &VtablePointer)| {
+        (own.slot, own.distance) == (other.slot, other.distance)
+            && own
+                .class
+                .zip(other.class)
+                .is_some_and(|(own, other)| types.are_same_class(own, other))
+    };
+    if own.len() != other.len() || !own.iter().zip(&other).all(is_same) {
         return Ok(false);
     }
-    let mut types = Types::new(sides)?;
     let mut pairs = blocks(fresh, translate)?.into_iter().zip(blocks(changed, Some)?);
     Ok(pairs.all(|(own, other)| {
         own.extent.is_some() && own.extent == other.extent && types.are_same(own.ty, other.ty)
@@ -64,8 +72,12 @@ fn blocks(image: &Image, translate: impl Fn(usize) -> Option<usize>) -> Result<V
     Ok(entries)
 }
 
-/// The slot, the class's fingerprint, and the distance into the class's vtables.
-type VtablePointer = (Option<usize>, Option<u64>, u32);
+struct VtablePointer {
+    slot: Option<usize>,
+    class: Option<Class>,
+    /// Into the class's vtables.
+    distance: u32,
+}
 
 /// Likewise, without those of control blocks, which the pairing has dealt with.
 fn vtable_pointers(
@@ -76,11 +88,11 @@ fn vtable_pointers(
     for symbol in image.symbols() {
         let class = image.class(symbol.class);
         if class.is_none_or(|class| class.ty != UsedType::BYTES) {
-            let id = class.map(|class| class.id);
-            push(&mut entries, (translate(symbol.slot), id, symbol.distance))?;
+            let slot = translate(symbol.slot);
+            push(&mut entries, VtablePointer { slot, class, distance: symbol.distance })?;
         }
     }
-    entries.sort_unstable();
+    entries.sort_unstable_by_key(|entry| entry.slot);
     Ok(entries)
 }
 
@@ -101,6 +113,11 @@ impl<'a> Types<'a> {
         }
         let changed = Some(Description::decode(other)?);
         Ok(Self { fresh, changed, known: filled(fresh.used.len(), 0)? })
+    }
+
+    /// A class has two fingerprints if only one snapshot has the model of a member's type.
+    fn are_same_class(&mut self, own: Class, other: Class) -> bool {
+        own.id == other.id || (self.changed.is_some() && self.are_same(own.ty.0, other.ty.0))
     }
 
     fn are_same(&mut self, own: u32, other: u32) -> bool {
