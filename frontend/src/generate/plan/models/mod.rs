@@ -5,6 +5,7 @@
 
 mod containers;
 mod eigen;
+mod inplace_vector;
 mod mdspan;
 mod pointers;
 mod stateless;
@@ -49,7 +50,8 @@ const REFUSED: [&str; 4] =
 type Models = fn(&str, Library) -> Option<Model>;
 
 /// For the classes that hold or own all their elements.
-const CONTAINERS: &[Models] = &[containers::model, sums::model, valarray::model];
+const CONTAINERS: &[Models] =
+    &[containers::model, inplace_vector::model, sums::model, valarray::model];
 /// For those with a pointer that may turn out to be untracked.
 const POINTERS: &[Models] = &[mdspan::model, pointers::model];
 

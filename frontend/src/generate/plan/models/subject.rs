@@ -136,6 +136,22 @@ impl<'p> Subject<'_, 'p> {
         Some(Member { count: Some(count), meaning, ..self.pointer(found, Extent::Counted)? })
     }
 
+    /// The member for an array in the object, of which the first `count` elements are live.
+    pub fn elements(&mut self, found: Found, count: Expr) -> Option<Member> {
+        let array = &self.program[found.layout];
+        let Shape::Array { element, count: Some(capacity @ 1..) } = array.shape else {
+            return None;
+        };
+        let kind = Kind::Elements { element: self.type_of(element), capacity };
+        let ty = self.lowerer.add_aligned_part(
+            array.names.display.clone(),
+            array.size,
+            array.align,
+            kind,
+        );
+        Some(Member { count: Some(count), ..Member::hidden("the elements", found.offset, ty) })
+    }
+
     /// Where the header starts, if the subject has each of its fields as described.
     pub fn header_start(&self, header: &Description) -> Option<u64> {
         let start = self.find(header.fields.first()?.name)?.offset;
