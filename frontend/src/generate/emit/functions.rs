@@ -302,15 +302,16 @@ impl Emitter<'_> {
     }
 
     fn snapshot_body(&self, out: &mut Text, id: TypeId) {
-        let size = self.plan[id].size;
+        let (size, facts) = (self.plan[id].size, self.plan.facts(id));
+        if !facts.has_values && !facts.needs_fixup {
+            // g++ 16 warns of a parameter that is only advanced.
+            out.line("(void)dc_from;");
+        }
         out.block(
             format_args!("for (; dc_count > 0; --dc_count, dc_at += {size}, dc_from += {size})"),
             |out| {
-                let zero = self
-                    .plan
-                    .facts(id)
-                    .has_padding
-                    .then(|| format!("__builtin_memset({IN_BUFFER}, 0, {size});"));
+                let zero =
+                    facts.has_padding.then(|| format!("__builtin_memset({IN_BUFFER}, 0, {size});"));
                 let steps = [
                     zero.filter(|_| size > 0),
                     self.values_call(id, IN_BUFFER, "dc_from"),
