@@ -230,6 +230,15 @@ fn inspect_covers_each_kind_under_libcxx() {
 }
 
 #[test]
+fn inspect_shows_an_inplace_vector_as_a_list() {
+    let build = Build::new(GCC, Flow::Source, "dclib").for_gcc16().with(["-std=c++26"]);
+    let file = build.path("lists");
+    succeed(Command::new(build.program(&[checkout().join("tests/inspect/inplace.cc")])).arg(&file));
+    let text = shown(file, &[]);
+    assert!(text.contains("<bool,3> [true, false]") && text.contains("<int,3> [7]"), "{text}");
+}
+
+#[test]
 fn inspect_writes_text_and_dot() {
     let file = gnu("kinds.snap");
     let value = &parsed(&file, &[])["value"]["pointers"];

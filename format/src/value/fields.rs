@@ -126,7 +126,7 @@ impl<'a> Fields<'a> {
 
     fn declared(&mut self, ty: &'a Type) -> Vec<Field<'a>> {
         let record = if let Kind::Record(record) = &ty.kind { Some(record) } else { None };
-        // A view or a `valarray`, whose size is that of what it shows.
+        // A view, a `valarray` or an `inplace_vector`, whose size is that of what it shows.
         let is_counted =
             ty.members().any(|member| member.name.is_empty() && member.count.is_some());
         let mut fields = Vec::new();
@@ -158,7 +158,7 @@ impl<'a> Fields<'a> {
             _ if !member.name.is_empty() => false,
             (_, Some(Rule::Unlocked)) => true,
             (_, Some(Rule::LoadFactor(offset))) => member.offset == offset,
-            (Kind::Integer { .. }, _) => is_counted,
+            (Kind::Integer { .. } | Kind::Byte { .. }, _) => is_counted,
             _ => false,
         }
     }
