@@ -4,22 +4,26 @@
 //! copied as bytes. The snapshot then has its name and size, and knows of no pointer in it. It still
 //! opens in a program that has the model, if those bytes are sound by that model.
 
-use super::{Description, Kind, Member, Schema, TypeId};
+use super::{Description, Kind, Member, Schema, Type, TypeId};
 
 /// Whether `stored` is how a release without a model for `own` has described that.
 pub(super) fn is_unmodelled(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> bool {
     let (theirs, ours) = (&stored.0[stored.1], &own.0[own.1]);
-    let is_bytes = |kind: &Kind| match kind {
-        Kind::Union { members, may_hold_objects } => members.is_empty() && !may_hold_objects,
-        _ => *kind == Kind::Absent,
+    let is_bytes = |ty: &Type| match &ty.kind {
+        // A library's union of `char`s may hold objects. So may a user's that only a hook can copy,
+        // but no model accounts for a change in that.
+        Kind::Union { members, may_hold_objects } => {
+            members.is_empty() && (!may_hold_objects || ty.name.starts_with("std::"))
+        }
+        kind => *kind == Kind::Absent,
     };
-    let kinds = || theirs.members().map(|member: &Member| &stored.0[member.ty].kind);
+    let parts = || theirs.members().map(|member: &Member| &stored.0[member.ty]);
     let is_plain =
-        |kind| is_bytes(kind) || matches!(kind, Kind::Integer { .. } | Kind::Byte { .. });
+        |ty: &Type| is_bytes(ty) || matches!(ty.kind, Kind::Integer { .. } | Kind::Byte { .. });
     matches!(ours.kind, Kind::Record(_))
         && (&theirs.name, theirs.size, theirs.align) == (&ours.name, ours.size, ours.align)
         && ours.name.starts_with("std::")
-        && (theirs.kind == Kind::Absent || (kinds().any(is_bytes) && kinds().all(is_plain)))
+        && (theirs.kind == Kind::Absent || (parts().any(is_bytes) && parts().all(is_plain)))
         && theirs.unlinked() != ours.unlinked()
 }
 
