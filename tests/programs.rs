@@ -89,9 +89,9 @@ fn a_derived_class_may_live_in_an_object_an_archive_or_a_shared_library() {
 fn a_class_that_either_side_does_not_know_is_named() {
     let build = Build::new(GCC, Flow::Source, "dclib");
     let unprocessed = build.write("square.cc", [BASE, DERIVED, DEFINITIONS].concat());
-    let blind_writer = program(&build, "blind", &[BASE, WRITE], &[&unprocessed]);
+    let unaware_writer = program(&build, "unaware", &[BASE, WRITE], &[&unprocessed]);
     assert_has(
-        &stderr(&run(&mut Command::new(blind_writer))),
+        &stderr(&run(&mut Command::new(unaware_writer))),
         &["an object of `Square`", "run hetero-dc on it"],
     );
 

@@ -1,4 +1,4 @@
-// unmodelled.hpvm is what `save` wrote with release 0.1.0, which had no model for mdspan or for
+// unmodelled.hpvm is what `save` wrote at commit 38a457f, which had no model for mdspan or for
 // inplace_vector. It is never written again.
 #include <inplace_vector>
 #include <mdspan>
