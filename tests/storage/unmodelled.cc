@@ -27,6 +27,7 @@ struct Field {
   Grid grid HPVM_SKIP;
   std::inplace_vector<short, 6> steps;
   const short* step;
+  std::inplace_vector<char, 5> code;
   std::inplace_vector<std::string, 2> notes HPVM_SKIP;
   std::unique_ptr<Filter> filter;
 };
@@ -34,13 +35,15 @@ struct Field {
 static void verify(const Field& field) {
   CHECK(field.cells == std::vector{1.5, 2.5} && field.grid.empty() && field.notes.empty());
   CHECK(field.steps == std::inplace_vector<short, 6>{0x1234, 0x5678, 9});
+  CHECK(field.code.size() == 2 && field.code[1] == 'k');
   CHECK(field.step == &field.steps[1] && field.filter->last() == 8);
 }
 
 static void save(const char* path) {
   auto window = std::make_unique<Window>();
   window->taps = {7, 8};
-  Field field{{1.5, 2.5}, {}, {0x1234, 0x5678, 9}, nullptr, {"left out"}, std::move(window)};
+  Field field{{1.5, 2.5}, {},           {0x1234, 0x5678, 9}, nullptr,
+              {'o', 'k'}, {"left out"}, std::move(window)};
   field.grid = Grid(field.cells.data(), 1, 2);
   field.step = &field.steps[1];
   test::ok(hpvm::save(hpvm_do_snapshot(&field), path));
@@ -63,6 +66,20 @@ static void check(const char* path) {
   CHECK(restored->steps[2] == 10);
 }
 
+// The stored schema allows any size, and the program's own model does not.
+static void check_damage(const char* path) {
+  const auto snapshot = test::ok(hpvm::load<Field>(path));
+  const short size = 7;
+  std::memcpy(snapshot.view()->steps.data() + 6, &size, sizeof size);
+  CHECK(test::fails(hpvm::open<Field>(snapshot.buf, snapshot.buf->total_size()),
+                    hpvm::ErrorCode::damaged, "steps"));
+}
+
 int main(int /*count*/, char** arguments) {
-  (arguments[1] == std::string_view("save") ? save : check)(arguments[2]);
+  if (arguments[1] == std::string_view("save")) {
+    save(arguments[2]);
+    return 0;
+  }
+  check(arguments[2]);
+  check_damage(arguments[2]);
 }

@@ -291,9 +291,29 @@ impl Comparison<'_> {
         let Some(count) = fresh.count(record, member) else { return self.object(object) };
         let is_null = matches!(fresh.schema()[member.ty].kind, Kind::Pointer { .. })
             && fresh.image().word(object.at) == 0;
-        let is_same = is_null || changed.count(other, member) == Some(count);
-        same_or(is_same, "has another number of elements")?;
-        self.object(Object { count: usize::try_from(count).ok(), ..object })
+        let new_count = changed.count(other, member);
+        let object = Object { count: usize::try_from(count).ok(), ..object };
+        if is_null || new_count == Some(count) {
+            return self.object(object);
+        }
+        let counts = object.count.zip(new_count.and_then(|count| usize::try_from(count).ok()));
+        match (&fresh.schema()[member.ty].kind, counts) {
+            // An `inplace_vector` without pointers is only a value, whatever its size.
+            (&Kind::Elements { element, capacity }, Some((was, is)))
+                if member.name.is_empty()
+                    && is <= capacity
+                    && !fresh.checker().has_pointers(element) =>
+            {
+                self.object(Object { count: Some(was.min(is)), ..object })?;
+                let size = fresh.schema()[element].size;
+                if is > was {
+                    self.add(object.at + was * size, (is - was) * size, 0xff, false)
+                } else {
+                    Ok(())
+                }
+            }
+            _ => same_or(false, "has another number of elements"),
+        }
     }
 
     /// An alternative that has become active or inactive. Without pointers it is only a value.

@@ -214,6 +214,9 @@ impl Sides<'_> {
                 _ if a.offset != b.offset => {
                     (b, format!("is at offset {} in the snapshot and {} here", a.offset, b.offset))
                 }
+                _ if self.stored[a.ty].notes != self.own[b.ty].notes => {
+                    (b, other_difference(&self.stored[a.ty], &self.own[b.ty]).1)
+                }
                 _ => (b, ANNOTATED.into()),
             };
             return (steps + &step(&name.name), what);

@@ -75,16 +75,57 @@ static void equal_vectors_give_equal_bytes() {
   CHECK(test::same_bytes(hpvm_do_snapshot(&fresh).buf, hpvm_do_snapshot(&shrunk).buf));
 }
 
-static void only_values_are_written_back() {
+static void values_and_plain_sizes_are_written_back() {
   Numbers numbers{1, 2};
   const auto snapshot = hpvm_do_snapshot(&numbers);
   snapshot.view()->back() = 5;
   test::ok(hpvm::write_back(snapshot, &numbers));
   CHECK(numbers == Numbers{1, 5});
   snapshot.view()->push_back(6);
-  CHECK(test::fails(hpvm::write_back(snapshot, &numbers), hpvm::ErrorCode::shape_changed, ""));
-  CHECK(numbers == Numbers{1, 5});
-  CHECK(*std::unique_ptr<Numbers>(test::ok(hpvm::restore(snapshot))) == Numbers{1, 5, 6});
+  test::ok(hpvm::write_back(snapshot, &numbers));
+  CHECK(numbers == Numbers{1, 5, 6});
+  CHECK(*std::unique_ptr<Numbers>(test::ok(hpvm::restore(snapshot))) == numbers);
+  snapshot.view()->resize(1);
+  test::ok(hpvm::write_back(snapshot, &numbers));
+  CHECK(numbers == Numbers{1});
+
+  std::inplace_vector<std::string, 2> names{"a", "b"};
+  const auto other = hpvm_do_snapshot(&names);
+  names.pop_back();
+  CHECK(test::fails(hpvm::write_back(other, &names), hpvm::ErrorCode::shape_changed, "elements"));
+}
+
+struct Padded {
+  char letter;
+  int number;
+};
+
+struct Hooked {
+  Numbers numbers;
+  std::inplace_vector<Padded, 3> padded;
+  union {
+    std::inplace_vector<char, 7> letters = {};
+    long word;
+  };
+  int added;
+};
+
+template <>
+void hpvm_snapshot_custom(HpvmBuf& /*buf*/, Hooked* copy, Hooked* original) {
+  copy->added = original->numbers[0] + copy->numbers[1];
+}
+
+static void plain_elements_make_plain_data() {
+  test::in_new_process<Hooked>(
+      [] {
+        Hooked own{{1, 2}, {{'p', 3}}, {}, 0};
+        own.letters.assign(7, 'u');
+        return hpvm_do_snapshot(&own);
+      },
+      [](const Hooked& own) {
+        CHECK(own.numbers == Numbers{1, 2} && own.added == 3 && own.letters.back() == 'u');
+        CHECK(own.padded.size() == 1 && own.padded[0].number == 3);
+      });
 }
 
 static void a_damaged_size_is_refused() {
@@ -101,7 +142,8 @@ static void a_damaged_size_is_refused() {
 
 int main() {
   elements_of_each_kind();
+  plain_elements_make_plain_data();
   test::here(equal_vectors_give_equal_bytes);
-  test::here(only_values_are_written_back);
+  test::here(values_and_plain_sizes_are_written_back);
   test::here(a_damaged_size_is_refused);
 }

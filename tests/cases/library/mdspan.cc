@@ -126,7 +126,8 @@ static void what_is_refused() {
   const Fixed<3, 4> fixed(numbers.data());
   const auto other = hpvm_do_snapshot(&fixed);
   CHECK(test::fails(hpvm::open<Fixed<4, 3>>(other.buf, other.buf->total_size()),
-                    hpvm::ErrorCode::wrong_type, "mdspan"));
+                    hpvm::ErrorCode::wrong_type,
+                    "`extents 3, 4` in the snapshot and `extents 4, 3`"));
 
   double cells[12] = {};
   const Grid grid(cells, 3, 4);

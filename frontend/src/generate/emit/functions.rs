@@ -203,7 +203,7 @@ impl Emitter<'_> {
                     ));
                 }
             }
-            Kind::Array { element, .. } => {
+            Kind::Array { element, .. } | Kind::Elements { element, .. } => {
                 self.each_element(
                     out,
                     id,
@@ -221,6 +221,14 @@ impl Emitter<'_> {
 
     fn record_values(&self, out: &mut Text, record: &Record, to: &str) {
         for member in &record.members {
+            if let (&Kind::Elements { element, capacity, .. }, Some(count)) =
+                (&self.plan[member.ty].kind, &member.count)
+            {
+                if self.plan.facts(member.ty).has_values {
+                    self.live_values(out, (element, capacity, count), to, member.offset);
+                }
+                continue;
+            }
             member_line(
                 out,
                 member,
@@ -244,6 +252,34 @@ impl Emitter<'_> {
                 ));
             }
         }
+    }
+
+    /// Copies the first `count` plain elements of the array at `offset`.
+    fn live_values(
+        &self,
+        out: &mut Text,
+        (element, capacity, count): (TypeId, u64, &Expr),
+        to: &str,
+        offset: u64,
+    ) {
+        let (to, from, step) = (plus(to, offset), plus("dc_from", offset), self.plan[element].size);
+        out.nested("{", "}", |out| {
+            out.line(format_args!("const uint64_t dc_live = (uint64_t){};", expression(count)));
+            out.line(format_args!(
+                "const uint64_t dc_end = (dc_live < {capacity} ? dc_live : {capacity}) * {step};"
+            ));
+            if self.plan.facts(element).is_dense() {
+                return out.line(format_args!("__builtin_memcpy({to}, {from}, dc_end);"));
+            }
+            let call =
+                self.values_call(element, &format!("{to} + dc_i"), &format!("{from} + dc_i"));
+            out.block(
+                format_args!("for (uint64_t dc_i = 0; dc_i < dc_end; dc_i += {step})"),
+                |out| {
+                    call.iter().for_each(|call| out.line(call));
+                },
+            );
+        });
     }
 
     fn fixup_body(&self, out: &mut Text, id: TypeId) {

@@ -106,7 +106,7 @@ impl Emitter<'_> {
         let or_null = |text: Option<String>| text.unwrap_or_else(|| self.null().into());
         let member_count = self.members(id).len() as u64;
         let (element, count) = match &ty.kind {
-            Kind::Array { element, count } | Kind::Elements { element, capacity: count } => {
+            Kind::Array { element, count } | Kind::Elements { element, capacity: count, .. } => {
                 (Some(*element), *count)
             }
             Kind::Container(container) => (

@@ -229,7 +229,11 @@ impl Lowerer<'_> {
                 ];
                 member.count.get_or_insert(Expr::Choice(Box::new(in_block)));
                 let capacity = count.filter(|_| !is_flexible).unwrap_or(0);
-                let kind = Kind::Elements { element: refined(self, element)?, capacity };
+                let kind = Kind::Elements {
+                    element: refined(self, element)?,
+                    capacity,
+                    is_library: false,
+                };
                 let layout = &program[field.layout];
                 Ok(self.add_aligned_part(
                     layout.names.display.clone(),

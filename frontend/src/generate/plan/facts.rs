@@ -51,6 +51,7 @@ fn facts_of(plan: &Plan, known: &mut [Option<Facts>], id: TypeId) -> Facts {
                 || !is_filled(plan, record, &parts, ty.size);
         }
         Kind::Hooked(_) | Kind::Unknown(_) => (facts.needs_fixup, facts.has_padding) = (true, true),
+        Kind::Elements { is_library: true, .. } if !facts.needs_fixup => facts.has_padding = true,
         Kind::Skipped(_) | Kind::Elements { .. } => {
             (facts.has_values, facts.needs_fixup, facts.has_padding) = (false, true, true)
         }

@@ -208,10 +208,15 @@ fn is_plain(
     }
     let ty = &types[id.0];
     let parts = ty.parts().into_iter().map(|(_, part)| part);
-    let answer = matches!(ty.kind, Kind::Plain { .. } | Kind::Array { .. } | Kind::Record(_))
-        && parts
-            .chain(unions.get(&id).into_iter().flatten().copied())
-            .all(|part| is_plain(types, unions, known, part));
+    let answer = matches!(
+        ty.kind,
+        Kind::Plain { .. }
+            | Kind::Array { .. }
+            | Kind::Elements { is_library: true, .. }
+            | Kind::Record(_)
+    ) && parts
+        .chain(unions.get(&id).into_iter().flatten().copied())
+        .all(|part| is_plain(types, unions, known, part));
     known.insert(id, answer);
     answer
 }

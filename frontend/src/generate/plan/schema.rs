@@ -97,7 +97,7 @@ impl Converter<'_> {
             Kind::Array { element, count } => {
                 stored::Kind::Array { element: link(element), count: count as usize }
             }
-            Kind::Elements { element, capacity } => {
+            Kind::Elements { element, capacity, .. } => {
                 stored::Kind::Elements { element: link(element), capacity: capacity as usize }
             }
             Kind::Storage(element) => {

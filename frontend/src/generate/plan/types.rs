@@ -60,6 +60,8 @@ pub enum Kind {
     Elements {
         element: TypeId,
         capacity: u64,
+        /// A library keeps the count right. So it needs no check, and plain elements leave the array plain.
+        is_library: bool,
     },
     Record(Record),
     /// Of a `shared_ptr` or a `weak_ptr`.

@@ -142,7 +142,7 @@ impl<'p> Subject<'_, 'p> {
         let Shape::Array { element, count: Some(capacity @ 1..) } = array.shape else {
             return None;
         };
-        let kind = Kind::Elements { element: self.type_of(element), capacity };
+        let kind = Kind::Elements { element: self.type_of(element), capacity, is_library: true };
         let ty = self.lowerer.add_aligned_part(
             array.names.display.clone(),
             array.size,
