@@ -1,4 +1,5 @@
 // Saves inplace_vectors whose sizes have one byte and four.
+// needs gcc 16
 #include <hpvm_dclib.hpp>
 #include <inplace_vector>
 

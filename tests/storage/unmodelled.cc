@@ -1,5 +1,6 @@
 // unmodelled.hpvm is what `save` wrote at commit 38a457f, which had no model for mdspan or for
 // inplace_vector. It is never written again.
+// needs gcc 16
 #include <inplace_vector>
 #include <mdspan>
 #include <memory>
