@@ -111,8 +111,8 @@ struct Hooked {
 };
 
 template <>
-void hpvm_snapshot_custom(HpvmBuf& /*buf*/, Hooked* copy, Hooked* original) {
-  copy->added = original->numbers[0] + copy->numbers[1];
+void hpvm_snapshot_custom(HpvmBuf& /*buf*/, Hooked* dst_obj, Hooked* original_obj) {
+  dst_obj->added = original_obj->numbers[0] + dst_obj->numbers[1];
 }
 
 static void plain_elements_make_plain_data() {
