@@ -128,6 +128,7 @@ mod tests {
         let vendor = |name: &str| Vendor::of(name.as_ref()).ok();
         assert_eq!(vendor("/absent/clang++-22"), Some(Vendor::Clang));
         assert_eq!(vendor("/absent/nvcc"), Some(Vendor::Nvcc));
-        assert_eq!(vendor("/absent/c++"), None);
+        // Under valgrind a missing program starts, and then says nothing.
+        assert!(matches!(vendor("/absent/c++"), None | Some(Vendor::Other)));
     }
 }
