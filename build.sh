@@ -36,12 +36,12 @@ usage: ./build.sh COMMAND
   setup             install what all these need, so that they can run side by side
   lint [PART...]    check formatting, and run the linters: rust, shell, format, headers, tidy
 
-Each installs the system packages that it lacks, and says which.
+Each installs the tools that it lacks, and says which. Without apt, it says what to install.
+LLVM=N chooses a version of LLVM, from 20 on. The default is the newest that is installed.
 END
 }
 
 run_cargo() {
-  command -v cargo >/dev/null || fail "cargo is missing; install Rust 1.88 or newer: https://rustup.rs"
   (cd "$ROOT" && cargo "$@")
 }
 
@@ -60,11 +60,11 @@ build_program() {
   # shellcheck disable=SC2162
   read -a flags < <(PKG_CONFIG_PATH=$STAGE/lib/pkgconfig pkg-config --cflags --libs dclib-eigen)
   mkdir -p "$(dirname "$2")"
-  "$STAGE/bin/hetero-dc" launch "${CXX:-g++}" -std=c++17 "$1" -o "$2" "${flags[@]}"
+  "$STAGE/bin/hetero-dc" launch "${CXX:-c++}" -std=c++17 "$1" -o "$2" "${flags[@]}"
 }
 
 demo() {
-  require_packages "${DEMO_PACKAGES[@]}"
+  require "${DEMO_TOOLS[@]}"
   echo "Building hetero-dc, libdclib and the two programs of examples/pipe ..." >&2
   update_stage
   build_program "$ROOT/examples/pipe/send.cc" "$TARGET/demo/send"
@@ -91,7 +91,9 @@ test-gpu)
   ;;
 install)
   [[ $# == 2 && -n $2 ]] || fail "install needs one PREFIX, as in: ./build.sh install ~/.local"
-  require_packages "${BUILD_PACKAGES[@]}"
+  # Users need pkg-config next, unless they have CMake.
+  provide "${BUILD_TOOLS[@]}" pkg-config
+  require "${BUILD_TOOLS[@]}"
   install_into "$2"
   ;;
 package)
@@ -105,7 +107,7 @@ bench)
   bench "${@:2}"
   ;;
 memcheck)
-  require_packages "${TEST_PACKAGES[@]}"
+  require "${BUILD_TOOLS[@]}" valgrind
   run_cargo test --locked --workspace --lib --config \
     "target.'cfg(unix)'.runner = 'valgrind -q --error-exitcode=9'"
   ;;
@@ -115,16 +117,18 @@ fuzz)
   fuzz "${@:2}"
   ;;
 lint)
-  require_packages "${LINT_PACKAGES[@]}"
-  require_cuda
-  require_gcc16
   # shellcheck source=scripts/lint.sh
   source "$ROOT/scripts/lint.sh"
   lint "${@:2}"
   ;;
 setup)
-  require_packages "${TEST_PACKAGES[@]}" "${LINT_PACKAGES[@]}"
-  require_test_toolchains
+  # shellcheck source=scripts/test.sh
+  source "$ROOT/scripts/test.sh"
+  # shellcheck source=scripts/lint.sh
+  source "$ROOT/scripts/lint.sh"
+  mapfile -t suites < <(all_suites)
+  provide_for_suites "${suites[@]}"
+  require_for_lint "${LINT_PARTS[@]}"
   run_cargo fetch --locked --quiet
   ;;
 help | -h | --help) usage ;;

@@ -39,7 +39,7 @@ build_benchmark() {
 bench_compare() {
   local compiler chart
   generate_schemas
-  for compiler in ${CXX:-g++ clang++-$LLVM}; do
+  for compiler in ${CXX:-g++ clang++}; do
     build_benchmark "$compiler" compare "$ROOT"/bench/{compare,workloads,peers/{cereal,boost,flatbuffers,capnp}}.cc \
       "$BENCH_WORK/schema.capnp.c++" -- -lboost_serialization -lcapnp -lkj
     chart=$BENCH_WORK/$compiler/speed.svg
@@ -72,7 +72,7 @@ bench() {
       fail "bench has no $part; choose among compare, scale, heap, upload, topics, build, ${WORKLOADS[*]}"
     fi
   done
-  require_packages "${BENCH_PACKAGES[@]}"
+  require "${DEMO_TOOLS[@]}" g++ clang opencl pocl-icd serializers
   update_stage
   ((${#workloads[@]} == 0)) || bench_compare "${workloads[@]}"
   for part in "${parts[@]}"; do
@@ -82,7 +82,7 @@ bench() {
     heap) bench_program heap ;;
     upload) bench_program upload -- -lOpenCL ;;
     topics) bench_topics ;;
-    build) "$ROOT/bench/build_times.sh" "$STAGE" "clang++-$LLVM" ;;
+    build) "$ROOT/bench/build_times.sh" "$STAGE" clang++ ;;
     esac
   done
 }

@@ -29,7 +29,7 @@ fuzz_validator() {
   local name=$FUZZ_WORK/$library
   local flags=(-std=c++17 "-stdlib=$library" -I"$STAGE/include" -I"$ROOT/tests/support")
   "$STAGE/bin/hetero-dc" "$ROOT/tests/fuzz/validator.cc" -o "$name.deepcopy.cc" -- "${flags[@]}"
-  "clang++-$LLVM" "${flags[@]}" -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+  clang++ "${flags[@]}" -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     -D_GLIBCXX_ASSERTIONS "$name.deepcopy.cc" "$built/libdclib.a" -l:libstdc++.so.6 -o "$name.fuzzer"
   # What a damaged graph's raw pointers own cannot be known, so it is leaked.
   ASAN_OPTIONS=detect_leaks=0 run_fuzzer "$library" "$@"
@@ -42,7 +42,7 @@ seed_bundles() (
   printf 'code' >seed.s
   run_cargo run --locked --quiet -p hetero-dc -- bundle pack -o "$PWD/seed.bundle" \
     --image=file=/dev/null,triple=spir64,feature=+a --image=file=/dev/stdin,triple=nvptx64,arch=sm_90,kind=cuda <seed.s
-  "clang-$LLVM" -x c -c /dev/null -Xclang -fembed-offload-object=seed.bundle -o seed.o
+  clang -x c -c /dev/null -Xclang -fembed-offload-object=seed.bundle -o seed.o
   cp seed.o seed-with-a-long-name.o
   ar rcsD seed.a seed.bundle seed-with-a-long-name.o
 )
@@ -50,13 +50,15 @@ seed_bundles() (
 fuzz_bundle() {
   local built
   built=$(build_with_coverage build -p hpvm-tests --features fuzz --example fuzz_bundle)
-  "clang++-$LLVM" -fsanitize=fuzzer "$built/examples/libfuzz_bundle.a" -o "$FUZZ_WORK/bundle.fuzzer"
+  clang++ -fsanitize=fuzzer "$built/examples/libfuzz_bundle.a" -o "$FUZZ_WORK/bundle.fuzzer"
   seed_bundles
   run_fuzzer bundle -malloc_limit_mb=64 "$@"
 }
 
 fuzz() {
-  require_packages "${FUZZ_PACKAGES[@]}"
+  local tools=("${BUILD_TOOLS[@]}" clang sanitizers)
+  [[ ${FUZZ_LIBRARY:-} != libc++ ]] || tools+=(libc++)
+  require "${tools[@]}"
   if [[ ${1:-} == bundle ]]; then
     fuzz_bundle "${@:2}"
   else

@@ -20,7 +20,7 @@ nvcc_case() {
 clang_case() {
   local flags=(-std=c++20 "--offload-arch=$GPU_ARCH" "--cuda-path=$CUDA_PATH" "${GPU_FLAGS[@]}")
   step "$STAGE/bin/hetero-dc" "$ROOT/$1" -o case.deepcopy.cu -- "${flags[@]}"
-  step "clang++-$LLVM" "${flags[@]}" -Wall -Wextra -Werror -c case.deepcopy.cu
+  step clang++ "${flags[@]}" -Wall -Wextra -Werror -c case.deepcopy.cu
 }
 
 # KERNELS [SOURCE...]: a program in ordinary C++, and the bundle of its first source.
@@ -84,8 +84,7 @@ test_gpu() {
   if [[ $# == 2 && -n $(ls -A "$pack" 2>/dev/null) && ! -e $pack/links-clang ]]; then
     fail "$pack holds other files; choose a new folder"
   fi
-  require_packages "${GPU_PACKAGES[@]}"
-  require_cuda
+  require "${DEMO_TOOLS[@]}" g++ clang cuda
   update_stage
   pack_gpu_cases "$pack"
   if [[ $# == 0 ]]; then

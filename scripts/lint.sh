@@ -3,7 +3,7 @@
 
 readonly LINT_PARTS=(shell format rust headers tidy)
 readonly LINT_WORK=$TARGET/lint
-readonly LINT_CUDA=(-x cuda -std=c++20 --offload-arch=sm_90 "--cuda-path=$CUDA_PATH")
+readonly LINT_CUDA=(-x cuda -std=c++20 --offload-arch=sm_90)
 
 # PATHSPEC...: the project's files, also new ones, by their whole paths.
 project_files() {
@@ -25,7 +25,7 @@ prepare_compilers() {
   run_cargo build --locked --quiet -p hpvm-tests --bin cached
   mkdir -p "$LINT_WORK"
   generate_schemas
-  read -ra others < <(pkg-config --cflags-only-I eigen3 mpi-c)
+  read -ra others < <(pkg-config --cflags-only-I eigen3 ompi-c)
   includes=("-I$ROOT"/{dclib-cxx/include,tests/support,eigen-patch} "${others[@]/#-I/-isystem}"
     "-isystem$CUDA_PATH/include" "-isystem$BENCH_WORK" -DOMPI_SKIP_MPICXX)
 }
@@ -49,7 +49,7 @@ lint_shell() (
 
 lint_format() {
   project_files '*.h' '*.hpp' '*.c' '*.cc' '*.cu' '*.cuh' '*.cl' |
-    xargs -0 "clang-format-$LLVM" --dry-run --Werror
+    xargs -0 clang-format --dry-run --Werror
 }
 
 # Each header compiles on its own, without a warning.
@@ -57,7 +57,7 @@ lint_headers() {
   local includes strict compiler standard language target headers=$ROOT/dclib-cxx/include
   prepare_compilers
   strict=(-fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror "${includes[@]}")
-  for compiler in g++ "clang++-$LLVM"; do
+  for compiler in g++ clang++; do
     for standard in c++17 c++23; do
       project_files 'dclib-cxx/*.h' 'dclib-cxx/*.hpp' ':!*/c_sites.h' ':!*/device_library.hpp' |
         check_each -n1 "$compiler" -x c++ "-std=$standard" -Wconversion "${strict[@]}"
@@ -72,11 +72,11 @@ lint_headers() {
 
   # The headers again, as each kind of device sees them.
   for language in CL1.2 CL2.0 CL3.0 clc++; do
-    "clang-$LLVM" -x cl "-cl-std=$language" --target=spir64 "${strict[@]}" "$headers/hpvm_dclib.h"
+    clang -x cl "-cl-std=$language" --target=spir64 "${strict[@]}" "$headers/hpvm_dclib.h"
   done
-  "clang++-$LLVM" "${LINT_CUDA[@]}" "${strict[@]}" "$headers/hpvm_dclib.hpp"
+  clang++ "${LINT_CUDA[@]}" "--cuda-path=$CUDA_PATH" "${strict[@]}" "$headers/hpvm_dclib.hpp"
   for target in spir64 nvptx64; do
-    "clang++-$LLVM" -x c++ -std=c++17 "--target=$target" -fno-builtin "${strict[@]}" \
+    clang++ -x c++ -std=c++17 "--target=$target" -fno-builtin "${strict[@]}" \
       -Wno-c99-extensions "$headers/hpvm_dclib/detail/device_library.hpp"
   done
 }
@@ -96,7 +96,8 @@ with_dialects() {
 }
 
 lint_tidy() {
-  local includes tidy=("clang-tidy-$LLVM" --quiet) cuda=("${LINT_CUDA[@]}" --cuda-host-only)
+  local includes tidy=(clang-tidy --quiet)
+  local cuda=("${LINT_CUDA[@]}" "--cuda-path=$CUDA_PATH" --cuda-host-only)
   prepare_compilers
   # The one case that must not compile is left out.
   project_files '*.cc' 'tests/random/*.hpp' ':!tests/cases/errors/compile_error.cc' | with_dialects |
@@ -109,12 +110,28 @@ lint_tidy() {
     -include hpvm_dclib.h "${includes[@]}"
 }
 
+# PART...
+require_for_lint() {
+  local part tools=() compilers=("${DEMO_TOOLS[@]}" git g++ clang mpi opencl serializers cuda gcc16)
+  for part in "$@"; do
+    case $part in
+    shell) tools+=(git shellcheck) ;;
+    format) tools+=(git clang-format) ;;
+    rust) tools+=("${BUILD_TOOLS[@]}") ;;
+    headers) tools+=("${compilers[@]}") ;;
+    tidy) tools+=("${compilers[@]}" clang-tidy) ;;
+    *) fail "lint has no $part; choose among ${LINT_PARTS[*]}" ;;
+    esac
+  done
+  require "${tools[@]}"
+  # The cache needs these.
+  [[ " ${tools[*]} " != *" clang "* ]] || provide strace zstd
+}
+
 lint() {
   local part parts=("$@")
   (($# > 0)) || parts=("${LINT_PARTS[@]}")
-  for part in "${parts[@]}"; do
-    [[ " ${LINT_PARTS[*]} " == *" $part "* ]] || fail "lint has no $part; choose among ${LINT_PARTS[*]}"
-  done
+  require_for_lint "${parts[@]}"
   # shellcheck source=scripts/bench.sh
   source "$ROOT/scripts/bench.sh"
   for part in "${parts[@]}"; do

@@ -36,7 +36,7 @@ package() {
   local out work version name
   out=$(realpath -m -- "${1:-$TARGET/package}")
   mkdir -p "$out" || fail "cannot write to $out; choose another folder"
-  require_packages "${BUILD_PACKAGES[@]}"
+  require "${BUILD_TOOLS[@]}"
   work=$(mktemp -d)
   umask 022
   HETERO_DC_SOURCES='' install_into "$work/usr"

@@ -1,95 +1,144 @@
 # shellcheck shell=bash
-# The system packages that each job needs. Sourced by build.sh.
+# Installs the tools that a command lacks, from apt and from conda-forge. Sourced by build.sh.
 
-readonly LLVM=22
-readonly BUILD_PACKAGES=(g++ pkg-config "libclang1-$LLVM" "libclang-common-$LLVM-dev")
-readonly DEMO_PACKAGES=("${BUILD_PACKAGES[@]}" libeigen3-dev)
-readonly OPENCL_PACKAGES=(pocl-opencl-icd ocl-icd-opencl-dev)
-readonly BENCH_PACKAGES=("${DEMO_PACKAGES[@]}" "${OPENCL_PACKAGES[@]}" "clang-$LLVM" libcereal-dev
-  libboost-serialization-dev libflatbuffers-dev flatbuffers-compiler libcapnp-dev capnproto)
-readonly FUZZ_PACKAGES=("${BUILD_PACKAGES[@]}" "clang-$LLVM" "libclang-rt-$LLVM-dev"
-  "libc++-$LLVM-dev" "libc++abi-$LLVM-dev")
-# libclang 19 is there to be refused, and LLVM 19's tools to exchange bundles with.
-readonly TEST_PACKAGES=("${FUZZ_PACKAGES[@]}" "${OPENCL_PACKAGES[@]}" libeigen3-dev libclang1-19
-  valgrind patch git libopenmpi-dev openmpi-bin clang-15 llvm-spirv-15 oclgrind clang-19
-  clang-tools-19 "clang-tools-$LLVM" "llvm-$LLVM" "lld-$LLVM" "clangd-$LLVM" cmake make
-  ninja-build ccache strace zstd libstdc++-12-dev-arm64-cross)
-readonly GPU_PACKAGES=("${DEMO_PACKAGES[@]}" "clang-$LLVM")
-readonly LINT_PACKAGES=("${BENCH_PACKAGES[@]}" "clang-format-$LLVM"
-  "clang-tidy-$LLVM" shellcheck git libopenmpi-dev strace zstd)
+# shellcheck source=scripts/llvm.sh
+source "$ROOT/scripts/llvm.sh"
+# shellcheck source=scripts/tools.sh
+source "$ROOT/scripts/tools.sh"
 
-# Installs those of the given packages that are missing, and says which.
-require_packages() {
-  if ! command -v dpkg-query >/dev/null; then
-    echo "build.sh: this is not Debian or Ubuntu; assuming the equivalents of: $*" >&2
-    return
-  fi
-  local package missing=() as_root=()
+readonly BUILD_TOOLS=(c++ libclang)
+readonly DEMO_TOOLS=("${BUILD_TOOLS[@]}" pkg-config eigen)
+
+# For each tool that has been asked for, why it is missing. That is empty if it is there.
+declare -A ABSENCE=()
+
+has_tool() {
+  local what check packages conda
+  describe_tool "$1"
+  "${check[@]}" >/dev/null 2>&1
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# PACKAGE...: whether apt's lists have them all.
+apt_offers() {
+  local package
   for package in "$@"; do
-    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
-      missing+=("$package")
+    [[ $(LC_ALL=C apt-cache policy "^${package//+/[+]}\$" 2>/dev/null) =~ Candidate:\ [0-9] ]] || return
+  done
+}
+
+apt_install() {
+  echo "build.sh: installing missing packages: $*" >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends --no-remove "$@" >/dev/null
+}
+
+# TOOL...: updates apt's lists, unless it has found today that it offers none of these.
+apt_update() {
+  local tool what check packages conda stamp=$TARGET/apt-updated is_due=
+  [[ -n $(find "$stamp" -mtime -1 2>/dev/null) ]] || is_due=1
+  for tool in "$@"; do
+    describe_tool "$tool"
+    ! apt_offers "${packages[@]}" || is_due=1
+  done
+  [[ -z $is_due ]] || { as_root apt-get update -qq >&2 && mkdir -p "$TARGET" && touch "$stamp"; }
+}
+
+# Sets LLVM to a version that apt offers, if there is one.
+choose_llvm() {
+  apt_offers "libclang1-$TESTED_LLVM" && LLVM=$TESTED_LLVM ||
+    LLVM=$(apt-cache pkgnames libclang1- | sed -n 's/^libclang1-\([0-9]*\)$/\1/p' | newest_usable)
+}
+
+# TOOL...: installs those that apt offers.
+install_from_apt() {
+  local tool what check packages conda offered=() all=()
+  # One source that is out of reach is no reason to do without the others.
+  apt_update "$@" || true
+  [[ -n $LLVM ]] || choose_llvm
+  for tool in "$@"; do
+    describe_tool "$tool"
+    if apt_offers "${packages[@]}"; then
+      offered+=("$tool") all+=("${packages[@]}")
     fi
   done
-  ((${#missing[@]} > 0)) || return 0
-  echo "build.sh: installing missing packages: ${missing[*]}" >&2
-  ((EUID == 0)) || as_root=(sudo)
-  if ! "${as_root[@]}" apt-get update -qq >&2 ||
-    ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-      apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null; then
-    fail "could not install them; as root, run: apt-get install ${missing[*]}"
+  if ((${#all[@]} > 0)) && ! apt_install "${all[@]}" && ((${#offered[@]} > 1)) && as_root true; then
+    for tool in "${offered[@]}"; do
+      describe_tool "$tool"
+      apt_install "${packages[@]}" || true
+    done
   fi
 }
 
-# Outside the checkout, since nvcc does not work from a path with a space.
-readonly TOOLCHAINS=${XDG_CACHE_HOME:-$HOME/.cache}/hpvm-deepcopy
+conda_installer() {
+  local name
+  for name in micromamba mamba conda; do
+    type -P "$name" && return
+  done
+}
 
-# Installs conda-forge's packages into $TOOLCHAINS/NAME, unless that has been done.
-require_conda() {
-  local prefix=$TOOLCHAINS/$1 installer
-  shift
-  [[ ! -f $prefix/.packages || $(<"$prefix/.packages") != "$*" ]] || return 0
-  installer=$(command -v micromamba mamba conda | head -n 1) || true
-  [[ -n $installer ]] || fail "$* come from conda-forge; install micromamba, mamba or conda"
-  echo "build.sh: installing into $prefix: $*" >&2
+install_from_conda() {
+  local what check packages conda prefix installer
+  installer=$(conda_installer) || return 0
+  describe_tool "$1"
+  prefix=$(toolchain_folder "$1")
+  echo "build.sh: installing into $prefix: ${conda[*]}" >&2
   rm -rf "$prefix"
-  "$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-    "$@" >&2 || fail "could not install them"
-  echo "$*" >"$prefix/.packages"
+  if "$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
+    "${conda[@]}" >&2; then
+    echo "${conda[*]}" >"$prefix/.packages"
+  fi
 }
 
-# Sets CUDA_PATH to a toolkit that both nvcc's and clang's tests accept.
-require_cuda() {
-  require_conda cuda cuda-version=12.4 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static \
-    cuda-cuobjdump libcurand-dev
-  export CUDA_PATH=$TOOLCHAINS/cuda
-  # Clang looks for the layout of NVIDIA's own installer.
-  local target=("$CUDA_PATH"/targets/*)
-  [[ -e $CUDA_PATH/include ]] || ln -s "${target[0]}/include" "$CUDA_PATH/include"
-  [[ -e $CUDA_PATH/lib64 ]] || ln -s "${target[0]}/lib" "$CUDA_PATH/lib64"
+# TOOL: says that it is still missing, and why.
+explain_absence() {
+  local what check packages conda
+  describe_tool "$1"
+  if ((${#conda[@]} > 0)) && conda_installer >/dev/null; then
+    echo "$what, which could not be installed from conda-forge"
+  elif ((${#conda[@]} > 0)); then
+    echo "$what, which comes from conda-forge; install micromamba, mamba or conda"
+  elif ! has_programs apt-get >/dev/null; then
+    echo "$what; install what Debian calls ${packages[*]}"
+  elif apt_offers "${packages[@]}"; then
+    echo "$what; as root, run: apt-get install ${packages[*]}"
+  else
+    echo "$what; apt does not offer ${packages[*]} here"
+  fi
 }
 
-# Debian's PoCL takes SPIR only, and PoCL 7.1 miscompiles loops in SPIR-V.
-require_spirv_driver() {
-  require_conda pocl pocl-cpu=6.0
-  export HPVM_TEST_SPIRV_DRIVER=$TOOLCHAINS/pocl/etc/OpenCL/vendors
+# TOOL...: installs those that are missing, as far as it can, and fills in ABSENCE.
+provide() {
+  local tool what check packages conda from_apt=() missing=()
+  find_llvm
+  for tool in "$@"; do
+    [[ -z ${ABSENCE[$tool]+asked} ]] || continue
+    ABSENCE[$tool]=
+    describe_tool "$tool"
+    ! has_tool "$tool" || continue
+    missing+=("$tool")
+    if ((${#conda[@]} > 0)); then install_from_conda "$tool"; else from_apt+=("$tool"); fi
+  done
+  if ((${#from_apt[@]} > 0)) && has_programs apt-get >/dev/null; then
+    install_from_apt "${from_apt[@]}"
+  fi
+  for tool in "${missing[@]}"; do
+    has_tool "$tool" || ABSENCE[$tool]=$(explain_absence "$tool")
+  done
 }
 
-require_oldest_cmake() {
-  require_conda cmake cmake=3.22
-  export HPVM_TEST_OLDEST_CMAKE=$TOOLCHAINS/cmake/bin/cmake
-}
-
-# For the library types that Debian's g++ lacks. Sets the compiler, and the folder by which clang
-# finds its library.
-require_gcc16() {
-  require_conda gcc16 gxx_linux-64=16
-  local drivers=("$TOOLCHAINS"/gcc16/bin/*-linux-gnu-g++) gcc_folders=("$TOOLCHAINS"/gcc16/lib/gcc/*/16*)
-  export HPVM_TEST_GCC16=${drivers[0]} HPVM_TEST_GCC16_FOLDER=${gcc_folders[0]}
-}
-
-require_test_toolchains() {
-  require_gcc16
-  require_cuda
-  require_spirv_driver
-  require_oldest_cmake
+# TOOL...: the same, but the command cannot go on without them.
+require() {
+  local tool list=
+  has_programs cargo >/dev/null || list=$'\n  Rust 1.88 or newer: https://rustup.rs'
+  provide "$@"
+  for tool in "$@"; do
+    list+=${ABSENCE[$tool]:+$'\n  '${ABSENCE[$tool]}}
+  done
+  [[ -z $list ]] || fail "this command needs:$list"
+  # For the build of dclib, and so that hetero-dc uses the same LLVM as the other tools.
+  [[ -z ${LIBCLANG:-} ]] || export LLVM LIBCLANG_PATH=$LIBCLANG
 }

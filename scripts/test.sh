@@ -1,43 +1,143 @@
 # shellcheck shell=bash
 # Runs the tests. Sourced by build.sh.
 
-# Whether NAME is a test program of one of the crates.
-is_suite() {
-  [[ -f $ROOT/tests/$1.rs || -f $ROOT/tests/$1/main.rs ]] ||
-    compgen -G "$ROOT/*/tests/$1.rs" >/dev/null
+# The unit tests, and then each test program of each crate.
+all_suites() {
+  local file
+  echo unit
+  for file in "$ROOT"/tests/{*.rs,*/main.rs} "$ROOT"/*/tests/*.rs; do
+    file=${file%/main.rs}
+    basename "$file" .rs
+  done
+}
+
+# The versions of g++ to test besides the system's, oldest first, as tools.
+other_gccs() {
+  local version versions
+  IFS=', :' read -ra versions <<<"${GCC_VERSIONS:-16}"
+  for version in "${versions[@]}"; do
+    [[ $version =~ ^[0-9]+$ ]] || fail "GCC_VERSIONS has $version; list major versions, as in: 13 15"
+  done
+  printf 'gcc%s\n' "${versions[@]}" | sort -uV
+}
+
+# SUITE: sets `needs`, without which the suite is skipped, and `uses`, which its tests ask for one by one.
+describe_suite() {
+  local compile=(g++ pkg-config) cache=(strace zstd) kernels=(clang-15 llvm-spirv-15 pocl-icd)
+  needs=("${compile[@]}" clang) uses=("${cache[@]}")
+  case $1 in
+  unit | layers | protocol) needs=() uses=() ;;
+  archives) needs+=(cuda llvm offload) uses+=(clang-19 lld) ;;
+  bundle) needs+=(llvm offload) uses+=(clang-19) ;;
+  corpus) needs+=(eigen libc++ lld sanitizers valgrind) uses+=(eigen5 gcc16 "${GCCS[@]}") ;;
+  cuda) needs+=(cuda eigen) ;;
+  device) needs+=(eigen opencl) uses+=("${kernels[@]}" cuda oclgrind pocl) ;;
+  docs) uses+=("${kernels[@]}" cmake cuda eigen mpi ninja) ;;
+  harness) needs=("${compile[@]}") ;;
+  inspect) needs+=(eigen) uses+=(eigen5 gcc16 libc++) ;;
+  patch) needs=(g++) uses=(git patch) ;;
+  pipelines)
+    uses+=(aarch64 ccache clang-15 clangd cmake cuda dpkg-deb eigen eigen5 git llvm make meson ninja
+      oldest-cmake gcc16 "${GCCS[@]}")
+    ;;
+  programs) uses+=(eigen eigen5) ;;
+  random) needs+=(libc++ sanitizers) ;;
+  storage) uses+=(eigen eigen5 gcc16 libc++ mpi sanitizers) ;;
+  tool) needs+=(eigen) uses+=(libclang-19 libc++ gcc16 "${GCCS[@]}") ;;
+  topics) uses+=("${kernels[@]}" opencl sanitizers) ;;
+  *) needs+=(eigen libc++) uses+=(cmake eigen5 gcc16 "${GCCS[@]}") ;;
+  esac
+}
+
+# SUITE...: installs their tools, and tells the tests which are missing and where the others are.
+provide_for_suites() {
+  local suite tool needs uses tools=("${BUILD_TOOLS[@]}") drivers=()
+  tool=$(other_gccs)
+  mapfile -t GCCS <<<"$tool"
+  for suite in "$@"; do
+    describe_suite "$suite"
+    tools+=("${needs[@]}" "${uses[@]}")
+  done
+  # The versions of other packages follow from these.
+  require "${BUILD_TOOLS[@]}"
+  provide "${tools[@]}"
+  [[ -z ${HPVM_TEST_NO_SKIPS:-} ]] || require "${tools[@]}"
+  HPVM_TEST_TOOLS=$(for tool in "${!ABSENCE[@]}"; do echo "$tool=${ABSENCE[$tool]}"; done)
+  export HPVM_TEST_TOOLS
+  for tool in "${GCCS[@]}"; do
+    [[ -n ${ABSENCE[$tool]-unused} ]] || drivers+=("$TOOLCHAINS/$tool"/bin/*-linux-gnu-g++)
+  done
+  ((${#drivers[@]} == 0)) || HPVM_TEST_GCCS=$(IFS=: && echo "${drivers[*]}") && export HPVM_TEST_GCCS
+}
+
+# WHAT TOOL...: if one of the tools is missing, notes that WHAT is skipped, as a test would.
+is_skipped() {
+  local tool
+  for tool in "${@:2}"; do
+    if [[ -n ${ABSENCE[$tool]:-} ]]; then
+      printf '%s\t%s\n' "it needs ${ABSENCE[$tool]}" "$1" >>"$HPVM_TEST_SKIPPED"
+      return
+    fi
+  done
+  return 1
+}
+
+# Cargo counts a skipped test as passed, so they are listed at the end, by their reasons.
+report_skipped() {
+  local reason name last=
+  [[ ! -s $HPVM_TEST_SKIPPED ]] || echo "build.sh: these were skipped, in whole or in part:"
+  sort "$HPVM_TEST_SKIPPED" | uniq -c | while IFS=$'\t' read -r reason name; do
+    [[ $reason =~ ^\ *([0-9]+)\ (.*) ]]
+    [[ ${BASH_REMATCH[2]} == "$last" ]] || echo "  because ${BASH_REMATCH[2]}"
+    last=${BASH_REMATCH[2]}
+    ((BASH_REMATCH[1] == 1)) || name+=" (${BASH_REMATCH[1]} times)"
+    echo "    $name"
+  done
+  rm "$HPVM_TEST_SKIPPED"
 }
 
 # [--release] [SUITE] [ARGUMENT...]: each test program gets the arguments.
 run_tests() {
-  local quick=(--quick) suite=()
+  local quick=(--quick) suites suite needs uses targets=() status=0
   if [[ ${1:-} == --release ]]; then
     quick=()
     shift
   fi
-  if [[ ${1:-} == unit ]]; then
-    require_packages "${BUILD_PACKAGES[@]}"
-    run_cargo test --locked --workspace --no-fail-fast --lib -- "${@:2}"
-    return
-  fi
-  if is_suite "${1:-}"; then
-    suite=(--test "$1")
+  mapfile -t suites < <(all_suites)
+  if [[ -n ${1:-} && " ${suites[*]} " == *" $1 "* ]]; then
+    suites=("$1")
     shift
   fi
-  require_packages "${TEST_PACKAGES[@]}"
-  require_test_toolchains
-  if [[ -z ${HPVM_TEST_PREFIX:-} ]]; then
+  provide_for_suites "${suites[@]}"
+  if [[ -z ${HPVM_TEST_PREFIX:-} && ${suites[*]} != unit ]]; then
     # Both builds go to the same place, so that what was compiled against one serves the other.
     export HPVM_TEST_PREFIX=$TARGET/test-stage
     "$ROOT/scripts/install.sh" "${quick[@]}" "$HPVM_TEST_PREFIX"
   fi
-  run_cargo test --locked --workspace --no-fail-fast "${suite[@]}" -- "$@"
+  HPVM_TEST_SKIPPED=$(mktemp)
+  export HPVM_TEST_SKIPPED
+  for suite in "${suites[@]}"; do
+    describe_suite "$suite"
+    if [[ $suite == unit ]]; then
+      targets+=(--lib)
+    elif ! is_skipped "the suite $suite" "${needs[@]}"; then
+      targets+=(--test "$suite")
+    fi
+  done
+  for suite in "${GCCS[@]}"; do
+    is_skipped "the tests under g++ ${suite#gcc}" "$suite" || true
+  done
+  ((${#targets[@]} == 0)) || run_cargo test --locked --workspace --no-fail-fast "${targets[@]}" -- "$@" || status=$?
+  [[ ${#suites[@]} == 1 ]] || run_cargo test --locked --workspace --doc -- "$@" || status=$?
+  report_skipped >&2
+  return "$status"
 }
 
 # Every test at its full size, and then the checks that CI has too little time for.
 run_all_tests() {
   (($# == 0)) || fail "test-all takes no arguments; ./build.sh test --release takes a suite and a name"
   # 24 seeds meet every combination of compiler, flow, library and module.
-  export LARGE=1 SEEDS=${SEEDS:-0..24} KILLS=${KILLS:-5000}
+  export LARGE=1 SEEDS=${SEEDS:-0..24} KILLS=${KILLS:-5000} GCC_VERSIONS=${GCC_VERSIONS:-13 14 15 16}
   run_tests --release
   "$ROOT/build.sh" memcheck
   "$ROOT/build.sh" fuzz -seed=1 -runs=100000 -verbosity=0

@@ -66,7 +66,7 @@ impl Fixture {
         }
         succeed(fixture.tool(GCC).arg("-c").arg(source("plain.cc")));
         // Only LLVM's own indexes objects from `-flto` without a plugin.
-        let ar = if fixture.flags.contains(&"-flto".into()) { "llvm-ar-22" } else { "ar" };
+        let ar = if fixture.flags.contains(&"-flto".into()) { "llvm-ar" } else { "ar" };
         let members = SOURCES[..5].iter().map(|name| format!("{name}.o"));
         succeed(fixture.tool(ar).args(["rcs", "libkernels.a"]).args(members));
         succeed(fixture.tool(ar).args(["rcs", "libhelper.a", "helper.o"]));

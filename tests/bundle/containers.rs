@@ -62,7 +62,7 @@ fn archives_are_read_whole_or_thin_with_repeated_names() {
     for (archive, flags) in
         [("lib/gnu.a", "--format=gnu"), ("lib/bsd.a", "--format=bsd"), ("lib/thin.a", "--thin")]
     {
-        folder.tool(&[&["llvm-ar-22", flags, "qc", archive], &members[..], &["k.bundle"]].concat());
+        folder.tool(&[&["llvm-ar", flags, "qc", archive], &members[..], &["k.bundle"]].concat());
         let output = format!("--output-dir={archive}.out");
         let images = folder.extracted(&[archive, &output]);
         assert_eq!(images, ["first", "second", "zero", "one", "two", "three"].map(str::as_bytes));

@@ -4,7 +4,7 @@ use crate::support::{Folder, NVPTX};
 use hpvm_format::bundle::{self, Image};
 use serde_json::json;
 
-const PACKAGERS: [&str; 2] = ["clang-offload-packager-19", "llvm-offload-binary-22"];
+const PACKAGERS: [&str; 2] = ["clang-offload-packager-19", "clang-offload-packager"];
 const FILES: [&str; 6] = ["a.o", "b.bc", "c.cubin", "d.fatbin", "e.s", "f.other"];
 
 /// The `--image` options for a file of each format, and of each length of padding.

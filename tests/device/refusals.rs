@@ -129,7 +129,7 @@ fn a_missing_toolchain_is_named_with_its_package() {
     );
     assert_has(&said("sm_90", "PATH", "/nowhere"), &["needs clang 19 or newer"]);
     assert_has(&said("spirv64", "HPVM_LLVM_SPIRV", "true"), &["install llvm-spirv-15"]);
-    assert_has(&said("spir64", "HPVM_SPIR_CLANG", "clang-22"), &["HPVM_SPIR_CLANG is clang-22"]);
+    assert_has(&said("spir64", "HPVM_SPIR_CLANG", "clang"), &["HPVM_SPIR_CLANG is clang,"]);
     assert_has(&said("sm_90", "CUDA_PATH", "/nowhere"), &["needs `tan`", "libdevice", "CUDA_PATH"]);
 
     let output = hpvm_tests::run(&mut kernel(&build, &source, &["gfx90a"]));

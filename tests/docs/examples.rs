@@ -88,7 +88,7 @@ fn check_cuda(build: &Build, text: &str) {
 }
 
 fn check_opencl(build: &Build, text: &str) {
-    let mut clang = Command::new("clang-22");
+    let mut clang = Command::new("clang");
     clang.args(["--target=spir64", "-Wall", "-fsyntax-only", "-I"]).arg(prefix().join("include"));
     compile(build, clang.arg(build.write("example.cl", text)));
 }

@@ -70,7 +70,7 @@ fn libraries_are_built_and_rebuilt(cmake: &str, options: &str) {
 fn ninja_and_clang_rebuild_just_what_has_changed() {
     libraries_are_built_and_rebuilt(
         "cmake",
-        "-GNinja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22",
+        "-GNinja -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++",
     );
 }
 

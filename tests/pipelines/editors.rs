@@ -23,7 +23,7 @@ fn diagnostics(name: &str, text: &str) -> Value {
         ),
     );
     project.write(".clangd", "Diagnostics:\n  UnusedIncludes: Strict\n  MissingIncludes: Strict\n");
-    let mut clangd = project.command("exec clangd-22 --log=error --background-index=false");
+    let mut clangd = project.command("exec clangd --log=error --background-index=false");
     let mut clangd = clangd.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let document = json!({"uri": format!("file://{}", project.path(name).display()), "languageId": "cpp", "version": 1, "text": text});
     for message in [

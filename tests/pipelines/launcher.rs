@@ -85,7 +85,7 @@ fn messages_depfiles_and_debug_information_name_the_users_files() {
             let compile = format!("{start} {compiler} -g -Wall -MMD -MP -c src/app.cc -o obj/app.o \"${{cflags[@]}}\" 2>&1");
             let messages = project.sh(&compile);
             let names = project.sh("readelf -p .rodata -p .rodata.str1.1 obj/app.o 2>&1 | grep -o '[^ ]*app.cc'; \
-                 llvm-dwarfdump-22 obj/app.o | grep -E 'DW_AT_(name|decl_file).*(app.cc|pair.h)' | sed 's/^ *//' | sort -u");
+                 llvm-dwarfdump obj/app.o | grep -E 'DW_AT_(name|decl_file).*(app.cc|pair.h)' | sed 's/^ *//' | sort -u");
             let mut listed: Vec<_> = project.read("obj/app.d").split_whitespace().filter(|word| !["\\", "src/app.cc:"].contains(word)).map(String::from).collect();
             listed.sort();
             (messages, names, listed)
@@ -105,7 +105,7 @@ fn an_unchanged_file_is_not_parsed_again_and_ccache_has_its_object() {
             "ln -sfn {libclang} clang; LIBCLANG_PATH=$PWD/clang hetero-dc launch ccache g++ -MD -c app.cc \"${{cflags[@]}}\""
         )
     };
-    project.sh(&compile("/usr/lib/llvm-22/lib"));
+    project.sh(&compile(r#""$(dirname "$LIBCLANG_PATH")""#));
     let depfile = project.read("app.d");
     project.sh(&format!(
         "rm app.o app.d; {} && g++ app.o \"${{libs[@]}}\" && ./a.out",
@@ -245,11 +245,11 @@ fn a_full_disk_is_an_error_and_the_next_build_is_whole() {
 fn prefix_maps_and_ccaches_base_folder_do_not_bring_the_wrapper_source_out() {
     let project =
         Project::new(&[("pair.h", "struct Pair { int* first; long second; };"), ("app.c", C_APP)]);
-    for compiler in ["gcc", "clang-22"] {
+    for compiler in ["gcc", "clang"] {
         let names = project.sh(&format!(
             "CCACHE_BASEDIR=$PWD hetero-dc launch ccache {compiler} -MMD -MP -c $PWD/app.c -o $PWD/app.o \"${{cflags[@]}}\"; cat app.d; \
              hetero-dc launch {compiler} -g -ffile-prefix-map=$PWD=/mapped -c $PWD/app.c -o $PWD/app.o \"${{cflags[@]}}\"; \
-             ! grep -F $PWD app.o; llvm-dwarfdump-22 app.o | grep 'DW_AT_name.*/app'"
+             ! grep -F $PWD app.o; llvm-dwarfdump app.o | grep 'DW_AT_name.*/app'"
         ));
         assert!(names.contains("(\"/mapped/app.c\")") && !names.contains(".deepcopy"), "{names}");
     }
@@ -263,8 +263,8 @@ fn a_header_that_clang_finds_precompiled_gets_its_code_and_gcc_reports_its_own_e
         ("main.c", "int main(void) { return run(); }"),
         ("wrong.c", &C_APP.replace("= 7", "= absent")),
     ]);
-    project.sh("clang-22 -x c-header app.h -o app.h.pch \"${cflags[@]}\"; \
-         hetero-dc launch clang-22 -include app.h main.c \"${cflags[@]}\" \"${libs[@]}\"; ./a.out");
+    project.sh("clang -x c-header app.h -o app.h.pch \"${cflags[@]}\"; \
+         hetero-dc launch clang -include app.h main.c \"${cflags[@]}\" \"${libs[@]}\"; ./a.out");
     project.refuses("hetero-dc launch gcc -c wrong.c \"${cflags[@]}\"", &["undeclared (first use"]);
 }
 
@@ -273,7 +273,7 @@ fn packing_applies_to_the_users_structs_alone() {
     let project =
         Project::new(&[("pair.h", "struct Pair { int* first; char second; };"), ("app.c", C_APP)]);
     let build = "app.c \"${cflags[@]}\" \"${libs[@]}\" && ./a.out";
-    project.sh(&format!("hetero-dc launch gcc -fpack-struct=4 {build} && hetero-dc launch clang-22 -fpack-struct=1 {build}"));
+    project.sh(&format!("hetero-dc launch gcc -fpack-struct=4 {build} && hetero-dc launch clang -fpack-struct=1 {build}"));
     project.refuses(
         &format!("hetero-dc launch gcc -fpack-struct {build}"),
         &["fpack_struct_with_a_number"],

@@ -14,7 +14,7 @@ fn layouts_are_the_targets_in_each_flow() {
     let headers = format!(
         "-nostdinc++ -isystem{folder}/c++/12 -isystem{folder}/c++/12/aarch64-linux-gnu -isystem{folder} \"${{cflags[@]}}\""
     );
-    let cross = format!("clang++-22 --target=aarch64-linux-gnu {headers}");
+    let cross = format!("clang++ --target=aarch64-linux-gnu {headers}");
     project.refuses(
         &format!("hetero-dc app.cc && {cross} -c app.deepcopy.cc"),
         &["static assertion failed"],

@@ -61,7 +61,7 @@ impl Build {
 
     /// The same build with the C compiler of the same family.
     pub fn for_c(mut self) -> Self {
-        self.compiler = if self.compiler == GCC { "gcc" } else { "clang-22" };
+        self.compiler = if self.compiler == GCC { "gcc" } else { "clang" };
         self.with(["-std=c11"]).without("-std=c++17")
     }
 

@@ -9,7 +9,8 @@ mod tools;
 
 pub use build::{Build, Flow, WARNINGS};
 pub use cache::Cache;
-pub use process::{assert_has, fail, run, say_skipped, stderr, stdout, succeed};
+pub use process::{assert_has, fail, run, say_skipped, say_test_skipped, stderr, stdout, succeed};
 pub use tools::{
-    CLANG, GCC, checkout, cuda, hetero_dc, mpirun, pkg_config, prefix, target, toolchain,
+    CLANG, GCC, absence, checkout, cuda, has, hetero_dc, mpirun, pkg_config, prefix, target,
+    toolchain,
 };

@@ -1,6 +1,8 @@
 //! Runs commands, and checks how they end.
 
 use std::{
+    env,
+    fs::File,
     io::{self, Write},
     process::{Command, Output, Stdio},
     thread,
@@ -42,8 +44,19 @@ pub fn assert_has(text: &str, parts: &[&str]) {
     assert!(parts.iter().all(|part| text.contains(part)), "not all of {parts:?} in:\n{text}");
 }
 
-/// Says that a test cannot run here. The harness would hide what `eprintln!` prints.
+/// Says that the test of this thread cannot run here.
 pub fn say_skipped(reason: &str) {
-    let test = thread::current().name().unwrap_or("a test").to_owned();
+    say_test_skipped(thread::current().name().unwrap_or("a test"), reason);
+}
+
+/// The same for a test that has no thread of its own. In CI it fails instead.
+pub fn say_test_skipped(test: &str, reason: &str) {
+    let is_allowed = env::var_os("HPVM_TEST_NO_SKIPS").is_none_or(|value| value.is_empty());
+    assert!(is_allowed, "HPVM_TEST_NO_SKIPS is set, but {test} cannot run: {reason}");
+    // The harness would hide what `eprintln!` prints.
     writeln!(io::stderr(), "skipped {test}: {reason}").expect("stderr");
+    if let Some(list) = env::var_os("HPVM_TEST_SKIPPED") {
+        let mut list = File::options().append(true).open(list).expect("the list of skipped tests");
+        list.write_all(format!("{reason}\t{test}\n").as_bytes()).expect("a longer list");
+    }
 }

@@ -1,6 +1,6 @@
 //! Where the project and the tools around it are.
 
-use crate::process::{stdout, succeed};
+use crate::process::{say_skipped, stdout, succeed};
 use std::{
     env,
     path::{Path, PathBuf},
@@ -9,7 +9,33 @@ use std::{
 };
 
 pub const GCC: &str = "g++";
-pub const CLANG: &str = "clang++-22";
+/// `./build.sh` puts the programs of its LLVM first on the `PATH`, under names without a version.
+pub const CLANG: &str = "clang++";
+
+/// Why a test that needs these tools cannot run, if so. `scripts/tools.sh` has their names.
+pub fn absence(tools: &[&str]) -> Option<String> {
+    let known = env::var("HPVM_TEST_TOOLS").ok()?;
+    tools.iter().find_map(|tool| {
+        let cause = known.lines().find_map(|line| line.strip_prefix(tool)?.strip_prefix('='));
+        let cause = cause.unwrap_or_else(|| panic!("add {tool} to this suite in scripts/test.sh"));
+        (!cause.is_empty()).then(|| format!("it needs {cause}"))
+    })
+}
+
+/// Whether these tools are there. If not, says that the test, or this part of it, is skipped.
+pub fn has(tools: &[&str]) -> bool {
+    absence(tools).inspect(|reason| say_skipped(reason)).is_none()
+}
+
+/// Skips the rest of a test, unless these tools are there.
+#[macro_export]
+macro_rules! needs {
+    ($($tool:expr),+) => {
+        if !$crate::has(&[$($tool),+]) {
+            return;
+        }
+    };
+}
 
 pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the workspace")
@@ -62,7 +88,7 @@ pub fn mpirun() -> Command {
     mpirun
 }
 
-/// A path that `scripts/packages.sh` exports.
+/// A path that `scripts/tools.sh` exports.
 pub fn toolchain(variable: &str) -> String {
     env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; use ./build.sh test"))
 }

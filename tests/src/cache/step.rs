@@ -21,9 +21,6 @@ const INHERITED: [&str; 7] = [
     "CUDA_PATH",
 ];
 
-/// Naming it spares hetero-dc a search through thousands of folders, which would all be traced.
-const LIBCLANG: &str = "/usr/lib/llvm-22/lib/libclang-22.so.1";
-
 pub struct Step {
     pub folder: PathBuf,
     pub key: Digest,
@@ -71,9 +68,6 @@ const FORMAT: u32 = 1;
 
 fn environment(command: &Command) -> BTreeMap<OsString, OsString> {
     let mut environment = BTreeMap::from([("LC_ALL".into(), "C".into())]);
-    if Path::new(LIBCLANG).exists() {
-        environment.insert("LIBCLANG_PATH".into(), LIBCLANG.into());
-    }
     environment.extend(INHERITED.iter().filter_map(|name| Some((name.into(), env::var_os(name)?))));
     for (name, value) in command.get_envs() {
         match value {

@@ -74,10 +74,12 @@ pub struct Trace {
 pub fn is_possible() -> bool {
     static IS_POSSIBLE: LazyLock<bool> = LazyLock::new(|| {
         let probe = Command::new(STRACE[0]).args(&STRACE[1..]).arg("true").output();
-        let works = probe.is_ok_and(|output| output.status.success());
+        let packer = Command::new("zstd").arg("--version").output();
+        let works = probe.is_ok_and(|output| output.status.success()) && packer.is_ok();
         if !works {
             // The harness hides what `eprintln!` prints.
-            let _ = writeln!(io::stderr(), "note: strace does not work here, so nothing is cached");
+            let _ =
+                writeln!(io::stderr(), "note: strace or zstd does not work, so nothing is cached");
         }
         works
     });

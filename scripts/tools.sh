@@ -1,0 +1,125 @@
+# shellcheck shell=bash
+# Each tool that some command needs: how to tell that it is there, and where it comes from. Sourced by
+# packages.sh.
+
+# Outside the checkout, since nvcc does not work from a path with a space.
+readonly TOOLCHAINS=${XDG_CACHE_HOME:-$HOME/.cache}/hpvm-deepcopy
+
+# NAME: sets `what`, for the user; `check`, a command; and either Debian's `packages` or `conda`'s.
+# shellcheck disable=SC2034 # packages.sh reads them.
+describe_tool() {
+  local llvm=${LLVM:-$TESTED_LLVM} version=${LLVM:-$OLDEST_LLVM or newer}
+  what=$1 check=(has_programs "$1") packages=("$1") conda=()
+  case $1 in
+  c++) what="a C and a C++ compiler" check=(has_programs cc c++ ar) packages=(g++) ;;
+  ccache | cmake | git | make | meson | oclgrind | patch | pkg-config | shellcheck | strace | valgrind | zstd) ;;
+  g++) check=(has_programs gcc g++) ;;
+  ninja) packages=(ninja-build) ;;
+  dpkg-deb) packages=(dpkg) ;;
+  eigen) what="Eigen's headers" check=(pkg-config --exists eigen3) packages=(libeigen3-dev) ;;
+  mpi) what="Open MPI" check=(has_open_mpi) packages=(libopenmpi-dev openmpi-bin) ;;
+  opencl) what="OpenCL's headers and loader" check=(has_headers CL/cl.h) packages=(ocl-icd-opencl-dev) ;;
+  pocl-icd) what=PoCL check=(test -f /etc/OpenCL/vendors/pocl.icd) packages=(pocl-opencl-icd) ;;
+  aarch64)
+    what="libstdc++'s headers for AArch64" check=(compgen -G '/usr/aarch64-linux-gnu/include/c++/*/vector')
+    packages=("libstdc++-$(g++ -dumpversion 2>/dev/null || true)-dev-arm64-cross")
+    ;;
+  serializers)
+    what="cereal, Boost.Serialization, FlatBuffers and Cap'n Proto" check=(has_serializers)
+    packages=(libcereal-dev libboost-serialization-dev libflatbuffers-dev flatbuffers-compiler libcapnp-dev
+      capnproto)
+    ;;
+
+  libclang)
+    what="libclang $version with its headers${LIBCLANG_PATH:+ (LIBCLANG_PATH is $LIBCLANG_PATH)}"
+    check=(has_libclang) packages=("libclang1-$llvm" "libclang-common-$llvm-dev")
+    ;;
+  clang) what="clang $version" check=(has_llvm_programs clang clang++) packages=("clang-$llvm") ;;
+  clangd | clang-format | clang-tidy) what="$1 $version" check=(has_llvm_programs "$1") packages=("$1-$llvm") ;;
+  lld) what="lld $version" check=(has_llvm_programs ld.lld) packages=("lld-$llvm") ;;
+  llvm)
+    what="the binary utilities of LLVM $version" packages=("llvm-$llvm")
+    check=(has_llvm_programs llvm-ar llvm-nm llvm-dwarfdump)
+    ;;
+  offload)
+    what="the offloading tools of LLVM $version" packages=("clang-tools-$llvm" "llvm-$llvm")
+    check=(has_llvm_programs clang-linker-wrapper clang-offload-packager)
+    ;;
+  sanitizers) what="the sanitizers of clang $version" check=(has_sanitizers) packages=("libclang-rt-$llvm-dev") ;;
+  libc++) what="libc++ for clang $version" check=(has_libcxx) packages=("libc++-$llvm-dev" "libc++abi-$llvm-dev") ;;
+
+  # Kernels for OpenCL need these two.
+  clang-15 | llvm-spirv-15) ;;
+  # The one is there to be refused, and the other to exchange bundles with.
+  libclang-19) check=(test -e "/usr/lib/$HOSTTYPE-linux-gnu/libclang-19.so.1") packages=(libclang1-19) ;;
+  clang-19) check=(has_programs clang++-19 clang-offload-packager-19) packages=(clang-19 clang-tools-19) ;;
+
+  gcc[0-9]*) what="g++ ${1#gcc}" conda=("gxx_linux-64=${1#gcc}") ;;
+  eigen5) what="Eigen 5" conda=(eigen=5.0.1) ;;
+  # A toolkit that both nvcc's and clang's tests accept.
+  cuda)
+    what="CUDA 12.4"
+    conda=(cuda-version=12.4 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-cuobjdump libcurand-dev)
+    ;;
+  # Debian 12's PoCL takes SPIR only, and PoCL 7.1 miscompiles loops in SPIR-V.
+  pocl) what="PoCL 6" conda=(pocl-cpu=6.0) ;;
+  oldest-cmake) what="CMake 3.22" conda=(cmake=3.22) ;;
+  *) fail "scripts/tools.sh has no tool called $1" ;;
+  esac
+  ((${#conda[@]} == 0)) || check=(has_toolchain "$1" "${conda[@]}") packages=()
+}
+
+has_programs() {
+  type -P "$@"
+}
+
+has_headers() {
+  printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$@" | c++ -x c++ -E -
+}
+
+has_open_mpi() {
+  has_programs mpirun mpicxx && pkg-config --exists ompi-c
+}
+
+has_serializers() {
+  has_programs flatc capnp &&
+    has_headers cereal/cereal.hpp boost/serialization/vector.hpp flatbuffers/flatbuffers.h capnp/message.h
+}
+
+has_sanitizers() {
+  has_llvm_programs clang && compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.asan*"
+}
+
+has_libcxx() {
+  has_llvm_programs clang++ && clang++ -stdlib=libc++ -x c++ -E - <<<'#include <cxxabi.h>
+#include <__config>'
+}
+
+# NAME: the folder of a tool from conda-forge.
+toolchain_folder() {
+  echo "$TOOLCHAINS/${1#oldest-}"
+}
+
+# NAME PACKAGE...: whether just these are installed as NAME. If so, tells the tests where.
+has_toolchain() {
+  local prefix found
+  prefix=$(toolchain_folder "$1")
+  [[ -f $prefix/.packages && $(<"$prefix/.packages") == "${*:2}" ]] || return
+  case $1 in
+  cuda)
+    export CUDA_PATH=$prefix
+    # Clang looks for the layout of NVIDIA's own installer.
+    found=("$prefix"/targets/*)
+    [[ -e $prefix/include ]] || ln -s "${found[0]}/include" "$prefix/include"
+    [[ -e $prefix/lib64 ]] || ln -s "${found[0]}/lib" "$prefix/lib64"
+    ;;
+  eigen5) export HPVM_TEST_EIGEN5=$prefix ;;
+  gcc16)
+    # Clang finds the library by the folder.
+    found=("$prefix"/bin/*-linux-gnu-g++ "$prefix"/lib/gcc/*/16*)
+    export HPVM_TEST_GCC16=${found[0]} HPVM_TEST_GCC16_FOLDER=${found[-1]}
+    ;;
+  oldest-cmake) export HPVM_TEST_OLDEST_CMAKE=$prefix/bin/cmake ;;
+  pocl) export HPVM_TEST_SPIRV_DRIVER=$prefix/etc/OpenCL/vendors ;;
+  esac
+}
