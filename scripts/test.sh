@@ -23,28 +23,28 @@ other_gccs() {
 
 # SUITE: sets `needs`, without which the suite is skipped, and `uses`, which its tests ask for one by one.
 describe_suite() {
-  local compile=(g++ pkg-config) cache=(strace zstd) kernels=(clang-15 llvm-spirv-15 pocl-icd)
-  needs=("${compile[@]}" clang) uses=("${cache[@]}")
+  # The cache uses strace and zstd.
+  needs=(g++ pkg-config clang) uses=(strace zstd)
   case $1 in
   unit | layers | protocol) needs=() uses=() ;;
   archives) needs+=(cuda llvm offload) uses+=(clang-19 lld) ;;
   bundle) needs+=(llvm offload) uses+=(clang-19) ;;
   corpus) needs+=(eigen libc++ lld sanitizers valgrind) uses+=(eigen5 gcc16 "${GCCS[@]}") ;;
   cuda) needs+=(cuda eigen) ;;
-  device) needs+=(eigen opencl) uses+=("${kernels[@]}" cuda oclgrind pocl) ;;
-  docs) uses+=("${kernels[@]}" cmake cuda eigen mpi ninja) ;;
-  harness) needs=("${compile[@]}") ;;
+  device) needs+=(eigen opencl) uses+=(clang-15 llvm-spirv-15 oclgrind pocl pocl-icd) ;;
+  docs) uses+=(clang-15 cmake cuda eigen mpi ninja pocl-icd) ;;
+  harness) needs=(g++ pkg-config) ;;
   inspect) needs+=(eigen) uses+=(eigen5 gcc16 libc++) ;;
-  patch) needs=(g++) uses=(git patch) ;;
+  patch) needs=(g++ git patch) uses=() ;;
   pipelines)
-    uses+=(aarch64 ccache clang-15 clangd cmake cuda dpkg-deb eigen eigen5 git llvm make meson ninja
+    uses+=(aarch64 ccache clangd cmake cuda dpkg-deb eigen eigen5 git llvm make meson ninja
       oldest-cmake gcc16 "${GCCS[@]}")
     ;;
   programs) uses+=(eigen eigen5) ;;
   random) needs+=(libc++ sanitizers) ;;
   storage) uses+=(eigen eigen5 gcc16 libc++ mpi sanitizers) ;;
   tool) needs+=(eigen) uses+=(libclang-19 libc++ gcc16 "${GCCS[@]}") ;;
-  topics) uses+=("${kernels[@]}" opencl sanitizers) ;;
+  topics) uses+=(clang-15 pocl-icd sanitizers) ;;
   *) needs+=(eigen libc++) uses+=(cmake eigen5 gcc16 "${GCCS[@]}") ;;
   esac
 }

@@ -6,7 +6,7 @@ use hpvm_format::{
     schema::{self, Description, Kind, Member, Record, Relation, Schema, Type, TypeId},
 };
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, pkg_config, prefix, run,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, needs, pkg_config, prefix, run,
     stderr, succeed,
 };
 use serde_json::{Value, json};
@@ -226,11 +226,13 @@ fn inspect_covers_each_kind_under_libstdcxx() {
 
 #[test]
 fn inspect_covers_each_kind_under_libcxx() {
+    needs!("libc++");
     assert_kinds(&write_files(CLANG, &["-stdlib=libc++"]), "libc++");
 }
 
 #[test]
 fn inspect_shows_an_inplace_vector_as_a_list() {
+    needs!("gcc16");
     let build = Build::new(GCC, Flow::Source, "dclib").for_gcc16().with(["-std=c++26"]);
     let file = build.path("lists");
     succeed(Command::new(build.program(&[checkout().join("tests/inspect/inplace.cc")])).arg(&file));

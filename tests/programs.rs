@@ -1,7 +1,8 @@
 //! Snapshots that pass between different programs, and classes that live in libraries.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, pkg_config, prefix, run, stderr, stdout, succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, needs, pkg_config, prefix, run, stderr, stdout,
+    succeed,
 };
 use std::{
     path::{Path, PathBuf},
@@ -23,6 +24,7 @@ fn printed(output: Output) -> String {
 
 #[test]
 fn an_estimator_is_resumed_by_a_program_from_another_compiler() {
+    needs!("eigen");
     let eigen = pkg_config(prefix(), &["--cflags", "eigen3"])
         .into_iter()
         .map(|flag| flag.replace("-I", "-isystem"));

@@ -5,7 +5,7 @@ mod fixtures;
 use fixtures::{
     CLANG_22, Fixture, NVCC, UNUSED, USED, assert_defines, clang, dump, prelude, source,
 };
-use hpvm_tests::{CLANG, GCC, assert_has, cuda, fail, hetero_dc, run, stderr, succeed};
+use hpvm_tests::{CLANG, GCC, assert_has, cuda, fail, hetero_dc, needs, run, stderr, succeed};
 use std::{ffi::OsStr, fs, os::unix::fs::PermissionsExt, path::Path};
 use tempfile::TempDir;
 
@@ -38,11 +38,13 @@ fn clang_22_links_just_the_members_in_use() {
 
 #[test]
 fn clang_19_links_just_the_members_in_use() {
+    needs!("clang-19");
     check_both_programs(&clang("19", "clang++-19", &[], &[]));
 }
 
 #[test]
 fn clang_links_just_the_members_in_use_with_lto() {
+    needs!("lld");
     let mut fixture = clang("lto", CLANG, &["-flto", "-foffload-lto"], &[]);
     fixture.flags.push("-fuse-ld=lld".into());
     check_both_programs(&fixture);

@@ -2,7 +2,7 @@
 
 use crate::support::{Folder, NVPTX, image};
 use hpvm_format::bundle;
-use hpvm_tests::{CLANG, assert_has};
+use hpvm_tests::{CLANG, assert_has, needs};
 use serde_json::json;
 use std::fs;
 
@@ -15,6 +15,7 @@ fn embed(folder: &Folder, code: &str, object: &str, flags: &[&str]) {
 
 #[test]
 fn clangs_fat_objects_are_read_alone_and_after_a_partial_link() {
+    needs!("clang-19");
     let folder = Folder::new();
     for (compiler, name) in [("clang++-19", "old"), (CLANG, "new")] {
         let (source, object) = (format!("{name}.cu"), format!("{name}.o"));

@@ -2,10 +2,15 @@
 
 use crate::support::{Folder, NVPTX};
 use hpvm_format::bundle::{self, Image};
+use hpvm_tests::{has, needs};
 use serde_json::json;
 
 const PACKAGERS: [&str; 2] = ["clang-offload-packager-19", "clang-offload-packager"];
 const FILES: [&str; 6] = ["a.o", "b.bc", "c.cubin", "d.fatbin", "e.s", "f.other"];
+
+fn packagers() -> &'static [&'static str] {
+    if has(&["clang-19"]) { &PACKAGERS } else { &PACKAGERS[1..] }
+}
 
 /// The `--image` options for a file of each format, and of each length of padding.
 fn options(folder: &Folder, kinds: [&str; 6]) -> Vec<String> {
@@ -30,7 +35,7 @@ fn sorted(bytes: &[u8]) -> Vec<Image<'_>> {
 
 #[test]
 fn the_same_options_pack_the_same_images() {
-    for packager in PACKAGERS {
+    for packager in packagers() {
         let folder = Folder::new();
         let options = options(&folder, ["cuda", "openmp", "none", "cuda", "cuda", "openmp"]);
         folder.tool(&[&[packager, "-o", "theirs"], &*words(&options)].concat());
@@ -44,7 +49,7 @@ fn the_same_options_pack_the_same_images() {
 
 #[test]
 fn llvm_extracts_what_is_packed_here() {
-    for packager in PACKAGERS {
+    for packager in packagers() {
         let folder = Folder::new();
         let mut options = options(&folder, ["cuda"; 6]);
         folder.write("g.spv", "spirv");
@@ -69,6 +74,7 @@ fn llvm_extracts_what_is_packed_here() {
 
 #[test]
 fn each_releases_number_for_hip_is_read_and_can_be_written() {
+    needs!("clang-19");
     for (packager, ours) in PACKAGERS.into_iter().zip(["3", "hip"]) {
         let folder = Folder::new();
         folder.write("a.o", "code");

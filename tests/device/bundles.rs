@@ -1,16 +1,17 @@
 //! Ordinary C++, built by `hetero-dc kernel` and run by the loader: as SPIR, and as SPIR-V.
 
-use crate::support::{Driver, POCLS, build, bundle, source};
+use crate::support::{Driver, build, bundle, pocls, source};
 use hpvm_format::bundle::read;
-use hpvm_tests::{assert_has, checkout};
+use hpvm_tests::{assert_has, checkout, needs};
 use std::fs;
 
 const TARGETS: [&str; 2] = ["spir64", "spirv64"];
 
 fn case(name: &str, flags: &[&str]) {
+    needs!("clang-15", "llvm-spirv-15");
     let (build, source) = (build().with(flags.iter().copied()), source(name));
     let (bundle, program) = (bundle(&build, &source, &TARGETS), build.program(&[source]));
-    for driver in POCLS {
+    for driver in pocls() {
         driver.run(&build, &program, &[&bundle, &"opencl"]);
     }
 }
@@ -42,9 +43,10 @@ fn kernels_use_mathematics_and_the_hosts_alignment_for_eigen() {
 
 #[test]
 fn the_manuals_matrix_example_matches_the_host() {
+    needs!("clang-15", "llvm-spirv-15");
     let (build, source) = (build(), checkout().join("examples/matrix/matrix.cc"));
     let (bundle, program) = (bundle(&build, &source, &TARGETS), build.program(&[source]));
-    for driver in POCLS {
+    for driver in pocls() {
         assert_has(
             &driver.run(&build, &program, &[&bundle, &"opencl"]),
             &["2.25 999 6.25 8.25 10.25\n12.25 14.25 16.25 18.25 20.25\n", "matches the host"],
@@ -54,11 +56,12 @@ fn the_manuals_matrix_example_matches_the_host() {
 
 #[test]
 fn the_tracer_matches_the_host_and_writes_a_picture() {
+    needs!("clang-15", "llvm-spirv-15");
     let build = build().with(["-O1"]);
     let sources = ["trace.cc", "main.cc"].map(|name| checkout().join("examples/tracer").join(name));
     let (bundle, program) = (bundle(&build, &sources[0], &TARGETS), build.program(&sources));
     let path = build.path("picture.ppm");
-    for driver in POCLS {
+    for driver in pocls() {
         let printed = driver.run(&build, &program, &[&bundle, &path, &"opencl"]);
         assert_has(&printed, &[": 0 of 230400 pixels differ"]);
         let picture = fs::read(&path).unwrap();
@@ -70,6 +73,7 @@ fn the_tracer_matches_the_host_and_writes_a_picture() {
 
 #[test]
 fn a_bundle_has_full_triples_and_is_the_same_however_its_source_was_saved() {
+    needs!("clang-15", "llvm-spirv-15");
     let build = build().uncached();
     let text = fs::read_to_string(source("opencl/list.cc")).unwrap();
     let targets = ["spir64", "spirv64", "sm_90"];
@@ -97,6 +101,7 @@ fn a_bundle_has_full_triples_and_is_the_same_however_its_source_was_saved() {
 
 #[test]
 fn c_launches_a_bundle_that_was_built_from_cxx_and_says_when_there_is_no_driver() {
+    needs!("clang-15", "pocl-icd");
     let (cxx, c) = (build(), build().for_c());
     let bundle = bundle(&cxx, &source("opencl/list.cc"), &["spir64"]);
     let program = c.program(&[source("opencl/host.c")]);

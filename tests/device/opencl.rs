@@ -1,7 +1,7 @@
 //! The user's own queue and kernels, and OpenCL C through the loader.
 
-use crate::support::{Driver, POCLS, build, bundle, source};
-use hpvm_tests::{Build, hetero_dc, prefix, succeed};
+use crate::support::{Driver, build, bundle, pocls, source};
+use hpvm_tests::{Build, hetero_dc, needs, prefix, stderr, succeed};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -38,11 +38,12 @@ fn check_spir(build: &Build, bitcode: &Path) {
 fn opencl_c_runs_on_the_users_queue() {
     let (build, kernels) = (build(), source("opencl/list.cl"));
     let options = include_options(&build);
-    for driver in POCLS {
+    for driver in pocls() {
         for way in ["helpers", "copies"] {
             driver.run(&build, &QUEUE, &[&way, &"400", &kernels, &options]);
         }
     }
+    needs!("oclgrind");
     WITH_RACES.run(&build, &QUEUE, &[&"helpers", &"8", &kernels, &options]);
     // To Oclgrind, anything that one group hands to another is a race, whatever fences it has.
     let without_races = Driver::Oclgrind { finds_races: false };
@@ -51,6 +52,7 @@ fn opencl_c_runs_on_the_users_queue() {
 
 #[test]
 fn cxx_for_opencl_runs_on_the_users_queue() {
+    needs!("clang-15", "pocl-icd");
     let build = build();
     let mut clang = Command::new("clang-15");
     clang.args(["--target=spir64", "-cl-std=clc++", "-O2", "-Xclang", "-no-opaque-pointers"]);
@@ -61,6 +63,7 @@ fn cxx_for_opencl_runs_on_the_users_queue() {
 
 #[test]
 fn an_image_of_a_bundle_runs_on_the_users_queue() {
+    needs!("clang-15", "pocl-icd");
     let build = build();
     let bundle = bundle(&build, &source("opencl/list.cc"), &["spir64"]);
     succeed(hetero_dc().args(["bundle", "extract", "-o"]).arg(build.path("k.bc")).arg(bundle));
@@ -70,6 +73,7 @@ fn an_image_of_a_bundle_runs_on_the_users_queue() {
 /// hetero-dc has no part in these kernels.
 #[test]
 fn ordinary_cxx_that_the_user_has_built_for_spir_runs() {
+    needs!("clang-15", "pocl-icd");
     const ENTRY: &str = "void body_0(__global char*), body_1(__global char*);\n\
         __kernel void add_next_index(__global char* buf) { body_0(buf); }\n\
         __kernel void reverse(__global char* buf) { body_1(buf); }\n";
@@ -101,10 +105,9 @@ fn ordinary_cxx_that_the_user_has_built_for_spir_runs() {
         "-U__SYCL_DEVICE_ONLY__",
     ]);
     body.args(["-Xclang", "-aux-triple", "-Xclang", "x86_64-pc-linux-gnu", &build.flags[0]]);
-    body.args(
-        ["c++/12", "x86_64-linux-gnu/c++/12", "x86_64-linux-gnu"]
-            .map(|own| format!("-isystem/usr/include/{own}")),
-    );
+    let search = stderr(&succeed(Command::new("clang-15").args(["-xc++", "-E", "-v", "-"])));
+    let folders = search.lines().skip_while(|line| !line.starts_with("#include <")).skip(1);
+    body.args(folders.map_while(|line| Some(format!("-isystem{}", line.strip_prefix(' ')?))));
     build.step(body.arg("-I").arg(source("opencl")).arg(build.write("body.cc", BODY)));
     let mut entry = clang();
     entry.args(["-cl-std=CL2.0", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", "body.bc"]);
@@ -119,7 +122,7 @@ fn a_kernel_is_altered_and_reloaded_and_each_failure_to_load_is_clear() {
     let (ptx, foreign) = (build.write("k.ptx", "code"), build.path("k.bundle"));
     let image = format!("--image=file={},triple=nvptx64-nvidia-cuda,arch=sm_90", ptx.display());
     succeed(hetero_dc().args(["bundle", "pack", &image, "-o"]).arg(&foreign));
-    for driver in [Driver::Spir, Driver::SpirV, WITH_RACES] {
+    for driver in pocls().chain(WITH_RACES.is_there().then_some(WITH_RACES)) {
         driver.run(&build, &program, &[&foreign]);
     }
 }

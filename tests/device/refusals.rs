@@ -1,6 +1,6 @@
 //! What `hetero-dc kernel` refuses, and what it then says.
 
-use crate::support::{build, bundle, kernel};
+use crate::support::{build, bundle, can_build_for, kernel};
 use hpvm_tests::{assert_has, fail, hetero_dc};
 use std::fs;
 
@@ -33,7 +33,7 @@ fn code_that_a_device_cannot_run_is_named_by_its_line() {
         HPVM_KERNEL void asserts(int* x) { assert(*x > 0); }
         int walk(const int* x, int n) { return n < 2 ? x[n] : walk(x, x[n]) - walk(x, n - 2); }
         HPVM_KERNEL void recurses(int* x) { *x = walk(x, *x); }";
-    for target in ["spir64", "sm_90"] {
+    for target in ["spir64", "sm_90"].into_iter().filter(|target| can_build_for(target)) {
         let said = refusal(TEXT, target);
         let errors: Vec<_> = said.lines().filter(|line| line.contains("[DC018]")).collect();
         let expected = [
@@ -65,6 +65,9 @@ fn a_number_that_a_device_lacks_is_named() {
         ("*x = (__int128)x[0] * x[1] >> 64;", "spirv64", "k.cc:2:"),
         ("*x = __atomic_exchange_n((char*)x, 1, 0);", "spir64", "use one of 32 or 64 bits"),
     ] {
+        if !can_build_for(target) {
+            continue;
+        }
         assert_has(
             &refusal(&format!("HPVM_KERNEL void k(long* x) {{ {body} }}"), target),
             &[cause, "DC018"],
@@ -84,6 +87,9 @@ fn a_layout_that_differs_is_an_error_that_names_it() {
         ("DEVICE int y : 4; \n#else\n int y : 3; \n#endif\n int x : 5;", "`S.y`", "spir64"),
         ("int x; char c; DEVICE char in_padding; \n#endif\n", "`S`", "sm_90"),
     ] {
+        if !can_build_for(target) {
+            continue;
+        }
         let text = format!("struct S {{ {} }};{KERNEL}", fields.replace("DEVICE", ON_DEVICE));
         assert_has(&refusal(&text, target), &["k.cc:", name, "another layout", target, "[DC019]"]);
     }
@@ -101,7 +107,7 @@ fn a_kernel_that_cannot_be_launched_is_refused() {
          HPVM_KERNEL void follows(Linked* x) { *x->p = 1; }
          HPVM_KERNEL void twice(int) {}
          HPVM_KERNEL void twice(float) {}",
-        "spir64",
+        "sm_90",
     );
     assert_has(
         &said,
@@ -112,8 +118,8 @@ fn a_kernel_that_cannot_be_launched_is_refused() {
             "`twice` has the name of another",
         ],
     );
-    assert_has(&refusal("void k() {}", "spir64"), &["k.cc defines no kernel", "HPVM_KERNEL"]);
-    assert_has(&refusal("HPVM_KERNEL void k() { x; }", "spir64"), &["k.cc:2:", "[DC004]"]);
+    assert_has(&refusal("void k() {}", "sm_90"), &["k.cc defines no kernel", "HPVM_KERNEL"]);
+    assert_has(&refusal("HPVM_KERNEL void k() { x; }", "sm_90"), &["k.cc:2:", "[DC004]"]);
 }
 
 #[test]
@@ -128,7 +134,9 @@ fn a_missing_toolchain_is_named_with_its_package() {
         &["needs clang 15", "install clang-15", "DC016"],
     );
     assert_has(&said("sm_90", "PATH", "/nowhere"), &["needs clang 19 or newer"]);
-    assert_has(&said("spirv64", "HPVM_LLVM_SPIRV", "true"), &["install llvm-spirv-15"]);
+    if can_build_for("spir64") {
+        assert_has(&said("spirv64", "HPVM_LLVM_SPIRV", "true"), &["install llvm-spirv-15"]);
+    }
     assert_has(&said("spir64", "HPVM_SPIR_CLANG", "clang"), &["HPVM_SPIR_CLANG is clang,"]);
     assert_has(&said("sm_90", "CUDA_PATH", "/nowhere"), &["needs `tan`", "libdevice", "CUDA_PATH"]);
 
@@ -141,11 +149,11 @@ fn no_file_of_the_users_is_overwritten() {
     let build = build();
     let source = build.write("k.cc", [START, "HPVM_KERNEL void k(int* x) { *x = 1; }"].concat());
     let mut command = hetero_dc();
-    command.arg("kernel").arg(&source).args(["--target", "spir64"]);
+    command.arg("kernel").arg(&source).args(["--target", "sm_90"]);
     build.write("k.bundle", "notes");
     assert_has(&fail(&mut command), &["it exists, and is not a bundle"]);
     assert_has(&fail(command.arg("-o").arg(&source)), &["one of the program's own sources"]);
     assert!(hpvm_format::bundle::is_bundle(
-        &fs::read(bundle(&build, &source, &["spir64"])).unwrap()
+        &fs::read(bundle(&build, &source, &["sm_90"])).unwrap()
     ));
 }

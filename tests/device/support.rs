@@ -1,6 +1,6 @@
 //! The drivers, and the commands that the tests share.
 
-use hpvm_tests::{Build, Flow, GCC, checkout, hetero_dc, stderr, succeed, toolchain};
+use hpvm_tests::{Build, Flow, GCC, checkout, has, hetero_dc, stderr, succeed, toolchain};
 use std::{
     ffi::OsStr,
     fs,
@@ -10,7 +10,7 @@ use std::{
 
 #[derive(Clone, Copy)]
 pub enum Driver {
-    /// Debian's PoCL.
+    /// The system's PoCL.
     Spir,
     /// PoCL 6.
     SpirV,
@@ -18,7 +18,19 @@ pub enum Driver {
     Oclgrind { finds_races: bool },
 }
 
-pub const POCLS: [Driver; 2] = [Driver::Spir, Driver::SpirV];
+/// Those of the two that are there.
+pub fn pocls() -> impl Iterator<Item = Driver> {
+    [Driver::Spir, Driver::SpirV].into_iter().filter(|driver| driver.is_there())
+}
+
+/// If not, says what is skipped.
+pub fn can_build_for(target: &str) -> bool {
+    match target {
+        "spir64" => has(&["clang-15"]),
+        "spirv64" => has(&["clang-15", "llvm-spirv-15"]),
+        _ => true,
+    }
+}
 
 pub fn source(name: &str) -> PathBuf {
     checkout().join("tests/device").join(name)
@@ -43,6 +55,15 @@ pub fn bundle(build: &Build, source: &Path, targets: &[&str]) -> PathBuf {
 }
 
 impl Driver {
+    /// If not, says what is skipped.
+    pub fn is_there(self) -> bool {
+        has(&[match self {
+            Self::Spir => "pocl-icd",
+            Self::SpirV => "pocl",
+            Self::Oclgrind { .. } => "oclgrind",
+        }])
+    }
+
     /// Runs a program that must succeed and warn of nothing, and gives what it printed.
     pub fn run(self, build: &Build, program: &Path, arguments: &[&dyn AsRef<OsStr>]) -> String {
         let (mut command, log) = (Command::new(program), build.write("oclgrind.log", ""));

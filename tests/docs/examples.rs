@@ -1,7 +1,7 @@
 //! Builds each example of the README and of `docs/`, and runs those that need no GPU.
 
 use crate::page::{Block, Page};
-use hpvm_tests::{Build, Flow, GCC, cuda, hetero_dc, mpirun, prefix, stderr, succeed};
+use hpvm_tests::{Build, Flow, GCC, cuda, hetero_dc, mpirun, needs, prefix, stderr, succeed};
 use std::process::Command;
 use tempfile::TempDir;
 
@@ -33,7 +33,10 @@ pub fn check(Block { language, text }: &Block) {
         }
         "cmake" => check_cmake(&build("dclib"), text),
         "cpp" if text.contains("hpvm_mpi") => check_mpi(&build("dclib"), text),
-        "cpp" if text.contains("<Eigen/") => check_cpp(&build("dclib-eigen"), text),
+        "cpp" if text.contains("<Eigen/") => {
+            needs!("eigen");
+            check_cpp(&build("dclib-eigen"), text);
+        }
         "cpp" => check_cpp(&build("dclib"), text),
         "cuda" => check_cuda(&build("dclib"), text),
         _ => check_opencl(&build("dclib"), text),
@@ -55,12 +58,14 @@ fn compile(build: &Build, command: &mut Command) {
 fn check_cpp(build: &Build, text: &str) {
     let source = build.write("example.cc", text);
     if text.contains("HPVM_KERNEL") {
+        needs!("clang-15", "pocl-icd");
         compile(build, hetero_dc().args(["kernel", "example.cc", "--target", "spir64"]));
     }
     run(build, &mut Command::new(build.program(&[source])));
 }
 
 fn check_cmake(build: &Build, text: &str) {
+    needs!("cmake", "ninja");
     build.write("CMakeLists.txt", text);
     let program = "int main(int n, char**) { return !hpvm::try_snapshot(&n); }";
     build.write("app.cc", format!("#include <hpvm_dclib.hpp>\n{program}\n"));
@@ -70,6 +75,7 @@ fn check_cmake(build: &Build, text: &str) {
 }
 
 fn check_mpi(build: &Build, text: &str) {
+    needs!("mpi");
     let mut launch = hetero_dc();
     launch.args(["launch", "mpicxx"]).args(&build.flags).arg(build.write("example.cc", text));
     compile(build, launch.args(&build.libraries));
@@ -77,6 +83,7 @@ fn check_mpi(build: &Build, text: &str) {
 }
 
 fn check_cuda(build: &Build, text: &str) {
+    needs!("cuda");
     let flags = ["-std=c++20", "--expt-relaxed-constexpr", "-arch=sm_90", &build.flags[0]];
     compile(build, hetero_dc().arg(build.write("example.cu", text)).arg("--").args(flags));
     let mut nvcc = Command::new(cuda("bin/nvcc"));

@@ -7,10 +7,14 @@ mod page;
 mod tutorial;
 
 use libtest_mimic::{Arguments, Trial};
+use std::{panic, thread};
 
 fn trial(name: &str, check: impl FnOnce() + Send + 'static) -> Trial {
-    Trial::test(format!("docs::{name}"), move || {
-        check();
+    let name = format!("docs::{name}");
+    Trial::test(name.clone(), move || {
+        // A skipped test is called by its thread's name.
+        let thread = thread::Builder::new().name(name).spawn(check)?;
+        thread.join().unwrap_or_else(|failure| panic::resume_unwind(failure));
         Ok(())
     })
 }

@@ -6,7 +6,7 @@
 //! - `...` stands for text that is left out.
 
 use crate::page::Page;
-use hpvm_tests::{Build, Flow, GCC, prefix, run, stdout};
+use hpvm_tests::{Build, Flow, GCC, needs, prefix, run, stdout};
 use regex::Regex;
 use std::{env, fs, process::Command};
 
@@ -70,6 +70,10 @@ pub fn can_be_followed() {
     let build = Build::new(GCC, Flow::Source, "dclib");
     for (step, block) in Page::read("docs/tutorial.md").blocks.iter().enumerate() {
         let text = block.text.as_str();
+        if text.contains("$ hetero-dc kernel") {
+            assert!(build.path("house.snap").exists());
+            needs!("clang-15", "pocl-icd");
+        }
         match block.language.as_str() {
             "cpp" => _ = build.write(file_name(text), text),
             "diff" => {
@@ -81,7 +85,7 @@ pub fn can_be_followed() {
             other => panic!("nothing checks a `{other}` block"),
         }
     }
-    assert!(build.path("house.snap").exists() && build.path("main.bundle").exists());
+    assert!(build.path("main.bundle").exists());
 }
 
 pub fn finds_wrong_output() {

@@ -1,7 +1,7 @@
 //! `find_package(dclib)` and `hpvm_deepcopy`.
 
 use crate::project::{APP, C_APP, PAIR, Project};
-use hpvm_tests::{assert_has, cuda};
+use hpvm_tests::{assert_has, cuda, needs};
 
 const HEAD: &str = "cmake_minimum_required(VERSION 3.22)\n";
 
@@ -68,6 +68,7 @@ fn libraries_are_built_and_rebuilt(cmake: &str, options: &str) {
 
 #[test]
 fn ninja_and_clang_rebuild_just_what_has_changed() {
+    needs!("cmake", "ninja", "ccache");
     libraries_are_built_and_rebuilt(
         "cmake",
         "-GNinja -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++",
@@ -76,6 +77,7 @@ fn ninja_and_clang_rebuild_just_what_has_changed() {
 
 #[test]
 fn the_oldest_cmakes_makefiles_and_gcc_rebuild_just_what_has_changed() {
+    needs!("oldest-cmake", "make", "ccache");
     libraries_are_built_and_rebuilt(
         r#""${HPVM_TEST_OLDEST_CMAKE?use ./build.sh test}""#,
         "-G'Unix Makefiles'",
@@ -84,6 +86,7 @@ fn the_oldest_cmakes_makefiles_and_gcc_rebuild_just_what_has_changed() {
 
 #[test]
 fn a_unity_build_works_and_its_database_has_the_flags_of_each_source() {
+    needs!("cmake", "make");
     let lists = "project(outside CXX)\nfind_package(dclib REQUIRED)\nadd_executable(app plain.cc app.cc)\n\
         target_compile_definitions(app PRIVATE WIDE=long)\ntarget_link_libraries(app dclib::dclib)\nhpvm_deepcopy(app)\n";
     let project = Project::new(&[
@@ -102,6 +105,7 @@ fn a_unity_build_works_and_its_database_has_the_flags_of_each_source() {
 
 #[test]
 fn cuda_sources_are_built_with_nvcc() {
+    needs!("cmake", "make", "cuda");
     let lists = "project(outside CUDA)\nfind_package(dclib REQUIRED)\nadd_executable(app app.cu plain.cu)\n\
         target_include_directories(app PRIVATE include)\ntarget_link_libraries(app dclib::dclib)\nhpvm_deepcopy(app)\n";
     let kernel = "__global__ void touch(HpvmBuf* buf) { use_on_device<Pair>(buf)->second += 1; }\n";
@@ -129,6 +133,7 @@ fn cuda_sources_are_built_with_nvcc() {
 
 #[test]
 fn the_eigen_patch_comes_first_in_either_order() {
+    needs!("cmake", "make", "eigen");
     let lists = "project(outside CXX)\nfind_package(Eigen3 REQUIRED)\nfind_package(dclib REQUIRED)\n\
         add_executable(app app.cc)\ntarget_link_libraries(app Eigen3::Eigen dclib::eigen)\n";
     let project = Project::new(&[
@@ -140,6 +145,7 @@ fn the_eigen_patch_comes_first_in_either_order() {
 
 #[test]
 fn a_wrong_call_says_what_to_do() {
+    needs!("cmake", "make");
     for (call, remedy) in [
         ("hpvm_deepcopy(absent)", "call this after"),
         ("hpvm_deepcopy(dclib::dclib)", "compiles nothing"),

@@ -1,6 +1,7 @@
 //! A source that has not been through `hetero-dc` is clean in clangd.
 
 use crate::project::{C_APP, PAIR, Project};
+use hpvm_tests::needs;
 use serde_json::{Value, json};
 use std::{
     io::{BufRead, BufReader, Read, Write},
@@ -51,6 +52,7 @@ fn diagnostics(name: &str, text: &str) -> Value {
 
 #[test]
 fn clangd_has_nothing_to_say_of_c_or_cxx() {
+    needs!("clangd");
     assert_eq!(diagnostics("app.cc", PRIVATE_TYPES), json!([]));
     assert_eq!(
         diagnostics("app.c", &C_APP.replace("<hpvm_dclib.h>", "\"hpvm_dclib.h\"")),

@@ -2,6 +2,7 @@
 
 use crate::project::{APP, PAIR, Project};
 use hpvm_tests::assert_has;
+use hpvm_tests::needs;
 use serde_json::json;
 
 /// It compiles only with `-DWIDE`, and its layout depends on `-fshort-enums`.
@@ -100,6 +101,7 @@ fn a_flag_that_keeps_libclang_from_starting_is_named() {
 
 #[test]
 fn a_depfile_serves_make_and_ninja_and_unchanged_output_stops_the_rebuild() {
+    needs!("make", "ninja");
     let project = with_picky_header("my #1 $x: 'é'");
     let generate = "hetero-dc src/app.cc -o out.cc --depfile out.d -- -DWIDE=long -Imy*";
     project.write("generate", generate.replace("-Imy*", "-I my*"));
@@ -129,6 +131,6 @@ fn a_kernel_takes_the_same_flags_and_has_a_depfile() {
     let project = Project::new(&[("pair.h", PAIR), ("add.cc", kernel)]);
     let entry = json!([{"directory": project.path(""), "file": "add.cc", "command": "g++ -DSTEP=1 -fconserve-stack -c add.cc"}]);
     project.write("compile_commands.json", entry.to_string());
-    project.sh("hetero-dc kernel add.cc --target spir64 -p . -o add.bundle --depfile add.d");
+    project.sh("hetero-dc kernel add.cc --target sm_90 -p . -o add.bundle --depfile add.d");
     assert_has(&project.read("add.d"), &["add.bundle: ", "/pair.h"]);
 }

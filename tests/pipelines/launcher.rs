@@ -1,7 +1,7 @@
 //! `hetero-dc launch`.
 
 use crate::project::{APP, C_APP, PAIR, Project};
-use hpvm_tests::{CLANG, GCC, assert_has};
+use hpvm_tests::{CLANG, GCC, assert_has, needs};
 use std::fs;
 
 const MAKEFILE: &str = "
@@ -31,6 +31,7 @@ const HIDDEN: [(&str, &str); 4] = [
 
 #[test]
 fn a_makefile_needs_only_its_compilers_changed() {
+    needs!("make");
     let own = [("Makefile", MAKEFILE), ("pair.h", PAIR), ("app.cc", APP), ("c_app.c", C_APP)];
     let project = Project::new(&[own, HIDDEN].concat());
     let make = "make -j4 CXX='hetero-dc launch g++' CC='hetero-dc launch gcc' && ./app && ./c_app";
@@ -75,6 +76,7 @@ fn commands_that_compile_nothing_of_ours_behave_as_the_compiler_does() {
 
 #[test]
 fn messages_depfiles_and_debug_information_name_the_users_files() {
+    needs!("llvm");
     let source =
         format!("const char* file = __FILE__;\nint warn() {{ int unused; return 0; }}\n{APP}");
     let header = format!("{PAIR}inline void warn_too() {{ int unused; }}\n");
@@ -98,6 +100,7 @@ fn messages_depfiles_and_debug_information_name_the_users_files() {
 
 #[test]
 fn an_unchanged_file_is_not_parsed_again_and_ccache_has_its_object() {
+    needs!("ccache");
     let project = Project::with_app();
     // Without its library, only a run that needs no parse can succeed.
     let compile = |libclang: &str| {
@@ -171,6 +174,7 @@ fn a_refusal_leaves_no_object_and_names_the_field() {
 
 #[test]
 fn files_and_folders_as_people_have_them_are_built_and_tracked() {
+    needs!("make");
     let folder = "my dossier #1/é $x 'it'";
     let saved = |text: &str| {
         [
@@ -243,6 +247,7 @@ fn a_full_disk_is_an_error_and_the_next_build_is_whole() {
 
 #[test]
 fn prefix_maps_and_ccaches_base_folder_do_not_bring_the_wrapper_source_out() {
+    needs!("ccache", "llvm");
     let project =
         Project::new(&[("pair.h", "struct Pair { int* first; long second; };"), ("app.c", C_APP)]);
     for compiler in ["gcc", "clang"] {

@@ -1,7 +1,7 @@
 //! Each way of getting hpvm-deepcopy, tried outside the checkout.
 
 use crate::project::Project;
-use hpvm_tests::{assert_has, checkout, prefix, target};
+use hpvm_tests::{assert_has, checkout, needs, prefix, target, toolchain};
 use std::{fs, sync::Mutex};
 
 const THREE_LINES: &str =
@@ -47,6 +47,7 @@ const BACKDATE: &str = "find . -name .git -prune -o -exec touch -d @1 {} +";
 
 #[test]
 fn the_tarball_works_anywhere_and_the_deb_has_the_same_under_usr() {
+    needs!("cmake", "ninja", "dpkg-deb");
     let mut project = with_lists("find_package(dclib REQUIRED)");
     let turn = CARGO.lock();
     project.sh(&sharing_builds(&format!("'{}/build.sh' package out", checkout().display())));
@@ -87,6 +88,7 @@ fn the_tarball_works_anywhere_and_the_deb_has_the_same_under_usr() {
 
 #[test]
 fn fetch_content_and_cargo_install_build_it_from_a_git_url() {
+    needs!("cmake", "ninja", "git");
     let _turn = CARGO.lock();
     let mut project = with_lists(
         "include(FetchContent)\n\
@@ -121,7 +123,7 @@ fn the_tool_tells_of_itself() {
     let project = Project::new(&[]);
     assert_has(
         &project.sh("hetero-dc --version"),
-        &["hetero-dc 0.1.0\nlibclang: ", "clang version 22"],
+        &["hetero-dc 0.1.0\nlibclang: ", &format!("clang version {}.", toolchain("LLVM"))],
     );
     assert_has(&project.sh("LIBCLANG_PATH=$PWD hetero-dc --version"), &["none was found"]);
     let bare = project.sh("tool=$(command -v hetero-dc); env -i PATH=/none LIBCLANG_PATH=. \"$tool\" doctor || echo failed");

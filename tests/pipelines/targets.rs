@@ -1,7 +1,7 @@
 //! Layouts for other machines.
 
 use crate::project::{APP, Project};
-use hpvm_tests::{assert_has, checkout};
+use hpvm_tests::{assert_has, checkout, needs};
 
 /// Its layout differs between x86-64 and AArch64, where an unnamed bit-field adds alignment.
 const PAIR: &str = "#include <string>\nstruct Odd { char a; int : 0; char b; };\n\
@@ -9,10 +9,13 @@ const PAIR: &str = "#include <string>\nstruct Odd { char a; int : 0; char b; };\
 
 #[test]
 fn layouts_are_the_targets_in_each_flow() {
+    needs!("aarch64");
     let project = Project::new(&[("pair.h", PAIR), ("app.cc", APP)]);
     let folder = "/usr/aarch64-linux-gnu/include";
+    let library = project.sh(&format!("printf '%s\\n' {folder}/c++/* | sort -V | tail -n 1"));
+    let library = library.trim();
     let headers = format!(
-        "-nostdinc++ -isystem{folder}/c++/12 -isystem{folder}/c++/12/aarch64-linux-gnu -isystem{folder} \"${{cflags[@]}}\""
+        "-nostdinc++ -isystem{library} -isystem{library}/aarch64-linux-gnu -isystem{folder} \"${{cflags[@]}}\""
     );
     let cross = format!("clang++ --target=aarch64-linux-gnu {headers}");
     project.refuses(

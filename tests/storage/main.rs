@@ -3,8 +3,8 @@
 //! `LARGE=1` takes the graphs past 4 GiB in a file and past 2 GiB over MPI, and needs 16 GiB of memory.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, mpirun, pkg_config, prefix,
-    succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, mpirun, needs, pkg_config,
+    prefix, succeed,
 };
 use std::{
     env, fs,
@@ -49,6 +49,7 @@ fn check_stored(program: &Path, name: &str) -> Vec<u8> {
 
 #[test]
 fn stored_zoos_open_and_both_compilers_write_the_same_bytes() {
+    needs!("libc++");
     let builds = [
         Build::new(GCC, Flow::Source, "dclib").with(["-O1"]),
         Build::new(CLANG, Flow::InPlace, "dclib").with(["-std=c++20"]),
@@ -65,6 +66,7 @@ fn stored_zoos_open_and_both_compilers_write_the_same_bytes() {
 
 #[test]
 fn stored_matrices_and_c_structs_open() {
+    needs!("eigen");
     let plain = Build::new(GCC, Flow::Source, "dclib").with(system_headers("eigen3"));
     let patched = Build::new(CLANG, Flow::Source, "dclib-eigen");
     let [plain, patched] = [plain, patched]
@@ -79,6 +81,7 @@ fn stored_matrices_and_c_structs_open() {
 
 #[test]
 fn snapshots_from_before_a_library_type_had_a_model_open() {
+    needs!("gcc16");
     let build = Build::new(GCC, Flow::Source, "dclib").for_gcc16().with(["-std=c++26"]);
     let program = build.program(&source("unmodelled.cc"));
     let [stored, new] = [&source("unmodelled.hpvm")[0], &build.path("new")].map(PathBuf::clone);
@@ -163,6 +166,7 @@ impl Drop for Server {
 
 #[test]
 fn one_program_saves_a_second_maps_and_a_third_receives_restores_and_grows() {
+    needs!("sanitizers");
     let example = |name| [checkout().join("examples/relay").join(name)];
     let gcc = Build::new(GCC, Flow::Source, "dclib");
     let clang = Build::new(CLANG, Flow::Source, "dclib")
@@ -226,9 +230,10 @@ fn a_large_graph_goes_through_a_file_and_a_pipe() {
 
 #[test]
 fn two_mpi_ranks_send_receive_and_broadcast() {
+    needs!("mpi");
     let with_mpi = |mut build: Build| {
-        build.libraries.extend(pkg_config(prefix(), &["--libs", "mpi-c"]));
-        build.with(system_headers("mpi-c")).with(["-O1", "-DOMPI_SKIP_MPICXX"])
+        build.libraries.extend(pkg_config(prefix(), &["--libs", "ompi-c"]));
+        build.with(system_headers("ompi-c")).with(["-O1", "-DOMPI_SKIP_MPICXX"])
     };
     let cxx = with_mpi(Build::new(GCC, Flow::Source, "dclib"));
     let c = with_mpi(Build::new(CLANG, Flow::InPlace, "dclib").for_c());

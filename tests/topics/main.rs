@@ -2,8 +2,8 @@
 //! runs `domains.cc` on the mock CUDA driver. `KILLS` and `SEED` change the soak test.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, say_skipped, stderr, stdout,
-    succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, needs, say_skipped, stderr,
+    stdout, succeed,
 };
 use std::{
     env, fs,
@@ -77,6 +77,7 @@ static TALK: LazyLock<PathBuf> = LazyLock::new(|| {
 
 #[test]
 fn messages_are_delivered_dropped_held_and_freed() {
+    needs!("sanitizers");
     let build = Build::new(CLANG, Flow::Source, "dclib")
         .with(["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]);
     succeed(&mut Memory::new().command(&build.program(&[source("queues.cc")])));
@@ -84,6 +85,7 @@ fn messages_are_delivered_dropped_held_and_freed() {
 
 #[test]
 fn thread_sanitizer_sees_the_order_that_a_topic_keeps() {
+    needs!("sanitizers");
     let build = Build::new(CLANG, Flow::Source, "dclib").with(["-fsanitize=thread"]);
     succeed(&mut Memory::new().command(&build.program(&[source("threads.cc")])));
 }
@@ -106,6 +108,7 @@ fn a_group_shares_a_topic_between_its_users() {
 
 #[test]
 fn each_domain_gets_one_copy_also_when_subscribers_race() {
+    needs!("clang-15", "pocl-icd");
     let (build, source) = (Build::new(GCC, Flow::Source, "dclib"), source("domains.cc"));
     let bundle = bundle(&build, &source);
     succeed(Memory::new().command(&build.program(&[source])).arg(bundle).arg("opencl"));
@@ -123,6 +126,7 @@ fn a_thousand_kills_leave_nothing_torn_leaked_or_stuck() {
 
 #[test]
 fn a_camera_a_filter_with_a_kernel_and_a_viewer_work_together() {
+    needs!("clang-15", "pocl-icd");
     let (build, memory) = (Build::new(GCC, Flow::Source, "dclib"), Memory::new());
     let sources = ["camera.cc", "filter.cc", "viewer.cc"]
         .map(|name| checkout().join("examples/camera").join(name));
