@@ -99,15 +99,20 @@ command -v cargo >/dev/null || fail "cargo is missing; install Rust 1.88 or newe
 command -v c++ >/dev/null || fail "c++ is missing; on Debian or Ubuntu: sudo apt-get install g++"
 mkdir -p "$PREFIX/bin" "$PREFIX/lib" || fail "cannot write to $PREFIX; choose another PREFIX"
 (($# > 1)) || build --profile "$TOOL_PROFILE" -p hetero-dc
-build --profile "$LIBRARY_PROFILE" -p dclib ||
-  fail "libdclib did not build; it needs libclang: sudo apt-get install libclang1-22 libclang-common-22-dev"
+tool=${2:-$TARGET/$TOOL_PROFILE/hetero-dc}
+# The library's build reads its C header with libclang, which the tool is better at finding.
+libclang=$("$tool" --version | sed -n 's|^libclang: .*clang version .*, at /|/|p')
+[[ -z $libclang ]] || export LIBCLANG_PATH=$libclang
+if ! build --profile "$LIBRARY_PROFILE" -p dclib; then
+  [[ -n $libclang ]] || fail "libdclib did not build; install libclang 20 or newer with its headers, or set LIBCLANG_PATH"
+  fail "libdclib did not build with $libclang; '$tool doctor' checks that its headers are there"
+fi
 
 # Installs from the same build folder take turns.
 mkdir -p "$TARGET/parts"
 exec {lock}>>"$TARGET/parts/lock"
 flock "$lock"
 
-tool=${2:-$TARGET/$TOOL_PROFILE/hetero-dc}
 install_file 755 "$tool" "$PREFIX/bin/hetero-dc"
 install_library "$TARGET/$LIBRARY_PROFILE" libdclib
 update_part operators "$(command -v c++)"

@@ -26,7 +26,7 @@ libclangs() {
   if [[ -n ${LIBCLANG_PATH:-} ]]; then
     folders=("$LIBCLANG_PATH")
   else
-    IFS=: read -ra folders <<<"${LD_LIBRARY_PATH:-}:${LIBRARY_PATH:-}"
+    IFS=: read -ra folders <<<"${LD_LIBRARY_PATH:-}:${LIBRARY_PATH:-}:${PATH//://../lib:}/../lib"
     while IFS= read -r file; do
       file=$(realpath "$file")
       folders+=("${file%/*/*}"/lib{,64})

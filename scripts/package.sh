@@ -1,11 +1,17 @@
 # shellcheck shell=bash
 # Makes the tarball and the Debian package. Sourced by build.sh.
 
+# FORMAT: a dependency on any version of a package of LLVM, also on those of the next years.
+any_llvm() {
+  seq -s ' | ' -f "$1" "$((TESTED_LLVM + 8))" -1 "$OLDEST_LLVM"
+}
+
 # TREE VERSION: adapts a copy of the installed tree, in TREE/usr, to its fixed place.
 describe_deb() {
   local tree=$1 glibc
   # shellcheck disable=SC2016 # These are pkg-config's variables.
-  sed -i -e 's|^prefix=.*|prefix=/usr|' -e 's| -Wl,-rpath,${libdir}||' "$tree"/usr/lib/pkgconfig/*.pc
+  sed -i -e 's|^prefix=.*|prefix=/usr|' -e 's| -Wl,-rpath,${libdir}||' -e 's|,-L${libdir}||' \
+    "$tree"/usr/lib/pkgconfig/*.pc
   mv "$tree/usr/share/zsh/site-functions" "$tree/usr/share/zsh/vendor-completions"
   mv "$tree/usr/share/doc/hpvm-deepcopy/LICENSE" "$tree/usr/share/doc/hpvm-deepcopy/copyright"
   gzip -9n "$tree"/usr/share/man/man1/*
@@ -20,8 +26,8 @@ Maintainer: The hpvm-deepcopy project
 Section: devel
 Priority: optional
 Installed-Size: $(du -sk "$tree/usr" | cut -f1)
-Depends: libc6 (>= ${glibc##* }), libgcc-s1, libclang1-22 | libclang1-21 | libclang1-20,
- libclang-common-22-dev | libclang-common-21-dev | libclang-common-20-dev
+Depends: libc6 (>= ${glibc##* }), libgcc-s1, $(any_llvm 'libclang1-%g'),
+ $(any_llvm 'libclang-common-%g-dev')
 Recommends: g++ | c++-compiler, pkg-config
 Suggests: cmake, libeigen3-dev, clang-15, llvm-spirv-15, opencl-icd
 Description: deep copies of C and C++ object graphs in one buffer

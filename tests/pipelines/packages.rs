@@ -119,6 +119,18 @@ fn fetch_content_and_cargo_install_build_it_from_a_git_url() {
 }
 
 #[test]
+fn a_libclang_is_found_behind_one_whose_name_looks_newer() {
+    let project = Project::with_app();
+    // The first has no headers, and the second does not load.
+    project.sh("mkdir -p lib/clang/98/include; touch lib/clang/98/include/stddef.h; \
+         cc -shared -xc /dev/null -o lib/libclang-99.so; echo text >lib/libclang.so.98.1; \
+         ln -s \"$LIBCLANG_PATH\" lib/libclang.so.13");
+    for setting in ["LIBCLANG_PATH=$PWD/lib", "-u LIBCLANG_PATH LD_LIBRARY_PATH=$PWD/lib"] {
+        project.sh(&format!("env {setting} hetero-dc app.cc && rm app.deepcopy.cc"));
+    }
+}
+
+#[test]
 fn the_tool_tells_of_itself() {
     let project = Project::new(&[]);
     assert_has(

@@ -8,6 +8,7 @@ use crate::base::diagnostic::{Code, Diagnostic, Location};
 use clang_sys::*;
 use std::{
     borrow::Cow,
+    env,
     ffi::{CStr, CString, OsStr, OsString, c_uint},
     marker::PhantomData,
     os::unix::ffi::{OsStrExt, OsStringExt},
@@ -34,6 +35,23 @@ fn bytes(string: CXString) -> Vec<u8> {
 
 fn text(string: CXString) -> String {
     String::from_utf8_lossy(&bytes(string)).into()
+}
+
+/// clang-sys can be told the file only through the environment. Call this before any thread uses
+/// libclang.
+pub fn open(file: &Path) -> Result<SharedLibrary, String> {
+    const VARIABLE: &str = "LIBCLANG_PATH";
+    let set = |value: Option<&OsStr>| match value {
+        // SAFETY: only libclang reads the environment without the standard library's lock.
+        Some(value) => unsafe { env::set_var(VARIABLE, value) },
+        // SAFETY: the same.
+        None => unsafe { env::remove_var(VARIABLE) },
+    };
+    let before = env::var_os(VARIABLE);
+    set(Some(file.as_ref()));
+    let library = load_manually();
+    set(before.as_deref());
+    library
 }
 
 /// `None` if the loaded library is something else.

@@ -10,7 +10,7 @@ use crate::{
         cuda,
         device::{Target, Tools},
         libclang,
-        query::first_line,
+        query::{first_line, major},
         search::on_path,
     },
 };
@@ -65,7 +65,11 @@ fn standard_headers() -> Finding {
     match generate(&input, &[]) {
         Ok(_) => Ok("a sample with a std::vector gives code".into()),
         Err(mut errors) => {
-            Err((errors.0.swap_remove(0).message, packaged("g++ libclang-common-22-dev").1))
+            let loaded = libclang::describe().ok().and_then(|(version, _)| major(&version));
+            let remedy = loaded.map_or("install libclang first".into(), |major| {
+                packaged(&format!("g++ libclang-common-{major}-dev")).1
+            });
+            Err((errors.0.swap_remove(0).message, remedy))
         }
     }
 }
