@@ -7,4 +7,6 @@ mod flags;
 mod launcher;
 mod packages;
 mod project;
+mod recipes;
+mod systems;
 mod targets;
