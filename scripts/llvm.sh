@@ -4,7 +4,7 @@
 readonly OLDEST_LLVM=20
 # The one to install on a system that has none.
 readonly TESTED_LLVM=22
-# A link to each program, under its name without a version. The scripts and the tests use those names.
+# For each version, a link to each program under its plain name, which the scripts and the tests use.
 readonly LLVM_LINKS=$TARGET/llvm
 
 # Every clang on the PATH.
@@ -82,17 +82,14 @@ has_libclang() {
 
 # NAME...: whether LLVM has these programs. Links those that it has into LLVM_LINKS, on the PATH.
 has_llvm_programs() {
-  local name program
+  local name program links=$LLVM_LINKS/${LLVM:-}
   [[ -n ${LLVM:-} ]] || return
   for name in "$@"; do
-    if ! program=$(llvm_program "$name"); then
-      rm -f "$LLVM_LINKS/$name"
-      return 1
-    fi
-    mkdir -p "$LLVM_LINKS"
-    [[ $(readlink "$LLVM_LINKS/$name") == "$program" ]] || ln -sfn "$program" "$LLVM_LINKS/$name"
+    program=$(llvm_program "$name") || return
+    mkdir -p "$links"
+    [[ $(readlink "$links/$name") == "$program" ]] || ln -sfn "$program" "$links/$name"
   done
-  [[ $PATH == "$LLVM_LINKS":* ]] || export PATH=$LLVM_LINKS:$PATH
+  [[ $PATH == "$links":* ]] || export PATH=$links:$PATH
 }
 
 # NAME: prints the program's own file.
