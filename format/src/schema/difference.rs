@@ -1,10 +1,10 @@
 //! Compares a stored type with a program's own, and names the first field that differs.
 
 use super::{
-    Description, Kind, Member, Schema, Type, TypeId, printable, unmodelled::is_unmodelled,
+    Description, Kind, Member, Schema, Type, TypeId, eigen, printable, unmodelled::is_unmodelled,
 };
 use crate::{Cause, Refusal, Result};
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 /// Two types that must be the same.
 struct Pair {
@@ -19,7 +19,7 @@ struct Comparison {
     pairs: Vec<Pair>,
     /// The index of one that differs.
     differing: Option<usize>,
-    /// The stored types that had no model, each with the program's.
+    /// The stored types that had no model or are in other terms, each with the program's.
     unmodelled: Vec<(TypeId, TypeId)>,
 }
 
@@ -44,10 +44,15 @@ fn compare(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Comparison {
             pairs.push(pair);
         }
         let Some(pair) = pairs.get(index) else { break };
-        let (theirs, ours) = (&stored.0[pair.stored], &own.0[pair.own]);
+        let [mut theirs, mut ours] = [&stored.0[pair.stored], &own.0[pair.own]].map(Cow::Borrowed);
         if theirs.unlinked() != ours.unlinked() {
-            differing = Some(index);
-            break;
+            theirs = Cow::Owned(eigen::in_old_terms(stored.0, pair.stored));
+            ours = Cow::Owned(eigen::in_old_terms(own.0, pair.own));
+            if theirs.unlinked() != ours.unlinked() {
+                differing = Some(index);
+                break;
+            }
+            unmodelled.push((pair.stored, pair.own));
         }
         let links = theirs.links().into_iter().zip(ours.links()).enumerate();
         next.extend(links.map(|(link, (&stored, &own))| Pair {
@@ -59,9 +64,11 @@ fn compare(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Comparison {
     Comparison { pairs, differing, unmodelled }
 }
 
-/// `own` is in a minimized schema. A stored type that had no model counts as the same.
+/// `own` is in a minimized schema. A stored type that had no model counts as the same, and so does
+/// one in the terms of another Eigen.
 pub fn is_same(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> bool {
-    stored.0[stored.1].name == own.0[own.1].name && compare(stored, own).differing.is_none()
+    eigen::old_name(&stored.0[stored.1].name) == eigen::old_name(&own.0[own.1].name)
+        && compare(stored, own).differing.is_none()
 }
 
 /// For types that are the same, but of which the stored one lacks some models: the description
@@ -82,12 +89,16 @@ pub fn check_same(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Result {
     };
     let (theirs, ours) = (stored.0.name(stored.1), own.0.name(own.1));
     let own_library = || own.0.extract(&[own.1]).description.schema.library();
+    // Some of Eigen's decompositions have other template arguments and fields in each version.
+    let mentions_eigen = |name: &str| name.contains("Eigen::");
     if theirs != ours {
+        let has_eigen = mentions_eigen(&theirs) && mentions_eigen(&ours);
+        let eigen = if has_eigen { ", under the same version of Eigen" } else { "" };
         return Err(Refusal::new(
             Cause::WrongType,
             format!(
                 "wrong type: the snapshot holds `{theirs}`, not this program's `{ours}`; name the \
-                 type that was snapshotted"
+                 type that was snapshotted{eigen}"
             ),
         ));
     }
@@ -108,11 +119,13 @@ pub fn check_same(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Result {
     let sides = Sides { stored: stored.0, own: own.0 };
     let pair = &pairs[index];
     let (inner, what) = sides.describe(pair.stored, pair.own);
+    let has_eigen = stored.0.types.iter().any(|ty| mentions_eigen(&ty.name));
+    let eigen = if has_eigen { ", with one version of Eigen and one vector width" } else { "" };
     Err(Refusal::new(
         Cause::WrongType,
         format!(
             "wrong type: `{ours}` has changed since the snapshot was taken: `{ours}{}` {what}; \
-             build both programs from the same definitions and layout flags",
+             build both programs from the same definitions and layout flags{eigen}",
             path(own.0, &pairs, index, inner)
         ),
     ))

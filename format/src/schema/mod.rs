@@ -5,6 +5,7 @@
 
 mod canonical;
 mod difference;
+mod eigen;
 mod expression;
 mod unmodelled;
 

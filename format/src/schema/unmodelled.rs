@@ -1,10 +1,10 @@
-//! Standard library types that were stored before hetero-dc had a model for them.
+//! Library types that were stored before hetero-dc had a model for them.
 //!
 //! A program could leave such a type out, with `HPVM_SKIP` or a hook, and one without pointers was
 //! copied as bytes. The snapshot then has its name and size, and knows of no pointer in it. It still
 //! opens in a program that has the model, if those bytes are sound by that model.
 
-use super::{Description, Kind, Member, Schema, Type, TypeId};
+use super::{Description, Kind, Member, Schema, Type, TypeId, eigen::old_name};
 
 /// Whether `stored` is how a release without a model for `own` has described that.
 pub(super) fn is_unmodelled(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> bool {
@@ -21,8 +21,9 @@ pub(super) fn is_unmodelled(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -
     let is_plain =
         |ty: &Type| is_bytes(ty) || matches!(ty.kind, Kind::Integer { .. } | Kind::Byte { .. });
     matches!(ours.kind, Kind::Record(_))
-        && (&theirs.name, theirs.size, theirs.align) == (&ours.name, ours.size, ours.align)
-        && ours.name.starts_with("std::")
+        && ["std::", "Eigen::DenseStorage<"].iter().any(|start| ours.name.starts_with(start))
+        && (theirs.size, theirs.align) == (ours.size, ours.align)
+        && old_name(&theirs.name) == old_name(&ours.name)
         && (theirs.kind == Kind::Absent || (parts().any(is_bytes) && parts().all(is_plain)))
         && theirs.unlinked() != ours.unlinked()
 }

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <new>
 #include <type_traits>
+#include <utility>
 
 #include "../allocator.hpp"
 #include "abi.h"
@@ -59,27 +60,54 @@ void* function_memory(void* block, std::size_t size, std::size_t /*align*/) noex
   return nullptr;
 }
 
-inline void* malloc_memory(void* block, std::size_t size, std::size_t /*align*/) noexcept {
-  __builtin_free(block);
-  return block == nullptr ? __builtin_malloc(size) : nullptr;
+// Eigen's versions allocate a sparse matrix's arrays in different ways, which no layout shows. So an
+// object of Eigen's own allocates each array and gives it up, or is given one to free.
+template <class Matrix>
+struct SparseOuter : Matrix {
+  using Matrix::m_innerNonZeros;
+  using Matrix::m_outerIndex;
+  explicit SparseOuter(std::ptrdiff_t columns) : Matrix(0, columns) {}
+};
+
+template <class Matrix>
+void* sparse_outer_memory(void* block, std::size_t size, std::size_t /*align*/) noexcept {
+  using Index = typename Matrix::StorageIndex;
+  return or_null([=]() -> void* {
+    if (block != nullptr) {
+      SparseOuter<Matrix> owner(0);
+      owner.m_innerNonZeros = static_cast<Index*>(block);
+      return nullptr;
+    }
+    SparseOuter<Matrix> matrix(static_cast<std::ptrdiff_t>(size / sizeof(Index)) - 1);
+    return std::exchange(matrix.m_outerIndex, nullptr);
+  });
 }
 
-// As `new T[n]` allocates: the count of a type with a destructor comes before its elements.
-template <class T>
-void* array_memory(void* block, std::size_t size, std::size_t /*align*/) noexcept {
-  constexpr std::size_t cookie = std::is_trivially_destructible_v<T>
-                                     ? 0
-                                     : (alignof(T) > sizeof size ? alignof(T) : sizeof size);
-  if (block != nullptr) {
-    return new_memory<true>(static_cast<char*>(block) - cookie, size, alignof(T));
-  }
-  auto* start = static_cast<char*>(new_memory<true>(nullptr, cookie + size, alignof(T)));
-  if (start == nullptr || cookie == 0) {
-    return start;
-  }
-  const std::size_t count = size / sizeof(T);
-  __builtin_memcpy(start + cookie - sizeof count, &count, sizeof count);
-  return start + cookie;
+template <class Storage>
+struct SparseInner : Storage {
+  using Storage::m_allocatedSize;
+  using Storage::m_values;
+};
+
+// Eigen constructs and destroys the elements, and `restore` deals in bare memory.
+template <class Storage>
+void* sparse_inner_memory(void* block, std::size_t size, std::size_t /*align*/) noexcept {
+  using Value = typename Storage::Scalar;
+  const std::size_t count = size / sizeof(Value);
+  return or_null([=]() -> void* {
+    SparseInner<Storage> storage;
+    if (block == nullptr) {
+      storage.reserve(static_cast<std::ptrdiff_t>(count));
+      detail::destroy(storage.m_values, count);
+      return std::exchange(storage.m_values, nullptr);
+    }
+    for (std::size_t index = 0; index < count; ++index) {
+      ::new (static_cast<void*>(static_cast<Value*>(block) + index)) Value;
+    }
+    storage.m_values = static_cast<Value*>(block);
+    storage.m_allocatedSize = static_cast<std::ptrdiff_t>(count);
+    return nullptr;
+  });
 }
 
 // Of two overloads, the one that takes `int` is tried first.

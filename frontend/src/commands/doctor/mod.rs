@@ -145,7 +145,7 @@ pub fn examine() -> Report {
             on_path("pkg-config").as_deref().map(shown).ok_or_else(|| packaged("pkg-config")),
         ),
         (
-            "Eigen 3.4",
+            "Eigen 3.4 or 5",
             first_line("pkg-config", &["--modversion", "eigen3"])
                 .ok_or_else(|| packaged("libeigen3-dev")),
         ),

@@ -60,6 +60,7 @@ impl Emitter<'_> {
                 .filter(|(layout, _)| holds(*layout))
                 .map(|(_, alias)| detail(function, alias))
         };
+        let element = || self.alias(self.plan[ty.owned()?].layout?);
         let memory = match ty.memory {
             Memory::New => when(&|layout| program.has_own_new(layout), "object_memory"),
             Memory::Tracked | Memory::Stateful => None,
@@ -72,11 +73,13 @@ impl Emitter<'_> {
                     "::Eigen::internal::conditional_aligned_malloc<{is_aligned}>, ::Eigen::internal::conditional_aligned_free<{is_aligned}>"
                 ),
             )),
-            Memory::Malloc => Some("::hpvm::detail::malloc_memory".into()),
-            Memory::NewArray => ty
-                .owned()
-                .and_then(|element| self.alias(self.plan[element].layout?))
-                .map(|alias| detail("array_memory", alias)),
+            Memory::SparseOuter => element().map(|index| {
+                detail("sparse_outer_memory", format!("::Eigen::SparseMatrix<char, 0, {index}>"))
+            }),
+            Memory::SparseInner => element().map(|element| {
+                let storage = format!("::Eigen::internal::CompressedStorage<{element}, short>");
+                detail("sparse_inner_memory", storage)
+            }),
         };
         let is_shared = |layout| shared.iter().any(|&base| program.derives_from(layout, base));
         let destroy = when(&is_shared, "destroyer");

@@ -1,7 +1,7 @@
 //! Turns the plan into the schema that snapshots carry.
 //!
 //! It leaves out what two programs may differ in and still share a snapshot: hooks, skipped fields,
-//! file names, and the names of a library's inner fields.
+//! file names, the names of a library's inner fields, and the version of Eigen.
 
 use super::{
     Container, Described, Expr, Extent, Form, Kind, Meaning, Member, Memory, Plan, Record, TypeId,
@@ -17,7 +17,7 @@ pub fn describe(plan: &Plan) -> Described {
     let mut converter = Converter { plan, added: Vec::new() };
     let mut types: Vec<_> = plan.ids().map(|id| converter.convert(id)).collect();
     types.append(&mut converter.added);
-    let (schema, ids) = Schema { types }.minimized();
+    let (schema, ids) = Schema { types }.in_eigen3_terms().minimized();
     Described { schema, ids }
 }
 

@@ -32,12 +32,15 @@ pub struct Type {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Memory {
     New,
-    NewArray,
-    Malloc,
     Tracked,
+    /// Where Eigen gets a dense matrix's coefficients.
     Eigen {
         is_aligned: bool,
     },
+    /// Where it gets a sparse matrix's arrays that have an element for each row or column.
+    SparseOuter,
+    /// Where it gets those that have one for each entry.
+    SparseInner,
     /// Any object of this type will do.
     Allocator(LayoutId),
     Stateful,

@@ -1,30 +1,57 @@
 //! The three classes in which Eigen keeps heap memory. Matrices, arrays, permutations and
 //! decompositions are all built from them.
+//!
+//! Eigen 3.4 and 5 give them the same fields. One more, such as a capacity, could describe the
+//! storage in a way that a copy does not keep, so it is refused.
 
 use super::subject::{Found, Model, Subject};
 use crate::generate::{
-    layout::{POINTER_SIZE, Record},
+    layout::{Field, LayoutId, POINTER_SIZE, Program, Record},
     plan::{Expr, Form, Kind, Memory},
 };
 use hpvm_format::schema::{Rule, Sparse};
 
 /// `Eigen::DontAlign`.
 const DONT_ALIGN: i64 = 2;
-/// The Eigen patch takes every array from where it takes a dense matrix's.
-const OVERLAID: Memory = Memory::Eigen { is_aligned: true };
 /// `Eigen::Dynamic`.
 const DYNAMIC: i64 = -1;
+const COMPRESSED: &str = "Eigen::internal::CompressedStorage";
 
 pub fn model(record: &Record) -> Option<Model> {
-    match record.name.strip_prefix("Eigen::")? {
-        "DenseStorage" if record.integer_argument(1) == Some(DYNAMIC) => Some(dense),
-        "SparseMatrix" => Some(sparse),
-        "internal::CompressedStorage" => Some(compressed),
+    match record.name.as_str() {
+        "Eigen::DenseStorage" if record.integer_argument(1) == Some(DYNAMIC) => Some(dense),
+        "Eigen::SparseMatrix" => Some(sparse),
+        COMPRESSED => Some(compressed),
         _ => None,
     }
 }
 
+/// The class that declares the fields of `id`. Eigen 5 has a dense matrix's in a base, and the Eigen
+/// patch has those of Eigen 3.4's compressed storage in one.
+fn declarer(program: &Program, id: LayoutId) -> Option<LayoutId> {
+    let record = program[id].record()?;
+    let base = match record.bases.as_slice() {
+        [] => return Some(id),
+        [base] if record.fields.is_empty() && !program.is_dynamic(id) => base.layout,
+        _ => return None,
+    };
+    program.bases(base).next().is_none().then_some(base)
+}
+
+/// Whether Eigen gives the subject just these fields. A user's plugin adds its own from another file.
+fn expect_fields<'n>(subject: &Subject, names: impl IntoIterator<Item = &'n str>) -> Option<()> {
+    let fields = &subject.program[subject.id].record()?.fields;
+    let file = |field: &Field| field.location.as_ref().map(|location| location.file.clone());
+    let own = file(fields.first()?);
+    let found = fields.iter().filter(|field| file(field) == own);
+    found.map(|field| field.name.as_str()).eq(names).then_some(())
+}
+
 fn dense(subject: &mut Subject) -> Option<Kind> {
+    subject.id = declarer(subject.program, subject.id)?;
+    let sizes = [(2, "m_rows"), (3, "m_cols")].into_iter();
+    let sizes = sizes.filter(|size| subject.record.integer_argument(size.0) == Some(DYNAMIC));
+    expect_fields(subject, ["m_data"].into_iter().chain(sizes.map(|size| size.1)))?;
     let extent = |argument, field| match subject.record.integer_argument(argument)? {
         DYNAMIC => subject.integer(field),
         fixed => Some(Expr::Constant(fixed)),
@@ -38,6 +65,8 @@ fn dense(subject: &mut Subject) -> Option<Kind> {
 }
 
 fn sparse(subject: &mut Subject) -> Option<Kind> {
+    let fields = ["m_outerSize", "m_innerSize", "m_outerIndex", "m_innerNonZeros", "m_data"];
+    expect_fields(subject, fields)?;
     let outer_size = subject.integer("m_outerSize")?;
     let counts = Expr::Field {
         offset: subject.find("m_innerNonZeros")?.offset,
@@ -47,9 +76,9 @@ fn sparse(subject: &mut Subject) -> Option<Kind> {
     let is_uncompressed = counts.with("!=", Expr::Constant(0));
     let mut record = subject.managed();
     let mut data = subject.find("m_data")?;
-    let base = subject.program.bases(data.layout).next();
-    data.layout = base.map_or(data.layout, |base| base.layout);
-    let memory = if base.is_some() { OVERLAID } else { Memory::Malloc };
+    subject.program[data.layout].record().filter(|data| data.name == COMPRESSED)?;
+    data.layout = declarer(subject.program, data.layout)?;
+    let memory = Memory::SparseOuter;
     subject.own(&mut record, "m_outerIndex", outer_size.clone().by("+", 1), memory)?;
     subject.own(&mut record, "m_innerNonZeros", outer_size.with("*", is_uncompressed), memory)?;
 
@@ -71,16 +100,13 @@ fn sparse(subject: &mut Subject) -> Option<Kind> {
 }
 
 fn compressed(subject: &mut Subject) -> Option<Kind> {
-    // The Eigen patch derives from Eigen's class. Both give one plan, and so one fingerprint.
-    let mut memory = Memory::NewArray;
-    if let Some(base) = subject.record.bases.first() {
-        (subject.id, memory) = (base.layout, OVERLAID);
-    }
+    subject.id = declarer(subject.program, subject.id)?;
+    expect_fields(subject, ["m_values", "m_indices", "m_size", "m_allocatedSize"])?;
     let mut record = subject.managed();
     record.requires =
         Some(subject.integer("m_size")?.with("==", subject.integer("m_allocatedSize")?));
     for array in ["m_values", "m_indices"] {
-        subject.own(&mut record, array, subject.integer("m_size")?, memory)?;
+        subject.own(&mut record, array, subject.integer("m_size")?, Memory::SparseInner)?;
     }
     let capacity = record.members.iter_mut().find(|member| member.label == "m_allocatedSize")?;
     capacity.source_offset = subject.find("m_size")?.offset;

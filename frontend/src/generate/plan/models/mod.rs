@@ -39,7 +39,12 @@ const UNEXPECTED_LAYOUT: Problem = Problem {
     code: Code::Library,
     cause: Cow::Borrowed("is laid out in a way that hetero-dc does not know"),
     remedy: "build with libstdc++ or libc++ in its default mode (no _GLIBCXX_DEBUG, no other \
-             string ABI), Eigen 3.4, and allocators whose pointers are plain",
+             string ABI), and allocators whose pointers are plain",
+};
+const OTHER_EIGEN: Problem = Problem {
+    code: Code::Library,
+    cause: Cow::Borrowed("is laid out as in no version of Eigen that hetero-dc knows"),
+    remedy: "build with Eigen 3.4 or 5.0, or mark the field HPVM_SKIP to leave it out",
 };
 
 /// Their fields show no pointer, but they hold one, or a handle that means nothing elsewhere.
@@ -107,6 +112,8 @@ pub fn apply(lowerer: &mut Lowerer, id: LayoutId, site: Site) -> Option<Kind> {
     let Some(model) = model_of(program, id) else {
         return is_refused(program, id).then_some(Kind::Unknown(NO_MODEL));
     };
-    let mut subject = Subject { lowerer, program, id, record: program[id].record()?, site };
-    Some(model(&mut subject).unwrap_or(Kind::Unknown(UNEXPECTED_LAYOUT)))
+    let (name, record) = (&program[id].names.display, program[id].record()?);
+    let mut subject = Subject { lowerer, program, id, name, record, site };
+    let problem = if eigen::model(record).is_some() { OTHER_EIGEN } else { UNEXPECTED_LAYOUT };
+    Some(model(&mut subject).unwrap_or(Kind::Unknown(problem)))
 }

@@ -47,7 +47,9 @@ pub struct Found {
 pub struct Subject<'a, 'p> {
     pub lowerer: &'a mut Lowerer<'p>,
     pub program: &'p Program,
+    /// A model may move this to the base that declares the fields.
     pub id: LayoutId,
+    pub name: &'p str,
     pub record: &'p layout::Record,
     pub site: Site,
 }
@@ -110,7 +112,7 @@ impl<'p> Subject<'_, 'p> {
     }
 
     pub fn add_part(&mut self, size: u64, kind: Kind) -> TypeId {
-        self.lowerer.add_part(self.program[self.id].names.display.clone(), size, kind)
+        self.lowerer.add_part(self.name.into(), size, kind)
     }
 
     pub fn pointee(&self, pointer: Found) -> Option<LayoutId> {
