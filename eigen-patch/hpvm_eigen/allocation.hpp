@@ -2,9 +2,13 @@
 #ifndef HPVM_EIGEN_ALLOCATION_HPP
 #define HPVM_EIGEN_ALLOCATION_HPP
 
+// Eigen 5 lets only Eigen/Core include these, which it tells by that file's guard.
+#define EIGEN_CORE_MODULE_H
 #include <Eigen/src/Core/util/Macros.h>
 // Macros.h must come first.
 #include <Eigen/src/Core/util/ConfigureVectorization.h>
+#undef EIGEN_CORE_MODULE_H
+
 #include <hpvm_dclib/detail/abi.h>
 
 #include <cstddef>
