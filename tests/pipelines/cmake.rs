@@ -1,7 +1,7 @@
 //! `find_package(dclib)` and `hpvm_deepcopy`.
 
 use crate::project::{APP, C_APP, PAIR, Project};
-use hpvm_tests::{assert_has, cuda, needs};
+use hpvm_tests::{assert_has, cuda, needs, toolchain};
 
 const HEAD: &str = "cmake_minimum_required(VERSION 3.22)\n";
 
@@ -141,6 +141,31 @@ fn the_eigen_patch_comes_first_in_either_order() {
         ("app.cc", "#include <Eigen/Core>\n"),
     ]);
     assert_has(&project.sh("cmake -B build && make -C build app.i && grep -m1 hpvm_eigen build/CMakeFiles/app.dir/app.cc.i"), &["hpvm-eigen-patch"]);
+}
+
+#[test]
+fn the_eigen_patch_takes_the_version_that_the_project_chooses() {
+    needs!("cmake", "make", "eigen", "eigen5");
+    let five = toolchain("HPVM_TEST_EIGEN5");
+    let on_path = format!("-DCMAKE_PREFIX_PATH='{five}'");
+    let asked = format!("find_package(Eigen3 5 REQUIRED PATHS \"{five}\")\n");
+    let dclib = "find_package(dclib REQUIRED)\n";
+    for (finding, options, is_five) in [
+        (dclib.into(), "", false),
+        (dclib.into(), on_path.as_str(), true),
+        (format!("{asked}{dclib}"), "", true),
+        (format!("{dclib}{asked}"), "", true),
+    ] {
+        let lists = format!(
+            "{HEAD}project(outside CXX)\n{finding}add_executable(app app.cc)\n\
+             target_link_libraries(app dclib::eigen)\n"
+        );
+        let project =
+            Project::new(&[("CMakeLists.txt", &lists), ("app.cc", "#include <Eigen/Core>\n")]);
+        project.sh(&format!("cmake -B build {options} && make -C build app.i"));
+        let text = project.read("build/CMakeFiles/app.dir/app.cc.i");
+        assert!(text.contains("hpvm_eigen_malloc") && text.contains(&five) == is_five, "{finding}");
+    }
 }
 
 #[test]
