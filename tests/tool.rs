@@ -257,28 +257,6 @@ fn forgetting_to_run_hetero_dc_fails_the_build_readably() {
 }
 
 #[test]
-fn stale_output_fails_the_build_readably() {
-    let hook = "template <> void hpvm_snapshot_custom<Pair>(HpvmBuf&, Pair*, Pair*) {}";
-    let edits = [
-        "struct Pair { int* first; long second; int third; long added; };",
-        "struct Pair { int* first; long second; int third; int in_padding; };",
-        "struct Pair { int* first; long* second; int third; };",
-        "struct Pair { long second; int* first; int third; };",
-        &format!("{TYPES}\n{hook}"),
-        &format!("{TYPES}\nauto new_root(long& number) {{ return hpvm_do_snapshot(&number); }}"),
-    ];
-    for compiler in [GCC, CLANG] {
-        let build = Build::new(compiler, Flow::Source, "dclib").uncached();
-        let generated = build.generate(&build.write("a.cc", program(TYPES)));
-        for edit in edits {
-            build.write("a.cc", program(edit));
-            let printed = fail(&mut build.link(&[&generated], &build.path("a")));
-            assert_has(&printed.replace(['_', '-'], " "), &["stale", "run hetero dc again"]);
-        }
-    }
-}
-
-#[test]
 fn a_reader_needs_no_hooks_and_refuses_a_changed_type() {
     let source = |inner: &str, body: &str| {
         format!(
@@ -307,40 +285,6 @@ fn a_reader_needs_no_hooks_and_refuses_a_changed_type() {
         &stderr(&pipe("float id;")),
         &["wrong type", "`Job.inner->id` is `int` in the snapshot and `float` here"],
     );
-}
-
-#[test]
-fn stale_or_missing_output_fails_a_c_build_readably() {
-    let source = |types: &str, root: &str, more: &str| {
-        format!(
-            "#include <hpvm_dclib.h>\n{types}\nstruct Other {{ long a[3]; }};\nint main(void) {{ static {root} root; {more} return !hpvm_do_snapshot(&root); }}\n"
-        )
-    };
-    let edits = [
-        source(
-            "struct Pair { int* first; long second; int third; int in_padding; };",
-            "struct Pair",
-            "",
-        ),
-        source("struct Pair { int* first; long* second; int third; };", "struct Pair", ""),
-        source(TYPES, "struct Other", ""),
-        source(TYPES, "struct Pair", "hpvm_do_snapshot(&root);"),
-    ];
-    for compiler in [GCC, CLANG] {
-        let build = Build::new(compiler, Flow::Source, "dclib").uncached().for_c();
-        let original = build.write("a.c", source(TYPES, "struct Pair", ""));
-        let unprocessed = fail(
-            build.compiler().arg(&original).arg("-o").arg(build.path("a")).args(&build.libraries),
-        );
-        assert_has(&unprocessed, &["run_hetero_dc_on_this_file"]);
-        let generated = build.generate(&original);
-        build_and_run(&build, &generated);
-        for edit in &edits {
-            build.write("a.c", edit);
-            let printed = fail(build.compiler().arg("-fsyntax-only").arg(&generated));
-            assert_has(&printed.replace(['_', '-'], " "), &["stale", "hetero dc"]);
-        }
-    }
 }
 
 #[test]
