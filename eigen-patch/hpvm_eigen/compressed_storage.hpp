@@ -1,6 +1,7 @@
 // Eigen 3.4 allocates a sparse matrix's values with new[] and frees them with delete[], which no
 // macro can reach. So its class is included under another name, with our array type, and a derived
-// class frees the arrays before its destructor can. Eigen 5 allocates them as it does a dense matrix.
+// class frees the arrays before its destructor can. Eigen 5 allocates them as it does a dense
+// matrix.
 #ifndef HPVM_EIGEN_COMPRESSED_STORAGE_HPP
 #define HPVM_EIGEN_COMPRESSED_STORAGE_HPP
 

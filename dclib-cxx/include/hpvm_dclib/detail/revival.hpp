@@ -60,8 +60,8 @@ void* function_memory(void* block, std::size_t size, std::size_t /*align*/) noex
   return nullptr;
 }
 
-// Eigen's versions allocate a sparse matrix's arrays in different ways, which no layout shows. So an
-// object of Eigen's own allocates each array and gives it up, or is given one to free.
+// Eigen's versions allocate a sparse matrix's arrays in different ways, which no layout shows. So
+// an object of Eigen's own allocates each array and gives it up, or is given one to free.
 template <class Matrix>
 struct SparseOuter : Matrix {
   using Matrix::m_innerNonZeros;
