@@ -31,8 +31,9 @@ describe_suite() {
   bundle) needs+=(llvm offload) uses+=(clang-19) ;;
   corpus) needs+=(eigen libc++ lld sanitizers valgrind) uses+=(eigen5 gcc16 "${GCCS[@]}") ;;
   cuda) needs+=(cuda eigen) ;;
-  device) needs+=(eigen opencl) uses+=(clang-15 llvm-spirv-15 oclgrind pocl pocl-icd) ;;
+  device) needs+=(eigen opencl) uses+=(clang-15 eigen5 llvm-spirv-15 oclgrind pocl pocl-icd) ;;
   docs) uses+=(clang-15 cmake cuda eigen mpi ninja pocl-icd) ;;
+  eigen) uses+=(eigen eigen5 sanitizers) ;;
   harness) needs=(g++ pkg-config) ;;
   inspect) needs+=(eigen) uses+=(eigen5 gcc16 libc++) ;;
   patch) needs=(g++ git patch) uses=() ;;

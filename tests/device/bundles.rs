@@ -2,14 +2,17 @@
 
 use crate::support::{Driver, build, bundle, pocls, source};
 use hpvm_format::bundle::read;
-use hpvm_tests::{assert_has, checkout, needs};
-use std::fs;
+use hpvm_tests::{Build, Flow, GCC, assert_has, checkout, needs, toolchain};
+use std::{env, fs, path::PathBuf};
 
 const TARGETS: [&str; 2] = ["spir64", "spirv64"];
 
 fn case(name: &str, flags: &[&str]) {
+    run_case(build().with(flags.iter().copied()), source(name));
+}
+
+fn run_case(build: Build, source: PathBuf) {
     needs!("clang-15", "llvm-spirv-15");
-    let (build, source) = (build().with(flags.iter().copied()), source(name));
     let (bundle, program) = (bundle(&build, &source, &TARGETS), build.program(&[source]));
     for driver in pocls() {
         driver.run(&build, &program, &[&bundle, &"opencl"]);
@@ -39,6 +42,18 @@ fn kernels_use_mathematics_and_the_hosts_alignment_for_eigen() {
         "kernels/mathematics.cc",
         if std::is_x86_feature_detected!("avx") { &["-mavx"] } else { &[] },
     );
+}
+
+#[test]
+fn kernels_use_eigen_5() {
+    needs!("eigen5");
+    let eigen = format!("-isystem{}/include/eigen3", toolchain("HPVM_TEST_EIGEN5"));
+    let build = || Build::new(GCC, Flow::Source, "dclib").with([&eigen]);
+    run_case(build(), checkout().join("examples/matrix/matrix.cc"));
+    if env::var_os("LARGE").is_some() {
+        let width = std::is_x86_feature_detected!("avx").then_some("-mavx");
+        run_case(build().with(width), source("kernels/mathematics.cc"));
+    }
 }
 
 #[test]
