@@ -26,6 +26,7 @@ pub enum Code {
     DeviceLayout = 19,
     Flag = 20,
     Topic = 21,
+    Module = 22,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,6 +1,7 @@
 //! Reads, compares and replaces files.
 
 use super::diagnostic::{Code, Diagnostic};
+use encoding_rs::{Encoding, UTF_8};
 use std::{
     fmt::Display,
     fs::{self, Metadata, Permissions},
@@ -66,4 +67,18 @@ pub fn replace_if_changed(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// Like `replace_if_changed`, for a name that the user has chosen and that may be a stream's.
 pub fn write_output(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if is_stream(path) { fs::write(path, bytes) } else { replace_if_changed(path, bytes) }
+}
+
+/// A file of flags or commands, without its byte order mark. Its bytes need not be UTF-8.
+pub fn read_text(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+    let mut bytes = fs::read(path)?;
+    let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or((UTF_8, 0));
+    if encoding == UTF_8 && !bytes.contains(&0) {
+        return Ok(bytes.split_off(mark));
+    }
+    let cause = match encoding == UTF_8 {
+        true => "it has zero bytes, as UTF-16 text has".into(),
+        false => format!("it is encoded in {}", encoding.name()),
+    };
+    Err(io::Error::new(io::ErrorKind::InvalidData, cause))
 }

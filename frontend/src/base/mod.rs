@@ -3,5 +3,6 @@
 pub mod diagnostic;
 pub mod files;
 pub mod input;
+pub mod markers;
 pub mod report;
 pub mod text;

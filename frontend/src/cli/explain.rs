@@ -16,11 +16,15 @@ pub struct Arguments {
     format: Format,
 
     #[command(flatten)]
+    compiler: flags::CompilerArgument,
+
+    #[command(flatten)]
     flags: flags::Arguments,
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let job = arguments.flags.job(&arguments.file)?;
-    print(explain(&job.input, &job.flags, arguments.format)?.as_bytes())?;
+    let mut job = arguments.flags.job(&arguments.file)?;
+    let compiler = job.preprocess(&arguments.compiler)?;
+    print(explain(&job.input, &job.flags, compiler.as_ref(), arguments.format)?.as_bytes())?;
     Ok(job.warnings)
 }

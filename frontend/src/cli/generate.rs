@@ -1,7 +1,7 @@
 //! `hetero-dc FILE`, which generates code.
 
 use crate::{console::Outcome, flags};
-use hetero_dc::generate::{generate, output::write};
+use hetero_dc::generate::{generate_for, output::write};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -19,8 +19,11 @@ pub struct Arguments {
     depfile: Option<PathBuf>,
 
     /// Take the layouts of this target, such as aarch64-linux-gnu, and not the host's
-    #[arg(long, value_name = "TRIPLE")]
+    #[arg(long, value_name = "TRIPLE", conflicts_with = "compiler")]
     target: Option<String>,
+
+    #[command(flatten)]
+    compiler: flags::CompilerArgument,
 
     #[command(flatten)]
     flags: flags::Arguments,
@@ -30,8 +33,11 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let file =
         arguments.file.as_deref().expect("clap requires a file where there is no subcommand");
     let mut job = arguments.flags.job(file)?;
-    job.flags.extend(arguments.target.iter().map(|triple| format!("--target={triple}").into()));
-    let generated = generate(&job.input, &job.flags)?;
+    if let Some(triple) = &arguments.target {
+        job.choose_target(triple);
+    }
+    let compiler = job.preprocess(&arguments.compiler)?;
+    let generated = generate_for(&job.input, &job.flags, compiler.as_ref())?;
     let output = arguments.output.as_deref().map(|path| job.path(path));
     if let Some(path) = &arguments.depfile {
         // It comes first, since a new output with an old list could later be taken for up to date.

@@ -15,7 +15,10 @@ mod wrap;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use console::report;
-use hetero_dc::{base::diagnostic::Diagnostics, toolchain::words::expand_at_files};
+use hetero_dc::{
+    base::diagnostic::Diagnostics,
+    toolchain::words::{check_encodings, expand_at_files},
+};
 use std::{env, ffi::OsString, io, path::PathBuf, process::ExitCode, thread};
 
 /// Passes over types recurse as deeply as the program nests one type inside another.
@@ -116,6 +119,9 @@ fn parse_arguments() -> CommandLine {
 }
 
 fn main() -> io::Result<ExitCode> {
+    if let Err(error) = check_encodings(&env::args_os().collect::<Vec<_>>()) {
+        return Ok(report(Err(error.into())));
+    }
     let arguments = parse_arguments();
     let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || run(&arguments))?;
     Ok(worker.join().unwrap_or(ExitCode::FAILURE))

@@ -12,5 +12,5 @@ pub mod output;
 mod pipeline;
 pub(crate) mod plan;
 
-pub use pipeline::{Generated, generate};
-pub(crate) use pipeline::{generate_for, with_plan};
+pub(crate) use pipeline::with_plan;
+pub use pipeline::{Generated, generate, generate_for};

@@ -3,15 +3,17 @@
 use super::{check, clang, emit, layout, plan};
 use crate::{
     base::{
-        diagnostic::{Diagnostic, Diagnostics},
+        diagnostic::{Code, Diagnostic, Diagnostics},
         input::Input,
     },
-    toolchain::cuda,
+    toolchain::{Compiler, cuda},
 };
 use std::{ffi::OsString, path::PathBuf};
 
 /// Each round instantiates templates one pointer further from the roots.
 const MAX_PARSES: usize = 16;
+
+const MAX_DOUBTS: usize = 3;
 
 pub struct Generated {
     /// What to append to the input. Empty if the file takes and uses no snapshot.
@@ -24,17 +26,18 @@ pub struct Generated {
 }
 
 pub fn generate(input: &Input, flags: &[OsString]) -> Result<Generated, Diagnostics> {
-    generate_for(input, flags, !input.is_preprocessed())
+    generate_for(input, flags, None)
 }
 
-/// `has_macros` says whether the code will be compiled after the source, with its macros defined.
-pub(crate) fn generate_for(
+/// If there is a `compiler`, it has preprocessed the input, and the code is to follow the source.
+pub fn generate_for(
     input: &Input,
     flags: &[OsString],
-    has_macros: bool,
+    compiler: Option<&Compiler>,
 ) -> Result<Generated, Diagnostics> {
+    let has_macros = compiler.is_some() || !input.is_preprocessed();
     let is_cuda = cuda::is_cuda(input, flags);
-    with_plan(input, flags, |plan| {
+    with_plan(input, flags, compiler, |plan| {
         let warnings = check::check(plan)?;
         let code = if input.has_generated_code() {
             String::new()
@@ -47,7 +50,10 @@ pub(crate) fn generate_for(
             code,
             knows_device_roots,
             warnings,
-            included_files: plan.program.included_files.clone(),
+            included_files: compiler.map_or_else(
+                || plan.program.included_files.clone(),
+                |compiler| compiler.included_files(input),
+            ),
         })
     })
 }
@@ -55,11 +61,12 @@ pub(crate) fn generate_for(
 pub(crate) fn with_plan<T>(
     input: &Input,
     flags: &[OsString],
+    compiler: Option<&Compiler>,
     finish: impl Fn(&plan::Plan) -> Result<T, Diagnostics>,
 ) -> Result<T, Diagnostics> {
     let (mut probes, mut parses) = (Vec::new(), 0);
     loop {
-        let program = clang::read(input, flags, &probes)?;
+        let clang::Reading { program, doubts } = clang::read(input, flags, compiler, &probes)?;
         let plan = plan::Plan::new(&program);
         let asked = probes.len();
         for probe in plan.probes() {
@@ -69,7 +76,22 @@ pub(crate) fn with_plan<T>(
         }
         parses += 1;
         if probes.len() == asked || parses == MAX_PARSES {
-            return finish(&plan);
+            return finish(&plan).map_err(|errors| with_doubts(errors, doubts));
         }
     }
+}
+
+/// A type may lack a layout only because libclang could not read it.
+fn with_doubts(Diagnostics(mut errors): Diagnostics, doubts: Vec<Diagnostic>) -> Diagnostics {
+    let lacks_layout =
+        |error: &&mut Diagnostic| [Code::Incomplete, Code::Unsupported].contains(&error.code);
+    if let Some(error) = errors.iter_mut().find(lacks_layout) {
+        error.notes.extend(doubts.into_iter().take(MAX_DOUBTS).map(|doubt| {
+            (
+                doubt.location,
+                format!("libclang cannot read this as your compiler does: {}", doubt.message),
+            )
+        }));
+    }
+    Diagnostics(errors)
 }

@@ -4,7 +4,7 @@
 //! these queries, answering with a null or invalid one where the question makes no sense.
 #![allow(unsafe_code)]
 
-use crate::base::diagnostic::{Code, Diagnostic, Location};
+use crate::base::diagnostic::Location;
 use clang_sys::*;
 use std::{
     borrow::Cow,
@@ -23,6 +23,10 @@ macro_rules! query {
         unsafe { $function($($argument),*) }
     };
 }
+
+mod errors;
+
+pub use errors::Error;
 
 fn bytes(string: CXString) -> Vec<u8> {
     let text = query!(clang_getCString(string));
@@ -111,32 +115,6 @@ impl Unit {
 
     pub fn cursor(&self) -> Cursor<'_> {
         Cursor(query!(clang_getTranslationUnitCursor(self.raw)), PhantomData)
-    }
-
-    pub fn errors(&self) -> Vec<Diagnostic> {
-        let describe = |raw| {
-            (
-                location(query!(clang_getDiagnosticLocation(raw))),
-                text(query!(clang_getDiagnosticSpelling(raw))),
-            )
-        };
-        let mut errors = Vec::new();
-        for index in 0..query!(clang_getNumDiagnostics(self.raw)) {
-            let raw = query!(clang_getDiagnostic(self.raw, index));
-            if query!(clang_getDiagnosticSeverity(raw)) >= CXDiagnostic_Error {
-                let (location, message) = describe(raw);
-                let set = query!(clang_getChildDiagnostics(raw));
-                let notes = (0..query!(clang_getNumDiagnosticsInSet(set)))
-                    .map(|index| describe(query!(clang_getDiagnosticInSet(set, index))))
-                    .collect();
-                errors.push(Diagnostic {
-                    notes,
-                    ..Diagnostic::error(Code::Compile, message).at(location)
-                });
-            }
-            query!(clang_disposeDiagnostic(raw));
-        }
-        errors
     }
 
     /// The target's triple, and the size of its pointers in bits.

@@ -1,5 +1,6 @@
 //! All that finds, asks and runs a compiler or another tool, and reads what such a tool writes.
 
+mod compiler;
 pub(crate) mod cuda;
 pub mod depfile;
 pub mod device;
@@ -13,4 +14,5 @@ pub(crate) mod scratch;
 pub(crate) mod search;
 pub mod words;
 
+pub use compiler::Compiler;
 pub(crate) use headers::HEADERS;

@@ -1,10 +1,13 @@
 //! Command lines as text: response files, and the jobs that `clang -###` prints.
 
-use crate::base::diagnostic::{Code, Diagnostic};
+use crate::base::{
+    diagnostic::{Code, Diagnostic},
+    files::read_text,
+};
 use std::{
     cell::RefCell,
     ffi::{OsStr, OsString},
-    fs,
+    io::ErrorKind,
     os::unix::ffi::{OsStrExt, OsStringExt},
     path::PathBuf,
 };
@@ -46,14 +49,10 @@ pub fn expand(
     let (mut expanded, mut budget) = (Vec::new(), MAX_FILES);
     while !left.is_empty() {
         if let Some((length, files)) = files_of(&left).filter(|_| budget > 0)
-            && let Ok(texts) = files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()
+            && let Ok(texts) = files.iter().map(read_text).collect::<Result<Vec<_>, _>>()
         {
             budget -= 1;
             left.truncate(left.len() - length);
-            let texts: Vec<_> = texts
-                .iter()
-                .map(|text| text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text))
-                .collect();
             let texts = texts.join(&b'\n');
             let (mut text, start) = (texts.as_slice(), left.len());
             while !text.is_empty() {
@@ -94,6 +93,17 @@ pub fn at_files(arguments: &[OsString]) -> Vec<PathBuf> {
         Some((1, vec![file.into()]))
     });
     files.into_inner()
+}
+
+/// Refuses a file that `expand_at_files` leaves unread for its encoding.
+pub fn check_encodings(arguments: &[OsString]) -> Result<(), Diagnostic> {
+    at_files(arguments).iter().try_for_each(|file| match read_text(file) {
+        Err(cause) if cause.kind() == ErrorKind::InvalidData => {
+            let message = format!("cannot read the flags in {}: {cause}", file.display());
+            Err(Diagnostic::error(Code::Input, message).remedy("save it as UTF-8"))
+        }
+        _ => Ok(()),
+    })
 }
 
 /// The contents of an `@file`.

@@ -41,6 +41,14 @@ enum {
 #ifdef __STRICT_ANSI__
   hetero_dc_saw_strict,
 #endif
+#if defined(_GLIBCXX_USE_CXX11_ABI) && _GLIBCXX_USE_CXX11_ABI
+  hetero_dc_saw_new_strings,
+#elif defined(_GLIBCXX_USE_CXX11_ABI)
+  hetero_dc_saw_old_strings,
+#endif
+#ifdef _GLIBCXX_DEBUG
+  hetero_dc_saw_debug_containers,
+#endif
 #ifdef __cplusplus
   hetero_dc_saw_cxx = __cplusplus
 #else

@@ -7,6 +7,7 @@ use crate::{
         plan::{Container, ContainerShape, Extent, KeyRule, Kind, Member, Plan, Root, TypeId},
         with_plan,
     },
+    toolchain::Compiler,
 };
 use serde_json::json;
 use std::{collections::HashSet, ffi::OsString, fmt::Write};
@@ -30,8 +31,13 @@ struct Tree<'a> {
 }
 
 /// It also describes the pointers that `generate` would refuse.
-pub fn explain(input: &Input, flags: &[OsString], format: Format) -> Result<String, Diagnostics> {
-    with_plan(input, flags, |plan| Ok(describe(plan, format)))
+pub fn explain(
+    input: &Input,
+    flags: &[OsString],
+    compiler: Option<&Compiler>,
+    format: Format,
+) -> Result<String, Diagnostics> {
+    with_plan(input, flags, compiler, |plan| Ok(describe(plan, format)))
 }
 
 fn describe(plan: &Plan, format: Format) -> String {

@@ -63,10 +63,12 @@ impl Kernels {
                 .chain(["-DHPVM_DC_FINDS_KERNELS"].iter().chain(more).map(Into::into))
                 .collect()
         };
-        let (kernels, on_host) =
-            with_plan(&input, &with(&[]), |plan| Ok((Self::of(&input, plan)?, bit_fields(plan))))?;
+        let (kernels, on_host) = with_plan(&input, &with(&[]), None, |plan| {
+            Ok((Self::of(&input, plan)?, bit_fields(plan)))
+        })?;
         for target in targets.iter().filter(|_| !on_host.is_empty()) {
-            let on_device = with_plan(&input, &with(target.macros()), |plan| Ok(bit_fields(plan)))?;
+            let on_device =
+                with_plan(&input, &with(target.macros()), None, |plan| Ok(bit_fields(plan)))?;
             if let Some((name, _, location)) = on_host
                 .iter()
                 .find(|own| !on_device.iter().any(|other| (&own.0, &own.1) == (&other.0, &other.1)))

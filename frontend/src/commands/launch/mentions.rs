@@ -1,21 +1,14 @@
 //! Tells from preprocessed text, without parsing it, that a file needs no generated code.
 
-use crate::base::{input::GENERATED_NAME, text::contains};
+use crate::base::{
+    input::GENERATED_NAME,
+    markers::{self, Stretch},
+    text::contains,
+};
 use memchr::memmem;
 
 /// Every call, hook and annotation of ours has one of these in it.
 const OUR_NAMES: [&str; 4] = ["hpvm", "HpvmBuf", "hetero_dc_run_again", "use_on_device"];
-
-/// The stretches of text between line markers, each with the marker before it.
-fn stretches(text: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    let is_marker = |at: &usize| text.get(at + 3).is_some_and(u8::is_ascii_digit);
-    let ends = memmem::find_iter(text, b"\n# ").filter(is_marker).map(|at| at + 1);
-    ends.chain([text.len()]).scan(0, |start, end| {
-        let stretch = &text[std::mem::replace(start, end)..end];
-        let marker = stretch.starts_with(b"# ").then(|| memchr::memchr(b'\n', stretch)).flatten();
-        Some(stretch.split_at(marker.unwrap_or(0)))
-    })
-}
 
 /// A class must be registered even in a file that takes no snapshot.
 fn may_define_polymorphic_class(text: &[u8]) -> bool {
@@ -35,7 +28,8 @@ pub fn may_need_code(preprocessed: &[u8]) -> bool {
     }
     // A line marker may fall in the middle of a class's head, so the user's own text is joined first.
     let mut own = Vec::new();
-    for (marker, text) in stretches(preprocessed) {
+    for stretch in markers::stretches(preprocessed) {
+        let Stretch { marker, text } = stretch;
         if !["/hpvm_dclib/", "/hpvm_dclib.h", "/hpvm_mpi.h"]
             .iter()
             .any(|ours| contains(marker, ours))
@@ -43,8 +37,7 @@ pub fn may_need_code(preprocessed: &[u8]) -> bool {
             if OUR_NAMES.iter().any(|name| contains(text, name)) {
                 return true;
             }
-            let flags = marker.rsplit(|&byte| byte == b'"').next().unwrap_or_default();
-            own.extend(if flags.contains(&b'3') { &[] } else { text });
+            own.extend(if stretch.is_system() { &[] } else { text });
         }
     }
     may_define_polymorphic_class(&own)

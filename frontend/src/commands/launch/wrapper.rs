@@ -1,10 +1,7 @@
 //! The wrapper source, which is compiled in a source's place. For `a.o` it is in the folder
 //! `a.o.deepcopy`, with the generated code and a record of what that was made from.
 
-use super::{
-    errors::{cannot_run, unwritable},
-    mentions,
-};
+use super::{errors::unwritable, mentions};
 use crate::{
     base::{
         diagnostic::{Code, Diagnostic, Diagnostics},
@@ -13,6 +10,7 @@ use crate::{
     },
     generate::{Generated, generate_for, output},
     toolchain::{
+        Compiler,
         flags::{CompilerCommand, Language},
         scratch::{Scratch, ScratchError},
         words,
@@ -20,7 +18,7 @@ use crate::{
 };
 use std::{
     env,
-    ffi::{OsStr, OsString},
+    ffi::OsStr,
     fs,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
@@ -82,16 +80,18 @@ impl WrapperSource {
         else {
             return Ok(None);
         };
-        // CUDA has several passes, so its source is parsed instead. So is one that fails here.
-        let preprocessed = match language == Language::Cuda || command.is_nvcc() {
-            true => None,
-            false => command.preprocess(source, language).map_err(cannot_run)?,
-        };
-        let Input { text, flow, .. } = Input::read(source)?;
-        let is_generated = flow == Flow::InPlace;
-        if is_generated || preprocessed.as_ref().is_some_and(|text| !mentions::may_need_code(text))
-        {
+        let mut input = Input { is_c: language == Language::C, ..Input::read(source)? };
+        if input.flow == Flow::InPlace {
             return Ok(None);
+        }
+        // CUDA has several passes, so its source is parsed instead.
+        let is_cuda = language == Language::Cuda || command.is_nvcc();
+        let compiler = (!is_cuda).then(|| Compiler::of(command, source, language));
+        if let Some(compiler) = &compiler {
+            input = Input { flow: Flow::InPlace, ..compiler.preprocess(&input)? };
+            if !mentions::may_need_code(&input.text) {
+                return Ok(None);
+            }
         }
         let (mut own, includes) = Self::place(command, index, source, language)?;
         let flags = command.flags_for(language);
@@ -105,7 +105,7 @@ impl WrapperSource {
                 format!("{tool:?} {:?} {flags:?} {includes:?}", env::var_os("LIBCLANG_PATH"))
                     .as_bytes(),
             );
-            hasher.update(preprocessed.as_ref().unwrap_or(&text));
+            hasher.update(&input.text);
             for file in files.iter().chain([&own.main, &own.code]) {
                 hasher.update(
                     &xxhash_rust::xxh3::xxh3_128(&fs::read(file).unwrap_or_default()).to_le_bytes(),
@@ -119,8 +119,8 @@ impl WrapperSource {
         {
             Some(old) => old,
             None => {
-                let (generated, files) =
-                    generate(source, language, &text, preprocessed.as_deref(), &flags)?;
+                let generated = generate_for(&input, &flags, compiler.as_ref())?;
+                let files = if is_cuda { generated.included_files.clone() } else { Vec::new() };
                 own.write(&generated, &includes)?;
                 let warnings = generated.warnings.iter().map(ToString::to_string).collect();
                 let new = CacheRecord { digest: digest(&own, &files), warnings, files };
@@ -214,31 +214,5 @@ impl WrapperSource {
             files::replace_if_changed(path, text).map_err(|error| unwritable(path, &error))?;
         }
         Ok(())
-    }
-}
-
-/// Also gives the files that it has read.
-fn generate(
-    source: &Path,
-    language: Language,
-    text: &[u8],
-    preprocessed: Option<&[u8]>,
-    flags: &[OsString],
-) -> Result<(Generated, Vec<PathBuf>), Diagnostics> {
-    let from = |text: &[u8], flow| {
-        let input =
-            Input { path: source.into(), flow, text: text.into(), is_c: language == Language::C };
-        generate_for(&input, flags, true)
-    };
-    match preprocessed.map(|text| from(text, Flow::InPlace)) {
-        Some(Ok(generated)) => Ok((generated, Vec::new())),
-        Some(Err(errors)) if errors.0.iter().all(|error| error.code != Code::Compile) => {
-            Err(errors)
-        }
-        // A new compiler's headers may have built-ins that they spare libclang when it reads them itself.
-        _ => from(text, Flow::Source).map(|generated| {
-            let files = generated.included_files.clone();
-            (generated, files)
-        }),
     }
 }

@@ -19,7 +19,7 @@ use clang_sys::*;
 use std::collections::HashMap;
 
 pub fn program(parsed: &Parsed) -> Result<Program, Diagnostics> {
-    let &Parsed { ref unit, dialect, has_quadruple } = parsed;
+    let &Parsed { ref unit, dialect, has_quadruple, .. } = parsed;
     let (entry_points, declarations) = EntryPoints::find(unit.cursor());
     let (is_c, is_for_nvcc) = (dialect == Dialect::C, dialect == Dialect::Nvcc);
     let mut included_files = unit.included_files();

@@ -2,7 +2,6 @@
 
 use crate::toolchain::{
     cuda,
-    process::{self, CannotRun},
     words::{self, is_among},
 };
 use std::{
@@ -23,19 +22,6 @@ const NVCC_WITH_A_VALUE: &str = "-Werror -Xcompiler -odir -std --compiler-option
 /// With one of these, no object or program is made.
 const MAKE_NO_CODE: &str = "-E -M -MM -### -fsyntax-only --analyze --help --precompile --preprocess \
     --version --generate-dependencies -dryrun --dryrun -dumpmachine -dumpspecs -dumpversion";
-/// The flags that start so would change what preprocessing prints, or make it write files.
-const NOT_FOR_PREPROCESSING: [&str; 10] = [
-    "--write-",
-    "-M",
-    "-Wp,-M",
-    "--dependency-",
-    "-save-temps",
-    "--serialize-diagnostics",
-    "-fdirectives-only",
-    "-fpch-preprocess",
-    "-ftime-",
-    "-fdeps-",
-];
 /// These go before a compiler.
 const LAUNCHERS: [&str; 4] = ["ccache", "distcc", "icecc", "sccache"];
 
@@ -241,24 +227,6 @@ impl CompilerCommand {
                 .then(|| self.output_of(source).with_extension("d"))
         };
         self.flags().filter_map(named).last().or_else(usual)
-    }
-
-    /// Runs the preprocessor on one of its sources. `None` if that fails.
-    pub fn preprocess(
-        &self,
-        source: &Path,
-        language: Language,
-    ) -> Result<Option<Vec<u8>>, CannotRun> {
-        let is_needed = |words: &&[OsString]| {
-            !is_among(&words[0], "-c -S -P -C -CC -dD")
-                && !words::starts_with_any(&words[0], &NOT_FOR_PREPROCESSING)
-        };
-        let mut command = process::command_of(&self.program);
-        command.args(self.flags().filter(is_needed).flatten());
-        // With -g3, the macros' definitions would be printed too.
-        command.args(["-E", "-w", "-g0", "-x", language.name()]).arg(source);
-        let output = process::output(&mut command)?;
-        Ok(output.status.success().then_some(output.stdout))
     }
 
     /// What `generate` takes for one of its sources.

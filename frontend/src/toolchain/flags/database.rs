@@ -4,20 +4,25 @@ use super::{CompilerCommand, Role, parsing::for_parsing};
 use crate::{
     base::{
         diagnostic::{Code, Diagnostic},
-        files::{is_same_file, read_regular},
+        files::{is_same_file, read_regular, read_text},
     },
-    toolchain::words::at_files,
+    toolchain::words::{at_files, check_encodings},
 };
 use serde_json::Value;
 use std::{
     env,
     ffi::{OsStr, OsString},
-    fs,
+    io::ErrorKind,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 pub struct Entry {
+    /// The compiler, after anything that runs it.
+    pub program: Vec<OsString>,
+    /// As that compiler has them.
+    pub own_flags: Vec<OsString>,
+    /// As `generate` takes them.
     pub flags: Vec<OsString>,
     /// That they were read from.
     pub files: Vec<PathBuf>,
@@ -56,9 +61,11 @@ pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
                 "have the build write it again; for CMake, set CMAKE_EXPORT_COMPILE_COMMANDS=ON",
             )
     };
-    let text = fs::read(&path).map_err(|error| failure(&error))?;
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
-    let entries: Vec<Value> = serde_json::from_slice(text).map_err(|error| failure(&error))?;
+    let text = read_text(&path).map_err(|error| match error.kind() {
+        ErrorKind::InvalidData => failure(&error).remedy("save it as UTF-8"),
+        _ => failure(&error),
+    })?;
+    let entries: Vec<Value> = serde_json::from_slice(&text).map_err(|error| failure(&error))?;
     let home = std::path::absolute(&path).map_err(|error| failure(&error))?;
     let folder_of = |entry: &Value| Some(home.parent()?.join(entry["directory"].as_str()?));
     let files_of = || {
@@ -77,6 +84,7 @@ pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
             .ok_or_else(|| failure(&"the file's command cannot be split into words"))?;
         env::set_current_dir(&folder)
             .map_err(|error| failure(&format_args!("{}: {error}", folder.display())))?;
+        check_encodings(&words)?;
         files.extend(at_files(&words));
         let command = CompilerCommand::parse(&words);
         let argument = command
@@ -86,13 +94,14 @@ pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
         let Some(Role::Source(language)) = argument.map(|argument| argument.role) else {
             return Err(failure(&"the file's command does not compile it as C, C++ or CUDA"));
         };
-        found.push(command.flags_for(language));
+        found.push((command.flags_for(language), command));
     }
-    let flags = found.pop().ok_or_else(|| {
+    let (flags, command) = found.pop().ok_or_else(|| {
         failure(&format_args!("it has no command for {}", source.display()))
             .remedy("add the file to the build, or leave out -p and pass its flags after `--`")
     })?;
-    let differs = |other: &Vec<OsString>| for_parsing(other, false) != for_parsing(&flags, false);
+    let differs =
+        |(other, _): &(Vec<OsString>, _)| for_parsing(other, false) != for_parsing(&flags, false);
     let warning = found.iter().any(differs).then(|| {
         let message = format!(
             "{} is compiled with several sets of flags, and the first is used",
@@ -102,5 +111,12 @@ pub fn look_up(place: &Path, source: &Path) -> Result<Entry, Diagnostic> {
             .remedy("to serve each, build with `hetero-dc launch`")
             .into_warning()
     });
-    Ok(Entry { flags, files, warnings: warning.into_iter().collect() })
+    let own_flags = command.flags().flatten().cloned().collect();
+    Ok(Entry {
+        program: command.program,
+        own_flags,
+        flags,
+        files,
+        warnings: warning.into_iter().collect(),
+    })
 }

@@ -63,6 +63,10 @@ const WITH_A_VALUE: &[&str] = &[
     "--serialize-diagnostics",
 ];
 
+/// Each has its value joined, or as the next word.
+const FOR_PREPROCESSING: &[&str] =
+    &["-D", "-U", "-I", "-include", "-imacros", "-iquote", "-isystem", "-idirafter"];
+
 /// These change layouts in ways that clang cannot follow. An ABI version of 0 is the latest, and GCC 12's is 17.
 const CANNOT_FOLLOW: &[&str] = &[
     "-fabi-version=",
@@ -99,8 +103,9 @@ pub fn for_parsing(flags: &[OsString], is_preprocessed: bool) -> Vec<OsString> {
                 Some((_, b"-include")) if is_preprocessed => drop(flags.nth(1)),
                 inner => kept.extend(inner.into_iter().flat_map(|(own, _)| [flag, own]).cloned()),
             },
-            b"-include" | b"-imacros" | b"-D" if is_preprocessed => drop(flags.next()),
-            _ if is_preprocessed && starts_with_any(flag, &["-D", "-include", "-Wp,"]) => {}
+            _ if is_preprocessed && words::is_one_of(flag, FOR_PREPROCESSING) => drop(flags.next()),
+            _ if is_preprocessed && starts_with_any(flag, FOR_PREPROCESSING) => {}
+            _ if is_preprocessed && starts_with_any(flag, &["-Wp,"]) => {}
             b"-c" | b"-E" | b"-S" | b"-pedantic-errors" | b"-fworking-directory" => {}
             _ if starts_with_any(flag, NOT_FOR_PARSING) => {}
             _ => kept.push(flag.clone()),
@@ -192,7 +197,7 @@ mod tests {
             "-c -o a.o -MD -MF a.d -DA -Ib -Werror -Xclang -include-pch -Xclang a.pch -Xclang -x",
         );
         assert_eq!(for_parsing(&flags, false), ["-DA", "-Ib", "-Xclang", "-x"]);
-        assert_eq!(for_parsing(&flags, true), ["-Ib", "-Xclang", "-x"]);
+        assert_eq!(for_parsing(&flags, true), ["-Xclang", "-x"]);
     }
 
     #[test]

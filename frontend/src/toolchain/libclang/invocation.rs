@@ -1,12 +1,13 @@
 //! The arguments and in-memory files that make libclang see what the user's compiler sees.
 
-use super::library;
+use super::{library, standard_library::StandardLibrary};
 use crate::{
     base::{
         diagnostic::Diagnostic,
-        input::{Flow, Input},
-        text::replaced,
+        input::Input,
+        text::{contains, replaced},
     },
+    sys::libclang::Error,
     toolchain::HEADERS,
 };
 use memchr::memmem;
@@ -46,20 +47,18 @@ const RECORDED_TARGETS: &[(&str, &str)] = &[
 ];
 
 /// GCC's spellings that survive its preprocessor, and clang's for the same layout.
-const GCC_MACROS: &[&str] = &[
-    "-D__malloc__(...)=__malloc__",
-    "-D__float80=long double",
-    "-D__builtin_va_arg_pack()=0",
-    "-D__builtin_va_arg_pack_len()=0",
-];
-/// Keywords in GCC's C, which glibc declares as types for clang.
-const GCC_C_MACROS: &[&str] = &[
-    "-D_Float32=float",
-    "-D_Float32x=double",
-    "-D_Float64=double",
-    "-D_Float64x=long double",
-    "-D_Float128=__float128",
-];
+const GCC_MACROS: &str = "#define __malloc__(...) __malloc__
+#define __float80 long double
+#define __builtin_va_arg_pack() 0
+#define __builtin_va_arg_pack_len() 0
+";
+/// Keywords in GCC's C, and in its C++ since version 13. glibc declares them as types for clang.
+const GCC_FLOATS: &str = "#define _Float32 float
+#define _Float32x double
+#define _Float64 double
+#define _Float64x long double
+#define _Float128 __float128
+";
 const GCC_REWRITES: &[(&str, &str)] = &[
     ("__aligned__(1 + 0 * sizeof \"hpvm:\"", "__annotate__(\"hpvm:\""),
     (
@@ -87,6 +86,8 @@ pub struct Invocation {
     pub arguments: Vec<OsString>,
     pub files: Vec<(PathBuf, Cow<'static, [u8]>)>,
     is_preprocessed: bool,
+    /// libclang preprocesses the standard library for itself.
+    pub reads_library_again: bool,
 }
 
 impl Invocation {
@@ -96,8 +97,8 @@ impl Invocation {
         flags: &[OsString],
         appendix: &str,
     ) -> impl Iterator<Item = Self> {
-        let recorded = recorded_standard(&input.text).filter(|_| input.flow == Flow::InPlace);
         let is_preprocessed = input.is_preprocessed();
+        let recorded = recorded_standard(&input.text).filter(|_| is_preprocessed);
         let is_stated = flags.iter().any(|flag| flag.as_bytes().starts_with(b"-std="));
         let standards = match recorded {
             Some(standard) => vec![Some(standard)],
@@ -139,25 +140,28 @@ impl Invocation {
             .map(Into::into),
         );
 
-        let mut text = input.text.clone();
+        let is_from_gcc = is_preprocessed && !input.contains("hetero_dc_saw_clang");
+        let library = is_from_gcc.then(|| StandardLibrary::of(&input.text)).flatten();
         if is_preprocessed {
-            arguments.push("-undef".into());
             let recorded = RECORDED_FLAGS.iter().filter(|(mark, _)| input.contains(mark));
             arguments.extend(recorded.map(|(_, flag)| flag.into()));
             // In a strict mode, `typeof` and `asm` may be the program's own names.
             if input.contains("hetero_dc_saw_strict") && input.is_c() {
                 arguments.push("-fno-gnu-keywords".into());
             }
-            if !input.contains("hetero_dc_saw_clang") {
-                let has_typedefs = input.contains("typedef float _Float32");
-                arguments.extend(GCC_C_MACROS.iter().filter(|_| !has_typedefs).map(Into::into));
-                arguments.extend(GCC_MACROS.iter().map(Into::into));
-                let intrinsics = GCC_INTRINSICS.map(|name| (name, UNKNOWN_INTRINSIC));
-                let rewrites = GCC_REWRITES.iter().chain(&intrinsics);
-                text = rewrites
-                    .fold(text, |text, (old, new)| replaced(&text, old.as_bytes(), new.as_bytes()));
+            match &library {
+                Some(library) => arguments.extend(library.arguments(&input.text)),
+                None => arguments.push("-undef".into()),
             }
         }
+        let mut text = match &library {
+            Some(library) => {
+                let (prologue, rest) = library.take_out_of(&input.text, &arguments);
+                [prologue, translated_from_gcc(rest)].concat()
+            }
+            None if is_from_gcc => translated_from_gcc(input.text.clone()),
+            None => input.text.clone(),
+        };
         if !appendix.is_empty() {
             text.extend(format!("\n\n#line 1 \"{APPENDIX_FILE}\"\n{appendix}").bytes());
         }
@@ -170,7 +174,7 @@ impl Invocation {
             .chain(EMPTY_HEADERS)
             .map(|(name, text)| (Path::new(HEADER_FOLDER).join(name), text.as_bytes().into()));
         let files = headers.chain([(path.clone(), text.into())]).collect();
-        Self { path, arguments, files, is_preprocessed }
+        Self { path, arguments, files, is_preprocessed, reads_library_again: library.is_some() }
     }
 
     /// Whether a flag has taken `long double` away from the x87.
@@ -178,20 +182,30 @@ impl Invocation {
         self.arguments.iter().any(|flag| flag == "-mlong-double-128")
     }
 
-    /// Whether an error is of a kind known to leave every layout intact.
-    pub fn tolerates(&self, error: &Diagnostic) -> bool {
-        let Some(file) = error.location.as_ref().map(|location| &location.file) else {
-            return false;
-        };
-        // These headers wrap one compiler's built-in functions, for the flags it was given.
-        let in_intrinsics = file.as_os_str().as_bytes().ends_with(b"intrin.h")
-            && file.parent().is_some_and(|folder| folder.ends_with("include"));
-        let is_intrinsic = error.message.contains(UNKNOWN_INTRINSIC)
-            || error.message.starts_with("definition of builtin function");
+    /// Whether an error is expected and harms nothing.
+    pub fn ignores(&self, error: &Error) -> bool {
+        let Diagnostic { location, message, .. } = &error.diagnostic;
         // A template with no definition stays incomplete, and is reported as that.
-        file == Path::new(APPENDIX_FILE)
-            || (self.is_preprocessed && (in_intrinsics || is_intrinsic))
+        let is_in_probe = location.as_ref().is_some_and(|at| at.file == Path::new(APPENDIX_FILE));
+        let is_intrinsic = message.contains(UNKNOWN_INTRINSIC)
+            || message.starts_with("definition of builtin function");
+        is_in_probe || (self.is_preprocessed && is_intrinsic)
     }
+
+    /// Whether libclang has read this file as another compiler has preprocessed it, and it is the
+    /// C++ library's. Nearly every type rests on those files.
+    pub fn is_foreign_library(&self, file: &Path) -> bool {
+        self.is_preprocessed && !self.reads_library_again && file.iter().any(|part| part == "c++")
+    }
+}
+
+fn translated_from_gcc(text: Vec<u8>) -> Vec<u8> {
+    let floats = if contains(&text, "typedef float _Float32") { "" } else { GCC_FLOATS };
+    let intrinsics = GCC_INTRINSICS.map(|name| (name, UNKNOWN_INTRINSIC));
+    let rewrites = GCC_REWRITES.iter().chain(&intrinsics);
+    let text =
+        rewrites.fold(text, |text, (old, new)| replaced(&text, old.as_bytes(), new.as_bytes()));
+    [GCC_MACROS.as_bytes(), floats.as_bytes(), b"#line 1\n", &text].concat()
 }
 
 /// The standard that the header recorded when it was preprocessed.

@@ -4,6 +4,8 @@ mod dialect;
 mod invocation;
 mod library;
 mod parse;
+mod remedies;
+mod standard_library;
 mod target;
 
 pub use dialect::Dialect;

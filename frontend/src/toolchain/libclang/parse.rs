@@ -1,45 +1,62 @@
-//! Has libclang parse a file as the user's compiler would, and explains a failure.
+//! Has libclang parse a file as the user's compiler would.
 
-use super::{Dialect, Target, invocation::Invocation, library};
+use super::{Dialect, invocation::Invocation, library, remedies};
 use crate::{
     base::{
         diagnostic::{Code, Diagnostic, Diagnostics},
         input::Input,
     },
-    sys::libclang::Unit,
-    toolchain::{cuda, flags::parsing},
+    sys::libclang::{Error, Unit},
+    toolchain::{Compiler, cuda, flags::parsing},
 };
 use std::{
     ffi::{OsStr, OsString},
     path::{Path, PathBuf},
 };
 
-/// Later errors mostly follow from the first few.
-const MAX_ERRORS: usize = 10;
-
 pub struct Parsed {
     pub unit: Unit,
     pub dialect: Dialect,
     /// A flag has taken `long double` away from the x87.
     pub has_quadruple: bool,
+    /// Errors in code that is right for the user's compiler. They matter only where a snapshot's
+    /// types depend on that code.
+    pub passed_over: Vec<Error>,
 }
 
-/// `appendix` is parsed after the input, and may have errors.
-pub fn parse(input: &Input, flags: &[OsString], appendix: &str) -> Result<Parsed, Diagnostics> {
+/// `appendix` is parsed after the input, and may have errors. `compiler` has preprocessed the input.
+pub fn parse(
+    input: &Input,
+    flags: &[OsString],
+    compiler: Option<&Compiler>,
+    appendix: &str,
+) -> Result<Parsed, Diagnostics> {
     library::load()?;
     let (dialect, mut errors) = (Dialect::of(input, flags), Vec::new());
     let translated = cuda::is_cuda(input, flags).then(|| cuda_flags(input, flags)).transpose()?;
-    let flags = accepted_flags(translated.as_deref().unwrap_or(flags), input.is_preprocessed())?;
+    let is_preprocessed = input.is_preprocessed();
+    let flags = accepted_flags(translated.as_deref().unwrap_or(flags), is_preprocessed)?;
     for invocation in Invocation::attempts(input, &flags, appendix) {
         let unit = Unit::parse(&invocation.path, &invocation.arguments, &invocation.files)
             .ok_or_else(|| unparsed(input, dialect, &flags))?;
-        // After an error, the layouts that libclang gives may be wrong.
-        errors = unit.errors();
-        errors.retain(|error| !invocation.tolerates(error));
-        if errors.is_empty() {
-            return Ok(Parsed { unit, dialect, has_quadruple: invocation.has_quadruple() });
+        let mut found = unit.errors();
+        found.retain(|error| !invocation.ignores(error));
+        let may_pass_over = |error: &Error| {
+            let is_right =
+                error.is_in_system_header || compiler.is_some_and(Compiler::accepts_source);
+            let location = error.diagnostic.location.as_ref();
+            is_right
+                && !error.is_fatal
+                && location.is_some_and(|at| !invocation.is_foreign_library(&at.file))
+        };
+        let (passed_over, others): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|error| is_preprocessed && may_pass_over(error));
+        if others.is_empty() {
+            let has_quadruple = invocation.has_quadruple();
+            return Ok(Parsed { unit, dialect, has_quadruple, passed_over });
         }
-        errors = with_remedy(errors, &unit);
+        let others = others.into_iter().map(|error| error.diagnostic).collect();
+        errors = remedies::explained(others, input, &invocation, &unit);
     }
     Err(Diagnostics(errors))
 }
@@ -109,25 +126,4 @@ fn unparsed(input: &Input, dialect: Dialect, flags: &[OsString]) -> Diagnostic {
         None => Diagnostic::error(Code::Compile, format!("libclang cannot parse {path}"))
             .remedy("check the flags after `--`; clang must understand each, such as -std=c++20"),
     }
-}
-
-/// What to report of a failed parse. If the target is unsupported, no mending of the file would help.
-fn with_remedy(mut errors: Vec<Diagnostic>, unit: &Unit) -> Vec<Diagnostic> {
-    let target = match Target::of(unit) {
-        Ok(target) => target,
-        Err(refusal) => return vec![refusal],
-    };
-    errors.truncate(MAX_ERRORS);
-    if let Some(last) = errors.last_mut() {
-        last.remedy = Some(if target.is_foreign() && last.message.ends_with("file not found") {
-            format!(
-                "if that is a system header, install a cross compiler for {}, or pass \
-                 --sysroot=FOLDER after `--`; otherwise pass its -I there",
-                target.triple
-            )
-        } else {
-            "fix the error, or pass the flags that the file compiles with after `--`".into()
-        });
-    }
-    errors
 }

@@ -1,0 +1,74 @@
+//! The errors of a parse, and where in the syntax tree they lie.
+
+use super::{Cursor, Unit, location, text};
+use crate::base::diagnostic::{Code, Diagnostic};
+use clang_sys::*;
+use std::{ops::Range, ptr};
+
+/// A byte of what was parsed. Those of one file are in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    file: usize,
+    offset: u32,
+}
+
+pub struct Error {
+    pub diagnostic: Diagnostic,
+    pub place: Place,
+    /// libclang has given up on much of what follows.
+    pub is_fatal: bool,
+    pub is_in_system_header: bool,
+}
+
+impl Place {
+    fn of(raw: CXSourceLocation) -> Self {
+        let (mut file, mut offset, unused) = (ptr::null_mut(), 0, ptr::null_mut());
+        query!(clang_getExpansionLocation(raw, &mut file, unused, unused, &mut offset));
+        Self { file: file.addr(), offset }
+    }
+}
+
+impl Unit {
+    pub fn errors(&self) -> Vec<Error> {
+        let describe = |raw| {
+            (
+                location(query!(clang_getDiagnosticLocation(raw))),
+                text(query!(clang_getDiagnosticSpelling(raw))),
+            )
+        };
+        let mut errors = Vec::new();
+        for index in 0..query!(clang_getNumDiagnostics(self.raw)) {
+            let raw = query!(clang_getDiagnostic(self.raw, index));
+            let severity = query!(clang_getDiagnosticSeverity(raw));
+            if severity >= CXDiagnostic_Error {
+                let (location, message) = describe(raw);
+                let set = query!(clang_getChildDiagnostics(raw));
+                let notes = (0..query!(clang_getNumDiagnosticsInSet(set)))
+                    .map(|index| describe(query!(clang_getDiagnosticInSet(set, index))))
+                    .collect();
+                let at = query!(clang_getDiagnosticLocation(raw));
+                errors.push(Error {
+                    diagnostic: Diagnostic {
+                        notes,
+                        ..Diagnostic::error(Code::Compile, message).at(location)
+                    },
+                    place: Place::of(at),
+                    is_fatal: severity == CXDiagnostic_Fatal,
+                    is_in_system_header: query!(clang_Location_isInSystemHeader(at)) != 0,
+                });
+            }
+            query!(clang_disposeDiagnostic(raw));
+        }
+        errors
+    }
+}
+
+impl Cursor<'_> {
+    /// From its first byte to just after its last.
+    pub fn extent(self) -> Range<Place> {
+        let range = query!(clang_getCursorExtent(self.0));
+        let start = Place::of(query!(clang_getRangeStart(range)));
+        let end = Place::of(query!(clang_getRangeEnd(range)));
+        start..if end.file == start.file { end.max(start) } else { start }
+    }
+}
