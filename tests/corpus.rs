@@ -1,4 +1,5 @@
 //! Runs each file of `cases/` in four ways. Each is a test, such as `containers::ordered::gcc::source`.
+//! Some cases, or with `LARGE=1` all, also run in the other flows and under each other g++.
 //!
 //! A case is a program that must exit with 0 and print no warning. Comments at its top may say:
 //!
@@ -16,17 +17,40 @@
 //! gives another text, that is in a `.libcxx.stderr` file. Setting `BLESS=1` rewrites those files.
 
 use hpvm_tests::{
-    Build, CLANG, Cache, Flow, GCC, checkout, prefix, say_skipped, stderr, stdout, succeed,
+    Build, CLANG, Cache, Flow, GCC, absence, checkout, has, other_gccs, prefix, say_skipped,
+    say_test_skipped, stderr, stdout, succeed,
 };
 use libtest_mimic::{Arguments, Trial};
 use std::{
     env, fs,
     path::{Path, PathBuf},
     process::{Command, Output},
+    sync::LazyLock,
 };
 use walkdir::WalkDir;
 
 const SANITIZERS: &str = "-fsanitize=address,undefined -fno-sanitize-recover=all";
+
+/// The cases that always run in every flow and under every g++. Between them they have each of
+/// the library's types.
+const SAMPLE: [&str; 16] = [
+    "annotations/fields",
+    "c/graph",
+    "classes/no_unique_address",
+    "containers/ordered",
+    "containers/sequences",
+    "containers/strings",
+    "containers/unordered",
+    "eigen/dense",
+    "errors/compile_error",
+    "errors/library_types",
+    "hooks/selective",
+    "library/shared_ptr",
+    "library/sums",
+    "library/values",
+    "library/views",
+    "polymorphism/dynamic_types",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 struct Way {
@@ -47,8 +71,27 @@ const CLANG_IN_PLACE: Way = Way { name: "clang::in_place", flow: Flow::InPlace, 
 const LIBCXX_IN_PLACE: Way =
     Way { name: "libcxx::in_place", flags: "-O0 -stdlib=libc++", ..CLANG_IN_PLACE };
 
+/// The system's g++ in the flows that the four ways leave out, and each other g++ in every flow.
+static MORE_WAYS: LazyLock<Vec<Way>> = LazyLock::new(|| {
+    let named = ("named", Flow::Named, "-O0");
+    let launcher = ("launcher", Flow::Launcher, "-O2");
+    let in_place = ("in_place", Flow::InPlace, "-O0");
+    let way = |gcc: &str, compiler, (name, flow, flags)| Way {
+        name: format!("{gcc}::{name}").leak(),
+        compiler,
+        flow,
+        flags,
+    };
+    let others = other_gccs().iter().flat_map(|(version, driver)| {
+        [named, launcher, in_place].map(|flow| way(&format!("gcc{version}"), driver.as_str(), flow))
+    });
+    [named, launcher].map(|flow| way("gcc", GCC, flow)).into_iter().chain(others).collect()
+});
+
 #[derive(Clone)]
 struct Case {
+    /// Its path in `cases/`, without the extension.
+    name: String,
     path: PathBuf,
     text: String,
 }
@@ -72,13 +115,28 @@ impl Case {
 
     /// Clang's preprocessor with libstdc++ replaces a way that cannot serve the case.
     fn ways(&self) -> Vec<Way> {
-        // libclang cannot parse what the preprocessor of g++ 16 prints.
-        let second = if self.has("needs gcc 16") { CLANG_IN_PLACE } else { GCC_IN_PLACE };
         let third =
             if self.is_c() || self.has("no libc++") { CLANG_IN_PLACE } else { LIBCXX_IN_PLACE };
-        let mut ways = vec![GCC_SOURCE, second, third, CLANG_SOURCE];
-        ways.dedup();
+        let mut ways = vec![GCC_SOURCE, GCC_IN_PLACE, third, CLANG_SOURCE];
+        if self.has("needs gcc 16") {
+            ways.extend(MORE_WAYS.iter().filter(|way| way.compiler == GCC));
+        } else if env::var_os("LARGE").is_some() || SAMPLE.contains(&self.name.as_str()) {
+            ways.extend(MORE_WAYS.iter());
+        }
         ways
+    }
+
+    /// As `scripts/tools.sh` names them.
+    fn tools(&self, way: Way) -> Vec<&'static str> {
+        let is_libcxx = way == LIBCXX_IN_PLACE;
+        let tools = [
+            ("gcc16", self.has("needs gcc 16") && !is_libcxx),
+            ("eigen", self.text.contains("<Eigen/")),
+            ("libc++", is_libcxx),
+            ("lld", way.compiler == CLANG),
+            ("sanitizers", way.compiler == CLANG),
+        ];
+        tools.into_iter().filter_map(|(tool, is_needed)| is_needed.then_some(tool)).collect()
     }
 
     fn build(&self, way: Way, flags: &str) -> Build {
@@ -108,7 +166,7 @@ impl Case {
         for text in expected {
             assert!(printed.contains(&text), "no `{text}` in:\n{printed}");
         }
-        if self.has("valgrind") && way == GCC_SOURCE {
+        if self.has("valgrind") && way == GCC_SOURCE && has(&["valgrind"]) {
             succeed(
                 Command::new("valgrind")
                     .args(["-q", "--error-exitcode=9", "--leak-check=full"])
@@ -137,7 +195,11 @@ impl Case {
         let pinned = if way == LIBCXX_IN_PLACE && libcxx.exists() { &libcxx } else { &usual };
         let expected = fs::read_to_string(pinned).unwrap_or_default();
         let printed = self.refusal(way, flags, &expected);
-        if env::var_os("BLESS").is_none() {
+        if way.flow == Flow::Launcher && expected.contains("[DC004]") {
+            // The launcher leaves such an error to the compiler, whose words differ.
+            let line = expected.split_inclusive(':').take(2).collect::<String>();
+            assert!(printed.contains(&line) && !printed.contains("[DC"), "{printed}");
+        } else if env::var_os("BLESS").is_none() {
             assert_eq!(printed, expected, "{}", pinned.display());
         } else if way == GCC_SOURCE {
             fs::write(usual, printed).unwrap();
@@ -151,8 +213,9 @@ impl Case {
 }
 
 fn trials(root: &Path, path: &Path) -> Vec<Trial> {
-    let case = Case { path: path.into(), text: fs::read_to_string(path).unwrap() };
     let name = path.strip_prefix(root).unwrap().with_extension("").display().to_string();
+    let case =
+        Case { name: name.clone(), path: path.into(), text: fs::read_to_string(path).unwrap() };
     let mut variants = case.directives("flags");
     if variants.is_empty() {
         variants.push(String::new());
@@ -167,8 +230,12 @@ fn trials(root: &Path, path: &Path) -> Vec<Trial> {
             String::new()
         };
         let case = case.clone();
-        Trial::test(format!("{}::{}{variant}", name.replace('/', "::"), way.name), move || {
-            check(&case, way, &flags);
+        let test = format!("{}::{}{variant}", name.replace('/', "::"), way.name);
+        Trial::test(test.clone(), move || {
+            match absence(&case.tools(way)) {
+                Some(reason) => say_test_skipped(&test, &reason),
+                None => check(&case, way, &flags),
+            }
             Ok(())
         })
     });
@@ -182,9 +249,15 @@ fn check_that_a_second_run_builds_nothing() {
         return say_skipped("the test of the cache needs strace");
     }
     let this = env::current_exe().unwrap();
-    for cases in ["containers::strings::", "c::graph::", "errors::compile_error::"] {
+    for cases in ["containers::vectors::", "c::annotations::", "errors::unions::"] {
         let run = |command: &mut Command| {
-            succeed(command.arg(cases).env("HPVM_TEST_PREFIX", prefix()).env_remove("BLESS"))
+            succeed(
+                command
+                    .arg(cases)
+                    .env("HPVM_TEST_PREFIX", prefix())
+                    .env_remove("BLESS")
+                    .env_remove("LARGE"),
+            )
         };
         run(&mut Command::new(&this));
         let log = tempfile::NamedTempFile::new().unwrap();

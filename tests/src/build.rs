@@ -3,9 +3,10 @@
 use crate::{
     cache::Cache,
     process::{assert_succeeded, run, stderr},
-    tools::{GCC, checkout, hetero_dc, pkg_config, prefix, toolchain},
+    tools::{CLANG, GCC, checkout, hetero_dc, pkg_config, prefix, toolchain},
 };
 use std::{
+    env,
     ffi::OsStr,
     fs,
     path::{Path, PathBuf},
@@ -18,10 +19,28 @@ pub const WARNINGS: [&str; 4] = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Flow {
-    /// hetero-dc reads the source.
+    /// hetero-dc reads the source, and knows nothing of the compiler.
     Source,
+    /// hetero-dc reads the source, with `--compiler`.
+    Named,
+    /// hetero-dc runs the compiler.
+    Launcher,
     /// hetero-dc rewrites the preprocessor's output, and gets no flags.
     InPlace,
+}
+
+/// Each g++ that is tested besides the system's, oldest first, with its major version.
+pub fn other_gccs() -> &'static [(u32, String)] {
+    static ALL: LazyLock<Vec<(u32, String)>> = LazyLock::new(|| {
+        let drivers = env::var("HPVM_TEST_GCCS").unwrap_or_default();
+        let with_version = |driver: &str| {
+            let folder = Path::new(driver).ancestors().nth(2)?.file_name()?.to_str()?;
+            Some((folder.strip_prefix("gcc")?.parse().ok()?, driver.into()))
+        };
+        let drivers = drivers.split_terminator(':');
+        drivers.map(|driver| with_version(driver).expect("a g++ in gccN/bin")).collect()
+    });
+    &ALL
 }
 
 /// One way of building, in a folder of its own.
@@ -61,7 +80,8 @@ impl Build {
 
     /// The same build with the C compiler of the same family.
     pub fn for_c(mut self) -> Self {
-        self.compiler = if self.compiler == GCC { "gcc" } else { "clang" };
+        let name = self.compiler.replace(CLANG, "clang").replace(GCC, "gcc");
+        self.compiler = name.leak();
         self.with(["-std=c11"]).without("-std=c++17")
     }
 
@@ -72,7 +92,7 @@ impl Build {
         let headers = format!("--gcc-install-dir={folder}");
         if self.compiler == GCC {
             self.compiler = &COMPILER;
-            self.parser_flags.push(headers);
+            self.parser_flags.extend((self.flow == Flow::Source).then_some(headers));
         } else {
             self.flags.push(headers);
             self.libraries.push(format!("-Wl,-rpath,{folder}"));
@@ -130,11 +150,20 @@ impl Build {
     pub fn prepare(&self, source: &Path) -> (Command, PathBuf) {
         let mut name = source.file_stem().expect("a file").to_owned();
         name.push(if self.is_c() { ".deepcopy.c" } else { ".deepcopy.cc" });
-        let (mut command, generated) = (hetero_dc(), self.path(name));
+        let (mut command, mut generated) = (hetero_dc(), self.path(name));
         match self.flow {
             Flow::Source => {
                 command.arg(source).arg("-o").arg(&generated).arg("--").args(&self.flags);
                 command.args(&self.parser_flags)
+            }
+            Flow::Named => {
+                command.arg(source).args(["--compiler", self.compiler, "-o"]).arg(&generated);
+                command.arg("--").args(&self.flags)
+            }
+            Flow::Launcher => {
+                generated.set_extension("o");
+                command.args(["launch", self.compiler]).args(WARNINGS).args(&self.flags);
+                command.arg("-c").arg(source).arg("-o").arg(&generated)
             }
             Flow::InPlace => {
                 self.step(self.compiler().arg("-E").arg(source).arg("-o").arg(&generated));
@@ -173,6 +202,9 @@ impl Build {
 
     pub fn object(&self, source: &Path) -> PathBuf {
         let generated = self.generate(source);
+        if self.flow == Flow::Launcher {
+            return generated;
+        }
         let object = generated.with_extension("o");
         self.step(self.strict_compiler().arg("-c").arg(generated).arg("-o").arg(&object));
         object

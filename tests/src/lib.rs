@@ -7,7 +7,7 @@ mod cache;
 mod process;
 mod tools;
 
-pub use build::{Build, Flow, WARNINGS};
+pub use build::{Build, Flow, WARNINGS, other_gccs};
 pub use cache::Cache;
 pub use process::{assert_has, fail, run, say_skipped, say_test_skipped, stderr, stdout, succeed};
 pub use tools::{
