@@ -29,7 +29,8 @@ describe_suite() {
   unit | layers | protocol) needs=() uses=() ;;
   archives) needs+=(cuda llvm offload) uses+=(clang-19 lld) ;;
   bundle) needs+=(llvm offload) uses+=(clang-19) ;;
-  corpus) uses+=(eigen libc++ lld sanitizers valgrind gcc16 "${GCCS[@]}") ;;
+  compilers) uses+=(libc++ gcc16 "${GCCS[@]}") ;;
+  corpus) uses+=(eigen libc++ libc++18 lld sanitizers valgrind gcc16 "${GCCS[@]}") ;;
   cuda) needs+=(cuda eigen) ;;
   device) needs+=(eigen opencl) uses+=(clang-15 eigen5 llvm-spirv-15 oclgrind pocl pocl-icd) ;;
   docs) uses+=(clang-15 cmake cuda eigen mpi ninja pocl-icd) ;;

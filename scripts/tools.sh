@@ -55,6 +55,7 @@ describe_tool() {
   clang-19) check=(has_programs clang++-19 clang-offload-packager-19) packages=(clang-19 clang-tools-19) ;;
 
   gcc[0-9]*) what="g++ ${1#gcc}" conda=("gxx_linux-64=${1#gcc}") ;;
+  libc++18) what="libc++ 18" conda=(libcxx-devel=18) ;;
   eigen5) what="Eigen 5" conda=(eigen=5.0.1) ;;
   # A toolkit that both nvcc's and clang's tests accept.
   cuda)
@@ -119,6 +120,7 @@ has_toolchain() {
     found=("$prefix"/bin/*-linux-gnu-g++ "$prefix"/lib/gcc/*/16*)
     export HPVM_TEST_GCC16=${found[0]} HPVM_TEST_GCC16_FOLDER=${found[-1]}
     ;;
+  libc++18) export HPVM_TEST_LIBCXX18=$prefix/include/c++/v1 ;;
   oldest-cmake) export HPVM_TEST_OLDEST_CMAKE=$prefix/bin/cmake ;;
   pocl) export HPVM_TEST_SPIRV_DRIVER=$prefix/etc/OpenCL/vendors ;;
   esac

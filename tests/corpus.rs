@@ -18,7 +18,7 @@
 
 use hpvm_tests::{
     Build, CLANG, Cache, Flow, GCC, absence, checkout, has, other_gccs, prefix, say_skipped,
-    say_test_skipped, stderr, stdout, succeed,
+    say_test_skipped, stderr, stdout, succeed, toolchain,
 };
 use libtest_mimic::{Arguments, Trial};
 use std::{
@@ -33,10 +33,11 @@ const SANITIZERS: &str = "-fsanitize=address,undefined -fno-sanitize-recover=all
 
 /// The cases that always run in every flow and under every g++. Between them they have each of
 /// the library's types.
-const SAMPLE: [&str; 16] = [
+const SAMPLE: [&str; 17] = [
     "annotations/fields",
     "c/graph",
     "classes/no_unique_address",
+    "classes/tail_padding",
     "containers/ordered",
     "containers/sequences",
     "containers/strings",
@@ -70,6 +71,8 @@ const CLANG_SOURCE: Way =
 const CLANG_IN_PLACE: Way = Way { name: "clang::in_place", flow: Flow::InPlace, ..CLANG_SOURCE };
 const LIBCXX_IN_PLACE: Way =
     Way { name: "libcxx::in_place", flags: "-O0 -stdlib=libc++", ..CLANG_IN_PLACE };
+/// Its containers' fields have other names.
+const LIBCXX18_IN_PLACE: Way = Way { name: "libcxx18::in_place", ..LIBCXX_IN_PLACE };
 
 /// The system's g++ in the flows that the four ways leave out, and each other g++ in every flow.
 static MORE_WAYS: LazyLock<Vec<Way>> = LazyLock::new(|| {
@@ -122,17 +125,20 @@ impl Case {
             ways.extend(MORE_WAYS.iter().filter(|way| way.compiler == GCC));
         } else if env::var_os("LARGE").is_some() || SAMPLE.contains(&self.name.as_str()) {
             ways.extend(MORE_WAYS.iter());
+            let is_error = self.name.starts_with("errors/");
+            ways.extend((third == LIBCXX_IN_PLACE && !is_error).then_some(LIBCXX18_IN_PLACE));
         }
         ways
     }
 
     /// As `scripts/tools.sh` names them.
     fn tools(&self, way: Way) -> Vec<&'static str> {
-        let is_libcxx = way == LIBCXX_IN_PLACE;
+        let is_libcxx = [LIBCXX_IN_PLACE, LIBCXX18_IN_PLACE].contains(&way);
         let tools = [
             ("gcc16", self.has("needs gcc 16") && !is_libcxx),
             ("eigen", self.text.contains("<Eigen/")),
             ("libc++", is_libcxx),
+            ("libc++18", way == LIBCXX18_IN_PLACE),
             ("lld", way.compiler == CLANG),
             ("sanitizers", way.compiler == CLANG),
         ];
@@ -150,6 +156,8 @@ impl Case {
             build = build.for_c();
         } else if self.has("needs gcc 16") && way != LIBCXX_IN_PLACE {
             build = build.for_gcc16();
+        } else if way == LIBCXX18_IN_PLACE {
+            build = build.with(["-stdlib++-isystem".into(), toolchain("HPVM_TEST_LIBCXX18")]);
         }
         build.with(flags.into_iter().flat_map(str::split_whitespace))
     }

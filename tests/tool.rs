@@ -1,7 +1,7 @@
 //! hetero-dc as a command.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, run, stderr, succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, has, hetero_dc, run, stderr, succeed,
 };
 use std::{
     ffi::OsStr,
@@ -223,8 +223,8 @@ fn a_missing_or_old_libclang_comes_with_the_install_command() {
     let source = build.write("a.cc", program(TYPES));
     let old =
         PathBuf::from(format!("/usr/lib/{}-linux-gnu/libclang-19.so.1", std::env::consts::ARCH));
-    assert!(old.exists(), "install libclang1-19, or use ./build.sh test");
-    for (library, cause) in [(build.path(""), "none was found"), (old, "too old: ")] {
+    let old = has(&["libclang-19"]).then_some((old, "too old: "));
+    for (library, cause) in [(build.path(""), "none was found")].into_iter().chain(old) {
         let printed = fail(hetero_dc().arg(&source).env("LIBCLANG_PATH", library));
         assert_has(&printed, &[cause, "libclang 20 or newer", "apt-get install libclang1-22"]);
     }

@@ -31,8 +31,11 @@ const GNU: &[Field] = &[
     field("_M_finish", GNU_LAST),
     pointer("_M_end_of_storage", GNU_STORAGE_END),
 ];
-const LLVM: &[Field] =
-    &[pointer("__begin_", FIRST), field("__size_", LLVM_SIZE), field("__cap_", LLVM_CAPACITY)];
+const LLVM: &[Field] = &[
+    pointer("__begin_", FIRST),
+    field("__size_", LLVM_SIZE),
+    field("__cap_", LLVM_CAPACITY).or("__cap_alloc_.__value_"),
+];
 
 pub(super) fn description(library: Library) -> Description {
     let (size, fields) = library.choose((40, GNU), (24, LLVM));

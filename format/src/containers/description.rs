@@ -22,6 +22,8 @@ pub struct Description {
 pub struct Field {
     /// As the library spells it, at any depth of its inner classes. `a.b` is the `b` inside `a`.
     pub name: &'static str,
+    /// What libc++ 19 and older call the same bytes.
+    pub older_name: Option<&'static str>,
     /// From the header's start.
     pub offset: usize,
     pub holds: Holds,
@@ -44,11 +46,17 @@ pub(super) enum Initial {
 }
 
 pub(super) const fn field(name: &'static str, offset: usize) -> Field {
-    Field { name, offset, holds: Holds::Anything }
+    Field { name, older_name: None, offset, holds: Holds::Anything }
 }
 
 pub(super) const fn pointer(name: &'static str, offset: usize) -> Field {
-    Field { name, offset, holds: Holds::Pointer }
+    Field { holds: Holds::Pointer, ..field(name, offset) }
+}
+
+impl Field {
+    pub(super) const fn or(self, older_name: &'static str) -> Self {
+        Self { older_name: Some(older_name), ..self }
+    }
 }
 
 impl Description {

@@ -32,8 +32,8 @@ const GNU_NEXT_RESIZE: usize = 40;
 /// A table with one bucket keeps it in its header.
 const GNU_SINGLE_BUCKET: usize = 48;
 
-/// libc++ has its greatest load factor outside the header, in the field of this name.
-pub const LLVM_LOAD_FACTOR: &str = "__max_load_factor_";
+/// libc++ has its greatest load factor outside the header, in a field with one of these names.
+pub const LLVM_LOAD_FACTOR: [&str; 2] = ["__max_load_factor_", "__p3_.__value_"];
 
 const BAD_BUCKETS: &str = "has buckets that do not agree with its nodes";
 
@@ -66,8 +66,8 @@ const LLVM: Description = Description {
     size: 32,
     fields: &[
         field("__bucket_list_", BUCKETS),
-        pointer("__first_node_.__next_", HEAD),
-        field("__size_", COUNT),
+        pointer("__first_node_.__next_", HEAD).or("__p1_.__next_"),
+        field("__size_", COUNT).or("__p2_.__value_"),
     ],
     ..Description::PLAIN
 };

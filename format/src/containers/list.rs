@@ -19,7 +19,11 @@ pub(super) const ABI_KIND: &str = "HPVM_DC_LIST";
 const COUNT: usize = 16;
 
 const GNU: &[Field] = &[pointer("_M_next", 0), field("_M_prev", WORD), field("_M_size", COUNT)];
-const LLVM: &[Field] = &[pointer("__prev_", 0), field("__next_", WORD), field("__size_", COUNT)];
+const LLVM: &[Field] = &[
+    pointer("__prev_", 0),
+    field("__next_", WORD),
+    field("__size_", COUNT).or("__size_alloc_.__value_"),
+];
 
 pub(super) fn description(library: Library) -> Description {
     Description {

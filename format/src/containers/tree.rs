@@ -85,7 +85,7 @@ const LLVM_HEADER: Description = Description {
     fields: &[
         pointer("__begin_node_", LLVM.first),
         field("__left_", LLVM.root),
-        field("__size_", LLVM.count),
+        field("__size_", LLVM.count).or("__pair3_.__value_"),
     ],
     empty: &[(LLVM.first, Initial::Inside(LLVM.end))],
     ..Description::PLAIN

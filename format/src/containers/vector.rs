@@ -24,8 +24,11 @@ const GNU: &[Field] = &[
     field("_M_finish", END),
     pointer("_M_end_of_storage", STORAGE_END),
 ];
-const LLVM: &[Field] =
-    &[pointer("__begin_", FIRST), field("__end_", END), field("__cap_", STORAGE_END)];
+const LLVM: &[Field] = &[
+    pointer("__begin_", FIRST),
+    field("__end_", END),
+    field("__cap_", STORAGE_END).or("__end_cap_.__value_"),
+];
 
 pub(super) fn description(library: Library) -> Description {
     let fields = library.choose(GNU, LLVM);

@@ -18,6 +18,9 @@ pub const GENERATED_MARK: &str =
 /// A name in the generated code, which outlasts the mark if the file is preprocessed again.
 pub const GENERATED_NAME: &str = "hpvm_dc_generated_for_abi";
 
+pub(crate) const MODULE_REMEDY: &str = "take and use snapshots in an ordinary source file that has no \
+                                        `import`, and give it the types by #include";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     /// Preprocessor output, which gets the code appended.
@@ -108,6 +111,21 @@ fn flow_of(path: &Path) -> Flow {
     } else {
         Flow::Source
     }
+}
+
+/// Only one that starts with a global module fragment can include our header.
+pub(crate) fn is_module_unit(text: &[u8]) -> bool {
+    let lines =
+        text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).split(|&byte| byte == b'\n');
+    let mut rest =
+        lines.map(<[u8]>::trim_ascii_start).skip_while(|line| !line.starts_with(b"module;"));
+    rest.any(|line| line.strip_prefix(b"export ").unwrap_or(line).starts_with(b"module "))
+}
+
+pub(crate) fn module_refusal(unit: &Path) -> Diagnostic {
+    let message =
+        format!("{} is a C++20 module unit, which cannot be given generated code", unit.display());
+    Diagnostic::error(Code::Module, message).remedy(MODULE_REMEDY)
 }
 
 /// Where the mark is, also if an editor has changed its line ending.

@@ -1,12 +1,15 @@
 //! What the compiler knows of a program's types, as plain data. Sizes and offsets are in bytes.
 
-use crate::base::diagnostic::Location;
+use crate::base::diagnostic::{Diagnostic, Location};
 use std::{collections::HashMap, ops::Index, path::PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LayoutId(pub usize);
 
 pub const POINTER_SIZE: u64 = 8;
+
+/// The remedy for `Program::unread`.
+pub const UNREAD: &str = "write it in a way that clang takes too, or move it to another file";
 
 #[derive(Default)]
 pub struct Program {
@@ -26,11 +29,17 @@ pub struct Program {
     /// Each `HPVM_ANNOTATE` that names no field, and the name it gives.
     pub stray_annotations: Vec<(Option<Location>, String)>,
     pub is_c: bool,
+    /// The generated code is compiled with the very text that was read: by the launcher, or after
+    /// the preprocessor's output.
+    pub is_in_place: bool,
     /// nvcc prints the source anew for the host's compiler. In doing so it renames anonymous
     /// namespaces, and loops on code that names a private type from outside.
     pub is_for_nvcc: bool,
     /// The value of `__COUNTER__` at the end of a C source.
     pub counter: Option<i64>,
+    /// An error of libclang's in the user's code, which is right for the user's compiler. It may
+    /// hide a root.
+    pub unread: Option<Diagnostic>,
     /// These two are found only for `hetero-dc kernel`.
     pub kernels: Vec<Kernel>,
     pub eigen_align: Option<i64>,

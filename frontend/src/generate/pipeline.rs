@@ -4,7 +4,7 @@ use super::{check, clang, emit, layout, plan};
 use crate::{
     base::{
         diagnostic::{Code, Diagnostic, Diagnostics},
-        input::Input,
+        input::{self, Input},
     },
     toolchain::{Compiler, cuda},
 };
@@ -37,7 +37,7 @@ pub fn generate_for(
 ) -> Result<Generated, Diagnostics> {
     let has_macros = compiler.is_some() || !input.is_preprocessed();
     let is_cuda = cuda::is_cuda(input, flags);
-    with_plan(input, flags, compiler, |plan| {
+    let mut variants = with_plans(input, flags, compiler, |plan| {
         let warnings = check::check(plan)?;
         let code = if input.has_generated_code() {
             String::new()
@@ -55,30 +55,57 @@ pub fn generate_for(
                 |compiler| compiler.included_files(input),
             ),
         })
-    })
+    })?;
+    variants.dedup_by(|(_, stricter), (_, before)| stricter.code == before.code);
+    let (_, mut generated) = variants.remove(0);
+    if has_macros && !generated.code.is_empty() && input::is_module_unit(&input.text) {
+        return Err(input::module_refusal(&input.path).into());
+    }
+    for (rules, Generated { code, .. }) in variants {
+        generated.code = format!(
+            "/* Compilers differ on a layout. */\n#if {}\n{code}#else\n{}#endif\n",
+            rules.condition(),
+            generated.code
+        );
+    }
+    Ok(generated)
 }
 
+/// With the layouts of the input's compiler, or with clang's if the input does not tell.
 pub(crate) fn with_plan<T>(
     input: &Input,
     flags: &[OsString],
     compiler: Option<&Compiler>,
     finish: impl Fn(&plan::Plan) -> Result<T, Diagnostics>,
 ) -> Result<T, Diagnostics> {
+    Ok(with_plans(input, flags, compiler, finish)?.swap_remove(0).1)
+}
+
+/// One result for each way in which the input's compiler may lay the types out.
+fn with_plans<T>(
+    input: &Input,
+    flags: &[OsString],
+    compiler: Option<&Compiler>,
+    finish: impl Fn(&plan::Plan) -> Result<T, Diagnostics>,
+) -> Result<Vec<(clang::Rules, T)>, Diagnostics> {
     let (mut probes, mut parses) = (Vec::new(), 0);
-    loop {
-        let clang::Reading { program, doubts } = clang::read(input, flags, compiler, &probes)?;
-        let plan = plan::Plan::new(&program);
+    let reading = loop {
+        let reading = clang::read(input, flags, compiler, &probes)?;
         let asked = probes.len();
-        for probe in plan.probes() {
+        for probe in plan::Plan::new(&reading.program).probes() {
             if !probes.contains(&probe) {
                 probes.push(probe);
             }
         }
         parses += 1;
         if probes.len() == asked || parses == MAX_PARSES {
-            return finish(&plan).map_err(|errors| with_doubts(errors, doubts));
+            break reading;
         }
-    }
+    };
+    let doubts = reading.doubts.clone();
+    let programs = reading.for_each_compiler(input).into_iter();
+    let results = programs.map(|(rules, program)| Ok((rules, finish(&plan::Plan::new(&program))?)));
+    results.collect::<Result<_, _>>().map_err(|errors| with_doubts(errors, doubts))
 }
 
 /// A type may lack a layout only because libclang could not read it.

@@ -25,8 +25,10 @@ macro_rules! query {
 }
 
 mod errors;
+mod places;
 
 pub use errors::Error;
+pub use places::Place;
 
 fn bytes(string: CXString) -> Vec<u8> {
     let text = query!(clang_getCString(string));
@@ -277,6 +279,27 @@ impl<'u> Cursor<'u> {
             && query!(clang_CXXMethod_isDeleted(self.0)) == 0
             && query!(clang_CXXConstructor_isCopyConstructor(self.0)) == 0
             && query!(clang_CXXConstructor_isMoveConstructor(self.0)) == 0
+    }
+
+    /// Also a template of one.
+    pub fn is_constructor(self) -> bool {
+        self.kind() == CXCursor_Constructor
+            || query!(clang_getTemplateCursorKind(self.0)) == CXCursor_Constructor
+    }
+
+    /// A member function that is neither defaulted nor deleted.
+    pub fn is_user_provided(self) -> bool {
+        query!(clang_CXXMethod_isDefaulted(self.0)) == 0
+            && query!(clang_CXXMethod_isDeleted(self.0)) == 0
+    }
+
+    pub fn has_attributes(self) -> bool {
+        query!(clang_Cursor_hasAttrs(self.0)) != 0
+    }
+
+    /// A declaration as the compiler prints it, with macros expanded.
+    pub fn printed(self) -> String {
+        text(query!(clang_getCursorPrettyPrinted(self.0, ptr::null_mut())))
     }
 
     pub fn enum_base(self) -> Ty<'u> {

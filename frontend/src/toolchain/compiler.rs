@@ -127,13 +127,27 @@ impl Compiler {
             );
         }
         let is_c = self.language == Language::C;
-        let preprocessed = Input { text: output.stdout, is_c, ..source.clone() };
+        let mut preprocessed = Input { text: output.stdout, is_c, ..source.clone() };
         if markers::stretches(&preprocessed.text).all(|stretch| stretch.marker.is_empty()) {
             let message = format!("`{name} -E` printed no line markers for {path}");
             return Err(Diagnostic::error(Code::Toolchain, message)
                 .remedy("use GCC or clang, without a flag such as -Wp,-P"));
         }
+        if is_c && let Some(counter) = self.final_counter() {
+            preprocessed
+                .text
+                .extend(format!("enum {{ hetero_dc_counter = {counter} }};\n").bytes());
+        }
         Ok(preprocessed)
+    }
+
+    /// `__COUNTER__` at the source's end, which shows a new call in output that is kept for later.
+    fn final_counter(&self) -> Option<u64> {
+        let probe = self.headers.as_ref()?.write("counter.c", "__COUNTER__\n").ok()?;
+        let mut command = process::command_of(&self.words);
+        command.args(["-E", "-P", "-w", "-g0", "-x", "c", "-include"]).args([&self.source, &probe]);
+        let printed = process::output(&mut command).ok()?.stdout;
+        String::from_utf8_lossy(&printed).split_whitespace().next_back()?.parse().ok()
     }
 
     /// The files on disk that it has read for `preprocessed`.

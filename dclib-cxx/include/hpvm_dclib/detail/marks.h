@@ -26,6 +26,8 @@ enum {
 #endif
 #ifdef __clang__
   hetero_dc_saw_clang,
+#elif __GXX_ABI_VERSION >= 1021
+  hetero_dc_saw_gcc_abi_21,
 #endif
 #ifdef __CHAR_UNSIGNED__
   hetero_dc_saw_unsigned_char,

@@ -10,6 +10,7 @@
 
 mod errors;
 mod mentions;
+mod modules;
 mod remap;
 mod wrapper;
 
@@ -108,6 +109,16 @@ pub fn run(words: &[OsString]) -> Result<Launched, Diagnostics> {
             warnings: warnings.iter().map(ToString::to_string).collect(),
         });
     }
+    if let Some(unit) = modules::unit_of(&parsed).filter(|_| parsed.makes_code()) {
+        let (status, messages) =
+            finish(quiet_command(&parsed).args(&words[parsed.program.len()..]))?;
+        show(&messages);
+        if status.success() {
+            modules::check_object(&parsed, unit)
+                .inspect_err(|_| remove_output(&parsed.output_of(unit)))?;
+        }
+        return Ok(Launched { status, warnings: String::new() });
+    }
     if !parsed.makes_code() || parsed.sources().next().is_none() {
         return Err(exec_unchanged(words));
     }
@@ -137,9 +148,10 @@ fn report_failure(
     if errors.0.iter().any(|error| error.code == Code::Compile) {
         let mut command = quiet_command(parsed);
         let (status, messages) = finish(command.args(&words[parsed.program.len()..]))?;
-        // A link fails for want of the generated code alone.
+        // A link, or pedantic C, fails for want of the generated code alone.
         let lacks_code = |line: &[u8]| {
-            ["undefined ", "run_hetero_dc_on_this_file"].iter().all(|part| contains(line, part))
+            contains(line, "run_hetero_dc_on_this_file")
+                && ["undefined ", "never defined [-W"].iter().any(|part| contains(line, part))
         };
         if !status.success() && !messages.split(|&byte| byte == b'\n').any(lacks_code) {
             show(&messages);
@@ -152,12 +164,15 @@ fn report_failure(
     Err(errors)
 }
 
-/// After a failure, since the next build would take them for up to date.
+/// After a failure, since the next build would take it for up to date.
+fn remove_output(output: &Path) {
+    if output.is_file() && !output.is_symlink() {
+        drop(fs::remove_file(output));
+    }
+}
+
 fn remove_outputs(parsed: &CompilerCommand) {
-    let outputs = parsed.sources().map(|(_, source, _)| parsed.output_of(source));
-    outputs
-        .filter(|output| output.is_file() && !output.is_symlink())
-        .for_each(|output| drop(fs::remove_file(output)));
+    parsed.sources().for_each(|(_, source, _)| remove_output(&parsed.output_of(source)));
 }
 
 fn compile(parsed: &CompilerCommand, wrappers: &[WrapperSource]) -> Result<Launched, Diagnostics> {

@@ -4,7 +4,7 @@ use super::{
     classes,
     declarations::{self, Declarations},
     entry_points::{EntryPoints, HOOK},
-    names,
+    names, pods,
 };
 use crate::{
     base::diagnostic::Diagnostics,
@@ -18,7 +18,8 @@ use crate::{
 use clang_sys::*;
 use std::collections::HashMap;
 
-pub fn program(parsed: &Parsed) -> Result<Program, Diagnostics> {
+/// Also gives libclang's type for each layout.
+pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     let &Parsed { ref unit, dialect, has_quadruple, .. } = parsed;
     let (entry_points, declarations) = EntryPoints::find(unit.cursor());
     let (is_c, is_for_nvcc) = (dialect == Dialect::C, dialect == Dialect::Nvcc);
@@ -29,7 +30,7 @@ pub fn program(parsed: &Parsed) -> Result<Program, Diagnostics> {
         && declarations.classes.is_empty()
         && declarations.kernels.is_empty()
     {
-        return Ok(program);
+        return Ok((program, Vec::new()));
     }
     let target = Target::of(unit)?;
     let mut extractor = Extractor {
@@ -78,7 +79,7 @@ pub fn program(parsed: &Parsed) -> Result<Program, Diagnostics> {
         program.constants = declarations.constants();
     }
     program.base_offsets = extractor.base_offsets;
-    Ok(program)
+    Ok((program, extractor.types))
 }
 
 struct Extractor<'a, 'u> {
@@ -277,6 +278,7 @@ impl<'u> Extractor<'_, 'u> {
         let fields = ty
             .fields()
             .into_iter()
+            .filter(|field| field.name() != pods::ADDED_FIELD)
             .map(|field| self.field(ty, &name, field))
             .collect::<Option<_>>()?;
         // A user's specialization, as of std::hash, is the user's own.

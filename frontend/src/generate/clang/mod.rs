@@ -6,22 +6,32 @@ mod declarations;
 mod entry_points;
 mod extract;
 mod names;
+mod pods;
 mod probes;
 
-use super::layout::{Probe, Program, Shape};
+pub use pods::Rules;
+
+use super::layout::{Layout, Probe, Program, Shape, UNREAD};
 use crate::{
     base::{
         diagnostic::{Diagnostic, Diagnostics},
-        input::Input,
+        input::{Flow, Input},
     },
-    toolchain::{Compiler, libclang},
+    sys::libclang::Error,
+    toolchain::{
+        Compiler,
+        libclang::{self, Parsed},
+    },
 };
+use memchr::memmem;
 use std::ffi::OsString;
 
 pub struct Reading {
     pub program: Program,
     /// The errors that libclang has passed over, the likeliest to matter first.
     pub doubts: Vec<Diagnostic>,
+    disputes: Vec<pods::Dispute>,
+    parsed: Parsed,
 }
 
 /// Parses the input, with the probes at its end.
@@ -32,25 +42,88 @@ pub fn read(
     probes: &[Probe],
 ) -> Result<Reading, Diagnostics> {
     let appendix = probes::code(probes, input.is_c(), input.is_preprocessed());
-    let parsed = libclang::parse(input, flags, compiler, &appendix)?;
-    let damage = damage::find(parsed.unit.cursor(), &parsed.passed_over);
-    if let Some(error) = damage.annotation {
-        return Err(error.remedy("write the annotated type in a way that clang takes too").into());
+    let mut reading = Reading::of(libclang::parse(input, flags, compiler, &appendix)?)?;
+    let is_users = |error: &&Error| !error.is_in_system_header && !error.is_failed_assertion();
+    let unread = reading.parsed.passed_over.iter().find(is_users);
+    reading.program.unread = unread.map(|error| error.diagnostic.clone());
+    reading.program.is_in_place = input.flow == Flow::InPlace && input.is_preprocessed();
+    // A call in C names its variable twice. In C++, the compiler finds a call that has no root.
+    let calls = memmem::find_iter(&input.text, "hetero_dc_run_again_if_stale_").count() / 2;
+    match &reading.program.unread {
+        Some(error) if input.is_c() && calls > reading.program.roots.len() => Err(error
+            .clone()
+            .remedy(format!("a use of a snapshot depends on this, so {UNREAD}"))
+            .into()),
+        _ => Ok(reading),
     }
-    let (mut program, mut doubts) = (extract::program(&parsed)?, Vec::new());
-    for (location, error) in damage.types {
-        for layout in &mut program.layouts {
-            if layout.location.as_ref() == Some(&location) {
-                layout.shape = Shape::Unknown;
-                doubts.push(error.clone());
+}
+
+impl Reading {
+    fn of(parsed: Parsed) -> Result<Self, Diagnostics> {
+        let damage = damage::find(parsed.unit.cursor(), &parsed.passed_over);
+        if let Some(error) = damage.annotation {
+            return Err(error
+                .remedy("write the annotated type in a way that clang takes too")
+                .into());
+        }
+        let ((mut program, types), mut doubts) = (extract::program(&parsed)?, Vec::new());
+        for (location, error) in damage.types {
+            for layout in &mut program.layouts {
+                if layout.location.as_ref() == Some(&location) {
+                    layout.shape = Shape::Unknown;
+                    doubts.push(error.clone());
+                }
             }
         }
+        doubts.dedup();
+        if doubts.is_empty() {
+            let mut errors: Vec<_> = parsed.passed_over.iter().collect();
+            errors.sort_by_key(|error| error.is_in_system_header);
+            doubts.extend(errors.into_iter().map(|error| error.diagnostic.clone()));
+        }
+        let disputes = if program.is_c { Vec::new() } else { pods::disputes(&types) };
+        Ok(Self { program, doubts, disputes, parsed })
     }
-    doubts.dedup();
-    if doubts.is_empty() {
-        let mut errors = parsed.passed_over;
-        errors.sort_by_key(|error| error.is_in_system_header);
-        doubts.extend(errors.into_iter().map(|error| error.diagnostic));
+
+    /// The layouts under each of the rules that the input's compiler may follow, the most lenient
+    /// first. Rules that change nothing are left out, so there is mostly one.
+    pub fn for_each_compiler(self, input: &Input) -> Vec<(Rules, Program)> {
+        let possible = Rules::possible(input, &self.parsed);
+        let (mut all, mut settled) = (Vec::new(), 0);
+        for &rules in &possible {
+            let disputes: Vec<_> = self.disputes.iter().filter(|own| own.rules <= rules).collect();
+            if disputes.len() > std::mem::replace(&mut settled, disputes.len()) {
+                all.extend(self.settle(&disputes).map(|program| (rules, program)));
+            }
+        }
+        if all.first().is_none_or(|(rules, _)| *rules != possible[0]) {
+            all.insert(0, (possible[0], self.program));
+        }
+        all
     }
-    Ok(Reading { program, doubts })
+
+    /// `None` if the added members break something. The generated code's checks then tell the user.
+    fn settle(&self, disputes: &[&pods::Dispute]) -> Option<Program> {
+        let is_brace = |dispute: &&&pods::Dispute| {
+            let file = self.parsed.unit.file_at(dispute.end);
+            file.is_some_and(|(_, text)| text.get(dispute.end.offset as usize) == Some(&b'}'))
+        };
+        let insertions = disputes.iter().filter(is_brace).map(|own| (own.end, own.member.as_str()));
+        let amended = self.parsed.amended(pods::SUPPORT, insertions.collect())?;
+        let program = Self::of(amended).ok()?.program;
+        let program = Program {
+            unread: self.program.unread.clone(),
+            is_in_place: self.program.is_in_place,
+            ..program
+        };
+        let found = |program: &Program| {
+            let lacks = |layout: &&Layout| matches!(layout.shape, Shape::Unknown);
+            (
+                program.roots.len(),
+                program.classes.len(),
+                program.layouts.iter().filter(lacks).count(),
+            )
+        };
+        (found(&program) == found(&self.program)).then_some(program)
+    }
 }

@@ -12,7 +12,20 @@ template <int Check, bool Unchanged>
 struct hpvm_dc_check {
   static_assert(Unchanged,
                 "this type's layout is not what hetero-dc saw: the generated file is stale, so run "
-                "hetero-dc again, with the same flags as the compiler");
+                "hetero-dc again, with the same flags as the compiler and with --compiler. If that "
+                "changes nothing, the compiler and libclang differ on an alignment or on padding");
+};
+"#;
+
+/// For code that follows the very text that it was made from, and so cannot be stale.
+const SUPPORT_IN_PLACE: &str = r#"/* An explicit instantiation may name private members, so each check is one. */
+template <int Check, bool Same>
+struct hpvm_dc_check {
+  static_assert(Same,
+                "your compiler lays this type out differently from libclang, which hetero-dc reads it "
+                "with. Give hetero-dc any flag that changes layouts, such as -fshort-enums. If there "
+                "is none, the two differ on an alignment or on padding: put alignas on the field "
+                "itself, or fill the padding with a field");
 };
 "#;
 
@@ -37,6 +50,8 @@ impl Emitter<'_> {
         heading(out, "Layout checks");
         if self.has_device {
             out.lines(&[SUPPORT_WITH_DEVICE, SUPPORT, "#endif\n"].concat());
+        } else if self.plan.program.is_in_place {
+            out.lines(SUPPORT_IN_PLACE);
         } else {
             out.lines(SUPPORT);
         }

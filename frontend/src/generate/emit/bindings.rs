@@ -4,8 +4,9 @@ use super::{
     emitter::{Emitter, heading},
     text::{Text, comment, literal},
 };
+use crate::base::diagnostic::Diagnostic;
 use crate::generate::{
-    layout::{LayoutId, Role, Shape, Spelling},
+    layout::{LayoutId, Program, Role, Shape, Spelling, UNREAD},
     plan::{Clue, Container, ContainerShape, KeyRule, Keys, Kind, Plan, Root, TypeId, clues},
 };
 use std::collections::{HashMap, HashSet};
@@ -21,16 +22,31 @@ struct hpvm_dc_expose {
 };
 ";
 
-const ENTRY_POINT: &str = r#"
-template <class Hpvm, ::hpvm::detail::Role HpvmRole>
-const hpvm_dc_root* hpvm::detail::run_hetero_dc_on_this_file() {
-  constexpr int hpvm_index = ::hpvm_dc_root_of<Hpvm, HpvmRole>::hpvm_index;
-  static_assert(hpvm_index >= 0,
-                "hetero-dc did not see this use of this type: the generated file is stale, so run "
-                "hetero-dc again, with the same flags as the compiler");
-  return &::hpvm_dc_roots[hpvm_index];
+const ENTRY_POINT: &str = "template <class Hpvm, ::hpvm::detail::Role HpvmRole>
+const hpvm_dc_root* hpvm::detail::run_hetero_dc_on_this_file() {";
+
+/// The assertion that a use of a type has a root.
+fn assert_seen(program: &Program, condition: &str) -> String {
+    let cause = match &program.unread {
+        Some(Diagnostic { location: Some(at), message, .. }) => format!(
+            "libclang cannot read {}:{} as your compiler does ({message}), so {UNREAD}",
+            at.file.display(),
+            at.line
+        ),
+        _ => "the generated file is stale, so run hetero-dc again, with the same flags as the compiler".into(),
+    };
+    let message = literal(&format!("hetero-dc did not see this use of this type: {cause}"));
+    format!("  static_assert({condition},\n                {message});")
 }
-"#;
+
+/// For a file in which libclang has found no use of a type, but may have missed one.
+pub(super) fn entry_point_without_roots(program: &Program) -> String {
+    if program.unread.is_none() || program.is_c {
+        return String::new();
+    }
+    let assertion = assert_seen(program, "sizeof(Hpvm) == 0");
+    format!("{ENTRY_POINT}\n{assertion}\n  return nullptr;\n}}\n")
+}
 
 /// What the compiler matches a root's type against.
 #[derive(PartialEq, Eq, Hash)]
@@ -198,10 +214,15 @@ impl Emitter<'_> {
     /// Closes the anonymous namespace, and defines the function that the header calls.
     pub(super) fn entry_point(&self, out: &mut Text) {
         if self.plan.roots.iter().all(|root| root.role == Role::Class) {
-            return out.line("}  // namespace");
+            out.line("}  // namespace");
+            return out.lines(&entry_point_without_roots(self.plan.program));
         }
         self.root_index(out);
-        out.lines(ENTRY_POINT);
+        out.blank();
+        out.line(ENTRY_POINT);
+        out.line("  constexpr int hpvm_index = ::hpvm_dc_root_of<Hpvm, HpvmRole>::hpvm_index;");
+        out.line(assert_seen(self.plan.program, "hpvm_index >= 0"));
+        out.line("  return &::hpvm_dc_roots[hpvm_index];\n}");
         if self.has_device {
             self.device_fingerprints(out);
         }

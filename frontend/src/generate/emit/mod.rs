@@ -46,7 +46,7 @@ const SILENCED_IN_C: [&str; 2] = ["missing-braces", "redundant-decls"];
 
 pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
     if plan.roots.is_empty() {
-        return String::new();
+        return bindings::entry_point_without_roots(plan.program);
     }
     let used = plan.ids().filter(|&id| plan.facts(id).is_used).collect();
     let elements = plan.ids().filter_map(|id| plan[id].owned()).collect();

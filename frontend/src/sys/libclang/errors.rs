@@ -1,16 +1,8 @@
 //! The errors of a parse, and where in the syntax tree they lie.
 
-use super::{Cursor, Unit, location, text};
+use super::{Place, Unit, location, text};
 use crate::base::diagnostic::{Code, Diagnostic};
 use clang_sys::*;
-use std::{ops::Range, ptr};
-
-/// A byte of what was parsed. Those of one file are in their order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    file: usize,
-    offset: u32,
-}
 
 pub struct Error {
     pub diagnostic: Diagnostic,
@@ -20,11 +12,9 @@ pub struct Error {
     pub is_in_system_header: bool,
 }
 
-impl Place {
-    fn of(raw: CXSourceLocation) -> Self {
-        let (mut file, mut offset, unused) = (ptr::null_mut(), 0, ptr::null_mut());
-        query!(clang_getExpansionLocation(raw, &mut file, unused, unused, &mut offset));
-        Self { file: file.addr(), offset }
+impl Error {
+    pub fn is_failed_assertion(&self) -> bool {
+        self.diagnostic.message.starts_with("static assertion failed")
     }
 }
 
@@ -60,15 +50,5 @@ impl Unit {
             query!(clang_disposeDiagnostic(raw));
         }
         errors
-    }
-}
-
-impl Cursor<'_> {
-    /// From its first byte to just after its last.
-    pub fn extent(self) -> Range<Place> {
-        let range = query!(clang_getCursorExtent(self.0));
-        let start = Place::of(query!(clang_getRangeStart(range)));
-        let end = Place::of(query!(clang_getRangeEnd(range)));
-        start..if end.file == start.file { end.max(start) } else { start }
     }
 }

@@ -28,6 +28,7 @@ const NOT_FOR_PARSING: &[&str] = &[
     "-fdump-",
     "-flto",
     "-fmodule-mapper",
+    "-fmodule-output",
     "-fopt-info",
     "-fpch-",
     "-fplugin",

@@ -13,6 +13,7 @@ use crate::{
 use memchr::memmem;
 use std::{
     borrow::Cow,
+    env::consts::ARCH,
     ffi::OsString,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
@@ -81,6 +82,7 @@ const GCC_REWRITES: &[(&str, &str)] = &[
 const GCC_INTRINSICS: [&str; 2] = ["__builtin_ia32_", "__builtin_shuffle "];
 const UNKNOWN_INTRINSIC: &str = "__only_gcc_has_";
 
+#[derive(Clone)]
 pub struct Invocation {
     pub path: PathBuf,
     pub arguments: Vec<OsString>,
@@ -125,8 +127,13 @@ impl Invocation {
         }
         let recorded =
             RECORDED_TARGETS.iter().find(|(mark, _)| is_preprocessed && input.contains(mark));
-        arguments.extend(recorded.map(|(_, target)| format!("--target={target}").into()));
+        // Clang's modules can be read only with the very triple and dialect that made them.
+        let foreign = recorded.filter(|(_, target)| !target.starts_with(&format!("{ARCH}-")));
+        arguments.extend(foreign.map(|(_, target)| format!("--target={target}").into()));
         arguments.extend_from_slice(flags);
+        let is_from_gcc = is_preprocessed && !input.contains("hetero_dc_saw_clang");
+        let is_strict = is_preprocessed && !is_from_gcc && input.contains("hetero_dc_saw_strict");
+        let standard = standard.map(|own| own.replace("gnu", if is_strict { "c" } else { "gnu" }));
         arguments.extend(standard.map(|standard| format!("-std={standard}").into()));
         arguments.extend(
             [
@@ -140,7 +147,6 @@ impl Invocation {
             .map(Into::into),
         );
 
-        let is_from_gcc = is_preprocessed && !input.contains("hetero_dc_saw_clang");
         let library = is_from_gcc.then(|| StandardLibrary::of(&input.text)).flatten();
         if is_preprocessed {
             let recorded = RECORDED_FLAGS.iter().filter(|(mark, _)| input.contains(mark));
@@ -175,6 +181,20 @@ impl Invocation {
             .map(|(name, text)| (Path::new(HEADER_FOLDER).join(name), text.as_bytes().into()));
         let files = headers.chain([(path.clone(), text.into())]).collect();
         Self { path, arguments, files, is_preprocessed, reads_library_again: library.is_some() }
+    }
+
+    pub fn include_first(&mut self, text: &'static str) {
+        let path = Path::new(HEADER_FOLDER).join("prologue.h");
+        self.arguments.splice(0..0, ["-include".into(), path.clone().into()]);
+        self.files.push((path, text.as_bytes().into()));
+    }
+
+    /// Or a later C++.
+    pub fn is_cxx20(&self) -> bool {
+        let standards = self.arguments.iter().filter_map(|flag| flag.to_str());
+        let mut standards =
+            standards.filter(|flag| flag.trim_start_matches('-').starts_with("std="));
+        standards.next_back().is_some_and(|last| last.contains("++2"))
     }
 
     /// Whether a flag has taken `long double` away from the x87.

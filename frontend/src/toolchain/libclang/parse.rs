@@ -3,13 +3,14 @@
 use super::{Dialect, invocation::Invocation, library, remedies};
 use crate::{
     base::{
-        diagnostic::{Code, Diagnostic, Diagnostics},
+        diagnostic::{Code, Diagnostic, Diagnostics, Location},
         input::Input,
     },
-    sys::libclang::{Error, Unit},
+    sys::libclang::{Error, Place, Unit},
     toolchain::{Compiler, cuda, flags::parsing},
 };
 use std::{
+    collections::BTreeMap,
     ffi::{OsStr, OsString},
     path::{Path, PathBuf},
 };
@@ -22,6 +23,37 @@ pub struct Parsed {
     /// Errors in code that is right for the user's compiler. They matter only where a snapshot's
     /// types depend on that code.
     pub passed_over: Vec<Error>,
+    invocation: Invocation,
+}
+
+impl Parsed {
+    pub fn is_cxx20(&self) -> bool {
+        self.invocation.is_cxx20()
+    }
+
+    /// The same input after `prologue`, with a text inserted at each of these places. The user's
+    /// compiler never sees those, so any error is passed over.
+    pub fn amended(
+        &self,
+        prologue: &'static str,
+        mut insertions: Vec<(Place, &str)>,
+    ) -> Option<Self> {
+        let mut invocation = self.invocation.clone();
+        invocation.include_first(prologue);
+        insertions.sort();
+        let mut files = BTreeMap::new();
+        for (place, added) in insertions.into_iter().rev() {
+            let (path, text) = self.unit.file_at(place)?;
+            let at = place.offset as usize;
+            files.entry(path).or_insert_with(|| text.to_vec()).splice(at..at, added.bytes());
+        }
+        invocation.files.retain(|(path, _)| !files.contains_key(path));
+        invocation.files.extend(files.into_iter().map(|(path, text)| (path, text.into())));
+        let unit = Unit::parse(&invocation.path, &invocation.arguments, &invocation.files)?;
+        let mut passed_over = unit.errors();
+        passed_over.retain(|error| !invocation.ignores(error));
+        Some(Self { unit, passed_over, invocation, ..*self })
+    }
 }
 
 /// `appendix` is parsed after the input, and may have errors. `compiler` has preprocessed the input.
@@ -42,8 +74,10 @@ pub fn parse(
         let mut found = unit.errors();
         found.retain(|error| !invocation.ignores(error));
         let may_pass_over = |error: &Error| {
-            let is_right =
-                error.is_in_system_header || compiler.is_some_and(Compiler::accepts_source);
+            // An assertion may be about a layout, and the compiler will judge it in any case.
+            let is_right = error.is_in_system_header
+                || error.is_failed_assertion()
+                || compiler.is_some_and(Compiler::accepts_source);
             let location = error.diagnostic.location.as_ref();
             is_right
                 && !error.is_fatal
@@ -53,7 +87,7 @@ pub fn parse(
             found.into_iter().partition(|error| is_preprocessed && may_pass_over(error));
         if others.is_empty() {
             let has_quadruple = invocation.has_quadruple();
-            return Ok(Parsed { unit, dialect, has_quadruple, passed_over });
+            return Ok(Parsed { unit, dialect, has_quadruple, passed_over, invocation });
         }
         let others = others.into_iter().map(|error| error.diagnostic).collect();
         errors = remedies::explained(others, input, &invocation, &unit);
@@ -123,6 +157,11 @@ fn unparsed(input: &Input, dialect: Dialect, flags: &[OsString]) -> Diagnostic {
                 None => "correct that flag or leave it out; clang must understand it",
             })
         }
+        None if input.contains("\nimport ") => remedies::unreadable_import().at(Some(Location {
+            file: input.path.clone(),
+            line: 1,
+            column: 1,
+        })),
         None => Diagnostic::error(Code::Compile, format!("libclang cannot parse {path}"))
             .remedy("check the flags after `--`; clang must understand each, such as -std=c++20"),
     }

@@ -24,11 +24,7 @@ pub fn explained(
         Err(refusal) => return vec![refusal],
     };
     if let Some(import) = errors.iter().find(|error| is_about_import(&error.message)) {
-        let message = "libclang cannot read the C++20 module or header unit that this file imports";
-        let remedy = "take and use snapshots in a file that has no `import`, and give it the types \
-                      by #include";
-        let refusal = Diagnostic::error(Code::Module, message).at(import.location.clone());
-        return vec![refusal.remedy(remedy)];
+        return vec![unreadable_import().at(import.location.clone())];
     }
     errors.truncate(MAX_ERRORS);
     let is_in_library = |error: &Diagnostic| {
@@ -65,6 +61,12 @@ pub fn explained(
         last.remedy = Some(remedy);
     }
     errors
+}
+
+pub fn unreadable_import() -> Diagnostic {
+    let message = "libclang cannot read a C++20 module or header unit that this file imports; it \
+                   reads only those that clang of its own version has built with the same flags";
+    Diagnostic::error(Code::Module, message).remedy(input::MODULE_REMEDY)
 }
 
 fn is_about_import(message: &str) -> bool {

@@ -82,7 +82,7 @@ fn keyed(subject: &mut Subject, shape: ContainerShape, start: u64) -> Option<Kin
     if let (Kind::Record(table), ContainerShape::Hash { .. }, Library::Llvm) =
         (&mut kind, shape, subject.library())
     {
-        let offset = subject.find(hash::LLVM_LOAD_FACTOR)?.offset;
+        let offset = hash::LLVM_LOAD_FACTOR.iter().find_map(|name| subject.find(name))?.offset;
         table.form = Form::Ruled(Rule::LoadFactor(offset as usize));
     }
     Some(kind)

@@ -7,6 +7,7 @@ mod containers;
 mod eigen;
 mod inplace_vector;
 mod mdspan;
+mod modes;
 mod pointers;
 mod stateless;
 mod subject;
@@ -34,17 +35,6 @@ const ORDERED_BY_ADDRESS: Problem = Problem {
     code: Code::PointerKey,
     cause: Cow::Borrowed("is a heap ordered by address, so its copy would be out of order"),
     remedy: "order it by what the pointers point to, or use std::set",
-};
-const UNEXPECTED_LAYOUT: Problem = Problem {
-    code: Code::Library,
-    cause: Cow::Borrowed("is laid out in a way that hetero-dc does not know"),
-    remedy: "build with libstdc++ or libc++ in its default mode (no _GLIBCXX_DEBUG, no other \
-             string ABI), and allocators whose pointers are plain",
-};
-const OTHER_EIGEN: Problem = Problem {
-    code: Code::Library,
-    cause: Cow::Borrowed("is laid out as in no version of Eigen that hetero-dc knows"),
-    remedy: "build with Eigen 3.4 or 5.0, or mark the field HPVM_SKIP to leave it out",
 };
 
 /// Their fields show no pointer, but they hold one, or a handle that means nothing elsewhere.
@@ -109,11 +99,15 @@ pub fn apply(lowerer: &mut Lowerer, id: LayoutId, site: Site) -> Option<Kind> {
     if is_heap_of_addresses(program, program[id].record()?) {
         return Some(Kind::Unknown(ORDERED_BY_ADDRESS));
     }
+    if let Some(problem) = modes::debug_mode(program, id) {
+        return Some(Kind::Unknown(problem));
+    }
     let Some(model) = model_of(program, id) else {
         return is_refused(program, id).then_some(Kind::Unknown(NO_MODEL));
     };
     let (name, record) = (&program[id].names.display, program[id].record()?);
     let mut subject = Subject { lowerer, program, id, name, record, site };
-    let problem = if eigen::model(record).is_some() { OTHER_EIGEN } else { UNEXPECTED_LAYOUT };
-    Some(model(&mut subject).unwrap_or(Kind::Unknown(problem)))
+    Some(
+        model(&mut subject).unwrap_or_else(|| Kind::Unknown(modes::unexpected_layout(program, id))),
+    )
 }

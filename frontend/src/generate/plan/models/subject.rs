@@ -158,7 +158,10 @@ impl<'p> Subject<'_, 'p> {
     pub fn header_start(&self, header: &Description) -> Option<u64> {
         let start = self.find(header.fields.first()?.name)?.offset;
         let is_there = |field: &Field| {
-            let found = self.find(field.name)?;
+            let found = field
+                .older_name
+                .and_then(|name| self.find(name))
+                .or_else(|| self.find(field.name))?;
             let is_apt = match field.holds {
                 Holds::Anything => true,
                 Holds::Pointer => self.pointee(found).is_some(),
