@@ -167,8 +167,12 @@ fn a_refusal_leaves_no_object_and_names_the_field() {
     project.write("pair.h", PAIR.replace("long second", "long second; struct Hidden* third"));
     project.refuses(compile, &["pair.h:2:", "Pair.third", "[DC005]"]);
     // GCC takes this, and clang does not.
-    project.write("pair.h", format!("{PAIR}inline int* lax(void* own) {{ return own; }}\n"));
-    project.refuses(&format!("{compile} -fpermissive"), &["pair.h:3:", "[DC004]"]);
+    project.write(
+        "app.c",
+        "#include <hpvm_dclib.h>\nvoid outer(long* own) {\nvoid inner(void) { hpvm_do_snapshot(own); }\n\
+         inner(); }\n",
+    );
+    project.refuses("hetero-dc launch gcc -c app.c \"${cflags[@]}\"", &["app.c:3:", "[DC004]"]);
     assert!(!project.path("app.o").exists());
 }
 
