@@ -169,6 +169,23 @@ fn the_eigen_patch_takes_the_version_that_the_project_chooses() {
 }
 
 #[test]
+fn a_subfolder_may_name_the_eigen_that_dclib_finds_or_find_its_own() {
+    needs!("cmake", "make", "eigen");
+    let lists = "project(outside CXX)\nfind_package(dclib REQUIRED)\n\
+                 add_subdirectory(names)\nadd_subdirectory(finds)\n";
+    let part = |name| {
+        format!("add_library({name} ../app.cc)\ntarget_link_libraries({name} Eigen3::Eigen)\n")
+    };
+    let project = Project::new(&[
+        ("CMakeLists.txt", &format!("{HEAD}{lists}")),
+        ("names/CMakeLists.txt", &part("names")),
+        ("finds/CMakeLists.txt", &format!("find_package(Eigen3 REQUIRED)\n{}", part("finds"))),
+        ("app.cc", "#include <Eigen/Core>\n"),
+    ]);
+    assert_has(&project.sh("cmake -B build && make -C build"), &["libnames.a", "libfinds.a"]);
+}
+
+#[test]
 fn a_wrong_call_says_what_to_do() {
     needs!("cmake", "make");
     for (call, remedy) in [
