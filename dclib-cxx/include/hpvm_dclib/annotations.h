@@ -21,27 +21,33 @@
 
 #include <stddef.h>
 
+#include "detail/notes.h"
+
 /* The field points to, or is an array that starts with, this many live elements. */
-#define HPVM_COUNT(...) HPVM_DC_NOTE("count:" HPVM_DC_TEXT_OF(__VA_ARGS__))
+#define HPVM_COUNT(...) HPVM_DC_FIELD_NOTE(1, "count:" HPVM_DC_TEXT_OF(__VA_ARGS__))
 /* It points to a terminated string. */
-#define HPVM_STRING HPVM_DC_NOTE("string:")
+#define HPVM_STRING HPVM_DC_FIELD_NOTE(2, "string:")
 /* It is a void* that points to this type. */
-#define HPVM_AS(...) HPVM_DC_NOTE("as:" HPVM_DC_TEXT_OF(__VA_ARGS__))
+#define HPVM_AS(...) HPVM_DC_FIELD_NOTE(3, "as:" HPVM_DC_TEXT_OF(__VA_ARGS__))
 /* It is a union's member, and is active when the condition holds. */
-#define HPVM_WHEN(...) HPVM_DC_NOTE("when:" HPVM_DC_TEXT_OF(__VA_ARGS__))
+#define HPVM_WHEN(...) HPVM_DC_FIELD_NOTE(4, "when:" HPVM_DC_TEXT_OF(__VA_ARGS__))
 /* Its bits are kept, without a report. */
-#define HPVM_OPAQUE HPVM_DC_NOTE("opaque:")
+#define HPVM_OPAQUE HPVM_DC_FIELD_NOTE(5, "opaque:")
 /* It arrives null, zero or empty. */
-#define HPVM_SKIP HPVM_DC_NOTE("skip:")
+#define HPVM_SKIP HPVM_DC_FIELD_NOTE(6, "skip:")
 
 /* Annotates a field of a type that cannot be edited, at file or namespace scope:
 
      HPVM_ANNOTATE(struct iovec, iov_base, HPVM_AS(char) HPVM_COUNT(iov_len)); */
-#define HPVM_ANNOTATE(type, field, ...)                                  \
-  struct HPVM_DC_JOIN(hetero_dc_annotation_, __COUNTER__) {              \
-    __typeof__(type)* subject HPVM_DC_NOTE("field:" #field) __VA_ARGS__; \
-  }
+#define HPVM_ANNOTATE(type, field, ...)                                                       \
+  HPVM_DC_ANNOTATE(HPVM_DC_JOIN(hetero_dc_annotation_, __COUNTER__), __typeof__(type), #type, \
+                   #field, __VA_ARGS__)
 
+#define HPVM_DC_ANNOTATE(name, type, type_text, field_text, ...)          \
+  struct name {                                                           \
+    type* subject HPVM_DC_FIELD_NOTE(7, "field:" field_text) __VA_ARGS__; \
+    HPVM_DC_LIST_OUTSIDE(name, type_text " " field_text, __VA_ARGS__)     \
+  }
 #define HPVM_DC_TEXT_OF(...) #__VA_ARGS__
 #define HPVM_DC_JOIN(left, right) HPVM_DC_JOIN_NOW(left, right)
 #define HPVM_DC_JOIN_NOW(left, right) left##right
@@ -51,19 +57,6 @@
 #if __has_warning("-Wc2y-extensions")
 #pragma clang diagnostic ignored "-Wc2y-extensions"
 #endif
-#endif
-
-#if defined(HPVM_DC_ON_DEVICE) || defined(__NVCC__)
-/* Only hetero-dc reads the notes, and in device code clang would turn them into calls. */
-#define HPVM_DC_NOTE(text)
-#elif defined(__clang__) && defined(__CUDACC__)
-/* CUDA's headers have a macro called __annotate__. */
-#define HPVM_DC_NOTE(text) __attribute__((annotate("hpvm:" text)))
-#elif defined(__clang__)
-#define HPVM_DC_NOTE(text) __attribute__((__annotate__("hpvm:" text)))
-#else
-/* GCC has no such attribute. This one does nothing, in C or C++, and survives preprocessing. */
-#define HPVM_DC_NOTE(text) __attribute__((__aligned__(1 + 0 * sizeof "hpvm:" text)))
 #endif
 
 #endif

@@ -40,6 +40,12 @@ pub struct Program {
     /// An error of libclang's in the user's code, which is right for the user's compiler. It may
     /// hide a root.
     pub unread: Option<Diagnostic>,
+    /// The structs that each `HPVM_ANNOTATE` of a C source declares.
+    pub outside_annotations: Vec<LayoutId>,
+    /// The digest of each list of annotations that the input has, by its name in `NoteList`.
+    pub note_digests: Vec<(&'static str, u64)>,
+    /// The plain names in an `HPVM_AS` that are aliases, qualified, and what each stands for.
+    pub named_aliases: HashMap<LayoutId, Vec<String>>,
     /// These two are found only for `hetero-dc kernel`.
     pub kernels: Vec<Kernel>,
     pub eigen_align: Option<i64>,
@@ -223,8 +229,14 @@ pub struct Record {
     /// Declared by the standard library.
     pub is_library: bool,
     pub is_closure: bool,
+    /// It comes from a template, or is a member of one.
+    pub is_instantiated: bool,
     /// The virtual functions that it declares.
     pub virtuals: Vec<String>,
+    /// The same as generated code can name them. `None` if it cannot name them all.
+    pub methods: Option<Vec<Method>>,
+    /// It or its destructor is `final`.
+    pub is_final: bool,
     /// `None` if it is abstract, or not polymorphic.
     pub vtable: Option<Vtable>,
     /// Another class of the program starts with this one.
@@ -233,6 +245,14 @@ pub struct Record {
     pub fields: Vec<Field>,
     /// Of members other than fields, which may hide a base's.
     pub other_names: Vec<String>,
+}
+
+/// A virtual function.
+pub struct Method {
+    /// A destructor's starts with `~`.
+    pub name: String,
+    /// Its type, if that can be spelled. A function whose name is overloaded always has one.
+    pub signature: Option<String>,
 }
 
 /// How generated code gets at a class's vtable group.
@@ -277,6 +297,12 @@ pub struct Field {
     pub is_public: bool,
     pub is_reference: bool,
     pub annotations: Vec<Annotation>,
+    /// The texts of those that are written on the field itself.
+    pub notes: Vec<String>,
+    /// It has an attribute that libclang does not name, such as `unused`.
+    pub has_other_attribute: bool,
+    /// It is a bit-field of a type that clang has no `printf` format for.
+    pub is_unprintable: bool,
     pub location: Option<Location>,
 }
 

@@ -56,6 +56,7 @@ pub fn write(
         Flow::Source => {
             let folder = (!is_stream).then(|| folder_of(&path));
             let mut text = before_include(generated, input.is_c()).into_bytes();
+            text.extend(generated.stale_prologue.bytes());
             text.extend(include_line(&input.path, folder).map_err(io_failure)?);
             text.extend(GENERATED_MARK.bytes().chain(generated.code.bytes()));
             text

@@ -20,6 +20,8 @@ pub struct Generated {
     pub code: String,
     /// The code has the fingerprints for a CUDA file's kernels, which its source must be told.
     pub knows_device_roots: bool,
+    /// What comes before the source in output that may grow stale. It turns on the code's checks for that.
+    pub stale_prologue: String,
     pub warnings: Vec<Diagnostic>,
     /// Those that exist on disk.
     pub included_files: Vec<PathBuf>,
@@ -49,6 +51,7 @@ pub fn generate_for(
         Ok(Generated {
             code,
             knows_device_roots,
+            stale_prologue: emit::stale_prologue(plan),
             warnings,
             included_files: compiler.map_or_else(
                 || plan.program.included_files.clone(),

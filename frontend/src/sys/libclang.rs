@@ -344,6 +344,14 @@ impl<'u> Cursor<'u> {
         query!(clang_CXXMethod_isVirtual(self.0)) != 0
     }
 
+    pub fn is_deleted(self) -> bool {
+        query!(clang_CXXMethod_isDeleted(self.0)) != 0
+    }
+
+    pub fn has_child(self, kind: CXCursorKind) -> bool {
+        self.children().into_iter().any(|child| child.kind() == kind)
+    }
+
     pub fn is_virtual_base(self) -> bool {
         query!(clang_isVirtualBase(self.0)) != 0
     }

@@ -3,6 +3,7 @@
 #define HPVM_DCLIB_DETAIL_C_SITES_H
 
 #include "../annotations.h"
+#include "changes.h"
 #include "marks.h"
 #include "writer.h"
 

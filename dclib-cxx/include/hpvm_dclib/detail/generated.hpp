@@ -9,6 +9,7 @@
 
 #include "../allocator.hpp"
 #include "../hook.hpp"
+#include "changes.h"
 #include "revival.hpp"
 #include "writer.h"
 

@@ -21,6 +21,8 @@ pub struct Declarations<'u> {
     /// From `HPVM_ANNOTATE`, by the record's identity and the field's name.
     pub outside_notes: HashMap<(usize, String), Vec<String>>,
     pub stray_annotations: Vec<(Option<Location>, String)>,
+    /// The struct that each `HPVM_ANNOTATE` at file scope declares.
+    pub outside_annotations: Vec<Ty<'u>>,
     /// Enumerators and constant variables.
     values: Vec<Cursor<'u>>,
     types: Vec<Cursor<'u>>,
@@ -115,6 +117,8 @@ impl<'u> Declarations<'u> {
         let (record, fields) = (ty.declaration().unwrap_or(record), ty.fields());
         self.types.push(record);
         if record.name().starts_with("hetero_dc_annotation_") {
+            let is_global = |scope: Cursor| scope.kind() == CXCursor_TranslationUnit;
+            self.outside_annotations.extend(record.parent().is_some_and(is_global).then_some(ty));
             return fields.into_iter().for_each(|subject| self.add_outside_notes(subject));
         }
         let first = ty.bases().into_iter().chain(fields).next().map(|part| part.ty().unqualified());
@@ -182,8 +186,8 @@ impl<'u> Declarations<'u> {
         constants
     }
 
-    /// The type that `text` names inside `scope`, if it is a plain name or has been probed.
-    pub fn type_called(&self, scope: &str, text: &str) -> Option<Ty<'u>> {
+    /// Declares the type that `text` names inside `scope`, if it is a plain name or has been probed.
+    pub fn type_called(&self, scope: &str, text: &str) -> Option<Cursor<'u>> {
         let plain = ["struct ", "class ", "union ", "enum "]
             .iter()
             .find_map(|keyword| text.strip_prefix(keyword));
@@ -194,7 +198,7 @@ impl<'u> Declarations<'u> {
                 .iter()
                 .find(|ty| name.ends_with(&ty.name()) && names::qualified(**ty) == name)
         };
-        choices.filter_map(named).map(|declaration| declaration.ty()).find(|ty| ty.size().is_some())
+        choices.filter_map(named).copied().find(|declaration| declaration.ty().size().is_some())
     }
 }
 

@@ -4,7 +4,7 @@ use super::{
     classes,
     declarations::{self, Declarations},
     entry_points::{EntryPoints, HOOK},
-    names, pods,
+    names, pods, probes, virtuals,
 };
 use crate::{
     base::diagnostic::Diagnostics,
@@ -40,6 +40,7 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
         dialect,
         has_annotations: false,
         base_offsets: HashMap::new(),
+        named_aliases: HashMap::new(),
         has_x87: target.triple.starts_with("x86") && !has_quadruple,
         architecture: target.architecture(),
         ids: HashMap::new(),
@@ -72,13 +73,20 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     program.counter = declarations.constant("hetero_dc_counter");
     program.allocated = entry_points.allocated.iter().map(|&ty| extractor.id_of(ty)).collect();
     program.unclear_hooks.clone_from(&entry_points.unclear_hooks);
-    while let Some(&ty) = extractor.types.get(program.layouts.len()) {
-        program.layouts.push(extractor.layout(ty));
+    extractor.finish(&mut program.layouts);
+    if is_c {
+        // These come last, so that they change no other type's number.
+        let structs = declarations.outside_annotations.iter();
+        program.outside_annotations = structs.map(|&ty| extractor.id_of(ty)).collect();
+        extractor.finish(&mut program.layouts);
     }
+    let digest = |list| Some((list, declarations.constant(&probes::digest_name(list))? as u64));
+    program.note_digests = probes::NOTE_LISTS.into_iter().filter_map(digest).collect();
     if extractor.has_annotations {
         program.constants = declarations.constants();
     }
     program.base_offsets = extractor.base_offsets;
+    program.named_aliases = extractor.named_aliases;
     Ok((program, extractor.types))
 }
 
@@ -91,6 +99,7 @@ struct Extractor<'a, 'u> {
     architecture: &'a str,
     has_annotations: bool,
     base_offsets: HashMap<(LayoutId, LayoutId), u64>,
+    named_aliases: HashMap<LayoutId, Vec<String>>,
     ids: HashMap<usize, LayoutId>,
     /// By id. Those past the layouts made so far are the worklist.
     types: Vec<Ty<'u>>,
@@ -120,6 +129,13 @@ impl<'u> Extractor<'_, 'u> {
             location,
             is_plain,
             parameters,
+        }
+    }
+
+    /// Adds the layouts of the types that have been met, and of those that they lead to.
+    fn finish(&mut self, layouts: &mut Vec<Layout>) {
+        while let Some(&ty) = self.types.get(layouts.len()) {
+            layouts.push(self.layout(ty));
         }
     }
 
@@ -297,8 +313,11 @@ impl<'u> Extractor<'_, 'u> {
             vtable,
             starts_another: self.declarations.first_parts.contains(&ty.identity()),
             is_union: declaration.kind() == CXCursor_UnionDecl,
+            is_instantiated: declaration.pattern().is_some(),
             is_closure: declaration.name().starts_with("(lambda"),
             virtuals: virtuals.map(signature).collect(),
+            methods: virtuals::methods(self.unit, self.dialect, declaration, members),
+            is_final: virtuals::is_final(declaration, members),
             other_names: others.map(|member| member.name()).collect(),
             name,
             arguments,
@@ -326,15 +345,24 @@ impl<'u> Extractor<'_, 'u> {
         Some(match kind {
             "count" => Annotation::Count(text.into()),
             "string" => Annotation::String,
-            "as" => Annotation::As {
-                text: text.into(),
-                layout: self.declarations.type_called(scope, text).map(|ty| self.id_of(ty)),
-            },
+            "as" => Annotation::As { text: text.into(), layout: self.type_called(scope, text) },
             "when" => Annotation::When(text.into()),
             "opaque" => Annotation::Opaque,
             "skip" => Annotation::Skip,
             _ => return None,
         })
+    }
+
+    fn type_called(&mut self, scope: &str, text: &str) -> Option<LayoutId> {
+        let declaration = self.declarations.type_called(scope, text)?;
+        let id = self.id_of(declaration.ty());
+        if let Some(alias) = names::of_alias(declaration, text) {
+            let known = self.named_aliases.entry(id).or_default();
+            if !known.contains(&alias) {
+                known.push(alias);
+            }
+        }
+        Some(id)
     }
 
     fn field(&mut self, record: Ty<'u>, scope: &str, field: Cursor<'u>) -> Option<Field> {
@@ -349,6 +377,9 @@ impl<'u> Extractor<'_, 'u> {
         );
         Some(Field {
             annotations: notes.iter().filter_map(|note| self.annotation(note, scope)).collect(),
+            notes: declarations::notes(field),
+            is_unprintable: field.bit_width().is_some() && !is_printable(field.ty()),
+            has_other_attribute: field.has_child(CXCursor_UnexposedAttr),
             name: Some(field.name()).filter(|name| !name.contains('(')).unwrap_or_default(),
             layout: self.id_of(field.ty()),
             bit_offset: field.field_bit_offset()?,
@@ -379,6 +410,14 @@ fn enumerators(declaration: Cursor) -> Vec<String> {
             format!("{} = {}", constant.name(), constant.enumerator_value() as u64 & mask)
         })
         .collect()
+}
+
+fn is_printable(integer: Ty) -> bool {
+    let underlying = integer.declaration().map_or(integer, Cursor::enum_base).kind();
+    let others = [CXType_Char16, CXType_Char32, CXType_UInt128, CXType_WChar];
+    integer.kind() == CXType_Bool
+        || ((CXType_Char_U..=CXType_LongLong).contains(&underlying)
+            && !others.contains(&underlying))
 }
 
 /// Whether a befriended hook is plainly some other type's.

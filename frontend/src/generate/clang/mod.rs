@@ -8,6 +8,7 @@ mod extract;
 mod names;
 mod pods;
 mod probes;
+mod virtuals;
 
 pub use pods::Rules;
 

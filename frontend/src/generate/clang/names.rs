@@ -1,7 +1,7 @@
 //! Writes types' names: for people, for fingerprints, and for code at the end of the file.
 
 use crate::{
-    generate::layout::{LayoutId, Names, Spelling},
+    generate::layout::{LayoutId, Names, Probe, Spelling},
     sys::libclang::{Cursor, Ty},
     toolchain::libclang::Dialect,
 };
@@ -24,6 +24,21 @@ pub fn qualified(declaration: Cursor) -> String {
         scope = enclosing(outer);
     }
     name
+}
+
+/// How the end of the file writes the alias that `text` was found to name, if it can.
+pub fn of_alias(declaration: Cursor, text: &str) -> Option<String> {
+    if declaration.name() == Probe::name_for(text) {
+        return Some(text.into());
+    }
+    let mut scopes = std::iter::successors(declaration.parent(), |scope| scope.parent());
+    let is_plain = |scope: Cursor| {
+        is_transparent(scope)
+            || scope.kind() == CXCursor_TranslationUnit
+            || (scope.is_record() && scope.pattern().is_none() && !simple(scope).is_empty())
+    };
+    let is_alias = [CXCursor_TypedefDecl, CXCursor_TypeAliasDecl].contains(&declaration.kind());
+    (is_alias && scopes.all(is_plain)).then(|| qualified(declaration))
 }
 
 /// A C struct that is defined inside another is named as it would be in C++.

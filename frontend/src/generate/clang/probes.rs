@@ -26,10 +26,26 @@ template <class Hpvm> constexpr auto hetero_dc_fits(Hpvm* hpvm_object)
 constexpr bool hetero_dc_fits(...) { return false; }
 ";
 
+/// As in the header's `NoteList`.
+pub const NOTE_LISTS: [&str; 3] = ["by_column", "by_line", "outside"];
+
+pub fn digest_name(list: &str) -> String {
+    format!("hetero_dc_digest_{list}")
+}
+
 pub fn code(probes: &[Probe], is_c: bool, is_preprocessed: bool) -> String {
     let mut code = String::new();
     if is_c && !is_preprocessed {
         code += "enum { hetero_dc_counter = __COUNTER__ };\n";
+    }
+    let [by_column, by_line, outside] = NOTE_LISTS;
+    for list in
+        [if is_preprocessed { by_line } else { by_column }, outside].iter().filter(|_| !is_c)
+    {
+        code += &format!(
+            "enum : unsigned long {{ {} = ::hpvm::detail::list_digest<::hpvm::detail::NoteList::{list}, void>() }};\n",
+            digest_name(list)
+        );
     }
     let mut instantiations = String::new();
     for (index, probe) in probes.iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use super::{
     emitter::{Emitter, heading},
-    text::Text,
+    text::{Text, remark},
 };
 use crate::generate::layout::{Field, LayoutId, Program, Record, Shape};
 use std::collections::HashMap;
@@ -76,7 +76,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn conditions(&self, id: LayoutId, alias: &str) -> Vec<(Option<&Field>, String)> {
+    pub(super) fn conditions(&self, id: LayoutId, alias: &str) -> Vec<(Option<&Field>, String)> {
         let program = self.plan.program;
         let layout = &program[id];
         let mut conditions = vec![(
@@ -146,8 +146,9 @@ impl Emitter<'_> {
         out.block(format_args!("auto {function}([[maybe_unused]] Hpvm& hpvm_object)"), |out| {
             out.block("if constexpr (!::hpvm::detail::is_tuple_like<Hpvm>)", |out| {
                 out.line(format_args!(
-                    "[[maybe_unused]] auto& [{}] = hpvm_object;",
-                    names.join(", ")
+                    "[[maybe_unused]] auto& [{}] = hpvm_object; {}",
+                    names.join(", "),
+                    remark(&program[id].names.display, "it has a new field")
                 ));
             });
         });

@@ -12,7 +12,7 @@ use crate::generate::{
 use std::collections::{HashMap, HashSet};
 
 /// An explicit instantiation may name a private type, and its friend function carries it out.
-const PRIVATE_ACCESS: &str = "template <int Number>
+pub(super) const PRIVATE_ACCESS: &str = "template <int Number>
 struct hpvm_dc_private {
   friend constexpr auto hpvm_dc_reveal(hpvm_dc_private);
 };

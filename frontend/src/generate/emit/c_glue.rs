@@ -3,9 +3,9 @@
 use super::{
     assertions::own_fields,
     emitter::{Emitter, heading},
-    text::Text,
+    text::{Text, remark},
 };
-use crate::generate::layout::{Field, Record, Shape};
+use crate::generate::layout::{Field, LayoutId, Record, Shape};
 
 const STALE: &str =
     "\"the generated file is stale, so run hetero-dc again, with the same flags as the compiler\"";
@@ -32,36 +32,44 @@ impl Emitter<'_> {
             };
             out.blank();
             out.line(format_args!("typedef {} {alias};", name.text));
-            let mut conditions = vec![format!(
-                "sizeof({alias}) == {} && _Alignof({alias}) == {}",
-                layout.size, layout.align
-            )];
-            for (field, offset) in own_fields(program, record, 0)
-                .into_iter()
-                .filter(|(field, _)| field.bit_width.is_none())
-            {
-                let name = &field.name;
-                conditions.push(format!("__builtin_offsetof({alias}, {name}) == {offset}"));
-                let expected = program[field.layout]
-                    .names
-                    .nameable()
-                    .filter(|name| !name.text.contains("_Atomic"));
-                conditions.extend(expected.map(|ty| {
-                    format!(
-                        "__builtin_types_compatible_p(__typeof__((({alias}*)0)->{name}), {})",
-                        ty.text
-                    )
-                }));
-            }
-            conditions.iter().for_each(|condition| {
+            self.c_conditions(id, &alias).iter().for_each(|condition| {
                 out.line(format_args!("_Static_assert({condition}, {STALE});"))
             });
-            self.c_count_fields(out, record, &alias);
+            self.c_count_fields(out, record, &alias, &layout.names.display);
         }
     }
 
+    pub(super) fn c_conditions(&self, id: LayoutId, alias: &str) -> Vec<String> {
+        let program = self.plan.program;
+        let layout = &program[id];
+        let mut conditions = vec![format!(
+            "sizeof({alias}) == {} && _Alignof({alias}) == {}",
+            layout.size, layout.align
+        )];
+        for (field, offset) in layout
+            .record()
+            .into_iter()
+            .flat_map(|record| own_fields(program, record, 0))
+            .filter(|(field, _)| field.bit_width.is_none())
+        {
+            let name = &field.name;
+            conditions.push(format!("__builtin_offsetof({alias}, {name}) == {offset}"));
+            let expected = program[field.layout]
+                .names
+                .nameable()
+                .filter(|name| !name.text.contains("_Atomic"));
+            conditions.extend(expected.map(|ty| {
+                format!(
+                    "__builtin_types_compatible_p(__typeof__((({alias}*)0)->{name}), {})",
+                    ty.text
+                )
+            }));
+        }
+        conditions
+    }
+
     /// A field added in what was padding changes no size or offset, but it lacks an initializer.
-    fn c_count_fields(&self, out: &mut Text, record: &Record, alias: &str) {
+    fn c_count_fields(&self, out: &mut Text, record: &Record, alias: &str, name: &str) {
         let program = self.plan.program;
         let zero = |field: &Field| match program[field.layout].shape {
             Shape::Scalar(_) | Shape::Pointer(_)
@@ -80,11 +88,18 @@ impl Emitter<'_> {
         if let Some(zeros) = record
             .fields
             .iter()
+            .filter(|field| {
+                !matches!(program[field.layout].shape, Shape::Array { count: None, .. })
+            })
             .map(zero)
             .collect::<Option<Vec<_>>>()
             .filter(|zeros| !record.is_union && zeros.len() > 1)
         {
-            out.line(format_args!("_Static_assert(sizeof(({alias}){{{}}}), \"\"); /* if stale, run hetero-dc again */", zeros.join(", ")));
+            out.line(format_args!(
+                "_Static_assert(sizeof(({alias}){{{}}}), \"\"); {}",
+                zeros.join(", "),
+                remark(name, "it has a new field")
+            ));
         }
     }
 

@@ -2,11 +2,13 @@
 //!
 //! `functions` and `table` are plain C over byte offsets. `assertions` and `bindings` are the C++
 //! that ties them to the user's types, and `c_glue` the same in C. `classes` registers vtables,
-//! and `revivals` serves `restore`. `device` is what kernels need.
+//! and `revivals` serves `restore`. `device` is what kernels need. `changes` finds the edits that
+//! `assertions` misses.
 
 mod assertions;
 mod bindings;
 mod c_glue;
+mod changes;
 mod classes;
 mod device;
 mod emitter;
@@ -16,6 +18,7 @@ mod table;
 mod text;
 
 pub use bindings::Pattern;
+pub use changes::stale_prologue;
 pub use device::{LayoutChecks, layout_checks};
 
 use crate::{base::input::GENERATED_NAME, generate::plan::Plan};
@@ -77,6 +80,9 @@ pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
     } else {
         emitter.aliases(&mut out);
         emitter.assertions(&mut out, |_, _, _| {});
+    }
+    if has_macros && !is_cuda {
+        emitter.changes(&mut out);
     }
     emitter.declarations(&mut out);
     emitter.bindings(&mut out);

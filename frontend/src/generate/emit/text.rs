@@ -45,6 +45,11 @@ pub fn comment(text: &str) -> String {
     format!("/* {text} */")
 }
 
+/// For a check whose error the compiler words by itself, and then shows with its line.
+pub fn remark(subject: &str, cause: &str) -> String {
+    comment(&format!("{subject}: if {cause}, the generated file is stale: run hetero-dc again"))
+}
+
 pub fn literal(text: &str) -> String {
     bytes_literal(text.as_bytes())
 }

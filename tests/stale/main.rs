@@ -1,0 +1,249 @@
+//! Output that no longer fits its source does not build.
+
+mod edits;
+
+use edits::{ANNOTATIONS, CLASSES, Edit, LAYOUTS, PLACES, PRIVATE_PLACES};
+use hpvm_tests::{
+    Build, CLANG, Flow, GCC, WARNINGS, assert_has, checkout, fail, run, stderr, succeed,
+};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+const TYPES: &str = "struct Pair { int* first; long second; int third; };";
+
+/// Exits with 0 if a snapshot of `Pair` is deep.
+fn program(types: &str) -> String {
+    format!(
+        "#include \"hpvm_dclib.hpp\"\n{types}\nint main() {{\n  Pair pair{{}};\n  \
+         pair.first = hpvm_new<int>(7);\n  auto snapshot = hpvm_do_snapshot(&pair);\n  \
+         *pair.first = 0;\n  return *use_on_device<Pair>(snapshot.buf)->first - 7;\n}}\n"
+    )
+}
+
+fn build_and_run(build: &Build, generated: &Path) {
+    let program = build.path("program");
+    succeed(&mut build.link(&[generated], &program));
+    succeed(&mut Command::new(program));
+}
+
+#[test]
+fn stale_output_fails_the_build_readably() {
+    let hook = "template <> void hpvm_snapshot_custom<Pair>(HpvmBuf&, Pair*, Pair*) {}";
+    let edits = [
+        "struct Pair { int* first; long second; int third; long added; };",
+        "struct Pair { int* first; long second; int third; int in_padding; };",
+        "struct Pair { int* first; long* second; int third; };",
+        "struct Pair { long second; int* first; int third; };",
+        &format!("{TYPES}\n{hook}"),
+        &format!("{TYPES}\nauto new_root(long& number) {{ return hpvm_do_snapshot(&number); }}"),
+    ];
+    for compiler in [GCC, CLANG] {
+        let build = Build::new(compiler, Flow::Source, "dclib").uncached();
+        let generated = build.generate(&build.write("a.cc", program(TYPES)));
+        for edit in edits {
+            build.write("a.cc", program(edit));
+            let printed = fail(&mut build.link(&[&generated], &build.path("a")));
+            assert_has(&printed.replace(['_', '-'], " "), &["stale", "run hetero dc again"]);
+        }
+    }
+}
+
+#[test]
+fn stale_or_missing_output_fails_a_c_build_readably() {
+    let source = |types: &str, root: &str, more: &str| {
+        format!(
+            "#include <hpvm_dclib.h>\n{types}\nstruct Other {{ long a[3]; }};\nint main(void) {{ static {root} root; {more} return !hpvm_do_snapshot(&root); }}\n"
+        )
+    };
+    let edits = [
+        source(
+            "struct Pair { int* first; long second; int third; int in_padding; };",
+            "struct Pair",
+            "",
+        ),
+        source("struct Pair { int* first; long* second; int third; };", "struct Pair", ""),
+        source(TYPES, "struct Other", ""),
+        source(TYPES, "struct Pair", "hpvm_do_snapshot(&root);"),
+    ];
+    for compiler in [GCC, CLANG] {
+        let build = Build::new(compiler, Flow::Source, "dclib").uncached().for_c();
+        let original = build.write("a.c", source(TYPES, "struct Pair", ""));
+        let unprocessed = fail(
+            build.compiler().arg(&original).arg("-o").arg(build.path("a")).args(&build.libraries),
+        );
+        assert_has(&unprocessed, &["run_hetero_dc_on_this_file"]);
+        let generated = build.generate(&original);
+        build_and_run(&build, &generated);
+        for edit in &edits {
+            build.write("a.c", edit);
+            let printed = fail(build.compiler().arg("-fsyntax-only").arg(&generated));
+            assert_has(&printed.replace(['_', '-'], " "), &["stale", "hetero dc"]);
+        }
+    }
+}
+
+/// A program that stores the types of some edits, and the output for it before any of them.
+struct Program {
+    build: Build,
+    edits: Vec<Edit>,
+    generated: PathBuf,
+}
+
+impl Program {
+    fn new(build: Build, edits: &[&[Edit]]) -> Self {
+        let mut program = Self { build, edits: edits.concat(), generated: PathBuf::new() };
+        program.generated = program.build.generate(&program.write(&[], ""));
+        program
+    }
+
+    fn is_c(&self) -> bool {
+        !self.build.compiler.contains("++")
+    }
+
+    /// Writes the source with these edits made, and with more code.
+    fn write(&self, made: &[Edit], more: &str) -> PathBuf {
+        let (mut types, mut fields) = (String::new(), String::new());
+        for edit @ &(name, text) in &self.edits {
+            let side = usize::from(made.contains(edit));
+            let parts = text.split('`').enumerate().map(|(index, part)| match index % 2 {
+                0 => part,
+                _ => part.split('|').nth(side).unwrap(),
+            });
+            types += &(parts.collect::<String>().replace('@', name) + "\n");
+            let keyword = if self.is_c() { "struct " } else { "" };
+            let suffix = if text.contains("struct @s") { "s" } else { "" };
+            fields += &format!("  {keyword}{name}{suffix} the_{name};\n");
+        }
+        let (name, start, main) = if self.is_c() {
+            ("a.c", "#include <hpvm_dclib.h>", "return !hpvm_do_snapshot(&root);")
+        } else {
+            (
+                "a.cc",
+                "#include <hpvm_dclib.hpp>\n#include <string>\n#define _Alignas alignas",
+                "return !hpvm::restore(hpvm_do_snapshot(&root));",
+            )
+        };
+        let root = format!("struct Root {{\n{fields}}};\nstruct Root root;");
+        self.build
+            .write(name, format!("{start}\n{more}\n{types}{root}\nint main(void) {{ {main} }}\n"))
+    }
+
+    fn compiler(&self, level: &str) -> Command {
+        let mut command = self.build.compiler();
+        command.args(WARNINGS).arg(level).arg(&self.generated).arg("-o").arg(self.build.path("a"));
+        if self.build.compiler.starts_with("clang") {
+            command.args([
+                "-ferror-limit=0",
+                "-Wno-unused-private-field",
+                "-Wno-nested-anon-types",
+                "-Wno-unnecessary-virtual-specifier",
+            ]);
+        }
+        command
+    }
+
+    fn build(&self, level: &str) -> Command {
+        succeed(self.compiler(level).args(&self.build.libraries));
+        Command::new(self.build.path("a"))
+    }
+
+    /// A compiler stops after the first of its passes that finds an error, so this takes a few rounds.
+    fn assert_refused(&self, level: &str, edits: &[Edit]) {
+        let mut left = edits.to_vec();
+        while !left.is_empty() {
+            self.write(&left, "");
+            let output = run(self.compiler(level).arg("-c"));
+            let (printed, before) = (stderr(&output), left.len());
+            left.retain(|(name, _)| !is_reported(&printed, name));
+            let compiler = self.build.compiler;
+            assert!(
+                !output.status.success() && left.len() < before,
+                "{compiler} {level} misses {left:#?}\n{printed}"
+            );
+        }
+    }
+}
+
+/// Whether a line names the type, and then a cause and the remedy.
+fn is_reported(printed: &str, name: &str) -> bool {
+    let split = printed.lines().map(|line| line.split_once("file is stale: run hetero-dc again"));
+    split.flatten().any(|(before, _)| before.contains(name))
+}
+
+/// In C and in C++.
+fn builds(compiler: &'static str) -> [Build; 2] {
+    let build = || Build::new(compiler, Flow::Source, "dclib").uncached();
+    [build().for_c(), build()]
+}
+
+fn levels() -> &'static [&'static str] {
+    if env::var_os("LARGE").is_some() { &["-O0", "-O2"] } else { &["-O0"] }
+}
+
+fn edits_that_move_no_field_are_refused(compiler: &'static str) {
+    for build in builds(compiler) {
+        let [classes, private] =
+            if build.compiler.contains("++") { [CLASSES, PRIVATE_PLACES] } else { [&[][..]; 2] };
+        let places = [PLACES, private].concat();
+        let program = Program::new(build, &[LAYOUTS, &places, classes]);
+        for level in levels() {
+            program.write(&[], "/* A comment. */\nint more(void) { return 1; }");
+            succeed(&mut program.build(level));
+            program.assert_refused(level, &[LAYOUTS, classes].concat());
+        }
+        program.assert_refused(if compiler == CLANG { "-O2" } else { "-O0" }, &places);
+        if compiler == CLANG {
+            let last = &places[places.len() - 1..];
+            program.write(last, "");
+            let output = run(&mut program.build("-O0"));
+            assert!(!output.status.success() && is_reported(&stderr(&output), last[0].0));
+        }
+    }
+}
+
+fn changed_annotations_are_refused(compiler: &'static str) {
+    for build in builds(compiler) {
+        let program = Program::new(build, &[ANNOTATIONS]);
+        program.write(&[], "/* A comment. */\n\nint more(void) { return 1; }");
+        succeed(&mut program.build("-O2"));
+        ANNOTATIONS.chunks(1).for_each(|edit| program.assert_refused("-O0", edit));
+    }
+}
+
+fn unchanged_types_build(compiler: &'static str) {
+    let [_, build] = builds(compiler);
+    let build = build
+        .with([format!("-I{}", checkout().join("tests/stale").display()), "-std=c++20".into()]);
+    let source = "#include <hpvm_dclib.hpp>\n#include <awkward.hpp>\n\
+                  awkward::All all;\nint main() { hpvm_do_snapshot(&all); }\n";
+    let generated = build.generate(&build.write("a.cc", source));
+    for level in levels() {
+        succeed(build.link(&[&generated], &build.path("a")).arg(level));
+        succeed(&mut Command::new(build.path("a")));
+    }
+}
+
+macro_rules! under_each_compiler {
+    ($($test:ident),+) => {$(
+        mod $test {
+            #[test]
+            fn gcc() {
+                super::$test(super::GCC);
+            }
+
+            #[test]
+            fn clang() {
+                super::$test(super::CLANG);
+            }
+        }
+    )+};
+}
+
+under_each_compiler!(
+    edits_that_move_no_field_are_refused,
+    changed_annotations_are_refused,
+    unchanged_types_build
+);
