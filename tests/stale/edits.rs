@@ -83,7 +83,7 @@ pub const CLASSES: &[Edit] = &[
     ),
     (
         "Member",
-        "template <class T> struct @t { T* p HPVM_COUNT(n); private: enum { n = `2|3` }; }; using @ = @t<int>;",
+        "template <class T> struct @t { T* p HPVM_COUNT(n); private: enum { m = `2|3`, n }; }; using @ = @t<int>;",
     ),
 ];
 

@@ -173,18 +173,27 @@ fn is_reported(printed: &str, name: &str) -> bool {
     split.flatten().any(|(before, _)| before.contains(name))
 }
 
-/// In C and in C++.
-fn builds(compiler: &'static str) -> [Build; 2] {
-    let build = || Build::new(compiler, Flow::Source, "dclib").uncached();
-    [build().for_c(), build()]
+#[derive(Clone, Copy)]
+struct Compiler(&'static str, Flow);
+
+impl Compiler {
+    /// In C and in C++.
+    fn builds(self) -> [Build; 2] {
+        let build = || Build::new(self.0, self.1, "dclib").uncached();
+        [build().for_c(), build()]
+    }
+}
+
+fn is_large() -> bool {
+    env::var_os("LARGE").is_some()
 }
 
 fn levels() -> &'static [&'static str] {
-    if env::var_os("LARGE").is_some() { &["-O0", "-O2"] } else { &["-O0"] }
+    if is_large() { &["-O0", "-O2"] } else { &["-O0"] }
 }
 
-fn edits_that_move_no_field_are_refused(compiler: &'static str) {
-    for build in builds(compiler) {
+fn edits_that_move_no_field_are_refused(compiler: Compiler) {
+    for build in compiler.builds() {
         let [classes, private] =
             if build.compiler.contains("++") { [CLASSES, PRIVATE_PLACES] } else { [&[][..]; 2] };
         let places = [PLACES, private].concat();
@@ -194,8 +203,8 @@ fn edits_that_move_no_field_are_refused(compiler: &'static str) {
             succeed(&mut program.build(level));
             program.assert_refused(level, &[LAYOUTS, classes].concat());
         }
-        program.assert_refused(if compiler == CLANG { "-O2" } else { "-O0" }, &places);
-        if compiler == CLANG {
+        program.assert_refused(if compiler.0 == CLANG { "-O2" } else { "-O0" }, &places);
+        if compiler.0 == CLANG {
             let last = &places[places.len() - 1..];
             program.write(last, "");
             let output = run(&mut program.build("-O0"));
@@ -204,8 +213,8 @@ fn edits_that_move_no_field_are_refused(compiler: &'static str) {
     }
 }
 
-fn changed_annotations_are_refused(compiler: &'static str) {
-    for build in builds(compiler) {
+fn changed_annotations_are_refused(compiler: Compiler) {
+    for build in compiler.builds() {
         let program = Program::new(build, &[ANNOTATIONS]);
         program.write(&[], "/* A comment. */\n\nint more(void) { return 1; }");
         succeed(&mut program.build("-O2"));
@@ -213,8 +222,8 @@ fn changed_annotations_are_refused(compiler: &'static str) {
     }
 }
 
-fn unchanged_types_build(compiler: &'static str) {
-    let [_, build] = builds(compiler);
+fn unchanged_types_build(compiler: Compiler) {
+    let [_, build] = compiler.builds();
     let build = build
         .with([format!("-I{}", checkout().join("tests/stale").display()), "-std=c++20".into()]);
     let source = "#include <hpvm_dclib.hpp>\n#include <awkward.hpp>\n\
@@ -229,14 +238,26 @@ fn unchanged_types_build(compiler: &'static str) {
 macro_rules! under_each_compiler {
     ($($test:ident),+) => {$(
         mod $test {
+            use super::{CLANG, Compiler, Flow, GCC, is_large};
+
             #[test]
             fn gcc() {
-                super::$test(super::GCC);
+                super::$test(Compiler(GCC, Flow::Source));
             }
 
             #[test]
             fn clang() {
-                super::$test(super::CLANG);
+                super::$test(Compiler(CLANG, Flow::Source));
+                if is_large() {
+                    super::$test(Compiler(CLANG, Flow::Named));
+                }
+            }
+
+            #[test]
+            fn other_gccs() {
+                for (_, gcc) in hpvm_tests::other_gccs() {
+                    super::$test(Compiler(gcc, Flow::Named));
+                }
             }
         }
     )+};

@@ -3,6 +3,13 @@
 #ifndef HPVM_DCLIB_DETAIL_NOTE_LISTS_HPP
 #define HPVM_DCLIB_DETAIL_NOTE_LISTS_HPP
 
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wpragmas"
+#pragma GCC diagnostic ignored "-Wnon-template-friend"
+#pragma GCC diagnostic ignored "-Wsfinae-incomplete"
+#endif
+
 extern "C++" {
 namespace hpvm::detail {
 
@@ -56,16 +63,11 @@ struct Digest {
   static constexpr unsigned long value = Value;
 };
 
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wnon-template-friend"
-#endif
 // Its friend is defined once the list has this many entries, and returns their digest.
 template <NoteList List, int Length>
 struct ListPrefix {
   friend auto digest_of(ListPrefix);
 };
-#pragma GCC diagnostic pop
 
 // The compiler remembers each answer, so every `Asker` is a new type.
 template <NoteList List, int Length, class Asker, class = void>
@@ -107,5 +109,7 @@ struct Listed {
 
 }  // namespace hpvm::detail
 }
+
+#pragma GCC diagnostic pop
 
 #endif

@@ -53,7 +53,7 @@
    each text which hetero-dc saw a number. None of these attributes changes a field. */
 #if defined(HPVM_DC_NUMBER_OF) && defined(HPVM_DC_ASKS_GCC)
 #define HPVM_DC_MARKS_FIELDS
-#define HPVM_DC_MARK(kind, text)                        \
+#define HPVM_DC_MARK(kind, text)                     \
   __attribute__((__patchable_function_entry__(kind), \
                  __patchable_function_entry__(HPVM_DC_NUMBER_OF(text))))
 #elif defined(HPVM_DC_NUMBER_OF) && defined(HPVM_DC_ASKS_CLANG) && defined(__cplusplus)

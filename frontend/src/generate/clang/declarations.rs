@@ -42,6 +42,12 @@ pub fn is_signed(integer: Ty) -> bool {
     (CXType_Char_S..=CXType_Int128).contains(&integer.kind())
 }
 
+fn is_in_template(declaration: Cursor) -> bool {
+    let templates = [CXCursor_ClassTemplate, CXCursor_ClassTemplatePartialSpecialization];
+    std::iter::successors(declaration.parent(), |scope| scope.parent())
+        .any(|scope| templates.contains(&scope.kind()))
+}
+
 fn is_standard(namespace: Cursor) -> bool {
     namespace.name() == "std" || namespace.name().starts_with("__")
 }
@@ -158,6 +164,7 @@ impl<'u> Declarations<'u> {
 
     pub fn constants(&self) -> HashMap<String, i64> {
         let mut constants = HashMap::new();
+        let mut before: Option<(Cursor, Option<i64>)> = None;
         for &cursor in &self.values {
             let Some(parent) = cursor.parent() else { continue };
             if parent.kind() != CXCursor_EnumDecl {
@@ -171,11 +178,19 @@ impl<'u> Declarations<'u> {
                 );
                 continue;
             }
-            let value = if is_signed(parent.enum_base()) {
-                cursor.enumerator_value()
+            let value = if is_in_template(parent) {
+                // There libclang gives each enumerator the value 0.
+                let is_next = |(known, _): &(Cursor, _)| known.location() == parent.location();
+                let next = before.filter(is_next).map_or(Some(0), |(_, last)| last?.checked_add(1));
+                let is_value = |child: &Cursor| child.kind() < CXCursor_UnexposedAttr;
+                cursor.children().into_iter().find(is_value).map_or(next, Cursor::integer_value)
+            } else if is_signed(parent.enum_base()) {
+                Some(cursor.enumerator_value())
             } else {
-                cursor.unsigned_enumerator_value() as i64
+                Some(cursor.unsigned_enumerator_value() as i64)
             };
+            before = Some((parent, value));
+            let Some(value) = value else { continue };
             let (enumeration, name) = (names::qualified(parent), cursor.name());
             let beside = enumeration
                 .rsplit_once("::")

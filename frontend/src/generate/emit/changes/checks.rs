@@ -55,7 +55,8 @@ impl<'a> Checks<'a> {
     /// `condition` is a constant expression, which may name private members.
     pub fn expect(&mut self, subject: &Subject, cause: &str, condition: &str) {
         let (number, message) = (self.number(), subject.message(cause));
-        self.out.line(format_args!("HPVM_DC_EXPECT({number}, {message}, {condition});"));
+        let remark = subject.remark("this fails");
+        self.out.line(format_args!("HPVM_DC_EXPECT({number}, {message}, {condition}); {remark}"));
     }
 
     /// The `conditions` follow `setup` in a function, which the optimizer works out.
