@@ -106,6 +106,8 @@ struct Overlapping : Nothing {
   int* data HPVM_COUNT(size == INT_MAX ? 0 : size);
 };
 
+HPVM_ANNOTATE(Overlapping, spare, HPVM_COUNT(size));
+
 struct All {
   Both both;
   Mixin<Left> mixin;

@@ -4,7 +4,7 @@ mod edits;
 
 use edits::{ANNOTATIONS, CLASSES, Edit, LAYOUTS, PLACES, PRIVATE_PLACES};
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, WARNINGS, assert_has, checkout, fail, run, stderr, succeed,
+    Build, CLANG, Flow, GCC, WARNINGS, assert_has, checkout, fail, other_gccs, run, stderr, succeed,
 };
 use std::{
     env,
@@ -238,11 +238,14 @@ fn unchanged_types_build(compiler: Compiler) {
 macro_rules! under_each_compiler {
     ($($test:ident),+) => {$(
         mod $test {
-            use super::{CLANG, Compiler, Flow, GCC, is_large};
+            use super::{CLANG, Compiler, Flow, GCC, is_large, other_gccs};
 
             #[test]
             fn gcc() {
                 super::$test(Compiler(GCC, Flow::Source));
+                for (_, gcc) in other_gccs().iter().filter(|_| is_large()) {
+                    super::$test(Compiler(gcc, Flow::Named));
+                }
             }
 
             #[test]
@@ -250,13 +253,6 @@ macro_rules! under_each_compiler {
                 super::$test(Compiler(CLANG, Flow::Source));
                 if is_large() {
                     super::$test(Compiler(CLANG, Flow::Named));
-                }
-            }
-
-            #[test]
-            fn other_gccs() {
-                for (_, gcc) in hpvm_tests::other_gccs() {
-                    super::$test(Compiler(gcc, Flow::Named));
                 }
             }
         }
@@ -268,3 +264,8 @@ under_each_compiler!(
     changed_annotations_are_refused,
     unchanged_types_build
 );
+
+#[test]
+fn unchanged_types_build_under_the_other_gccs() {
+    other_gccs().iter().for_each(|(_, gcc)| unchanged_types_build(Compiler(gcc, Flow::Named)));
+}

@@ -1,7 +1,7 @@
 //! Writes numbered checks, each with a message that names a type and what has changed in it.
 
 use crate::generate::{
-    emit::text::{Text, literal, remark},
+    emit::text::{Text, remark},
     layout::{LayoutId, Program, Record, Shape},
 };
 use std::collections::HashMap;
@@ -24,7 +24,9 @@ pub struct Subject {
 impl Subject {
     /// A string literal, which may also become a part of an assembler's directive.
     pub fn message(&self, cause: &str) -> String {
-        literal(&format!("{}: {cause}", self.name).replace(['"', '\\', '%', '{', '|', '}'], "_"))
+        // Clang takes no numeric escape in a message.
+        let is_special = |c: char| c.is_control() || "\"\\?%{|}".contains(c);
+        format!("\"{}\"", format!("{}: {cause}", self.name).replace(is_special, "_"))
     }
 
     /// For a line whose error the compiler words by itself, and then shows.

@@ -116,6 +116,8 @@ fn compare(
     let moved: Vec<_> = moved.chain((!record.is_final).then_some(has_grown)).collect();
     if !moved.is_empty() {
         let (message, moved) = (subject.message(CAUSE), moved.join(" | "));
-        checks.out.line(format_args!("HPVM_DC_EXPECT_PLACES({number}, {message}, {moved})"));
+        checks
+            .out
+            .line(format_args!("HPVM_DC_EXPECT_PLACES({number}, {message}, {moved}) {remark}"));
     }
 }
