@@ -15,6 +15,7 @@ const MAX_PARSES: usize = 16;
 
 const MAX_DOUBTS: usize = 3;
 
+#[derive(Default)]
 pub struct Generated {
     /// What to append to the input. Empty if the file takes and uses no snapshot.
     pub code: String,
@@ -38,6 +39,11 @@ pub fn generate_for(
     compiler: Option<&Compiler>,
 ) -> Result<Generated, Diagnostics> {
     let has_macros = compiler.is_some() || !input.is_preprocessed();
+    // There is nothing to add, and libclang cannot read the checks that were chosen for GCC.
+    if input.is_preprocessed() && input.has_generated_code() {
+        let included_files = compiler.map(|own| own.included_files(input)).unwrap_or_default();
+        return Ok(Generated { included_files, ..Generated::default() });
+    }
     let is_cuda = cuda::is_cuda(input, flags);
     let mut variants = with_plans(input, flags, compiler, |plan| {
         let warnings = check::check(plan)?;
