@@ -235,6 +235,29 @@ fn unchanged_types_build(compiler: Compiler) {
     }
 }
 
+fn a_struct_in_a_c_function_is_checked(compiler: Compiler) {
+    let [build, _] = compiler.builds();
+    let source = |fields: &str| {
+        let text = format!(
+            "#include <hpvm_dclib.h>\nint main(void) {{\n  struct Inner {{ {fields} }};\n  \
+             static struct {{ struct Inner* inner; }} root;\n  return !hpvm_do_snapshot(&root);\n}}\n"
+        );
+        build.write("a.c", text)
+    };
+    let fields = "unsigned bits : 3; short n; char c; int* p HPVM_COUNT(n);";
+    let generated = build.generate(&source(fields));
+    build_and_run(&build, &generated);
+    for (old, new) in [("short", "int"), ("(n)", "(c)"), (": 3", ": 4"), ("char c;", "char c, d;")]
+    {
+        source(&fields.replace(old, new));
+        let mut output = run(&mut build.link(&[&generated], &build.path("a")));
+        if output.status.success() {
+            output = run(&mut Command::new(build.path("a")));
+        }
+        assert!(!output.status.success() && is_reported(&stderr(&output), "Inner"), "{new}");
+    }
+}
+
 macro_rules! under_each_compiler {
     ($($test:ident),+) => {$(
         mod $test {
@@ -262,8 +285,26 @@ macro_rules! under_each_compiler {
 under_each_compiler!(
     edits_that_move_no_field_are_refused,
     changed_annotations_are_refused,
+    a_struct_in_a_c_function_is_checked,
     unchanged_types_build
 );
+
+#[test]
+fn an_object_of_a_new_derived_class_is_refused() {
+    let build = Build::new(GCC, Flow::Source, "dclib").uncached();
+    let source = |class: &str| {
+        format!(
+            "#include <hpvm_dclib.hpp>\n#include <memory>\nstruct Shape {{ virtual ~Shape() = default; }};\n\
+             {class}\nint main() {{ std::unique_ptr<Shape> root(new Circle); hpvm_do_snapshot(&root); }}\n"
+        )
+    };
+    let generated = build.generate(&build.write("a.cc", source("using Circle = Shape;")));
+    build.write("a.cc", source("struct Circle : Shape { double radius = 1; };"));
+    succeed(&mut build.link(&[&generated], &build.path("a")));
+    let output = run(&mut Command::new(build.path("a")));
+    assert!(!output.status.success());
+    assert_has(&stderr(&output), &["Circle", "hetero-dc"]);
+}
 
 #[test]
 fn unchanged_types_build_under_the_other_gccs() {

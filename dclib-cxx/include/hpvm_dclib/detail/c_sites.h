@@ -3,9 +3,13 @@
 #define HPVM_DCLIB_DETAIL_C_SITES_H
 
 #include "../annotations.h"
-#include "changes.h"
 #include "marks.h"
 #include "writer.h"
+
+/* Only output that may grow stale defines this. */
+#ifdef HPVM_DC_NUMBER_OF
+#include "changes.h"
+#endif
 
 /* Defined by generated code. The name is the linker's message when there is none. A file without
    snapshots rightly has none, which GCC is quiet about only if the warning is off at its end. */
@@ -21,12 +25,24 @@ static __attribute__((unused)) const hpvm_dc_root* run_hetero_dc_on_this_file(in
 #pragma clang diagnostic pop
 #endif
 
+/* Output that may grow stale defines HPVM_DC_AT_SITE_n as a comma and the checks of a local type.
+ */
+#ifdef HPVM_DC_FINDS_CHANGES
+#define HPVM_DC_CHECK_SITE(type, number) \
+  HPVM_DC_AFTER_COMMA(HPVM_DC_JOIN(HPVM_DC_AT_SITE_, number)(__typeof__(type)))
+#define HPVM_DC_AFTER_COMMA(...) HPVM_DC_REST(__VA_ARGS__, (void)0);
+#define HPVM_DC_REST(first, ...) __VA_ARGS__
+#else
+#define HPVM_DC_CHECK_SITE(type, number)
+#endif
+
 /* The variable is never defined. hetero-dc finds the site by it, and generated code declares it
    again, so that a changed type is a compile error. */
 #define HPVM_DC_SITE(role, type, number)                                                   \
   __extension__({                                                                          \
     extern __typeof__(type)* HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number); \
     (void)sizeof(&HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number));           \
+    HPVM_DC_CHECK_SITE(type, number)                                                       \
     run_hetero_dc_on_this_file(number);                                                    \
   })
 

@@ -56,6 +56,24 @@
 #define HPVM_DC_OR_AT_LOAD __constructor__(101)
 #define HPVM_DC_OR_NEVER __used__
 
+/* The same as a statement, which runs unless it is optimized away. */
+#define HPVM_DC_REQUIRE(message, condition) \
+  ((condition) ? (void)0 : hpvm_dc_abort("hetero-dc", HPVM_DC_STALE(message)))
+
+/* These do for checks in a macro what #ifdef does for the others. */
+#ifdef HPVM_DC_ASKS_GCC
+#define HPVM_DC_IF_ASKS_GCC(...) __VA_ARGS__
+#define HPVM_DC_IF_ASKS_CLANG(...)
+#else
+#define HPVM_DC_IF_ASKS_GCC(...)
+#define HPVM_DC_IF_ASKS_CLANG(...) __VA_ARGS__
+#endif
+#ifdef HPVM_DC_ASKS_GCC_FOR_MARKS
+#define HPVM_DC_IF_ASKS_GCC_FOR_MARKS(...) __VA_ARGS__
+#else
+#define HPVM_DC_IF_ASKS_GCC_FOR_MARKS(...)
+#endif
+
 /* Fills the object with `rest`, and some of its bits with the opposite. */
 HPVM_DC_FOLDED_INLINE void* hpvm_dc_paint(unsigned char* bytes, size_t size, unsigned char rest,
                                           size_t first, size_t width) {
@@ -121,11 +139,12 @@ HPVM_DC_FOLDED_INLINE int hpvm_dc_byte(const void* object, size_t offset) {
       __attribute__((__enable_if__(__builtin_strchr(hpvm_format, ':') != 0, "")))
 #define HPVM_DC_VISIT(number, type)                                                           \
   void hpvm_dc_part_##number(const char* hpvm_format, ...) __attribute__((__overloadable__)); \
-  typedef __typeof__(__builtin_dump_struct((type*)0, hpvm_dc_part_##number)) hpvm_dc_visit_##number
+  typedef __typeof__(__builtin_dump_struct(                                                   \
+      (type*)0, hpvm_dc_part_##number)) hpvm_dc_visit_##number __attribute__((__unused__))
 #define HPVM_DC_ORDER(name) __builtin_strcmp(hpvm_name, name)
 
 /* In C, a field's annotations are printed with its type, each between \v and \f. */
-#ifdef HPVM_DC_MARKS_FIELDS
+#ifdef HPVM_DC_TAGS_TYPES
 #define HPVM_DC_NO_NOTE(after) (__builtin_strchr(after, '\v') == 0)
 #define HPVM_DC_NOTE_IS(after, text) \
   (!HPVM_DC_NO_NOTE(after) &&        \

@@ -9,9 +9,13 @@
 
 #include "../allocator.hpp"
 #include "../hook.hpp"
-#include "changes.h"
 #include "revival.hpp"
 #include "writer.h"
+
+// Only output that may grow stale defines this.
+#ifdef HPVM_DC_NUMBER_OF
+#include "changes.h"
+#endif
 
 namespace hpvm::detail {
 

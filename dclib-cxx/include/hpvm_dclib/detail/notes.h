@@ -52,16 +52,15 @@
 /* Output that may grow stale defines HPVM_DC_NUMBER_OF before it includes the source. That gives
    each text which hetero-dc saw a number. None of these attributes changes a field. */
 #if defined(HPVM_DC_NUMBER_OF) && defined(HPVM_DC_ASKS_GCC)
-#define HPVM_DC_MARKS_FIELDS
+#define HPVM_DC_ASKS_GCC_FOR_MARKS
 #define HPVM_DC_MARK(kind, text)                     \
   __attribute__((__patchable_function_entry__(kind), \
                  __patchable_function_entry__(HPVM_DC_NUMBER_OF(text))))
 #elif defined(HPVM_DC_NUMBER_OF) && defined(HPVM_DC_ASKS_CLANG) && defined(__cplusplus)
-#define HPVM_DC_MARKS_FIELDS
 #pragma clang diagnostic ignored "-Wused-but-marked-unused"
 #define HPVM_DC_MARK(kind, text) __attribute__((__unused__))
 #elif defined(HPVM_DC_NUMBER_OF) && defined(HPVM_DC_ASKS_CLANG)
-#define HPVM_DC_MARKS_FIELDS
+#define HPVM_DC_TAGS_TYPES
 #define HPVM_DC_MARK(kind, text) __attribute__((__btf_type_tag__("\v" text "\f")))
 #else
 #define HPVM_DC_MARK(kind, text)

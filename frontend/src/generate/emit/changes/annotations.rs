@@ -1,10 +1,12 @@
 //! Annotations, by the traces that `detail/notes.h` has them leave, and the names in them.
 
-use super::checks::{CLANG, Checks, GCC, Subject, parts};
+use super::checks::{CLANG, Checks, GCC, GCC_WITH_MARKS, Subject, parts};
 use crate::generate::{
-    emit::{assertions::own_fields, text::literal},
+    emit::{
+        assertions::own_fields,
+        text::{Text, literal},
+    },
     layout::{Annotation, Field, LayoutId, Probe, Program, Record, Shape, scoped_names},
-    plan::Plan,
 };
 use std::collections::BTreeSet;
 
@@ -36,7 +38,7 @@ pub fn known_texts(program: &Program) -> Vec<&str> {
 }
 
 /// Defines `HPVM_DC_NUMBER_OF`, which gives a text's place in `known_texts`, counted from `FIRST_TEXT`, or 0.
-pub fn stale_prologue(plan: &Plan) -> String {
+pub fn define_numbers(out: &mut Text, texts: &[&str]) {
     fn search(texts: &[&str], first: usize) -> String {
         let middle = texts.len() / 2;
         let order = |text| format!("__builtin_strcmp(text, {})", literal(text));
@@ -50,10 +52,7 @@ pub fn stale_prologue(plan: &Plan) -> String {
             }
         }
     }
-    if plan.roots.is_empty() {
-        return String::new();
-    }
-    format!("#define HPVM_DC_NUMBER_OF(text) {}\n", search(&known_texts(plan.program), FIRST_TEXT))
+    out.line(format_args!("#define HPVM_DC_NUMBER_OF(text) {}", search(texts, FIRST_TEXT)));
 }
 
 /// Whether a macro of the compiler's own may have given a part of the text.
@@ -92,7 +91,7 @@ pub fn check(checks: &mut Checks, subject: &Subject, texts: &[&str]) {
     if fields.is_empty() {
         return;
     }
-    checks.only_if(&format!("defined(HPVM_DC_MARKS_FIELDS) && {GCC}"), |checks| {
+    checks.only_if(GCC_WITH_MARKS, |checks| {
         let same = fields.iter().map(|field| marked_as_before(alias, field, texts));
         checks.expect(subject, CHANGED, &same.collect::<Vec<_>>().join(" && "));
     });
@@ -110,7 +109,10 @@ pub fn check(checks: &mut Checks, subject: &Subject, texts: &[&str]) {
             });
         });
     }
-    names(checks, subject, record, &fields);
+    // A name may be hidden at a call, or not be declared yet.
+    if !checks.is_at_site {
+        names(checks, subject, record, &fields);
+    }
 }
 
 fn marked_as_before(alias: &str, field: &Field, texts: &[&str]) -> String {

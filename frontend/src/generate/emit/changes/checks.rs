@@ -6,11 +6,14 @@ use crate::generate::{
 };
 use std::collections::HashMap;
 
-pub const GCC: &str = "defined(HPVM_DC_ASKS_GCC)";
-pub const CLANG: &str = "defined(HPVM_DC_ASKS_CLANG)";
+pub const GCC: &str = "ASKS_GCC";
+pub const GCC_WITH_MARKS: &str = "ASKS_GCC_FOR_MARKS";
+pub const CLANG: &str = "ASKS_CLANG";
 
 /// A check that runs has an object on the stack.
 const MAX_SIZE_AT_LOAD: u64 = 256 << 10;
+/// One at a call may run each time.
+const MAX_SIZE_AT_SITE: u64 = 4 << 10;
 
 #[derive(Clone)]
 pub struct Subject {
@@ -38,6 +41,8 @@ impl Subject {
 pub struct Checks<'a> {
     pub program: &'a Program,
     pub out: &'a mut Text,
+    /// The checks are statements in a macro.
+    pub is_at_site: bool,
     count: usize,
     flexible: HashMap<LayoutId, bool>,
     /// What `fields` has found out about each type.
@@ -45,8 +50,22 @@ pub struct Checks<'a> {
 }
 
 impl<'a> Checks<'a> {
+    /// Above the number of any check at the file's end.
+    pub const FIRST_AT_SITE: usize = 1_000_000_000;
+
     pub fn new(program: &'a Program, out: &'a mut Text) -> Self {
-        Self { program, out, count: 0, flexible: HashMap::new(), dump_sizes: HashMap::new() }
+        Self {
+            program,
+            out,
+            is_at_site: false,
+            count: 0,
+            flexible: HashMap::new(),
+            dump_sizes: HashMap::new(),
+        }
+    }
+
+    pub fn at_site(program: &'a Program, out: &'a mut Text, count: usize) -> Self {
+        Self { is_at_site: true, count, ..Self::new(program, out) }
     }
 
     pub fn number(&mut self) -> usize {
@@ -64,6 +83,13 @@ impl<'a> Checks<'a> {
     /// The `conditions` follow `setup` in a function, which the optimizer works out.
     pub fn prove(&mut self, subject: &Subject, cause: &str, setup: &str, conditions: &[String]) {
         let (number, message) = (self.number(), subject.message(cause));
+        if self.is_at_site {
+            let (setup, same) = (setup.replace('\n', " "), conditions.join(") & ("));
+            if self.program[subject.id].size <= MAX_SIZE_AT_SITE {
+                self.out.line(format_args!("{{ {setup} HPVM_DC_REQUIRE({message}, ({same})); }}"));
+            }
+            return;
+        }
         let is_small = self.program[subject.id].size <= MAX_SIZE_AT_LOAD;
         let when = if is_small { "HPVM_DC_OR_AT_LOAD" } else { "HPVM_DC_OR_NEVER" };
         self.out.block(format_args!("HPVM_DC_PROVE({number}, {when}, {message})"), |out| {
@@ -92,11 +118,15 @@ impl<'a> Checks<'a> {
         alias
     }
 
-    /// Writes the checks under a condition for the preprocessor.
+    /// Writes the checks for one compiler only.
     pub fn only_if(&mut self, condition: &str, write: impl FnOnce(&mut Self)) {
-        self.out.line(format_args!("#if {condition}"));
+        let (start, end) = match self.is_at_site {
+            true => (format!("HPVM_DC_IF_{condition}("), ")"),
+            false => (format!("#ifdef HPVM_DC_{condition}"), "#endif"),
+        };
+        self.out.line(start);
         write(self);
-        self.out.line("#endif");
+        self.out.line(end);
     }
 
     /// Makes one of the compiler's warnings an error in the checks.

@@ -8,9 +8,8 @@ mod checks;
 mod enums;
 mod fields;
 mod padding;
+mod sites;
 mod vtables;
-
-pub use annotations::stale_prologue;
 
 use super::{
     assertions::own_fields,
@@ -18,7 +17,10 @@ use super::{
     emitter::{Emitter, heading},
     text::Text,
 };
-use crate::generate::layout::{LayoutId, Program, Scalar, Shape};
+use crate::generate::{
+    layout::{LayoutId, Program, Scalar, Shape},
+    plan::Plan,
+};
 use checks::{Checks, Subject};
 
 /// About what the checks do on purpose.
@@ -42,11 +44,33 @@ const SILENCED_IN_CXX: [&str; 10] = [
     "unused-member-function",
 ];
 
+/// With `-include`, the headers have been read before they could know that the checks are wanted.
+const AFTER_FORCED_INCLUDE: &str = "#ifdef HPVM_DCLIB_DETAIL_NOTES_H
+#if __has_include(<hpvm_dclib/detail/changes.h>)
+#include <hpvm_dclib/detail/changes.h>
+#endif
+#endif
+";
+
+/// What comes before the source in output that may grow stale.
+pub fn stale_prologue(plan: &Plan) -> String {
+    let mut out = Text::default();
+    if !plan.roots.is_empty() {
+        let texts = annotations::known_texts(plan.program);
+        annotations::define_numbers(&mut out, &texts);
+        out.lines(AFTER_FORCED_INCLUDE);
+        let emitter =
+            Emitter { plan, used: Vec::new(), elements: Default::default(), has_device: false };
+        emitter.site_checks(&mut out, &texts);
+    }
+    out.finish()
+}
+
 impl Emitter<'_> {
     pub(super) fn changes(&self, out: &mut Text) {
         let program = self.plan.program;
         heading(out, "Checks for edits since hetero-dc ran");
-        out.line("#if defined(HPVM_DC_NUMBER_OF) && defined(HPVM_DC_FINDS_CHANGES)");
+        out.line("#ifdef HPVM_DC_FINDS_CHANGES");
         out.line("#pragma GCC diagnostic push");
         for warning in SILENCED.iter().chain(SILENCED_IN_CXX.iter().filter(|_| !program.is_c)) {
             out.line(format_args!("#pragma GCC diagnostic ignored \"-W{warning}\""));
