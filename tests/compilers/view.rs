@@ -1,7 +1,9 @@
 //! The compiler's macros, headers and default standard.
 
 use crate::{INFORMED, build, gccs, newest_gcc, passes, program, refusal};
-use hpvm_tests::{Flow, GCC, assert_has, fail, hetero_dc, needs, run, stderr, succeed, toolchain};
+use hpvm_tests::{
+    CLANG, Flow, GCC, assert_has, fail, hetero_dc, needs, run, stderr, succeed, toolchain,
+};
 use serde_json::json;
 use std::{fs, process::Command};
 
@@ -91,13 +93,56 @@ fn code_that_only_gcc_takes_matters_only_in_a_stored_type() {
          struct Root {{ int* value; static int get() {{ return {ONLY_GCC}; }} }};"
     );
     let stored = format!("struct Root {{\n  int* value;\n  char bytes[1 + {ONLY_GCC}];\n}};");
+    let hooked = format!(
+        "{stored}\ntemplate <> void hpvm_snapshot_custom<Root>(HpvmBuf&, Root*, Root*) {{}}"
+    );
     let text = |types| program(types, "root.value = hpvm_new<int>(3);", "*copy.value == 3");
     for flow in [Flow::Launcher, Flow::Named] {
         let build = build(newest_gcc(), flow);
         passes(&build, &text(&elsewhere));
         let printed = refusal(&build, &build.write("b.cc", text(&stored)));
         assert_has(&printed, &["`Root`", "b.cc:4:", "cannot read this as your compiler does"]);
+        let printed = refusal(&build, &build.write("b.cc", text(&hooked)));
+        assert_has(&printed, &["`Root`", "b.cc:4:", "clang takes too"]);
     }
+}
+
+#[test]
+fn gccs_own_floating_types_are_stored() {
+    needs!("gcc16");
+    let types = "#include <stdfloat>\n#include <vector>\n\
+                 struct Root { std::float16_t a; std::bfloat16_t b; std::float32_t c; \
+                 std::vector<std::float64_t> d; std::float128_t e; };";
+    let text = program(
+        types,
+        "root.a = 1; root.b = 2; root.c = 3; root.d = {4, 5}; root.e = 6;",
+        "copy.a == 1 && copy.b == 2 && copy.c == 3 && copy.d.at(1) == 5 && copy.e == 6",
+    );
+    let in_c = "#include <hpvm_dclib.h>\nstruct Root { __extension__ _Float32 a; };\n\
+                int main(void) { struct Root root = {3};\n\
+                return use_on_device(struct Root, hpvm_do_snapshot(&root))->a != 3; }\n";
+    let gcc16: &str = toolchain("HPVM_TEST_GCC16").leak();
+    for flow in [Flow::Launcher, Flow::InPlace] {
+        passes(&build(gcc16, flow).with(["-std=c++23"]), &text);
+        let build = build(GCC, flow).for_c();
+        succeed(&mut Command::new(build.program(&[build.write("a.c", in_c)])));
+    }
+}
+
+#[test]
+fn a_header_that_is_found_only_precompiled_is_read() {
+    let build = build(GCC, Flow::Launcher).uncached();
+    let header = build
+        .write("my headers/all.h", "#include <hpvm_dclib.hpp>\nstruct Root { int* value; };\n");
+    let precompiled = build.write("out/all.h.gch", "");
+    succeed(
+        build.compiler().args(["-MD", "-x", "c++-header"]).arg(header).arg("-o").arg(precompiled),
+    );
+    let search = format!("-I{}", build.path("out").display());
+    let build =
+        build.with([search.as_str(), "-Winvalid-pch", "-fpch-preprocess", "-include", "all.h"]);
+    build.object(&build.write("other.cc", "int other() { return 1; }\n"));
+    passes(&build, &program("", "root.value = hpvm_new<int>(3);", "*copy.value == 3"));
 }
 
 #[test]
@@ -169,6 +214,7 @@ fn flags_in_utf16_are_refused_by_that_name() {
                 (&[][..], &["--", "@flags"][..], "flags"),
                 (&[], &["@flags"], "flags"),
                 (&["launch", "g++", "-c"], &["@flags"], "flags"),
+                (&["launch", CLANG, "-c"], &["@flags"], "flags"),
                 (&[], &["-p", "."], "compile_commands.json"),
             ] {
                 let mut command = hetero_dc();

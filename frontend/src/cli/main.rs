@@ -119,7 +119,11 @@ fn parse_arguments() -> CommandLine {
 }
 
 fn main() -> io::Result<ExitCode> {
-    if let Err(error) = check_encodings(&env::args_os().collect::<Vec<_>>()) {
+    let words: Vec<_> = env::args_os().collect();
+    // The launcher's flags are the compiler's business, unless it has to read them too.
+    if words.get(1).is_none_or(|first| first != "launch")
+        && let Err(error) = check_encodings(&words)
+    {
         return Ok(report(Err(error.into())));
     }
     let arguments = parse_arguments();

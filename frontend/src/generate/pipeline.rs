@@ -122,6 +122,12 @@ fn with_doubts(Diagnostics(mut errors): Diagnostics, doubts: Vec<Diagnostic>) ->
     let lacks_layout =
         |error: &&mut Diagnostic| [Code::Incomplete, Code::Unsupported].contains(&error.code);
     if let Some(error) = errors.iter_mut().find(lacks_layout) {
+        if error.code == Code::Unsupported && !doubts.is_empty() {
+            let remedy = error.remedy.get_or_insert_default();
+            *remedy = format!(
+                "rewrite what libclang cannot read in a way that clang takes too, or {remedy}"
+            );
+        }
         error.notes.extend(doubts.into_iter().take(MAX_DOUBTS).map(|doubt| {
             (
                 doubt.location,

@@ -45,6 +45,8 @@ pub struct Compiler {
     language: Language,
     /// Holds this library's headers, for flags that do not lead to them.
     headers: Option<Scratch>,
+    /// The flag that leads to the text of a precompiled header, if one has turned out to be needed.
+    precompiled_folder: OnceCell<[OsString; 2]>,
     accepts_source: OnceCell<bool>,
 }
 
@@ -62,6 +64,7 @@ impl Compiler {
             source: if is_flag_like { Path::new(".").join(source) } else { source.into() },
             language,
             headers: None,
+            precompiled_folder: OnceCell::new(),
             accepts_source: OnceCell::new(),
         }
     }
@@ -105,17 +108,37 @@ impl Compiler {
         &self.name
     }
 
-    fn run(&self, job: &str) -> Result<Output, CannotRun> {
+    fn run(&self, job: &[&str]) -> Result<Output, CannotRun> {
         let mut command = process::command_of(&self.words);
+        command.args(job).args(self.precompiled_folder.get().into_iter().flatten());
         // With -g3, the macros' definitions would be printed too.
-        command.args([job, "-w", "-g0", "-x", self.language.name()]).arg(&self.source);
+        command.args(["-w", "-g0", "-x", self.language.name()]).arg(&self.source);
         process::output(&mut command)
+    }
+
+    /// Meson gives g++ a header of which only the precompiled form is on the search path. That
+    /// form lists the files that it was made from, and preprocessing needs their text.
+    fn find_precompiled_header(&self) -> Option<[OsString; 2]> {
+        let name = &self.words.windows(2).find(|pair| pair[0] == "-include")?[1];
+        let rule = self.run(&["-M", "-fpch-preprocess", "-fpch-deps"]).ok()?.stdout;
+        let folder_of = |file: Vec<u8>| {
+            let folder = file.strip_suffix(name.as_bytes())?.strip_suffix(b"/")?;
+            Some(OsString::from_vec(folder.into()))
+        };
+        Some(["-iquote".into(), shlex::bytes::Shlex::new(&rule).find_map(folder_of)?])
     }
 
     /// The source, with the text that the preprocessor makes of it.
     pub fn preprocess(&self, source: &Input) -> Result<Input, Diagnostic> {
-        let output =
-            self.run("-E").map_err(|error| error.diagnostic("install it, or give its path"))?;
+        let run =
+            || self.run(&["-E"]).map_err(|error| error.diagnostic("install it, or give its path"));
+        let mut output = run()?;
+        if !output.status.success()
+            && let Some(flag) = self.find_precompiled_header()
+        {
+            self.precompiled_folder.get_or_init(|| flag);
+            output = run()?;
+        }
         let (name, path) = (&self.name, self.source.display());
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
@@ -159,7 +182,7 @@ impl Compiler {
 
     /// Whether it finds no error in the source.
     pub(crate) fn accepts_source(&self) -> bool {
-        let check = || self.run("-fsyntax-only").is_ok_and(|output| output.status.success());
+        let check = || self.run(&["-fsyntax-only"]).is_ok_and(|output| output.status.success());
         *self.accepts_source.get_or_init(check)
     }
 }

@@ -102,6 +102,11 @@ fn links_device_code(parsed: &CompilerCommand) -> bool {
 /// `words` is the user's command, which is not empty.
 pub fn run(words: &[OsString]) -> Result<Launched, Diagnostics> {
     let parsed = CompilerCommand::parse(words);
+    // Clang reads UTF-16, so that matters only for a source that needs generated code.
+    let encodings = words::check_encodings(words);
+    if !parsed.compiler_name().contains("clang") {
+        encodings.clone()?;
+    }
     if parsed.makes_code() && parsed.sources().next().is_none() && links_device_code(&parsed) {
         let link::Linked { status, warnings } = link::run(&words[0], &words[1..])?;
         return Ok(Launched {
@@ -126,11 +131,15 @@ pub fn run(words: &[OsString]) -> Result<Launched, Diagnostics> {
         let mut command = quiet_command(&parsed);
         let (status, messages) =
             finish(command.args(&words[parsed.program.len()..]).arg(STOP_MACRO))?;
-        if status.success() || !contains(&messages, STOP_MESSAGE) {
+        // g++ rejects a precompiled header that tests the macro, and says so.
+        let has_stopped =
+            [STOP_MESSAGE, &STOP_MACRO[2..]].iter().any(|own| contains(&messages, own));
+        if status.success() || !has_stopped {
             show(&messages);
             return Ok(Launched { status, warnings: String::new() });
         }
     }
+    encodings?;
     let made = parsed.sources().map(|(index, ..)| WrapperSource::make(&parsed, index));
     match made.collect::<Result<Vec<_>, _>>() {
         Ok(made) if made.iter().all(Option::is_none) => Err(exec_unchanged(words)),

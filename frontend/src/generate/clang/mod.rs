@@ -71,7 +71,8 @@ impl Reading {
         for (location, error) in damage.types {
             for layout in &mut program.layouts {
                 if layout.location.as_ref() == Some(&location) {
-                    layout.shape = Shape::Unknown;
+                    // Not even a hook can copy it, since its size is in doubt too.
+                    (layout.shape, layout.has_hook) = (Shape::Unknown, false);
                     doubts.push(error.clone());
                 }
             }

@@ -62,6 +62,7 @@ const GCC_FLOATS: &str = "#define _Float32 float
 ";
 const GCC_REWRITES: &[(&str, &str)] = &[
     ("__aligned__(1 + 0 * sizeof \"hpvm:\"", "__annotate__(\"hpvm:\""),
+    ("= __gnu_cxx::__bfloat16_t;", "= __bf16;"),
     (
         "integer_sequence<_Tp, __integer_pack(_Num)...>",
         "__make_integer_seq<integer_sequence, _Tp, _Num>",

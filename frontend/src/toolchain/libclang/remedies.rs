@@ -55,7 +55,9 @@ pub fn explained(
          compiler, name the compiler with --compiler"
             .into()
     } else {
-        "fix the error, or pass the flags that the file compiles with after `--`".into()
+        "fix the error, or pass the flags that the file compiles with after `--`; if your compiler \
+         takes this code, build with the launcher or --compiler"
+            .into()
     };
     if let Some(last) = errors.last_mut() {
         last.remedy = Some(remedy);

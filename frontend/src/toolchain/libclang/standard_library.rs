@@ -175,8 +175,10 @@ impl StandardLibrary {
         let (mut rest, mut is_left_out) = (Vec::new(), HashMap::new());
         for stretch in markers::stretches(text) {
             let is_left_out = *is_left_out.entry(stretch.file()).or_insert_with_key(|file| {
-                self.own_folders.iter().any(|folder| file.starts_with(folder))
-                    || fs::canonicalize(file).is_ok_and(|file| read_again.contains(&file))
+                let is_read_again = self.own_folders.iter().any(|folder| file.starts_with(folder))
+                    || fs::canonicalize(file).is_ok_and(|file| read_again.contains(&file));
+                // This header is empty for clang.
+                is_read_again && !file.ends_with("stdfloat")
             });
             rest.extend(stretch.marker);
             rest.extend(if is_left_out { b"\n" } else { stretch.text });
