@@ -98,9 +98,9 @@ impl Emitter<'_> {
             if has_offset(program, field) {
                 parts.push(format!("__builtin_offsetof({alias}, {name}) == {offset}"));
             }
-            if let Some(expected) =
-                program[field.layout].names.nameable().filter(|_| !record.is_library)
-            {
+            // In place no type can have changed, and g++'s `_Float32` would not pass for `float`.
+            let may_change = !record.is_library && !program.is_in_place;
+            if let Some(expected) = program[field.layout].names.nameable().filter(|_| may_change) {
                 let expected = &expected.text;
                 parts.push(format!(
                     "::hpvm::detail::is_declared_as<decltype({alias}::{name}), {expected}>"

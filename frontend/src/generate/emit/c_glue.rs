@@ -57,7 +57,7 @@ impl Emitter<'_> {
             let expected = program[field.layout]
                 .names
                 .nameable()
-                .filter(|name| !name.text.contains("_Atomic"));
+                .filter(|name| !name.text.contains("_Atomic") && !program.is_in_place);
             conditions.extend(expected.map(|ty| {
                 format!(
                     "__builtin_types_compatible_p(__typeof__((({alias}*)0)->{name}), {})",
