@@ -2,7 +2,7 @@
 
 use crate::{INFORMED, build, gccs, newest_gcc, passes, program, refusal};
 use hpvm_tests::{
-    CLANG, Flow, GCC, assert_has, fail, hetero_dc, needs, run, stderr, succeed, toolchain,
+    CLANG, Flow, GCC, WARNINGS, assert_has, fail, hetero_dc, needs, run, stderr, succeed, toolchain,
 };
 use serde_json::json;
 use std::{fs, process::Command};
@@ -136,7 +136,13 @@ fn a_header_that_is_found_only_precompiled_is_read() {
         .write("my headers/all.h", "#include <hpvm_dclib.hpp>\nstruct Root { int* value; };\n");
     let precompiled = build.write("out/all.h.gch", "");
     succeed(
-        build.compiler().args(["-MD", "-x", "c++-header"]).arg(header).arg("-o").arg(precompiled),
+        build
+            .compiler()
+            .args(WARNINGS)
+            .args(["-MD", "-x", "c++-header"])
+            .arg(header)
+            .arg("-o")
+            .arg(precompiled),
     );
     let search = format!("-I{}", build.path("out").display());
     let build =
