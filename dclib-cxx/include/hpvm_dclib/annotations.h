@@ -48,6 +48,7 @@
     type* subject HPVM_DC_FIELD_NOTE(7, "field:" field_text) __VA_ARGS__; \
     HPVM_DC_LIST_OUTSIDE(name, type_text " " field_text, __VA_ARGS__)     \
   }
+
 #define HPVM_DC_TEXT_OF(...) #__VA_ARGS__
 #define HPVM_DC_JOIN(left, right) HPVM_DC_JOIN_NOW(left, right)
 #define HPVM_DC_JOIN_NOW(left, right) left##right

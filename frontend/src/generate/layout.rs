@@ -238,7 +238,7 @@ pub struct Record {
     /// It or its destructor is `final`.
     pub is_final: bool,
     /// `None` if it is abstract, or not polymorphic.
-    pub vtable: Option<Vtable>,
+    pub vtable: Option<Box<Vtable>>,
     /// Another class of the program starts with this one.
     pub starts_another: bool,
     pub bases: Vec<Base>,

@@ -40,7 +40,7 @@
 #define HPVM_DC_LIST_AT(list, text, column)                          \
   sizeof(::hpvm::detail::Listed<                                     \
          ::hpvm::detail::NoteList::list, ::hpvm::detail::hash(text), \
-         ::hpvm::detail::Place<::hpvm::detail::hash(__FILE__), __LINE__, column>>)
+         ::hpvm::detail::Place<::hpvm::detail::hash(__FILE__), __LINE__, (column)>>)
 /* An alignment of 1 would move a bit-field, so the operands are those of another annotation. */
 #define HPVM_DC_LIST(text)                                                              \
   __attribute__((__annotate__("", HPVM_DC_LIST_AT(by_column, text, __builtin_COLUMN()), \

@@ -300,7 +300,7 @@ impl<'u> Extractor<'_, 'u> {
         // A user's specialization, as of std::hash, is the user's own.
         let is_library = is_standard && declaration.is_in_system_header();
         let vtable = (!is_library && classes::is_concrete_and_dynamic(declaration))
-            .then(|| self.vtable(declaration));
+            .then(|| Box::new(self.vtable(declaration)));
         let virtuals = members.iter().filter(|member| member.is_virtual_method());
         // A template's members are seen as written, so their types would depend on libclang's printing.
         let signature = |member: &Cursor| match declaration.pattern() {
