@@ -33,7 +33,7 @@ pub const PLACES: &[Edit] = &[
 /// Each of these is tried alone, since one error may name all annotated types.
 pub const ANNOTATIONS: &[Edit] = &[
     ("Added", "struct @ { int n; int* p `|HPVM_COUNT(n)`; };"),
-    ("Removed", "struct @ { int n; int* p HPVM_COUNT(n); int* q `HPVM_COUNT(n)|`; };"),
+    ("Removed", "struct @ { int n; int* p HPVM_COUNT(n);\nint* q `HPVM_COUNT(n)|`; };"),
     ("Changed", "struct @ { int n, m; int* p HPVM_COUNT(`n|m`); };"),
     ("Moved", "struct @ { int n; int* p `HPVM_COUNT(n)|`; int* q `|HPVM_COUNT(n)`; };"),
     ("Second", "struct @ { int n; void* p HPVM_AS(int) `|HPVM_COUNT(n)`; };"),
