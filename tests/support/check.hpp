@@ -77,8 +77,10 @@ __attribute__((noinline)) inline void dirty(unsigned char byte) {
 inline void send(const HpvmBuf* buf, int step) {
   const int file = memfd_create("snapshot", 0);
   CHECK(write(file, buf, buf->total_size()) == static_cast<ssize_t>(buf->total_size()));
-  char self[4096] = {};
-  CHECK(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
+  char self[4096];
+  const ssize_t length = readlink("/proc/self/exe", self, sizeof self - 1);
+  CHECK(length > 0);
+  self[length] = '\0';
   char setting[64];
   std::snprintf(setting, sizeof setting, "HPVM_TEST_STEP=%d", step);
   const pid_t child = fork();

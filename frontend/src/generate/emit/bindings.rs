@@ -2,7 +2,7 @@
 
 use super::{
     emitter::{Emitter, heading},
-    text::{Text, comment, literal},
+    text::{Text, comment, literal, message},
 };
 use crate::base::diagnostic::Diagnostic;
 use crate::generate::{
@@ -35,7 +35,7 @@ fn assert_seen(program: &Program, condition: &str) -> String {
         ),
         _ => "the generated file is stale, so run hetero-dc again, with the same flags as the compiler".into(),
     };
-    let message = literal(&format!("hetero-dc did not see this use of this type: {cause}"));
+    let message = message(&format!("hetero-dc did not see this use of this type: {cause}"));
     format!("  static_assert({condition},\n                {message});")
 }
 

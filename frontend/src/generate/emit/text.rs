@@ -54,6 +54,13 @@ pub fn literal(text: &str) -> String {
     bytes_literal(text.as_bytes())
 }
 
+/// A string literal for an assertion, where clang takes no numeric escape. It may also become a
+/// part of an assembler's directive.
+pub fn message(text: &str) -> String {
+    let is_special = |c: char| c.is_control() || "\"\\?%{|}".contains(c);
+    format!("\"{}\"", text.replace(is_special, "_"))
+}
+
 pub fn bytes_literal(bytes: &[u8]) -> String {
     let escaped = bytes.iter().map(|&byte| match byte {
         b'"' | b'\\' | b'?' => format!("\\{}", byte as char),

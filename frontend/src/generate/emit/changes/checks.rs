@@ -1,7 +1,7 @@
 //! Writes numbered checks, each with a message that names a type and what has changed in it.
 
 use crate::generate::{
-    emit::text::{Text, remark},
+    emit::text::{Text, message, remark},
     layout::{LayoutId, Program, Record, Shape},
 };
 use std::collections::HashMap;
@@ -25,11 +25,8 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// A string literal, which may also become a part of an assembler's directive.
     pub fn message(&self, cause: &str) -> String {
-        // Clang takes no numeric escape in a message.
-        let is_special = |c: char| c.is_control() || "\"\\?%{|}".contains(c);
-        format!("\"{}\"", format!("{}: {cause}", self.name).replace(is_special, "_"))
+        message(&format!("{}: {cause}", self.name))
     }
 
     /// For a line whose error the compiler words by itself, and then shows.
