@@ -58,7 +58,7 @@ fn a_target_without_headers_asks_for_them() {
         "hetero-dc app.cc --target riscv64-linux-gnu",
         &["'absent' file not found", "cross compiler for riscv64", "--sysroot"],
     );
-    project.refuses("hetero-dc app.cc", &["'absent' file not found", "help: fix the error"]);
+    project.refuses("hetero-dc app.cc", &["'absent' file not found", "help: pass the flags"]);
 }
 
 #[test]

@@ -11,8 +11,10 @@ use std::{
 };
 
 /// A step sees no other variable, unless its command sets it.
-const INHERITED: [&str; 7] = [
+const INHERITED: [&str; 8] = [
     "PATH",
+    // Open MPI's compiler stops without it.
+    "HOME",
     "CPATH",
     "C_INCLUDE_PATH",
     "CPLUS_INCLUDE_PATH",

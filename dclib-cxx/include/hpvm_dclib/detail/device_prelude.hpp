@@ -5,6 +5,15 @@
 #if defined(HPVM_DC_BUILDS_KERNELS) && __has_include(<bits/c++config.h>)
 #include <bits/c++config.h>
 
+// Since version 2.41, glibc takes it that any clang has __float128, which no device has.
+#if __has_include(<bits/floatn.h>)
+#pragma push_macro("__glibc_clang_prereq")
+#undef __glibc_clang_prereq
+#define __glibc_clang_prereq(major, minor) 0  // NOLINT(bugprone-reserved-identifier)
+#include <bits/floatn.h>
+#pragma pop_macro("__glibc_clang_prereq")
+#endif
+
 // Otherwise most of std::string, and the functions of std::complex, are left to shared libraries.
 #undef _GLIBCXX_EXTERN_TEMPLATE
 #define _GLIBCXX_EXTERN_TEMPLATE -1
