@@ -116,7 +116,7 @@ provide() {
   find_llvm
   for tool in "$@"; do
     [[ -z ${ABSENCE[$tool]+asked} ]] || continue
-    ABSENCE[$tool]=
+    ! ABSENCE[$tool]=$(obstacle_to "$tool") || continue
     describe_tool "$tool"
     ! has_tool "$tool" || continue
     missing+=("$tool")

@@ -70,6 +70,12 @@ describe_tool() {
   ((${#conda[@]} == 0)) || check=(has_toolchain "$1" "${conda[@]}") packages=()
 }
 
+# NAME: if that tool cannot work on this system, says why.
+obstacle_to() {
+  [[ $1 == cuda ]] && (($(g++ -dumpversion 2>/dev/null | cut -d. -f1) + 0 > 13)) &&
+    echo "CUDA 12.4, which does not work with a g++ newer than 13"
+}
+
 has_programs() {
   type -P "$@"
 }
