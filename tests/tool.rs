@@ -1,7 +1,8 @@
 //! hetero-dc as a command.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, fail, has, hetero_dc, run, stderr, succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, has, hetero_dc, run, stderr, stdout,
+    succeed,
 };
 use std::{
     ffi::OsStr,
@@ -124,9 +125,11 @@ fn a_file_without_a_snapshot_passes_through() {
 #[test]
 fn every_standard_header_parses_after_either_preprocessor() {
     let text = format!("#include <bits/stdc++.h>\n#include <immintrin.h>\n{}", program(TYPES));
+    // What later versions print is of no use without its line markers.
+    let is_gcc12 = stdout(&succeed(Command::new(GCC).arg("-dumpversion"))).starts_with("12");
     for (compiler, flags) in [
         (GCC, "-std=c++17 -O2 -D_FORTIFY_SOURCE=2"),
-        (GCC, "-std=c++23 -mavx2 -P"),
+        (GCC, if is_gcc12 { "-std=c++23 -mavx2 -P" } else { "-std=c++23 -mavx2" }),
         (CLANG, "-std=c++20 -mavx2"),
     ] {
         let build = Build::new(compiler, Flow::InPlace, "dclib").uncached().with(flags.split(' '));

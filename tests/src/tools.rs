@@ -84,7 +84,8 @@ pub fn mpirun() -> Command {
         "oob_tcp_if_include",
         "lo",
     ]);
-    mpirun.args(["--mca", "plm", "isolated"]);
+    // It wants a program that would reach other machines, though it has no use for one.
+    mpirun.args(["--mca", "plm_rsh_agent", "false"]);
     mpirun
 }
 

@@ -108,7 +108,20 @@ struct Overlapping : Nothing {
 
 HPVM_ANNOTATE(Overlapping, spare, HPVM_COUNT(size));
 
+// GCC clears the padding of such arrays in a loop.
+struct AfterArrays {
+  struct {
+    int* pointer;
+    char tag;
+  } padded[9];
+  char first;
+  double reals[20];
+  char second;
+  long last;
+};
+
 struct All {
+  AfterArrays after_arrays;
   Both both;
   Mixin<Left> mixin;
   Diamond diamond;

@@ -114,6 +114,13 @@ HPVM_DC_FOLDED_INLINE void* hpvm_dc_paint(unsigned char* bytes, size_t size, uns
   __builtin_memset((void*)&hpvm_object, 0xff, sizeof hpvm_object); \
   __builtin_clear_padding(&hpvm_object)
 
+/* Older versions clear the wrong bytes after an array that they have cleared in a loop. */
+#if __GNUC__ * 100 + __GNUC_MINOR__ >= 1402
+#define HPVM_DC_AFTER_LOOP(condition) (condition)
+#else
+#define HPVM_DC_AFTER_LOOP(condition) (1 | (condition))
+#endif
+
 HPVM_DC_FOLDED_INLINE int hpvm_dc_byte(const void* object, size_t offset) {
   return ((const unsigned char*)object)[offset];
 }

@@ -1,11 +1,13 @@
 //! A new field that fits in padding. GCC cannot list a class's fields, but it can clear its padding.
 
 use super::checks::{Checks, GCC, Subject};
-use crate::generate::layout::{LayoutId, POINTER_SIZE, Program};
+use crate::generate::layout::{LayoutId, POINTER_SIZE, Program, Scalar, Shape};
 use std::{collections::BTreeMap, ops::Range};
 
 /// A new field starts within this many bytes of the one before it, or has an alignment of its own.
 const MAX_GAP: u64 = 64;
+/// GCC clears a larger array's padding in a loop.
+const MAX_UNROLLED: u64 = 64;
 
 /// What is known to lie in an object, in bits.
 #[derive(Default)]
@@ -70,6 +72,28 @@ fn gaps(program: &Program, id: LayoutId) -> Option<BTreeMap<u64, u8>> {
     Some(contents.gaps(program[id].size)).filter(|gaps| !gaps.is_empty())
 }
 
+/// Where the first array starts that GCC clears in a loop. See `HPVM_DC_AFTER_LOOP`.
+fn first_loop(program: &Program, id: LayoutId) -> Option<u64> {
+    let layout = Some(&program[id]).filter(|layout| layout.size > MAX_UNROLLED)?;
+    if let Some(record) = layout.record() {
+        let bases = record.bases.iter().map(|base| (base.offset, base.layout));
+        let parts = bases.chain(record.fields.iter().map(|field| (field.offset(), field.layout)));
+        return parts.filter_map(|(offset, part)| Some(offset + first_loop(program, part)?)).min();
+    }
+    let has_no_padding = matches!(
+        program[program.without_extents(id)].shape,
+        Shape::Pointer(_)
+            | Shape::Scalar(
+                Scalar::Bool
+                    | Scalar::Integer { .. }
+                    | Scalar::Character { .. }
+                    | Scalar::Byte { .. }
+                    | Scalar::Enum { .. }
+            )
+    );
+    (!has_no_padding).then_some(0)
+}
+
 pub fn check(checks: &mut Checks, subject: &Subject) {
     let (program, Subject { id, alias, .. }) = (checks.program, subject);
     let Some(record) = program[*id].record() else { return };
@@ -90,7 +114,15 @@ pub fn check(checks: &mut Checks, subject: &Subject) {
     let Some(gaps) = gaps(program, *id).filter(|_| !is_abstract && !checks.is_flexible(*id)) else {
         return;
     };
-    let same = gaps.iter().map(|(at, bits)| format!("hpvm_dc_byte(&hpvm_object, {at}) == {bits}"));
+    // An indirect virtual base is among no record's parts, so its arrays could be anywhere.
+    let in_virtual_base =
+        program.virtual_bases(*id).into_iter().find_map(|base| first_loop(program, base));
+    let first_loop =
+        in_virtual_base.map(|_| 0).or_else(|| first_loop(program, *id)).unwrap_or(u64::MAX);
+    let same = gaps.iter().map(|(&at, bits)| {
+        let same = format!("hpvm_dc_byte(&hpvm_object, {at}) == {bits}");
+        if at < first_loop { same } else { format!("HPVM_DC_AFTER_LOOP({same})") }
+    });
     let same: Vec<_> = same.collect();
     let same: Vec<_> = same.chunks(8).map(|row| format!("({})", row.join(") & ("))).collect();
     checks.only_if(GCC, |checks| {
