@@ -32,7 +32,7 @@ describe_suite() {
   compilers) uses+=(libc++ gcc16 "${GCCS[@]}") ;;
   corpus) uses+=(eigen libc++ libc++18 lld sanitizers valgrind gcc16 "${GCCS[@]}") ;;
   cuda) needs+=(cuda eigen) ;;
-  device) needs+=(eigen opencl) uses+=(clang-15 eigen5 llvm-spirv-15 oclgrind pocl pocl-icd) ;;
+  device) needs+=(eigen opencl) uses+=(clang-15 cuda eigen5 llvm-spirv-15 oclgrind pocl pocl-icd) ;;
   docs) uses+=(clang-15 cmake cuda eigen mpi ninja pocl-icd) ;;
   eigen) uses+=(eigen eigen5 sanitizers) ;;
   harness) needs=(g++ pkg-config) ;;

@@ -33,6 +33,8 @@ fn kernels_use_the_standard_containers() {
 fn plain_arithmetic_and_sorting_match_the_host() {
     let flags = ["-std=c++23", "-O1", "-D_GLIBCXX_ASSERTIONS"];
     case("kernels/arithmetic.cc", &flags);
+    // libstdc++ 14's random numbers call `log`, which is in the toolkit.
+    needs!("cuda");
     bundle(&build().with(flags), &source("kernels/arithmetic.cc"), &["sm_90"]);
 }
 

@@ -73,17 +73,11 @@ pub fn hetero_dc() -> Command {
 pub fn mpirun() -> Command {
     let mut mpirun = Command::new("mpirun");
     mpirun.args(["--allow-run-as-root", "--oversubscribe", "--timeout", "300", "-n", "2"]);
-    mpirun.args([
-        "--mca",
-        "pml",
-        "ob1",
-        "--mca",
-        "btl",
-        "self,vader",
-        "--mca",
-        "oob_tcp_if_include",
-        "lo",
-    ]);
+    mpirun.args(["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]);
+    // Later versions refuse to be held to the loopback interface.
+    if stdout(&succeed(Command::new("mpirun").arg("--version"))).contains(") 4.") {
+        mpirun.args(["--mca", "oob_tcp_if_include", "lo"]);
+    }
     // It wants a program that would reach other machines, though it has no use for one.
     mpirun.args(["--mca", "plm_rsh_agent", "false"]);
     mpirun
