@@ -79,7 +79,13 @@ impl Reading {
         }
         doubts.dedup();
         if doubts.is_empty() {
-            let mut errors: Vec<_> = parsed.passed_over.iter().collect();
+            // A type that is only incomplete is seldom a system header's fault.
+            let has = |is: fn(&Shape) -> bool| program.layouts.iter().any(|own| is(&own.shape));
+            let has_unknown = has(|shape| matches!(shape, Shape::Unknown));
+            let has_incomplete = has(|shape| matches!(shape, Shape::Incomplete { .. }));
+            let may_matter =
+                |error: &&Error| has_unknown || (has_incomplete && !error.is_in_system_header);
+            let mut errors: Vec<_> = parsed.passed_over.iter().filter(may_matter).collect();
             errors.sort_by_key(|error| error.is_in_system_header);
             doubts.extend(errors.into_iter().map(|error| error.diagnostic.clone()));
         }

@@ -133,7 +133,10 @@ impl Invocation {
         arguments.extend(foreign.map(|(_, target)| format!("--target={target}").into()));
         arguments.extend_from_slice(flags);
         let is_from_gcc = is_preprocessed && !input.contains("hetero_dc_saw_clang");
-        let is_strict = is_preprocessed && !is_from_gcc && input.contains("hetero_dc_saw_strict");
+        let library = is_from_gcc.then(|| StandardLibrary::of(&input.text)).flatten();
+        let is_strict = is_preprocessed
+            && (!is_from_gcc || library.is_some())
+            && input.contains("hetero_dc_saw_strict");
         let standard = standard.map(|own| own.replace("gnu", if is_strict { "c" } else { "gnu" }));
         arguments.extend(standard.map(|standard| format!("-std={standard}").into()));
         arguments.extend(
@@ -148,7 +151,6 @@ impl Invocation {
             .map(Into::into),
         );
 
-        let library = is_from_gcc.then(|| StandardLibrary::of(&input.text)).flatten();
         if is_preprocessed {
             let recorded = RECORDED_FLAGS.iter().filter(|(mark, _)| input.contains(mark));
             arguments.extend(recorded.map(|(_, flag)| flag.into()));

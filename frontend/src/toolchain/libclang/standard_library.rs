@@ -26,7 +26,6 @@ const INCLUDES: &str = "/hetero-dc/standard-library.h";
 
 /// What `detail/marks.h` leaves in the text, and the macro that it stands for.
 const RECORDED_MACROS: &[(&str, &str)] = &[
-    ("hetero_dc_saw_strict", "-D__STRICT_ANSI__"),
     ("hetero_dc_saw_old_strings", "-D_GLIBCXX_USE_CXX11_ABI=0"),
     ("hetero_dc_saw_new_strings", "-D_GLIBCXX_USE_CXX11_ABI=1"),
     ("hetero_dc_saw_debug_containers", "-D_GLIBCXX_DEBUG"),
