@@ -130,7 +130,9 @@ struct InertAllocator {
     static_assert(sizeof(T) <= HPVM_DC_CONTROL_SIZE,
                   "a snapshot has no room for this control block");
     alignas(T) static char room[sizeof(T)];
-    return reinterpret_cast<T*>(room);
+    // Otherwise g++ 16 guesses at another allocator, and warns that it would free this array.
+    void* volatile hidden = room;
+    return static_cast<T*>(hidden);
   }
   void deallocate(T* /*block*/, std::size_t /*count*/) noexcept {}
   bool operator==(const InertAllocator& /*other*/) const { return true; }
