@@ -313,7 +313,12 @@ pub(crate) fn check_load_factor<'a>(
     table: usize,
     at: usize,
 ) -> Result {
-    if f32::from_bits(validator.image().integer(at, 4, false) as u32) >= 1.0 / 1024.0 {
+    let bits = validator.image().integer(at, 4, false) as u32;
+    // A table that was left out is all zeros. libc++ 18 divides by the factor to copy any other.
+    // Only a damaged schema puts the factor before the count's end.
+    let is_empty =
+        || at < table + COUNT + WORD || validator.image().integer(table + COUNT, WORD, false) == 0;
+    if f32::from_bits(bits) >= 1.0 / 1024.0 || (bits == 0 && is_empty()) {
         return Ok(());
     }
     validator.doubt(table, "has a max_load_factor below 1/1024", "raise it")

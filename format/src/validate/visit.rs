@@ -179,10 +179,6 @@ impl Walk<'_> {
             Rule::Unlocked | Rule::NoResource => {
                 self.check_zero(end, own.at + self.schema[own.ty].size)
             }
-            // A table that was left out is all zeros.
-            Rule::LoadFactor(offset) if self.image.integer(own.at + offset, 4, false) == 0 => {
-                Ok(())
-            }
             Rule::LoadFactor(offset) => hash::check_load_factor(self, own.at, own.at + offset),
             Rule::Sparse(layout) => sparse::check(self, own.at, layout),
         }

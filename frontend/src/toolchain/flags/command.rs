@@ -16,7 +16,7 @@ const WITH_A_VALUE: &str = "-A -B -D -F -I -L -T -U -e -l -u -z -MF -MJ -MQ -MT 
     -cxx-isystem -dumpbase -dumpbase-ext -dumpdir -idirafter -imacros -imultilib -include \
     -include-pch -iprefix -iquote -isysroot -isystem -isystem-after -ivfsoverlay -iwithprefix \
     -iwithprefixbefore -mllvm -resource-dir -specs -target -wrapper --config --param --sysroot \
-    --serialize-diagnostics";
+    --serialize-diagnostics -stdlib++-isystem";
 const NVCC_WITH_A_VALUE: &str = "-Werror -Xcompiler -odir -std --compiler-options --define-macro \
     --dependency-output --include-path --output-directory --pre-include --std --system-include";
 /// With one of these, no object or program is made.
