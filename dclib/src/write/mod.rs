@@ -169,6 +169,9 @@ fn finish(copier: &mut Copier, root_at: Offset, mut report: Report) -> Result {
     while let Some(link) = copier.leftovers().code_pointers.pop() {
         report.code_pointer(&mut copier.out, link)?;
     }
+    for (site, explanation) in copier.leftovers().suspects.drain(..) {
+        report.suspect(site, &explanation)?;
+    }
     copier.finish(root_at, report.kept())?;
     containers::check_keys(copier)
 }

@@ -1,4 +1,4 @@
-//! Applies the user's choice to each pointer that was not followed, and names its field.
+//! Applies the user's choice to each pointer that was not followed and each suspect field, and names its field.
 #![forbid(unsafe_code)]
 
 use super::{
@@ -32,6 +32,9 @@ pub enum Reason {
     InSnapshot,
     Hidden(Doubt),
 }
+
+/// The number after those of the `Reason`s.
+const SUSPECT: u32 = 6;
 
 impl Reason {
     fn number(self) -> u32 {
@@ -122,16 +125,28 @@ impl Report {
         self.keep(site, Reason::Hidden(doubt))
     }
 
+    /// A field whose copy may as well be right. It is not counted, so the snapshot can still be saved.
+    pub fn suspect(&self, site: Type, explanation: &str) -> Result {
+        let describe = || format!("suspect field: {} {explanation}", path_to(self.root, site));
+        self.tell(site, SUSPECT, describe)
+    }
+
     fn keep(&mut self, site: Type, reason: Reason) -> Result {
         let describe =
             || format!("untracked pointer: {} {}", path_to(self.root, site), reason.explain());
+        self.tell(site, reason.number(), describe)?;
+        self.kept += 1;
+        Ok(())
+    }
+
+    /// A warning is printed once for each field and `number`.
+    fn tell(&self, site: Type, number: u32, describe: impl Fn() -> String) -> Result {
         if self.choice == Untracked::Error {
             return Err(Error::new(Code::UntrackedPointer, describe()));
         }
-        if self.choice != Untracked::KeepQuietly && site.first_report(reason.number()) {
+        if self.choice != Untracked::KeepQuietly && site.first_report(number) {
             error::print(format_args!("warning: {}", describe()));
         }
-        self.kept += 1;
         Ok(())
     }
 }

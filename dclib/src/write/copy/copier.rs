@@ -52,6 +52,7 @@ impl Copier {
     #[inline]
     pub fn restart(&mut self, aliased: u64) -> Result {
         self.state.leftovers.doubts.clear();
+        self.state.leftovers.suspects.clear();
         self.start_over(aliased, false)
     }
 
@@ -121,6 +122,17 @@ impl Copier {
 
     pub fn doubt(&mut self, site: Type, doubt: Doubt) -> Result {
         self.state.leftovers.doubts.try_push((site, doubt))
+    }
+
+    /// Reports a field whose copy may be wrong. `explain` goes on from the field's name, gives the cause
+    /// and the remedy, and is asked once for each field.
+    #[cold]
+    pub fn suspect(&mut self, site: Type, explain: impl FnOnce() -> String) -> Result {
+        let suspects = &mut self.state.leftovers.suspects;
+        if suspects.iter().any(|(known, _)| known.entry() == site.entry()) {
+            return Ok(());
+        }
+        suspects.try_push((site, explain()))
     }
 
     pub fn copy_code_pointer(&mut self, link: Link, from: Address) -> Result {

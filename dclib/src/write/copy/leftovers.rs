@@ -18,12 +18,14 @@ pub struct Leftovers {
     pub code_pointers: Vec<Link>,
     /// For `report`, each with the field that has led there.
     pub doubts: Vec<(Type, Doubt)>,
+    /// For `report`: the fields whose copy may be wrong, each with why and what to do.
+    pub suspects: Vec<(Type, String)>,
     /// For `containers::check_keys`.
     pub pointer_keyed: Vec<PointerKeyed>,
 }
 
 impl Leftovers {
-    /// All but the doubts, which a traversal by plan would not come across again.
+    /// All but the doubts and suspects, which a traversal by plan would not come across again.
     #[inline]
     pub(super) fn restart(&mut self) {
         self.counted.clear();
