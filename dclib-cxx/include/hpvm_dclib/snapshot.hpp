@@ -22,6 +22,9 @@ enum class Untracked : std::uint32_t {
 
 struct Options {
   Untracked untracked = Untracked::keep;
+  // Looks for addresses in all plain data and checks every inference, at any cost in time.
+  // HPVM_AUDIT=1 in the environment does the same for every snapshot.
+  bool audit = false;
 };
 
 // See hpvm_set_threads.
@@ -104,7 +107,8 @@ const HpvmBuf* buffer_of(const Message<T>& message) noexcept {
 
 template <class T>
 bool write(HpvmBuf*& buf, T* object, const Options& options, hpvm_error* error) {
-  const hpvm_options raw = {static_cast<std::uint32_t>(options.untracked), {}};
+  const hpvm_options raw = {static_cast<std::uint32_t>(options.untracked),
+                            {options.audit ? std::uint32_t{HPVM_DC_AUDIT} : 0}};
   return hpvm_dc_snapshot_v2(&buf, detail::address_of(object), root<T, Role::write>(), &raw,
                              error) == HPVM_OK;
 }

@@ -12,7 +12,7 @@ use crate::{
     },
     read::uses,
     types::tables::Root,
-    write::{self, Untracked},
+    write::{self, Options, Untracked},
 };
 use std::ffi::{CStr, c_char, c_void};
 
@@ -37,6 +37,7 @@ unsafe extern "C" fn hpvm_dc_snapshot_v2(
         // SAFETY: the caller passes an object of the root's type.
         let graph = unsafe { graph(Address::of(object), root) }?;
         let untracked = untracked_choice(options)?;
+        let is_audit = options.reserved[0] == abi::HPVM_DC_AUDIT;
         // SAFETY: a non-null buffer came from an earlier call.
         if unsafe { buf.as_ref() }.is_some_and(|old| old.detail.uses != 0) {
             return Err(Error::new(
@@ -48,7 +49,7 @@ unsafe extern "C" fn hpvm_dc_snapshot_v2(
         // SAFETY: as above, and the caller's pointer to it is gone.
         let mut buffer = (!old.is_null()).then(|| unsafe { Buffer::from_raw(Address::of(old)) });
         buffer.take_if(|old| old.is_file());
-        let result = write::write(&mut buffer, graph, untracked);
+        let result = write::write(&mut buffer, graph, Options { untracked, is_audit });
         *buf = buffer.map_or(Address::NULL, Buffer::into_raw).pointer();
         result
     });

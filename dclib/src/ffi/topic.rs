@@ -262,7 +262,7 @@ unsafe extern "C" fn hpvm_dc_publisher_open_v2(
     error: ErrorOut,
 ) -> Address {
     let options = options.copied().unwrap_or_default();
-    let untracked = if options.null_untracked == 0 { Untracked::Error } else { Untracked::Null };
+    let untracked = if options.null_untracked == 0 { Untracked::Refuse } else { Untracked::Null };
     // SAFETY: the caller passes a string, and a domain's handle.
     into_handle(opened(unsafe { text(name) }, options.with_group, error, |name| unsafe {
         Publisher::open(

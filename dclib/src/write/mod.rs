@@ -54,7 +54,7 @@ use raw::ALL_STORAGE;
 use replan::Plan;
 use report::Report;
 use resolve::Resolver;
-use std::cell::Cell;
+use std::{cell::Cell, env, sync::LazyLock};
 
 /// A thread's working memory for snapshots.
 struct Writer {
@@ -77,14 +77,37 @@ thread_local! {
     static SPARE: Cell<Option<Box<Writer>>> = const { Cell::new(None) };
 }
 
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub untracked: Untracked,
+    /// `HPVM_AUDIT=1` has the same effect.
+    pub is_audit: bool,
+}
+
+impl From<Untracked> for Options {
+    fn from(untracked: Untracked) -> Self {
+        Self { untracked, is_audit: false }
+    }
+}
+
+static AUDITS_ALL: LazyLock<bool> = LazyLock::new(|| {
+    env::var_os("HPVM_AUDIT").is_some_and(|value| !value.is_empty() && value != "0")
+});
+
 /// Snapshots `graph` into `buffer`, which it may replace. After a failure the buffer, if there is
 /// one, holds no snapshot.
-pub fn write(buffer: &mut Option<Buffer>, graph: Graph, untracked: Untracked) -> Result {
+#[inline]
+pub fn write(buffer: &mut Option<Buffer>, graph: Graph, options: impl Into<Options>) -> Result {
+    write_with(buffer, graph, options.into())
+}
+
+fn write_with(buffer: &mut Option<Buffer>, graph: Graph, options: Options) -> Result {
+    let (untracked, is_audit) = (options.untracked, options.is_audit || *AUDITS_ALL);
     let room = buffer.take().map_or_else(|| Buffer::new(1024), Ok)?;
     let mut writer =
         SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| Writer::new(graph));
     let Writer { copier, resolver, peak } = &mut *writer;
-    copier.graph = graph;
+    (copier.graph, copier.state.is_audit) = (graph, is_audit);
     copier.out.attach(room);
     let result = graph.root().ty().root_info().and_then(|info| match info.piece_align {
         // A root that owns all it reaches needs no record, and its steps are few.

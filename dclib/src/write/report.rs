@@ -18,6 +18,8 @@ pub enum Untracked {
     Keep,
     KeepQuietly,
     Null,
+    /// Like `Error`, for a program that has not asked for that. A suspect field is only a warning.
+    Refuse,
     Error,
 }
 
@@ -134,6 +136,9 @@ impl Report {
     fn keep(&mut self, site: Type, reason: Reason) -> Result {
         let describe =
             || format!("untracked pointer: {} {}", path_to(self.root, site), reason.explain());
+        if self.choice == Untracked::Refuse {
+            return Err(Error::new(Code::UntrackedPointer, describe()));
+        }
         self.tell(site, reason.number(), describe)?;
         self.kept += 1;
         Ok(())

@@ -238,6 +238,10 @@ void hpvm_dc_run_hook(hpvm_dc_writer* w, uint64_t at, const char* from, const hp
 
 /* ---- What the public headers call ---- */
 
+/* As the first reserved word of an hpvm_options, it asks for an audit. A member of its own would
+   leave programs' initializers incomplete. */
+enum hpvm_dc_option { HPVM_DC_AUDIT = 0x41554454 };
+
 /* Writes into `*buf`, which may be null, and may replace it. Returns an hpvm_error_code. */
 uint32_t hpvm_dc_snapshot_v2(HpvmBuf** buf, const void* object, const hpvm_dc_root* root,
                              const hpvm_options* options, hpvm_error* error);

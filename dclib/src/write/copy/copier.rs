@@ -37,6 +37,8 @@ pub struct State {
     /// The arrays that were too large to be run from the worklist.
     large: Vec<Task>,
     pub(super) temporaries: Temporaries,
+    /// See `Copier::is_audit`.
+    pub is_audit: bool,
 }
 
 /// The state of copies from objects that may not outlive their hook.
@@ -79,6 +81,12 @@ impl Copier {
         let (blocks, marks, description) = self.state.blocks.finish()?;
         let tables = Tables { symbols, classes, blocks, marks, description };
         self.out.finish(root, root_at, untracked, tables)
+    }
+
+    /// Whether each inference is to be checked, at any cost in time.
+    #[inline(always)]
+    pub fn is_audit(&self) -> bool {
+        self.state.is_audit
     }
 
     #[inline(always)]
