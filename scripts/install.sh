@@ -44,7 +44,12 @@ make_operators() {
   local name compile=(c++ -std=c++17 -O2 -fPIC -I"$ROOT/dclib-cxx/include" -c)
   "${compile[@]}" "$ROOT/dclib-cxx/new/operators.cc" -o "$1/new.o"
   # C programs link this one too, so it must need nothing of the C++ library.
-  "${compile[@]}" -fno-exceptions "$ROOT/dclib-cxx/guard/operators.cc" -o "$1/guard.o"
+  # A sanitizer follows frame pointers through it, and one object file links whole from an archive.
+  for name in operators arrays; do
+    "${compile[@]}" -fno-exceptions -fasynchronous-unwind-tables -fno-omit-frame-pointer \
+      "$ROOT/dclib-cxx/guard/$name.cc" -o "$1/$name.o"
+  done
+  cc -r -nostdlib "$1/operators.o" "$1/arrays.o" -o "$1/guard.o"
   for name in new guard; do
     ar rcsD "$1/libdclib-$name.a" "$1/$name.o"
   done

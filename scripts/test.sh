@@ -42,7 +42,7 @@ describe_suite() {
     uses+=(aarch64 ccache clangd cmake cuda dpkg-deb eigen eigen5 git llvm make meson ninja
       oldest-cmake gcc16 "${GCCS[@]}")
     ;;
-  programs) uses+=(eigen eigen5) ;;
+  programs) uses+=(eigen eigen5 jemalloc tcmalloc valgrind) ;;
   random) needs+=(libc++ sanitizers) ;;
   stale) uses+=(gcc16 "${GCCS[@]}") ;;
   storage) uses+=(eigen eigen5 gcc16 libc++ mpi sanitizers) ;;

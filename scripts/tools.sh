@@ -20,6 +20,8 @@ describe_tool() {
   mpi) what="Open MPI" check=(has_open_mpi) packages=(libopenmpi-dev openmpi-bin) ;;
   opencl) what="OpenCL's headers and loader" check=(has_headers CL/cl.h) packages=(ocl-icd-opencl-dev) ;;
   pocl-icd) what=PoCL check=(test -f /etc/OpenCL/vendors/pocl.icd) packages=(pocl-opencl-icd) ;;
+  jemalloc) check=(can_preload libjemalloc.so.2) packages=(libjemalloc2) ;;
+  tcmalloc) check=(can_preload libtcmalloc_minimal.so.4) packages=(libtcmalloc-minimal4) ;;
   aarch64)
     what="libstdc++'s headers for AArch64" check=(compgen -G '/usr/aarch64-linux-gnu/include/c++/*/vector')
     packages=("libstdc++-$(g++ -dumpversion 2>/dev/null || true)-dev-arm64-cross")
@@ -82,6 +84,11 @@ has_programs() {
 
 has_headers() {
   printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$@" | c++ -x c++ -E -
+}
+
+# The loader only warns of a library that it cannot find.
+can_preload() {
+  [[ -z $(env LD_PRELOAD="$1" true 2>&1) ]]
 }
 
 has_open_mpi() {

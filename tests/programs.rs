@@ -1,8 +1,8 @@
 //! Snapshots that pass between different programs, and classes that live in libraries.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, needs, pkg_config, prefix, run, stderr, stdout,
-    succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, has, needs, pkg_config, prefix, run, stderr,
+    stdout, succeed,
 };
 use std::{
     path::{Path, PathBuf},
@@ -195,5 +195,51 @@ fn the_guard_passes_every_delete_to_the_operator_that_the_program_uses() {
             succeed(build.link(&[&source, &library], &program).arg(linking));
             succeed(&mut Command::new(&program));
         }
+    }
+}
+
+#[test]
+fn an_array_from_new_has_the_same_length_under_every_allocator() {
+    let source = checkout().join("tests/arrays/lengths.cc");
+    let build = Build::new(GCC, Flow::Source, "dclib").with(["-O1", "-pthread"]);
+    let object = build.object(&source);
+    let link = |name: &str, module: &str, flags: &[&str]| {
+        let (program, libraries) = (build.path(name), pkg_config(prefix(), &["--libs", module]));
+        succeed(build.compiler().arg(&object).args(flags).args(libraries).arg("-o").arg(&program));
+        program
+    };
+    // Without the guard there is no record, but AddressSanitizer's `malloc` has no slack.
+    let (bare, library) = (build.path("bare"), prefix().join("lib/libdclib.so"));
+    let mut command = build.compiler();
+    command.arg("-fsanitize=address").args([&object, &library]).arg("-o").arg(&bare);
+    succeed(command.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(prefix().join("lib")));
+    let exact = printed(run(&mut Command::new(bare)));
+    let usual = link("usual", "dclib", &[]);
+    for program in [
+        &usual,
+        &link("bound", "dclib", &["-Wl,-z,now,-z,relro", "-lstdc++"]),
+        &link("archives", "dclib-static", &[]),
+        &link("own_library", "dclib", &["-static-libstdc++"]),
+        &link("sanitized", "dclib", &["-fsanitize=address"]),
+    ] {
+        assert_eq!(printed(run(&mut Command::new(program))), exact, "{program:?}");
+    }
+    if has(&["valgrind"]) {
+        let mut valgrind = Command::new("valgrind");
+        assert_eq!(printed(run(valgrind.args(["-q", "--error-exitcode=1"]).arg(&usual))), exact);
+    }
+    let plugin = build.path("plugin.so");
+    let text = build.write("plugin.cc", "int* make() { return new int[3]; }\n");
+    succeed(build.compiler().args(["-shared", "-fPIC", "-o"]).args([&plugin, &text]));
+    assert_eq!(printed(run(Command::new(&usual).arg(&plugin))), exact);
+
+    needs!("jemalloc", "tcmalloc");
+    for allocator in ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"] {
+        for program in [&usual, &build.path("bound"), &build.path("archives")] {
+            assert_eq!(printed(run(Command::new(program).env("LD_PRELOAD", allocator))), exact);
+        }
+        // The plugin's calls pass the guard by, so the record may be stale.
+        let unsure = succeed(Command::new(&usual).arg(&plugin).env("LD_PRELOAD", allocator));
+        assert_has(&stderr(&unsure), &["suspect field: `Root.pointers[]`", "is not on record"]);
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     base::{abi, address::Address, error, snapshot_ranges},
-    heap::{self, Contents, DEFAULT_ALIGN, Misuse},
+    heap::{self, Contents, DEFAULT_ALIGN, Misuse, new_arrays},
     rebuild::restore::roots,
     types::tables::tag_id,
 };
@@ -143,4 +143,20 @@ unsafe extern "C" fn hpvm_dc_live_size(object: *const c_void, call: *const c_cha
 #[unsafe(no_mangle)]
 extern "C" fn hpvm_dc_check_free(block: Address) {
     snapshot_ranges::check_free("operator delete", block);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_watch_arrays(table: *const abi::hpvm_dc_array_operator, count: usize) {
+    // SAFETY: the guard passes its own table, from its constructor.
+    unsafe { new_arrays::watch(std::slice::from_raw_parts(table, count)) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_note_array(block: Address, size: usize) {
+    new_arrays::note(block, size);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_forget_array(block: Address) {
+    new_arrays::forget(block);
 }

@@ -2,6 +2,8 @@
 //!
 //! A small block comes from the thread's `cache`, which trades batches with `central`, which cuts
 //! them from a `span`, which `pages` maps. A large block is a span of its own.
+//!
+//! `new_arrays` knows the blocks from `new[]` that lie on the program's usual heap.
 
 mod allocate;
 mod block;
@@ -9,6 +11,7 @@ mod cache;
 mod central;
 mod classes;
 mod label;
+pub mod new_arrays;
 mod pages;
 mod span;
 mod tags;

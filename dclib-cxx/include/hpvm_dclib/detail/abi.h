@@ -289,6 +289,19 @@ HpvmBuf* hpvm_dc_accept_v2(HpvmBuf* buf, const hpvm_dc_root* root, const hpvm_re
 /* Aborts if `block` lies in a snapshot, where nothing can be freed. */
 void hpvm_dc_check_free(const void* block);
 
+/* A form of operator new[] or delete[], as libdclib-guard finds it. */
+typedef struct hpvm_dc_array_operator {
+  const char* symbol;
+  void* first;      /* the definition that the symbol leads to */
+  void* own;        /* the guard's */
+  void* redirected; /* the guard's that goes on to `first` */
+} hpvm_dc_array_operator;
+
+/* The guard's record of the blocks from new[]. The table has every form, and stays. */
+void hpvm_dc_watch_arrays(const hpvm_dc_array_operator* operators, size_t count);
+void hpvm_dc_note_array(const void* block, size_t size);
+void hpvm_dc_forget_array(const void* block);
+
 void hpvm_dc_hook_copy(HpvmBuf* buf, const void* member, const void* original,
                        const hpvm_dc_root* root);
 void hpvm_dc_hook_copy_array(HpvmBuf* buf, const void* member, const void* original, size_t count,

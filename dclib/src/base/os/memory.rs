@@ -120,6 +120,12 @@ impl Mapping {
         unsafe { libc::madvise(self.start.pointer(), self.len, libc::MADV_HUGEPAGE) };
     }
 
+    /// For pages of which few are touched.
+    pub fn avoid_huge_pages(&self) {
+        // SAFETY: advice changes no contents.
+        unsafe { libc::madvise(self.start.pointer(), self.len, libc::MADV_NOHUGEPAGE) };
+    }
+
     /// Tells LeakSanitizer, if it is in the process, whether to look here for live pointers.
     pub fn show_to_leak_checker(&self, shown: bool) {
         type Call = unsafe extern "C" fn(Address, usize);

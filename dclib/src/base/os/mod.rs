@@ -3,6 +3,7 @@
 
 mod cache;
 pub mod descriptor;
+pub mod imports;
 pub mod lock;
 pub mod memory;
 pub mod modules;

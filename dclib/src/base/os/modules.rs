@@ -105,15 +105,15 @@ pub fn has_address_sanitizer() -> bool {
     *ANSWER.get_or_init(|| !symbol(c"__asan_init").is_null())
 }
 
-/// Whether `operator new[]` hands out `malloc`'s blocks unchanged.
-pub fn new_is_malloc() -> bool {
+/// Whether `operator new[]` hands out `malloc`'s blocks unchanged. The guard's own only passes them on.
+pub fn new_is_malloc(is_guards: bool) -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();
     let is_standard = |operator: &CStr| {
         let file = origin(Address::of(symbol(operator))).0.unwrap_or_default().to_string_lossy();
         ["/libstdc++.", "/libc++.", "/libc++abi.", "malloc"].iter().any(|name| file.contains(name))
     };
     *ANSWER.get_or_init(|| {
-        has_address_sanitizer() || [c"_Znam", c"_Znwm"].into_iter().all(is_standard)
+        has_address_sanitizer() || (is_standard(c"_Znwm") && (is_guards || is_standard(c"_Znam")))
     })
 }
 

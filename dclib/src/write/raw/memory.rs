@@ -1,11 +1,8 @@
 //! The ways of reading the program's memory that only the writer needs.
 
 use crate::{
-    base::{
-        address::Address,
-        os::modules::{has_address_sanitizer, new_is_malloc},
-        program::ProgramMemory,
-    },
+    base::{address::Address, os::modules::has_address_sanitizer, program::ProgramMemory},
+    heap::new_arrays,
     types::tables::Type,
 };
 
@@ -41,9 +38,9 @@ impl ProgramMemory {
         }
     }
 
-    /// The bytes of an array from `new[]` that has no cookie, if `malloc` has made it.
-    pub fn new_array_len(self, array: Address) -> Option<usize> {
-        // SAFETY: the token vouches for the array, and `new[]` has passed on what `malloc` gave it.
-        new_is_malloc().then(|| unsafe { libc::malloc_usable_size(array.pointer()) })
+    /// The bytes of an array from `new[]` that has no cookie.
+    pub fn new_array_len(self, array: Address) -> Option<new_arrays::Len> {
+        // SAFETY: the token vouches for the array.
+        unsafe { new_arrays::len_of_array(array) }
     }
 }

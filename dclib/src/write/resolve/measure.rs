@@ -3,8 +3,8 @@
 
 use super::enclosing::EnclosingSnapshot;
 use crate::{
-    base::{abi, address::Address, error::Result, program::ProgramMemory},
-    heap::{Block, Contents},
+    base::{abi, address::Address, error::Result, os::memory::is_mapped, program::ProgramMemory},
+    heap::{Block, Contents, new_arrays::Len},
     types::tables::Type,
     write::copy::{
         Copier, Pointer,
@@ -43,7 +43,7 @@ pub fn measure(
         } else if site.is(abi::HPVM_DC_COOKIE) {
             Some(with_count(memory.read(Address(target.0 - WORD))))
         } else {
-            memory.new_array_len(target).map(|len| with_count(len / ty.size()))
+            new_array_count(copier, &pointer, ty)?.map(with_count)
         });
     }
     let is_single = site.is(abi::HPVM_DC_SINGLE)
@@ -51,6 +51,45 @@ pub fn measure(
         || (ty.is(abi::HPVM_DC_OPEN_ENDED) && room.is_some());
     let single = if is_single { as_one_object(copier, pointer)? } else { None };
     Ok(whole_array(memory, single.unwrap_or(pointer)).or(single))
+}
+
+/// How many elements an array from `new[]` has, if it is off the tracked heap and has no cookie.
+fn new_array_count(copier: &mut Copier, pointer: &Pointer, ty: Type) -> Result<Option<usize>> {
+    let (memory, size) = (copier.memory(), ty.size());
+    let mut count = match memory.new_array_len(pointer.target) {
+        None => return Ok(None),
+        Some(Len::Exactly(len)) => return Ok(Some(len / size)),
+        Some(Len::AtMost(len)) => len / size,
+    };
+    // A stale number after the last element is never looked at, but a stale address would be followed.
+    if ty.needs_fixup() || copier.is_audit() {
+        copier.suspect(pointer.link.site, || {
+            "is an array from new[] whose length is not on record, so stale bytes after its end may be \
+             taken for elements; link the program itself with the dclib module or with dclib-new, or \
+             use a std::vector"
+                .into()
+        })?;
+        let first = count.saturating_sub(count / 4 + MALLOC_STEP.div_ceil(size));
+        let is_stale = |&index: &usize| has_wild_pointer(memory, ty, pointer.target + index * size);
+        count = (first..count).find(is_stale).unwrap_or(count);
+    }
+    Ok(Some(count))
+}
+
+/// `malloc` adds at most this many bytes to a small block, and a quarter to a large one.
+const MALLOC_STEP: usize = 32;
+
+/// Whether a pointer in the object leads to no memory at all. It recurses on how types nest.
+fn has_wild_pointer(memory: ProgramMemory, ty: Type, object: Address) -> bool {
+    match (ty.kind(), ty.element()) {
+        (abi::HPVM_DC_POINTER | abi::HPVM_DC_VTABLE_POINTER, _) => {
+            let target: Address = memory.read(object);
+            !target.is_null() && !is_mapped(target) && !is_mapped(Address(target.0 - 1))
+        }
+        (abi::HPVM_DC_ARRAY, Some(element)) if element.needs_fixup() => (0..ty.count())
+            .any(|index| has_wild_pointer(memory, element, object + index * element.size())),
+        _ => ty.members().any(|member| has_wild_pointer(memory, member.ty, object + member.offset)),
+    }
 }
 
 /// The bytes of `new[]`'s own, before the elements of a type with a destructor.

@@ -153,7 +153,7 @@ impl Targets {
         let over_aligned = Some(align_of_block_at(region.from)).filter(|&own| own > DEFAULT_ALIGN);
         let align = over_aligned.unwrap_or(1).max(region.ty.map_or(1, Type::align));
         let origin = origin.unwrap_or_else(|| allocation_of(&region));
-        // Without a count, the end of such an array is the allocator's slack, which holds no values.
+        // Such an array may be left uninitialized, or end with the allocator's slack.
         let site = pointer.link.site;
         let has_slack = origin != image::Origin::NewArray
             && site.is(abi::HPVM_DC_NEW_ARRAY)
