@@ -87,6 +87,17 @@ impl Symbol {
 }
 
 impl Class {
+    const PINNED: u64 = u64::MAX << 40;
+
+    /// The id of a class that only its very definition may stand for, since its writer had a twin.
+    pub fn pinned(id: u64) -> u64 {
+        id | Self::PINNED
+    }
+
+    pub fn is_pinned(self) -> bool {
+        self.id == Self::pinned(self.id)
+    }
+
     pub const GNU_CONTROL: u64 = 1;
     pub const LLVM_CONTROL: u64 = 2;
 

@@ -2,6 +2,8 @@
 //!
 //! `LARGE=1` takes the graphs past 4 GiB in a file and past 2 GiB over MPI, and needs 16 GiB of memory.
 
+mod identity;
+
 use hpvm_tests::{
     Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, mpirun, needs, pkg_config,
     prefix, succeed,
@@ -104,7 +106,7 @@ fn a_stored_snapshot_whose_parts_lie_in_another_order_is_written_back() {
 
 #[test]
 fn a_changed_type_is_refused_with_the_first_field_that_differs() {
-    const TYPES: &str = "struct Material { float shine; int kind; unsigned bits : 3; enum { MATT, GLOSSY } finish; };\n\
+    const TYPES: &str = "struct Material { float shine; int kind; unsigned bits : 3; enum { MATT, GLOSSY } finish; __extension__ enum Side { FRONT, BACK } side : 2; };\n\
         struct Mesh { int count; short* indexes HPVM_COUNT(count); struct Material* material; };\n\
         struct Scene { long version; struct Mesh meshes[2]; char last; };\n";
     const MAIN: &str = "int main(int count, char** arguments) { static struct Scene scene; hpvm_error error;\n\
@@ -147,6 +149,7 @@ fn a_changed_type_is_refused_with_the_first_field_that_differs() {
             "GLOSSY, MATT",
             "finish` declares `MATT = 0` in the snapshot and `GLOSSY = 0` here",
         ),
+        ("FRONT, BACK", "BACK, FRONT", "material->side` has `FRONT = 0` in the snapshot"),
         (" char last;", "", "`Scene.last` is in the snapshot, but not in this program"),
     ] {
         assert_has(

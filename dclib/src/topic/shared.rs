@@ -11,7 +11,7 @@ use crate::{
     },
     types::tables::Root,
 };
-use hpvm_format::schema::{Description, TypeId, check_same};
+use hpvm_format::schema::{Description, TypeId, check_same, fingerprint, likeness};
 use hpvm_topic::{Cause, Name, Topic, Type};
 use std::{
     ops::Range,
@@ -73,11 +73,14 @@ pub fn leave_at_exit() {
 }
 
 /// Registers an endpoint, and says how the types differ if the topic has another.
-pub fn with_type<T>(root: Root, register: impl FnOnce(Type) -> hpvm_topic::Result<T>) -> Result<T> {
+pub fn with_type<T>(
+    root: Root,
+    mut register: impl FnMut(Type) -> hpvm_topic::Result<T>,
+) -> Result<T> {
     let description = &root.ty().root_info()?.description;
     register(Type { fingerprint: root.fingerprint(), description }).or_else(|error| {
-        if let Cause::WrongType(stored) = &error.cause {
-            let (stored, own) = (Description::decode(stored)?.schema, root.ty().in_schema()?);
+        if let Cause::WrongType(theirs_encoded) = &error.cause {
+            let (stored, own) = (Description::decode(theirs_encoded)?.schema, root.ty().in_schema()?);
             let (theirs, ours) = (stored.name(TypeId::ROOT), own.0.name(own.1));
             if theirs != ours {
                 let why = format!("wrong type: it holds `{theirs}`, not this program's `{ours}`; use that type, or another topic");
@@ -86,6 +89,11 @@ pub fn with_type<T>(root: Root, register: impl FnOnce(Type) -> hpvm_topic::Resul
             check_same((&stored, TypeId::ROOT), own).map_err(|refusal| {
                 Error::from(refusal).about("its other endpoints' snapshots differ")
             })?;
+            // Programs from two releases describe one type in more or less detail.
+            if likeness((&stored, TypeId::ROOT), own).is_some_and(|found| found.lacks_details) {
+                let fingerprint = fingerprint(&stored, TypeId::ROOT);
+                return Ok(register(Type { fingerprint, description: theirs_encoded })?);
+            }
         }
         Err(error.into())
     })

@@ -18,7 +18,7 @@ use crate::{
         os::{prefetch, races},
     },
     device::{Accepted, DeviceSnapshot, Memory},
-    types::tables::Root,
+    types::{stored, tables::Root},
 };
 use hpvm_format::{Refusal, image::Image};
 use hpvm_topic::{Count, Deadline, Name, Reader, Subscription, Token};
@@ -28,7 +28,7 @@ pub struct Subscriber {
     pub reader: Reader,
     /// Its lock lets one thread take at a time.
     last_segment: Mutex<LastSegment>,
-    fingerprint: u64,
+    root: Root,
     align: usize,
     domain: DomainId,
     host: Store<Buffer>,
@@ -67,11 +67,11 @@ impl Subscriber {
             (Shared::open(name)?, Subscription { depth, holds_back, domain: domain.kind() });
         let register = || with_type(root, |ty| Reader::new(&shared.topic, Some(ty), wanted));
         let reader = shared.copies.subscribe(domain.id(), register)?;
-        let (fingerprint, align, domain) = (root.fingerprint(), root.align(), domain.id());
+        let (align, domain) = (root.align(), domain.id());
         Ok(Self {
             reader,
             last_segment: Mutex::default(),
-            fingerprint,
+            root,
             align,
             domain,
             host,
@@ -133,7 +133,9 @@ impl Subscriber {
     #[inline]
     fn image<'a>(&self, bytes: &'a [u8]) -> Result<Image<'a>> {
         let image = Image::new(bytes)?;
-        if image.header.fingerprint != self.fingerprint {
+        if image.header.fingerprint != self.root.fingerprint()
+            && stored::check_other_fingerprint(&image, self.root).is_err()
+        {
             return Err(Refusal::damaged("its type is not its topic's").into());
         }
         Ok(image)

@@ -4,6 +4,7 @@
 use crate::{
     base::{
         address::Address,
+        error::Result,
         os::{
             lock::{ForkLock, Lock},
             modules::ModuleBytes,
@@ -11,13 +12,10 @@ use crate::{
     },
     types::tables::{Class, Root},
 };
-use hpvm_format::{
-    image::{self, Image},
-    schema::{Description, with_own_models},
-};
-use std::collections::BTreeMap;
+use hpvm_format::image;
+use std::collections::{BTreeMap, BTreeSet};
 
-/// Stands for a class in a snapshot: its root fingerprint.
+/// Stands for a class in a snapshot: its fingerprint, with its definition if it may have a twin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClassId(pub u64);
 
@@ -28,18 +26,67 @@ impl ClassId {
     }
 }
 
-/// Several files may register one class, so the second part of a key is the entry's own address.
+/// How many schemas' classes are remembered.
+const KEPT: usize = 8;
+
+/// Several files may register one class, so the last part of a key is the entry's own address.
 struct Registry {
     by_vtables: BTreeMap<(Address, Address), Class>,
     by_id: BTreeMap<(ClassId, Address), Address>,
+    by_layout: BTreeMap<(u64, ClassId, Address), Class>,
+    /// The layouts that classes of several ids have.
+    contested: BTreeSet<u64>,
+    /// By a snapshot's schema, and by the entry in its table.
+    found: BTreeMap<Vec<u8>, BTreeMap<[u64; 2], Class>>,
+    changes: u64,
 }
 
-static REGISTRY: Lock<Registry> =
-    Lock::new(Registry { by_vtables: BTreeMap::new(), by_id: BTreeMap::new() });
+static REGISTRY: Lock<Registry> = Lock::new(Registry {
+    by_vtables: BTreeMap::new(),
+    by_id: BTreeMap::new(),
+    by_layout: BTreeMap::new(),
+    contested: BTreeSet::new(),
+    found: BTreeMap::new(),
+    changes: 0,
+});
 pub static LOCK: &dyn ForkLock = &REGISTRY;
 
-fn id_of(class: Class) -> ClassId {
+pub fn id_of(class: Class) -> ClassId {
     ClassId(class.root().fingerprint())
+}
+
+/// It covers a class's name and fields, and is the same in every release.
+fn layout_of(class: Class) -> u64 {
+    class.root().ty().fingerprint()
+}
+
+impl Registry {
+    /// An entry, and its vtable group.
+    fn first_with(&self, id: ClassId) -> Option<(Address, Address)> {
+        let mut all = self.by_id.range((id, Address::NULL)..=(id, Address(usize::MAX)));
+        all.next().map(|(&(_, entry), &vtables)| (entry, vtables))
+    }
+
+    /// In the order of their ids.
+    fn alike(&self, class: Class) -> impl DoubleEndedIterator<Item = Class> {
+        let first = (layout_of(class), ClassId(0), Address::NULL);
+        let last = (layout_of(class), ClassId(u64::MAX), Address(usize::MAX));
+        self.by_layout.range(first..=last).map(|(_, &class)| class)
+    }
+
+    fn has_rivals(&self, class: Class) -> bool {
+        self.contested.contains(&layout_of(class))
+    }
+
+    fn note_change(&mut self, class: Class) {
+        if self.alike(class).next().map(id_of) == self.alike(class).next_back().map(id_of) {
+            self.contested.remove(&layout_of(class));
+        } else {
+            self.contested.insert(layout_of(class));
+        }
+        self.found.clear();
+        self.changes += 1;
+    }
 }
 
 pub fn register(class: Class) {
@@ -47,6 +94,8 @@ pub fn register(class: Class) {
         REGISTRY.with(|registry| {
             registry.by_vtables.insert((class.vtables(), class.entry()), class);
             registry.by_id.insert((id_of(class), class.entry()), class.vtables());
+            registry.by_layout.insert((layout_of(class), id_of(class), class.entry()), class);
+            registry.note_change(class);
         });
     }
 }
@@ -55,6 +104,8 @@ pub fn unregister(class: Class) {
     REGISTRY.with(|registry| {
         registry.by_vtables.remove(&(class.vtables(), class.entry()));
         registry.by_id.remove(&(id_of(class), class.entry()));
+        registry.by_layout.remove(&(layout_of(class), id_of(class), class.entry()));
+        registry.note_change(class);
     });
 }
 
@@ -67,35 +118,62 @@ pub fn unregister_control(id: ClassId, file: Address) {
     REGISTRY.with(|registry| registry.by_id.remove(&(id, file)));
 }
 
-/// Where this process has the class's vtable group.
+/// Where this process has the class's vtable group, unless another could be taken for it.
 pub fn vtables_of(id: ClassId) -> Option<Address> {
-    let all = (id, Address::NULL)..=(id, Address(usize::MAX));
-    REGISTRY.with(|registry| registry.by_id.range(all).next().map(|(_, &vtables)| vtables))
-}
-
-/// The program's class for one of a snapshot's.
-pub fn stored_as(image: &Image, class: image::Class) -> Option<Class> {
-    with_id(ClassId(class.id)).or_else(|| with_more_models(image, class))
-}
-
-/// A class has another fingerprint than it was stored with if a member's type has got a model since.
-#[cold]
-pub fn with_more_models(image: &Image, class: image::Class) -> Option<Class> {
-    let description = Description::decode(image.schema()).ok()?;
-    let stored = *description.used.get(class.ty.0.checked_sub(1)? as usize)?;
-    all().into_iter().find(|own| {
-        let own = own.root().ty().in_schema();
-        own.is_ok_and(|own| with_own_models((&description, stored), own).is_some())
-    })
-}
-
-/// The class whose vtable group `vtables_of` gives.
-fn with_id(id: ClassId) -> Option<Class> {
-    let all = (id, Address::NULL)..=(id, Address(usize::MAX));
     REGISTRY.with(|registry| {
-        let (&(_, entry), &vtables) = registry.by_id.range(all).next()?;
-        registry.by_vtables.get(&(vtables, entry)).copied()
+        let (entry, vtables) = registry.first_with(id)?;
+        let has_rivals = |&class| registry.has_rivals(class);
+        let is_sure = registry.contested.is_empty()
+            || !registry.by_vtables.get(&(vtables, entry)).is_some_and(has_rivals);
+        is_sure.then_some(vtables)
     })
+}
+
+/// The class with this id, unless another could be taken for it.
+pub fn without_rivals(id: ClassId) -> Option<Class> {
+    REGISTRY.with(|registry| {
+        let (entry, vtables) = registry.first_with(id)?;
+        registry.by_vtables.get(&(vtables, entry)).copied().filter(|&own| !registry.has_rivals(own))
+    })
+}
+
+/// The other classes with its name and its fields.
+pub fn rivals(class: Class) -> Vec<Class> {
+    REGISTRY.with(|registry| {
+        if !registry.has_rivals(class) {
+            return Vec::new();
+        }
+        let is_other =
+            |&other: &Class| id_of(other) != id_of(class) && other.vtables() != class.vtables();
+        registry.alike(class).filter(is_other).collect()
+    })
+}
+
+/// What `search` has found for a class of a snapshot with this schema, since the last change of
+/// the registry.
+pub fn remembered(
+    schema: &[u8],
+    class: image::Class,
+    search: impl FnOnce() -> Result<Class>,
+) -> Result<Class> {
+    let (known, changes) = REGISTRY.with(|registry| {
+        let known = registry.found.get(schema).and_then(|all| all.get(&class.words()));
+        (known.copied(), registry.changes)
+    });
+    if let Some(known) = known {
+        return Ok(known);
+    }
+    let found = search()?;
+    REGISTRY.with(|registry| {
+        if registry.found.len() == KEPT || registry.found.values().any(|all| all.len() > KEPT * 512)
+        {
+            registry.found.clear();
+        }
+        if registry.changes == changes {
+            registry.found.entry(schema.into()).or_default().insert(class.words(), found);
+        }
+    });
+    Ok(found)
 }
 
 /// The class whose objects start with the vtable pointer `first`. The description in `near`'s own

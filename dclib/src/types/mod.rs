@@ -14,4 +14,5 @@ pub mod stored;
 pub mod tables;
 mod tags;
 pub mod trees;
+pub mod twins;
 pub mod vtables;

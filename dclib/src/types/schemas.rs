@@ -117,6 +117,7 @@ fn merge(used: &[(&'static Schema, TypeId)]) -> Description {
         first_ids.extend(known.is_none().then_some((file, first)));
         starts.push((first + id.0) as usize);
     }
+    starts.first().into_iter().for_each(|&root| all.share_details(TypeId(root as u32)));
     let (merged, ids) = all.minimized();
     merged.extract(&starts.into_iter().map(|start| ids[start]).collect::<Vec<_>>()).description
 }

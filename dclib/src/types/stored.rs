@@ -2,8 +2,8 @@
 #![forbid(unsafe_code)]
 
 use super::{
-    classes,
     tables::Root,
+    twins,
     vtables::{self, Group},
 };
 use crate::base::{
@@ -14,7 +14,7 @@ use crate::base::{
 use hpvm_format::{
     Refusal,
     image::{Class, Image, UsedType},
-    schema::{Description, TypeId, check_same, is_same, with_own_models},
+    schema::{Description, TypeId, check_same, likeness, with_own_models},
     validate::{Checker, VtableUse},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,6 +26,8 @@ const KEPT: usize = 8;
 #[derive(Clone)]
 enum Match {
     Exact,
+    /// One of the two is by a release that wrote fewer details.
+    WithoutDetails,
     /// The stored type lacks some models, and this has the program's.
     WithModels(Rc<Checker>),
 }
@@ -73,11 +75,12 @@ impl StoredSchema {
             return Ok(Some(known.clone()));
         }
         let own = own.ty().in_schema()?;
-        if !is_same((self.checker.schema(), stored), own) {
+        let Some(likeness) = likeness((self.checker.schema(), stored), own) else {
             return Ok(None);
-        }
+        };
         let found = match with_own_models((self.checker.description(), stored), own) {
             Some(description) => Match::WithModels(Rc::new(Checker::new(description)?)),
+            None if likeness.lacks_details => Match::WithoutDetails,
             None => Match::Exact,
         };
         self.same.borrow_mut().insert(key, found.clone());
@@ -88,7 +91,7 @@ impl StoredSchema {
     fn serves(&self, image: &Image, stored: TypeId, own: Root) -> Result<bool> {
         match self.compare(stored, own)? {
             Some(Match::WithModels(checker)) => checker.check_unmodelled(image)?,
-            Some(Match::Exact) => {}
+            Some(Match::Exact | Match::WithoutDetails) => {}
             None => return Ok(false),
         }
         Ok(true)
@@ -114,8 +117,7 @@ impl StoredSchema {
             }
             let stored = self.checker.description().used.get((class.ty.0 as usize).wrapping_sub(1));
             let stored = *stored.ok_or_else(damaged_vtable)?;
-            let own = classes::stored_as(image, class)
-                .ok_or_else(|| vtables::unknown_class(image, class))?;
+            let own = twins::stored_as(image, class)?;
             if !self.serves(image, stored, own.root())? {
                 return Err(damaged_vtable());
             }
@@ -128,7 +130,7 @@ impl StoredSchema {
     pub fn check_vtables(&self, image: &Image, uses: &[VtableUse]) -> Result {
         for uses in uses.chunk_by(|a, b| a.class == b.class) {
             let class = image.classes().nth(uses[0].class as usize);
-            let class = class.and_then(|class| classes::stored_as(image, class));
+            let class = class.and_then(|class| twins::stored_as(image, class).ok());
             let class = class.ok_or_else(damaged_vtable)?;
             let key = |own: &VtableUse| (class.vtables(), own.offset, own.distance);
             if uses.iter().all(|own| self.vtables.borrow().contains(&key(own))) {
@@ -149,11 +151,11 @@ impl StoredSchema {
     }
 }
 
-/// Passes a snapshot whose fingerprint is not `root`'s only because it lacks some models.
+/// Passes a snapshot whose fingerprint is not `root`'s only because of models or details that one of them lacks.
 #[cold]
 pub fn check_other_fingerprint(image: &Image, root: Root) -> Result {
     match StoredSchema::of(image).and_then(|stored| stored.compare(TypeId::ROOT, root)) {
-        Ok(Some(Match::WithModels(_))) => Ok(()),
+        Ok(Some(Match::WithModels(_) | Match::WithoutDetails)) => Ok(()),
         _ => Err(wrong_type(image, root)),
     }
 }

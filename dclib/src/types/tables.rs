@@ -368,7 +368,10 @@ pub unsafe fn tag_id(tag: *mut abi::hpvm_dc_tag) -> TagId {
         };
         let signature = signature.to_string_lossy();
         let name = signature.split_once("T = ").map_or("", |(_, rest)| rest);
-        TagId::of(Tag { name: name.strip_suffix(']').unwrap_or(name), size, align, plain })
+        TagId::of(
+            Tag { name: name.strip_suffix(']').unwrap_or(name), size, align, plain },
+            tag.addr(),
+        )
     }
     // SAFETY: the caller's promise; `id` is only used atomically.
     unsafe {

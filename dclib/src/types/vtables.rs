@@ -4,17 +4,18 @@
 use super::{
     classes::{self, ClassId},
     tables::Class,
+    twins,
 };
 use crate::base::{
     address::Address,
-    error::{Code, Error, Result},
+    error::Result,
     os::modules::{self, ModuleBytes},
     snapshot::SnapshotMut,
 };
 use hpvm_format::{
     WORD,
-    image::{self, Image},
-    schema::{Description, Relation, Schema, TypeId, check_same},
+    image::Image,
+    schema::{Relation, Schema, TypeId},
 };
 
 /// Makes all pointers assume that the snapshot lies at `new` in this process. At null, it clears the
@@ -50,35 +51,10 @@ pub fn groups(image: &Image) -> Result<Vec<Address>> {
     let mut groups = Vec::new();
     groups.try_reserve_exact(image.classes().len())?;
     for class in image.classes() {
-        let group = classes::vtables_of(ClassId(class.id))
-            .or_else(|| classes::with_more_models(image, class).map(Class::vtables));
-        groups.push(group.ok_or_else(|| unknown_class(image, class))?);
+        let by_schema = || twins::stored_as(image, class).map(Class::vtables);
+        groups.push(classes::vtables_of(ClassId(class.id)).map_or_else(by_schema, Ok)?);
     }
     Ok(groups)
-}
-
-#[cold]
-pub fn unknown_class(image: &Image, class: image::Class) -> Error {
-    let description = Description::decode(image.schema()).ok();
-    let stored = description.as_ref().and_then(|description| {
-        Some((&description.schema, *description.used.get(class.ty.0.checked_sub(1)? as usize)?))
-    });
-    let name = stored.map_or("std::shared_ptr".into(), |(schema, id)| schema.name(id));
-    let namesake = |own: Class| {
-        let own =
-            own.root().ty().in_schema().ok().filter(|&(schema, id)| schema.name(id) == name)?;
-        check_same(stored?, own).err()
-    };
-    let remedy = classes::all().into_iter().find_map(namesake).map_or_else(
-        || "link the class's code, and run hetero-dc on a file that includes both its definition and hpvm_dclib.hpp".into(),
-        |difference| difference.to_string(),
-    );
-    Error::new(
-        Code::UnknownClass,
-        format!(
-            "the snapshot holds a `{name}`, and this program has no such class, or a different one; {remedy}"
-        ),
-    )
 }
 
 /// Whether a class or a base that starts at `offset` in `id` declares a virtual function.
@@ -86,7 +62,7 @@ fn has_functions(schema: &Schema, id: TypeId, offset: usize) -> bool {
     let mut bases = schema[id]
         .members()
         .filter(|base| base.relation != Relation::Field && base.offset <= offset);
-    (offset == 0 && !schema[id].notes.is_empty())
+    (offset == 0 && schema[id].basic_notes().next().is_some())
         || bases.any(|base| {
             offset - base.offset < schema[base.ty].size
                 && has_functions(schema, base.ty, offset - base.offset)

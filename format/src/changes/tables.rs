@@ -8,7 +8,7 @@ use crate::{
     header::Parts,
     image::{Class, Image, Origin, UsedType},
     refusal::{filled, push},
-    schema::{Description, is_same},
+    schema::{Closeness, Description, likeness},
 };
 
 /// Whether each block and each vtable pointer has a counterpart of the same size and type, and the
@@ -127,7 +127,8 @@ impl<'a> Types<'a> {
         let index = own as usize - 1;
         let is_same = self.known[index] == other
             || changed.used.get(other as usize - 1).is_some_and(|&ty| {
-                is_same((&changed.schema, ty), (&self.fresh.schema, self.fresh.used[index]))
+                likeness((&changed.schema, ty), (&self.fresh.schema, self.fresh.used[index]))
+                    .is_some_and(|found| found.closeness != Closeness::Apart)
             });
         if is_same {
             self.known[index] = other;

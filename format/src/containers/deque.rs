@@ -59,7 +59,7 @@ pub(super) fn description(library: Library) -> Description {
 }
 
 /// In bytes, for elements of `size` bytes.
-fn chunk_len(library: Library, size: usize) -> usize {
+pub fn chunk_len(library: Library, size: usize) -> usize {
     size * match library {
         Library::Gnu => (512 / size.max(1)).max(1),
         Library::Llvm if size < 256 => 4096 / size.max(1),

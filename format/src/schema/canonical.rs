@@ -81,7 +81,19 @@ impl Schema {
 
 /// Covers `root` and all that it reaches, in a minimized schema.
 pub fn fingerprint(schema: &Schema, root: TypeId) -> u64 {
-    xxh3_64(&schema.extract(&[root]).description.schema.encode())
+    let own = schema.extract(&[root]).description.schema;
+    // Types that only their definitions have told apart become one.
+    own.without_definitions().map_or_else(
+        || xxh3_64(&own.encode()),
+        |bare| fingerprint(&bare.minimized().0, TypeId::ROOT),
+    )
+}
+
+/// What stands for a polymorphic class in a snapshot's tables.
+pub fn class_id(schema: &Schema, class: TypeId) -> u64 {
+    let own = fingerprint(schema, class);
+    let with = |note: String| xxh3_64(&[&own.to_le_bytes(), note.as_bytes()].concat());
+    schema[class].definition().map_or(own, |definition| with(definition.note()))
 }
 
 #[cfg(test)]

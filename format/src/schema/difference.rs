@@ -1,10 +1,13 @@
 //! Compares a stored type with a program's own, and names the first field that differs.
 
 use super::{
-    Description, Kind, Member, Schema, Type, TypeId, eigen, printable, unmodelled::is_unmodelled,
+    Description, Kind, Member, Schema, Type, TypeId,
+    details::{Closeness, Conflict},
+    eigen, printable,
+    unmodelled::is_unmodelled,
 };
 use crate::{Cause, Refusal, Result};
-use std::{borrow::Cow, collections::HashMap};
+use std::{borrow::Cow, collections::HashSet};
 
 /// Two types that must be the same.
 struct Pair {
@@ -21,11 +24,28 @@ struct Comparison {
     differing: Option<usize>,
     /// The stored types that had no model or are in other terms, each with the program's.
     unmodelled: Vec<(TypeId, TypeId)>,
+    likeness: Likeness,
+}
+
+/// What is left to tell apart two types that count as the same.
+#[derive(Clone, Copy)]
+pub struct Likeness {
+    /// One of them lacks a detail that the other has, so their fingerprints differ.
+    pub lacks_details: bool,
+    /// The least of all that they reach.
+    pub closeness: Closeness,
+}
+
+/// But for the types that they mention.
+fn agree(theirs: &Type, ours: &Type) -> bool {
+    theirs.unlinked().without_details() == ours.unlinked().without_details()
+        && theirs.conflict(ours).is_none()
 }
 
 fn compare(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Comparison {
     let (mut pairs, mut unmodelled) = (Vec::new(), Vec::new());
-    let (mut partners, mut differing) = (HashMap::new(), None);
+    let (mut seen, mut differing) = (HashSet::new(), None);
+    let mut likeness = Likeness { lacks_details: false, closeness: Closeness::Same };
     let mut next = vec![Pair { stored: stored.1, own: own.1, from: None }];
     for index in 0.. {
         for pair in next.drain(..) {
@@ -33,27 +53,25 @@ fn compare(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Comparison {
                 unmodelled.push((pair.stored, pair.own));
                 continue;
             }
-            match partners.get(&pair.stored) {
-                None => drop(partners.insert(pair.stored, pair.own)),
-                // No two of a program's types are alike, so one of them differs from this.
-                Some(&partner) if partner != pair.own && differing.is_none() => {
-                    differing = Some(pairs.len())
-                }
-                Some(_) => continue,
+            // A stored type without details may stand for several of the program's.
+            if !seen.insert((pair.stored, pair.own)) {
+                continue;
             }
             pairs.push(pair);
         }
         let Some(pair) = pairs.get(index) else { break };
         let [mut theirs, mut ours] = [&stored.0[pair.stored], &own.0[pair.own]].map(Cow::Borrowed);
-        if theirs.unlinked() != ours.unlinked() {
+        if !agree(&theirs, &ours) {
             theirs = Cow::Owned(eigen::in_old_terms(stored.0, pair.stored));
             ours = Cow::Owned(eigen::in_old_terms(own.0, pair.own));
-            if theirs.unlinked() != ours.unlinked() {
+            if !agree(&theirs, &ours) {
                 differing = Some(index);
                 break;
             }
             unmodelled.push((pair.stored, pair.own));
         }
+        likeness.lacks_details |= !theirs.details().eq(ours.details());
+        likeness.closeness = likeness.closeness.min(theirs.closeness(&ours));
         let links = theirs.links().into_iter().zip(ours.links()).enumerate();
         next.extend(links.map(|(link, (&stored, &own))| Pair {
             stored,
@@ -61,14 +79,20 @@ fn compare(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Comparison {
             from: Some((index, link)),
         }));
     }
-    Comparison { pairs, differing, unmodelled }
+    Comparison { pairs, differing, unmodelled, likeness }
 }
 
 /// `own` is in a minimized schema. A stored type that had no model counts as the same, and so does
 /// one in the terms of another Eigen.
 pub fn is_same(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> bool {
-    eigen::old_name(&stored.0[stored.1].name) == eigen::old_name(&own.0[own.1].name)
-        && compare(stored, own).differing.is_none()
+    likeness(stored, own).is_some()
+}
+
+/// `None` unless `is_same`.
+pub fn likeness(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Option<Likeness> {
+    let names = [&stored.0[stored.1], &own.0[own.1]].map(|ty| eigen::old_name(&ty.name));
+    let found = (names[0] == names[1]).then(|| compare(stored, own))?;
+    found.differing.is_none().then_some(found.likeness)
 }
 
 /// For types that are the same, but of which the stored one lacks some models: the description
@@ -227,7 +251,7 @@ impl Sides<'_> {
                 _ if a.offset != b.offset => {
                     (b, format!("is at offset {} in the snapshot and {} here", a.offset, b.offset))
                 }
-                _ if self.stored[a.ty].notes != self.own[b.ty].notes => {
+                _ if !self.stored[a.ty].basic_notes().eq(self.own[b.ty].basic_notes()) => {
                     (b, other_difference(&self.stored[a.ty], &self.own[b.ty]).1)
                 }
                 _ => (b, ANNOTATED.into()),
@@ -247,6 +271,14 @@ const NEW: &str = "is not in the snapshot";
 const GONE: &str = "is in the snapshot, but not in this program";
 const ANNOTATED: &str = "has other annotations in the snapshot";
 
+fn first_difference([theirs, ours]: [Vec<&str>; 2]) -> String {
+    let shared = theirs.iter().zip(&ours).take_while(|(a, b)| a == b).count();
+    let next = |list: &[&str]| {
+        list.get(shared).map_or("nothing more".into(), |item| format!("`{}`", printable(item)))
+    };
+    format!("{} in the snapshot and {} here", next(&theirs), next(&ours))
+}
+
 /// Of two types whose members agree as far as both have any.
 fn other_difference(theirs: &Type, ours: &Type) -> (String, String) {
     let shared = theirs.members().count().min(ours.members().count());
@@ -262,15 +294,16 @@ fn other_difference(theirs: &Type, ours: &Type) -> (String, String) {
     {
         return (step(&field.name), "is a bit-field that differs in the snapshot".into());
     }
+    if let Some(Conflict { key, theirs, ours }) = theirs.conflict(ours) {
+        let field = if key.starts_with('.') { printable(key) } else { String::new() };
+        let lists = [theirs, ours].map(|text| text.split(", ").collect());
+        let verb = if key == "name" { "is" } else { "has" };
+        return (field, format!("{verb} {}", first_difference(lists)));
+    }
     let what = match (&theirs.kind, &ours.kind) {
-        _ if theirs.notes != ours.notes => {
-            let shared = theirs.notes.iter().zip(&ours.notes).take_while(|(a, b)| a == b).count();
-            let next = |ty: &Type| {
-                ty.notes
-                    .get(shared)
-                    .map_or("nothing more".into(), |note| format!("`{}`", printable(note)))
-            };
-            format!("declares {} in the snapshot and {} here", next(theirs), next(ours))
+        _ if !theirs.basic_notes().eq(ours.basic_notes()) => {
+            let lists = [theirs, ours].map(|ty| ty.basic_notes().map(String::as_str).collect());
+            format!("declares {}", first_difference(lists))
         }
         _ if (theirs.size, theirs.align) != (ours.size, ours.align) => format!(
             "has size {} and alignment {} in the snapshot, and {} and {} here",

@@ -4,13 +4,15 @@
 //! position. Changing either needs a new version.
 
 mod canonical;
+mod details;
 mod difference;
 mod eigen;
 mod expression;
 mod unmodelled;
 
-pub use canonical::{Extract, fingerprint};
-pub use difference::{check_same, is_same, with_own_models};
+pub use canonical::{Extract, class_id, fingerprint};
+pub use details::{Closeness, Definition, detail};
+pub use difference::{Likeness, check_same, is_same, likeness, with_own_models};
 pub use expression::{Expr, Operator, Term};
 
 use crate::{Refusal, Result};

@@ -25,7 +25,7 @@ pub(super) fn is_unmodelled(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -
         && (theirs.size, theirs.align) == (ours.size, ours.align)
         && old_name(&theirs.name) == old_name(&ours.name)
         && (theirs.kind == Kind::Absent || (parts().any(is_bytes) && parts().all(is_plain)))
-        && theirs.unlinked() != ours.unlinked()
+        && theirs.unlinked().without_details() != ours.unlinked().without_details()
 }
 
 impl Description {

@@ -136,9 +136,23 @@ pub struct Layout {
     pub align: u64,
     pub shape: Shape,
     pub has_hook: bool,
-    /// An enum's names, each with its value, or the format of a `long double`.
+    /// The enumerators of an enum outside any template, or the format of a `long double`.
     pub notes: Vec<String>,
+    /// The schema's notes for what its stored name and `notes` leave out.
+    pub details: Vec<String>,
+    pub enumerators: Enumerators,
+    /// It has internal linkage, and is from no header.
+    pub is_of_one_file: bool,
     pub location: Option<Location>,
+}
+
+#[derive(Default)]
+pub struct Enumerators {
+    /// Each is a name and its value.
+    pub values: Vec<String>,
+    pub is_in_template: bool,
+    /// The name of one. A template's scoped enum has no values in a file that names none.
+    pub uninstantiated: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -239,6 +253,8 @@ pub struct Record {
     pub is_final: bool,
     /// `None` if it is abstract, or not polymorphic.
     pub vtable: Option<Box<Vtable>>,
+    /// The schema's note that tells it from other classes of its name, if there may be any.
+    pub definition: Option<String>,
     /// Another class of the program starts with this one.
     pub starts_another: bool,
     pub bases: Vec<Base>,
@@ -414,6 +430,20 @@ impl Program {
                 && record.bases.iter().all(|base| self.is_empty(base.layout))
                 && record.fields.iter().all(|field| self.is_empty(field.layout))
         })
+    }
+
+    /// The enums that its bit-fields have.
+    pub fn bit_field_enums(&self, id: LayoutId) -> Vec<LayoutId> {
+        let fields = self[id].record().into_iter().flat_map(|record| &record.fields);
+        let of_field = |field: &Field| match &self[field.layout].shape {
+            Shape::Scalar(Scalar::Enum { .. }) if field.bit_width.is_some() => vec![field.layout],
+            // An annotated union's fields count as those of the record around it.
+            Shape::Record(inner) if inner.is_union || field.name.is_empty() => {
+                self.bit_field_enums(field.layout)
+            }
+            _ => Vec::new(),
+        };
+        fields.flat_map(of_field).collect()
     }
 
     /// The type itself, or an array's innermost element.

@@ -66,7 +66,7 @@ pub fn write(
 }
 
 pub(crate) fn before_include(generated: &Generated, is_c: bool) -> String {
-    let knows = if generated.knows_device_roots { "#define HPVM_DC_KNOWS_ROOTS\n" } else { "" };
+    let knows = if generated.knows_device_roots { "#define HPVM_DC_KNOWS_ROOTS 2\n" } else { "" };
     [if is_c { "" } else { BEFORE_INCLUDE }, knows].concat()
 }
 

@@ -257,8 +257,21 @@ impl<'u> Cursor<'u> {
         query!(clang_Cursor_isVariadic(self.0)) != 0
     }
 
+    pub fn definition(self) -> Option<Self> {
+        Self::valid(query!(clang_getCursorDefinition(self.0)))
+    }
+
     pub fn is_defined(self) -> bool {
-        Self::valid(query!(clang_getCursorDefinition(self.0))).is_some()
+        self.definition().is_some()
+    }
+
+    /// Equal for equal declarations.
+    pub fn identity(self) -> usize {
+        self.0.data[0] as usize
+    }
+
+    pub fn has_external_linkage(self) -> bool {
+        query!(clang_getCursorLinkage(self.0)) == CXLinkage_External
     }
 
     pub fn mangled(self) -> String {

@@ -51,6 +51,9 @@ enum hpvm_dc_flag {
   HPVM_DC_OPEN_ENDED = 1 << 4, /* ends with a flexible array */
   HPVM_DC_DYNAMIC = 1 << 5,    /* starts with a vtable pointer */
 
+  HPVM_DC_OF_ONE_FILE = 1 << 21, /* another file's type of this name is another type */
+  HPVM_DC_EXTENDED = 1 << 22,    /* a class without a vtable adds fields to this one */
+
   /* Of a container. */
   HPVM_DC_LIBCXX = 1 << 6,       /* laid out by libc++, not libstdc++ */
   HPVM_DC_CACHED_HASH = 1 << 7,  /* each node holds its key's hash */

@@ -40,6 +40,17 @@ HPVM_DC_DEVICE unsigned long device_fingerprint()
 }
 #endif
 
+// The fingerprint that the first release gave the type, or zero if that is the same.
+template <class T>
+HPVM_DC_DEVICE unsigned long first_device_fingerprint()
+#if defined(HPVM_DC_KNOWS_ROOTS) && HPVM_DC_KNOWS_ROOTS + 0 >= 2
+    ;
+#else
+{
+  return 0;
+}
+#endif
+
 // OpenCL has no way to end a kernel, so there this may return.
 HPVM_DC_DEVICE void refuse_buffer([[maybe_unused]] unsigned reason) {
 #if defined(__CUDACC__)
@@ -65,7 +76,11 @@ HPVM_DC_DEVICE void refuse_buffer([[maybe_unused]] unsigned reason) {
 template <class T>
 HPVM_DC_DEVICE T* use_in_kernel(HpvmBuf* buf) {
   auto* words = reinterpret_cast<unsigned long*>(buf);
-  const unsigned long fingerprint = device_fingerprint<std::remove_cv_t<T>>();
+  const unsigned long first = first_device_fingerprint<std::remove_cv_t<T>>();
+  const bool is_first = first != 0 && words != nullptr &&
+                        reinterpret_cast<unsigned long>(words) % sizeof *words == 0 &&
+                        words[HPVM_DC_AT_FINGERPRINT] == first;
+  const unsigned long fingerprint = is_first ? first : device_fingerprint<std::remove_cv_t<T>>();
   if (const unsigned reason = hpvm_dc_begin_use(words, fingerprint, sizeof(T))) {
     refuse_buffer(reason);
     return nullptr;

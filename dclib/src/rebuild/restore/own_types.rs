@@ -4,14 +4,14 @@
 use crate::{
     base::error::Result,
     types::{
-        classes,
         revival::Revival,
         tables::{Root, Type},
+        twins,
     },
 };
 use hpvm_format::{
-    image::Image,
-    schema::{TypeId, is_same},
+    image::{Image, UsedType},
+    schema::{Closeness, TypeId, likeness},
     validate::Checker,
 };
 
@@ -34,7 +34,8 @@ pub struct OwnTypes<'a> {
 impl<'a> OwnTypes<'a> {
     pub fn new(image: &Image, checker: &'a Checker, root: Root) -> Self {
         let mut files = vec![root];
-        for class in image.classes().filter_map(|class| classes::stored_as(image, class)) {
+        let classes = image.classes().filter(|class| class.ty != UsedType::BYTES);
+        for class in classes.filter_map(|class| twins::stored_as(image, class).ok()) {
             if !files.iter().any(|file| file.shares_file_with(class.root())) {
                 files.push(class.root());
             }
@@ -54,10 +55,15 @@ impl<'a> OwnTypes<'a> {
     #[cold]
     fn find(&mut self, id: TypeId) -> Result<OwnType> {
         let (stored, mut own) = (self.checker.schema(), OwnType::default());
+        let mut best = Closeness::Apart;
         // One type may have several entries, and only those that a restored root reaches are complete.
         for ty in self.files.iter().flat_map(|file| file.types()) {
-            if ty.size() != stored[id].size || !is_same((stored, id), ty.in_schema()?) {
-                continue;
+            let theirs = (ty.size() == stored[id].size).then(|| ty.in_schema()).transpose()?;
+            let found = theirs.and_then(|theirs| likeness((stored, id), theirs));
+            // Another file's twin has its own destructor and its own hash function.
+            let Some(found) = found.filter(|found| found.closeness >= best) else { continue };
+            if std::mem::replace(&mut best, found.closeness) < found.closeness {
+                own = OwnType::default();
             }
             if own.ty.is_none_or(|known| known.binding().is_none()) {
                 own.ty = Some(ty);

@@ -8,8 +8,9 @@ use crate::{
         os::modules,
     },
     types::{
-        classes::{self, ClassId},
+        classes,
         tables::{Root, Type},
+        twins,
     },
     write::{field_path::path_to, raw::Task},
 };
@@ -72,9 +73,8 @@ pub fn copy_vtable_pointer(copier: &mut Copier, Task { ty: site, at, from, .. }:
     let index = match vtable.index {
         Some(index) => index,
         None => {
-            let root = vtable.class.root();
-            let ty = copier.blocks().number(root.ty())?;
-            let index = copier.classes().index_of(ClassId(root.fingerprint()), ty)?;
+            let ty = copier.blocks().number(vtable.class.root().ty())?;
+            let index = copier.classes().index_of(twins::id_to_store(vtable.class)?, ty)?;
             copier.classes().set_vtable(Vtable { index: Some(index), ..vtable })?;
             index
         }

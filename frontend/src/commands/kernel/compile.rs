@@ -128,7 +128,7 @@ impl<'a> Compilation<'a> {
         command.args(["-fexceptions", "-fignore-exceptions", "-ferror-limit=0", debug]);
         command.args([
             "-DHPVM_DC_BUILDS_KERNELS",
-            "-DHPVM_DC_KNOWS_ROOTS",
+            "-DHPVM_DC_KNOWS_ROOTS=2",
             "-DEIGEN_DONT_VECTORIZE",
             "-DEIGEN_NO_DEBUG",
             "-DEIGEN_NO_CPUID",

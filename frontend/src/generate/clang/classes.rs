@@ -54,8 +54,26 @@ pub fn mangled(class: Cursor) -> Option<String> {
             self::CXCursor_Destructor => "D".into(),
             _ => return None,
         };
-        cut(&member.mangled(), &own, &next)
+        Some(cut(&member.mangled(), &own, &next)? + &discriminator(class))
     })
+}
+
+/// Follows the name of a local class if its function has had another of that name. libclang leaves
+/// it out in a static function.
+fn discriminator(class: Cursor) -> String {
+    let is_function = |scope: &Cursor| !scope.ty().signature().is_empty();
+    let Some(function) = class.parent().filter(is_function) else { return String::new() };
+    let mut namesakes = function.descendants();
+    namesakes.retain(|own| {
+        let is_own = own.parent().is_some_and(|scope| scope.identity() == function.identity());
+        own.is_record() && own.is_definition() && is_own && own.name() == class.name()
+    });
+    namesakes.dedup_by_key(|own| own.identity());
+    match namesakes.iter().position(|own| own.identity() == class.identity()) {
+        None | Some(0) => String::new(),
+        Some(index @ ..=10) => format!("_{}", index - 1),
+        Some(index) => format!("__{}_", index - 1),
+    }
 }
 
 /// `own` is the class's last name in `function`, and `next` what follows it there.

@@ -3,14 +3,16 @@
 use super::{
     classes,
     declarations::{self, Declarations},
+    definitions::{self, Definitions},
+    details,
     entry_points::{EntryPoints, HOOK},
     names, pods, probes, virtuals,
 };
 use crate::{
     base::diagnostic::Diagnostics,
     generate::layout::{
-        Annotation, Argument, Base, Field, Kernel, Layout, LayoutId, POINTER_SIZE, Parameter,
-        Program, Record, Role, Root, Scalar, Shape, Site, Vtable,
+        Annotation, Argument, Base, Enumerators, Field, Kernel, Layout, LayoutId, POINTER_SIZE,
+        Parameter, Program, Record, Role, Root, Scalar, Shape, Site, Vtable,
     },
     sys::libclang::{Cursor, Ty},
     toolchain::libclang::{Dialect, HEADER_FOLDER, Parsed, Target},
@@ -37,6 +39,7 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
         unit: unit.cursor(),
         entry_points: &entry_points,
         declarations: &declarations,
+        definitions: Definitions::new(unit.cursor()),
         dialect,
         has_annotations: false,
         base_offsets: HashMap::new(),
@@ -94,6 +97,7 @@ struct Extractor<'a, 'u> {
     unit: Cursor<'u>,
     entry_points: &'a EntryPoints<'u>,
     declarations: &'a Declarations<'u>,
+    definitions: Definitions<'u>,
     dialect: Dialect,
     has_x87: bool,
     architecture: &'a str,
@@ -175,21 +179,25 @@ impl<'u> Extractor<'_, 'u> {
             || matches!(&shape, Shape::Record(record) if self.entry_points.hooked_templates.contains(&record.name) && !self.entry_points.unhooked_types.contains(&ty.identity()));
         let (unit, dialect) = (self.unit, self.dialect);
         let names = names::names(unit, dialect, ty, &mut |local| self.id_of(local));
+        let enumerators = details::enumerators(ty);
         Layout {
             names,
             size,
             align,
             shape,
             has_hook,
-            notes: self.notes(ty),
+            notes: self.notes(ty, &enumerators),
+            details: details::of(unit, ty, &members),
+            enumerators,
+            is_of_one_file: dialect != Dialect::C && definitions::is_of_one_file(ty),
             location: ty.declaration().and_then(Cursor::location),
         }
     }
 
-    fn notes(&self, ty: Ty<'u>) -> Vec<String> {
+    fn notes(&self, ty: Ty<'u>, enumerators: &Enumerators) -> Vec<String> {
         let number = ty.element().filter(|_| ty.kind() == CXType_Complex).unwrap_or(ty);
         match number.kind() {
-            self::CXType_Enum => ty.declaration().map_or(Vec::new(), enumerators),
+            self::CXType_Enum if !enumerators.is_in_template => enumerators.values.clone(),
             // These have the size of the x87's, which has no note.
             self::CXType_LongDouble if !self.has_x87 && number.size() == Some(16) => {
                 let is_ibms = self.architecture.starts_with("powerpc");
@@ -308,8 +316,12 @@ impl<'u> Extractor<'_, 'u> {
             None => format!("{}: {}", member.name(), names::stable(self.unit, member.ty())),
         };
         let others = members.iter().filter(|member| member.kind() != CXCursor_FieldDecl);
+        let may_have_twin = !is_library && !self.declarations.classes.is_empty();
         Some(Record {
             is_library,
+            definition: may_have_twin
+                .then(|| self.definitions.note(ty, vtable.is_some()))
+                .flatten(),
             vtable,
             starts_another: self.declarations.first_parts.contains(&ty.identity()),
             is_union: declaration.kind() == CXCursor_UnionDecl,
@@ -389,27 +401,6 @@ impl<'u> Extractor<'_, 'u> {
             location: field.location(),
         })
     }
-}
-
-/// None for a library's, or for one in a template, which has them only in the files that use them.
-fn enumerators(declaration: Cursor) -> Vec<String> {
-    let mut scopes = std::iter::successors(declaration.parent(), |scope| scope.parent());
-    if names::qualified(declaration).starts_with("std::")
-        || scopes.any(|scope| scope.pattern().is_some())
-    {
-        return Vec::new();
-    }
-    let constants = declaration
-        .children()
-        .into_iter()
-        .filter(|child| child.kind() == CXCursor_EnumConstantDecl);
-    // C and C++ differ in the sign of large values.
-    let mask = u64::MAX >> (64 - 8 * declaration.ty().size().unwrap_or(8).clamp(1, 8));
-    constants
-        .map(|constant| {
-            format!("{} = {}", constant.name(), constant.enumerator_value() as u64 & mask)
-        })
-        .collect()
 }
 
 fn is_printable(integer: Ty) -> bool {

@@ -3,6 +3,8 @@
 mod classes;
 mod damage;
 mod declarations;
+mod definitions;
+mod details;
 mod entry_points;
 mod extract;
 mod names;

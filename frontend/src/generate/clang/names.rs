@@ -103,22 +103,59 @@ const DEFAULTS: [&str; 6] = [
     "std::default_delete<",
 ];
 
+pub fn is_default(unit: Cursor, argument: Ty) -> bool {
+    let name = stable(unit, argument);
+    DEFAULTS.iter().any(|default| name.starts_with(default))
+}
+
+/// Whether it is from a library whose versions share snapshots, though they differ inside.
+pub fn is_versioned(declaration: Cursor) -> bool {
+    let name = qualified(declaration);
+    ["std::", "__gnu_", "Eigen::"].iter().any(|scope| name.starts_with(scope))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Precision {
+    Stable,
+    Full,
+    AsWritten,
+}
+
 /// Stored snapshots hold these names, so how they are written is a part of the format. The compiler's
 /// own text is not used for templates, since it omits what it takes for defaults.
 pub fn stable(unit: Cursor, ty: Ty) -> String {
-    let ty = ty.unqualified();
+    stored(unit, ty, Precision::Stable)
+}
+
+/// Like `stable`, with the arguments of enclosing templates, and those that are neither a type nor
+/// a lone integer.
+pub fn full(unit: Cursor, ty: Ty) -> String {
+    stored(unit, ty, Precision::Full)
+}
+
+/// Like `stable`, for a type in a template's own text. It leaves out what libclang's versions differ on.
+pub fn as_written(unit: Cursor, ty: Ty) -> String {
+    stored(unit, ty, Precision::AsWritten)
+}
+
+fn stored(unit: Cursor, ty: Ty, precision: Precision) -> String {
+    let (ty, name_of) = (ty.unqualified(), |ty| stored(unit, ty, precision));
     if let Some(pointee) = ty.pointee().filter(|_| ty.kind() != CXType_MemberPointer) {
-        return stable(unit, pointee) + "*";
+        return name_of(pointee) + "*";
     }
     if let Some(element) =
         ty.element().filter(|_| [CXType_ConstantArray, CXType_IncompleteArray].contains(&ty.kind()))
     {
-        return format!("{}[{}]", stable(unit, element), ty.array_len().unwrap_or(0));
+        return format!("{}[{}]", name_of(element), ty.array_len().unwrap_or(0));
     }
     if let [result, parameters @ ..] = ty.signature().as_slice() {
-        let parameters: Vec<_> =
-            parameters.iter().map(|&parameter| stable(unit, parameter)).collect();
-        return format!("{}({})", stable(unit, *result), parameters.join(","));
+        let parameters: Vec<_> = parameters.iter().map(|&parameter| name_of(parameter)).collect();
+        return format!("{}({})", name_of(*result), parameters.join(","));
+    }
+    if let Some(dependent) =
+        (precision == Precision::AsWritten).then(|| dependent(unit, ty)).flatten()
+    {
+        return dependent;
     }
     // C has other names for these, or none of their own.
     let Some(declaration) = ty.declaration() else {
@@ -130,13 +167,21 @@ pub fn stable(unit: Cursor, ty: Ty) -> String {
             _ => unit.print(ty),
         };
     };
+    let is_full = precision == Precision::Full && !is_versioned(declaration);
+    let values = if is_full { printed_values(unit, ty) } else { Vec::new() };
     let arguments =
         ty.arguments().unwrap_or_default().into_iter().zip(0..).map(|(argument, index)| {
-            let value =
-                || declaration.integer_argument(index).map_or_else(String::new, |n| n.to_string());
-            argument.map_or_else(value, |argument| stable(unit, argument))
+            let integer = || declaration.integer_argument(index).map(|n| n.to_string());
+            let value = || integer().or_else(|| values.get(index as usize)?.clone());
+            argument.map(name_of).or_else(value).unwrap_or_default()
         });
-    let (name, mut arguments) = (qualified(declaration), arguments.collect::<Vec<_>>());
+    let name = match enclosing(declaration).filter(|outer| is_full && outer.is_record()) {
+        Some(outer) if name_of(outer.ty()).contains('<') => {
+            format!("{}::{}", name_of(outer.ty()), simple(declaration))
+        }
+        _ => qualified(declaration),
+    };
+    let mut arguments: Vec<_> = arguments.collect();
     while let [_, .., last] = arguments.as_slice()
         && name.starts_with("std::")
         && DEFAULTS.iter().any(|default| last.starts_with(default))
@@ -150,6 +195,39 @@ pub fn stable(unit: Cursor, ty: Ty) -> String {
         ("std::basic_string", "char") => "std::string".into(),
         (_, arguments) => format!("{name}<{arguments}>"),
     }
+}
+
+/// For a type that depends on a template's parameters: `$` and a parameter's number, or the last
+/// name before any arguments.
+fn dependent(unit: Cursor, ty: Ty) -> Option<String> {
+    const PARAMETER: &str = "type-parameter-";
+    let is_written = |own: Cursor| {
+        let templates = CXCursor_ClassTemplate..=CXCursor_ClassTemplatePartialSpecialization;
+        std::iter::successors(Some(own), |own| own.parent())
+            .any(|own| templates.contains(&own.kind()))
+    };
+    let printed = unit.print(ty);
+    match (printed.strip_prefix(PARAMETER), ty.declaration()) {
+        (Some(number), _) if !number.contains(':') => Some(format!("${number}")),
+        (_, Some(own)) if is_written(own) || printed.contains(PARAMETER) => Some(simple(own)),
+        (_, None) if !(CXType_Void..=CXType_Ibm128).contains(&ty.kind()) => Some("?".into()),
+        _ => None,
+    }
+}
+
+/// For each argument of a template that is not a type, the compiler's text without a number's suffix.
+pub fn printed_values(unit: Cursor, ty: Ty) -> Vec<Option<String>> {
+    let arguments = ty.arguments().unwrap_or_default();
+    if arguments.iter().all(Option::is_some) {
+        return Vec::new();
+    }
+    let printed = unit.print(ty).replace("(anonymous namespace)::", "");
+    let value = |(argument, text): (Option<Ty>, &str)| {
+        let digits =
+            Some(text.trim_end_matches(['U', 'L'])).filter(|own| own.parse::<i128>().is_ok());
+        argument.is_none().then(|| digits.unwrap_or(text).replace(", ", ","))
+    };
+    arguments.into_iter().zip(last_argument_list(&printed).unwrap_or_default()).map(value).collect()
 }
 
 const UNQUALIFIED: &str = "(unqualified)";

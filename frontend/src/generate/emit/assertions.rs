@@ -2,43 +2,36 @@
 
 use super::{
     emitter::{Emitter, heading},
-    text::{Text, remark},
+    text::{Text, message, remark},
 };
-use crate::generate::layout::{Field, LayoutId, Program, Record, Shape};
-use std::collections::HashMap;
+use crate::generate::{
+    layout::{Field, LayoutId, Program, Record, Shape},
+    plan::{Container, ContainerShape, Kind},
+};
+use hpvm_format::containers::deque;
+use std::collections::{HashMap, HashSet};
 
-const SUPPORT: &str = r#"/* An explicit instantiation may name private members, so each check is one. */
-template <int Check, bool Unchanged>
-struct hpvm_dc_check {
-  static_assert(Unchanged,
-                "this type's layout is not what hetero-dc saw: the generated file is stale, so run "
-                "hetero-dc again, with the same flags as the compiler and with --compiler. If that "
-                "changes nothing, the compiler and libclang differ on an alignment or on padding");
-};
-"#;
+const STALE: &str = r#""this type's layout is not what hetero-dc saw: the generated file is stale, so run "
+"hetero-dc again, with the same flags as the compiler and with --compiler. If that "
+"changes nothing, the compiler and libclang differ on an alignment or on padding""#;
 
 /// For code that follows the very text that it was made from, and so cannot be stale.
-const SUPPORT_IN_PLACE: &str = r#"/* An explicit instantiation may name private members, so each check is one. */
-template <int Check, bool Same>
-struct hpvm_dc_check {
-  static_assert(Same,
-                "your compiler lays this type out differently from libclang, which hetero-dc reads it "
-                "with. Give hetero-dc any flag that changes layouts, such as -fshort-enums. If there "
-                "is none, the two differ on an alignment or on padding: put alignas on the field "
-                "itself, or fill the padding with a field");
-};
-"#;
+const DISPUTED: &str = r#""your compiler lays this type out differently from libclang, which hetero-dc reads it "
+"with. Give hetero-dc any flag that changes layouts, such as -fshort-enums. If there "
+"is none, the two differ on an alignment or on padding: put alignas on the field "
+"itself, or fill the padding with a field""#;
 
 /// The host's pass has the same checks, so one that only the device's fails is not stale.
-const SUPPORT_WITH_DEVICE: &str = r#"#ifdef HPVM_DC_ON_DEVICE
-template <int Check, bool Unchanged>
-struct hpvm_dc_check {
-  static_assert(Unchanged,
-                "this type's layout on the device is not the host's: look for #if in it, or run "
-                "hetero-dc again if the generated file is stale");
-};
-#else
-"#;
+const OTHER_ON_DEVICE: &str = r#""this type's layout on the device is not the host's: look for #if in it, or run "
+"hetero-dc again if the generated file is stale""#;
+
+/// `message` has a string literal on each line.
+fn check_template(message: &str) -> String {
+    format!(
+        "template <int Check, bool Unchanged>\nstruct hpvm_dc_check {{\n  static_assert(Unchanged,\n    {});\n}};\n",
+        message.replace('\n', "\n    ")
+    )
+}
 
 impl Emitter<'_> {
     /// `mark` is called before each check of a type, or of one of its fields.
@@ -48,13 +41,18 @@ impl Emitter<'_> {
         mut mark: impl FnMut(&mut Text, LayoutId, Option<&Field>),
     ) {
         heading(out, "Layout checks");
+        out.line("/* An explicit instantiation may name private members, so each check is one. */");
         if self.has_device {
-            out.lines(&[SUPPORT_WITH_DEVICE, SUPPORT, "#endif\n"].concat());
-        } else if self.plan.program.is_in_place {
-            out.lines(SUPPORT_IN_PLACE);
+            let (device, host) = (check_template(OTHER_ON_DEVICE), check_template(STALE));
+            out.lines(&format!("#ifdef HPVM_DC_ON_DEVICE\n{device}#else\n{host}#endif\n"));
         } else {
-            out.lines(SUPPORT);
+            out.lines(&check_template(if self.plan.program.is_in_place {
+                DISPUTED
+            } else {
+                STALE
+            }));
         }
+        self.deque_chunks(out);
         let mut number = 0;
         for id in self.used_layouts() {
             let layout = &self.plan.program[id];
@@ -73,6 +71,35 @@ impl Emitter<'_> {
             }
             mark(out, id, None);
             self.count_fields(out, id, &alias);
+        }
+    }
+
+    /// No field shows the size of a deque's chunks, which a macro can change.
+    fn deque_chunks(&self, out: &mut Text) {
+        let mut seen = HashSet::new();
+        for &id in &self.used {
+            let Kind::Container(Container {
+                shape: ContainerShape::Deque, library, element, ..
+            }) = self.plan[id].kind
+            else {
+                continue;
+            };
+            let (size, name) = (self.plan[element].size as usize, &self.plan[element].name);
+            let (count, setting) = library.choose(
+                (format!("::std::__deque_buf_size({size})"), "_GLIBCXX_DEQUE_BUF_SIZE"),
+                (
+                    format!("::std::__deque_block_size<char[{size}], long>::value"),
+                    "a _LIBCPP_ABI_ macro",
+                ),
+            );
+            let remedy = message(&format!(
+                "a snapshot cannot hold a std::deque of {name} whose chunks have another size than \
+                 usual; build without {setting}, or use another container"
+            ));
+            if seen.insert(size) {
+                let len = deque::chunk_len(library, size);
+                out.line(format_args!("static_assert({count} * {size} == {len}, {remedy});"));
+            }
         }
     }
 

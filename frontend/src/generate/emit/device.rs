@@ -8,6 +8,7 @@ use crate::{
     base::diagnostic::Location,
     generate::{layout::Role, plan::Plan},
 };
+use hpvm_format::schema::fingerprint;
 use std::collections::BTreeSet;
 
 /// nvcc's numbers for the warnings that `SILENCED` names: unused declarations, friends and `offsetof`.
@@ -23,6 +24,12 @@ HPVM_DC_DEVICE unsigned long hpvm::detail::device_fingerprint() {
                 "hetero-dc did not see this use of this type: take the call out of any #if that "
                 "hides it from the host, and run hetero-dc again");
   constexpr unsigned long hpvm_fingerprint = ::hpvm_dc_fingerprints[hpvm_index];
+  return hpvm_fingerprint;
+}
+template <class Hpvm>
+HPVM_DC_DEVICE unsigned long hpvm::detail::first_device_fingerprint() {
+  constexpr int hpvm_index = ::hpvm_dc_root_of<Hpvm, ::hpvm::detail::Role::read>::hpvm_index;
+  constexpr unsigned long hpvm_fingerprint = ::hpvm_dc_first_fingerprints[hpvm_index < 0 ? 0 : hpvm_index];
   return hpvm_fingerprint;
 }
 "#;
@@ -91,6 +98,18 @@ impl Emitter<'_> {
                 .roots
                 .iter()
                 .for_each(|root| out.line(format_args!("{:#018x}u,", root.fingerprint)));
+        });
+        let described = &self.plan.described;
+        let (bare, ids) = described.schema.without_details().minimized();
+        let head = "static constexpr unsigned long hpvm_dc_first_fingerprints[] = {";
+        out.nested(head, "    0};", |out| {
+            for root in &self.plan.roots {
+                let first = fingerprint(&bare, ids[described.id(root.ty).index()]);
+                out.line(format_args!(
+                    "{:#x}u,",
+                    if first == root.fingerprint { 0 } else { first }
+                ));
+            }
         });
         out.lines(FINGERPRINT);
         out.line("#endif");

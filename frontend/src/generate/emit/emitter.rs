@@ -56,7 +56,9 @@ impl Emitter<'_> {
     }
 
     pub fn used_layouts(&self) -> BTreeSet<LayoutId> {
-        self.used.iter().filter_map(|&id| self.plan[id].layout).collect()
+        let program = self.plan.program;
+        let used = self.used.iter().filter_map(|&id| self.plan[id].layout);
+        used.flat_map(|id| [id].into_iter().chain(program.bit_field_enums(id))).collect()
     }
 }
 

@@ -196,8 +196,10 @@ impl Emitter<'_> {
         );
         let is_new_array = extent == Some(Extent::NewArray)
             && self.plan[id].pointee().is_some_and(|pointee| self.plan[pointee].size > 0);
+        let layout = self.plan[id].layout.map(|layout| &self.plan.program[layout]);
         let flags = [
             (facts.is_deferred, "HPVM_DC_DEFERRED"),
+            (layout.is_some_and(|layout| layout.is_of_one_file), "HPVM_DC_OF_ONE_FILE"),
             (self.plan.is_union_of_bytes(id), "HPVM_DC_RAW"),
             (self.plan.flexible_member(id).is_some(), "HPVM_DC_OPEN_ENDED"),
             (self.plan.is_dynamic(id), "HPVM_DC_DYNAMIC"),

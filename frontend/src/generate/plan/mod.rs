@@ -5,6 +5,7 @@
 //! what each root needs.
 
 mod annotations;
+mod details;
 mod expression;
 mod facts;
 mod fingerprint;

@@ -2,6 +2,7 @@
 
 use super::{Kind, Plan, Root, TypeId};
 use crate::generate::layout::{self, LayoutId, Role};
+use hpvm_format::schema::{class_id, fingerprint};
 use std::collections::HashSet;
 
 /// A growing set of types, and what their raw pointers point to.
@@ -89,8 +90,8 @@ fn root(plan: &Plan, root: &layout::Root, ty: TypeId, allocated: &[TypeId]) -> R
         has_void_pointer: false,
     };
     reach.add(ty);
-    let fingerprint =
-        hpvm_format::schema::fingerprint(&plan.described.schema, plan.described.id(ty));
+    let identify = if root.role == Role::Class { class_id } else { fingerprint };
+    let fingerprint = identify(&plan.described.schema, plan.described.id(ty));
     let mut known = 0;
     while root.role != Role::Read
         && std::mem::replace(&mut known, reach.types.len()) < reach.types.len()

@@ -162,20 +162,33 @@ impl<'p> Plan<'p> {
         found
     }
 
+    /// Those of the types that some root reaches, and of their bit-fields' enums.
+    pub fn used_layouts(&self) -> Vec<LayoutId> {
+        let used = self.ids().filter(|&id| self.facts(id).is_used).filter_map(|id| self[id].layout);
+        used.flat_map(|id| [id].into_iter().chain(self.program.bit_field_enums(id))).collect()
+    }
+
     /// What the plan still lacks that a further parse could give.
     pub fn probes(&self) -> Vec<Probe> {
-        let used = self.ids().filter(|&id| self.facts(id).is_used).filter_map(|id| self[id].layout);
-        let probes = used.map(|layout| &self.program[layout]).flat_map(|layout| {
-            let name = layout.names.nameable().map(|name| name.text.clone());
-            let is_uninstantiated = matches!(layout.shape, Shape::Incomplete { is_template: true });
-            let vtable = layout.record().and_then(|record| record.vtable.as_ref());
-            [
-                name.clone().filter(|_| is_uninstantiated).map(Probe::Instantiate),
-                name.clone().filter(|name| layout.has_hook && name.contains('<')).map(Probe::Hook),
-                name.filter(|_| vtable.is_some_and(|vtable| vtable.symbol.is_none()))
-                    .map(Probe::Mangle),
-            ]
-        });
+        let probes =
+            self.used_layouts().into_iter().map(|id| &self.program[id]).flat_map(|layout| {
+                let name = layout.names.nameable().map(|name| name.text.clone());
+                let is_uninstantiated =
+                    matches!(layout.shape, Shape::Incomplete { is_template: true });
+                let vtable = layout.record().and_then(|record| record.vtable.as_ref());
+                let enumerator = name.as_ref().zip(layout.enumerators.uninstantiated.as_ref());
+                [
+                    enumerator.map(|(name, first)| {
+                        Probe::Instantiate(format!("{}::{first}", name.trim_start_matches("enum ")))
+                    }),
+                    name.clone().filter(|_| is_uninstantiated).map(Probe::Instantiate),
+                    name.clone()
+                        .filter(|name| layout.has_hook && name.contains('<'))
+                        .map(Probe::Hook),
+                    name.filter(|_| vtable.is_some_and(|vtable| vtable.symbol.is_none()))
+                        .map(Probe::Mangle),
+                ]
+            });
         probes.flatten().chain(self.questions.iter().cloned()).collect()
     }
 

@@ -5,7 +5,7 @@
 
 use super::{
     Container, Described, Expr, Extent, Form, Kind, Meaning, Member, Memory, Plan, Record, TypeId,
-    annotations::BYTES,
+    annotations::BYTES, details::Details,
 };
 use crate::{
     base::diagnostic::Code,
@@ -14,7 +14,7 @@ use crate::{
 use hpvm_format::schema::{self as stored, Operator, Relation, Role, Schema, Term};
 
 pub fn describe(plan: &Plan) -> Described {
-    let mut converter = Converter { plan, added: Vec::new() };
+    let mut converter = Converter { plan, details: Details::new(plan), added: Vec::new() };
     let mut types: Vec<_> = plan.ids().map(|id| converter.convert(id)).collect();
     types.append(&mut converter.added);
     let (schema, ids) = Schema { types }.in_eigen3_terms().minimized();
@@ -54,6 +54,7 @@ fn expression(expr: &Expr) -> stored::Expr {
 
 struct Converter<'a> {
     plan: &'a Plan<'a>,
+    details: Details<'a>,
     /// Types that the plan does not tell apart. They are numbered after its own.
     added: Vec<stored::Type>,
 }
@@ -72,7 +73,7 @@ impl Converter<'_> {
             size: ty.size as usize,
             align: ty.align as usize,
             kind: stored::Kind::Opaque,
-            notes: self.notes(id),
+            notes: [self.notes(id), self.details.of(id)].concat(),
         };
         own.kind = match ty.kind {
             Kind::Hooked(inner) | Kind::Skipped(inner) => return self.convert(inner),

@@ -13,7 +13,7 @@ pub fn check(checks: &mut Checks, subject: &Subject) {
         return;
     };
     let spare = 64 - 8 * layout.size;
-    let enumerators = layout.notes.iter().filter_map(|note| {
+    let enumerators = layout.enumerators.values.iter().filter_map(|note| {
         let (name, bits) = note.split_once(" = ")?;
         let bits: u64 = bits.parse().ok()?;
         let value = match (bits << spare).cast_signed() >> spare {
