@@ -1,8 +1,9 @@
 //! hetero-dc as a command.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, fail, has, hetero_dc, run, stderr, stdout,
-    succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, has, hetero_dc,
+    pair::{TYPES, build_and_run, program},
+    run, stderr, stdout, succeed,
 };
 use std::{
     ffi::OsStr,
@@ -15,25 +16,8 @@ use std::{
     process::Command,
 };
 
-const TYPES: &str = "struct Pair { int* first; long second; int third; };";
-
-/// Exits with 0 if a snapshot of `Pair` is deep.
-fn program(types: &str) -> String {
-    format!(
-        "#include \"hpvm_dclib.hpp\"\n{types}\nint main() {{\n  Pair pair{{}};\n  \
-         pair.first = hpvm_new<int>(7);\n  auto snapshot = hpvm_do_snapshot(&pair);\n  \
-         *pair.first = 0;\n  return *use_on_device<Pair>(snapshot.buf)->first - 7;\n}}\n"
-    )
-}
-
 fn gcc(flow: Flow) -> Build {
     Build::new(GCC, flow, "dclib").uncached()
-}
-
-fn build_and_run(build: &Build, generated: &Path) {
-    let program = build.path("program");
-    succeed(&mut build.link(&[generated], &program));
-    succeed(&mut Command::new(program));
 }
 
 #[test]

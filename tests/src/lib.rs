@@ -1,9 +1,10 @@
 //! Builds C++ programs the ways that users do, against an installed copy of the project.
 //!
-//! Each module uses only those before it: `process`, `tools`, `cache`, `build`.
+//! Each module uses only those before it: `process`, `tools`, `cache`, `build`, `pair`.
 
 mod build;
 mod cache;
+pub mod pair;
 mod process;
 mod tools;
 

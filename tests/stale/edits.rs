@@ -18,6 +18,7 @@ pub const LAYOUTS: &[Edit] = &[
     ("Renumbered", "enum @ { @a = -1, @b = `1|2` }; struct @s { enum @ e; };"),
     ("Extended", "enum @ { @a, @b `|, @c` }; struct @s { enum @ e; };"),
     ("Shortened", "enum @ { @a `, @b|` }; struct @s { enum @ e; };"),
+    ("Narrow", "enum @ { @a = `1|2`, @b = 0 }; struct @s { __extension__ enum @ e : 2; };"),
     ("Tagged", "struct @ { enum { `@a, @b|@b, @a` } tag; };"),
     ("Limited", "enum { @n = `2|3` }; struct @ { int* p HPVM_COUNT(@n); };"),
     ("Constant", "static const int @n = `2|3`; struct @ { int* p HPVM_COUNT(@n); };"),
@@ -57,6 +58,10 @@ pub const CLASSES: &[Edit] = &[
     ("NewBase", "struct @b {}; struct @ `|: @b` { long a; };"),
     ("Generic", "template <class T> class @t { T a; `|T b;` long c; }; using @ = @t<char>;"),
     ("Hidden", "class @ { unsigned a : `3|4`, b : `5|4`; };"),
+    (
+        "Member",
+        "template <class T> struct @t { enum class E { a = `1|2` } e; }; using @ = @t<int>;",
+    ),
     ("Scoped", "class @ { enum class E : unsigned { a, b }; E e : `2|3`; };"),
     ("Appended", "struct @ { virtual void f() {} `|virtual void g() {}` };"),
     ("Dropped", "struct @ { virtual void f() {} `virtual void g() {}|` };"),

@@ -4,30 +4,15 @@ mod edits;
 
 use edits::{ANNOTATIONS, CLASSES, Edit, LAYOUTS, PLACES, PRIVATE_PLACES};
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, WARNINGS, assert_has, checkout, fail, other_gccs, run, stderr, succeed,
+    Build, CLANG, Flow, GCC, WARNINGS, assert_has, checkout, fail, other_gccs,
+    pair::{TYPES, build_and_run, program},
+    run, stderr, succeed,
 };
 use std::{
     env,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::Command,
 };
-
-const TYPES: &str = "struct Pair { int* first; long second; int third; };";
-
-/// Exits with 0 if a snapshot of `Pair` is deep.
-fn program(types: &str) -> String {
-    format!(
-        "#include \"hpvm_dclib.hpp\"\n{types}\nint main() {{\n  Pair pair{{}};\n  \
-         pair.first = hpvm_new<int>(7);\n  auto snapshot = hpvm_do_snapshot(&pair);\n  \
-         *pair.first = 0;\n  return *use_on_device<Pair>(snapshot.buf)->first - 7;\n}}\n"
-    )
-}
-
-fn build_and_run(build: &Build, generated: &Path) {
-    let program = build.path("program");
-    succeed(&mut build.link(&[generated], &program));
-    succeed(&mut Command::new(program));
-}
 
 #[test]
 fn stale_output_fails_the_build_readably() {

@@ -73,11 +73,10 @@ struct Handle {
 
 static Rules make_rules() {
   Rules rules;
-  for (Rule* rule : std::vector<Rule*>{new Impl, new Wrapped<Part>, new Calling<constant>,
-                                       make_local(), make_in_block(true), make_in_block(false),
-                                       new Common, new Sum<4, 4>, new Sum<4, 5>,
-                                       new Outer<10>::Inner, new Outer<11>::Inner,
-                                       new IsConst<int>, new IsConst<const int>}) {
+  for (Rule* rule : std::vector<Rule*>{
+           new Impl, new Wrapped<Part>, new Calling<constant>, make_local(), make_in_block(true),
+           make_in_block(false), new Common, new Sum<4, 4>, new Sum<4, 5>, new Outer<10>::Inner,
+           new Outer<11>::Inner, new IsConst<int>, new IsConst<const int>}) {
     rules.emplace_back(rule);
   }
   add_others(rules);

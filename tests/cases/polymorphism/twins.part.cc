@@ -1,5 +1,5 @@
-#include "check.hpp"
 #include "twins.hpp"
+#include "check.hpp"
 
 namespace {
 
