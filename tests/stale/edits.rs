@@ -59,7 +59,7 @@ pub const CLASSES: &[Edit] = &[
     ("Generic", "template <class T> class @t { T a; `|T b;` long c; }; using @ = @t<char>;"),
     ("Hidden", "class @ { unsigned a : `3|4`, b : `5|4`; };"),
     (
-        "Member",
+        "Instantiated",
         "template <class T> struct @t { enum class E { a = `1|2` } e; }; using @ = @t<int>;",
     ),
     ("Scoped", "class @ { enum class E : unsigned { a, b }; E e : `2|3`; };"),
