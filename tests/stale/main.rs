@@ -8,11 +8,7 @@ use hpvm_tests::{
     pair::{TYPES, build_and_run, program},
     run, stderr, succeed,
 };
-use std::{
-    env,
-    path::PathBuf,
-    process::Command,
-};
+use std::{env, path::PathBuf, process::Command};
 
 #[test]
 fn stale_output_fails_the_build_readably() {

@@ -16,6 +16,11 @@
 #define HPVM_WHEN(condition)
 #define HPVM_OPAQUE
 #define HPVM_SKIP
+#define HPVM_OWNS(release)
+#define HPVM_BORROWS
+#define HPVM_SHARES
+#define HPVM_CAPACITY(pointer)
+#define HPVM_USE_COUNT
 #define HPVM_ANNOTATE(type, field, notes) struct hetero_dc_annotation
 #else
 
@@ -35,6 +40,20 @@
 #define HPVM_OPAQUE HPVM_DC_FIELD_NOTE(5, "opaque:")
 /* It arrives null, zero or empty. */
 #define HPVM_SKIP HPVM_DC_FIELD_NOTE(6, "skip:")
+
+/* These five are for restore. They are no part of the stored type. */
+
+/* Its target is freed by delete, delete[], operator delete, free, hpvm_free, hpvm_delete or
+   hpvm_delete_arr; or by the first of two functions, of which the second allocates. */
+#define HPVM_OWNS(...) HPVM_DC_FIELD_NOTE(8, "owns:" HPVM_DC_TEXT_OF(__VA_ARGS__))
+/* Nothing is freed through it. */
+#define HPVM_BORROWS HPVM_DC_FIELD_NOTE(9, "borrows:")
+/* It is one of the pointers that its target's HPVM_USE_COUNT counts. */
+#define HPVM_SHARES HPVM_DC_FIELD_NOTE(10, "shares:")
+/* It says how many elements these fields have room for, or points to the end of that room. */
+#define HPVM_CAPACITY(...) HPVM_DC_FIELD_NOTE(11, "capacity:" HPVM_DC_TEXT_OF(__VA_ARGS__))
+/* It counts the HPVM_SHARES pointers to its object. */
+#define HPVM_USE_COUNT HPVM_DC_FIELD_NOTE(12, "use_count:")
 
 /* Annotates a field of a type that cannot be edited, at file or namespace scope:
 

@@ -8,6 +8,7 @@ pub mod graph;
 pub mod layout;
 pub mod new_pointers;
 pub mod numbers;
+pub mod ownership;
 pub mod revival;
 pub mod schemas;
 pub mod stored;

@@ -13,7 +13,9 @@ use std::ffi::c_void;
 /// C as an argument.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct MemoryFunction(unsafe extern "C" fn(*mut c_void, usize, usize) -> *mut c_void);
+pub struct MemoryFunction(
+    pub(super) unsafe extern "C" fn(*mut c_void, usize, usize) -> *mut c_void,
+);
 
 /// What generated code has of those for one type.
 #[derive(Clone, Copy, Default)]

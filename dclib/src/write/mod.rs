@@ -94,6 +94,11 @@ static AUDITS_ALL: LazyLock<bool> = LazyLock::new(|| {
     env::var_os("HPVM_AUDIT").is_some_and(|value| !value.is_empty() && value != "0")
 });
 
+/// Whether the environment asks for an audit of everything.
+pub fn audits_all() -> bool {
+    *AUDITS_ALL
+}
+
 /// Snapshots `graph` into `buffer`, which it may replace. After a failure the buffer, if there is
 /// one, holds no snapshot.
 #[inline]

@@ -7,6 +7,7 @@ use crate::{
         layout::Role,
         plan::{
             Container, ContainerShape, Extent, KeyRule, Keys, Kind, Plan, Problem, Root, TypeId,
+            ownership,
         },
     },
 };
@@ -69,6 +70,7 @@ pub fn check(plan: &Plan) -> Result<Vec<Diagnostic>, Diagnostics> {
             ),
         );
     }
+    found.extend(ownership::mistakes(plan));
     found.extend(renamed_by_nvcc(plan));
     check_bindings(plan, &mut found);
     found.sort_by(|a, b| a.location.cmp(&b.location));

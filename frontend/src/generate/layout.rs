@@ -259,6 +259,8 @@ pub struct Record {
     pub starts_another: bool,
     pub bases: Vec<Base>,
     pub fields: Vec<Field>,
+    /// Of a `unique_ptr` with the user's deleter, or a `shared_ptr` that the file gives one.
+    pub deleter: Option<Fate>,
     /// Of members other than fields, which may hide a base's.
     pub other_names: Vec<String>,
 }
@@ -291,6 +293,78 @@ pub enum Annotation {
     Skip,
 }
 
+/// An annotation that only `restore` reads. It changes neither the copy nor the schema.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Statement {
+    Owns(String),
+    Borrows,
+    Shares,
+    Capacity(String),
+    UseCount,
+}
+
+impl Statement {
+    pub fn parse(note: &str) -> Option<Self> {
+        Some(match note.split_once(':')? {
+            ("owns", text) => Self::Owns(text.into()),
+            ("borrows", _) => Self::Borrows,
+            ("shares", _) => Self::Shares,
+            ("capacity", text) => Self::Capacity(text.into()),
+            ("use_count", _) => Self::UseCount,
+            _ => return None,
+        })
+    }
+
+    pub fn as_written(&self) -> String {
+        match self {
+            Self::Owns(text) => format!("HPVM_OWNS({text})"),
+            Self::Borrows => "HPVM_BORROWS".into(),
+            Self::Shares => "HPVM_SHARES".into(),
+            Self::Capacity(text) => format!("HPVM_CAPACITY({text})"),
+            Self::UseCount => "HPVM_USE_COUNT".into(),
+        }
+    }
+}
+
+/// A way to free memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    Delete,
+    DeleteArray,
+    OperatorDelete,
+    Free,
+    HpvmFree,
+    HpvmDelete,
+}
+
+impl Release {
+    /// The one that a call of the global function with this name is.
+    pub fn by_function(name: &str) -> Option<Self> {
+        Some(match name {
+            "operator delete" => Self::OperatorDelete,
+            "free" | "realloc" | "reallocarray" | "free_sized" => Self::Free,
+            "hpvm_free" | "hpvm_realloc" => Self::HpvmFree,
+            "hpvm_delete" | "hpvm_delete_arr" => Self::HpvmDelete,
+            _ => return None,
+        })
+    }
+}
+
+/// What the file's own code does with the target of a pointer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fate {
+    /// Nothing here frees it.
+    #[default]
+    Kept,
+    /// The class that holds the pointer has a destructor whose code is elsewhere.
+    Unseen,
+    /// It is handed to code that may free it in any way.
+    Passed,
+    Freed(Release),
+    /// It is freed in several ways.
+    Varied,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Argument {
     Type(LayoutId),
@@ -313,6 +387,10 @@ pub struct Field {
     pub is_public: bool,
     pub is_reference: bool,
     pub annotations: Vec<Annotation>,
+    pub statements: Vec<Statement>,
+    pub fate: Fate,
+    /// The file counts it down, and frees its object depending on it.
+    pub is_counted_down: bool,
     /// The texts of those that are written on the field itself.
     pub notes: Vec<String>,
     /// It has an attribute that libclang does not name, such as `unused`.

@@ -227,17 +227,40 @@ impl<'u> Cursor<'u> {
 
     /// The calls and declarations at any depth below it.
     pub fn descendants(self) -> Vec<Self> {
+        self.descendants_that(Self::is_call_or_declaration)
+    }
+
+    pub fn descendants_that(self, is_wanted: impl Fn(Self) -> bool) -> Vec<Self> {
         extern "C" fn visit(
             cursor: CXCursor,
             _: CXCursor,
-            list: CXClientData,
+            take: CXClientData,
         ) -> CXChildVisitResult {
-            if cursor.kind == CXCursor_CallExpr || query!(clang_isDeclaration(cursor.kind)) != 0 {
-                push(list, cursor);
-            }
+            // SAFETY: `take` is the reference below.
+            (unsafe { &mut *take.cast::<&mut dyn FnMut(CXCursor)>() })(cursor);
             CXChildVisit_Recurse
         }
-        gather(|list| query!(clang_visitChildren(self.0, visit, list)))
+        let mut list = Vec::new();
+        let mut take: &mut dyn FnMut(CXCursor) =
+            &mut |raw| list.extend(Some(Self(raw, PhantomData)).filter(|&own| is_wanted(own)));
+        query!(clang_visitChildren(self.0, visit, (&raw mut take).cast()));
+        list
+    }
+
+    pub fn is_call_or_declaration(self) -> bool {
+        self.kind() == CXCursor_CallExpr || query!(clang_isDeclaration(self.kind())) != 0
+    }
+
+    pub fn is_expression(self) -> bool {
+        query!(clang_isExpression(self.kind())) != 0
+    }
+
+    /// Of a call, or a function's parameters.
+    pub fn arguments(self) -> Vec<Self> {
+        let count = query!(clang_Cursor_getNumArguments(self.0)).max(0) as u32;
+        (0..count)
+            .filter_map(|index| Self::valid(query!(clang_Cursor_getArgument(self.0, index))))
+            .collect()
     }
 
     /// The declaration that it is written in. In C that may be a struct, which is no scope there.
@@ -251,6 +274,11 @@ impl<'u> Cursor<'u> {
 
     pub fn is_definition(self) -> bool {
         query!(clang_isCursorDefinition(self.0)) != 0
+    }
+
+    pub fn is_decrement(self) -> bool {
+        [CXUnaryOperator_PreDec, CXUnaryOperator_PostDec]
+            .contains(&query!(clang_getCursorUnaryOperatorKind(self.0)))
     }
 
     pub fn is_variadic(self) -> bool {

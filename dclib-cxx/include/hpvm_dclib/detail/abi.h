@@ -53,6 +53,7 @@ enum hpvm_dc_flag {
 
   HPVM_DC_OF_ONE_FILE = 1 << 21, /* another file's type of this name is another type */
   HPVM_DC_EXTENDED = 1 << 22,    /* a class without a vtable adds fields to this one */
+  HPVM_DC_OWNERSHIP = 1 << 26,   /* an hpvm_dc_ownership for each member follows the members */
 
   /* Of a container. */
   HPVM_DC_LIBCXX = 1 << 6,       /* laid out by libc++, not libstdc++ */
@@ -123,6 +124,39 @@ typedef struct hpvm_dc_revival {
   void (*construct)(void* place);
   uint32_t destruction; /* an hpvm_dc_destruction */
 } hpvm_dc_revival;
+
+enum hpvm_dc_part {
+  HPVM_DC_NO_PART,
+  HPVM_DC_OWNS,
+  HPVM_DC_BORROWS,
+  HPVM_DC_SHARES,
+  HPVM_DC_USE_COUNT
+};
+
+/* How hetero-dc knows, from the weakest reason. */
+enum hpvm_dc_basis { HPVM_DC_PRESUMED, HPVM_DC_LIKELY, HPVM_DC_SEEN, HPVM_DC_STATED };
+
+enum hpvm_dc_freeing {
+  HPVM_DC_BY_ANY,
+  HPVM_DC_BY_DELETE,
+  HPVM_DC_BY_DELETE_ARRAY,
+  HPVM_DC_BY_OPERATOR_DELETE,
+  HPVM_DC_BY_FREE,
+  HPVM_DC_BY_HPVM_FREE,
+  HPVM_DC_BY_HPVM_DELETE,
+  HPVM_DC_BY_FUNCTION,
+  HPVM_DC_BY_DELETER /* whose code does not show how */
+};
+
+/* What `restore` is told of a member, and of the pointers in the library's types inside it. */
+typedef struct hpvm_dc_ownership {
+  uint8_t part;           /* an hpvm_dc_part */
+  uint8_t basis;          /* an hpvm_dc_basis */
+  uint8_t freeing;        /* an hpvm_dc_freeing */
+  uint8_t capacity_basis; /* an hpvm_dc_basis */
+  uint32_t capacity;      /* one more than the index of the member that is its capacity, or zero */
+  hpvm_dc_memory memory;  /* for HPVM_DC_BY_FUNCTION */
+} hpvm_dc_ownership;
 
 /* What one file's generated code describes. */
 typedef struct hpvm_dc_file {

@@ -85,11 +85,15 @@ pub fn len_at(start: Address) -> Option<usize> {
 /// A live block from the global `operator new[]` starts there.
 pub unsafe fn len_of_array(start: Address) -> Option<Len> {
     len_at(start).map(Len::Exactly).or_else(|| {
-        let is_malloc = new_is_malloc(IS_GUARD_FIRST.load(Relaxed));
         // SAFETY: the caller's promise, and `new[]` has passed on what `malloc` gave it.
-        let len = is_malloc.then(|| unsafe { libc::malloc_usable_size(start.pointer()) })?;
+        let len = is_from_malloc().then(|| unsafe { libc::malloc_usable_size(start.pointer()) })?;
         Some(if is_malloc_exact() { Len::Exactly(len) } else { Len::AtMost(len) })
     })
+}
+
+/// Whether `new[]` hands out `malloc`'s blocks unchanged.
+pub fn is_from_malloc() -> bool {
+    new_is_malloc(IS_GUARD_FIRST.load(Relaxed))
 }
 
 /// A memory checker's `malloc` tells the size that it was asked for.

@@ -76,9 +76,15 @@ impl Allocation {
     }
 
     #[inline]
-    fn new(allocator: Allocator, bytes: &[u8], align: usize, count: Option<usize>) -> Result<Self> {
+    fn new(
+        allocator: Allocator,
+        (bytes, spare): (&[u8], usize),
+        align: usize,
+        count: Option<usize>,
+    ) -> Result<Self> {
         let cookie = if count.is_some() { align.max(WORD) } else { 0 };
-        let (len, size) = (bytes.len(), cookie.saturating_add(bytes.len()));
+        let len = bytes.len().saturating_add(spare);
+        let size = cookie.saturating_add(len);
         let block = match allocator {
             Allocator::Function(memory) => memory.allocate(size, align),
             // SAFETY: they only allocate.
@@ -95,7 +101,7 @@ impl Allocation {
             Allocator::Literal => {
                 return Ok(Self {
                     start: literals::intern(bytes)?,
-                    len,
+                    len: bytes.len(),
                     align: 1,
                     cookie: 0,
                     allocator,
@@ -109,7 +115,10 @@ impl Allocation {
         // SAFETY: the block has room for the cookie, which ends with the count, and for the bytes.
         unsafe {
             count.into_iter().for_each(|count| Address(start.0 - WORD).write(count));
-            start.pointer::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), len);
+            start.pointer::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            if spare > 0 {
+                (start + bytes.len()).pointer::<u8>().write_bytes(0, spare);
+            }
         }
         Ok(Self { start, len, align: align as u32, cookie: cookie as u32, allocator })
     }
@@ -122,17 +131,23 @@ impl Allocations {
         Ok(own)
     }
 
-    /// Adds a copy of `bytes`. Given a `count`, it puts that before them as `new[]` does.
+    /// Adds a copy of `bytes`, and `spare` zeros. Given a `count`, it puts that before them as `new[]` does.
     #[inline]
     pub fn add(
         &mut self,
         allocator: Allocator,
-        bytes: &[u8],
+        (bytes, spare): (&[u8], usize),
         align: usize,
         count: Option<usize>,
     ) -> Result {
-        self.0.push(Allocation::new(allocator, bytes, align, count)?);
+        self.0.push(Allocation::new(allocator, (bytes, spare), align, count)?);
         Ok(())
+    }
+
+    /// Takes an index, for a block that is null.
+    pub fn add_nothing(&mut self) {
+        let (start, allocator) = (Address::NULL, Allocator::Literal);
+        self.0.push(Allocation { start, len: 0, align: 1, cookie: 0, allocator });
     }
 
     #[inline]
@@ -174,7 +189,7 @@ mod tests {
     fn blocks_are_freed_unless_they_are_handed_over() {
         let one_block = || {
             let mut all = Allocations::default();
-            all.add(HEAP, b"text", 1, None).unwrap();
+            all.add(HEAP, (b"text", 0), 1, None).unwrap();
             (*all.get(0), all)
         };
         let (kept, all) = one_block();
@@ -190,7 +205,7 @@ mod tests {
     #[test]
     fn an_array_has_its_count_before_it_and_keeps_its_alignment() {
         let mut all = Allocations::default();
-        all.add(Allocator::Malloc, &[7; 192], 64, Some(3)).unwrap();
+        all.add(Allocator::Malloc, (&[7; 192], 0), 64, Some(3)).unwrap();
         let start = all.get(0).start;
         // SAFETY: the cookie lies there.
         assert_eq!((start.0 % 64, unsafe { Address(start.0 - WORD).read::<usize>() }), (0, 3));
@@ -200,7 +215,7 @@ mod tests {
     #[test]
     fn equal_literals_are_one_and_cannot_be_changed() {
         let mut all = Allocations::default();
-        (0..2).for_each(|_| all.add(Allocator::Literal, b"name\0", 1, None).unwrap());
+        (0..2).for_each(|_| all.add(Allocator::Literal, (b"name\0", 0), 1, None).unwrap());
         assert_eq!(all.get(0).start, all.get(1).start);
         assert!(all.bytes_mut(0).is_empty());
     }

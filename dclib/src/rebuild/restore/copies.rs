@@ -41,6 +41,14 @@ impl<'a> Copies<'a> {
             .first_chunk_mut()
     }
 
+    /// Stores the `size` lowest bytes of `value` in the copy of the bytes at `at`.
+    pub fn set_integer(&mut self, at: usize, size: usize, value: usize) -> Result {
+        for (offset, byte) in value.to_le_bytes().into_iter().enumerate().take(size) {
+            *self.bytes_at(at + offset).ok_or_else(lost)? = [byte];
+        }
+        Ok(())
+    }
+
     pub fn hand_over(self) {
         self.allocations.hand_over();
     }

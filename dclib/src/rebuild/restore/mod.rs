@@ -8,6 +8,7 @@ mod containers;
 mod controls;
 mod copies;
 mod own_types;
+pub mod owners;
 mod pointers;
 mod regions;
 pub mod roots;
@@ -23,6 +24,7 @@ use crate::{
 };
 use hpvm_format::image::Image;
 use own_types::OwnTypes;
+use owners::Owners;
 use surveyed::Surveyed;
 
 /// Gives the new graph's root. After a failure, all that it has allocated is freed.
@@ -33,9 +35,11 @@ pub fn restore(image: &Image, root: Root, operators: Operators) -> Result<Addres
     let snapshot = Surveyed { image, checker, survey: &survey, root_info };
     let own_types = &mut OwnTypes::new(image, checker, root);
 
-    let mut copies = regions::copy(snapshot, own_types, operators)?;
+    let owners = Owners::find(snapshot, own_types, operators)?;
+    let mut copies = regions::copy(snapshot, own_types, &owners, operators)?;
     let controls = shared::make_controls(snapshot, own_types, &copies, operators)?;
     pointers::write(snapshot, &mut copies, &controls)?;
+    owners.fit(snapshot, &mut copies)?;
     // SAFETY: the snapshot has been validated, and the pointers have just been written.
     containers::fit(snapshot, own_types, &copies, unsafe { ProgramMemoryMut::new() })?;
 

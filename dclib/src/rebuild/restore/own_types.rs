@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use crate::{
-    base::error::Result,
+    base::{abi, error::Result},
     types::{
         revival::Revival,
         tables::{Root, Type},
@@ -46,6 +46,24 @@ impl<'a> OwnTypes<'a> {
     #[inline]
     pub fn of(&mut self, id: TypeId) -> Result<OwnType> {
         self.found[id.index()].map_or_else(|| self.find(id), Ok)
+    }
+
+    /// The program's types that have an `Ownership` for their members, each with a stored type that it is.
+    pub fn with_ownership(&self) -> Result<Vec<(TypeId, Type)>> {
+        let (stored, mut found) = (self.checker.schema(), Vec::new());
+        for ty in self
+            .files
+            .iter()
+            .flat_map(|file| file.types())
+            .filter(|ty| ty.is(abi::HPVM_DC_OWNERSHIP))
+        {
+            let own = ty.in_schema()?;
+            let is_it = |&id: &TypeId| {
+                stored[id].size == ty.size() && likeness((stored, id), own).is_some()
+            };
+            found.extend(stored.ids().filter(is_it).map(|id| (id, ty)));
+        }
+        Ok(found)
     }
 
     pub fn has_destructor(&mut self, id: TypeId) -> Result<bool> {

@@ -5,11 +5,13 @@ use super::{
     allocation::{Allocations, Allocator, Operators},
     copies::Copies,
     own_types::OwnTypes,
+    owners::{Claim, EmptyArray, Owners},
     surveyed::{Surveyed, lost},
 };
 use crate::{
     base::error::{Code, Error, Result},
     heap::{Contents, DEFAULT_ALIGN},
+    types::ownership::Release,
 };
 use hpvm_format::{
     WORD,
@@ -28,13 +30,19 @@ struct Chooser<'a, 'b> {
 pub fn copy<'a>(
     snapshot: Surveyed<'a>,
     own_types: &mut OwnTypes<'a>,
+    owners: &Owners,
     operators: Operators,
 ) -> Result<Copies<'a>> {
     let mut chooser = Chooser { snapshot, own_types, operators, is_new_tracked: None };
-    let mut allocations = Allocations::with_capacity(snapshot.survey.regions.len())?;
+    let mut allocations =
+        Allocations::with_capacity(snapshot.survey.regions.len() + owners.empty_arrays().len())?;
     let root = snapshot.lone_root()?;
     for (index, region) in snapshot.survey.regions.iter().enumerate() {
-        chooser.copy_region(region, Some(index) == root, &mut allocations)?;
+        let wish = (owners.claim(index), owners.spare(index));
+        chooser.copy_region(region, Some(index) == root, wish, &mut allocations)?;
+    }
+    for &array in owners.empty_arrays() {
+        chooser.allocate_empty(array, &mut allocations)?;
     }
     Ok(Copies::new(snapshot.survey, allocations))
 }
@@ -42,7 +50,13 @@ pub fn copy<'a>(
 impl Chooser<'_, '_> {
     /// The caller frees a root that is a block of its own, so how it is allocated is not the
     /// sender's to say.
-    fn copy_region(&mut self, region: &Region, is_lone_root: bool, to: &mut Allocations) -> Result {
+    fn copy_region(
+        &mut self,
+        region: &Region,
+        is_lone_root: bool,
+        (claim, mut spare): (Option<Claim>, usize),
+        to: &mut Allocations,
+    ) -> Result {
         let (schema, mut region) = (self.snapshot.checker.schema(), *region);
         let mut align = region.element.map_or(1, |ty| schema[ty].align);
         let (allocator, has_cookie) = match region.provenance {
@@ -57,8 +71,27 @@ impl Chooser<'_, '_> {
                 self.allocator_of_block(&region, Origin::NewArray, align)?
             }
             Provenance::Block { origin, extra_align, owner: None } if !is_lone_root => {
-                align = align.max(1 << extra_align);
-                self.allocator_of_block(&region, origin, align)?
+                let listed_as_bytes = region.element.is_none();
+                let is_array = |claim: &Claim| matches!(claim.release, Release::DeleteArray);
+                if let Some(ty) =
+                    claim.filter(|own| listed_as_bytes && is_array(own)).and_then(|own| own.element)
+                {
+                    (region.element, region.count, align) =
+                        (Some(ty), region.len / schema[ty].size.max(1), schema[ty].align);
+                }
+                match claim {
+                    // `delete` passes on the type's alignment, whatever the original's was.
+                    Some(Claim { release, .. }) => {
+                        if !matches!(release, Release::Delete | Release::DeleteArray) {
+                            align = align.max(1 << extra_align);
+                        }
+                        self.allocator_for(release, &region, align)?
+                    }
+                    None => {
+                        align = align.max(1 << extra_align);
+                        self.allocator_of_block(&region, origin, align)?
+                    }
+                }
             }
             Provenance::Block {
                 origin: origin @ (Origin::Heap | Origin::Objects),
@@ -70,7 +103,74 @@ impl Chooser<'_, '_> {
             Provenance::Block { .. } => self.allocator_of_block(&region, Origin::New, align)?,
         };
         let bytes = &self.snapshot.image.bytes[region.start..region.end()];
-        to.add(allocator, bytes, align, has_cookie.then_some(region.count))
+        if spare > 0 && !self.may_have_spare(allocator, has_cookie, region.element)? {
+            spare = 0;
+        }
+        to.add(allocator, (bytes, spare), align, has_cookie.then_some(region.count))
+    }
+
+    /// It stays null if its elements could not be left as zeros.
+    fn allocate_empty(
+        &mut self,
+        EmptyArray { claim, len }: EmptyArray,
+        to: &mut Allocations,
+    ) -> Result {
+        let align = claim.element.map_or(1, |ty| self.snapshot.checker.schema()[ty].align);
+        let provenance = Provenance::Block { origin: Origin::Outside, extra_align: 0, owner: None };
+        let element = claim.element;
+        let region = Region {
+            start: 0,
+            len: 0,
+            element,
+            first: 0,
+            count: 0,
+            provenance,
+            block: 0,
+            found: 0,
+        };
+        let (allocator, has_cookie) = self.allocator_for(claim.release, &region, align)?;
+        if self.may_have_spare(allocator, has_cookie, element)? {
+            return to.add(allocator, (&[], len), align, None);
+        }
+        to.add_nothing();
+        Ok(())
+    }
+
+    /// Not if the program takes every element of the block for a constructed one.
+    fn may_have_spare(
+        &mut self,
+        allocator: Allocator,
+        has_cookie: bool,
+        element: Option<TypeId>,
+    ) -> Result<bool> {
+        let Some(ty) = element else { return Ok(true) };
+        let is_typed = matches!(allocator, Allocator::Heap(Contents::Objects(_)));
+        Ok(!(has_cookie
+            || self.snapshot.checker.is_polymorphic(ty)
+            || (is_typed && self.own_types.has_destructor(ty)?)))
+    }
+
+    /// Like `allocator_of_block`, for one that will be freed this way.
+    fn allocator_for(
+        &mut self,
+        release: Release,
+        region: &Region,
+        align: usize,
+    ) -> Result<(Allocator, bool)> {
+        let allocator = match release {
+            Release::Delete => {
+                self.allocator_of_object(region.element.filter(|_| region.count == 1))?
+            }
+            Release::OperatorDelete => self.allocator_of_object(None)?,
+            Release::Free => Allocator::Malloc,
+            Release::Function(memory) => Allocator::Function(memory.ok_or_else(lost)?),
+            Release::DeleteArray => {
+                return self.allocator_of_block(region, Origin::NewArray, align);
+            }
+            Release::HpvmFree => return self.allocator_of_block(region, Origin::Heap, align),
+            Release::HpvmDelete => return self.allocator_of_block(region, Origin::Objects, align),
+        };
+        Ok((allocator, false))
     }
 
     /// As `new` would allocate it.

@@ -3,10 +3,10 @@
 use super::regions::Region;
 use crate::{
     base::{abi, address::Address},
-    heap::{Block, Contents, Slot},
+    heap::{Block, Contents, Slot, new_arrays},
     types::{layout::Holds, tables::Type},
 };
-use hpvm_format::image::Origin;
+use hpvm_format::{WORD, image::Origin};
 
 /// How many bytes of its block lie from `address` on; zero in freed memory, `None` off the heap.
 pub fn room_from(address: Address) -> Option<usize> {
@@ -26,8 +26,21 @@ pub fn origin_of(contents: Contents) -> Origin {
 
 /// How the memory that `region` lies in was allocated, as far as that can be known.
 pub fn allocation_of(region: &Region) -> Origin {
-    let outside = if region.is_array { Origin::Outside } else { Origin::New };
-    Block::containing(region.from).map_or(outside, |block| origin_of(block.contents))
+    match Block::containing(region.from) {
+        Some(block) => origin_of(block.contents),
+        None if !region.is_array => Origin::New,
+        None if starts_new_array(region) => Origin::NewArray,
+        None => Origin::Outside,
+    }
+}
+
+/// Whether it starts with the first element of an array from `new[]` that is off the tracked heap.
+fn starts_new_array(region: &Region) -> bool {
+    let (size, cookie) = region.ty.map_or((1, WORD), |ty| (ty.size().max(1), ty.align().max(WORD)));
+    let fits = |len: usize| len >= region.len && len.is_multiple_of(size);
+    let after_cookie =
+        || new_arrays::len_at(Address(region.from.0.wrapping_sub(cookie)))?.checked_sub(cookie);
+    new_arrays::len_at(region.from).is_some() || after_cookie().is_some_and(fits)
 }
 
 /// The alignment that the program may rely on in a block's copy.

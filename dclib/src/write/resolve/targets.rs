@@ -155,7 +155,8 @@ impl Targets {
         let origin = origin.unwrap_or_else(|| allocation_of(&region));
         // Such an array may be left uninitialized, or end with the allocator's slack.
         let site = pointer.link.site;
-        let has_slack = origin != image::Origin::NewArray
+        let has_slack = (origin != image::Origin::NewArray
+            || Slot::containing(region.from).is_none())
             && site.is(abi::HPVM_DC_NEW_ARRAY)
             && !site.is(abi::HPVM_DC_COOKIE);
         let listed = region.ty.filter(|ty| ty.needs_fixup() || !has_slack);

@@ -6,13 +6,14 @@ use super::{
     definitions::{self, Definitions},
     details,
     entry_points::{EntryPoints, HOOK},
+    fates::Fates,
     names, pods, probes, virtuals,
 };
 use crate::{
     base::diagnostic::Diagnostics,
     generate::layout::{
         Annotation, Argument, Base, Enumerators, Field, Kernel, Layout, LayoutId, POINTER_SIZE,
-        Parameter, Program, Record, Role, Root, Scalar, Shape, Site, Vtable,
+        Parameter, Program, Record, Role, Root, Scalar, Shape, Site, Statement, Vtable,
     },
     sys::libclang::{Cursor, Ty},
     toolchain::libclang::{Dialect, HEADER_FOLDER, Parsed, Target},
@@ -42,6 +43,7 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
         definitions: Definitions::new(unit.cursor()),
         dialect,
         has_annotations: false,
+        fates: Fates::new(unit),
         base_offsets: HashMap::new(),
         named_aliases: HashMap::new(),
         has_x87: target.triple.starts_with("x86") && !has_quadruple,
@@ -102,6 +104,7 @@ struct Extractor<'a, 'u> {
     has_x87: bool,
     architecture: &'a str,
     has_annotations: bool,
+    fates: Fates<'u>,
     base_offsets: HashMap<(LayoutId, LayoutId), u64>,
     named_aliases: HashMap<LayoutId, Vec<String>>,
     ids: HashMap<usize, LayoutId>,
@@ -330,6 +333,7 @@ impl<'u> Extractor<'_, 'u> {
             virtuals: virtuals.map(signature).collect(),
             methods: virtuals::methods(self.unit, self.dialect, declaration, members),
             is_final: virtuals::is_final(declaration, members),
+            deleter: self.fates.of_deleter(ty, &name),
             other_names: others.map(|member| member.name()).collect(),
             name,
             arguments,
@@ -389,6 +393,9 @@ impl<'u> Extractor<'_, 'u> {
         );
         Some(Field {
             annotations: notes.iter().filter_map(|note| self.annotation(note, scope)).collect(),
+            statements: notes.iter().filter_map(|note| Statement::parse(note)).collect(),
+            is_counted_down: self.fates.is_use_count(scope, field),
+            fate: self.fates.of_field(record, scope, field),
             notes: declarations::notes(field),
             is_unprintable: field.bit_width().is_some() && !is_printable(field.ty()),
             has_other_attribute: field.has_child(CXCursor_UnexposedAttr),

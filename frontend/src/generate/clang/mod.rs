@@ -7,6 +7,7 @@ mod definitions;
 mod details;
 mod entry_points;
 mod extract;
+mod fates;
 mod names;
 mod pods;
 mod probes;

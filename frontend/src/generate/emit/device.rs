@@ -63,6 +63,7 @@ pub fn layout_checks(plan: &Plan) -> LayoutChecks {
     let read = plan.roots.iter().filter(|root| root.role == Role::Read);
     let used: BTreeSet<_> = read.flat_map(|root| root.reached.iter().copied()).collect();
     let emitter = Emitter {
+        ownership: Default::default(),
         plan,
         used: used.into_iter().collect(),
         elements: Default::default(),

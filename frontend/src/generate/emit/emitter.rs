@@ -3,9 +3,9 @@
 use super::text::{self, Text};
 use crate::generate::{
     layout::LayoutId,
-    plan::{Plan, TypeId},
+    plan::{Plan, TypeId, ownership::Ownership},
 };
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 pub struct Emitter<'a> {
     pub plan: &'a Plan<'a>,
@@ -13,6 +13,8 @@ pub struct Emitter<'a> {
     pub used: Vec<TypeId>,
     /// The types that containers hold.
     pub elements: BTreeSet<TypeId>,
+    /// For each member of the records that have anything to tell `restore`.
+    pub ownership: HashMap<TypeId, Vec<Ownership>>,
     /// The code is compiled for a device, or for one as well.
     pub has_device: bool,
 }

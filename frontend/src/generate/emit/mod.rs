@@ -2,7 +2,7 @@
 //!
 //! `functions` and `table` are plain C over byte offsets. `assertions` and `bindings` are the C++
 //! that ties them to the user's types, and `c_glue` the same in C. `classes` registers vtables,
-//! and `revivals` serves `restore`. `device` is what kernels need. `changes` finds the edits that
+//! and `revivals` and `ownership` serve `restore`. `device` is what kernels need. `changes` finds the edits that
 //! `assertions` misses.
 
 mod assertions;
@@ -13,6 +13,7 @@ mod classes;
 mod device;
 mod emitter;
 mod functions;
+mod ownership;
 mod revivals;
 mod table;
 mod text;
@@ -21,7 +22,10 @@ pub use bindings::Pattern;
 pub use changes::stale_prologue;
 pub use device::{LayoutChecks, layout_checks};
 
-use crate::{base::input::GENERATED_NAME, generate::plan::Plan};
+use crate::{
+    base::input::GENERATED_NAME,
+    generate::plan::{Plan, ownership::of_records},
+};
 use emitter::Emitter;
 use text::Text;
 
@@ -53,7 +57,8 @@ pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
     }
     let used = plan.ids().filter(|&id| plan.facts(id).is_used).collect();
     let elements = plan.ids().filter_map(|id| plan[id].owned()).collect();
-    let emitter = Emitter { plan, used, elements, has_device: is_cuda };
+    let emitter =
+        Emitter { plan, used, elements, ownership: of_records(plan), has_device: is_cuda };
     let is_c = plan.program.is_c;
     let mut out = Text::default();
     out.lines(PROLOGUE);

@@ -61,23 +61,16 @@ impl Emitter<'_> {
         let indexes = self.file(out, revivals);
         for &id in &self.used {
             let members = self.members(id);
-            if !members.is_empty() {
-                out.nested(
-                    format_args!(
-                        "static const hpvm_dc_member hpvm_dc_members_{}[] = {{",
-                        self.suffix(id)
-                    ),
-                    "};",
-                    |out| {
-                        for (name, offset, ty) in members {
-                            out.line(format_args!(
-                                "{{{}, {offset}, {}}},",
-                                literal(name),
-                                self.entry(ty)
-                            ));
-                        }
-                    },
-                );
+            let rows = |out: &mut Text| {
+                for &(name, offset, ty) in &members {
+                    out.line(format_args!("{{{}, {offset}, {}}},", literal(name), self.entry(ty)));
+                }
+            };
+            let name = format!("hpvm_dc_members_{}", self.suffix(id));
+            if self.ownership.contains_key(&id) {
+                self.members_with_ownership(out, id, &name, rows);
+            } else if !members.is_empty() {
+                out.nested(format_args!("static const hpvm_dc_member {name}[] = {{"), "};", rows);
             }
         }
         out.blank();
@@ -122,6 +115,7 @@ impl Emitter<'_> {
         let functions =
             self.functions_of(id).map(|function| or_null(function.map(|function| function.name)));
         let fingerprint = self.plan.facts(id).fingerprint;
+        let inner = if self.ownership.contains_key(&id) { ".dc_members" } else { "" };
         out.line(format_args!(
             "{{{}, {fingerprint:#018x}u, {}, {}, {}, {},",
             literal(&ty.name),
@@ -133,7 +127,7 @@ impl Emitter<'_> {
         out.line(format_args!(
             " {}, {count}, {},",
             or_null(element.map(|element| self.entry(element))),
-            or_null((member_count > 0).then(|| format!("hpvm_dc_members_{suffix}"))),
+            or_null((member_count > 0).then(|| format!("hpvm_dc_members_{suffix}{inner}"))),
         ));
         out.line(format_args!(" {},", functions.join(", ")));
         let binding = or_null(self.binding(id).map(|_| format!("&hpvm_dc_binding_{suffix}")));
@@ -220,6 +214,7 @@ impl Emitter<'_> {
             (extent == Some(Extent::Terminated), "HPVM_DC_TERMINATED"),
             (is_new_array, &cookie),
             (facts.is_view, "HPVM_DC_VIEW"),
+            (self.ownership.contains_key(&id), "HPVM_DC_OWNERSHIP"),
             (facts.is_prefix, "HPVM_DC_PREFIX"),
             (
                 matches!(self.plan.shape(id), Some(Shape::Scalar(Scalar::Character { .. }))),

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     base::diagnostic::Code,
     generate::layout::{
-        self, Annotation, Field, LayoutId, Probe, Program, Scalar, Shape, scoped_names,
+        self, Annotation, Field, LayoutId, Probe, Program, Scalar, Shape, Statement, scoped_names,
     },
 };
 use hpvm_format::schema::Role;
@@ -156,12 +156,14 @@ impl Lowerer<'_> {
             Annotation::Opaque => "HPVM_OPAQUE".into(),
             Annotation::Skip => "HPVM_SKIP".into(),
         });
+        let notes = notes.chain(field.statements.iter().map(Statement::as_written));
         let (name, location, notes) =
             (field.name.clone(), field.location.clone(), notes.collect::<Vec<_>>().join(" "));
         let mut member = Member {
             name,
             location,
             notes,
+            field: site.filter(|&(id, _)| scope.last().is_some_and(|&(own, _)| own == id)),
             ..Member::hidden(label, offset, self.type_of(field.layout, site))
         };
         if let Some(record) = scope.last().and_then(|&(id, _)| self.program[id].record()) {

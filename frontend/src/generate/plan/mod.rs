@@ -15,6 +15,7 @@ mod lower;
 mod lowerer;
 mod members;
 mod models;
+pub mod ownership;
 mod reach;
 mod result;
 mod schema;

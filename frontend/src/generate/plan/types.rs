@@ -154,6 +154,8 @@ pub struct Member {
     /// Where its value is read, which for a capacity is the size.
     pub source_offset: u64,
     pub meaning: Meaning,
+    /// The user's field that it is: its record, and its index there.
+    pub field: Option<(LayoutId, usize)>,
 }
 
 impl Member {
@@ -170,6 +172,7 @@ impl Member {
             notes: String::new(),
             source_offset: offset,
             meaning: Meaning::Field,
+            field: None,
         }
     }
 

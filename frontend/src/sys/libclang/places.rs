@@ -27,6 +27,14 @@ impl Cursor<'_> {
         let end = Place::of(query!(clang_getRangeEnd(range)));
         start..if end.file == start.file { end.max(start) } else { start }
     }
+
+    /// Where its first token is spelled, which may be in a macro's definition.
+    pub fn spelled_at(self) -> Place {
+        let raw = query!(clang_getRangeStart(clang_getCursorExtent(self.0)));
+        let (mut file, mut offset, unused) = (ptr::null_mut(), 0, ptr::null_mut());
+        query!(clang_getSpellingLocation(raw, &mut file, unused, unused, &mut offset));
+        Place { file, offset }
+    }
 }
 
 impl Unit {

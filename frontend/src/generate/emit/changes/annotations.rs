@@ -11,7 +11,20 @@ use crate::generate::{
 use std::collections::BTreeSet;
 
 /// Numbered from 1, as in `annotations.h`.
-const KINDS: [&str; 7] = ["count:", "string:", "as:", "when:", "opaque:", "skip:", "field:"];
+const KINDS: [&str; 12] = [
+    "count:",
+    "string:",
+    "as:",
+    "when:",
+    "opaque:",
+    "skip:",
+    "field:",
+    "owns:",
+    "borrows:",
+    "shares:",
+    "capacity:",
+    "use_count:",
+];
 
 /// Kinds and texts are marked in the same way, so their numbers differ.
 const FIRST_TEXT: usize = KINDS.len() + 1;
@@ -137,7 +150,8 @@ pub fn check_lists(checks: &mut Checks, subjects: &[Subject]) {
         let record = program[subject.id].record().into_iter();
         record.flat_map(|record| own_fields(program, record, 0)).map(|(field, _)| field)
     };
-    let is_from_outside = |field: &Field| field.annotations.len() > field.notes.len();
+    let is_from_outside =
+        |field: &Field| field.annotations.len() + field.statements.len() > field.notes.len();
     let is_unsure = subjects.iter().flat_map(fields).filter(|field| is_from_outside(field));
     let is_unsure = is_unsure.flat_map(|field| &field.annotations).any(|annotation| {
         matches!(annotation, Annotation::Count(text) | Annotation::When(text) if depends_on_compiler(text))

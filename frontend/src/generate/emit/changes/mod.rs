@@ -59,8 +59,13 @@ pub fn stale_prologue(plan: &Plan) -> String {
         let texts = annotations::known_texts(plan.program);
         annotations::define_numbers(&mut out, &texts);
         out.lines(AFTER_FORCED_INCLUDE);
-        let emitter =
-            Emitter { plan, used: Vec::new(), elements: Default::default(), has_device: false };
+        let emitter = Emitter {
+            plan,
+            used: Vec::new(),
+            elements: Default::default(),
+            ownership: Default::default(),
+            has_device: false,
+        };
         emitter.site_checks(&mut out, &texts);
     }
     out.finish()

@@ -1,0 +1,104 @@
+//! Gives each object that counts its owners the number that it has in the new graph. The stored count
+//! includes the owners that were outside the snapshot.
+
+use super::{
+    super::surveyed::Surveyed,
+    fields::{Found, Pointer},
+    reports::{Reports, Topic},
+};
+use crate::{
+    base::error::{Result, TryGrow},
+    types::ownership::{Basis, Part},
+};
+use hpvm_format::{WORD, schema::Relation, validate::Provenance};
+
+#[derive(Clone, Copy)]
+pub struct Change {
+    pub at: usize,
+    pub size: usize,
+    pub value: usize,
+}
+
+/// The pointers to one object.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    owners: usize,
+    /// Nothing says whether they are counted.
+    unsure: usize,
+    borrowers: usize,
+}
+
+pub fn changes(snapshot: Surveyed, found: &Found) -> Result<Vec<Change>> {
+    let Surveyed { image, checker, survey, .. } = snapshot;
+    let mut counts = Vec::new();
+    found.use_counts.iter().try_for_each(|&count| counts.try_push((count, Tally::default())))?;
+    counts.sort_unstable_by_key(|(count, _)| count.site.at);
+    counts.dedup_by_key(|(count, _)| count.site.at);
+    for pointer in found.pointers.iter().filter(|pointer| image.is_relocated(pointer.site.at)) {
+        let Some(at) = count_of(snapshot, found, pointer) else { continue };
+        let Ok(index) = counts.binary_search_by_key(&at, |(count, _)| count.site.at) else {
+            continue;
+        };
+        let tally = &mut counts[index].1;
+        *match pointer.ownership.and_then(|own| Some((own.part()?, own.knows_release()))) {
+            Some((Part::Shares, _) | (Part::Owns, true)) => &mut tally.owners,
+            Some((Part::Borrows, _)) => &mut tally.borrowers,
+            _ => &mut tally.unsure,
+        } += 1;
+    }
+
+    let (mut changes, mut reports) = (Vec::new(), Reports::new(snapshot, Topic::UseCount));
+    let root = snapshot.root_region()?;
+    for (count, Tally { owners, unsure, borrowers }) in counts {
+        let (at, size) = (count.site.at, checker.schema()[count.ty].size.clamp(1, WORD));
+        let Some(index) = survey.holding(at) else { continue };
+        let (region, stored) = (&survey.regions[index], image.integer(at, size, false) as usize);
+        // The caller, or whatever the object lies in, takes over the outside owners' part.
+        let is_alone =
+            matches!(region.provenance, Provenance::Block { owner: None, .. }) && region.count == 1;
+        let is_held = index == root || !is_alone || owners + unsure == 0;
+        let sure = owners + usize::from(is_held && stored > owners);
+        if count.basis >= Basis::Seen {
+            // A count that is too high only leaks.
+            let value = stored.clamp(sure, sure + unsure);
+            if unsure > 0 && value > sure {
+                reports.warn(
+                    count.site,
+                    "may count pointers of which nothing says whether they own its object; mark each \
+                     pointer to that type HPVM_SHARES or HPVM_BORROWS",
+                );
+            }
+            if value != stored {
+                changes.try_push(Change { at, size, value })?;
+            }
+        } else if (owners > 0 || (count.basis == Basis::Likely && (unsure > 0 || borrowers == 0)))
+            && stored > if owners > 0 { sure } else { sure + unsure }
+        {
+            reports.warn(
+                count.site,
+                "looks like a count of its object's owners, and includes some outside the snapshot, \
+                 so the object would never be freed; mark it HPVM_USE_COUNT and the pointers that it \
+                 counts HPVM_SHARES, or mark the pointers to its object HPVM_BORROWS",
+            );
+        }
+    }
+    Ok(changes)
+}
+
+/// The offset of the use count of the object that a pointer leads to.
+fn count_of(
+    Surveyed { image, checker, survey, .. }: Surveyed,
+    found: &Found,
+    pointer: &Pointer,
+) -> Option<usize> {
+    let (slot, target) = (pointer.site.at, image.target(pointer.site.at));
+    let (_, offset) = found.use_count_in[pointer.target?.index()]?;
+    let region = &survey.regions[survey.region_of_pointer(slot, target)?];
+    // Only the whole object's class knows where a virtual base lies.
+    let whole = region.element.filter(|&ty| region.count == 1 && checker.is_polymorphic(ty));
+    let in_whole =
+        whole.and_then(|ty| found.use_count_in[ty.index()]).map(|(_, at)| region.start + at);
+    let has_virtual_base =
+        checker.schema()[pointer.target?].members().any(|own| own.relation == Relation::OwnPart);
+    in_whole.filter(|_| has_virtual_base).or(Some(target + offset))
+}

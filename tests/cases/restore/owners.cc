@@ -1,0 +1,210 @@
+// restore allocates as the program's own code frees, or as its annotations say, and makes
+// capacities and use counts true. The memory checkers find a mismatch, an overrun or a leak.
+// valgrind
+#include <atomic>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "check.hpp"
+
+#define DROP_ARRAY(array) delete[] (array)
+
+static int in_pool = 0;
+
+namespace pool {
+// Its blocks are none of malloc's.
+void* take(std::size_t size) { return ++in_pool, static_cast<char*>(std::malloc(size + 16)) + 16; }
+void give(void* block) { --in_pool, std::free(static_cast<char*>(block) - 16); }
+}  // namespace pool
+
+static void discard(void* block) { std::free(block); }
+
+static std::string text(char letter) { return std::string(40, letter); }
+
+struct Shape {
+  virtual ~Shape() = default;
+  std::string name = text('s');
+};
+
+// Nothing is stated here.
+struct Arrays {
+  Arrays() = default;
+  Arrays(const Arrays&) = delete;
+  ~Arrays() {
+    clear();
+    shape->~Shape();
+    std::free(static_cast<void*>(shape));
+  }
+  void clear() {
+    discard(from_malloc);
+    char* const old = letters;
+    DROP_ARRAY(old);
+    delete[] names;
+    delete single;
+  }
+
+  double* from_malloc HPVM_COUNT(3) = static_cast<double*>(std::calloc(3, sizeof(double)));
+  char* letters HPVM_STRING = new char[2]{'a'};
+  std::string* names HPVM_COUNT(2) = new std::string[2]{text('a'), text('b')};
+  int* single HPVM_COUNT(1) = new int(4);
+  Shape* shape = new (std::malloc(sizeof(Shape))) Shape;
+};
+
+template <class T>
+class Stack {
+ public:
+  Stack() = default;
+  Stack(const Stack&) = delete;
+  ~Stack() {
+    std::destroy_n(items_, size_);
+    std::allocator<T>().deallocate(items_, capacity_);
+  }
+  void push(const T& item) {
+    CHECK(size_ < capacity_);
+    new (items_ + size_++) T(item);
+  }
+  const T& top() const { return items_[size_ - 1]; }
+
+ private:
+  std::size_t size_ = 0, capacity_ = 16;
+  T* items_ HPVM_COUNT(size_) = std::allocator<T>().allocate(capacity_);
+};
+
+// All of its elements are constructed, so its capacity has to shrink.
+struct Names {
+  Names() = default;
+  Names(const Names&) = delete;
+  ~Names() { delete[] items; }
+  std::string* items HPVM_COUNT(used) = new std::string[8];
+  int used = 2;
+  int total HPVM_CAPACITY(items) = 8;
+};
+
+struct Queue {
+  int* first HPVM_COUNT(count) HPVM_OWNS(pool::give, pool::take);
+  short* second HPVM_COUNT(count) HPVM_OWNS(free);
+  int count;
+  unsigned char total HPVM_CAPACITY(first, second);
+};
+
+struct Foreign {
+  long* numbers;
+  int count, total;
+};
+HPVM_ANNOTATE(Foreign, numbers, HPVM_COUNT(count) HPVM_OWNS(delete[]));
+HPVM_ANNOTATE(Foreign, total, HPVM_CAPACITY(numbers));
+
+struct Item {
+  std::string name = text('i');
+};
+
+struct Free {
+  void operator()(Item* item) const {
+    item->~Item();
+    std::free(static_cast<void*>(item));
+  }
+};
+
+struct ToPool {
+  template <class T>
+  void operator()(T* item) const {
+    item->~T();
+    pool::give(item);
+  }
+};
+
+static Item* pooled() { return new (pool::take(sizeof(Item))) Item; }
+
+struct Counted {
+  virtual ~Counted() = default;
+  std::atomic<int> holders HPVM_USE_COUNT{0};
+};
+
+struct Node;
+
+class Handle {
+ public:
+  explicit Handle(Node* node);
+  Handle(const Handle& other) : Handle(other.node_) {}
+  Handle& operator=(const Handle&) = delete;
+  ~Handle();
+  Node* operator->() const { return node_; }
+
+ private:
+  Node* node_ HPVM_SHARES;
+};
+
+struct Node : Shape, Counted {
+  std::vector<Handle> children;
+  Node* parent HPVM_BORROWS = nullptr;
+};
+
+Handle::Handle(Node* node) : node_(node) { ++node_->holders; }
+Handle::~Handle() {
+  if (--node_->holders == 0) {
+    delete node_;
+  }
+}
+
+struct Root {
+  Arrays arrays;
+  Stack<std::string> stack;
+  Names names;
+  Queue queue{};
+  Foreign foreign{};
+  std::vector<std::unique_ptr<Item, Free>> freed;
+  std::map<int, std::optional<std::unique_ptr<Item, ToPool>>> returned HPVM_OWNS(pool::give,
+                                                                                 pool::take);
+  std::shared_ptr<Item> shared HPVM_OWNS(pool::give, pool::take){pooled(), ToPool()};
+  Handle tree{new Node};
+};
+
+static void use_and_free(Root* root) {
+  for (char letter = 'a'; letter < 'a' + 15; ++letter) {
+    root->stack.push(text(letter));
+  }
+  CHECK(root->stack.top() == text('o') && root->arrays.names[1] == text('b'));
+  CHECK(root->names.items[root->names.total - 1].empty());
+  CHECK(root->queue.total == 200 && root->foreign.total == 5);
+  root->queue.first[199] = root->queue.second[199] = 1;
+  root->foreign.numbers[4] = 1;
+  // The test does not free these in a way that hetero-dc would see.
+  void (*const volatile release)(void*) = std::free;
+  void* const volatile blocks[] = {root->queue.first, root->queue.second, root->foreign.numbers};
+  pool::give(blocks[0]);
+  release(blocks[1]);
+  delete[] static_cast<long*>(blocks[2]);
+  delete root;
+}
+
+int main() {
+  auto* original = new Root;
+  original->stack.push(text('z'));
+  original->queue = {static_cast<int*>(std::memset(pool::take(800), 0, 800)),
+                     static_cast<short*>(std::calloc(200, 2)), 2, 200};
+  original->foreign = {new long[5](), 0, 5};
+  original->freed.emplace_back(new (std::malloc(sizeof(Item))) Item);
+  original->returned[1].emplace(pooled());
+  original->returned[2];
+  const Handle outside = original->tree, child(new Node);
+  original->tree->children.push_back(child);
+  original->tree->children.push_back(child);
+  child->parent = outside.operator->();
+  const auto snapshot = test::ok(hpvm::try_snapshot(original, {hpvm::Untracked::error}));
+  use_and_free(original);
+
+  Root* restored = test::ok(hpvm::restore(snapshot));
+  CHECK(in_pool == 3 && restored->names.total == 2);
+  CHECK(restored->tree->holders == 1 && restored->tree->children[0]->holders == 2);
+  use_and_free(restored);
+  CHECK(in_pool == 0);
+
+  // The caller takes over one reference to the root.
+  const Handle again = outside;
+  Node* top = test::ok(hpvm::restore(hpvm_do_snapshot(outside.operator->())));
+  CHECK(outside->holders == 2 && top->holders == 1);
+  delete top;
+}
