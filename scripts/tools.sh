@@ -16,6 +16,7 @@ describe_tool() {
   g++) check=(has_programs gcc g++) ;;
   ninja) packages=(ninja-build) ;;
   dpkg-deb) packages=(dpkg) ;;
+  boost) what="Boost's headers" check=(has_headers boost/optional.hpp) packages=(libboost-dev) ;;
   eigen) what="Eigen's headers" check=(pkg-config --exists eigen3) packages=(libeigen3-dev) ;;
   mpi) what="Open MPI" check=(has_open_mpi) packages=(libopenmpi-dev openmpi-bin) ;;
   opencl) what="OpenCL's headers and loader" check=(has_headers CL/cl.h) packages=(ocl-icd-opencl-dev) ;;

@@ -9,6 +9,7 @@
 //! - `// needs gcc 16`: libstdc++ 16 takes the place of the system's, and g++ 16 that of its g++
 //! - `// no libc++`: it uses something that libc++ lacks
 //! - `// warns: text`: one line of its stderr must contain this; there may be several
+//! - `// build warns: DC023`: hetero-dc must give warnings, all with this code
 //! - `// valgrind`: also run it under valgrind
 //! - `// no sanitizer`: it limits or measures its own memory
 //! - `// no leak check`: it cannot know what to free
@@ -136,6 +137,7 @@ impl Case {
         let is_libcxx = [LIBCXX_IN_PLACE, LIBCXX18_IN_PLACE].contains(&way);
         let tools = [
             ("gcc16", self.has("needs gcc 16") && !is_libcxx),
+            ("boost", self.text.contains("<boost/")),
             ("eigen", self.text.contains("<Eigen/")),
             ("libc++", is_libcxx),
             ("libc++18", way == LIBCXX18_IN_PLACE),
@@ -150,6 +152,7 @@ impl Case {
         let is_sanitized = way.compiler == CLANG && !self.has("no sanitizer");
         let flags = [way.flags, if is_sanitized { SANITIZERS } else { "" }, flags];
         let mut build = Build::new(way.compiler, way.flow, &module);
+        build.expected_warning = self.directives("build warns").pop();
         // It links the sanitizers in a third of the time.
         build.libraries.extend((way.compiler == CLANG).then(|| "-fuse-ld=lld".into()));
         if self.is_c() {

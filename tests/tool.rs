@@ -282,7 +282,7 @@ fn explain_shows_every_pointer_in_each_format() {
         "#include <hpvm_dclib.hpp>\n#include <functional>\n#include <memory>\n#include <vector>\n\
          struct Shape { virtual ~Shape() = default; };\nstruct Named : Shape { const char* name; };\n\
          struct Mesh { int size; float* points HPVM_COUNT(size); Mesh* next; };\n\
-         struct Scene { double time; std::vector<Mesh> meshes; std::unique_ptr<Shape> shape; std::function<void()> draw; };\n\
+         struct Scene { double time; std::vector<Mesh> meshes; std::unique_ptr<Shape> shape; std::function<void()> draw; uintptr_t tagged; };\n\
          auto snapshot(Scene& scene) { return hpvm_do_snapshot(&scene); }\n",
     );
     let explain = |format| {
@@ -295,8 +295,11 @@ fn explain_shows_every_pointer_in_each_format() {
         &[
             "Scene (written)",
             "\n  meshes: std::vector<Mesh> - own: ",
-            "\n      points: float * - follow: to a stated number of elements, in any memory (HPVM_COUNT(size))\n",
-            "\n        [*]: Mesh - copy: as above\n",
+            "\n      points: float * - follow: to a stated number of elements, in any memory (HPVM_COUNT(size)) [stated]\n",
+            "\n        [*]: Mesh - copy: as above [proven]\n",
+            "next: Mesh * - follow: to the tracked heap or the snapshot; otherwise it is reported [inferred]\n",
+            "as its dynamic type [proven]\n",
+            "\n  tagged: unsigned long - check: its bits are kept, and it is reported if an address is among them [inferred]\n",
             "\n  shape: std::unique_ptr<Shape> - follow: to a polymorphic object",
             "\n  draw: std::function<void ()> - refuse: ",
             "\nNamed (dynamic type)",
@@ -309,11 +312,9 @@ fn explain_shows_every_pointer_in_each_format() {
     let roots = json["roots"].as_array().unwrap().iter();
     let nodes: Vec<_> = roots.flat_map(|root| root["nodes"].as_array().unwrap()).collect();
     assert_eq!(nodes.len(), text.lines().filter(|line| !line.is_empty()).count());
-    assert!(
-        nodes
-            .iter()
-            .any(|node| node["path"] == "Scene.meshes[].next" && node["action"] == "follow")
-    );
+    assert!(nodes.iter().any(|node| node["path"] == "Scene.meshes[].next"
+        && node["action"] == "follow"
+        && node["basis"] == "inferred"));
 
     let dot = explain("dot");
     assert_has(&dot, &["digraph roots {", "n0_0 -> n0_1 [label=\"meshes\"];"]);

@@ -51,6 +51,8 @@ pub struct Build {
     /// What only hetero-dc is told.
     pub parser_flags: Vec<String>,
     pub libraries: Vec<String>,
+    /// The code of the warnings that hetero-dc is to give. Without one, it must print nothing.
+    pub expected_warning: Option<String>,
     pub folder: TempDir,
     cache: Option<Cache>,
 }
@@ -68,6 +70,7 @@ impl Build {
             flags,
             parser_flags: Vec::new(),
             libraries,
+            expected_warning: None,
             folder: TempDir::new().expect("a temporary folder"),
             cache: Some(Cache::shared()),
         }
@@ -175,7 +178,14 @@ impl Build {
 
     pub fn generate(&self, source: &Path) -> PathBuf {
         let (mut command, generated) = self.prepare(source);
-        assert_eq!(stderr(&self.step(&mut command)), "");
+        let printed = stderr(&self.step(&mut command));
+        match &self.expected_warning {
+            Some(code) => {
+                let count = printed.matches(&format!("[{code}]")).count();
+                assert!(count > 0 && count == printed.matches(": warning: ").count(), "{printed}");
+            }
+            None => assert_eq!(printed, ""),
+        }
         generated
     }
 

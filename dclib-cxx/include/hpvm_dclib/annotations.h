@@ -21,6 +21,7 @@
 #define HPVM_SHARES
 #define HPVM_CAPACITY(pointer)
 #define HPVM_USE_COUNT
+#define HPVM_PLAIN
 #define HPVM_ANNOTATE(type, field, notes) struct hetero_dc_annotation
 #else
 
@@ -32,14 +33,16 @@
 #define HPVM_COUNT(...) HPVM_DC_FIELD_NOTE(1, "count:" HPVM_DC_TEXT_OF(__VA_ARGS__))
 /* It points to a terminated string. */
 #define HPVM_STRING HPVM_DC_FIELD_NOTE(2, "string:")
-/* It is a void* that points to this type. */
+/* It is a void* that points to this type, or bytes in which this type is built. */
 #define HPVM_AS(...) HPVM_DC_FIELD_NOTE(3, "as:" HPVM_DC_TEXT_OF(__VA_ARGS__))
-/* It is a union's member, and is active when the condition holds. */
+/* It is a union's member, or such bytes, and is alive when the condition holds. */
 #define HPVM_WHEN(...) HPVM_DC_FIELD_NOTE(4, "when:" HPVM_DC_TEXT_OF(__VA_ARGS__))
 /* Its bits are kept, without a report. */
 #define HPVM_OPAQUE HPVM_DC_FIELD_NOTE(5, "opaque:")
 /* It arrives null, zero or empty. */
 #define HPVM_SKIP HPVM_DC_FIELD_NOTE(6, "skip:")
+/* Its numbers and bytes are only data, even if they look like addresses. */
+#define HPVM_PLAIN HPVM_DC_FIELD_NOTE(13, "plain:")
 
 /* These five are for restore. They are no part of the stored type. */
 
@@ -57,15 +60,23 @@
 
 /* Annotates a field of a type that cannot be edited, at file or namespace scope:
 
-     HPVM_ANNOTATE(struct iovec, iov_base, HPVM_AS(char) HPVM_COUNT(iov_len)); */
-#define HPVM_ANNOTATE(type, field, ...)                                                       \
-  HPVM_DC_ANNOTATE(HPVM_DC_JOIN(hetero_dc_annotation_, __COUNTER__), __typeof__(type), #type, \
-                   #field, __VA_ARGS__)
+     HPVM_ANNOTATE(struct iovec, iov_base, HPVM_AS(char) HPVM_COUNT(iov_len));
+     template <class T, int N> HPVM_ANNOTATE((Ring<T, N>), items, HPVM_COUNT(size)); */
+#define HPVM_ANNOTATE(type, field, ...)                              \
+  HPVM_DC_ANNOTATE(HPVM_DC_JOIN(hetero_dc_annotation_, __COUNTER__), \
+                   __typeof__(HPVM_DC_BARE(type)), #type, #field, __VA_ARGS__)
 
-#define HPVM_DC_ANNOTATE(name, type, type_text, field_text, ...)          \
-  struct name {                                                           \
-    type* subject HPVM_DC_FIELD_NOTE(7, "field:" field_text) __VA_ARGS__; \
-    HPVM_DC_LIST_OUTSIDE(name, type_text " " field_text, __VA_ARGS__)     \
+/* Drops the parentheses around `text`, if there are any. */
+#define HPVM_DC_BARE(text) HPVM_DC_UNMARKED(HPVM_DC_MARKED text)
+#define HPVM_DC_MARKED(...) HPVM_DC_MARKED __VA_ARGS__
+#define HPVM_DC_UNMARKED(...) HPVM_DC_UNMARKED_NOW(__VA_ARGS__)
+#define HPVM_DC_UNMARKED_NOW(...) HPVM_DC_NOT_##__VA_ARGS__
+#define HPVM_DC_NOT_HPVM_DC_MARKED
+
+#define HPVM_DC_ANNOTATE(name, type, type_text, field_text, ...)                             \
+  struct name {                                                                              \
+    type* subject HPVM_DC_FIELD_NOTE(7, "field:" field_text) __VA_ARGS__;                    \
+    HPVM_DC_LIST_OUTSIDE(HPVM_DC_JOIN(name, _listed), type_text " " field_text, __VA_ARGS__) \
   }
 
 #define HPVM_DC_TEXT_OF(...) #__VA_ARGS__

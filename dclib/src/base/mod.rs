@@ -16,6 +16,7 @@ pub mod buffer;
 pub mod error;
 pub mod literals;
 pub mod os;
+pub mod own_addresses;
 pub mod program;
 pub mod relocation;
 pub mod snapshot;

@@ -11,6 +11,7 @@ use crate::{
     types::tables::{Root, Type},
     write::callbacks::*,
 };
+use std::ffi::c_int;
 
 // SAFETY: each function below takes its writer for a `Copier`, and a hook's `buf` for a `Frame`.
 unsafe impl Callbacks for State {
@@ -117,6 +118,22 @@ extern "C" fn hpvm_dc_elements(
     count: i64,
 ) {
     callback(copier, |copier| copy_live_elements(copier, Task::one(ty, at, from), count));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_hidden(
+    copier: &mut Copier,
+    at: Offset,
+    len: usize,
+    site: Type,
+    is_sure: c_int,
+) {
+    callback(copier, |copier| hidden::note_plain(copier, site, at, len, is_sure != 0));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_distance(copier: &mut Copier, from: Address, offset: usize, site: Type) {
+    callback(copier, |copier| hidden::note_distance(copier, site, from, offset));
 }
 
 #[unsafe(no_mangle)]

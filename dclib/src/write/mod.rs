@@ -6,10 +6,12 @@
 //! | `parallel` | cuts a graph without raw pointers into pieces, which threads can share |
 //! | `resolve` | points each raw pointer to its target's copy, and copies targets that nothing owns |
 //! | `replan` | copies the graph again if some bytes were copied twice |
-//! | `report` | tells the user of the pointers that were not followed |
+//! | `report` | tells the user of the pointers that were not followed, and of suspect fields |
+//! | `audit` | looks for addresses in all the plain data, if the user asks |
 //!
 //! Only `raw`, and the threads of `parallel`, have `unsafe` code.
 
+mod audit;
 mod containers;
 mod copy;
 mod field_path;
@@ -24,7 +26,7 @@ mod test_kit;
 #[cfg(test)]
 mod tests;
 
-pub use report::Untracked;
+pub use report::{LOCK, Untracked};
 
 /// What generated code and hooks call back into.
 pub mod callbacks {
@@ -33,7 +35,7 @@ pub mod callbacks {
         copy::{
             Copier, State, copy_unique,
             extent::{add_counted, copy_live_elements},
-            hooks,
+            hidden, hooks,
             inference::room_from,
             polymorphic::copy_vtable_pointer,
         },
@@ -121,7 +123,12 @@ fn write_with(buffer: &mut Option<Buffer>, graph: Graph, options: Options) -> Re
             if copier.out.task_count() > 0 {
                 parallel::copy_in_pieces(copier, align)?;
             }
-            copy::finish_owning_root(copier, object, info)
+            copy::finish_owning_root(copier, object, info)?;
+            if is_audit {
+                finish_audit(copier, Report::new(graph.root(), untracked, true))
+            } else {
+                Ok(())
+            }
         }
         _ => write_any(copier, resolver, untracked),
     });
@@ -140,7 +147,8 @@ fn write_with(buffer: &mut Option<Buffer>, graph: Graph, options: Options) -> Re
 
 #[inline(never)]
 fn write_any(copier: &mut Copier, resolver: &mut Resolver, untracked: Untracked) -> Result {
-    let (graph, mut report) = (copier.graph, Report::new(copier.root(), untracked));
+    let (graph, mut report) =
+        (copier.graph, Report::new(copier.root(), untracked, copier.is_audit()));
     let (root, aliased) = (RootObject::find(copier)?, graph.root().aliased());
     if aliased == 0 {
         copier.restart(0)?;
@@ -197,11 +205,22 @@ fn finish(copier: &mut Copier, root_at: Offset, mut report: Report) -> Result {
     while let Some(link) = copier.leftovers().code_pointers.pop() {
         report.code_pointer(&mut copier.out, link)?;
     }
+    if !copier.state.hidden.is_empty() {
+        copy::hidden::check(copier)?;
+    }
     for (site, explanation) in copier.leftovers().suspects.drain(..) {
         report.suspect(site, &explanation)?;
     }
     copier.finish(root_at, report.kept())?;
-    containers::check_keys(copier)
+    containers::check_keys(copier)?;
+    if copier.is_audit() { finish_audit(copier, report) } else { Ok(()) }
+}
+
+#[cold]
+fn finish_audit(copier: &mut Copier, mut report: Report) -> Result {
+    let root = copier.root();
+    audit::audit(copier.out.finished()?, root, &mut report)?;
+    report.conclude()
 }
 
 /// A range of a graph's memory, and where its copy lies.
@@ -218,7 +237,7 @@ pub struct Copied {
 pub fn trace(graph: Graph) -> Result<(Buffer, Vec<Copied>)> {
     let Writer { copier, resolver, .. } = &mut *Writer::new(graph);
     copier.out.attach(Buffer::new(1024)?);
-    let mut report = Report::new(graph.root(), Untracked::KeepQuietly);
+    let mut report = Report::new(graph.root(), Untracked::KeepQuietly, false);
     let piece_align = graph.root().ty().root_info()?.piece_align;
     let piece_align = piece_align.filter(|_| graph.root().aliased() == 0);
     let root = RootObject::find(copier)?;

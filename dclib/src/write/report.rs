@@ -7,9 +7,14 @@ use super::{
     raw::{Link, Output},
 };
 use crate::{
-    base::error::{self, Code, Error, Result},
+    base::{
+        address::Address,
+        error::{self, Code, Error, Result, TryGrow},
+        os::lock::{ForkLock, Lock},
+    },
     types::tables::{Root, Type},
 };
+use std::collections::BTreeSet;
 
 /// What becomes of a pointer that cannot be followed.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -83,15 +88,30 @@ impl Reason {
     }
 }
 
+/// The paths that an audit has warned of.
+static AUDITED: Lock<BTreeSet<String>> = Lock::new(BTreeSet::new());
+pub static LOCK: &dyn ForkLock = &AUDITED;
+
 pub struct Report {
     root: Root,
     choice: Untracked,
     kept: u64,
+    /// The entries of the fields that this snapshot has had something to say of.
+    fields: Vec<Address>,
+    /// An audit goes on after an error, so as to name every field.
+    audit: Option<Findings>,
+}
+
+#[derive(Default)]
+struct Findings {
+    paths: Vec<String>,
+    first_error: Option<String>,
 }
 
 impl Report {
-    pub fn new(root: Root, choice: Untracked) -> Self {
-        Self { root, choice, kept: 0 }
+    #[inline]
+    pub fn new(root: Root, choice: Untracked, is_audit: bool) -> Self {
+        Self { root, choice, kept: 0, fields: Vec::new(), audit: is_audit.then(Findings::default) }
     }
 
     /// How many pointers have kept bits that mean nothing in another process.
@@ -128,30 +148,72 @@ impl Report {
     }
 
     /// A field whose copy may as well be right. It is not counted, so the snapshot can still be saved.
-    pub fn suspect(&self, site: Type, explanation: &str) -> Result {
-        let describe = || format!("suspect field: {} {explanation}", path_to(self.root, site));
-        self.tell(site, SUSPECT, describe)
+    pub fn suspect(&mut self, site: Type, explanation: &str) -> Result {
+        if self.fields.contains(&site.entry()) {
+            return Ok(());
+        }
+        self.tell(site, SUSPECT, |path| format!("suspect field: {path} {explanation}"))
+    }
+
+    /// The same for a field that an audit has found.
+    pub fn suspect_path(&mut self, path: String, explanation: &str) -> Result {
+        if self.audit.as_ref().is_some_and(|audit| audit.paths.contains(&path)) {
+            return Ok(());
+        }
+        let is_first = AUDITED.with(|paths| paths.insert(path.clone()));
+        self.say(format!("suspect field: {path} {explanation}"), path, is_first)
+    }
+
+    /// The error that an audit has put off.
+    pub fn conclude(self) -> Result {
+        let Some(Findings { paths, first_error: Some(first) }) = self.audit else { return Ok(()) };
+        let others = paths[1..].join(", ");
+        let message = if others.is_empty() {
+            first
+        } else {
+            format!("{first}; the audit also names {others}")
+        };
+        Err(Error::new(Code::UntrackedPointer, message))
     }
 
     fn keep(&mut self, site: Type, reason: Reason) -> Result {
-        let describe =
-            || format!("untracked pointer: {} {}", path_to(self.root, site), reason.explain());
+        let describe = |path: &str| format!("untracked pointer: {path} {}", reason.explain());
         if self.choice == Untracked::Refuse {
-            return Err(Error::new(Code::UntrackedPointer, describe()));
+            return Err(Error::new(Code::UntrackedPointer, describe(&path_to(self.root, site))));
         }
-        self.tell(site, reason.number(), describe)?;
         self.kept += 1;
-        Ok(())
+        self.tell(site, reason.number(), describe)
     }
 
     /// A warning is printed once for each field and `number`.
-    fn tell(&self, site: Type, number: u32, describe: impl Fn() -> String) -> Result {
-        if self.choice == Untracked::Error {
-            return Err(Error::new(Code::UntrackedPointer, describe()));
+    fn tell(&mut self, site: Type, number: u32, describe: impl FnOnce(&str) -> String) -> Result {
+        let is_new = !self.fields.contains(&site.entry());
+        if is_new {
+            self.fields.try_push(site.entry())?;
         }
-        if self.choice != Untracked::KeepQuietly && site.first_report(number) {
-            error::print(format_args!("warning: {}", describe()));
+        let is_printed = self.choice != Untracked::KeepQuietly
+            && (self.choice != Untracked::Error || self.audit.is_some());
+        let is_first = is_printed && site.first_report(number);
+        if !is_first && !(is_new && (self.choice == Untracked::Error || self.audit.is_some())) {
+            return Ok(());
         }
-        Ok(())
+        let path = path_to(self.root, site);
+        self.say(describe(&path), path, is_first)
+    }
+
+    fn say(&mut self, message: String, path: String, is_printed: bool) -> Result {
+        if is_printed {
+            error::print(format_args!("warning: {message}"));
+        }
+        let is_error = self.choice == Untracked::Error;
+        match &mut self.audit {
+            Some(audit) if audit.paths.contains(&path) => Ok(()),
+            Some(audit) => {
+                audit.first_error = audit.first_error.take().or(is_error.then_some(message));
+                audit.paths.try_push(path)
+            }
+            None if is_error => Err(Error::new(Code::UntrackedPointer, message)),
+            None => Ok(()),
+        }
     }
 }

@@ -23,6 +23,7 @@
 //! | --- | --- | --- |
 //! | [`Snapshot`] | members, alternatives, arrays and pointers' targets, as the schema declares them | nothing |
 //! | [`Reader`] | an object's [`Value`] as its user thinks of it: a `std::map` is its entries | a word or two for each type |
+//! | [`PlainData`] | every number and byte, with its field's path | a walk |
 //! | [`Regions`] | the allocation that each offset lies in, and its owner | a validation |
 //!
 //! Reading is lazy. An [`Object`] is only a place, and a value gives the places of its parts, so no
@@ -37,6 +38,7 @@ mod elements;
 mod fields;
 mod number;
 mod object;
+mod plain;
 mod reader;
 mod regions;
 mod snapshot;
@@ -48,6 +50,7 @@ pub use elements::{Bits, Elements};
 pub use fields::{Field, FieldName, is_library, is_wrapper};
 pub use number::Number;
 pub use object::{Array, Object};
+pub use plain::{FieldId, Piece, PlainData};
 pub use reader::{Part, Pointer, Reader, Record, Value};
 pub use regions::{Location, RegionId, Regions};
 pub use snapshot::{Pointee, Snapshot, types_of};

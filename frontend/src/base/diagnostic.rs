@@ -27,6 +27,7 @@ pub enum Code {
     Flag = 20,
     Topic = 21,
     Module = 22,
+    Hidden = 23,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,10 +4,10 @@ use crate::{
     base::diagnostic::{Code, Diagnostic, Diagnostics, Location},
     generate::{
         emit,
-        layout::Role,
+        layout::{Hidden, Role, Stray},
         plan::{
-            Container, ContainerShape, Extent, KeyRule, Keys, Kind, Plan, Problem, Root, TypeId,
-            ownership,
+            Container, ContainerShape, Contents, Extent, KeyRule, Keys, Kind, Plan, Problem, Root,
+            TypeId, ownership,
         },
     },
 };
@@ -59,18 +59,8 @@ pub fn check(plan: &Plan) -> Result<Vec<Diagnostic>, Diagnostics> {
     found[errors..]
         .iter_mut()
         .for_each(|diagnostic| diagnostic.is_warning = diagnostic.code != Code::Annotation);
-    for (location, path) in &plan.program.stray_annotations {
-        let error = Diagnostic::error(
-            Code::Annotation,
-            format!("HPVM_ANNOTATE names `{path}`, which is not a field of that type"),
-        );
-        found.push(
-            error.at(location.clone()).remedy(
-                "name a field, or a path such as `payload.text`, after the type's definition",
-            ),
-        );
-    }
     found.extend(ownership::mistakes(plan));
+    found.extend(plan.program.stray_annotations.iter().map(stray_annotation));
     found.extend(renamed_by_nvcc(plan));
     check_bindings(plan, &mut found);
     found.sort_by(|a, b| a.location.cmp(&b.location));
@@ -79,6 +69,21 @@ pub fn check(plan: &Plan) -> Result<Vec<Diagnostic>, Diagnostics> {
     } else {
         Err(Diagnostics(found))
     }
+}
+
+fn stray_annotation((location, stray): &(Option<Location>, Stray)) -> Diagnostic {
+    let (message, remedy) = match stray {
+        Stray::Field(path) => (
+            format!("HPVM_ANNOTATE names `{path}`, which is not a field of that type"),
+            "name a field, or a path such as `payload.text`, after the type's definition",
+        ),
+        Stray::Type => (
+            "HPVM_ANNOTATE cannot tell which types this is for".into(),
+            "outside any class, name one type, or a class template with a parameter or a complete type for \
+             each argument: template <class T> HPVM_ANNOTATE(Box<T>, ...)",
+        ),
+    };
+    Diagnostic::error(Code::Annotation, message).at(location.clone()).remedy(remedy)
 }
 
 /// A vtable is found by its symbol, and nvcc puts a hash of its own into such a class's.
@@ -102,6 +107,18 @@ fn renamed_by_nvcc<'p>(plan: &'p Plan) -> impl Iterator<Item = Diagnostic> + 'p 
         );
         let warning = Diagnostic::error(Code::Unsupported, message).at(layout.location.clone());
         Some(warning.remedy("give the namespace a name").into_warning())
+    })
+}
+
+/// Objects in bytes are found all the same if pointers lead to them.
+fn hidden_objects(plan: &Plan, id: TypeId, root: &Root) -> Option<Problem> {
+    let Hidden::Objects(name) = plan.hidden(id)? else { return None };
+    let mut targets = root.reached.iter().filter_map(|&own| plan[plan[own].pointee()?].layout);
+    (!targets.any(|target| plan.program[target].names.stable == *name)).then(|| Problem {
+        code: Code::Hidden,
+        cause: format!("is copied as bytes, but may hold a `{name}`, which has pointers").into(),
+        remedy: "say what it holds with HPVM_AS and HPVM_WHEN or HPVM_COUNT (by HPVM_ANNOTATE for a library's \
+                 type), copy it in a hook, or mark it HPVM_PLAIN if its bytes are enough",
     })
 }
 
@@ -159,6 +176,12 @@ impl<'a> Walk<'a> {
             found.extend(self.diagnose(id, root));
             let next: Vec<_> = match &plan[id].kind {
                 Kind::Hooked(_) | Kind::Skipped(_) => Vec::new(),
+                _ if plan.hidden(id).is_some() => Vec::new(),
+                Kind::Record(_)
+                    if plan[id].contents == Contents::Plain && !plan.facts(id).needs_fixup =>
+                {
+                    Vec::new()
+                }
                 Kind::Record(record) => record
                     .members
                     .iter()
@@ -184,6 +207,7 @@ impl<'a> Walk<'a> {
         };
         let (unnameable_hook, hashed, unchecked) =
             (UNNAMEABLE_HOOK, HASHED_BY_ADDRESS, UNCHECKED_KEYS);
+        let hiding = hidden_objects(plan, id, root);
         let problem = match (&ty.kind, rule) {
             (Kind::Unknown(problem), _) => problem,
             (Kind::Hooked(_), _) if plan.program[ty.layout?].names.nameable().is_none() => {
@@ -191,8 +215,9 @@ impl<'a> Walk<'a> {
             }
             (_, Some(KeyRule::HashedByAddress)) => &hashed,
             (_, Some(KeyRule::Unchecked)) => &unchecked,
-            _ => return None,
+            _ => hiding.as_ref()?,
         };
+        let is_warning = rule == Some(KeyRule::Unchecked) || problem.code == Code::Hidden;
         let mut culprit = self.as_the_user_sees_it(id);
         let (name, mut verb) = (&plan[culprit].name, "");
         if let Some(step) = self.steps[&culprit].filter(|step| is_pointer(&plan[step.from].kind)) {
@@ -208,9 +233,7 @@ impl<'a> Walk<'a> {
             .or_else(|| root.location.clone())
             .or_else(|| plan.program[root.layout].location.clone());
         let error = Diagnostic::error(problem.code, message).at(location).remedy(problem.remedy);
-        self.reported
-            .insert(path)
-            .then_some(Diagnostic { is_warning: rule == Some(KeyRule::Unchecked), ..error })
+        self.reported.insert(path).then_some(Diagnostic { is_warning, ..error })
     }
 
     /// The outermost library type that `id` is an inner part of, or `id` itself.

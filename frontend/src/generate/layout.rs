@@ -26,8 +26,8 @@ pub struct Program {
     pub base_offsets: HashMap<(LayoutId, LayoutId), u64>,
     /// The integer constants that annotations may name, by qualified name.
     pub constants: HashMap<String, i64>,
-    /// Each `HPVM_ANNOTATE` that names no field, and the name it gives.
-    pub stray_annotations: Vec<(Option<Location>, String)>,
+    /// Each `HPVM_ANNOTATE` that cannot be applied.
+    pub stray_annotations: Vec<(Option<Location>, Stray)>,
     pub is_c: bool,
     /// The generated code is compiled with the very text that was read: by the launcher, or after
     /// the preprocessor's output.
@@ -49,6 +49,14 @@ pub struct Program {
     /// These two are found only for `hetero-dc kernel`.
     pub kernels: Vec<Kernel>,
     pub eigen_align: Option<i64>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Stray {
+    /// The type has no field of this name.
+    Field(String),
+    /// The type depends on a template's parameters, and is not simply that template's instance.
+    Type,
 }
 
 /// A function that is marked `HPVM_KERNEL`.
@@ -291,6 +299,19 @@ pub enum Annotation {
     When(String),
     Opaque,
     Skip,
+    Plain,
+}
+
+/// What the program may keep in a field's plain data.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Hidden {
+    /// Of the type with this name, which has pointers.
+    Objects(String),
+    Address,
+    /// Either of those, by less direct signs.
+    Likely,
+    /// The number of bytes from the field, or its record, to something else.
+    Distance,
 }
 
 /// An annotation that only `restore` reads. It changes neither the copy nor the schema.
@@ -393,6 +414,7 @@ pub struct Field {
     pub is_counted_down: bool,
     /// The texts of those that are written on the field itself.
     pub notes: Vec<String>,
+    pub hidden: Option<Hidden>,
     /// It has an attribute that libclang does not name, such as `unused`.
     pub has_other_attribute: bool,
     /// It is a bit-field of a type that clang has no `printf` format for.
@@ -401,6 +423,11 @@ pub struct Field {
 }
 
 impl Field {
+    /// Whether an annotation changes how it is copied.
+    pub fn is_reinterpreted(&self) -> bool {
+        self.annotations.iter().any(|note| !matches!(note, Annotation::Plain))
+    }
+
     pub fn offset(&self) -> u64 {
         self.bit_offset / 8
     }
@@ -522,6 +549,22 @@ impl Program {
             _ => Vec::new(),
         };
         fields.flat_map(of_field).collect()
+    }
+
+    /// Whether it is numbers and nothing else, so that other objects may be built in it.
+    pub fn is_plain_room(&self, id: LayoutId) -> bool {
+        match &self[self.without_extents(id)].shape {
+            // A union may have any member for the sake of its alignment.
+            Shape::Record(record) if record.is_union => {
+                record.fields.iter().any(|field| self.is_plain_room(field.layout))
+            }
+            Shape::Record(record) => {
+                let bases = record.bases.iter().map(|base| base.layout);
+                let mut parts = bases.chain(record.fields.iter().map(|field| field.layout));
+                !self.is_dynamic(id) && parts.all(|part| self.is_plain_room(part))
+            }
+            shape => matches!(shape, Shape::Scalar(_)),
+        }
     }
 
     /// The type itself, or an array's innermost element.

@@ -263,6 +263,15 @@ impl<'u> Cursor<'u> {
             .collect()
     }
 
+    pub fn binary_operator(self) -> CXBinaryOperatorKind {
+        query!(clang_getCursorBinaryOperatorKind(self.0))
+    }
+
+    /// Its type by the names that the declaration uses.
+    pub fn written_type(self) -> String {
+        text(query!(clang_getTypeSpelling(clang_getCursorType(self.0))))
+    }
+
     /// The declaration that it is written in. In C that may be a struct, which is no scope there.
     pub fn written_in(self) -> Option<Self> {
         Self::valid(query!(clang_getCursorLexicalParent(self.0)))

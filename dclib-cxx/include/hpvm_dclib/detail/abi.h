@@ -70,7 +70,11 @@ enum hpvm_dc_flag {
   HPVM_DC_TERMINATED = 1 << 15, /* to a string */
   HPVM_DC_NEW_ARRAY = 1 << 16,  /* to the result of new[] */
   HPVM_DC_COOKIE = 1 << 17,     /* which has its count before it */
-  HPVM_DC_VIEW = 1 << 18        /* to a stretch of what may be a longer array */
+  HPVM_DC_VIEW = 1 << 18,       /* to a stretch of what may be a longer array */
+
+  /* Of one field's type. */
+  HPVM_DC_HIDING = 1 << 19, /* plain data in which the program may keep addresses */
+  HPVM_DC_PLAIN = 1 << 20   /* the user has said that it keeps none there */
 };
 
 struct hpvm_dc_type;
@@ -268,6 +272,13 @@ void hpvm_dc_elements(hpvm_dc_writer* w, uint64_t at, const char* from, const hp
                       int64_t count);
 /* How many bytes of its block lie from `address` on, or -1 if it is not on the tracked heap. */
 int64_t hpvm_dc_room(const char* address);
+/* Looks for addresses in copied plain data. Unless it `is_sure`, it passes over low ones. */
+void hpvm_dc_hidden(hpvm_dc_writer* w, uint64_t at, uint64_t size, const hpvm_dc_type* type,
+                    int is_sure);
+/* Checks an integer that counts bytes from itself, or from its record, in which it has this offset.
+ */
+void hpvm_dc_distance(hpvm_dc_writer* w, const char* from, uint64_t offset,
+                      const hpvm_dc_type* type);
 void hpvm_dc_skip(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
 void hpvm_dc_sparse_gaps(hpvm_dc_writer* w, uint64_t at, const char* from,
                          const hpvm_dc_type* type);

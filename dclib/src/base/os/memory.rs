@@ -155,6 +155,12 @@ pub fn is_mapped(address: Address) -> bool {
     }
 }
 
+/// The end of the heap that follows the program's image.
+pub fn program_break() -> Address {
+    // SAFETY: an increment of zero changes nothing.
+    Address::of(unsafe { libc::sbrk(0) })
+}
+
 /// Reads memory that may be freed or unmapped, and gives whether it could.
 pub fn peek(from: Address, bytes: &mut [u8]) -> bool {
     let own = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };

@@ -4,6 +4,7 @@ use super::{
     blocks::Blocks,
     classes::Classes,
     copies::Copies,
+    hidden::Hidden,
     leftovers::{Doubt, Leftovers},
     regions::{Origin, Region},
 };
@@ -37,6 +38,7 @@ pub struct State {
     /// The arrays that were too large to be run from the worklist.
     large: Vec<Task>,
     pub(super) temporaries: Temporaries,
+    pub hidden: Hidden,
     /// See `Copier::is_audit`.
     pub is_audit: bool,
 }
@@ -68,6 +70,7 @@ impl Copier {
         let (root, state) = (self.root(), &mut self.state);
         state.copies.restart(aliased != 0, is_planned);
         state.leftovers.restart();
+        state.hidden.restart(is_planned);
         state.classes.restart();
         state.blocks.restart(root.ty())?;
         self.out.restart(aliased, root.align())
@@ -129,6 +132,9 @@ impl Copier {
     }
 
     pub fn doubt(&mut self, site: Type, doubt: Doubt) -> Result {
+        if site.is(abi::HPVM_DC_PLAIN) && matches!(doubt, Doubt::Bytes { .. }) {
+            return Ok(());
+        }
         self.state.leftovers.doubts.try_push((site, doubt))
     }
 
@@ -136,11 +142,14 @@ impl Copier {
     /// and the remedy, and is asked once for each field.
     #[cold]
     pub fn suspect(&mut self, site: Type, explain: impl FnOnce() -> String) -> Result {
-        let suspects = &mut self.state.leftovers.suspects;
-        if suspects.iter().any(|(known, _)| known.entry() == site.entry()) {
+        if self.is_suspect(site) {
             return Ok(());
         }
-        suspects.try_push((site, explain()))
+        self.state.leftovers.suspects.try_push((site, explain()))
+    }
+
+    pub fn is_suspect(&self, site: Type) -> bool {
+        self.state.leftovers.suspects.iter().any(|(known, _)| known.entry() == site.entry())
     }
 
     pub fn copy_code_pointer(&mut self, link: Link, from: Address) -> Result {

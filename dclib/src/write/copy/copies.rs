@@ -190,6 +190,17 @@ impl Copies {
         Ok(Index(self.owned.sorted()?, self.stated.sorted()?))
     }
 
+    /// The whole block or the region that has the byte at `address`.
+    pub fn region_around(&mut self, address: Address) -> Result<Option<Region>> {
+        if let Some((block, slot)) = Block::containing(address).zip(Slot::containing(address)) {
+            let key = self.key(&slot)?;
+            if self.entry(key).is_whole() {
+                return Ok(Some(self.whole_region(block, self.entry(key))));
+            }
+        }
+        Ok(self.index()?.near(address).find(|region| address < region.end()).copied())
+    }
+
     /// Where `region` has been put, as all or a part of another.
     pub fn copy_of(&mut self, region: Region, may_be_owned: bool) -> Result<Option<Offset>> {
         let owned = if may_be_owned { Some(self.owned.sorted()?) } else { None };

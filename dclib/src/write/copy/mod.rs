@@ -14,6 +14,7 @@ mod copier;
 mod copies;
 pub mod extent;
 mod forwarding;
+pub mod hidden;
 pub mod hooks;
 pub mod inference;
 mod leftovers;

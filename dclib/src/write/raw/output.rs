@@ -432,11 +432,14 @@ impl Output {
     }
 
     /// After `finish`.
-    pub fn relocated(&mut self) -> Result<Relocated<'_>> {
+    pub fn finished(&mut self) -> Result<&mut [u8]> {
         let size = self.header().size as usize;
-        Relocated::new(
-            &mut self.buffer.as_mut().ok_or(Error::OUT_OF_MEMORY)?.as_bytes_mut()[..size],
-        )
+        Ok(&mut self.buffer.as_mut().ok_or(Error::OUT_OF_MEMORY)?.as_bytes_mut()[..size])
+    }
+
+    /// After `finish`.
+    pub fn relocated(&mut self) -> Result<Relocated<'_>> {
+        Relocated::new(self.finished()?)
     }
 
     /// In place of `finish`: puts a copy of `snapshot` over what has been written.

@@ -15,6 +15,7 @@ use crate::{
     write::copy::{
         Copier, Doubt, Key, Origin, Pointer, Region, Status, copy_region,
         extent::terminated_len,
+        hidden::note_untyped_block,
         inference::{
             align_of_block_at, allocation_of, block_align, has_unlisted_gaps, is_array_of,
             origin_of,
@@ -186,6 +187,9 @@ fn copy_untyped(
     let may_be_object = matches!(block.contents, Contents::New { is_array: false, .. });
     if ty.is_none() && (may_be_object || !pointer.pointee.is_some_and(Type::is_scalar)) {
         copier.doubt(pointer.link.site, Doubt::Bytes { from: block.start, len: block.size })?;
+    }
+    if ty.is_none() {
+        note_untyped_block(copier, pointer.link.site, block.start)?;
     }
     copy_block(copier, (block, key), ty)
 }

@@ -1,9 +1,11 @@
 //! Says what will happen to each pointer of each root, and why.
 
+mod basis;
+
 use crate::{
     base::{diagnostic::Diagnostics, input::Input, report::Format},
     generate::{
-        layout::{Role, Scalar, Shape},
+        layout::{Hidden, Role, Scalar, Shape},
         plan::{Container, ContainerShape, Extent, KeyRule, Kind, Member, Plan, Root, TypeId},
         with_plan,
     },
@@ -21,6 +23,7 @@ struct Node {
     ty: String,
     action: &'static str,
     reason: String,
+    basis: &'static str,
 }
 
 struct Tree<'a> {
@@ -70,8 +73,9 @@ impl Tree<'_> {
         } else if member.is_some_and(|member| member.when.is_some()) {
             reason += ", if it is the active alternative";
         }
-        let is_class =
-            matches!(plan[main_part].kind, Kind::Record(_)) && plan.facts(main_part).needs_fixup;
+        let is_class = matches!(plan[main_part].kind, Kind::Record(_))
+            && self.is_shown(main_part)
+            && plan.hidden(main_part).is_none();
         let is_repeated = is_class && !self.shown.insert(main_part);
         if is_repeated {
             (action, reason) = ("copy", "as above".into());
@@ -92,6 +96,7 @@ impl Tree<'_> {
             ty: plan[id].name.clone(),
             action,
             reason,
+            basis: basis::of(plan, main_part, member),
         });
         if !is_repeated {
             self.add_children(self.nodes.len() - 1, main_part);
@@ -101,11 +106,13 @@ impl Tree<'_> {
     fn add_children(&mut self, node: usize, id: TypeId) {
         let plan = self.plan;
         match &plan[id].kind {
+            _ if plan.hidden(id).is_some() => {}
             Kind::Record(record) => {
                 for member in record
                     .members
                     .iter()
-                    .filter(|member| plan.facts(member.ty).needs_fixup || !member.notes.is_empty())
+                    .filter(|member| self.is_shown(member.ty) || !member.notes.is_empty())
+                    .collect::<Vec<_>>()
                 {
                     match &plan[member.ty].kind {
                         Kind::Record(_) if member.name.is_empty() => {
@@ -128,11 +135,18 @@ impl Tree<'_> {
                     Kind::Pointer(_, Extent::Unknown | Extent::Single)
                         | Kind::Container(Container { shape: ContainerShape::Unique, .. })
                 );
-                for next in plan[id].successors().filter(|&next| plan.facts(next).needs_fixup) {
+                for next in
+                    plan[id].successors().filter(|&next| self.is_shown(next)).collect::<Vec<_>>()
+                {
                     self.add(Some(node), if is_pointer { "[*]" } else { "[]" }.into(), next, None);
                 }
             }
         }
+    }
+
+    /// Whether it has pointers, or may hide some.
+    fn is_shown(&self, id: TypeId) -> bool {
+        self.plan.facts(id).needs_fixup || self.plan.facts(id).has_checks
     }
 
     /// The one part that says what a library type is, or the type itself.
@@ -156,8 +170,15 @@ impl Tree<'_> {
 
     fn describe(&self, id: TypeId) -> (&'static str, String) {
         let (action, reason) = match &self.plan[id].kind {
+            _ if self.plan.hidden(id) == Some(&Hidden::Distance) => (
+                "check",
+                "it seems to be a distance, and is reported if its target is not copied with it",
+            ),
+            _ if self.plan.hidden(id).is_some() => {
+                ("check", "its bits are kept, and it is reported if an address is among them")
+            }
             Kind::Plain { .. } => ("copy", "its bits are kept"),
-            Kind::Record(_) | Kind::Array { .. } if !self.plan.facts(id).needs_fixup => {
+            Kind::Record(_) | Kind::Array { .. } if !self.is_shown(id) => {
                 ("copy", "it holds no pointers")
             }
             Kind::Record(_) => ("copy", "field by field"),
@@ -231,17 +252,17 @@ fn text(trees: &[(Role, Vec<Node>)]) -> String {
     for (role, node) in
         trees.iter().flat_map(|(role, nodes)| nodes.iter().map(move |node| (role, node)))
     {
-        let Node { depth, name, ty, action, reason, .. } = node;
+        let Node { depth, name, ty, action, reason, basis, .. } = node;
         let _ = match depth {
             0 => writeln!(out, "\n{name} ({}) - {action}: {reason}", role_name(*role)),
-            _ => writeln!(out, "{:1$}{name}: {ty} - {action}: {reason}", "", 2 * depth),
+            _ => writeln!(out, "{:1$}{name}: {ty} - {action}: {reason} [{basis}]", "", 2 * depth),
         };
     }
     out.strip_prefix('\n').unwrap_or("This file takes and uses no snapshot.\n").into()
 }
 
 fn to_json(trees: &[(Role, Vec<Node>)]) -> String {
-    let node = |n: &Node| json!({"parent": n.parent, "name": n.name, "path": n.path, "type": n.ty, "action": n.action, "reason": n.reason});
+    let node = |n: &Node| json!({"parent": n.parent, "name": n.name, "path": n.path, "type": n.ty, "action": n.action, "reason": n.reason, "basis": n.basis});
     let roots = trees.iter().map(|(role, nodes)| json!({"type": nodes[0].ty, "role": role_name(*role), "nodes": nodes.iter().map(node).collect::<Vec<_>>()}));
     format!("{:#}\n", json!({"roots": roots.collect::<Vec<_>>()}))
 }
@@ -253,10 +274,11 @@ fn dot(trees: &[(Role, Vec<Node>)]) -> String {
         for (index, node) in nodes.iter().enumerate() {
             let _ = writeln!(
                 out,
-                "  n{tree}_{index} [label=\"{}\\n{}: {}\"];",
+                "  n{tree}_{index} [label=\"{}\\n{}: {} [{}]\"];",
                 quoted(&node.ty),
                 node.action,
-                quoted(&node.reason)
+                quoted(&node.reason),
+                node.basis
             );
             if let Some(parent) = node.parent {
                 let _ = writeln!(

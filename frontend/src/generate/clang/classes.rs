@@ -31,7 +31,7 @@ pub fn declared_members(class: Cursor) -> Vec<Cursor> {
     Vec::new()
 }
 
-fn is_dynamic(class: Cursor) -> bool {
+pub fn is_dynamic(class: Cursor) -> bool {
     let is_dynamic_base =
         |base: Cursor| base.is_virtual_base() || base.ty().declaration().is_some_and(is_dynamic);
     class.ty().size().is_some_and(|size| size >= POINTER_SIZE)

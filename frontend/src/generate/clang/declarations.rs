@@ -1,8 +1,7 @@
 //! One walk over the program's own declarations, for all that is not reached from a root.
 
-use super::{classes, names};
+use super::{classes, hidden::Code, names, outside};
 use crate::{
-    base::diagnostic::Location,
     generate::layout::scoped_names,
     sys::libclang::{Cursor, Ty},
 };
@@ -18,11 +17,9 @@ pub struct Declarations<'u> {
     pub classes: Vec<Cursor<'u>>,
     /// The types that some record starts with, by identity.
     pub first_parts: HashSet<usize>,
-    /// From `HPVM_ANNOTATE`, by the record's identity and the field's name.
-    pub outside_notes: HashMap<(usize, String), Vec<String>>,
-    pub stray_annotations: Vec<(Option<Location>, String)>,
-    /// The struct that each `HPVM_ANNOTATE` at file scope declares.
-    pub outside_annotations: Vec<Ty<'u>>,
+    /// The struct that each `HPVM_ANNOTATE` declares, or its template.
+    pub outside_annotations: Vec<Cursor<'u>>,
+    pub code: Code<'u>,
     /// Enumerators and constant variables.
     values: Vec<Cursor<'u>>,
     types: Vec<Cursor<'u>>,
@@ -59,10 +56,9 @@ impl<'u> Declarations<'u> {
             if cursor.is_in_system_header() {
                 found.visit_system(cursor);
             } else {
-                [cursor]
-                    .into_iter()
-                    .chain(cursor.descendants())
-                    .for_each(|inner| found.visit(inner));
+                let inside =
+                    cursor.descendants_that(|own| own.is_call_or_declaration() || Code::wants(own));
+                [cursor].into_iter().chain(inside).for_each(|inner| found.visit(inner));
             }
             // An instantiated class is no child of the unit, but its functions are.
             if let Some(class) =
@@ -74,9 +70,11 @@ impl<'u> Declarations<'u> {
         found
     }
 
-    /// Of another library, only the polymorphic classes matter.
+    /// Of another library, only the polymorphic classes and the annotations matter.
     fn visit_system(&mut self, cursor: Cursor<'u>) {
-        if cursor.is_record() && self.seen_records.insert(cursor.ty().identity()) {
+        if outside::is_annotation(cursor) {
+            self.outside_annotations.push(cursor);
+        } else if cursor.is_record() && self.seen_records.insert(cursor.ty().identity()) {
             self.classes.extend(cursor.ty().declaration().filter(|&class| {
                 classes::is_concrete_and_dynamic(class)
                     && !names::qualified(class).starts_with("std::")
@@ -89,8 +87,11 @@ impl<'u> Declarations<'u> {
     fn visit(&mut self, cursor: Cursor<'u>) {
         match cursor.kind() {
             self::CXCursor_CallExpr => self.calls.push(cursor),
+            _ if cursor.is_expression() => self.code.add(cursor),
             // A probe that has failed.
             _ if cursor.is_invalid() => {}
+            self::CXCursor_Constructor => self.code.add(cursor),
+            _ if outside::is_annotation(cursor) => self.outside_annotations.push(cursor),
             self::CXCursor_VarDecl
                 if cursor.name().starts_with("hetero_dc_run_again_if_stale_") =>
             {
@@ -122,40 +123,9 @@ impl<'u> Declarations<'u> {
         }
         let (record, fields) = (ty.declaration().unwrap_or(record), ty.fields());
         self.types.push(record);
-        if record.name().starts_with("hetero_dc_annotation_") {
-            let is_global = |scope: Cursor| scope.kind() == CXCursor_TranslationUnit;
-            self.outside_annotations.extend(record.parent().is_some_and(is_global).then_some(ty));
-            return fields.into_iter().for_each(|subject| self.add_outside_notes(subject));
-        }
         let first = ty.bases().into_iter().chain(fields).next().map(|part| part.ty().unqualified());
         self.first_parts.extend(first.filter(|first| first.size() < ty.size()).map(Ty::identity));
         self.classes.extend(Some(record).filter(|&class| classes::is_concrete_and_dynamic(class)));
-    }
-
-    /// `subject` points to the annotated type, and carries the field's path and the annotations.
-    fn add_outside_notes(&mut self, subject: Cursor<'u>) {
-        let notes = notes(subject);
-        let path = notes
-            .iter()
-            .find_map(|note| note.strip_prefix("field:"))
-            .unwrap_or_default()
-            .to_owned();
-        let mut steps = path.split('.').map(str::trim);
-        let start =
-            subject.ty().pointee().zip(steps.next()).and_then(|(ty, name)| field_called(ty, name));
-        match steps.fold(start, |found, name| field_called(found?.1.ty(), name)) {
-            Some((owner, field)) => self
-                .outside_notes
-                .entry((owner.unqualified().identity(), field.name()))
-                .or_default()
-                .extend(notes),
-            None => {
-                // Preprocessing moves the column of anything that a macro declares.
-                let location =
-                    subject.location().map(|location| Location { column: 1, ..location });
-                self.stray_annotations.push((location, path));
-            }
-        }
     }
 
     pub fn constant(&self, name: &str) -> Option<i64> {
@@ -215,15 +185,4 @@ impl<'u> Declarations<'u> {
         };
         choices.filter_map(named).copied().find(|declaration| declaration.ty().size().is_some())
     }
-}
-
-/// Also gives the record that declares it, which may be a base or an anonymous member.
-fn field_called<'u>(record: Ty<'u>, name: &str) -> Option<(Ty<'u>, Cursor<'u>)> {
-    let fields = record.fields();
-    let own = fields.iter().find(|field| field.name() == name).map(|&field| (record, field));
-    let anonymous = fields
-        .iter()
-        .copied()
-        .filter(|field| field.name().is_empty() || field.name().contains('('));
-    own.or_else(|| anonymous.chain(record.bases()).find_map(|inner| field_called(inner.ty(), name)))
 }

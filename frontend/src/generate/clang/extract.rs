@@ -7,7 +7,10 @@ use super::{
     details,
     entry_points::{EntryPoints, HOOK},
     fates::Fates,
-    names, pods, probes, virtuals,
+    hidden::Evidence,
+    names,
+    outside::{self, Bindings, Outside},
+    pods, probes, virtuals,
 };
 use crate::{
     base::diagnostic::Diagnostics,
@@ -41,6 +44,8 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
         entry_points: &entry_points,
         declarations: &declarations,
         definitions: Definitions::new(unit.cursor()),
+        outside: Outside::new(&declarations.outside_annotations),
+        evidence: Evidence::new(unit.cursor(), &declarations.code, &declarations.calls),
         dialect,
         has_annotations: false,
         fates: Fates::new(unit),
@@ -74,15 +79,16 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
         let key = (extractor.id_of(class), extractor.id_of(base));
         extractor.base_offsets.insert(key, offset);
     }
-    program.stray_annotations.clone_from(&declarations.stray_annotations);
     program.counter = declarations.constant("hetero_dc_counter");
     program.allocated = entry_points.allocated.iter().map(|&ty| extractor.id_of(ty)).collect();
     program.unclear_hooks.clone_from(&entry_points.unclear_hooks);
     extractor.finish(&mut program.layouts);
     if is_c {
         // These come last, so that they change no other type's number.
+        let is_global = |scope: Cursor| scope.kind() == CXCursor_TranslationUnit;
         let structs = declarations.outside_annotations.iter();
-        program.outside_annotations = structs.map(|&ty| extractor.id_of(ty)).collect();
+        let structs = structs.filter(|own| own.parent().is_some_and(is_global));
+        program.outside_annotations = structs.map(|own| extractor.id_of(own.ty())).collect();
         extractor.finish(&mut program.layouts);
     }
     let digest = |list| Some((list, declarations.constant(&probes::digest_name(list))? as u64));
@@ -90,6 +96,7 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     if extractor.has_annotations {
         program.constants = declarations.constants();
     }
+    program.stray_annotations = extractor.outside.strays;
     program.base_offsets = extractor.base_offsets;
     program.named_aliases = extractor.named_aliases;
     Ok((program, extractor.types))
@@ -100,6 +107,8 @@ struct Extractor<'a, 'u> {
     entry_points: &'a EntryPoints<'u>,
     declarations: &'a Declarations<'u>,
     definitions: Definitions<'u>,
+    outside: Outside<'u>,
+    evidence: Evidence<'u>,
     dialect: Dialect,
     has_x87: bool,
     architecture: &'a str,
@@ -141,8 +150,14 @@ impl<'u> Extractor<'_, 'u> {
 
     /// Adds the layouts of the types that have been met, and of those that they lead to.
     fn finish(&mut self, layouts: &mut Vec<Layout>) {
-        while let Some(&ty) = self.types.get(layouts.len()) {
-            layouts.push(self.layout(ty));
+        loop {
+            while let Some(&ty) = self.types.get(layouts.len()) {
+                layouts.push(self.layout(ty));
+            }
+            if !self.outside.apply_to_instances(&self.types) {
+                return;
+            }
+            layouts.clear();
         }
     }
 
@@ -302,14 +317,14 @@ impl<'u> Extractor<'_, 'u> {
             Some(Base { layout, offset, is_virtual: base.is_virtual_base() })
         });
         let bases = bases.collect::<Option<_>>()?;
+        // A user's specialization, as of std::hash, is the user's own.
+        let is_library = is_standard && declaration.is_in_system_header();
         let fields = ty
             .fields()
             .into_iter()
             .filter(|field| field.name() != pods::ADDED_FIELD)
-            .map(|field| self.field(ty, &name, field))
+            .map(|field| self.field(ty, &name, field, is_library))
             .collect::<Option<_>>()?;
-        // A user's specialization, as of std::hash, is the user's own.
-        let is_library = is_standard && declaration.is_in_system_header();
         let vtable = (!is_library && classes::is_concrete_and_dynamic(declaration))
             .then(|| Box::new(self.vtable(declaration)));
         let virtuals = members.iter().filter(|member| member.is_virtual_method());
@@ -355,13 +370,26 @@ impl<'u> Extractor<'_, 'u> {
     }
 
     /// `scope` is where the names in it are looked up.
-    fn annotation(&mut self, note: &str, scope: &str) -> Option<Annotation> {
+    fn annotation(
+        &mut self,
+        note: &str,
+        scope: &str,
+        bindings: &Bindings<'u>,
+    ) -> Option<Annotation> {
         let (kind, text) = note.split_once(':')?;
         self.has_annotations = true;
         Some(match kind {
             "count" => Annotation::Count(text.into()),
             "string" => Annotation::String,
-            "as" => Annotation::As { text: text.into(), layout: self.type_called(scope, text) },
+            "as" => {
+                let bound = bindings.iter().find(|(name, _)| name == text);
+                let layout = bound.map(|&(_, ty)| self.id_of(ty));
+                Annotation::As {
+                    text: text.into(),
+                    layout: layout.or_else(|| self.type_called(scope, text)),
+                }
+            }
+            "plain" => Annotation::Plain,
             "when" => Annotation::When(text.into()),
             "opaque" => Annotation::Opaque,
             "skip" => Annotation::Skip,
@@ -381,21 +409,27 @@ impl<'u> Extractor<'_, 'u> {
         Some(id)
     }
 
-    fn field(&mut self, record: Ty<'u>, scope: &str, field: Cursor<'u>) -> Option<Field> {
-        let mut notes = declarations::notes(field);
-        notes.extend(
-            self.declarations
-                .outside_notes
-                .get(&(record.identity(), field.name()))
-                .into_iter()
-                .flatten()
-                .cloned(),
-        );
+    fn field(
+        &mut self,
+        record: Ty<'u>,
+        scope: &str,
+        field: Cursor<'u>,
+        is_library: bool,
+    ) -> Option<Field> {
+        let outside::Notes { texts, mut bindings } = self.outside.of_field(record, field);
+        let notes = [declarations::notes(field), texts].concat();
+        if !notes.is_empty() {
+            bindings.extend(outside::bindings_of(record));
+        }
         Some(Field {
-            annotations: notes.iter().filter_map(|note| self.annotation(note, scope)).collect(),
             statements: notes.iter().filter_map(|note| Statement::parse(note)).collect(),
             is_counted_down: self.fates.is_use_count(scope, field),
             fate: self.fates.of_field(record, scope, field),
+            annotations: notes
+                .iter()
+                .filter_map(|note| self.annotation(note, scope, &bindings))
+                .collect(),
+            hidden: (!is_library).then(|| self.evidence.of_field(record, field)).flatten(),
             notes: declarations::notes(field),
             is_unprintable: field.bit_width().is_some() && !is_printable(field.ty()),
             has_other_attribute: field.has_child(CXCursor_UnexposedAttr),

@@ -20,7 +20,7 @@ pub struct Function {
     pub head: String,
 }
 
-fn plus(base: &str, offset: u64) -> String {
+pub(super) fn plus(base: &str, offset: u64) -> String {
     if offset == 0 { base.into() } else { format!("{base} + {offset}") }
 }
 
@@ -62,7 +62,7 @@ fn expression(expr: &Expr) -> String {
 }
 
 /// Writes a member's statement, under its condition if it has one.
-fn member_line(out: &mut Text, member: &Member, statement: Option<String>) {
+pub(super) fn member_line(out: &mut Text, member: &Member, statement: Option<String>) {
     let Some(line) = statement.map(|statement| format!("{statement} {}", comment(&member.label)))
     else {
         return;
@@ -163,6 +163,9 @@ impl Emitter<'_> {
             snapshot
                 .iter()
                 .for_each(|function| out.block(&function.head, |out| self.snapshot_body(out, id)));
+            self.check_function(id)
+                .iter()
+                .for_each(|function| out.block(&function.head, |out| self.check_body(out, id)));
             self.extent_function(id)
                 .iter()
                 .for_each(|function| out.block(&function.head, |out| self.extent_body(out, id)));
@@ -185,7 +188,13 @@ impl Emitter<'_> {
             .then(|| format!("hpvm_dc_fixup_{}(dc_w, {at}, {from});", self.suffix(id)))
     }
 
-    fn each_element(&self, out: &mut Text, id: TypeId, element: TypeId, statement: Option<String>) {
+    pub(super) fn each_element(
+        &self,
+        out: &mut Text,
+        id: TypeId,
+        element: TypeId,
+        statement: Option<String>,
+    ) {
         let (size, step) = (self.plan[id].size, self.plan[element].size);
         out.block(format_args!("for (uint64_t dc_i = 0; dc_i < {size}; dc_i += {step})"), |out| {
             statement.iter().for_each(|statement| out.line(statement));
@@ -343,6 +352,14 @@ impl Emitter<'_> {
             // g++ 16 warns of a parameter that is only advanced.
             out.line("(void)dc_from;");
         }
+        // An address may lie across several elements, as it does in bytes.
+        if let Some(check) = self
+            .check_bytes(id, "dc_at", &format!("dc_count * {size}"))
+            .filter(|_| !facts.has_padding)
+        {
+            out.line(format_args!("__builtin_memcpy({IN_BUFFER}, dc_from, dc_count * {size});"));
+            return out.line(check);
+        }
         out.block(
             format_args!("for (; dc_count > 0; --dc_count, dc_at += {size}, dc_from += {size})"),
             |out| {
@@ -352,6 +369,7 @@ impl Emitter<'_> {
                     zero.filter(|_| size > 0),
                     self.values_call(id, IN_BUFFER, "dc_from"),
                     self.fixup_call(id, "dc_at", "dc_from"),
+                    self.check_call(id, ("dc_at", "dc_from"), 0),
                 ];
                 steps.iter().flatten().for_each(|step| out.line(step));
             },

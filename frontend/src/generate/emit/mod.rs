@@ -1,6 +1,6 @@
 //! Writes the code for a checked plan.
 //!
-//! `functions` and `table` are plain C over byte offsets. `assertions` and `bindings` are the C++
+//! `functions`, `hidden` and `table` are plain C over byte offsets. `assertions` and `bindings` are the C++
 //! that ties them to the user's types, and `c_glue` the same in C. `classes` registers vtables,
 //! and `revivals` and `ownership` serve `restore`. `device` is what kernels need. `changes` finds the edits that
 //! `assertions` misses.
@@ -13,6 +13,7 @@ mod classes;
 mod device;
 mod emitter;
 mod functions;
+mod hidden;
 mod ownership;
 mod revivals;
 mod table;

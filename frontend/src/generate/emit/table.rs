@@ -6,7 +6,7 @@ use super::{
 };
 use crate::generate::{
     layout::{Scalar, Shape},
-    plan::{Container, ContainerShape, Extent, KeyRule, Kind, TypeId},
+    plan::{Container, ContainerShape, Contents, Extent, KeyRule, Kind, TypeId},
 };
 use hpvm_format::{
     containers,
@@ -30,7 +30,11 @@ impl Emitter<'_> {
         for function in self
             .used
             .iter()
-            .flat_map(|&id| self.functions_of(id).into_iter().chain([self.extent_function(id)]))
+            .flat_map(|&id| {
+                self.functions_of(id)
+                    .into_iter()
+                    .chain([self.extent_function(id), self.check_function(id)])
+            })
             .flatten()
         {
             out.line(format_args!("{};", function.head));
@@ -215,6 +219,8 @@ impl Emitter<'_> {
             (is_new_array, &cookie),
             (facts.is_view, "HPVM_DC_VIEW"),
             (self.ownership.contains_key(&id), "HPVM_DC_OWNERSHIP"),
+            (self.plan.hidden(id).is_some(), "HPVM_DC_HIDING"),
+            (self.plan[id].contents == Contents::Plain, "HPVM_DC_PLAIN"),
             (facts.is_prefix, "HPVM_DC_PREFIX"),
             (
                 matches!(self.plan.shape(id), Some(Shape::Scalar(Scalar::Character { .. }))),

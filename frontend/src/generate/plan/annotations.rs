@@ -1,8 +1,9 @@
 //! Lowers the user's fields, by their annotations and their names, and flexible arrays.
 
 use super::{
-    Expr, Extent, Kind, Meaning, Member, Problem, Record, TypeId,
+    Contents, Expr, Extent, Kind, Meaning, Member, Problem, Record, TypeId,
     expression::{self, Value},
+    hidden::contents_of,
     lowerer::{Lowerer, Site, UNION},
     plain,
 };
@@ -36,7 +37,7 @@ pub fn is_flexible(program: &Program, record: LayoutId, field: &Field) -> bool {
 pub fn needs_splicing(program: &Program, field: &Field) -> bool {
     program[field.layout].record().is_some_and(|inner| {
         let is_annotated =
-            |inner: &Field| !inner.annotations.is_empty() || needs_splicing(program, inner);
+            |inner: &Field| inner.is_reinterpreted() || needs_splicing(program, inner);
         field.annotations.iter().all(|note| matches!(note, Annotation::When(_)))
             && (inner.is_union || field.name.is_empty())
             && !program[field.layout].has_hook
@@ -155,6 +156,7 @@ impl Lowerer<'_> {
             Annotation::When(text) => format!("HPVM_WHEN({text})"),
             Annotation::Opaque => "HPVM_OPAQUE".into(),
             Annotation::Skip => "HPVM_SKIP".into(),
+            Annotation::Plain => "HPVM_PLAIN".into(),
         });
         let notes = notes.chain(field.statements.iter().map(Statement::as_written));
         let (name, location, notes) =
@@ -173,6 +175,11 @@ impl Lowerer<'_> {
             || scope.last().is_some_and(|&(id, _)| is_flexible(self.program, id, field))
         {
             self.annotate(&mut member, field, scope, site);
+            // What other annotations have made of the type is this field's alone.
+            let ty = &mut self.types[member.ty.0];
+            if ty.layout.is_none() && contents_of(field) == Contents::Plain {
+                ty.contents = Contents::Plain;
+            }
         }
         member
     }
@@ -215,11 +222,16 @@ impl Lowerer<'_> {
                         format!("has HPVM_AS({text}), which names no complete type")
                     })?);
                 }
-                Annotation::When(_) => {}
+                Annotation::When(_) | Annotation::Plain => {}
             }
         }
         let is_flexible =
             scope.last().is_some_and(|&(record, _)| is_flexible(program, record, field));
+        let is_pointer =
+            matches!(program[program.without_extents(field.layout)].shape, Shape::Pointer(_));
+        if let Some(object) = pointee.filter(|_| !is_pointer && !is_string) {
+            return self.objects_in(member, (field, scope), object, is_flexible, site);
+        }
         let refined = |lowerer: &mut Self, id| lowerer.refined(id, pointee, is_string, site);
         match program[field.layout].shape {
             Shape::Array { element, count } if is_flexible || member.count.is_some() => {
@@ -265,6 +277,38 @@ impl Lowerer<'_> {
             }
             _ => refined(self, field.layout),
         }
+    }
+
+    /// The type of a field whose own bytes hold one `object`, or as many as its count says.
+    fn objects_in(
+        &mut self,
+        member: &Member,
+        (field, scope): (&Field, &Scope),
+        object: LayoutId,
+        is_flexible: bool,
+        site: Site,
+    ) -> Result<TypeId, String> {
+        let program = self.program;
+        let (room, own) = (&program[field.layout], &program[object]);
+        let problem =
+            |what: &str| Err(format!("has HPVM_AS, but {what} a `{}`", own.names.display));
+        let outer_align = scope.first().map_or(1, |&(record, _)| program[record].align);
+        if !program.is_plain_room(field.layout) || own.size == 0 {
+            return problem("is neither a pointer nor bytes that can hold");
+        } else if is_flexible && member.count.is_none() {
+            return problem("has no HPVM_COUNT to say how often it holds");
+        } else if room.size < own.size && !is_flexible {
+            return problem("is too small for");
+        } else if outer_align < own.align || !member.offset.is_multiple_of(own.align) {
+            return problem("is not aligned for");
+        }
+        let element = self.type_of(object, site);
+        if member.count.is_none() {
+            return Ok(element);
+        }
+        let capacity = if is_flexible { 0 } else { room.size / own.size };
+        let kind = Kind::Elements { element, capacity, is_library: false };
+        Ok(self.add_aligned_part(room.names.display.clone(), capacity * own.size, own.align, kind))
     }
 
     /// The type with `HPVM_AS` and `HPVM_STRING` applied to its innermost pointer.

@@ -1,6 +1,8 @@
 //! What follows for each type from its kind and its parts.
 
-use super::{Container, ContainerShape, Facts, Kind, Meaning, Plan, Record, TypeId, fingerprint};
+use super::{
+    Container, ContainerShape, Contents, Facts, Kind, Meaning, Plan, Record, TypeId, fingerprint,
+};
 use hpvm_format::schema::Role;
 
 pub fn derive(plan: &Plan) -> Vec<Facts> {
@@ -57,6 +59,13 @@ fn facts_of(plan: &Plan, known: &mut [Option<Facts>], id: TypeId) -> Facts {
         }
         _ => facts.needs_fixup = true,
     }
+    // Counted elements are checked as they are copied.
+    let checks_parts = match ty.kind {
+        Kind::Array { .. } | Kind::Record(_) | Kind::Hooked(_) => ty.contents != Contents::Plain,
+        _ => !facts.needs_fixup,
+    };
+    facts.has_checks = (ty.hidden().is_some() && !facts.needs_fixup)
+        || (checks_parts && parts.iter().any(|part| part.has_checks));
     known[id.0] = Some(facts.clone());
     facts
 }

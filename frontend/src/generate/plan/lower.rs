@@ -65,6 +65,7 @@ pub fn lower(program: &Program) -> Lowered {
     }
     lowerer.refuse_unions_with_pointers();
     lowerer.refuse_embedded_flexible_arrays();
+    lowerer.check_unions_whole();
     // A guarded member shares its bytes with others, so its values cannot be checked.
     let guarded =
         lowerer.guards.iter().map(|&(guard, id, _)| (guard, vec![Member::hidden("", 0, id)]));
@@ -117,7 +118,7 @@ impl Lowerer<'_> {
             return Kind::Unknown(models::NO_MODEL);
         }
         let is_annotated = |field: &Field| {
-            !field.annotations.is_empty() || annotations::needs_splicing(self.program, field)
+            field.is_reinterpreted() || annotations::needs_splicing(self.program, field)
         };
         if record.is_union && record.fields.iter().any(is_annotated) {
             let mut lowered = Record::default();

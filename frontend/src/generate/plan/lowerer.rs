@@ -1,6 +1,6 @@
 //! The table of types while it is filled. Asking for a type gives its id at once, and queues it.
 
-use super::{Kind, Member, Memory, Problem, Type, TypeId};
+use super::{Contents, Kind, Member, Memory, Problem, Type, TypeId};
 use crate::{
     base::diagnostic::Code,
     generate::layout::{self, LayoutId, POINTER_SIZE, Probe, Program, Shape},
@@ -61,7 +61,9 @@ impl<'p> Lowerer<'p> {
     }
 
     pub fn type_of(&mut self, layout: LayoutId, site: Site) -> TypeId {
-        let site = site.filter(|_| self.exposes_pointer(layout));
+        let site = site.filter(|_| {
+            self.exposes_pointer(layout) || self.contents_at(layout, site) != Contents::AsDeclared
+        });
         self.intern(Key { layout, site, ignores_hook: false, is_base: false })
     }
 
@@ -73,6 +75,7 @@ impl<'p> Lowerer<'p> {
     }
 
     pub fn intern(&mut self, key: Key) -> TypeId {
+        let contents = self.contents_at(key.layout, key.site);
         *self.ids.entry(key).or_insert_with(|| {
             let layout = &self.program[key.layout];
             let id = TypeId(self.types.len());
@@ -86,6 +89,7 @@ impl<'p> Lowerer<'p> {
                 kind,
                 memory: Memory::New,
                 notes: Vec::new(),
+                contents,
             });
             self.pending.push((id, key));
             id
@@ -115,6 +119,7 @@ impl<'p> Lowerer<'p> {
             kind,
             memory: Memory::New,
             notes: Vec::new(),
+            contents: Contents::AsDeclared,
         });
         TypeId(self.types.len() - 1)
     }

@@ -9,6 +9,7 @@ mod details;
 mod expression;
 mod facts;
 mod fingerprint;
+mod hidden;
 mod keys;
 mod local;
 mod lower;

@@ -1,7 +1,7 @@
 //! What each root reaches, and which storage its raw pointers may point into.
 
 use super::{Kind, Plan, Root, TypeId};
-use crate::generate::layout::{self, LayoutId, Role};
+use crate::generate::layout::{self, Hidden, LayoutId, Role};
 use hpvm_format::schema::{class_id, fingerprint};
 use std::collections::HashSet;
 
@@ -51,10 +51,15 @@ impl Reach<'_> {
     fn aliased(&mut self, root: TypeId) -> u64 {
         let plan = self.plan;
         let bit = |id: TypeId| 1 << (plan.facts(id).fingerprint % 64);
-        // A hook, or a class derived in another file, may lead to any type.
+        // A hook, a distance, or a class derived in another file, may lead to any type.
         let mut targets = self.types.iter().filter_map(|&id| plan[id].pointee()).chain([root]);
         let has_hook = self.types.iter().any(|&id| matches!(plan[id].kind, Kind::Hooked(_)));
-        if self.has_void_pointer || has_hook || targets.any(|id| plan.is_dynamic(id)) {
+        let has_distance = self.types.iter().any(|&id| plan.hidden(id) == Some(&Hidden::Distance));
+        if self.has_void_pointer
+            || has_hook
+            || has_distance
+            || targets.any(|id| plan.is_dynamic(id))
+        {
             return u64::MAX;
         }
         if self.pointees.is_empty() {

@@ -3,7 +3,7 @@
 use super::types::{self, Kind, Member, Type, TypeId};
 use crate::{
     base::diagnostic::Location,
-    generate::layout::{Field, LayoutId, Probe, Program, Role, Shape, Site},
+    generate::layout::{Field, Hidden, LayoutId, Probe, Program, Role, Shape, Site},
 };
 use hpvm_format::{schema as stored, schema::Schema};
 use std::{
@@ -32,6 +32,8 @@ pub struct Facts {
     pub needs_fixup: bool,
     /// Some of its bytes are written by neither, and so are zeroed.
     pub has_padding: bool,
+    /// It is plain data that may hide addresses, or has such a part, so its copy is checked.
+    pub has_checks: bool,
     /// Copying it in place could recurse without bound.
     pub is_deferred: bool,
     pub fingerprint: u64,
@@ -46,7 +48,7 @@ pub struct Facts {
 impl Facts {
     /// Whether `memcpy` copies it.
     pub fn is_dense(&self) -> bool {
-        !self.needs_fixup && !self.has_padding
+        !self.needs_fixup && !self.has_padding && !self.has_checks
     }
 }
 
@@ -97,6 +99,11 @@ impl<'p> Plan<'p> {
 
     pub fn shape(&self, id: TypeId) -> Option<&'p Shape> {
         self[id].layout.map(|layout| &self.program[layout].shape)
+    }
+
+    /// What it may hide, if it is all plain data.
+    pub fn hidden(&self, id: TypeId) -> Option<&Hidden> {
+        self[id].hidden().filter(|_| !self.facts(id).needs_fixup)
     }
 
     /// Whether its objects start with a vtable pointer.

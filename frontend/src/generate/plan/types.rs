@@ -3,7 +3,7 @@
 use super::expression::Expr;
 use crate::{
     base::diagnostic::{Code, Location},
-    generate::layout::LayoutId,
+    generate::layout::{Hidden, LayoutId},
 };
 use hpvm_format::schema::{self as stored, Library};
 
@@ -26,6 +26,17 @@ pub struct Type {
     pub memory: Memory,
     /// Tells apart a library's parts that are laid out alike, but allocated or ordered differently.
     pub notes: Vec<String>,
+    pub contents: Contents,
+}
+
+/// What is known of a field's plain data beyond its type.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Contents {
+    AsDeclared,
+    /// The user has said that it holds no address.
+    Plain,
+    /// It counts only for a type that is all plain data.
+    Hides(Hidden),
 }
 
 /// Where a container's storage, or a `Storage`, comes from.
@@ -242,6 +253,13 @@ impl Type {
                 record.members.iter().map(|member| (member.offset, member.ty)).collect()
             }
             _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn hidden(&self) -> Option<&Hidden> {
+        match &self.contents {
+            Contents::Hides(hidden) if self.size > 0 => Some(hidden),
+            _ => None,
         }
     }
 

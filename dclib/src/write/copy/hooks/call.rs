@@ -95,6 +95,13 @@ impl Call {
         self.requests.try_push(Request { part, ty, filling, left })
     }
 
+    /// Whether nothing that the hook did later has taken the place of this one of its requests.
+    pub(super) fn is_current(&self, index: usize) -> bool {
+        let own = &self.requests[index];
+        let is_replaced = self.requests[index + 1..].iter().any(|later| later.overlaps(&own.part));
+        own.is_written() || !(is_replaced || self.is_reassigned(own, own.ty, own.part.start))
+    }
+
     /// Whether the hook has assigned to a pointer or container of the `ty` at `offset` since `request`.
     pub(super) fn is_reassigned(&self, request: &Request, ty: Type, offset: usize) -> bool {
         let mut found = false;

@@ -5,6 +5,7 @@
 //! written from what was last done to it: a `copy`, a `copy_array`, an assignment, or nothing.
 
 mod call;
+mod in_bytes;
 mod parts;
 mod requests;
 mod run;

@@ -2,6 +2,7 @@
 
 use super::{
     call::{Call, Filling, Request},
+    in_bytes::{InBytes, requests_in_bytes},
     parts::each_part,
     temporaries::with_temporary,
 };
@@ -24,7 +25,14 @@ pub fn run_hook(copier: &mut Copier, object @ Task { ty, at, from, .. }: Task) -
     if threw {
         return Err(call.error("threw an exception; catch it inside the hook"));
     }
+    let in_bytes = requests_in_bytes(copier, &call)?;
     copier.copy_values(ty, at, scratch);
+    for InBytes { request, written } in &in_bytes {
+        let room = copier.out.bytes(at + request.part.start, request.part.len());
+        room.fill(0);
+        room[..written.len()].copy_from_slice(written);
+        write_placed(copier, &call, request)?;
+    }
     write_members(copier, &mut call)
 }
 
@@ -112,25 +120,27 @@ fn write_requested(
     }
 }
 
+/// Writes what `request` has put where the hooked type declares no such object.
+fn write_placed(copier: &mut Copier, call: &Call, request: &Request) -> Result {
+    let (start, ty) = (request.part.start, request.ty);
+    let at = call.object.at + start;
+    copier.out.require_align(ty.align());
+    copier.copy_values(ty, at, call.scratch.address() + start);
+    write_requested(copier, call, request, ty, start)?;
+    copier.blocks().add_placed(at, request.part.len(), ty, None)
+}
+
 /// Of a union, say: what was copied into it, and the rest as the hook has left its bytes.
 fn write_unknown(copier: &mut Copier, call: &Call, ty: Type, part: Range<usize>) -> Result {
-    let is_current = |&(index, own): &(usize, &Request)| {
-        let is_replaced = call.requests[index + 1..].iter().any(|later| later.overlaps(&own.part));
-        own.is_written() || !(is_replaced || call.is_reassigned(own, own.ty, own.part.start))
-    };
     let inside = call.requests.iter().enumerate().filter(|(_, request)| request.overlaps(&part));
-    let current: Vec<_> = inside.filter(is_current).map(|(_, request)| request).collect();
+    let current: Vec<_> =
+        inside.filter(|&(index, _)| call.is_current(index)).map(|(_, request)| request).collect();
     let is_free = |byte: &usize| !current.iter().any(|request| request.part.contains(byte));
     let (at, scratch) = (call.object.at, call.scratch.address());
     for byte in part.clone().filter(is_free) {
         copier.copy_bytes(at + byte, scratch + byte, 1);
     }
-    for request in &current {
-        let start = request.part.start;
-        copier.copy_values(request.ty, at + start, scratch + start);
-        write_requested(copier, call, request, request.ty, start)?;
-        copier.blocks().add_placed(at + start, request.part.len(), request.ty, None)?;
-    }
+    current.iter().try_for_each(|request| write_placed(copier, call, request))?;
     let words = part.clone().step_by(WORD).filter(|word| word + WORD <= part.end).filter(is_free);
     if words.map(|word| call.scratch.pointer(word)).any(|word| !word.is_null() && is_mapped(word)) {
         copier.doubt(ty, Doubt::HookedAddress)?;

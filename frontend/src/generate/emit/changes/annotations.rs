@@ -11,7 +11,7 @@ use crate::generate::{
 use std::collections::BTreeSet;
 
 /// Numbered from 1, as in `annotations.h`.
-const KINDS: [&str; 12] = [
+const KINDS: [&str; 13] = [
     "count:",
     "string:",
     "as:",
@@ -24,6 +24,7 @@ const KINDS: [&str; 12] = [
     "shares:",
     "capacity:",
     "use_count:",
+    "plain:",
 ];
 
 /// Kinds and texts are marked in the same way, so their numbers differ.
