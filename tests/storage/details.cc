@@ -89,6 +89,18 @@ struct Sorter {
   float Point::* key;
 };
 
+struct Term {
+  int kind = 0;
+};
+
+struct Constant : Term {
+  EITHER(float, int) value = 1;
+};
+
+struct Formula {
+  std::shared_ptr<Term> top = std::make_shared<Constant>();
+};
+
 using Rows = Tensor<PAIR(2, 3)>;
 using Bounded = Counter<EITHER(Clamp, Wrap)>;
 using Step = Path<EITHER(Metres, Feet)>::Step;
@@ -151,5 +163,6 @@ int main(int count, char** arguments) {
   visit<Step>(folder + "step", saves, "`Path<Metres>::Step` in the snapshot");
   visit<Source<int>>(folder + "source", saves, "`next: $0-0(vector*)` in the snapshot");
   visit<Sorter>(folder + "sorter", saves, "`Sorter.key` has `x at 0`");
+  visit<Formula>(folder + "formula", saves, "`Constant.value` is `float` in the snapshot");
   visit<All>(folder + "all", saves, "`All` has changed");
 }

@@ -4,6 +4,7 @@
 //! other modules answer questions about those, and compare them with what a snapshot carries.
 
 pub mod classes;
+pub mod controls;
 pub mod graph;
 pub mod layout;
 pub mod new_pointers;
@@ -16,4 +17,5 @@ pub mod tables;
 mod tags;
 pub mod trees;
 pub mod twins;
+mod type_names;
 pub mod vtables;

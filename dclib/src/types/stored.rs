@@ -14,7 +14,9 @@ use crate::base::{
 use hpvm_format::{
     Refusal,
     image::{Class, Image, UsedType},
-    schema::{Description, TypeId, check_same, likeness, with_own_models},
+    schema::{
+        Closeness, Description, Relation, Type, TypeId, check_same, likeness, with_own_models,
+    },
     validate::{Checker, VtableUse},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -22,6 +24,9 @@ use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 
 /// How many schemas a thread keeps ready.
 const KEPT: usize = 8;
+
+/// So many more stored types of one name than the program has are compared, which bounds the time.
+const MAX_NAMESAKES: usize = 16;
 
 #[derive(Clone)]
 enum Match {
@@ -38,6 +43,8 @@ pub struct StoredSchema {
     pub checker: Checker,
     /// A type of this program's by its description's address, and the stored type that it equals.
     same: RefCell<FxHashMap<(Address, TypeId), Match>>,
+    /// The roots that `check_heirs` has passed, by their descriptions' addresses.
+    with_same_heirs: RefCell<FxHashSet<Address>>,
     /// A vtable group, and the offset and distance of a pointer into it.
     vtables: RefCell<FxHashSet<(Address, usize, u32)>>,
 }
@@ -59,6 +66,7 @@ impl StoredSchema {
             bytes: bytes.into(),
             checker,
             same: RefCell::default(),
+            with_same_heirs: RefCell::default(),
             vtables: RefCell::default(),
         });
         let _ = RECENT.try_with(|all| {
@@ -123,7 +131,52 @@ impl StoredSchema {
             }
             align = align.max(own.root().align());
         }
+        if self.checker.description().used.len() > 1 {
+            self.check_heirs(root)?;
+        }
         vtables::groups(image).map(|_| align)
+    }
+
+    /// A pointer to a base without a vtable may lead to a derived class, which no fingerprint covers.
+    /// It is compared if the program has described a class of that name.
+    fn check_heirs(&self, root: Root) -> Result {
+        let key = Address::of(root.ty().root_info()?);
+        if self.with_same_heirs.borrow().contains(&key) {
+            return Ok(());
+        }
+        let (stored, (own, _)) = (self.checker.description(), root.ty().in_schema()?);
+        let is_heir = |ty: &Type| {
+            ty.members().all(|member| member.relation == Relation::Field)
+                && ty.members().any(|member| member.name.is_empty())
+                && !ty.name.is_empty()
+        };
+        let mut namesakes: FxHashMap<&str, (Vec<TypeId>, usize)> = FxHashMap::default();
+        for id in own.ids().filter(|&id| is_heir(&own[id])) {
+            namesakes.entry(&own[id].name).or_default().0.push(id);
+        }
+        for &id in stored.used[1..].iter().filter(|&&id| is_heir(&stored.schema[id])) {
+            let theirs = &stored.schema[id];
+            let Some((all, compared)) = namesakes.get_mut(theirs.name.as_str()) else { continue };
+            *compared += 1;
+            if *compared > all.len() + MAX_NAMESAKES {
+                continue;
+            }
+            // Other files' classes, and other instances of a template, only share the name.
+            let name = |ty: &'_ Type| {
+                ty.details().find(|&(key, _)| key == "name").map(|(_, name)| name.to_owned())
+            };
+            let is_it = |&&other: &&TypeId| {
+                theirs.closeness(&own[other]) != Closeness::Apart
+                    && name(theirs).zip(name(&own[other])).is_none_or(|(a, b)| a == b)
+            };
+            let checks = all
+                .iter()
+                .filter(is_it)
+                .map(|&other| check_same((&stored.schema, id), (own, other)));
+            checks.reduce(|first, next| first.or(next)).transpose()?;
+        }
+        self.with_same_heirs.borrow_mut().insert(key);
+        Ok(())
     }
 
     /// `uses` are in order.

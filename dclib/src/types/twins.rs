@@ -17,6 +17,9 @@ use hpvm_format::{
     schema::{Closeness, Description, Schema, Type, TypeId, check_same, is_same, printable},
 };
 
+/// For a snapshot's control blocks, and for its twins that the program has as one class.
+const SPARE_CLASSES: usize = 64;
+
 type Stored<'a> = (&'a Schema, TypeId);
 
 /// What stands for `class` in a snapshot. It is pinned if a reader could take a twin for it.
@@ -48,8 +51,8 @@ fn search(image: &Image, class: image::Class) -> Result<Class> {
     let description = Description::decode(image.schema())?;
     let stored = description.used.get((class.ty.0 as usize).wrapping_sub(1));
     let stored = (&description.schema, *stored.ok_or_else(damaged_vtable)?);
-    let mut alike = Vec::new();
-    for own in classes::all() {
+    let (all, mut alike) = (classes::all(), Vec::new());
+    for &own in &all {
         let (schema, id) = own.root().ty().in_schema()?;
         if is_same(stored, (schema, id)) {
             alike.push((own, &schema[id]));
@@ -57,6 +60,10 @@ fn search(image: &Image, class: image::Class) -> Result<Class> {
     }
     if alike.is_empty() {
         return Err(changed_or_missing(stored));
+    }
+    // Each search takes as long as the schema is, so the table must not be longer than it can be.
+    if image.classes().len() > 2 * all.len() + SPARE_CLASSES {
+        return Err(unknown_among(image.classes().len(), all.len()));
     }
     let closeness = |&(own, ty): &(Class, &Type)| match stored.0[stored.1].definition() {
         _ if class.id == image::Class::pinned(classes::id_of(own).0) => Closeness::Same,
@@ -93,6 +100,12 @@ fn unknown(name: &str, remedy: &str) -> Error {
             "the snapshot holds a `{name}`, and this program has no such class, or a different one; {remedy}"
         ),
     )
+}
+
+fn unknown_among(stored: usize, own: usize) -> Error {
+    let counts =
+        format!("the snapshot holds objects of {stored} classes, and this program has {own}");
+    Error::new(Code::UnknownClass, format!("{counts}; for each that it lacks, {LINK_IT}"))
 }
 
 fn changed_or_missing(stored: Stored) -> Error {

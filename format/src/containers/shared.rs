@@ -26,6 +26,11 @@ pub fn description(library: Library) -> Description {
     Description { templates, size: SIZE, fields: library.choose(GNU, LLVM), ..Description::PLAIN }
 }
 
+/// The bytes of a program's control block before its deleter, its pointer or its object.
+pub fn header_size(library: Library) -> usize {
+    library.choose(OWNERS, LLVM_WATCHERS) + WORD
+}
+
 /// What stands for a control block among a snapshot's classes.
 pub fn class_id(library: Library) -> u64 {
     library.choose(Class::GNU_CONTROL, Class::LLVM_CONTROL)

@@ -17,6 +17,8 @@ pub struct Program {
     pub roots: Vec<Root>,
     /// The types that this file allocates with `hpvm_new` or `DeepCopyAlloc`.
     pub allocated: Vec<LayoutId>,
+    /// The classes that a `shared_ptr` may own, though it points to another type without a vtable.
+    pub heirs: Vec<LayoutId>,
     /// Hook templates that do not name the class template they are for.
     pub unclear_hooks: Vec<Option<Location>>,
     pub included_files: Vec<PathBuf>,
@@ -265,6 +267,8 @@ pub struct Record {
     pub definition: Option<String>,
     /// Another class of the program starts with this one.
     pub starts_another: bool,
+    /// It has no vtable, and a class that is derived from it has more fields.
+    pub is_extended: bool,
     pub bases: Vec<Base>,
     pub fields: Vec<Field>,
     /// Of a `unique_ptr` with the user's deleter, or a `shared_ptr` that the file gives one.

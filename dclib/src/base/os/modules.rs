@@ -105,6 +105,23 @@ pub fn has_address_sanitizer() -> bool {
     *ANSWER.get_or_init(|| !symbol(c"__asan_init").is_null())
 }
 
+/// The exact size of the live block that starts there, if a sanitizer has allocated one.
+pub fn sanitized_len(start: Address) -> Option<usize> {
+    type Owns = unsafe extern "C" fn(Address) -> c_int;
+    type Size = unsafe extern "C" fn(Address) -> usize;
+    static CALLS: OnceLock<Option<(Owns, Size)>> = OnceLock::new();
+    let names = [c"__sanitizer_get_ownership", c"__sanitizer_get_allocated_size"];
+    // SAFETY: the functions have these signatures. The first takes any address, and vouches for it.
+    unsafe {
+        let (owns, size) = (*CALLS.get_or_init(|| {
+            let [owns, size] = names.map(symbol);
+            std::mem::transmute::<*mut c_void, Option<Owns>>(owns)
+                .zip(std::mem::transmute::<*mut c_void, Option<Size>>(size))
+        }))?;
+        (owns(start) != 0).then(|| size(start))
+    }
+}
+
 /// Whether `operator new[]` hands out `malloc`'s blocks unchanged. The guard's own only passes them on.
 pub fn new_is_malloc(is_guards: bool) -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();

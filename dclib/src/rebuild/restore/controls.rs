@@ -8,7 +8,10 @@ use crate::{
         error::{Error, Result},
         program::ProgramMemoryMut,
     },
-    types::revival::{MemoryFunction, Revival},
+    types::{
+        controls::{RESTORED_DELETER, Restored},
+        revival::{MemoryFunction, Revival},
+    },
 };
 use hpvm_format::{containers::shared::Counts, schema::Library};
 use std::{
@@ -21,7 +24,10 @@ use std::{
 };
 
 /// Objects that one or more control blocks own.
+#[repr(C)]
 struct Owned {
+    /// A later snapshot reads this.
+    described: Restored,
     allocation: Allocation,
     count: usize,
     destroy: Option<unsafe extern "C" fn(*mut c_void, usize)>,
@@ -46,6 +52,8 @@ pub struct Objects {
     pub index: usize,
     pub count: usize,
     pub revival: Revival,
+    /// As in `Restored`.
+    pub fingerprint: u64,
 }
 
 impl Drop for Owned {
@@ -90,20 +98,28 @@ impl Controls {
             .raw()
             .make_control
             .ok_or_else(|| Error::internal("no control block can be made"))?;
-        let payload = objects.map_or(Address::NULL, |Objects { index, count, revival }| {
-            let owned = self.owned.entry(index).or_insert_with(|| {
-                let (allocation, destroy) = (*allocations.get(index), revival.raw().destroy);
-                Arc::new(Owned {
-                    allocation,
-                    count,
-                    destroy,
-                    is_handed_over: self.is_handed_over.clone(),
-                })
+        let payload =
+            objects.map_or(Address::NULL, |Objects { index, count, revival, fingerprint }| {
+                let owned = self.owned.entry(index).or_insert_with(|| {
+                    let (allocation, destroy) = (*allocations.get(index), revival.raw().destroy);
+                    Arc::new(Owned {
+                        described: Restored {
+                            start: allocation.start,
+                            len: allocation.len,
+                            fingerprint,
+                        },
+                        allocation,
+                        count,
+                        destroy,
+                        is_handed_over: self.is_handed_over.clone(),
+                    })
+                });
+                Address::of(Arc::into_raw(owned.clone()))
             });
-            Address::of(Arc::into_raw(owned.clone()))
-        });
+        let deleter: unsafe extern "C" fn(_) = drop_payload;
+        RESTORED_DELETER.store(deleter as usize, Relaxed);
         // SAFETY: it takes over the payload.
-        let control = Address::of(unsafe { make(payload.pointer(), Some(drop_payload)) });
+        let control = Address::of(unsafe { make(payload.pointer(), Some(deleter)) });
         if control.is_null() {
             return Err(Error::OUT_OF_MEMORY);
         }

@@ -76,7 +76,13 @@ fn objects_in(snapshot: Surveyed, own_types: &mut OwnTypes, index: usize) -> Res
             return Err(unseen(&snapshot.checker.schema().name(ty)));
         }
     }
-    Ok(Objects { index, count: region.count, revival })
+    let own = region.element.map(|ty| own_types.of(ty)).transpose()?.and_then(|own| own.ty);
+    Ok(Objects {
+        index,
+        count: region.count,
+        revival,
+        fingerprint: own.map_or(0, |ty| ty.fingerprint()),
+    })
 }
 
 pub fn make_controls(

@@ -11,7 +11,7 @@ use crate::{
     },
     types::classes::ClassId,
     write::{
-        copy::{Control, Copier},
+        copy::{Control, Copier, owned},
         raw::Task,
     },
 };
@@ -23,11 +23,12 @@ use hpvm_format::{
 };
 
 /// The task names the pointer to the block.
-pub fn copy(copier: &mut Copier, Task { ty, at: slot, from, .. }: Task) -> Result {
+pub fn copy(copier: &mut Copier, task @ Task { ty, at: slot, from, .. }: Task) -> Result {
     let (original, library): (Address, _) = (copier.memory().read(from), ty.library());
     if original.is_null() {
         return copier.out.point(slot, Offset::NULL);
     }
+    owned::examine_shared(copier, task, original)?;
     let mut control = match copier.classes().control(original) {
         Some(control) => control,
         None => new_control(copier, library, original)?,

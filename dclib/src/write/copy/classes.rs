@@ -1,5 +1,6 @@
 //! The tables by which a reader fills in vtable pointers, which are zero at rest.
 
+use super::holdings::Holdings;
 use crate::{
     base::{
         address::{Address, Offset},
@@ -31,6 +32,7 @@ pub struct Control {
 
 #[derive(Default)]
 pub struct Classes {
+    pub(super) holdings: Holdings,
     vtables: FxHashMap<Address, Vtable>,
     indexes: FxHashMap<ClassId, u32>,
     controls: FxHashMap<Address, Control>,
@@ -48,6 +50,7 @@ impl Classes {
             self.symbols.clear();
             self.entries.clear();
         }
+        self.holdings.restart();
     }
 
     pub(super) fn vtable(&self, address: Address) -> Option<Vtable> {

@@ -38,6 +38,12 @@ impl ProgramMemory {
         }
     }
 
+    /// At least the bytes of a block whose owner will pass it to `free`.
+    pub fn malloc_len(self, block: Address) -> usize {
+        // SAFETY: the token vouches for the block, and so for its deleter.
+        unsafe { libc::malloc_usable_size(block.pointer()) }
+    }
+
     /// The bytes of an array from `new[]` that has no cookie.
     pub fn new_array_len(self, array: Address) -> Option<new_arrays::Len> {
         // SAFETY: the token vouches for the array.

@@ -10,6 +10,7 @@ use crate::{
         Copier, Pointer,
         extent::{as_one_object, terminated_len},
         inference::room_from,
+        owned,
     },
 };
 use hpvm_format::WORD;
@@ -45,6 +46,16 @@ pub fn measure(
         } else {
             new_array_count(copier, &pointer, ty)?.map(with_count)
         });
+    }
+    if site.is(abi::HPVM_DC_SINGLE) && room.is_some() && owned::starts_larger_block(&pointer, ty) {
+        return Ok(None);
+    }
+    if site.is(abi::HPVM_DC_OWN_DELETER)
+        && room.is_none()
+        && !enclosing.has(memory, target)
+        && let Some(array) = owned::examine_unique(copier, pointer, ty)?
+    {
+        return Ok(Some(array));
     }
     let is_single = site.is(abi::HPVM_DC_SINGLE)
         || ty.is(abi::HPVM_DC_DYNAMIC)

@@ -1,6 +1,11 @@
 //! One walk over the program's own declarations, for all that is not reached from a root.
 
-use super::{classes, hidden::Code, names, outside};
+use super::{
+    classes,
+    heirs::{self, Heirs},
+    hidden::Code,
+    names, outside,
+};
 use crate::{
     generate::layout::scoped_names,
     sys::libclang::{Cursor, Ty},
@@ -20,6 +25,7 @@ pub struct Declarations<'u> {
     /// The struct that each `HPVM_ANNOTATE` declares, or its template.
     pub outside_annotations: Vec<Cursor<'u>>,
     pub code: Code<'u>,
+    pub heirs: Heirs<'u>,
     /// Enumerators and constant variables.
     values: Vec<Cursor<'u>>,
     types: Vec<Cursor<'u>>,
@@ -55,6 +61,7 @@ impl<'u> Declarations<'u> {
         for &cursor in top_level {
             if cursor.is_in_system_header() {
                 found.visit_system(cursor);
+                heirs::owned_by(cursor).into_iter().for_each(|class| found.visit_record(class));
             } else {
                 let inside =
                     cursor.descendants_that(|own| own.is_call_or_declaration() || Code::wants(own));
@@ -123,6 +130,7 @@ impl<'u> Declarations<'u> {
         }
         let (record, fields) = (ty.declaration().unwrap_or(record), ty.fields());
         self.types.push(record);
+        self.heirs.add(ty, &fields);
         let first = ty.bases().into_iter().chain(fields).next().map(|part| part.ty().unqualified());
         self.first_parts.extend(first.filter(|first| first.size() < ty.size()).map(Ty::identity));
         self.classes.extend(Some(record).filter(|&class| classes::is_concrete_and_dynamic(class)));

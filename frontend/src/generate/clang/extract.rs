@@ -83,6 +83,7 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     program.allocated = entry_points.allocated.iter().map(|&ty| extractor.id_of(ty)).collect();
     program.unclear_hooks.clone_from(&entry_points.unclear_hooks);
     extractor.finish(&mut program.layouts);
+    extractor.add_heirs(&mut program);
     if is_c {
         // These come last, so that they change no other type's number.
         let is_global = |scope: Cursor| scope.kind() == CXCursor_TranslationUnit;
@@ -159,6 +160,26 @@ impl<'u> Extractor<'_, 'u> {
             }
             layouts.clear();
         }
+    }
+
+    /// Adds the classes that a `shared_ptr` may own behind a base without a vtable.
+    fn add_heirs(&mut self, program: &mut Program) {
+        let mut next = 0;
+        while let Some(layout) = program.layouts.get(next) {
+            next += 1;
+            let is_shared =
+                |record: &&Record| ["std::shared_ptr", "std::weak_ptr"].contains(&&*record.name);
+            let Some(base) = layout.record().filter(is_shared).and_then(|own| own.type_argument(0))
+            else {
+                continue;
+            };
+            for heir in self.declarations.heirs.behind(self.types[base.0]) {
+                program.heirs.push(self.id_of(heir));
+            }
+            self.finish(&mut program.layouts);
+        }
+        program.heirs.sort();
+        program.heirs.dedup();
     }
 
     fn id_of(&mut self, ty: Ty<'u>) -> LayoutId {
@@ -342,6 +363,7 @@ impl<'u> Extractor<'_, 'u> {
                 .flatten(),
             vtable,
             starts_another: self.declarations.first_parts.contains(&ty.identity()),
+            is_extended: self.declarations.heirs.is_extended(ty),
             is_union: declaration.kind() == CXCursor_UnionDecl,
             is_instantiated: declaration.pattern().is_some(),
             is_closure: declaration.name().starts_with("(lambda"),

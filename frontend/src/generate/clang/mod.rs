@@ -8,6 +8,7 @@ mod details;
 mod entry_points;
 mod extract;
 mod fates;
+mod heirs;
 mod hidden;
 mod names;
 mod outside;

@@ -331,6 +331,15 @@ impl Emitter<'_> {
     fn member_fixup(&self, out: &mut Text, member: &Member) {
         let (at, from) = (plus("dc_at", member.offset), plus("dc_from", member.offset));
         let helper = match self.plan[member.ty].kind {
+            // It is a smart pointer, whose own pointer takes the count.
+            Kind::Record(ref record) if member.count.is_some() => {
+                return record.members.iter().enumerate().for_each(|(index, part)| {
+                    let placed =
+                        Member::hidden(&member.label, member.offset + part.offset, part.ty);
+                    let count = member.count.clone().filter(|_| index == 0);
+                    self.member_fixup(out, &Member { count, when: member.when.clone(), ..placed });
+                });
+            }
             Kind::Storage(_) => "storage",
             Kind::Elements { .. } => "elements",
             Kind::Pointer(Some(pointee), _) if self.plan[pointee].size > 0 => "counted",

@@ -32,7 +32,7 @@ impl Emitter<'_> {
         }
         let shared = restored.iter().filter_map(|&id| match &plan[id].kind {
             Kind::Record(Record { form: Form::Shared { .. }, members, .. }) => {
-                plan[plan[members[0].ty].pointee()?].layout
+                Some(plan[members[0].ty].pointee().and_then(|pointee| plan[pointee].layout))
             }
             _ => None,
         });
@@ -48,7 +48,7 @@ impl Emitter<'_> {
         Some("hpvm_dc_revivals")
     }
 
-    fn revival(&self, id: TypeId, shared: &HashSet<LayoutId>) -> String {
+    fn revival(&self, id: TypeId, shared: &HashSet<Option<LayoutId>>) -> String {
         let (program, ty) = (self.plan.program, &self.plan[id]);
         let detail = |function: &str, ty: String| format!("::hpvm::detail::{function}<{ty}>");
         let is_object =
@@ -81,7 +81,10 @@ impl Emitter<'_> {
                 detail("sparse_inner_memory", storage)
             }),
         };
-        let is_shared = |layout| shared.iter().any(|&base| program.derives_from(layout, base));
+        // A `shared_ptr<void>` may own anything.
+        let is_shared = |layout| {
+            shared.iter().any(|base| base.is_none_or(|base| program.derives_from(layout, base)))
+        };
         let destroy = when(&is_shared, "destroyer");
         let hash = match ty.kind {
             Kind::Container(Container {

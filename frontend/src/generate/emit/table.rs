@@ -195,8 +195,17 @@ impl Emitter<'_> {
         let is_new_array = extent == Some(Extent::NewArray)
             && self.plan[id].pointee().is_some_and(|pointee| self.plan[pointee].size > 0);
         let layout = self.plan[id].layout.map(|layout| &self.plan.program[layout]);
+        // One with the default deleter is a container, unless its object has a vtable.
+        let has_own_deleter = extent == Some(Extent::Single)
+            && self.plan[id].name.starts_with("std::unique_ptr<")
+            && !self.plan[id].pointee().is_some_and(|pointee| self.plan.is_dynamic(pointee));
         let flags = [
             (facts.is_deferred, "HPVM_DC_DEFERRED"),
+            (
+                layout.and_then(|own| own.record()).is_some_and(|own| own.is_extended),
+                "HPVM_DC_EXTENDED",
+            ),
+            (has_own_deleter, "HPVM_DC_OWN_DELETER"),
             (layout.is_some_and(|layout| layout.is_of_one_file), "HPVM_DC_OF_ONE_FILE"),
             (self.plan.is_union_of_bytes(id), "HPVM_DC_RAW"),
             (self.plan.flexible_member(id).is_some(), "HPVM_DC_OPEN_ENDED"),

@@ -45,6 +45,18 @@ pub fn needs_splicing(program: &Program, field: &Field) -> bool {
     })
 }
 
+/// Whether it is a smart pointer whose type does not say how many objects it owns.
+fn takes_count(program: &Program, record: &layout::Record) -> bool {
+    let deleter = record.type_argument(1).and_then(|deleter| program[deleter].record());
+    let target = record.type_argument(0).map(|target| program.without_extents(target));
+    let is_open = match record.name.as_str() {
+        "std::shared_ptr" => true,
+        "std::unique_ptr" => deleter.is_none_or(|deleter| deleter.name != "std::default_delete"),
+        _ => false,
+    };
+    is_open && target.is_some_and(|target| program[target].size > 0)
+}
+
 fn find_field<'p>(program: &'p Program, id: LayoutId, name: &str) -> Option<(&'p Field, u64)> {
     let record = program[id].record()?;
     let own = record.fields.iter().find(|field| field.name == name).map(|field| (field, 0));
@@ -271,6 +283,9 @@ impl Lowerer<'_> {
                     _ => self.type_of(pointee.unwrap_or(declared), site),
                 };
                 Ok(self.part_like(field.layout, Kind::Pointer(Some(element), Extent::Counted)))
+            }
+            Shape::Record(ref record) if member.count.is_some() && takes_count(program, record) => {
+                Ok(member.ty)
             }
             _ if member.count.is_some() => {
                 Err("has HPVM_COUNT, but is neither a pointer nor an array".into())

@@ -43,6 +43,7 @@ pub struct Lowered {
     /// In the order of the program's.
     pub roots: Vec<TypeId>,
     pub allocated: Vec<TypeId>,
+    pub heirs: Vec<TypeId>,
     /// The concrete polymorphic ones.
     pub classes: Vec<TypeId>,
     pub unions: HashMap<TypeId, Vec<Member>>,
@@ -60,6 +61,7 @@ pub fn lower(program: &Program) -> Lowered {
         .map(LayoutId)
         .filter(|&id| program[id].record().is_some_and(|record| record.vtable.is_some()));
     let classes = concrete.map(|layout| lowerer.type_of(layout, None)).collect();
+    let heirs = program.heirs.iter().map(|&layout| lowerer.type_of(layout, None)).collect();
     while let Some((id, key)) = lowerer.pending.pop() {
         lowerer.types[id.0].kind = lowerer.kind(id, key);
     }
@@ -70,7 +72,15 @@ pub fn lower(program: &Program) -> Lowered {
     let guarded =
         lowerer.guards.iter().map(|&(guard, id, _)| (guard, vec![Member::hidden("", 0, id)]));
     let unions = lowerer.unions.into_iter().chain(guarded).collect();
-    Lowered { types: lowerer.types, roots, allocated, classes, unions, probes: lowerer.probes }
+    Lowered {
+        types: lowerer.types,
+        roots,
+        allocated,
+        heirs,
+        classes,
+        unions,
+        probes: lowerer.probes,
+    }
 }
 
 impl Lowerer<'_> {

@@ -44,8 +44,9 @@ impl<'p> Plan<'p> {
         keys::decide(&mut plan);
         plan.facts = facts::derive(&plan);
         plan.described = schema::describe(&plan);
-        plan.roots = reach::roots(&plan, &lowered.roots, &lowered.allocated);
-        reach::add_classes(&mut plan, &lowered.classes, &lowered.allocated);
+        let candidates = reach::Candidates::new(&plan, &lowered.allocated, &lowered.heirs);
+        plan.roots = reach::roots(&plan, &lowered.roots, &candidates);
+        reach::add_classes(&mut plan, &lowered.classes, &candidates);
         reach::mark_used(&mut plan);
         plan
     }

@@ -74,6 +74,20 @@ impl Reach<'_> {
     }
 }
 
+/// The types that a pointer may turn out to lie in.
+pub struct Candidates {
+    /// The file puts them on the tracked heap.
+    allocated: Vec<TypeId>,
+    /// A `shared_ptr` may own them. A reader needs them too, to compare them with the stored ones.
+    heirs: Vec<TypeId>,
+}
+
+impl Candidates {
+    pub fn new(plan: &Plan, allocated: &[TypeId], heirs: &[TypeId]) -> Self {
+        Self { allocated: sound(plan, allocated), heirs: sound(plan, heirs) }
+    }
+}
+
 /// Allocating a type that cannot be copied is no error. A pointer into one is reported when met.
 fn sound(plan: &Plan, allocated: &[TypeId]) -> Vec<TypeId> {
     let is_broken = plan.leading_to(
@@ -86,7 +100,7 @@ fn sound(plan: &Plan, allocated: &[TypeId]) -> Vec<TypeId> {
     allocated.iter().copied().filter(|id| !is_broken[id.0]).collect()
 }
 
-fn root(plan: &Plan, root: &layout::Root, ty: TypeId, allocated: &[TypeId]) -> Root {
+fn root(plan: &Plan, root: &layout::Root, ty: TypeId, candidates: &Candidates) -> Root {
     let mut reach = Reach {
         plan,
         types: Vec::new(),
@@ -98,10 +112,9 @@ fn root(plan: &Plan, root: &layout::Root, ty: TypeId, allocated: &[TypeId]) -> R
     let identify = if root.role == Role::Class { class_id } else { fingerprint };
     let fingerprint = identify(&plan.described.schema, plan.described.id(ty));
     let mut known = 0;
-    while root.role != Role::Read
-        && std::mem::replace(&mut known, reach.types.len()) < reach.types.len()
-    {
-        for &candidate in allocated {
+    let allocated = candidates.allocated.iter().filter(|_| root.role != Role::Read);
+    while std::mem::replace(&mut known, reach.types.len()) < reach.types.len() {
+        for &candidate in allocated.clone().chain(&candidates.heirs) {
             if !reach.seen.contains(&candidate) && reach.is_target(candidate) {
                 reach.add(candidate);
             }
@@ -120,20 +133,19 @@ fn root(plan: &Plan, root: &layout::Root, ty: TypeId, allocated: &[TypeId]) -> R
     }
 }
 
-/// `types` are the roots' own, and `allocated` those that the file puts on the tracked heap.
-pub fn roots(plan: &Plan, types: &[TypeId], allocated: &[TypeId]) -> Vec<Root> {
-    let allocated = sound(plan, allocated);
+/// `types` are the roots' own.
+pub fn roots(plan: &Plan, types: &[TypeId], candidates: &Candidates) -> Vec<Root> {
     plan.program
         .roots
         .iter()
         .zip(types)
-        .map(|(declared, &ty)| root(plan, declared, ty, &allocated))
+        .map(|(declared, &ty)| root(plan, declared, ty, candidates))
         .collect()
 }
 
 /// Adds a root for each class of the program's own, and for any other that a root may lead to.
-pub fn add_classes(plan: &mut Plan, classes: &[TypeId], allocated: &[TypeId]) {
-    let (program, allocated) = (plan.program, sound(plan, allocated));
+pub fn add_classes(plan: &mut Plan, classes: &[TypeId], candidates: &Candidates) {
+    let program = plan.program;
     let own: HashSet<_> = program
         .classes
         .iter()
@@ -162,7 +174,7 @@ pub fn add_classes(plan: &mut Plan, classes: &[TypeId], allocated: &[TypeId]) {
                 role: Role::Class,
                 location: program[layout].location.clone(),
             };
-            let mut added = root(plan, &class, ty, &allocated);
+            let mut added = root(plan, &class, ty, candidates);
             // Its own bases do not lead to their other derived classes; only pointers and members do.
             let pointees: HashSet<_> =
                 added.reached.iter().filter_map(|&id| plan[id].pointee()).collect();

@@ -325,7 +325,9 @@ impl Converter<'_> {
             offset: member.offset as usize,
             ty,
             relation: if is_base { Relation::Base } else { Relation::Field },
-            count: member.count.as_ref().map(expression),
+            // A smart pointer's count is for the writer alone, so stating it changes no fingerprint.
+            count: (member.count.as_ref().map(expression))
+                .filter(|_| !matches!(self.plan[member.ty].kind, Kind::Record(_))),
             when: member.when.as_ref().map(expression),
         }
     }
