@@ -355,6 +355,33 @@ fn inspect_refuses_bad_files() {
 }
 
 #[test]
+fn inspect_shows_each_of_several_snapshots() {
+    let names = ["kinds.snap", "kinds.dump", "kinds.snap"];
+    let all = names.map(|name| fs::read(gnu(name)).unwrap()).concat();
+    let file = file_of(&all);
+    let alone = |format| names.map(|name| shown(gnu(name), &["--format", format]));
+    let [first, second, third] = alone("text");
+    assert_eq!(
+        shown(&file, &[]),
+        format!("snapshot 1\n\n{first}\nsnapshot 2\n\n{second}\nsnapshot 3\n\n{third}")
+    );
+    for format in ["json", "dot"] {
+        assert_eq!(shown(&file, &["--format", format]), alone(format).concat());
+    }
+
+    let one = fs::read(gnu(names[0])).unwrap();
+    let checked = shown(file_of(&one.repeat(2)), &["--check", "--trusted"]);
+    assert_has(&checked, &[": snapshot 1: a valid snapshot", ": snapshot 2: a valid snapshot"]);
+    for (bytes, cause) in [
+        (all[..all.len() - 1].to_vec(), "snapshot 3: the snapshot is truncated"),
+        ([&all[..], &one[..3]].concat(), "snapshot 4: the snapshot is truncated"),
+        ([&all[..], b"text"].concat(), "longer than"),
+    ] {
+        assert_has(&fail(&mut inspect(file_of(&bytes), &[])), &[cause, "[DC013]"]);
+    }
+}
+
+#[test]
 fn inspect_reads_a_pipe_and_stops_at_a_closed_one() {
     let piped = |script: &str, file: &str| {
         let mut shell = Command::new("bash");

@@ -35,6 +35,11 @@ impl Error {
                 "shared memory is full: run `hetero-dc topic clean`, enlarge it (docker has \
                  --shm-size), or lower the subscribers' depths",
             ),
+            FileTooLarge => (
+                Cause::Io,
+                "raise the process's limit on the size of files (ulimit -f), which counts the holes \
+                 in a topic's file too",
+            ),
             OutOfMemory => (Cause::Full, "raise the process's limit on memory"),
             WouldBlock => (Cause::Full, "raise the process's limit on locked memory"),
             _ if error.raw_os_error() == Some(libc::EMFILE) => {

@@ -7,7 +7,7 @@ use std::{
     io,
     mem::zeroed,
     ops::Range,
-    os::{fd::AsRawFd, unix::ffi::OsStrExt},
+    os::{fd::AsRawFd, unix::{ffi::OsStrExt, fs::FileExt}},
     path::Path,
     sync::atomic::AtomicU32,
     time::{Duration, Instant},
@@ -52,6 +52,19 @@ pub fn link_through(symlink: &Path, name: &Path) -> io::Result<()> {
     })
 }
 
+/// Going past the process's limit on a file's size would raise SIGXFSZ, which ends the process.
+fn check_size_limit(end: usize) -> io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: it gets room for its answer.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    if end as u64 <= limit.rlim_cur { Ok(()) } else { Err(io::Error::from_raw_os_error(libc::EFBIG)) }
+}
+
+pub fn write_at(file: &File, bytes: &[u8], offset: usize) -> io::Result<()> {
+    check_size_limit(offset + bytes.len())?;
+    file.write_all_at(bytes, offset as u64)
+}
+
 /// Takes the pages now, since touching one that a full file system cannot give is a SIGBUS.
 pub fn reserve(file: &File, bytes: Range<usize>) -> io::Result<()> {
     /// A signal undoes a whole call, so one that takes long might never end.
@@ -68,6 +81,10 @@ pub fn reserve(file: &File, bytes: Range<usize>) -> io::Result<()> {
         return Err(io::Error::from_raw_os_error(libc::ENOSPC));
     }
     let end = bytes.end;
+    // Another process, with a higher limit, may have made the file this long already.
+    if end as u64 > file.metadata()?.len() {
+        check_size_limit(end)?;
+    }
     bytes.step_by(STEP).try_for_each(|start| allocate(file, 0, start..end.min(start + STEP)))
 }
 

@@ -241,7 +241,7 @@ impl Topic {
             ));
         }
         control.description_len.store(0, Relaxed);
-        let written = self.file.write_all_at(ty.description, layout::DESCRIPTION as u64);
+        let written = os::write_at(&self.file, ty.description, layout::DESCRIPTION);
         written.map_err(|error| file::failure(&self.name, &error))?;
         control.fingerprint.store(ty.fingerprint, Relaxed);
         control.description_len.store(ty.description.len() as u64, Relaxed);

@@ -9,7 +9,7 @@ use std::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// What hpvm::save wrote, or a buffer's bytes; - is stdin
+    /// What hpvm::save or hpvm::send wrote, or a buffer's bytes; - is stdin
     file: PathBuf,
 
     #[arg(long, value_enum, default_value = "text")]
@@ -40,5 +40,5 @@ pub fn run(arguments: &Arguments) -> Outcome {
     }
     let options = inspect::Options { format, max_elements, max_depth };
     let mut stdout = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    Ok(inspect::show(file, &options, &mut stdout)?.into_iter().collect())
+    Ok(inspect::show(file, &options, &mut stdout)?)
 }

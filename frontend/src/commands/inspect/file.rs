@@ -21,32 +21,84 @@ fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-pub fn name(path: &Path) -> String {
+fn name(path: &Path) -> String {
     if is_stdin(path) { "stdin".into() } else { escaped(&path.to_string_lossy()) }
 }
 
-pub fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
-    let bytes = if is_stdin(path) {
-        read_from(io::stdin().lock(), 0)
-    } else {
-        File::open(path).and_then(|file| read_from(&file, file.metadata()?.len()))
-    };
-    bytes.map_err(|error| {
-        Diagnostic::error(Code::Input, format!("cannot read {}: {error}", name(path)))
-            .remedy("name a snapshot's file, or - for stdin")
-    })
+/// One snapshot's bytes, or what lies where one should.
+pub struct Entry {
+    pub bytes: Vec<u8>,
+    /// Counts from one. `None` if the file has no other.
+    pub number: Option<usize>,
+    /// For messages.
+    pub name: String,
 }
 
-/// Stops at a header that is not sound, or one byte past the size that it claims. Memory is only
-/// taken for the `known_len` bytes that are there, and for those that arrive.
-fn read_from(mut source: impl Read, known_len: u64) -> io::Result<Vec<u8>> {
+/// The snapshots of a file, which `hpvm::send` may have written one after another.
+pub struct Snapshots<'a> {
+    path: &'a Path,
+    source: Box<dyn Read>,
+    /// How many bytes are known to be there. Memory is only taken for those, and for any that arrive.
+    known_len: u64,
+    /// The start of the next one.
+    header: Option<Vec<u8>>,
+    count: usize,
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::error(Code::Input, format!("cannot read {}: {error}", name(path)))
+        .remedy("name a snapshot's file, or - for stdin")
+}
+
+fn read_header(source: &mut dyn Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    source.by_ref().take(header::SIZE as u64).read_to_end(&mut bytes)?;
-    if let Ok(header) = Header::read(&bytes) {
-        bytes.try_reserve_exact(known_len.min(header.size) as usize)?;
-        source.take(header.size - header::SIZE as u64 + 1).read_to_end(&mut bytes)?;
+    source.take(header::SIZE as u64).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+impl<'a> Snapshots<'a> {
+    pub fn open(path: &'a Path) -> Result<Self, Diagnostic> {
+        let open = || {
+            let (known_len, mut source): (_, Box<dyn Read>) = if is_stdin(path) {
+                (0, Box::new(io::stdin().lock()))
+            } else {
+                let file = File::open(path)?;
+                (file.metadata()?.len(), Box::new(file))
+            };
+            let header = Some(read_header(&mut source)?);
+            Ok(Self { path, source, known_len, header, count: 0 })
+        };
+        open().map_err(|error| unreadable(path, &error))
     }
-    Ok(bytes)
+
+    /// Stops at a header that is not sound. What follows and starts no snapshot is left at this one's end.
+    fn read_rest(&mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
+        let Ok(header) = Header::read(bytes) else { return Ok(()) };
+        let rest = header.size - header::SIZE as u64;
+        bytes.try_reserve_exact(self.known_len.min(rest) as usize)?;
+        self.source.by_ref().take(rest).read_to_end(bytes)?;
+        let mut next = read_header(&mut self.source)?;
+        if !next.is_empty() && next.iter().zip(header::MAGIC).all(|(&a, b)| a == b) {
+            self.header = Some(next);
+        } else {
+            bytes.append(&mut next);
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Snapshots<'_> {
+    type Item = Result<Entry, Diagnostic>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut bytes = self.header.take()?;
+        if let Err(error) = self.read_rest(&mut bytes) {
+            return Some(Err(unreadable(self.path, &error)));
+        }
+        self.count += 1;
+        let (number, file) = ((self.count > 1 || self.header.is_some()).then_some(self.count), name(self.path));
+        let name = number.map_or_else(|| file.clone(), |number| format!("{file}: snapshot {number}"));
+        Some(Ok(Entry { bytes, number, name }))
+    }
 }
 
 pub fn open(bytes: &[u8]) -> hpvm_format::Result<(Image<'_>, Checker)> {

@@ -24,6 +24,7 @@ use crate::base::{
     report::Format,
     text::escaped,
 };
+use file::{Entry, Snapshots};
 use hpvm_format::{Refusal, header::Header, schema::TypeId, validate::Trust};
 use loaded::with_snapshot;
 use names::Names;
@@ -57,13 +58,16 @@ impl Options {
     }
 }
 
-/// Validates the file as a program that loads it would, and gives a line that says so.
+/// Validates each snapshot as a program that reads it would, and gives a line for each that says so.
 pub fn check(path: &Path, is_trusted: bool) -> Result<String, Diagnostic> {
-    let bytes = file::read(path)?;
-    let (image, checker) = file::open(&bytes).map_err(|refusal| refused(path, &refusal))?;
+    Snapshots::open(path)?.map(|entry| check_one(&entry?, is_trusted)).collect()
+}
+
+fn check_one(Entry { bytes, name, .. }: &Entry, is_trusted: bool) -> Result<String, Diagnostic> {
+    let (image, checker) = file::open(bytes).map_err(|refusal| refused(name, &refusal))?;
     let trust = if is_trusted { Trust::Sender } else { Trust::None };
     checker.validate(&image, trust).map_err(|refusal| {
-        let error = refused(path, &refusal);
+        let error = refused(name, &refusal);
         if !is_trusted && checker.validate(&image, Trust::Sender).is_ok() {
             error.remedy("with --trusted it passes")
         } else {
@@ -71,40 +75,59 @@ pub fn check(path: &Path, is_trusted: bool) -> Result<String, Diagnostic> {
         }
     })?;
     let root = Names::new(checker.schema()).of(TypeId::ROOT);
-    Ok(format!("{}: a valid snapshot of {root}, {} bytes\n", file::name(path), bytes.len()))
+    Ok(format!("{name}: a valid snapshot of {root}, {} bytes\n", bytes.len()))
 }
 
-/// Writes what the file holds as it goes, and gives any warning.
+/// Writes what the file holds as it goes, and gives any warnings.
 pub fn show(
     path: &Path,
     options: &Options,
     out: &mut dyn Write,
-) -> Result<Option<Diagnostic>, Diagnostic> {
-    let bytes = file::read(path)?;
-    let shown = with_snapshot(&bytes, |loaded| {
+) -> Result<Vec<Diagnostic>, Diagnostic> {
+    let mut warnings = Vec::new();
+    for entry in Snapshots::open(path)? {
+        let entry = entry?;
+        match show_one(&entry, options, out)? {
+            Ok(is_exhausted) => warnings.extend(is_exhausted.then(|| too_many_values(&entry.name))),
+            // A reader such as `head` may stop when it has seen enough.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
+            Err(error) => {
+                let message = format!("cannot write to stdout: {error}");
+                return Err(Diagnostic::error(Code::Output, message));
+            }
+        }
+    }
+    Ok(warnings)
+}
+
+/// Gives whether it had more values than can be shown.
+fn show_one(
+    entry: &Entry,
+    options: &Options,
+    out: &mut dyn Write,
+) -> Result<io::Result<bool>, Diagnostic> {
+    let title = |out: &mut dyn Write| match entry.number {
+        None => Ok(()),
+        Some(1) => writeln!(out, "snapshot 1\n"),
+        Some(number) => writeln!(out, "\nsnapshot {number}\n"),
+    };
+    let shown = with_snapshot(&entry.bytes, |loaded| {
         let usage = Usage::new(loaded);
         let mut tree = Tree::new(loaded, &usage.pointed_to, options.limits());
-        let written = match options.format {
-            Format::Text => text::write(out, loaded, &usage, &mut tree),
+        match options.format {
+            Format::Text => title(out).and_then(|()| text::write(out, loaded, &usage, &mut tree)),
             Format::Json => json::write(out, loaded, &usage, &mut tree),
             Format::Dot => dot::write(out, &mut tree),
-        };
-        (written, tree.is_exhausted())
+        }?;
+        out.flush().map(|()| tree.is_exhausted())
     });
-    let (written, is_exhausted) = shown.map_err(|refusal| {
-        if let (Ok(header), Format::Text) = (Header::read(&bytes), options.format) {
+    shown.map_err(|refusal| {
+        if let (Ok(header), Format::Text) = (Header::read(&entry.bytes), options.format) {
             // The refusal matters more than a failure to write this.
-            let _ = text::header(out, &header).and_then(|()| out.flush());
+            let _ = title(out).and_then(|()| text::header(out, &header)).and_then(|()| out.flush());
         }
-        refused(path, &refusal)
-    })?;
-    match written.and_then(|()| out.flush()) {
-        // A reader such as `head` may stop when it has seen enough.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Diagnostic::error(Code::Output, format!("cannot write to stdout: {error}")))
-        }
-        _ => Ok(is_exhausted.then(|| too_many_values(path))),
-    }
+        refused(&entry.name, &refusal)
+    })
 }
 
 /// The values alone of a topic's message.
@@ -126,18 +149,17 @@ pub(crate) fn message(
         };
         out
     });
-    shown.map_err(|refusal| refused(name.as_ref(), &refusal))
+    shown.map_err(|refusal| refused(&name, &refusal))
 }
 
-fn refused(path: &Path, refusal: &Refusal) -> Diagnostic {
-    let message = format!("{}: {}", file::name(path), escaped(refusal.message()));
+fn refused(name: &str, refusal: &Refusal) -> Diagnostic {
+    let message = format!("{name}: {}", escaped(refusal.message()));
     Diagnostic::error(Code::Snapshot, message)
 }
 
-fn too_many_values(path: &Path) -> Diagnostic {
+fn too_many_values(name: &str) -> Diagnostic {
     let message = format!(
-        "{}: its schema describes far more values than it has bytes, so the rest are left out",
-        file::name(path)
+        "{name}: its schema describes far more values than it has bytes, so the rest are left out"
     );
     let error = Diagnostic::error(Code::Snapshot, message);
     error.remedy("lower --max-depth or --max-elements").into_warning()
