@@ -5,6 +5,7 @@
 //! | [`base`] | errors, the operating system and raw memory |
 //! | [`heap`] | the tracked heap |
 //! | [`types`] | the program's types, as generated code describes them |
+//! | [`order`] | puts sets, maps and hash tables in this process's order |
 //! | [`write`](mod@write) | copies an object graph into a snapshot |
 //! | [`read`] | validates a snapshot, and makes it usable where it lies |
 //! | [`rebuild`] | `restore` and `write_back` |
@@ -26,6 +27,8 @@ mod base;
 mod heap;
 
 mod types;
+
+mod order;
 
 mod write;
 

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <thread>
+#include <unordered_map>
 
 struct Shape {
   virtual ~Shape() = default;
@@ -305,9 +306,51 @@ void each_misuse_is_named() {
   CHECK(subscriber.take(now) && publisher.in_use() == 1);
 }
 
+std::size_t seed = 1;
+
+struct Seeded {
+  std::size_t operator()(long key) const { return static_cast<std::size_t>(key) * seed; }
+};
+
+void a_subscriber_with_another_hash_gets_a_copy_that_it_can_search() {
+  using Table = std::unordered_map<long, long, Seeded>;
+  auto subscriber = ok(Subscriber<Table>::open("seeded"));
+  for (const std::size_t own : {seed, std::size_t{7919}}) {
+    CHECK(end_of(start([&] {
+            seed = own;
+            Table squares;
+            for (long key = 0; key < 100; ++key) {
+              squares[key] = key * key;
+            }
+            ok(ok(Publisher<Table>::open("seeded")).publish(&squares));
+          })) == 0);
+    const auto message = ok(subscriber.take(soon));
+    for (long key = 0; key < 100; ++key) {
+      CHECK(message->at(key) == key * key);
+    }
+    CHECK(subscriber.stats().private_copies == (own == seed ? 0 : 1));
+  }
+}
+
+void a_limit_on_the_size_of_files_is_an_error() {
+  // They stop it at the topic's tables, at its type's description, and at its messages.
+  for (const rlim_t bytes : {rlim_t{1} << 10, rlim_t{4} << 20, rlim_t{48} << 20}) {
+    CHECK(end_of(start([&] {
+            const rlimit limit = {bytes, bytes};
+            CHECK(setrlimit(RLIMIT_FSIZE, &limit) == 0);
+            auto publisher = Publisher<Note>::open("limited");
+            const Note large = note(1, 8 << 20);
+            CHECK(publisher ? fails(publisher->publish(&large), ErrorCode::io, "ulimit -f")
+                            : fails(publisher, ErrorCode::io, "ulimit -f"));
+          })) == 0);
+  }
+}
+
 }  // namespace
 
 int main() {
+  a_subscriber_with_another_hash_gets_a_copy_that_it_can_search();
+  a_limit_on_the_size_of_files_is_an_error();
   many_of_each_come_in_any_order();
   each_subscriber_has_its_own_depth_and_drops_are_counted();
   a_full_queue_holds_the_publisher_back_until_its_subscriber_takes_or_dies();

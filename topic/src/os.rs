@@ -7,7 +7,10 @@ use std::{
     io,
     mem::zeroed,
     ops::Range,
-    os::{fd::AsRawFd, unix::{ffi::OsStrExt, fs::FileExt}},
+    os::{
+        fd::AsRawFd,
+        unix::{ffi::OsStrExt, fs::FileExt},
+    },
     path::Path,
     sync::atomic::AtomicU32,
     time::{Duration, Instant},
@@ -57,7 +60,11 @@ fn check_size_limit(end: usize) -> io::Result<()> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: it gets room for its answer.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    if end as u64 <= limit.rlim_cur { Ok(()) } else { Err(io::Error::from_raw_os_error(libc::EFBIG)) }
+    if end as u64 <= limit.rlim_cur {
+        Ok(())
+    } else {
+        Err(io::Error::from_raw_os_error(libc::EFBIG))
+    }
 }
 
 pub fn write_at(file: &File, bytes: &[u8], offset: usize) -> io::Result<()> {

@@ -128,10 +128,12 @@ pub fn abort(call: &str, message: impl fmt::Display) -> ! {
 pub trait TryGrow<T> {
     fn try_push(&mut self, item: T) -> Result;
     /// Lengthens to at least `len`.
-    fn try_grow_to(&mut self, len: usize, filler: T) -> Result;
+    fn try_grow_to(&mut self, len: usize, filler: T) -> Result
+    where
+        T: Clone;
 }
 
-impl<T: Clone> TryGrow<T> for Vec<T> {
+impl<T> TryGrow<T> for Vec<T> {
     #[inline]
     fn try_push(&mut self, item: T) -> Result {
         if self.len() == self.capacity() {
@@ -141,7 +143,10 @@ impl<T: Clone> TryGrow<T> for Vec<T> {
         Ok(())
     }
 
-    fn try_grow_to(&mut self, len: usize, filler: T) -> Result {
+    fn try_grow_to(&mut self, len: usize, filler: T) -> Result
+    where
+        T: Clone,
+    {
         if len > self.len() {
             self.try_reserve(len - self.len())?;
             self.resize(len, filler);

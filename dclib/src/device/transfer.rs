@@ -12,6 +12,7 @@ use crate::{
         error::{Code, Error, Result},
         snapshot::SnapshotMut,
     },
+    order::{self, Reader},
     types::{new_pointers, vtables},
 };
 
@@ -41,6 +42,10 @@ impl DeviceSnapshot {
         allocate: impl FnOnce() -> Result<Arc<dyn Memory>>,
     ) -> Result<Self> {
         host_only::check(image, accepted)?;
+        // One that is in use here has been checked.
+        if image.header.base != image.bytes.as_ptr() as u64 || image.header.uses == 0 {
+            order::check(image, Reader::ANY)?;
+        }
         let (header, memory) = (image.header, allocate()?);
         let (api, has_vtables) = (memory.queue().api(), header.base != 0 && header.symbols > 0);
         if api == Api::OpenCl && !has_vtables && header.flags == 0 {

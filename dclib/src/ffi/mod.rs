@@ -10,6 +10,7 @@ mod device;
 mod errors;
 mod heap;
 mod io;
+mod keys;
 mod snapshot;
 mod start;
 mod topic;

@@ -3,12 +3,13 @@
 use crate::base::os::lock::{ForkLock, hold_across_forks};
 
 /// From the highest layer down, which is the order in which they can nest.
-static LOCKS: [&dyn ForkLock; 10] = [
+static LOCKS: [&dyn ForkLock; 11] = [
     &crate::topic::LOCK,
     &crate::rebuild::restore::roots::LOCK,
     &crate::rebuild::restore::owners::LOCK,
     &crate::read::views::LOCK,
     &crate::write::LOCK,
+    &crate::order::functions::LOCK,
     &crate::types::classes::LOCK,
     &crate::types::numbers::LOCK,
     &crate::base::literals::LOCK,

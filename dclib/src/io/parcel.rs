@@ -2,6 +2,7 @@
 
 use crate::{
     base::{buffer::Buffer, error::Result},
+    order::{self, Reader, Sender},
     read::validate::{self, Options},
     types::tables::Root,
 };
@@ -42,7 +43,9 @@ impl<'a> Parcel<'a> {
 /// Validates a parcel that has arrived in `buffer`, and makes it a snapshot like this process's own.
 pub fn unpack(mut buffer: Buffer, root: Root, options: Options) -> Result<Buffer> {
     validate::validate(&buffer.image()?, root, options.trust)?;
-    buffer.snapshot()?.put_at_rest()?;
+    let mut snapshot = buffer.snapshot()?;
+    snapshot.put_at_rest()?;
+    order::settle_unused(&mut snapshot, Reader::of(root), Sender::Validated(options.trust))?;
     Ok(buffer)
 }
 

@@ -2,10 +2,12 @@
 
 use crate::{
     base::{
+        abi,
         address::Address,
         error::{Code, Error, Result},
         snapshot::{SharedSnapshot, SmallSnapshot},
     },
+    order::{self, Reader, Sender},
     types::{new_pointers, stored, tables::Root, vtables},
 };
 use hpvm_format::header;
@@ -26,11 +28,15 @@ pub fn begin(shared: &mut SharedSnapshot, root: Root) -> Result<Address> {
             return Err(refusal.into());
         }
         // Another process may have left its own vtables here, at the same address.
-        if snapshot.base() == start && vtables::are_own(&snapshot.image())? {
+        let is_ready = snapshot.base() == start && vtables::are_own(&snapshot.image())?;
+        if !is_ready {
+            vtables::relocate(snapshot, start)?;
+        } else if uses > 0 {
             return Ok(uses + 1);
         }
+        order::settle(snapshot, Reader::of(root), Sender::Unknown)?;
         // A buffer that was copied while in use brings a count that is not its own.
-        vtables::relocate(snapshot, start).map(|()| 1)
+        Ok(1)
     })?;
     Ok(shared.root())
 }
@@ -58,7 +64,8 @@ pub fn end(shared: &mut SharedSnapshot) -> Result {
 /// `None` leaves the work to `begin`.
 #[inline(always)]
 pub fn begin_small(small: SmallSnapshot, root: Root) -> Option<Address> {
-    small.begin_use(root.fingerprint(), root.align())
+    (!root.ty().is(abi::HPVM_DC_KEYED))
+        .then(|| small.begin_use(root.fingerprint(), root.align()))?
 }
 
 /// `None` leaves the work to `end`.

@@ -12,6 +12,7 @@ use crate::{
         snapshot::{SharedBytes, SharedSnapshot},
         snapshot_ranges,
     },
+    order::{self, Reader, Sender},
     types::{tables::Root, vtables},
 };
 
@@ -46,11 +47,19 @@ pub fn open(bytes: SharedBytes, root: Root, options: Options) -> Result<Address>
         })?;
         shared.change_uses(|snapshot, uses| {
             snapshot.drop_checksum();
-            if snapshot.base() != start {
-                return vtables::relocate(snapshot, start).map(|()| 1);
-            }
+            let base = snapshot.base();
             // Whatever the header claims, no vtable pointer is taken on trust.
-            vtables::fill_in(snapshot).map(|()| uses + 1)
+            if base == start {
+                vtables::fill_in(snapshot)
+            } else {
+                vtables::relocate(snapshot, start)
+            }?;
+            let settled =
+                order::settle(snapshot, Reader::of(root), Sender::Validated(options.trust));
+            if settled.is_err() && base != start {
+                snapshot.relocate_without_vtables(base)?;
+            }
+            settled.map(|()| if base == start { uses + 1 } else { 1 })
         })?;
         snapshot_ranges::add(start, shared.size());
         Ok(shared.root())

@@ -8,6 +8,7 @@ use super::{
 use crate::{
     base::{address::Address, buffer::Buffer, error::Result, snapshot::SnapshotMut},
     device::{Accepted, Api, DeviceSnapshot, Memory, Queue},
+    order::{self, Reader, Sender},
     types::vtables,
 };
 use hpvm_format::{WORD, header::Header, image::Image};
@@ -60,10 +61,10 @@ impl Lease<Buffer> {
 }
 
 /// Relocates it for good, where it lies.
-fn pin(mut snapshot: SnapshotMut) -> Result {
+fn pin(snapshot: &mut SnapshotMut) -> Result {
     let start = snapshot.start();
     snapshot.pin();
-    vtables::relocate(&mut snapshot, start)
+    vtables::relocate(snapshot, start)
 }
 
 impl Store<Buffer> {
@@ -71,15 +72,16 @@ impl Store<Buffer> {
         Ok(Self(Arc::new(Pool::new(allocator, |len| Buffer::aligned(len, MAX_ALIGN))?.into())))
     }
 
-    pub fn copy(&self, image: &Image, align: usize) -> Result<Replica> {
+    pub fn copy(&self, image: &Image, align: usize, reader: Reader) -> Result<Lease<Buffer>> {
         let mut lease = self.lease(&image.header, align)?;
-        pin(SnapshotMut::copy(image, lease.chunk.bytes_mut())?)?;
-        Ok(Replica::Host(lease))
+        let mut snapshot = SnapshotMut::copy(image, lease.chunk.bytes_mut())?;
+        pin(&mut snapshot)?;
+        order::settle(&mut snapshot, reader, Sender::Unknown).map(|()| lease)
     }
 
     pub fn download(&self, snapshot: &DeviceSnapshot, align: usize) -> Result<Replica> {
         let mut lease = self.lease(snapshot.header(), align)?;
-        pin(snapshot.download_into(lease.chunk.bytes_mut())?)?;
+        pin(&mut snapshot.download_into(lease.chunk.bytes_mut())?)?;
         Ok(Replica::Host(lease))
     }
 }

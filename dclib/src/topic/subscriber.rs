@@ -8,7 +8,7 @@ use super::{
     memory::{HeldMessage, LastSegment, first_lines},
     pool::Allocator,
     shared::{Shared, with_type},
-    store::{Replica, Store},
+    store::{Lease, Replica, Store},
 };
 use crate::{
     base::{
@@ -18,6 +18,7 @@ use crate::{
         os::{prefetch, races},
     },
     device::{Accepted, DeviceSnapshot, Memory},
+    order,
     types::{stored, tables::Root},
 };
 use hpvm_format::{Refusal, image::Image};
@@ -30,6 +31,7 @@ pub struct Subscriber {
     last_segment: Mutex<LastSegment>,
     root: Root,
     align: usize,
+    keys: order::Reader,
     domain: DomainId,
     host: Store<Buffer>,
     device: Option<(Store<Arc<dyn Memory>>, Accepted)>,
@@ -73,6 +75,7 @@ impl Subscriber {
             last_segment: Mutex::default(),
             root,
             align,
+            keys: order::Reader::of(root),
             domain,
             host,
             device,
@@ -146,13 +149,15 @@ impl Subscriber {
     fn hold(&self, message: &HeldMessage, last: &mut LastSegment) -> Result<Option<Hold>> {
         let (pinned, bytes) = (message.pinned(), message.bytes(&self.shared.topic, last)?);
         let image = bytes.map(|bytes| self.image(bytes)).transpose()?;
-        if let Some(Image { header, bytes, .. }) = image.as_ref().filter(|_| self.device.is_none())
+        if let Some(image @ Image { header, bytes, .. }) =
+            image.as_ref().filter(|_| self.device.is_none())
         {
             let start = Address::of(bytes.as_ptr());
             // Vtable pointers differ between processes, and a shared_ptr's count is written to.
             if header.base == start.0 as u64
                 && header.symbols == 0
                 && start.0 & (self.align - 1) == 0
+                && order::check(image, self.keys).is_ok()
             {
                 return Ok(Some(Hold::InPlace(pinned.token, start)));
             }
@@ -175,11 +180,16 @@ impl Subscriber {
             let origin = slots.origin.as_deref().and_then(Replica::on_device).ok_or_else(lost)?;
             counted(Count::Copies, self.host.download(origin, self.align))
         };
+        let private = |image| self.host.copy(image, self.align, self.keys);
         match (&self.device, image) {
-            (None, Some(image)) => counted(Count::PrivateCopies, self.host.copy(image, self.align)),
+            (None, Some(image)) => counted(Count::PrivateCopies, private(image).map(Replica::Host)),
             (None, None) => download(),
             (Some((store, accepted)), Some(image)) => {
-                counted(Count::Copies, store.upload(image, *accepted))
+                // A device gets the keys in this process's order.
+                let mended =
+                    order::check(image, self.keys).is_err().then(|| private(image)).transpose()?;
+                let mended = mended.as_ref().map(Lease::image).transpose()?;
+                counted(Count::Copies, store.upload(mended.as_ref().unwrap_or(image), *accepted))
             }
             (Some((store, accepted)), None) => {
                 match &*slots.host.as_ref().ok_or_else(lost)?.get_or_make(download)? {

@@ -81,7 +81,7 @@ impl Type {
     /// # Safety
     /// `raw` is an entry of a generated table.
     #[inline]
-    unsafe fn from_raw(raw: *const abi::hpvm_dc_type) -> Self {
+    pub unsafe fn from_raw(raw: *const abi::hpvm_dc_type) -> Self {
         // SAFETY: the caller's promise.
         Self(unsafe { &*raw })
     }

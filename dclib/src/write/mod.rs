@@ -49,9 +49,11 @@ use crate::{
         buffer::Buffer,
         error::{Error, Result, TryGrow},
     },
+    order,
     types::graph::Graph,
 };
 use copy::{Copier, Origin, Region, RootObject};
+use hpvm_format::header::Header;
 use raw::ALL_STORAGE;
 use replan::Plan;
 use report::Report;
@@ -137,6 +139,13 @@ fn write_with(buffer: &mut Option<Buffer>, graph: Graph, options: Options) -> Re
     }
     let size = copier.out.used();
     *buffer = copier.out.detach();
+    let result = result.and_then(|()| {
+        buffer.as_mut().map_or(Ok(()), |own| {
+            order::settle_written(own, graph.root())
+                .map(drop)
+                .inspect_err(|_| own.set_header(&Header::default()))
+        })
+    });
     *peak = size.max(*peak);
     // Working memory is kept for the next snapshot, unless it is far more than that is likely to need.
     if result.is_ok() && *peak <= size.saturating_mul(16).clamp(1 << 20, 1 << 30) {
@@ -245,11 +254,20 @@ pub fn trace(graph: Graph) -> Result<(Buffer, Vec<Copied>)> {
     resolver.report(copier, &mut report)?;
     finish(copier, root_at, report)?;
 
-    let mut parts = Vec::new();
+    let mut parts: Vec<Copied> = Vec::new();
     for Region { from, at, len, origin, .. } in copier.copies().all_regions()? {
         if !at.is_null() && len > 0 && origin != Origin::Placed {
             parts.try_push(Copied { from, at, len, may_be_constant: origin == Origin::Stated })?;
         }
     }
-    Ok((copier.out.detach().ok_or(Error::OUT_OF_MEMORY)?, parts))
+    let mut buffer = copier.out.detach().ok_or(Error::OUT_OF_MEMORY)?;
+    for moves in order::settle_written(&mut buffer, graph.root())? {
+        for whole in std::mem::take(&mut parts) {
+            for (old, at) in moves.parts(whole.at.0..whole.at.0 + whole.len) {
+                let from = whole.from + (old.start - whole.at.0);
+                parts.try_push(Copied { from, at: Offset(at), len: old.len(), ..whole })?;
+            }
+        }
+    }
+    Ok((buffer, parts))
 }

@@ -204,8 +204,35 @@ impl<At: Position> Table<At> {
         out.point(at + BUCKETS, buckets)
     }
 
+    /// Links a valid table anew. `order` has all its nodes with their hashes, and each bucket's together.
+    pub fn relink<W: Write<At = At>>(
+        &self,
+        out: &mut W,
+        nodes: &HashNodes,
+        order: &[(At, usize)],
+    ) -> Result<(), W::Error> {
+        for index in 0..self.bucket_count {
+            out.point(bucket_slot(self.buckets, index), At::NULL)?;
+        }
+        let (mut link, mut current) = (self.head, None);
+        for &(node, hash) in order {
+            let index = hash % self.bucket_count;
+            if current.replace(index) != Some(index) {
+                out.point(bucket_slot(self.buckets, index), link)?;
+            }
+            nodes.store_hash(out, node, hash);
+            link_node(out, link, node)?;
+            link = node;
+        }
+        link_node(out, link, At::NULL)
+    }
+
     /// Whether each node of a valid table lies in the bucket that `hash` gives for it.
-    pub fn agrees_with(&self, memory: &impl Read<At = At>, hash: impl Fn(At) -> usize) -> bool {
+    pub fn agrees_with(
+        &self,
+        memory: &impl Read<At = At>,
+        mut hash: impl FnMut(At) -> usize,
+    ) -> bool {
         let mut unmatched =
             (0..self.bucket_count).filter_map(|index| self.bucket(memory, index)).count();
         let (mut link, mut current) = (self.head, None);

@@ -10,6 +10,7 @@ mod fields;
 mod locate;
 mod pointers;
 mod program;
+mod search;
 mod survey;
 mod tables;
 mod targets;
@@ -22,6 +23,7 @@ mod walk;
 
 pub use crate::containers::Part;
 pub use program::Checker;
+pub use search::{Reference, Search};
 pub use survey::{Provenance, Region, Survey, VtableUse};
 pub use trust::{Trust, check_tracked};
 

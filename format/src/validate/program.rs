@@ -34,6 +34,8 @@ pub(super) enum Action {
     Part,
     /// Runs the type's steps, as a whole polymorphic object.
     Object,
+    /// A `Search` has found what it looks for.
+    Found,
     /// The type's kind says what to do.
     ByKind,
 }
@@ -104,6 +106,50 @@ impl Exclusion {
 
 impl Checker {
     pub fn new(description: Description) -> Result<Self> {
+        Self::compile(description, &[])
+    }
+
+    /// It keeps only the steps that may lead to a `sought` type.
+    pub(super) fn seeking(description: Description, sought: &[bool]) -> Result<Self> {
+        let mut own = Self::compile(description, sought)?;
+        let schema = &own.description.schema;
+        let mut users = vec![Vec::new(); sought.len()];
+        for id in schema.ids() {
+            let owned = match schema[id].kind {
+                Kind::Container(Container { element, .. }) | Kind::Storage { element, .. } => {
+                    Some(element)
+                }
+                _ => None,
+            };
+            parts(&schema[id])
+                .into_iter()
+                .chain(owned)
+                .for_each(|part| users[part.index()].push(id));
+        }
+        let mut pending: Vec<_> = schema.ids().filter(|id| sought[id.index()]).collect();
+        let mut leads = vec![false; sought.len()];
+        while let Some(id) = pending.pop() {
+            leads[id.index()] = true;
+            pending.append(&mut users[id.index()]);
+        }
+        // A container that is found has its own links checked, since its finder goes on to follow them.
+        let mut pending: Vec<_> = schema.ids().filter(|id| sought[id.index()]).collect();
+        let mut is_inside = vec![false; sought.len()];
+        while let Some(id) = pending.pop() {
+            if !std::mem::replace(&mut is_inside[id.index()], true) {
+                pending.extend(parts(&schema[id]));
+            }
+        }
+        for (id, program) in schema.ids().zip(&mut own.programs) {
+            let is_needed = leads[id.index()] || is_inside[id.index()];
+            program
+                .steps
+                .retain(|step| is_needed && (leads[step.ty.index()] || is_inside[step.ty.index()]));
+        }
+        Ok(own)
+    }
+
+    fn compile(description: Description, sought: &[bool]) -> Result<Self> {
         let schema = &description.schema;
         let parts: Vec<_> = schema.types.iter().map(parts).collect();
         let mut users = vec![Vec::new(); parts.len()];
@@ -125,7 +171,10 @@ impl Checker {
                     "its schema nests types more than {MAX_NESTING} deep, which is the limit"
                 )));
             }
-            let program = Compiler { schema, programs: &programs }.compile(id);
+            let mut program = Compiler { schema, programs: &programs }.compile(id);
+            if let (Some(program), Some(true)) = (&mut program, sought.get(id.index())) {
+                program.steps.insert(0, Step { offset: 0, ty: id, action: Action::Found });
+            }
             let has_containers =
                 parts[id.index()].iter().any(|part| programs[part.index()].has_containers)
                     || matches!(

@@ -4,27 +4,22 @@
 
 use super::{
     program::{Action, Exclusion},
+    survey::Region,
     trust::Trust,
     walk::{Pending, Walk, Whole},
 };
 use crate::{
     Result, WORD,
     containers::{self, Objects, Owner, Validator, hash, sparse, storage, string, unique, vector},
+    image::Block,
+    refusal::push,
     schema::{Kind, Member, Record, Relation, Role, Rule, TypeId},
 };
 
 impl Walk<'_> {
     pub fn visit_blocks(&mut self) -> Result {
         for (index, block) in self.image.blocks().enumerate() {
-            let region = self.enter_block(index, block)?;
-            if let Some(ty) = region.element {
-                self.visit_array(Objects { ty, at: region.start, count: region.count })?;
-            }
-            // What a container owns has no flexible array.
-            self.room_end = 0;
-            while let Some(objects) = self.next_owned() {
-                self.visit_array(objects)?;
-            }
+            let region = self.visit_block(index, block)?;
             if !self.keeps_regions()
                 && (region.element, region.start, region.count)
                     == (Some(TypeId::ROOT), self.image.header.root as usize, 1)
@@ -38,6 +33,21 @@ impl Walk<'_> {
             return self.visit_blocks();
         }
         self.survey.index(self.image.objects_end())
+    }
+
+    /// Also visits all that it owns.
+    #[inline]
+    pub fn visit_block(&mut self, index: usize, block: Option<Block>) -> Result<Region> {
+        let region = self.enter_block(index, block)?;
+        if let Some(ty) = region.element {
+            self.visit_array(Objects { ty, at: region.start, count: region.count })?;
+        }
+        // What a container owns has no flexible array.
+        self.room_end = 0;
+        while let Some(objects) = self.next_owned() {
+            self.visit_array(objects)?;
+        }
+        Ok(region)
     }
 
     pub fn visit_array(&mut self, objects: Objects) -> Result {
@@ -79,6 +89,7 @@ impl Walk<'_> {
                 }
                 Action::Part => self.visit(ty, at, whole)?,
                 Action::Object => self.visit(ty, at, Whole { ty, at })?,
+                Action::Found => push(&mut self.survey.notable, (at, ty))?,
                 Action::ByKind => self.by_kind(ty, at, whole, None)?,
             }
         }

@@ -168,6 +168,10 @@ impl<'a> Walk<'a> {
         })
     }
 
+    pub fn keep_no_regions(&mut self) {
+        self.keeps_regions = false;
+    }
+
     pub fn keeps_regions(&self) -> bool {
         self.keeps_regions
     }

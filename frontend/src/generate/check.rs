@@ -6,7 +6,7 @@ use crate::{
         emit,
         layout::{Hidden, Role, Stray},
         plan::{
-            Container, ContainerShape, Contents, Extent, KeyRule, Keys, Kind, Plan, Problem, Root,
+            Access, Container, ContainerShape, Contents, Extent, KeyRule, Keys, Kind, Plan, Problem, Root,
             TypeId, ownership,
         },
     },
@@ -26,6 +26,30 @@ const UNCHECKED_KEYS: Problem = Problem {
             not depend on addresses, which cannot be checked for a type that generated code cannot name",
     ),
     remedy: "declare the key and its comparison or hash outside any function; for nvcc, make them public",
+};
+const UNREACHABLE_ORDER: Problem = Problem {
+    code: Code::Order,
+    cause: Cow::Borrowed(
+        "has a hash or a comparison that generated code cannot name, so a reader cannot check that its \
+            own gives the same order",
+    ),
+    remedy: "declare the key and that function outside any function, or make the field public",
+};
+const AMBIGUOUS_ORDER: Problem = Problem {
+    code: Code::Order,
+    cause: Cow::Borrowed(
+        "has a hash or a comparison with the same name as another's, so a reader cannot check that its \
+            own gives the same order",
+    ),
+    remedy: "make each a struct with a name of its own",
+};
+const FLAT_ORDER: Problem = Problem {
+    code: Code::Order,
+    cause: Cow::Borrowed(
+        "does not keep its elements in vectors, so they cannot be sorted again if their order depends on \
+            addresses or on the process",
+    ),
+    remedy: "use the default containers, or std::set or std::map",
 };
 const UNNAMEABLE_HOOK: Problem = Problem {
     code: Code::Hook,
@@ -208,6 +232,7 @@ impl<'a> Walk<'a> {
         let (unnameable_hook, hashed, unchecked) =
             (UNNAMEABLE_HOOK, HASHED_BY_ADDRESS, UNCHECKED_KEYS);
         let hiding = hidden_objects(plan, id, root);
+        let unordered = unchecked_order(plan, id);
         let problem = match (&ty.kind, rule) {
             (Kind::Unknown(problem), _) => problem,
             (Kind::Hooked(_), _) if plan.program[ty.layout?].names.nameable().is_none() => {
@@ -215,9 +240,9 @@ impl<'a> Walk<'a> {
             }
             (_, Some(KeyRule::HashedByAddress)) => &hashed,
             (_, Some(KeyRule::Unchecked)) => &unchecked,
-            _ => hiding.as_ref()?,
+            _ => hiding.as_ref().or(unordered.as_ref())?,
         };
-        let is_warning = rule == Some(KeyRule::Unchecked) || problem.code == Code::Hidden;
+        let is_warning = rule == Some(KeyRule::Unchecked) || [Code::Hidden, Code::Order].contains(&problem.code);
         let mut culprit = self.as_the_user_sees_it(id);
         let (name, mut verb) = (&plan[culprit].name, "");
         if let Some(step) = self.steps[&culprit].filter(|step| is_pointer(&plan[step.from].kind)) {
@@ -270,6 +295,16 @@ impl<'a> Walk<'a> {
             id = step.from;
         }
         (format!("{}{path}", self.plan[id].name), location)
+    }
+}
+
+/// Why no reader can check the order of this container, if that is so.
+fn unchecked_order(plan: &Plan, id: TypeId) -> Option<Problem> {
+    match plan.ordered.iter().find(|own| own.ty == id)?.access {
+        Access::Named | Access::Through(_) => None,
+        Access::Unreachable => Some(UNREACHABLE_ORDER),
+        Access::Ambiguous => Some(AMBIGUOUS_ORDER),
+        Access::NotInVectors => Some(FLAT_ORDER),
     }
 }
 

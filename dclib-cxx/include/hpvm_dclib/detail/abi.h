@@ -50,6 +50,7 @@ enum hpvm_dc_flag {
   HPVM_DC_RAW = 1 << 3,        /* a union of bytes, which may hold other objects */
   HPVM_DC_OPEN_ENDED = 1 << 4, /* ends with a flexible array */
   HPVM_DC_DYNAMIC = 1 << 5,    /* starts with a vtable pointer */
+  HPVM_DC_KEYED = 1 << 23,     /* leads to a container that has an hpvm_dc_keys */
 
   HPVM_DC_OF_ONE_FILE = 1 << 21, /* another file's type of this name is another type */
   HPVM_DC_EXTENDED = 1 << 22,    /* a class without a vtable adds fields to this one */
@@ -219,6 +220,33 @@ void hpvm_dc_unregister(const hpvm_dc_class* classes, size_t count);
 /* Gives the vtable of a shared_ptr's control block that frees nothing. */
 void hpvm_dc_register_control(int is_libcxx, const void* vtable, const hpvm_dc_type* file);
 void hpvm_dc_unregister_control(int is_libcxx, const hpvm_dc_type* file);
+
+typedef struct hpvm_dc_key_functions {
+  /* Gives a copy of the container's hash or comparison, or null on failure. Or it frees `held`. */
+  void* (*hold)(const void* container, void* held);
+  /* Stores the hash of `left`, or 1 if that comes before `right`. Gives 0 after an exception. */
+  int (*call)(void* held, const void* left, const void* right, uint64_t* result);
+} hpvm_dc_key_functions;
+
+enum hpvm_dc_key_flag {
+  HPVM_DC_KEYS_UNIQUE = 1 << 0,
+  HPVM_DC_KEYS_BY_ADDRESS = 1 << 1,    /* the library compares addresses, and follows none */
+  HPVM_DC_KEYS_FLAT_ADDRESSES = 1 << 2 /* its keys hold addresses, and lie in a vector */
+};
+
+/* A set, a map or a hash table whose order may be another in each process. */
+typedef struct hpvm_dc_keys {
+  const hpvm_dc_type* type;        /* the whole container */
+  hpvm_dc_key_functions functions; /* null if the file cannot compare its keys */
+  uint64_t headers[2];             /* the offset of its tree or table, or those of its vectors */
+  uint64_t state_offset;           /* of its hash or comparison */
+  uint64_t state_size;
+  uint32_t header_count;
+  uint32_t flags;
+} hpvm_dc_keys;
+
+void hpvm_dc_register_keys(const hpvm_dc_keys* keys, size_t count);
+void hpvm_dc_unregister_keys(const hpvm_dc_file* file);
 
 /* ---- A snapshot being written ---- */
 

@@ -19,6 +19,7 @@ pub use allocation::Operators;
 
 use crate::{
     base::{address::Address, error::Result, program::ProgramMemoryMut},
+    order,
     read::validate,
     types::tables::Root,
 };
@@ -41,7 +42,9 @@ pub fn restore(image: &Image, root: Root, operators: Operators) -> Result<Addres
     pointers::write(snapshot, &mut copies, &controls)?;
     owners.fit(snapshot, &mut copies)?;
     // SAFETY: the snapshot has been validated, and the pointers have just been written.
-    containers::fit(snapshot, own_types, &copies, unsafe { ProgramMemoryMut::new() })?;
+    let memory = || unsafe { ProgramMemoryMut::new() };
+    order::settle_restored(image, root, |offset| copies.address(offset), memory())?;
+    containers::fit(snapshot, own_types, &copies, memory())?;
 
     let object = copies.address_in(snapshot.root_region()?, image.header.root as usize);
     if let Some(region) = snapshot.lone_root()? {

@@ -95,8 +95,10 @@ impl Iterator for Snapshots<'_> {
             return Some(Err(unreadable(self.path, &error)));
         }
         self.count += 1;
-        let (number, file) = ((self.count > 1 || self.header.is_some()).then_some(self.count), name(self.path));
-        let name = number.map_or_else(|| file.clone(), |number| format!("{file}: snapshot {number}"));
+        let (number, file) =
+            ((self.count > 1 || self.header.is_some()).then_some(self.count), name(self.path));
+        let name =
+            number.map_or_else(|| file.clone(), |number| format!("{file}: snapshot {number}"));
         Some(Ok(Entry { bytes, number, name }))
     }
 }

@@ -222,6 +222,7 @@ impl Emitter<'_> {
         out.line(ENTRY_POINT);
         out.line("  constexpr int hpvm_index = ::hpvm_dc_root_of<Hpvm, HpvmRole>::hpvm_index;");
         out.line(assert_seen(self.plan.program, "hpvm_index >= 0"));
+        self.local_keys_call().iter().for_each(|call| out.line(format_args!("  {call}")));
         out.line("  return &::hpvm_dc_roots[hpvm_index];\n}");
         if self.has_device {
             self.device_fingerprints(out);

@@ -14,6 +14,7 @@ mod device;
 mod emitter;
 mod functions;
 mod hidden;
+mod keys;
 mod ownership;
 mod revivals;
 mod table;
@@ -100,6 +101,7 @@ pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
         emitter.c_entry_point(&mut out);
     } else {
         emitter.classes(&mut out);
+        emitter.keys(&mut out);
         emitter.entry_point(&mut out);
     }
     out.line("#pragma GCC diagnostic pop");

@@ -226,6 +226,7 @@ impl Emitter<'_> {
             (extent == Some(Extent::Position), "HPVM_DC_POSITION"),
             (extent == Some(Extent::Terminated), "HPVM_DC_TERMINATED"),
             (is_new_array, &cookie),
+            (facts.is_keyed, "HPVM_DC_KEYED"),
             (facts.is_view, "HPVM_DC_VIEW"),
             (self.ownership.contains_key(&id), "HPVM_DC_OWNERSHIP"),
             (self.plan.hidden(id).is_some(), "HPVM_DC_HIDING"),

@@ -4,8 +4,9 @@ use super::{Container, ContainerShape, KeyRule, Keys, Kind, Plan};
 use crate::generate::layout::Shape;
 use hpvm_format::schema::Hashes;
 
-pub fn decide(plan: &mut Plan) {
-    let holds_address = plan.leading_to(
+/// By type.
+pub(super) fn holds_address(plan: &Plan) -> Vec<bool> {
+    plan.leading_to(
         |ty| {
             matches!(
                 ty.kind,
@@ -15,7 +16,11 @@ pub fn decide(plan: &mut Plan) {
             )
         },
         |ty| ty.parts().into_iter().map(|(_, part)| part).chain(ty.owned()),
-    );
+    )
+}
+
+pub fn decide(plan: &mut Plan) {
+    let holds_address = holds_address(plan);
     for id in plan.ids() {
         let Kind::Container(Container { shape, keys: Some(keys), .. }) = &plan[id].kind else {
             continue;

@@ -16,6 +16,7 @@ mod lower;
 mod lowerer;
 mod members;
 mod models;
+mod order;
 pub mod ownership;
 mod reach;
 mod result;
@@ -37,6 +38,7 @@ impl<'p> Plan<'p> {
             types: lowered.types,
             facts: Vec::new(),
             roots: Vec::new(),
+            ordered: Vec::new(),
             described: Described::default(),
             unions: lowered.unions,
             questions: lowered.probes,
@@ -48,6 +50,8 @@ impl<'p> Plan<'p> {
         plan.roots = reach::roots(&plan, &lowered.roots, &candidates);
         reach::add_classes(&mut plan, &lowered.classes, &candidates);
         reach::mark_used(&mut plan);
+        plan.ordered = order::find(&plan);
+        order::mark_keyed(&mut plan);
         plan
     }
 }

@@ -1,6 +1,6 @@
 //! The finished plan, and what the later passes ask of it.
 
-use super::types::{self, Kind, Member, Type, TypeId};
+use super::types::{self, Kind, Member, Ordered, Type, TypeId};
 use crate::{
     base::diagnostic::Location,
     generate::layout::{Field, Hidden, LayoutId, Probe, Program, Role, Shape, Site},
@@ -17,6 +17,7 @@ pub struct Plan<'p> {
     /// By type id.
     pub facts: Vec<Facts>,
     pub roots: Vec<Root>,
+    pub ordered: Vec<Ordered>,
     pub described: Described,
     /// The members of each type that is copied as bytes because they overlap.
     pub(super) unions: HashMap<TypeId, Vec<Member>>,
@@ -43,6 +44,8 @@ pub struct Facts {
     pub is_prefix: bool,
     /// It is the pointer of a `span` or a `string_view`.
     pub is_view: bool,
+    /// It leads to a container whose order a reader checks.
+    pub is_keyed: bool,
 }
 
 impl Facts {

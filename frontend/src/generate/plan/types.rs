@@ -233,6 +233,45 @@ pub enum KeyRule {
     HashedByAddress,
 }
 
+/// A set, a map or a hash table whose order the program's own code or an address decides.
+pub struct Ordered {
+    /// The whole container.
+    pub ty: TypeId,
+    pub layout: LayoutId,
+    /// The comparison or the hash.
+    pub function: LayoutId,
+    /// Where the function lies, if it has any data.
+    pub state_offset: Option<u64>,
+    /// A flat container has a vector of keys, and perhaps then one of values.
+    pub headers: Vec<u64>,
+    pub is_unique: bool,
+    /// The library's comparison of addresses, which follows none of them.
+    pub is_by_address: bool,
+    /// Its writer must sort it.
+    pub is_flat_with_addresses: bool,
+    pub access: Access,
+}
+
+/// How generated code gets at the container's type.
+pub enum Access {
+    Named,
+    /// From the types of these roots, by index.
+    Through(Vec<(usize, Vec<Step>)>),
+    Unreachable,
+    /// A snapshot cannot tell its function from another's.
+    Ambiguous,
+    /// It is flat, and its elements are not in vectors.
+    NotInVectors,
+}
+
+#[derive(Clone)]
+pub enum Step {
+    Field(String),
+    Argument(usize),
+    /// To an array's element, or a pointer's target.
+    Inner,
+}
+
 #[derive(Clone)]
 pub struct Problem {
     pub code: Code,

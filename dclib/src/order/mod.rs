@@ -1,0 +1,150 @@
+//! Puts sets, maps and hash tables in the order that this process's own functions give their keys.
+//!
+//! A hash may have a seed for each process, a comparison may read a global, and a key may be an address.
+//!
+//! | module | does |
+//! | --- | --- |
+//! | `functions` | keeps the hashes and comparisons that generated code has registered |
+//! | `plan` | matches them with a snapshot's types |
+//! | `judge` | works out the order that one container must have |
+//! | `arrays` | moves the elements of flat sets and maps |
+//! | `settle` | finds a graph's containers, and does the above until all agree |
+//!
+//! The functions here take that to a snapshot, or to a graph that has been restored from one.
+#![allow(unsafe_code)]
+
+#[forbid(unsafe_code)]
+mod arrays;
+pub mod functions;
+#[forbid(unsafe_code)]
+mod judge;
+#[forbid(unsafe_code)]
+mod plan;
+#[forbid(unsafe_code)]
+mod settle;
+
+pub use arrays::Moves;
+pub use judge::Sender;
+pub use plan::Reader;
+
+use crate::{
+    base::{
+        address::Address,
+        buffer::Buffer,
+        error::Result,
+        program::{ProgramMemory, ProgramMemoryMut},
+        snapshot::SnapshotMut,
+    },
+    types::{tables::Root, vtables},
+};
+use hpvm_format::image::Image;
+use plan::Plan;
+use settle::Objects;
+
+impl Objects for SnapshotMut<'_> {
+    fn image(&self) -> Image<'_> {
+        SnapshotMut::image(self)
+    }
+
+    fn address(&self, offset: usize) -> Result<Address> {
+        Ok(self.start() + offset)
+    }
+
+    fn snapshot(&self) -> Option<Address> {
+        Some(self.start())
+    }
+}
+
+/// A snapshot's objects, wherever `address` says that each lies.
+struct Elsewhere<'a, F>(&'a Image<'a>, F);
+
+impl<F: Fn(usize) -> Result<Address>> Objects for Elsewhere<'_, F> {
+    fn image(&self) -> Image<'_> {
+        self.0.clone()
+    }
+
+    fn address(&self, offset: usize) -> Result<Address> {
+        self.1(offset)
+    }
+
+    fn snapshot(&self) -> Option<Address> {
+        None
+    }
+}
+
+fn settle_by(plan: &Plan, snapshot: &mut SnapshotMut, sender: Sender) -> Result<Vec<Moves>> {
+    assert!(snapshot.base() == snapshot.start());
+    // SAFETY: it is relocated for where it lies, and no other thread changes it. The search for the
+    // containers checks their links.
+    settle::settle(plan, snapshot, unsafe { ProgramMemoryMut::new() }, sender)
+}
+
+fn settle_at_rest(plan: &Plan, snapshot: &mut SnapshotMut, sender: Sender) -> Result<Vec<Moves>> {
+    vtables::relocate(snapshot, snapshot.start())?;
+    let moves = settle_by(plan, snapshot, sender)?;
+    snapshot.relocate_without_vtables(Address::NULL).map(|()| moves)
+}
+
+/// For a snapshot that is relocated for where it lies. If all its containers agree, nothing is written.
+#[inline(always)]
+pub fn settle(snapshot: &mut SnapshotMut, reader: Reader, sender: Sender) -> Result {
+    if !reader.may_have_keys(snapshot.fixed_header()) {
+        return Ok(());
+    }
+    let plan = Plan::of(&snapshot.image(), reader)?;
+    plan.map_or(Ok(()), |plan| settle_by(&plan, snapshot, sender).map(drop))
+}
+
+/// For one that is at rest, and stays so.
+pub fn settle_unused(snapshot: &mut SnapshotMut, reader: Reader, sender: Sender) -> Result {
+    let plan = Plan::of(&snapshot.image(), reader)?;
+    plan.map_or(Ok(()), |plan| settle_at_rest(&plan, snapshot, sender).map(drop))
+}
+
+/// For one that has just been written. Only flat containers whose keys hold addresses have yet to be sorted.
+#[inline(always)]
+pub fn settle_written(buffer: &mut Buffer, root: Root) -> Result<Vec<Moves>> {
+    #[inline(never)]
+    fn sort(buffer: &mut Buffer, root: Root) -> Result<Vec<Moves>> {
+        let mut snapshot = buffer.snapshot()?;
+        let plan =
+            Plan::of(&snapshot.image(), Reader::of(root))?.filter(|plan| plan.concerns_writer);
+        plan.map_or(Ok(Vec::new()), |plan| settle_at_rest(&plan, &mut snapshot, Sender::Writer))
+    }
+    if functions::any_concerns_writer() { sort(buffer, root) } else { Ok(Vec::new()) }
+}
+
+/// For a graph that has been made of `image`. `address` gives each offset's place in `memory`.
+pub fn settle_restored(
+    image: &Image,
+    root: Root,
+    address: impl Fn(usize) -> Result<Address>,
+    memory: ProgramMemoryMut,
+) -> Result {
+    let Some(plan) = Plan::of(image, Reader::of(root))? else { return Ok(()) };
+    settle::settle(&plan, &Elsewhere(image, address), memory, Sender::Own).map(drop)
+}
+
+/// Refuses a snapshot that `settle` would change, and leaves it alone.
+#[inline(always)]
+pub fn check(image: &Image, reader: Reader) -> Result {
+    #[inline(never)]
+    fn check_any(image: &Image, reader: Reader) -> Result {
+        let Some(plan) = Plan::of(image, reader)? else { return Ok(()) };
+        let mut copy = None;
+        let is_usable =
+            image.header.base == image.bytes.as_ptr() as u64 && vtables::are_own(image)?;
+        let image = if is_usable {
+            image.clone()
+        } else {
+            let copy = copy.insert(Buffer::copy_of(image)?);
+            let start = copy.bytes();
+            vtables::relocate(&mut copy.snapshot()?, start)?;
+            copy.image()?
+        };
+        let objects = Elsewhere(&image, |offset| Ok(Address::of(image.bytes.as_ptr()) + offset));
+        // SAFETY: it is relocated for where it lies. The search for the containers checks their links.
+        settle::check(&plan, &objects, unsafe { ProgramMemory::new() })
+    }
+    if reader.may_have_keys(&image.header) { check_any(image, reader) } else { Ok(()) }
+}

@@ -1,0 +1,195 @@
+//! Finds the containers whose order may belong to one process, so that a reader must check it.
+
+use super::{Access, Container, ContainerShape, Kind, Ordered, Plan, Step, TypeId};
+use crate::generate::layout::{LayoutId, Program, Role, Scalar, Shape};
+use std::collections::{HashMap, HashSet, VecDeque};
+
+/// What a key's order depends on under the library's own functions.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Basis {
+    Value,
+    Address,
+    Program,
+}
+
+fn basis(program: &Program, key: LayoutId, is_hash: bool) -> Basis {
+    let record = match &program[key].shape {
+        // An enum may have its own operators. A hash of its own is no library type.
+        Shape::Scalar(Scalar::Enum { .. })
+            if !is_hash && program[key].names.stable != "std::byte" =>
+        {
+            return Basis::Program;
+        }
+        Shape::Scalar(_) => return Basis::Value,
+        Shape::Pointer(_) => return Basis::Address,
+        Shape::Record(record) if record.is_library => record,
+        _ => return Basis::Program,
+    };
+    let is_library = |id: LayoutId| program[id].record().is_some_and(|own| own.is_library);
+    let parts = |count| {
+        let each = record.type_arguments().take(count).map(|part| basis(program, part, is_hash));
+        each.max().unwrap_or(Basis::Program)
+    };
+    match record.name.strip_prefix("std::").unwrap_or_default() {
+        "basic_string" | "basic_string_view" if record.type_argument(1).is_some_and(is_library) => {
+            Basis::Value
+        }
+        "shared_ptr" | "unique_ptr" => Basis::Address,
+        "pair" | "tuple" | "variant" => parts(usize::MAX),
+        "array" | "vector" | "optional" | "chrono::duration" => parts(1),
+        "bitset" | "filesystem::path" | "chrono::time_point" => Basis::Value,
+        _ => Basis::Program,
+    }
+}
+
+/// What lies in `id` by value, with offsets. It looks no further into what `is_leaf`.
+fn leaves(plan: &Plan, id: TypeId, is_leaf: impl Fn(TypeId) -> bool) -> Vec<(u64, TypeId)> {
+    let (mut pending, mut found) = (vec![(0, id)], Vec::new());
+    while let Some((at, id)) = pending.pop() {
+        let parts = plan[id].parts();
+        if is_leaf(id) || parts.is_empty() {
+            found.push((at, id));
+        } else {
+            pending.extend(parts.into_iter().map(|(offset, part)| (at + offset, part)));
+        }
+    }
+    found.sort();
+    found
+}
+
+fn ordered(plan: &Plan, id: TypeId, holds_address: &[bool]) -> Option<Ordered> {
+    let (program, layout) = (plan.program, plan[id].layout?);
+    let record = program[layout].record().filter(|record| record.is_library)?;
+    let name =
+        record.name.strip_prefix("std::").filter(|_| matches!(plan[id].kind, Kind::Record(_)))?;
+    let (family, form) = name.split_once('_').unwrap_or(("", name));
+    let is_known = ["", "unordered", "flat"].contains(&family)
+        && ["set", "multiset", "map", "multimap"].contains(&form);
+    let (is_flat, is_map) = (family == "flat", form.ends_with("map"));
+    let function = record.type_argument(1 + usize::from(is_map)).filter(|_| is_known)?;
+    let is_plain = program[function].record().is_some_and(|own| {
+        let names =
+            ["std::less", "std::greater", "std::hash", "std::ranges::less", "std::ranges::greater"];
+        own.is_library && names.contains(&own.name.as_str())
+    });
+    let key = record.type_argument(0)?;
+    let basis = if is_plain { basis(program, key, family == "unordered") } else { Basis::Program };
+    // The writer sorts a tree of addresses, and relocation keeps their order.
+    if basis == Basis::Value || (basis == Basis::Address && !is_flat) {
+        return None;
+    }
+    let is_function = |part: TypeId| plan[part].layout == Some(function);
+    let (state, rest): (Vec<_>, Vec<_>) =
+        leaves(plan, id, is_function).into_iter().partition(|&(_, part)| is_function(part));
+    // No other process can call a function pointer, or a function that has been left out.
+    let is_lost = |part: TypeId| {
+        matches!(plan[part].kind, Kind::CodePointer | Kind::Unknown(_) | Kind::Skipped(_))
+    };
+    let state = state.first().filter(|_| !program.is_empty(function));
+    if state.is_some_and(|&(_, own)| leaves(plan, own, is_lost).iter().any(|part| is_lost(part.1)))
+    {
+        return None;
+    }
+    let header = |&(at, part): &(u64, TypeId)| match &plan[part].kind {
+        Kind::Container(own) if is_flat || own.keys.is_some() => Some((at, own)),
+        _ => None,
+    };
+    let headers: Vec<(u64, &Container)> = rest.iter().filter_map(header).collect();
+    let is_in_vectors = headers.len() == 1 + usize::from(is_map)
+        && headers.iter().all(|(_, own)| own.shape == ContainerShape::Vector);
+    Some(Ordered {
+        ty: id,
+        layout,
+        function,
+        state_offset: state.map(|&(at, _)| at),
+        is_unique: !form.starts_with("multi"),
+        is_by_address: basis == Basis::Address,
+        is_flat_with_addresses: is_flat && holds_address[headers.first()?.1.element.0],
+        headers: headers.iter().map(|&(at, _)| at).collect(),
+        access: if is_flat && !is_in_vectors { Access::NotInVectors } else { Access::Named },
+    })
+}
+
+/// The used types, but for those that only skipped fields have.
+fn copied(plan: &Plan) -> HashSet<TypeId> {
+    let used = || plan.ids().filter(|&id| plan.facts(id).is_used);
+    let inner: HashSet<_> = used().flat_map(|id| plan[id].successors()).collect();
+    let roots = plan.roots.iter().map(|root| root.ty);
+    let (mut pending, mut seen) = (Vec::from_iter(roots), HashSet::new());
+    pending.extend(used().filter(|id| !inner.contains(id)));
+    while let Some(id) = pending.pop() {
+        if seen.insert(id) && !matches!(plan[id].kind, Kind::Skipped(_)) {
+            pending.extend(plan[id].successors());
+        }
+    }
+    seen
+}
+
+/// The ways from `root` to the types that public fields and the library's template arguments lead to.
+fn paths_from(program: &Program, root: LayoutId) -> HashMap<LayoutId, Vec<Step>> {
+    let (mut paths, mut queue) = (HashMap::new(), VecDeque::from([(root, Vec::new())]));
+    while let Some((id, path)) = queue.pop_front() {
+        if paths.contains_key(&id) {
+            continue;
+        }
+        let mut add = |next, step| queue.push_back((next, [&path[..], &[step]].concat()));
+        match &program[id].shape {
+            Shape::Pointer(next) | Shape::Array { element: next, .. } => add(*next, Step::Inner),
+            Shape::Record(record) if record.is_library => {
+                let types = record.type_arguments().count();
+                if types == record.arguments.len()
+                    || ["std::array", "std::span"].contains(&&*record.name)
+                {
+                    record
+                        .type_arguments()
+                        .zip(0..)
+                        .for_each(|(next, at)| add(next, Step::Argument(at)));
+                }
+            }
+            Shape::Record(record) => {
+                for field in
+                    record.fields.iter().filter(|own| own.is_public && !own.name.is_empty())
+                {
+                    add(field.layout, Step::Field(field.name.clone()));
+                }
+            }
+            _ => {}
+        }
+        paths.insert(id, path);
+    }
+    paths
+}
+
+pub fn find(plan: &Plan) -> Vec<Ordered> {
+    let (program, copied, holds_address) =
+        (plan.program, copied(plan), super::keys::holds_address(plan));
+    let ids = plan.ids().filter(|id| copied.contains(id));
+    let mut all: Vec<_> = ids.filter_map(|id| ordered(plan, id, &holds_address)).collect();
+    let mut functions: HashMap<_, HashSet<_>> = HashMap::new();
+    for own in all.iter().filter(|own| !own.is_by_address) {
+        functions.entry(plan.described.id(own.ty)).or_default().insert(own.function);
+    }
+    let mut paths = HashMap::new();
+    for own in all.iter_mut().filter(|own| matches!(own.access, Access::Named)) {
+        if functions.get(&plan.described.id(own.ty)).is_some_and(|all| all.len() > 1) {
+            own.access = Access::Ambiguous;
+        } else if program[own.layout].names.nameable().is_none() {
+            let roots = plan.roots.iter().enumerate().filter(|(_, root)| root.role != Role::Class);
+            let ways = roots.filter_map(|(index, root)| {
+                let from =
+                    paths.entry(root.layout).or_insert_with(|| paths_from(program, root.layout));
+                Some((index, from.get(&own.layout)?.clone()))
+            });
+            let ways: Vec<_> = ways.collect();
+            own.access = if ways.is_empty() { Access::Unreachable } else { Access::Through(ways) };
+        }
+    }
+    all
+}
+
+/// Marks each type that leads to one of them.
+pub fn mark_keyed(plan: &mut Plan) {
+    let layouts: HashSet<_> = plan.ordered.iter().map(|own| Some(own.layout)).collect();
+    let is_keyed = plan.leading_to(|ty| layouts.contains(&ty.layout), |ty| ty.successors());
+    plan.facts.iter_mut().zip(is_keyed).for_each(|(facts, is_keyed)| facts.is_keyed = is_keyed);
+}
