@@ -67,6 +67,11 @@ extern "C" fn hpvm_dc_storage(
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_align_storage(copier: &mut Copier, from: Address, ty: Type) {
+    callback(copier, |copier| align_storage(copier, ty, from));
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn hpvm_dc_container(copier: &mut Copier, at: Offset, from: Address, ty: Type) {
     callback(copier, |copier| copy_container(copier, Task::one(ty, at, from)));
 }

@@ -31,7 +31,7 @@ pub use report::{LOCK, Untracked};
 /// What generated code and hooks call back into.
 pub mod callbacks {
     pub use super::{
-        containers::{clear_sparse_gaps, copy_container, copy_storage},
+        containers::{align_storage, clear_sparse_gaps, copy_container, copy_storage},
         copy::{
             Copier, State, copy_unique,
             extent::{add_counted, copy_live_elements},

@@ -30,6 +30,8 @@ pub struct Program {
     pub constants: HashMap<String, i64>,
     /// Each `HPVM_ANNOTATE` that cannot be applied.
     pub stray_annotations: Vec<(Option<Location>, Stray)>,
+    /// By a type's stable name, a bit for each alignment that the program allocates such objects with.
+    pub aligned_allocations: HashMap<String, u64>,
     pub is_c: bool,
     /// The generated code is compiled with the very text that was read: by the launcher, or after
     /// the preprocessor's output.

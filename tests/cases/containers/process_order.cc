@@ -1,5 +1,6 @@
-// A hash or a comparison may give another order in each process. The reader's containers have its
-// own. warns: takes for equal no leak check
+// A hash or a comparison may give another order in each process. A reader gets its own.
+// warns: takes for equal
+// no leak check
 #include <cstdint>
 #include <map>
 #include <memory>

@@ -1,4 +1,4 @@
-// Flat sets and maps are sorted again where their order depends on addresses or on the process.
+// Flat sets and maps are sorted again where addresses or the process decide their order.
 // needs gcc 16
 // flags: -std=c++23
 #include <algorithm>

@@ -56,6 +56,11 @@ enum hpvm_dc_flag {
   HPVM_DC_EXTENDED = 1 << 22,    /* a class without a vtable adds fields to this one */
   HPVM_DC_OWNERSHIP = 1 << 26,   /* an hpvm_dc_ownership for each member follows the members */
 
+  /* Its storage may be better aligned than its elements. A container's `extent`, if it has one,
+     gives its allocator's promise. A pointer's `count` has a bit for each alignment that it may
+     have. */
+  HPVM_DC_ALIGNED = 1 << 24,
+
   /* Of a container. */
   HPVM_DC_LIBCXX = 1 << 6,       /* laid out by libc++, not libstdc++ */
   HPVM_DC_CACHED_HASH = 1 << 7,  /* each node holds its key's hash */
@@ -79,6 +84,9 @@ enum hpvm_dc_flag {
   HPVM_DC_HIDING = 1 << 19, /* plain data in which the program may keep addresses */
   HPVM_DC_PLAIN = 1 << 20   /* the user has said that it keeps none there */
 };
+
+/* Of an allocator's alignment: what malloc gives anyway, and the most that a snapshot keeps. */
+enum hpvm_dc_promise { HPVM_DC_ALWAYS_PROMISED = 16, HPVM_DC_MOST_PROMISED = 4096 };
 
 struct hpvm_dc_type;
 struct hpvm_dc_writer;
@@ -290,6 +298,8 @@ void hpvm_dc_unique_aliased(hpvm_dc_writer* w, uint64_t at, const char* target,
                             const hpvm_dc_type* element);
 void hpvm_dc_storage(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* pointer,
                      int64_t count);
+/* Comes before a vector or a string that is HPVM_DC_ALIGNED. */
+void hpvm_dc_align_storage(hpvm_dc_writer* w, const char* from, const hpvm_dc_type* type);
 void hpvm_dc_container(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
 void hpvm_dc_code_pointer(hpvm_dc_writer* w, uint64_t at, const char* from,
                           const hpvm_dc_type* type);

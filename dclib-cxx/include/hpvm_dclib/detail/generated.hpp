@@ -9,6 +9,7 @@
 
 #include "../allocator.hpp"
 #include "../hook.hpp"
+#include "alignment.hpp"
 #include "keys.hpp"
 #include "revival.hpp"
 #include "writer.h"

@@ -1,5 +1,6 @@
 //! `deque`. The copy's chunks lie side by side.
 
+use super::alignment;
 use crate::{
     base::{abi, error::Result},
     write::{copy::Copier, raw::Task},
@@ -23,6 +24,7 @@ pub fn copy(copier: &mut Copier, header: Task) -> Result {
     let phase = if is_iterated { original.phase } else { 0 };
     let count = Chunks { phase, ..original }.count();
     let map = copier.out.reserve(count, WORD, WORD)?;
+    alignment::pad_for_array(copier, header.ty, header.from)?;
     let first = copier.out.reserve(count, chunk_len, ty.align())?;
     copier.out.bytes(first, phase).fill(0);
     copier.out.bytes(first + phase + len, count * chunk_len - phase - len).fill(0);

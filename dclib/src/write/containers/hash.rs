@@ -81,12 +81,13 @@ fn nodes_of(table: Type) -> Result<HashNodes> {
 
 fn copy_nodes(
     copier: &mut Copier,
-    Task { ty, at, from: original, .. }: Task,
+    header @ Task { ty, at, from: original, .. }: Task,
     table: &Table<Address>,
     kind: HashNodes,
     mut originals: impl Iterator<Item = Address>,
 ) -> Result {
-    let (memory, nodes, count) = (copier.memory(), Nodes::of(ty, |_| kind.layout)?, table.count);
+    let (memory, nodes, count) =
+        (copier.memory(), Nodes::of(copier, header, |_| kind.layout)?, table.count);
     let mut buckets = Buckets::new(&mut copier.out, table, at)?;
     let first_node = nodes.reserve(copier, count)?;
     // Without a node's hash, its bucket is known from the link before the bucket's first node.
@@ -121,7 +122,7 @@ fn copy_nodes(
     hash::link_node(&mut copier.out, link_copy, Offset::NULL)?;
     if count > 0 && ty.has_hash() {
         let keyed =
-            PointerKeyed { ty, header: at, first_node, layout: kind.layout, count, hash_sum };
+            PointerKeyed { ty, header: at, first_node, layout: nodes.layout, count, hash_sum };
         copier.leftovers().pointer_keyed.try_push(keyed)?;
     }
     Ok(())

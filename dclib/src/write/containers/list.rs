@@ -9,7 +9,7 @@ use hpvm_format::containers::list;
 
 pub fn copy(copier: &mut Copier, header: Task) -> Result {
     let (memory, library) = (copier.memory(), header.ty.library());
-    let nodes = Nodes::of(header.ty, list::node_layout)?;
+    let nodes = Nodes::of(copier, header, list::node_layout)?;
     let count = list::count(&memory, header.from);
     let first = nodes.reserve(copier, count)?;
     // The header comes before the first node and after the last.

@@ -9,6 +9,7 @@
 //! 4. hands the elements to `copier.copy_elements`, or each node to `Nodes::copy`.
 #![forbid(unsafe_code)]
 
+mod alignment;
 mod bit_vector;
 mod chain;
 mod deque;
@@ -26,6 +27,7 @@ mod storage;
 mod tests;
 mod tree;
 
+pub use alignment::align_storage;
 pub use keys::check_keys;
 pub use sparse::clear_sparse_gaps;
 pub use storage::copy_storage;

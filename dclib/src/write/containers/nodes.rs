@@ -1,5 +1,6 @@
 //! The nodes of lists, trees and hash tables: links, then an element, perhaps then a hash.
 
+use super::alignment;
 use crate::{
     base::{
         address::{Address, Offset},
@@ -20,20 +21,36 @@ const WRITTEN_SOON: usize = 1024;
 #[derive(Clone, Copy)]
 pub struct Nodes {
     pub element: Type,
+    /// Its size is the distance from one copy to the next.
     pub layout: NodeLayout,
+    /// Of their offsets.
+    multiple: usize,
 }
 
 impl Nodes {
     /// `layout` is given the element's size and alignment.
     #[inline]
-    pub fn of(container: Type, layout: impl FnOnce((usize, usize)) -> NodeLayout) -> Result<Self> {
-        let element = container.required_element()?;
-        Ok(Self { element, layout: layout((element.size(), element.align())) })
+    pub fn of(
+        copier: &mut Copier,
+        header: Task,
+        layout: impl FnOnce((usize, usize)) -> NodeLayout,
+    ) -> Result<Self> {
+        let element = header.ty.required_element()?;
+        let mut layout = layout((element.size(), element.align()));
+        let multiple =
+            alignment::of_storage(copier, header.ty, header.from, false).max(layout.align);
+        let size = (layout.size + multiple - 1) & !(multiple - 1);
+        (layout.has_padding, layout.size) = (layout.has_padding || size > layout.size, size);
+        Ok(Self { element, layout, multiple })
     }
 
     /// Room for `count` nodes side by side, which are then filled in the order of iteration.
     pub fn reserve(&self, copier: &mut Copier, count: usize) -> Result<Offset> {
-        copier.out.reserve_unless_empty(count, self.layout.size, self.layout.align)
+        if count == 0 {
+            return Ok(Offset::NULL);
+        }
+        copier.out.require_align(self.layout.align);
+        copier.out.reserve_at_multiple(count, self.layout.size, self.multiple)
     }
 
     #[inline(always)]

@@ -11,9 +11,9 @@ use crate::{
 };
 use hpvm_format::containers::tree::Tree;
 
-pub fn copy(copier: &mut Copier, Task { ty, at, from: original, .. }: Task) -> Result {
+pub fn copy(copier: &mut Copier, header @ Task { ty, at, from: original, .. }: Task) -> Result {
     let (memory, tree) = (copier.memory(), Tree::of(ty.library()));
-    let nodes = Nodes::of(ty, |element| tree.node_layout(element))?;
+    let nodes = Nodes::of(copier, header, |element| tree.node_layout(element))?;
     let (mut from, count) = (tree.first(&memory, original), tree.count(&memory, original));
     let first_node = nodes.reserve(copier, count)?;
     for rank in 0..count {

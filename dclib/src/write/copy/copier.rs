@@ -15,6 +15,7 @@ use crate::{
         error::{Error, Result, TryGrow},
         os::prefetch,
     },
+    heap::Slot,
     types::tables::Type,
     write::{
         field_path::bad_field,
@@ -37,6 +38,8 @@ pub struct State {
     leftovers: Leftovers,
     /// The arrays that were too large to be run from the worklist.
     large: Vec<Task>,
+    /// The blocks off the tracked heap that are taken to be from an aligned allocation.
+    aligned: FxHashMap<Address, usize>,
     pub(super) temporaries: Temporaries,
     pub hidden: Hidden,
     /// See `Copier::is_audit`.
@@ -57,6 +60,9 @@ impl Copier {
     pub fn restart(&mut self, aliased: u64) -> Result {
         self.state.leftovers.doubts.clear();
         self.state.leftovers.suspects.clear();
+        if !self.state.aligned.is_empty() {
+            self.state.aligned.clear();
+        }
         self.start_over(aliased, false)
     }
 
@@ -156,6 +162,24 @@ impl Copier {
         let target = self.memory().read::<Address>(from);
         self.out.store(link.slot, target.0);
         if target.is_null() { Ok(()) } else { self.state.leftovers.code_pointers.try_push(link) }
+    }
+
+    /// The greatest alignment that the program allocates `site`'s targets with, and that `start` has. The
+    /// tracked heap knows its own blocks'.
+    #[inline]
+    pub fn asked_align(&mut self, site: Type, start: Address) -> Result<usize> {
+        let is_asked = site.is(abi::HPVM_DC_ALIGNED) && Slot::containing(start).is_none();
+        let possible =
+            if is_asked { site.count() & (start.0 ^ start.0.wrapping_sub(1)) } else { 0 };
+        let Some(power) = possible.checked_ilog2() else { return Ok(1) };
+        self.state.aligned.try_reserve(1)?;
+        self.state.aligned.insert(start, 1 << power);
+        Ok(1 << power)
+    }
+
+    /// What `asked_align` has given in the traversal before a plan.
+    pub fn known_align(&self, start: Address) -> usize {
+        self.state.aligned.get(&start).copied().unwrap_or(1)
     }
 
     /// Room for a block, and its entry in the table.

@@ -29,6 +29,7 @@ fn copy_cluster(copier: &mut Copier, Cluster { extent, align }: Cluster) -> Resu
         image::Origin::Outside if is_literal() => image::Origin::Literal,
         origin => origin,
     };
+    let align = align.max(copier.known_align(extent.from));
     let padding = extent.from.0 % align;
     copier.out.add_guard_word()?;
     let room = copier.out.reserve_block(padding + extent.len, align)?;

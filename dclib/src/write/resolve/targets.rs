@@ -152,7 +152,8 @@ impl Targets {
             return Ok(Target::Copied(Region { at, ..region }));
         }
         let over_aligned = Some(align_of_block_at(region.from)).filter(|&own| own > DEFAULT_ALIGN);
-        let align = over_aligned.unwrap_or(1).max(region.ty.map_or(1, Type::align));
+        let asked = copier.asked_align(pointer.link.site, region.from)?;
+        let align = over_aligned.unwrap_or(asked).max(region.ty.map_or(1, Type::align));
         let origin = origin.unwrap_or_else(|| allocation_of(&region));
         // Such an array may be left uninitialized, or end with the allocator's slack.
         let site = pointer.link.site;

@@ -98,6 +98,9 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
         program.constants = declarations.constants();
     }
     program.stray_annotations = extractor.outside.strays;
+    if program.layouts.iter().any(|layout| matches!(layout.shape, Shape::Pointer(_))) {
+        program.aligned_allocations = super::aligned::allocations(unit.cursor());
+    }
     program.base_offsets = extractor.base_offsets;
     program.named_aliases = extractor.named_aliases;
     Ok((program, extractor.types))

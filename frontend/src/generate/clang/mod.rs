@@ -1,5 +1,6 @@
 //! Reads layouts from libclang's syntax tree. The passes after it see only `layout`.
 
+mod aligned;
 mod classes;
 mod damage;
 mod declarations;

@@ -165,7 +165,7 @@ impl Emitter<'_> {
             hook,
             less,
             hash,
-            self.extent_function(id).map(|function| function.name),
+            self.extent_function(id).map(|function| function.name).or_else(|| self.promise(id)),
         ];
         fields
             .iter()

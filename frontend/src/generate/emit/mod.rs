@@ -5,6 +5,7 @@
 //! and `revivals` and `ownership` serve `restore`. `device` is what kernels need. `changes` finds the edits that
 //! `assertions` misses.
 
+mod alignment;
 mod assertions;
 mod bindings;
 mod c_glue;

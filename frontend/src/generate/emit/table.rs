@@ -113,7 +113,7 @@ impl Emitter<'_> {
             // Inside a hooked type, a pointer to an incomplete type is like a pointer to void.
             _ => (
                 ty.owned().or(ty.pointee().filter(|&pointee| self.plan[pointee].size > 0)),
-                member_count,
+                member_count.max(self.target_alignments(id)),
             ),
         };
         let functions =
@@ -226,6 +226,7 @@ impl Emitter<'_> {
             (extent == Some(Extent::Position), "HPVM_DC_POSITION"),
             (extent == Some(Extent::Terminated), "HPVM_DC_TERMINATED"),
             (is_new_array, &cookie),
+            (self.has_own_allocator(id) || self.target_alignments(id) != 0, "HPVM_DC_ALIGNED"),
             (facts.is_keyed, "HPVM_DC_KEYED"),
             (facts.is_view, "HPVM_DC_VIEW"),
             (self.ownership.contains_key(&id), "HPVM_DC_OWNERSHIP"),
