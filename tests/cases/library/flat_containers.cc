@@ -81,11 +81,11 @@ int main() {
     {
       const auto view = snapshot.view();
       view->values.at(view->all[5]).numbers.back() = 2;
-      view->values.at(view->all[39]).text[0] = 'y';
+      view->values.at(view->all[38]).text[0] = 'y';
     }
     test::ok(hpvm::write_back(snapshot, &index));
     CHECK(index.values.at(index.all[5]).numbers.back() == 2);
-    CHECK(index.values.at(index.all[39]).text[0] == 'y');
+    CHECK(index.values.at(index.all[38]).text[0] == 'y');
   });
 
   test::here([] {
