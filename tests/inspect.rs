@@ -370,14 +370,16 @@ fn inspect_shows_each_of_several_snapshots() {
     }
 
     let one = fs::read(gnu(names[0])).unwrap();
-    let checked = shown(file_of(&one.repeat(2)), &["--check", "--trusted"]);
+    let twice = file_of(&one.repeat(2));
+    let checked = shown(&twice, &["--check", "--trusted"]);
     assert_has(&checked, &[": snapshot 1: a valid snapshot", ": snapshot 2: a valid snapshot"]);
     for (bytes, cause) in [
         (all[..all.len() - 1].to_vec(), "snapshot 3: the snapshot is truncated"),
         ([&all[..], &one[..3]].concat(), "snapshot 4: the snapshot is truncated"),
         ([&all[..], b"text"].concat(), "longer than"),
     ] {
-        assert_has(&fail(&mut inspect(file_of(&bytes), &[])), &[cause, "[DC013]"]);
+        let file = file_of(&bytes);
+        assert_has(&fail(&mut inspect(&file, &[])), &[cause, "[DC013]"]);
     }
 }
 
