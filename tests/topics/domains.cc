@@ -2,6 +2,7 @@
 #include "support.hpp"
 
 #include <atomic>
+#include <set>
 #include <thread>
 
 HPVM_KERNEL void add(HpvmBuf* from, HpvmBuf* to) {
@@ -131,6 +132,28 @@ void a_subscribers_full_pool_leaves_the_message_waiting(const Place& place) {
   CHECK(subscriber.dropped() == 1 && publisher.in_use() == 0);
 }
 
+bool is_reversed = false;
+
+struct Reversible {
+  bool operator()(int left, int right) const { return is_reversed ? right < left : left < right; }
+};
+
+void a_device_gets_keys_in_this_processes_order_or_not_at_all(const Place& place) {
+  using Set = std::set<int, Reversible>;
+  const Set set{1, 2, 3};
+  const auto snapshot = hpvm_do_snapshot(&set);
+  auto subscriber = ok(Subscriber<Set>::open("reversed", {4, WhenFull::hold_back, place.device}));
+  auto publisher = ok(Publisher<Set>::open("reversed"));
+  ok(publisher.publish(&set));
+  ok(place.device.upload(snapshot));
+
+  is_reversed = true;
+  CHECK(fails(place.device.upload(snapshot), ErrorCode::unsupported, "another process's order"));
+  ok(place.device.upload(snapshot.view()));
+  const auto downloaded = ok(hpvm::download(ok(subscriber.take(now))));
+  CHECK(test::same_bytes(downloaded.buf, snapshot.buf) && *snapshot.view()->begin() == 3);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -157,5 +180,6 @@ int main(int argc, char** argv) {
     n_domains_take_one_copy_fewer({&place, &other, nullptr});
   }
   a_message_stays_on_its_device(place);
+  a_device_gets_keys_in_this_processes_order_or_not_at_all(place);
   a_subscribers_full_pool_leaves_the_message_waiting(place);
 }

@@ -265,14 +265,15 @@ impl Case<'_> {
     fn of_sorted(&self, keys: &[Address]) -> Result<Verdict> {
         let safe = || keys.iter().copied().filter(|&key| !self.is_risky(key));
         match self.scan(safe())? {
-            Some(true) if self.sender != Sender::Unknown => Ok(Verdict::Doubtful(Fault::EqualKeys)),
-            Some(_) => Ok(self.passed(safe().nth(1).is_some())),
+            Some(true) => Ok(Verdict::Doubtful(Fault::EqualKeys)),
+            Some(false) => Ok(self.passed(safe().nth(1).is_some())),
             None => {
                 self.allow_all(safe().count() < keys.len())?;
                 let sorted = merge_sort(keys, |left, right| self.precedes(left, right))?;
                 match self.scan(sorted.iter().copied())? {
-                    Some(false) => Ok(Verdict::Sort(sorted)),
-                    Some(true) => Err(Fault::EqualKeys),
+                    // A use cannot return an error, so it gets the warning in the next pass.
+                    Some(true) if self.sender != Sender::Unknown => Err(Fault::EqualKeys),
+                    Some(_) => Ok(Verdict::Sort(sorted)),
                     None => Err(Fault::Unsettled),
                 }
             }

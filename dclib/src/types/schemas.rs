@@ -76,7 +76,8 @@ fn piece_align(root: Type) -> Option<usize> {
             ty.stored().ok()?.kind,
             Kind::Record(Record { rule: Some(Rule::Sparse(_)), .. })
         );
-        if calls_back || ty.is(abi::HPVM_DC_HIDING | abi::HPVM_DC_ALIGNED) || is_packed || is_sparse {
+        if calls_back || ty.is(abi::HPVM_DC_HIDING | abi::HPVM_DC_ALIGNED) || is_packed || is_sparse
+        {
             return None;
         }
         let parts = ty.members().map(|member| member.ty).chain(ty.element());

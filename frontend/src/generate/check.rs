@@ -6,8 +6,8 @@ use crate::{
         emit,
         layout::{Hidden, Role, Stray},
         plan::{
-            Access, Container, ContainerShape, Contents, Extent, KeyRule, Keys, Kind, Plan, Problem, Root,
-            TypeId, ownership,
+            Access, Container, ContainerShape, Contents, Extent, KeyRule, Keys, Kind, Plan,
+            Problem, Root, TypeId, ownership,
         },
     },
 };
@@ -242,7 +242,8 @@ impl<'a> Walk<'a> {
             (_, Some(KeyRule::Unchecked)) => &unchecked,
             _ => hiding.as_ref().or(unordered.as_ref())?,
         };
-        let is_warning = rule == Some(KeyRule::Unchecked) || [Code::Hidden, Code::Order].contains(&problem.code);
+        let is_warning =
+            rule == Some(KeyRule::Unchecked) || [Code::Hidden, Code::Order].contains(&problem.code);
         let mut culprit = self.as_the_user_sees_it(id);
         let (name, mut verb) = (&plan[culprit].name, "");
         if let Some(step) = self.steps[&culprit].filter(|step| is_pointer(&plan[step.from].kind)) {
