@@ -12,6 +12,7 @@
 //! - `// build warns: DC023`: hetero-dc must give warnings, all with this code
 //! - `// valgrind`: also run it under valgrind
 //! - `// no sanitizer`: it limits or measures its own memory
+//! - `// glibc's malloc`: it relies on that, so `gcc::source` does not run it again under other allocators
 //! - `// no leak check`: it cannot know what to free
 //!
 //! A case in `errors/` must be refused, with the text of the `.stderr` file beside it. Where libc++
@@ -31,6 +32,10 @@ use std::{
 use walkdir::WalkDir;
 
 const SANITIZERS: &str = "-fsanitize=address,undefined -fno-sanitize-recover=all";
+
+/// Each one's tool and library. Unlike glibc's, they put blocks side by side.
+const ALLOCATORS: [(&str, &str); 2] =
+    [("jemalloc", "libjemalloc.so.2"), ("tcmalloc", "libtcmalloc_minimal.so.4")];
 
 /// The cases that always run in every flow and under every g++. Between them they have each of
 /// the library's types.
@@ -171,11 +176,11 @@ impl Case {
         let program =
             build.program(&[self.path.clone()].into_iter().chain(parts).collect::<Vec<_>>());
         let options = self.has("no leak check").then_some(("ASAN_OPTIONS", "detect_leaks=0"));
-        let printed = stderr(&succeed(Command::new(&program).envs(options)));
-        let expected = self.directives("warns");
-        assert_eq!(printed.lines().count(), expected.len(), "{printed}");
-        for text in expected {
-            assert!(printed.contains(&text), "no `{text}` in:\n{printed}");
+        self.expect_success(Command::new(&program).envs(options));
+        if way == GCC_SOURCE && !self.has("glibc's malloc") {
+            for (_, library) in ALLOCATORS.into_iter().filter(|&(tool, _)| has(&[tool])) {
+                self.expect_success(Command::new(&program).env("LD_PRELOAD", library));
+            }
         }
         if self.has("valgrind") && way == GCC_SOURCE && has(&["valgrind"]) {
             succeed(
@@ -183,6 +188,14 @@ impl Case {
                     .args(["-q", "--error-exitcode=9", "--leak-check=full"])
                     .arg(&program),
             );
+        }
+    }
+
+    fn expect_success(&self, command: &mut Command) {
+        let (printed, expected) = (stderr(&succeed(command)), self.directives("warns"));
+        assert_eq!(printed.lines().count(), expected.len(), "{command:?}: {printed}");
+        for text in expected {
+            assert!(printed.contains(&text), "{command:?}: no `{text}` in:\n{printed}");
         }
     }
 
