@@ -142,6 +142,10 @@ impl Block {
 }
 
 impl Mark {
+    pub fn from_word(word: u64) -> Self {
+        Self { slot: (word >> 1) as usize, is_end: word & 1 != 0 }
+    }
+
     pub fn word(self) -> u64 {
         (self.slot as u64) << 1 | u64::from(self.is_end)
     }
@@ -307,8 +311,7 @@ impl<'a> Image<'a> {
     }
 
     pub fn marks(&self) -> impl ExactSizeIterator<Item = Mark> + use<'a> {
-        words(&self.bytes[self.parts.marks.clone()])
-            .map(|word| Mark { slot: (word >> 1) as usize, is_end: word & 1 != 0 })
+        words(&self.bytes[self.parts.marks.clone()]).map(Mark::from_word)
     }
 
     /// An encoded `schema::Description`.

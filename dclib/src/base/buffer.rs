@@ -31,6 +31,8 @@ struct Allocation {
     /// Of the bytes, which begin this far in.
     align: usize,
     backing: Backing,
+    /// See `Buffer::is_strict`.
+    is_strict: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -77,7 +79,7 @@ impl Allocation {
         // SAFETY: the word is ours. It is read to see whether a snapshot starts the range.
         unsafe { start.pointer::<usize>().write(0) };
         snapshot_ranges::add(start, len);
-        Self { start, len, align, backing: Backing::Allocated }
+        Self { start, len, align, backing: Backing::Allocated, is_strict: false }
     }
 
     fn page_for(len: usize) -> usize {
@@ -149,6 +151,7 @@ impl Buffer {
             len: align + capacity,
             align,
             backing: Backing::Lent(lender),
+            is_strict: false,
         })
     }
 
@@ -181,6 +184,28 @@ impl Buffer {
     fn allocation(&self) -> &Allocation {
         // SAFETY: `owning` has written it.
         unsafe { &*self.bytes().pointer::<Allocation>().sub(1) }
+    }
+
+    #[inline]
+    pub fn set_strict(&mut self, is_strict: bool) {
+        // SAFETY: `owning` has written it.
+        unsafe { (*self.bytes().pointer::<Allocation>().sub(1)).is_strict = is_strict };
+    }
+
+    /// Whether the snapshot at `bytes` is a buffer whose writer wants errors in place of warnings. Its
+    /// bytes do not say, since they depend on the graph alone.
+    ///
+    /// # Safety
+    /// A snapshot lies there.
+    pub unsafe fn is_strict(bytes: Address) -> bool {
+        const _: () = assert!(size_of::<Allocation>() + size_of::<usize>() <= USUAL_ALIGN);
+        let own = bytes.pointer::<Allocation>().wrapping_sub(1);
+        let range = snapshot_ranges::around(Address::of(own));
+        // SAFETY: the bytes before it lie in a range, and are an `Allocation` if they describe that.
+        range.filter(|&(start, len)| bytes - start < len).is_some_and(|(start, len)| unsafe {
+            ((&raw const (*own).start).read(), (&raw const (*own).len).read()) == (start, len)
+                && (*own).is_strict
+        })
     }
 
     pub fn into_raw(self) -> Address {
@@ -267,7 +292,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let Allocation { start, len, align, backing: Backing::Allocated | Backing::File } =
+        let Allocation { start, len, align, backing: Backing::Allocated | Backing::File, .. } =
             *self.allocation()
         else {
             return;

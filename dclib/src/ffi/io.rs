@@ -22,7 +22,7 @@ use crate::{
     },
     types::{revival::MemoryFunction, tables::Root},
 };
-use hpvm_format::header::Header;
+use hpvm_format::{header::Header, image::Image};
 use std::ffi::c_char;
 
 type ReadOptions<'a> = Option<&'a hpvm_read_options>;
@@ -61,7 +61,7 @@ unsafe extern "C" fn hpvm_dc_close(bytes: Address) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_save(buf: Address, name: *const c_char, error: ErrorOut) -> u32 {
     // SAFETY: the caller passes a snapshot and a string.
-    code(error, || unsafe { io::save(&image(buf)?, path(name)?) })
+    code(error, || unsafe { io::save(&image(buf)?, path(name)?, Buffer::is_strict(buf)) })
 }
 
 #[unsafe(no_mangle)]
@@ -86,10 +86,18 @@ unsafe extern "C" fn hpvm_dc_map_v2(
     buffer_or_null(error, || io::map(unsafe { path(name) }?, root, Options::from_abi(options)))
 }
 
+/// # Safety
+/// As for `image`.
+unsafe fn outgoing<'a>(buf: Address) -> error::Result<Image<'a>> {
+    // SAFETY: the caller's promise.
+    let (image, is_strict) = unsafe { (image(buf)?, Buffer::is_strict(buf)) };
+    crate::types::readable::check_before_sending(&image, is_strict).map(|()| image)
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_send(descriptor: Descriptor, buf: Address, error: ErrorOut) -> u32 {
     // SAFETY: the caller passes a snapshot.
-    code(error, || io::send(descriptor, &unsafe { image(buf) }?))
+    code(error, || io::send(descriptor, &unsafe { outgoing(buf) }?))
 }
 
 #[unsafe(no_mangle)]
@@ -139,7 +147,7 @@ unsafe extern "C" fn hpvm_dc_pack(
     code(error, || {
         // SAFETY: the caller passes a snapshot, and room for a parcel, which starts with a header.
         unsafe {
-            let own = io::Parcel::of(&image(buf)?)?;
+            let own = io::Parcel::of(&outgoing(buf)?)?;
             Address::of(parcel).write(own.header);
             (*parcel).body = own.body().as_ptr().cast();
             (*parcel).copy = own.copy.map_or(Address::NULL, Buffer::into_raw).pointer();

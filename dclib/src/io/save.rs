@@ -6,9 +6,9 @@ use crate::{
         error::{Code, Error, Result},
         os::descriptor::{self, Descriptor},
     },
-    types::stored::StoredSchema,
+    types::readable,
 };
-use hpvm_format::{image::Image, validate::Trust};
+use hpvm_format::image::Image;
 use hpvm_topic::unnamed;
 use std::{
     fs::{self, File, Metadata},
@@ -24,10 +24,10 @@ use std::{
 
 const MAX_LINKS: usize = 40;
 
-pub fn save(image: &Image, path: &Path) -> Result {
+pub fn save(image: &Image, path: &Path, is_strict: bool) -> Result {
     let failed = |error| failure(format_args!("save {path:?}"), &error);
     // A good file is not given up for one that could never be read.
-    StoredSchema::of(image)?.checker.validate(image, Trust::Sender)?;
+    readable::check(image, is_strict)?;
     let parcel = Parcel::of(image)?;
     let (target, old) = follow_links(path).map_err(failed)?;
     if old.as_ref().is_some_and(|old| !old.is_file()) {

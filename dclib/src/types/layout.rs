@@ -3,7 +3,10 @@
 
 use super::tables::Type;
 use crate::base::abi;
-use hpvm_format::containers::{string, vector};
+use hpvm_format::{
+    containers::{string, vector},
+    schema::Kind,
+};
 
 /// What a type has at some offset, as far as an object of another type is concerned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +23,32 @@ impl Type {
         let element = self.element().filter(|_| self.kind() == abi::HPVM_DC_ARRAY);
         self.kind() == abi::HPVM_DC_VTABLE_POINTER
             || self.members().map(|member| member.ty).chain(element).any(Self::has_vtable)
+    }
+
+    /// Whether a `bool` lies in it by value.
+    pub fn has_bool(self) -> bool {
+        let element = self.element().filter(|_| self.kind() == abi::HPVM_DC_ARRAY);
+        self.stored().is_ok_and(|stored| stored.kind == Kind::Bool)
+            || self.members().map(|member| member.ty).chain(element).any(Self::has_bool)
+    }
+
+    /// Whether it is the standard library's, or a part of such a type.
+    pub fn is_library(self) -> bool {
+        let name = self.name();
+        name.is_empty() || name.starts_with("std::") || name.starts_with("__gnu_cxx::")
+    }
+
+    /// Whether it stands for its one member, which has a hook or is skipped.
+    pub fn is_wrapper(self) -> bool {
+        self.members().next().is_some_and(|inner| inner.ty == self)
+    }
+
+    /// The element of its last member, if that is an array of one: the older spelling of a flexible array.
+    #[inline]
+    pub fn one_element_tail(self) -> Option<Self> {
+        let last = self.members().next_back().filter(|_| self.kind() != abi::HPVM_DC_ARRAY)?;
+        let is_one = last.ty.kind() == abi::HPVM_DC_ARRAY && last.ty.count() == 1;
+        last.ty.element().filter(|_| is_one && last.offset > 0 && !self.is_library())
     }
 
     /// Recurses on how types nest, not on data.

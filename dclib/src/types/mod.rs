@@ -5,11 +5,14 @@
 
 pub mod classes;
 pub mod controls;
+pub mod fields;
 pub mod graph;
 pub mod layout;
+pub mod names;
 pub mod new_pointers;
 pub mod numbers;
 pub mod ownership;
+pub mod readable;
 pub mod revival;
 pub mod schemas;
 pub mod stored;

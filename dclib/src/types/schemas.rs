@@ -35,7 +35,7 @@ impl Type {
             let own = file.extract(&[id]).description.schema;
             Ok(RootInfo {
                 description: describe(&[self])?,
-                piece_align: piece_align(self),
+                piece_align: piece_align(self).filter(|_| self.one_element_tail().is_none()),
                 keeps_origin: own.root_is_known_by_allocation(),
                 may_be_a_part: own
                     .types

@@ -161,7 +161,7 @@ impl Type {
         self.element().ok_or_else(|| Error::internal("a container has no element type"))
     }
 
-    pub fn members(self) -> impl Iterator<Item = Member> {
+    pub fn members(self) -> impl DoubleEndedIterator<Item = Member> {
         let members = if self.0.members.is_null() {
             &[]
         } else {
@@ -277,6 +277,15 @@ impl Type {
             })
         };
         Ok((schema?, TypeId(self.raw().schema_index)))
+    }
+
+    /// All the entries of its file.
+    pub fn file_types(self) -> impl Iterator<Item = Self> {
+        let file = self.0.file;
+        // SAFETY: the file's table has this many entries.
+        unsafe { std::slice::from_raw_parts((*file).types, (*file).type_count as usize) }
+            .iter()
+            .map(Self)
     }
 
     /// The same for all of a file's entries for one type.
@@ -407,11 +416,7 @@ impl Root {
 
     /// All of its file's.
     pub fn types(self) -> impl Iterator<Item = Type> {
-        let file = self.ty().0.file;
-        // SAFETY: the file's table has this many entries.
-        unsafe { std::slice::from_raw_parts((*file).types, (*file).type_count as usize) }
-            .iter()
-            .map(Type)
+        self.ty().file_types()
     }
 }
 

@@ -50,7 +50,7 @@ use crate::{
         error::{Error, Result, TryGrow},
     },
     order,
-    types::graph::Graph,
+    types::{graph::Graph, readable},
 };
 use copy::{Copier, Origin, Region, RootObject};
 use hpvm_format::header::Header;
@@ -141,8 +141,10 @@ fn write_with(buffer: &mut Option<Buffer>, graph: Graph, options: Options) -> Re
     *buffer = copier.out.detach();
     let result = result.and_then(|()| {
         buffer.as_mut().map_or(Ok(()), |own| {
+            let is_strict = untracked == Untracked::Error;
             order::settle_written(own, graph.root())
-                .map(drop)
+                .and_then(|_| if is_audit { check_readable(own, is_strict) } else { Ok(()) })
+                .map(|()| own.set_strict(is_strict))
                 .inspect_err(|_| own.set_header(&Header::default()))
         })
     });
@@ -152,6 +154,13 @@ fn write_with(buffer: &mut Option<Buffer>, graph: Graph, options: Options) -> Re
         let _ = SPARE.try_with(|spare| spare.set(Some(writer)));
     }
     result
+}
+
+/// Validates the finished snapshot as a reader would.
+#[cold]
+fn check_readable(snapshot: &Buffer, is_strict: bool) -> Result {
+    let image = snapshot.image()?;
+    if image.header.untracked > 0 { Ok(()) } else { readable::check(&image, is_strict) }
 }
 
 #[inline(never)]
@@ -185,7 +194,7 @@ fn copy_and_resolve(
     aliased: u64,
     piece_align: Option<usize>,
 ) -> Result<Offset> {
-    resolver.begin(copier.graph);
+    resolver.begin(copier);
     let traverse = |copier: &mut Copier, resolver: &mut Resolver, aliased| {
         copier.restart(aliased)?;
         if piece_align.is_some() {
@@ -200,13 +209,16 @@ fn copy_and_resolve(
     if resolver.has_unresolved() && aliased != ALL_STORAGE {
         root_at = traverse(copier, resolver, ALL_STORAGE)?;
     }
+    while copier.fates().try_again() {
+        root_at = traverse(copier, resolver, ALL_STORAGE)?;
+    }
     if copier.copies().has_overlap()? {
         let plan = Plan::new(copier.copies().all_regions()?)?;
         replan::copy_by_plan(copier, &plan)?;
         resolver.resolve_all(copier)?;
         root_at = root.locate(copier)?;
     }
-    Ok(root_at)
+    resolver.settle_borders(copier).map(|()| root_at)
 }
 
 #[inline]

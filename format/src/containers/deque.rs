@@ -27,7 +27,7 @@ const GNU_FINISH: usize = 48;
 // Within one of those two iterators.
 const ELEMENT: usize = 0;
 const CHUNK: usize = 8;
-const CHUNK_END: usize = 16;
+pub const CHUNK_END: usize = 16;
 const MAP_ENTRY: usize = 24;
 
 const LLVM_MAP_BEGIN: usize = 8;

@@ -36,6 +36,16 @@ pub fn class_id(library: Library) -> u64 {
     library.choose(Class::GNU_CONTROL, Class::LLVM_CONTROL)
 }
 
+/// Where a control block counts its `weak_ptr`s.
+pub fn watchers_offset(library: Library) -> usize {
+    library.choose(OWNERS + 4, LLVM_WATCHERS)
+}
+
+/// The place in a control block's vtable of the function that frees the block.
+pub fn free_index(library: Library) -> usize {
+    library.choose(3, 4)
+}
+
 /// A control block's counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Counts {

@@ -153,11 +153,14 @@ impl Walk<'_> {
         let index = marked_end()
             .or_else(|| self.survey.holding(at))
             .or_else(|| self.survey.ending_at(at).filter(|_| may_be_end));
-        let Some(index) = index else {
+        let Some(mut index) = index else {
             return Err(self
                 .blame(targets, slot)
                 .fault(slot, "points out of bounds, or between objects"));
         };
+        if self.trust == Trust::Own && may_be_end && !targets.is_marked(slot) {
+            index = self.moved_end(targets, claim, index)?.unwrap_or(index);
+        }
         let region = self.survey.regions[index];
         if at == region.end() {
             self.survey.ends.insert(slot);
@@ -173,6 +176,26 @@ impl Walk<'_> {
             _ if count == 0 => Ok(()),
             (_, Some(ty)) => self.check_objects(targets, claim, &region, ty),
         }
+    }
+
+    /// A pointer that has been moved in a view has no mark. If it leads to where the region `next` starts
+    /// with something else, this gives the array of its type that ends there.
+    #[inline]
+    fn moved_end(&mut self, targets: &Targets, claim: Claim, next: usize) -> Result<Option<usize>> {
+        let (region, at) = (self.survey.regions[next], claim.at);
+        let Some(ty) = claim.target.filter(|&ty| at == region.start && region.element != Some(ty))
+        else {
+            return Ok(None);
+        };
+        let is_array = |&index: &usize| self.survey.regions[index].element == Some(ty);
+        let is_byte = matches!(self.schema[ty].kind, Kind::Byte { .. });
+        let is_raw = matches!(claim.role, Role::Plain | Role::End) && !claim.is_shared;
+        let before = self.survey.ending_at(at).filter(is_array).filter(|_| is_raw && !is_byte);
+        let goal = Goal { at, ty, takes_dead: true };
+        Ok(match before {
+            Some(_) if self.locate(&targets.placed_parents, &region, goal)?.is_none() => before,
+            _ => None,
+        })
     }
 
     #[inline]

@@ -150,6 +150,7 @@ static void kills() {
 
 int main(int /*count*/, char** arguments) {
   const fs::path folder = fs::absolute(arguments[0]).concat(".files");
+  fs::remove_all(folder);
   fs::create_directory(folder);
   fs::current_path(folder);
   round_trips();

@@ -1,5 +1,6 @@
 // A container in a view that frees its storage, or gets other storage, stops the program.
 // no sanitizer
+// glibc's malloc
 #include <map>
 #include <memory>
 #include <optional>

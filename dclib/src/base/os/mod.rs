@@ -7,6 +7,7 @@ pub mod imports;
 pub mod lock;
 pub mod memory;
 pub mod modules;
+pub mod neighbours;
 pub mod races;
 mod thread_exit;
 

@@ -29,6 +29,7 @@ pub fn copy(copier: &mut Copier, task @ Task { ty, at: slot, from, .. }: Task) -
         return copier.out.point(slot, Offset::NULL);
     }
     owned::examine_shared(copier, task, original)?;
+    copier.note_control(slot, library, original)?;
     let mut control = match copier.classes().control(original) {
         Some(control) => control,
         None => new_control(copier, library, original)?,

@@ -152,6 +152,15 @@ impl Blocks {
         self.marks.try_push(Mark { slot: slot.0, is_end }.word())
     }
 
+    /// Replaces the marks of these slots, each of which is an end or leads to an object of its type.
+    pub fn mark_anew(&mut self, is_end: &FxHashMap<Offset, bool>) -> Result {
+        self.marks.retain(|&word| !is_end.contains_key(&Offset(Mark::from_word(word).slot)));
+        is_end
+            .iter()
+            .filter(|&(_, &is_end)| is_end)
+            .try_for_each(|(&slot, _)| self.mark(slot, true))
+    }
+
     /// The entry that starts at `at`.
     fn entry(&mut self, at: usize) -> Option<(&mut [u64; 2], Block)> {
         let start = |words: &[u64; 2]| Block::from_words(*words).map_or(0, |block| block.at);

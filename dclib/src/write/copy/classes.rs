@@ -74,6 +74,11 @@ impl Classes {
         Ok(())
     }
 
+    /// The original has been freed.
+    pub(super) fn forget_control(&mut self, original: Address) {
+        self.controls.remove(&original);
+    }
+
     /// The class's place in the table, which it joins if it is new.
     pub fn index_of(&mut self, id: ClassId, ty: UsedType) -> Result<u32> {
         let next = self.indexes.len() as u32;

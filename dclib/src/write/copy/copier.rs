@@ -5,7 +5,9 @@ use super::{
     classes::Classes,
     copies::Copies,
     hidden::Hidden,
+    hooks::{Fates, Locals},
     leftovers::{Doubt, Leftovers},
+    pointer::Pointer,
     regions::{Origin, Region},
 };
 use crate::{
@@ -23,7 +25,7 @@ use crate::{
         ring::Ring,
     },
 };
-use hpvm_format::image;
+use hpvm_format::{image, schema::Library};
 use rustc_hash::FxHashMap;
 use std::fmt::Display;
 
@@ -52,7 +54,16 @@ pub(super) struct Temporaries {
     pub depth: usize,
     /// By address, count and fingerprint.
     pub arrays: FxHashMap<(Address, usize, u64), Offset>,
+    /// Those of the hook whose local is being copied.
+    pub locals: Option<Locals>,
+    pub fates: Fates,
+    /// Records for further locals.
+    pub spare: Vec<Copies>,
+    pub resolve: Option<ResolveLocal>,
 }
+
+/// Resolves the pointers of a local, whose links lie above so many others.
+pub type ResolveLocal = fn(&mut Copier, usize) -> Result;
 
 impl Copier {
     /// Begins a traversal that records the storage of the types in the mask `aliased`.
@@ -78,6 +89,7 @@ impl Copier {
         state.leftovers.restart();
         state.hidden.restart(is_planned);
         state.classes.restart();
+        state.temporaries.fates.restart();
         state.blocks.restart(root.ty())?;
         self.out.restart(aliased, root.align())
     }
@@ -116,6 +128,54 @@ impl Copier {
     #[inline(always)]
     pub fn leftovers(&mut self) -> &mut Leftovers {
         &mut self.state.leftovers
+    }
+
+    /// Comes before all the traversals of a graph with raw pointers.
+    #[inline]
+    pub fn resolve_locals_with(&mut self, resolve: ResolveLocal) {
+        self.state.temporaries.resolve = Some(resolve);
+        self.state.temporaries.fates.begin();
+    }
+
+    #[inline(always)]
+    pub fn fates(&mut self) -> &mut Fates {
+        &mut self.state.temporaries.fates
+    }
+
+    /// While a hook's local is being copied.
+    pub fn locals(&mut self) -> Result<&mut Locals> {
+        self.state
+            .temporaries
+            .locals
+            .as_mut()
+            .ok_or_else(|| Error::internal("no local is being copied"))
+    }
+
+    /// The copy at `slot` is of a pointer to `control`, which may die with a hook's local.
+    #[inline]
+    pub fn note_control(&mut self, slot: Offset, library: Library, control: Address) -> Result {
+        let memory = self.memory();
+        let locals = self.state.temporaries.locals.as_mut();
+        locals.map_or(Ok(()), |locals| locals.hold(memory, slot, library, control))
+    }
+
+    /// Puts a pointer back where `resolve` looks for it.
+    pub fn leave_to_resolve(&mut self, pointer: Pointer) -> Result {
+        match pointer.exact {
+            Some(_) => self.state.leftovers.counted.try_push(pointer),
+            None => self.out.push_link(pointer.link),
+        }
+    }
+
+    /// The characters of the string at `start`, with its terminator, if that lies within `room` bytes.
+    pub fn terminated_len(
+        &mut self,
+        start: Address,
+        character: Type,
+        room: usize,
+    ) -> Option<usize> {
+        let memory = self.memory();
+        self.state.copies.terminators.count(memory, start, character.size(), room)
     }
 
     /// Those that `run_tasks` has set aside, after `Output::set_large`.

@@ -6,6 +6,7 @@
 use super::{
     forwarding::{Entry, Forwarding, Key, Status},
     regions::{Origin, Region, Regions},
+    terminators::Terminators,
 };
 use crate::{
     base::{
@@ -28,6 +29,7 @@ pub struct Copies {
     singles: FxHashMap<Address, Entry>,
     stated: Regions,
     placed: Regions,
+    pub(super) terminators: Terminators,
     has_known_overlap: bool,
     is_planned: bool,
     /// A traversal that records nothing is spared the clearing.
@@ -61,6 +63,7 @@ impl Copies {
         self.singles.clear();
         self.stated.clear();
         self.placed.clear();
+        self.terminators.clear();
         self.has_known_overlap = false;
     }
 
@@ -179,6 +182,10 @@ impl Copies {
 
     pub fn placed(&mut self) -> Result<&Regions> {
         self.placed.sorted()
+    }
+
+    pub fn owned(&mut self) -> Result<&Regions> {
+        self.owned.sorted()
     }
 
     pub fn stated(&mut self) -> Result<&Regions> {

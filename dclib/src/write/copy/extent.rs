@@ -7,7 +7,6 @@ use crate::{
         abi,
         address::{Address, Offset},
         error::{Result, TryGrow},
-        program::ProgramMemory,
     },
     types::tables::Type,
     write::raw::{Link, Task},
@@ -63,20 +62,6 @@ pub fn add_counted(copier: &mut Copier, link: Link, target: Address, count: i64)
         pointer = as_one_object(copier, pointer)?.unwrap_or(pointer);
     }
     copier.leftovers().counted.try_push(pointer)
-}
-
-/// The characters of the string at `start`, with its terminator, if that lies within `room` bytes.
-pub fn terminated_len(
-    memory: ProgramMemory,
-    start: Address,
-    character: Type,
-    room: usize,
-) -> Option<usize> {
-    let size = character.size();
-    // One at a time, since a sanitizer poisons what follows the terminator.
-    let is_nul =
-        |index: &usize| memory.bytes(start + index * size, size).iter().all(|&byte| byte == 0);
-    (0..room / size).find(is_nul).map(|length| length + 1)
 }
 
 /// Copies the live elements of an array that is a member.

@@ -23,8 +23,10 @@ mod objects;
 pub mod owned;
 mod pointer;
 pub mod polymorphic;
+pub mod presumed;
 mod regions;
 mod root;
+mod terminators;
 #[cfg(test)]
 mod tests;
 
@@ -37,3 +39,4 @@ pub use objects::{copy_region, copy_unique};
 pub use pointer::Pointer;
 pub use regions::{Origin, Region};
 pub use root::{RootObject, copy_owning_root, finish_owning_root};
+pub use terminators::LONG_TEXT;

@@ -4,6 +4,7 @@ use super::{
     copier::Copier,
     forwarding::Status,
     hooks::write_blank,
+    presumed::may_have_payload,
     regions::{Origin, Region},
 };
 use crate::{
@@ -46,8 +47,20 @@ pub fn copy_region(copier: &mut Copier, region: Region) -> Result {
     if ty.is(abi::HPVM_DC_OPEN_ENDED) {
         copier.out.bytes(at, len).fill(0);
     }
+    let guessed = Block::containing(from).filter(|_| region.origin == Origin::Guess);
+    if ty.is(abi::HPVM_DC_TEXT) {
+        // Text may run on over what a sanitizer has put between constants.
+        copier.copy_unknown_bytes(at, from, len);
+        return Ok(());
+    }
+    if let Some(block) = guessed.filter(|block| !ty.is_memcpy() && block.size == len)
+        && may_have_payload(copier.memory(), block, ty)?
+    {
+        copier.copy_unknown_bytes(at, from, len);
+        return copier.fix_up(objects);
+    }
     let is_storage = |block: Block| matches!(block.contents, Contents::Storage(_));
-    if region.origin == Origin::Guess && Block::containing(from).is_some_and(is_storage) {
+    if guessed.is_some_and(is_storage) {
         copy_ownerless_storage(copier, region, ty)
     } else {
         copier.run(objects)

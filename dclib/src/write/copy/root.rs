@@ -7,6 +7,7 @@ use super::{
     inference::origin_of,
     objects::copy_region,
     pointer::Pointer,
+    presumed::check_alone,
     regions::{Origin, Region},
 };
 use crate::{
@@ -48,6 +49,7 @@ impl RootObject {
         let Region { from, len, .. } = self.region;
         let ty = self.region.ty.unwrap_or(copier.root().ty());
         let whole = Region { at: copier.out.reserve_block(len, ty.align())?, ..self.region };
+        check_alone(copier, ty, from, ty)?;
         let origin = listed_origin(copier.root(), from, len)?;
         copier.blocks().add(whole.at, len, Some(ty), origin, 1)?;
         if copier.out.aliased() != 0 {

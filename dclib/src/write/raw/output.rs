@@ -139,6 +139,21 @@ impl Output {
         all[at.0..][..WORD].first_chunk().map_or(0, |&word| usize::from_ne_bytes(word))
     }
 
+    /// The unsigned integer at this distance from a link's slot. A hook may have given the link another
+    /// place than its field's, so what lies outside the buffer is zero.
+    pub fn load_beside(&self, link: Link, distance: isize, size: usize) -> usize {
+        let at = link.slot.0.wrapping_add_signed(distance);
+        if at <= self.used() - size { self.load_integer(Offset(at), size) } else { 0 }
+    }
+
+    /// An unsigned one of at most a word.
+    pub fn load_integer(&self, at: Offset, size: usize) -> usize {
+        // SAFETY: as in `bytes`.
+        let all: &[u8] =
+            unsafe { std::slice::from_raw_parts(self.cursor.data.cast(), self.used()) };
+        all[at.0..][..size].iter().rev().fold(0, |sum, &byte| sum << 8 | usize::from(byte))
+    }
+
     #[inline(always)]
     pub fn store(&mut self, at: Offset, value: usize) {
         self.bytes(at, WORD).copy_from_slice(&value.to_ne_bytes());

@@ -204,6 +204,7 @@ fn is_one(block: Block, ty: Type) -> bool {
                 !ty.is(abi::HPVM_DC_DYNAMIC | abi::HPVM_DC_OPEN_ENDED)
                     && align <= ty.align().max(DEFAULT_ALIGN)
                     && ty.kind() != abi::HPVM_DC_BYTE
+                    && ty.one_element_tail().is_none()
             }
             Contents::Storage(_) | Contents::Numbers { .. } => false,
         }

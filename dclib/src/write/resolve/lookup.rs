@@ -1,14 +1,13 @@
 //! Finds a pointer's target among what has been copied. It reads and writes no object.
 
 use crate::{
-    base::{
-        abi,
-        address::{Address, Offset},
-        error::Result,
-    },
+    base::{abi, address::Address, error::Result},
     heap::{Block, Contents, Slot},
     types::{layout::Holds, tables::Type},
-    write::copy::{Copies, Origin, Pointer, Region, inference::is_array_of},
+    write::{
+        copy::{Copies, Origin, Pointer, Region, inference::is_array_of},
+        raw::Task,
+    },
 };
 use rustc_hash::FxHashMap;
 
@@ -56,9 +55,16 @@ impl Lookup {
         Ok(())
     }
 
-    /// The copy of the target, if that is known without a search to be an element of just its type.
+    /// A plain pointer to `start` brings all of its block, whatever a count has said.
+    pub fn want_all(&mut self, start: Address) -> Result {
+        self.is_only_viewed.try_reserve(1)?;
+        self.is_only_viewed.insert(start, true);
+        Ok(())
+    }
+
+    /// The region of the target, if that is known without a search to be an element of just its type.
     #[inline]
-    pub fn element_at(&self, copies: &Copies, pointer: &Pointer) -> Result<Option<Offset>> {
+    pub fn element_at(&self, copies: &Copies, pointer: &Pointer) -> Result<Option<Region>> {
         let target = pointer.target;
         let Some(ty) =
             pointer.pointee.filter(|_| !copies.is_planned() && Slot::containing(target).is_none())
@@ -66,10 +72,11 @@ impl Lookup {
             return Ok(None);
         };
         match self.latest.filter(|own| own.ty == Some(ty) && target - own.from < own.len) {
-            Some(array) => {
-                Ok((target - array.from).is_multiple_of(ty.size()).then(|| array.copy_of(target)))
+            Some(array) => Ok((target - array.from).is_multiple_of(ty.size()).then_some(array)),
+            None => {
+                let object = |at| Region::of(Task::one(ty, at, target), Origin::Owned, false);
+                Ok(copies.single(target, ty)?.map(object))
             }
-            None => copies.single(target, ty),
         }
     }
 

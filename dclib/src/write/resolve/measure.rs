@@ -6,12 +6,7 @@ use crate::{
     base::{abi, address::Address, error::Result, os::memory::is_mapped, program::ProgramMemory},
     heap::{Block, Contents, new_arrays::Len},
     types::tables::Type,
-    write::copy::{
-        Copier, Pointer,
-        extent::{as_one_object, terminated_len},
-        inference::room_from,
-        owned,
-    },
+    write::copy::{Copier, Pointer, extent::as_one_object, inference::room_from, owned},
 };
 use hpvm_format::WORD;
 
@@ -32,7 +27,7 @@ pub fn measure(
         return Ok(is_empty.then(|| with_count(0)));
     }
     if site.is(abi::HPVM_DC_TERMINATED) {
-        let count = terminated_len(memory, target, ty, room.unwrap_or(usize::MAX));
+        let count = copier.terminated_len(target, ty, room.unwrap_or(usize::MAX));
         let problem = "is marked as a string, but its block has no terminator; use HPVM_COUNT";
         return count
             .map(|count| Some(with_count(count)))

@@ -7,24 +7,32 @@
 //! | module | question |
 //! | --- | --- |
 //! | `lookup` | has the target been copied? |
-//! | `measure` | how much lies there? |
+//! | `measure`, `texts`, `prefixes` | how much lies there? |
 //! | `targets` | how is it to be copied? |
 //! | `placed` | has it pointers that the copy took for plain bytes? |
+//!
+//! Last, the pointers at `borders` between arrays are put on their `sides`. Those in a hook's `locals`
+//! have a search of their own.
 //!
 //! Where the graph lies in an `enclosing` snapshot, that one's tables stand for the heap's.
 #![forbid(unsafe_code)]
 
+mod borders;
 mod enclosing;
 mod follow;
+mod locals;
 mod lookup;
 mod measure;
 mod order;
 mod placed;
+mod prefixes;
 mod resolver;
 mod search;
+mod sides;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod texts;
 mod waiting;
 
 pub use resolver::Resolver;

@@ -13,8 +13,9 @@ use crate::{
         copy::{
             Copier, Doubt, Origin, Pointer, Region,
             inference::{is_array_of, is_overruled},
+            presumed::is_full_of,
         },
-        raw::Task,
+        raw::{Link, Task},
     },
 };
 use rustc_hash::FxHashSet;
@@ -25,7 +26,7 @@ pub struct PlacedObjects {
     /// ones; this cannot, so a cycle always ends.
     seen: FxHashSet<(Address, usize, u64, Offset)>,
     /// Untyped blocks that are arrays of this type unless a larger type turns up.
-    presumed_arrays: Vec<(Region, Type)>,
+    presumed_arrays: Vec<(Region, Link)>,
 }
 
 impl PlacedObjects {
@@ -53,7 +54,7 @@ impl PlacedObjects {
                 }
                 let is_bytes = place.ty.is_none() && pointer.target == place.from;
                 if guessed.is_some_and(|block| is_bytes && is_array_of(block, ty)) {
-                    self.presumed_arrays.try_push((place, ty))?;
+                    self.presumed_arrays.try_push((place, pointer.link))?;
                 } else if !(is_untyped && place.ty.is_none()) {
                     // The pointer may be to an array, and nothing says how long.
                     let len = ty.size().min(place.end() - objects.end());
@@ -90,8 +91,13 @@ impl PlacedObjects {
 
     /// Takes one more block for the array that it was presumed to be. False if none is left.
     pub fn accept_presumed_array(&mut self, copier: &mut Copier) -> Result<bool> {
-        let Some((block, ty)) = self.presumed_arrays.pop() else { return Ok(false) };
+        let Some((block, Link { site, .. })) = self.presumed_arrays.pop() else { return Ok(false) };
+        let ty = site.required_element()?;
         if copier.copies().placed()?.near(block.from).any(|first| first.len > ty.size()) {
+            return Ok(true);
+        }
+        let tracked = Block::containing(block.from);
+        if !tracked.map_or(Ok(true), |tracked| is_full_of(copier, site, tracked, ty))? {
             return Ok(true);
         }
         for offset in (0..block.len).step_by(ty.size()) {

@@ -1,6 +1,12 @@
 //! The interface of the step that resolves raw pointers.
 
-use super::{enclosing::EnclosingSnapshot, follow::Follower, lookup::Ends, search::Search};
+use super::{
+    enclosing::EnclosingSnapshot,
+    follow::Follower,
+    locals::{resolve_aside, resolve_local},
+    lookup::Ends,
+    search::Search,
+};
 use crate::{
     base::{
         abi,
@@ -26,8 +32,28 @@ pub struct Resolver {
 
 impl Resolver {
     /// Comes before all the traversals of one snapshot.
-    pub fn begin(&mut self, graph: Graph) {
-        self.search.enclosing = EnclosingSnapshot::of(graph);
+    pub fn begin(&mut self, copier: &mut Copier) {
+        self.search.enclosing = EnclosingSnapshot::of(copier.graph);
+        copier.resolve_locals_with(Self::resolve_local);
+    }
+
+    /// The bytes in doubt can only be looked at while the local lives.
+    fn resolve_local(copier: &mut Copier, floor: usize) -> Result {
+        let earlier = std::mem::take(&mut copier.leftovers().doubts);
+        let own = Self { search: resolve_local(copier, floor)?, ..Self::default() };
+        for (site, doubt) in std::mem::replace(&mut copier.leftovers().doubts, earlier) {
+            match doubt {
+                Doubt::Bytes { .. } if !own.is_founded(copier, site, doubt)? => {}
+                Doubt::Bytes { .. } => copier.doubt(site, Doubt::HookedAddress)?,
+                _ => copier.doubt(site, doubt)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Comes after the last traversal.
+    pub fn settle_borders(&mut self, copier: &mut Copier) -> Result {
+        self.search.settle_borders(copier)
     }
 
     /// Resolves the pointers that a traversal has met so far, and all that those lead to.
@@ -37,7 +63,7 @@ impl Resolver {
         search.restart();
         loop {
             follower.drain(copier, search)?;
-            if !search.step(copier)? {
+            if !search.step(copier)? && !resolve_aside(copier, search)? {
                 return search.resolve_empty(copier);
             }
         }

@@ -1,12 +1,15 @@
 //! Resolves the pointers whose target is not simply one block of a known type.
 
 use super::{
+    borders::Borders,
     enclosing::EnclosingSnapshot,
     lookup::{Ends, Lookup},
     measure::measure,
     placed::PlacedObjects,
+    prefixes::{Need, Prefixes, check_shorter_storage},
     targets::{Target, Targets},
-    waiting::{Lead, Waiting},
+    texts::constant_range,
+    waiting::{Lead, Waiting, join_overlapping},
 };
 use crate::{
     base::{
@@ -14,12 +17,13 @@ use crate::{
         error::{Result, TryGrow},
     },
     heap::{Block, Contents, Slot},
-    types::layout::Holds,
+    types::{fields::Side, layout::Holds},
     write::{
-        copy::{Copier, Origin, Pointer, Region, Status},
+        copy::{Copier, LONG_TEXT, Origin, Pointer, Region, Status},
         raw::Link,
     },
 };
+use hpvm_format::image;
 
 #[derive(Default)]
 pub struct Search {
@@ -27,6 +31,10 @@ pub struct Search {
     pub lookup: Lookup,
     targets: Targets,
     placed: PlacedObjects,
+    prefixes: Prefixes,
+    borders: Borders,
+    /// Long strings that end in one that has been copied, each with whether it is constant.
+    texts: Vec<(Pointer, bool)>,
     pub enclosing: EnclosingSnapshot,
     /// Nothing that had been copied held their targets when their turn came.
     pub unresolved: Vec<Link>,
@@ -47,6 +55,9 @@ impl Search {
         self.lookup.clear();
         self.targets.clear();
         self.placed.clear();
+        self.prefixes.clear();
+        self.borders.clear();
+        self.texts.clear();
         self.unresolved.clear();
         self.needs_full_record = false;
     }
@@ -64,20 +75,30 @@ impl Search {
         if self.needs_full_record {
             return Ok(false);
         }
-        if let Some(pointer) = self.waiting.pop_counted(&mut copier.leftovers().counted)? {
+        if let Some(batch) = self.waiting.next_batch(&mut copier.leftovers().counted)
+            && !copier.copies().is_planned()
+        {
+            join_overlapping(batch, copier.copies())?;
+        }
+        if let Some(pointer) = self.waiting.pop_counted() {
             return self.resolve(copier, pointer).map(|()| true);
         }
         let Some(lead) = self.waiting.surest() else {
-            return Ok(self.placed.accept_presumed_array(copier)? || self.retry_unresolved(copier)?);
+            return Ok(self.copy_texts(copier)?
+                || self.placed.accept_presumed_array(copier)?
+                || self.retry_unresolved(copier)?);
         };
         while let Some(link) = self.waiting.pop(lead) {
             let pointer = pointer_of(copier, link);
             // One that plainly leads to a container's element copies nothing, so the next can follow.
             if lead == Lead::Elsewhere
-                && let Some(at) = self.lookup.element_at(copier.copies(), &pointer)?
+                && let Some(place) = self.lookup.element_at(copier.copies(), &pointer)?
                 && !self.enclosing.has_end_at(copier.memory(), pointer.target)?
             {
-                copier.out.store(link.slot, at.0);
+                copier.out.store(link.slot, place.copy_of(pointer.target).0);
+                if place.is_array || self.borders.may_be_end(link.site)? {
+                    self.borders.note(&pointer, &place, false)?;
+                }
             } else {
                 return self.resolve(copier, pointer).map(|()| true);
             }
@@ -104,21 +125,102 @@ impl Search {
             pointer = measured;
             place = self.lookup.place_of(copier.copies(), &pointer, Ends::IfCertain)?;
         }
-        if place.is_none() && !copier.copies().is_planned() && !site.is(abi::HPVM_DC_POSITION) {
-            match self.targets.copy(copier, &pointer)? {
-                Target::Copied(copy) => place = Some(copy),
-                Target::MaybeUnrecorded => self.needs_full_record = true,
-                Target::Unknown => {}
-            }
+        let mut is_constant = false;
+        if pointer.exact.is_none() && !copier.copies().is_planned() {
+            is_constant = self.widen(copier, &mut pointer, &mut place)?;
+        }
+        let is_long_text =
+            (is_constant || site.is(abi::HPVM_DC_TERMINATED)) && pointer.len() >= LONG_TEXT;
+        if place.is_none()
+            && is_long_text
+            && copier.copies().stated()?.overlaps(pointer.target, pointer.len())
+        {
+            return self.texts.try_push((pointer, is_constant));
+        }
+        if place.is_none() && may_copy(copier, &pointer)? {
+            place = self.copy(copier, &pointer, is_constant)?;
         }
         if is_stated {
             self.lookup.note_stated(&pointer)?;
+            place.map_or(Ok(()), |place| check_shorter_storage(copier, &pointer, &place))?;
         } else {
             place = place.filter(|place| self.enclosing.confirms(memory, &pointer, place));
         }
         let Some(place) = place else { return self.unresolved.try_push(pointer.link) };
         self.lookup.note_place(place);
         self.point_into(copier, &pointer, place)
+    }
+
+    fn copy(
+        &mut self,
+        copier: &mut Copier,
+        pointer: &Pointer,
+        is_constant: bool,
+    ) -> Result<Option<Region>> {
+        let target = match is_constant {
+            true => self.targets.copy_stated(copier, pointer, Some(image::Origin::Literal))?,
+            false => self.targets.copy(copier, pointer)?,
+        };
+        self.needs_full_record |= matches!(target, Target::MaybeUnrecorded);
+        let Target::Copied(place) = target else { return Ok(None) };
+        self.prefixes.note_copied(copier, pointer).map(|()| Some(place))
+    }
+
+    /// From the lowest address on, so that the longest of those with one terminator holds the others.
+    #[inline]
+    fn copy_texts(&mut self, copier: &mut Copier) -> Result<bool> {
+        if self.texts.is_empty() {
+            return Ok(false);
+        }
+        let mut texts = std::mem::take(&mut self.texts);
+        texts.sort_by_key(|(pointer, _)| pointer.target);
+        let mut last: Option<Region> = None;
+        for (pointer, is_constant) in texts {
+            let holds = |own: &Region| {
+                own.ty == pointer.pointee && pointer.target + pointer.len() <= own.end()
+            };
+            if !last.as_ref().is_some_and(holds) {
+                last = self.copy(copier, &pointer, is_constant)?;
+            }
+            last.map_or(Ok(()), |place| self.point_into(copier, &pointer, place))?;
+        }
+        Ok(true)
+    }
+
+    /// For a pointer without a count that needs more than has been copied at its target, or constant
+    /// characters. Gives whether it is the latter.
+    fn widen(
+        &mut self,
+        copier: &mut Copier,
+        pointer: &mut Pointer,
+        place: &mut Option<Region>,
+    ) -> Result<bool> {
+        let target = pointer.target;
+        let text = pointer
+            .pointee
+            .filter(|ty| ty.is(abi::HPVM_DC_TEXT) && Slot::containing(target).is_none());
+        let known = match place {
+            None if text.is_some() => {
+                self.lookup.place_of(copier.copies(), pointer, Ends::Always)?
+            }
+            _ => *place,
+        };
+        let known = known.filter(|own| own.origin == Origin::Stated && own.is_array);
+        if (place.is_some() && known.is_none()) || self.enclosing.has(copier.memory(), target) {
+            return Ok(false);
+        }
+        let constant = text.map_or(Ok(None), |ty| constant_range(copier, pointer, known, ty))?;
+        match (constant, known) {
+            (Some(wider), _) => *pointer = wider,
+            (None, Some(known)) => match self.prefixes.need(copier, pointer, &known)? {
+                Need::Nothing => return Ok(false),
+                Need::Block => self.lookup.want_all(target)?,
+                Need::Text(wider) => *pointer = wider,
+            },
+            (None, None) => return Ok(false),
+        }
+        *place = self.lookup.place_of(copier.copies(), pointer, Ends::IfCertain)?;
+        Ok(constant.is_some())
     }
 
     /// Measuring reads the target, which must not be a container's end or spare capacity.
@@ -159,6 +261,7 @@ impl Search {
     fn point_into(&mut self, copier: &mut Copier, pointer: &Pointer, place: Region) -> Result {
         let (slot, target) = (pointer.link.slot, pointer.target);
         copier.out.store(slot, (place.copy_of(target) + pointer.adjustment).0);
+        self.borders.note(pointer, &place, false)?;
         let fits = pointer.len() <= place.end() - target;
         let found = pointer.pointee.filter(|ty| ty.size() > 0 && fits);
         let found = found.map(|ty| (ty, place.holds(target, ty)));
@@ -187,14 +290,20 @@ impl Search {
         self.enclosing.forget_slots();
         for index in 0..self.unresolved.len() {
             let pointer = pointer_of(copier, self.unresolved[index]);
-            let place = if self.enclosing.has_end_at(memory, pointer.target)? {
+            let has_end = self.enclosing.has_end_at(memory, pointer.target)?;
+            let place = if has_end {
                 self.enclosing.place_by_mark(memory, copier.copies(), &pointer)?
             } else {
                 let place = self.lookup.place_of(copier.copies(), &pointer, Ends::Always)?;
                 place.filter(|place| self.enclosing.confirms(memory, &pointer, place))
             };
             match place {
-                Some(place) => self.point_into(copier, &pointer, place)?,
+                Some(place) => {
+                    self.point_into(copier, &pointer, place)?;
+                    if has_end && pointer.target == place.end() {
+                        self.borders.confirm(pointer.link, Side::End);
+                    }
+                }
                 None => {
                     self.unresolved[kept] = pointer.link;
                     kept += 1;
@@ -209,13 +318,41 @@ impl Search {
     /// otherwise becomes null.
     pub fn resolve_empty(&mut self, copier: &mut Copier) -> Result {
         while let Some(link) = copier.leftovers().empty.pop() {
-            let pointer = Pointer { pointee: None, ..pointer_of(copier, link) };
-            let place = self.lookup.place_of(copier.copies(), &pointer, Ends::Always)?;
-            if place.is_some_and(|place| pointer.target == place.end()) {
-                copier.blocks().mark(link.slot, true)?;
+            if !self.place_empty(copier, link)? {
+                copier.out.store(link.slot, 0);
             }
-            copier.out.store(link.slot, place.map_or(0, |place| place.copy_of(pointer.target).0));
         }
         Ok(())
     }
+
+    /// False if nothing has brought its place.
+    pub fn place_empty(&mut self, copier: &mut Copier, link: Link) -> Result<bool> {
+        let pointer = Pointer { pointee: None, ..pointer_of(copier, link) };
+        let Some(place) = self.lookup.place_of(copier.copies(), &pointer, Ends::Always)? else {
+            return Ok(false);
+        };
+        if pointer.target == place.end() {
+            copier.blocks().mark(link.slot, true)?;
+        }
+        copier.out.store(link.slot, place.copy_of(pointer.target).0);
+        self.borders.note(&pointer, &place, true).map(|()| true)
+    }
+
+    pub fn settle_borders(&mut self, copier: &mut Copier) -> Result {
+        self.borders.settle(copier, &mut self.enclosing)
+    }
+}
+
+/// A plan has placed all but what a hook makes anew each time that it runs.
+fn may_copy(copier: &mut Copier, pointer: &Pointer) -> Result<bool> {
+    if pointer.link.site.is(abi::HPVM_DC_POSITION) {
+        return Ok(false);
+    }
+    if !copier.copies().is_planned() || pointer.exact.is_some() {
+        return Ok(true);
+    }
+    let Some(block) = Block::containing(pointer.target) else { return Ok(false) };
+    let copies = copier.copies();
+    let is_owned = copies.owned()?.overlaps(block.start, block.size);
+    Ok(!is_owned && copies.index()?.near(block.start).next().is_none())
 }

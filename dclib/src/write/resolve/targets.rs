@@ -5,7 +5,6 @@ use crate::{
         abi,
         address::{Address, Offset},
         error::Result,
-        literals,
     },
     heap::{Block, Contents, DEFAULT_ALIGN, Slot, TagId},
     types::{
@@ -14,12 +13,12 @@ use crate::{
     },
     write::copy::{
         Copier, Doubt, Key, Origin, Pointer, Region, Status, copy_region,
-        extent::terminated_len,
         hidden::note_untyped_block,
         inference::{
             align_of_block_at, allocation_of, block_align, has_unlisted_gaps, is_array_of,
             origin_of,
         },
+        presumed::{check_alone, is_full_of},
     },
 };
 use hpvm_format::image;
@@ -55,7 +54,7 @@ impl Targets {
         let Some((block, slot)) =
             Block::containing(pointer.target).zip(Slot::containing(pointer.target))
         else {
-            return self.copy_literal(copier, pointer);
+            return Ok(Target::Unknown);
         };
         let key = copier.copies().key(&slot)?;
         match block.contents {
@@ -129,18 +128,8 @@ impl Targets {
         copy_block(copier, block, ty)
     }
 
-    fn copy_literal(&mut self, copier: &mut Copier, pointer: &Pointer) -> Result<Target> {
-        let (memory, start) = (copier.memory(), pointer.target);
-        let len = pointer.pointee.filter(|ty| ty.is(abi::HPVM_DC_TEXT)).and_then(|ty| {
-            Some(terminated_len(memory, start, ty, literals::room_from(start)?)? * ty.size())
-        });
-        len.map_or(Ok(Target::Unknown), |len| {
-            self.copy_stated(copier, &pointer.widened(start, len), Some(image::Origin::Literal))
-        })
-    }
-
     /// `origin` is given where the address does not show it.
-    fn copy_stated(
+    pub fn copy_stated(
         &mut self,
         copier: &mut Copier,
         pointer: &Pointer,
@@ -150,6 +139,9 @@ impl Targets {
         let key = (region.from, region.len, region.ty.map_or(0, |ty| ty.fingerprint()));
         if let Some(&at) = self.stated.get(&key) {
             return Ok(Target::Copied(Region { at, ..region }));
+        }
+        if let Some(ty) = region.ty.filter(|ty| ty.size() == region.len) {
+            check_alone(copier, pointer.link.site, region.from, ty)?;
         }
         let over_aligned = Some(align_of_block_at(region.from)).filter(|&own| own > DEFAULT_ALIGN);
         let asked = copier.asked_align(pointer.link.site, region.from)?;
@@ -183,7 +175,12 @@ fn copy_untyped(
             && !ty.is_scalar()
             && (block.size == ty.size() || is_sure_array)
     };
-    let ty = pointer.pointee.filter(is_sure);
+    let mut ty = pointer.pointee.filter(is_sure);
+    if let Some(element) = ty.filter(|ty| block.size > ty.size() && ty.needs_fixup())
+        && !is_full_of(copier, pointer.link.site, block, element)?
+    {
+        ty = None;
+    }
     // A number may be one field of an object from `new`.
     let may_be_object = matches!(block.contents, Contents::New { is_array: false, .. });
     if ty.is_none() && (may_be_object || !pointer.pointee.is_some_and(Type::is_scalar)) {

@@ -2,7 +2,7 @@ use super::{
     Resolver,
     lookup::{Ends, Lookup},
     order::LinkOrder,
-    waiting::{Lead, Waiting},
+    waiting::{Lead, Waiting, join_overlapping},
 };
 use crate::{
     base::address::{Address, Offset},
@@ -69,7 +69,8 @@ fn counted_ranges_that_overlap_or_touch_become_one() {
     };
     let mut new = [(816, 32), (800, 24), (848, 8), (864, 8), (868, 8)].map(counted).to_vec();
     let mut waiting = Waiting::default();
-    let all = std::iter::from_fn(|| waiting.pop_counted(&mut new).unwrap());
+    join_overlapping(waiting.next_batch(&mut new).unwrap(), &mut Copies::default()).unwrap();
+    let all = std::iter::from_fn(|| waiting.pop_counted());
     let ranges: Vec<_> = all.map(|own| (own.target.0, own.len(), own.adjustment)).collect();
     // The first is out of step with the second's elements.
     assert_eq!(ranges, [(868, 8, 0), (864, 8, 0), (800, 56, 48), (800, 56, 0), (800, 56, 16)]);

@@ -4,9 +4,13 @@ use crate::{
     base::{
         abi,
         error::{Result, TryGrow},
+        os::neighbours::block_size,
     },
     heap::Block,
-    write::{copy::Pointer, raw::Link},
+    write::{
+        copy::{Copies, Pointer},
+        raw::Link,
+    },
 };
 
 /// The surest comes first.
@@ -54,14 +58,18 @@ impl Waiting {
         self.by_lead[lead as usize].try_push(link)
     }
 
-    /// Takes all of `new` as the next batch when the last one is done.
+    /// Takes all of `new` as the next batch, if the last one is done, and gives it.
     #[inline]
-    pub fn pop_counted(&mut self, new: &mut Vec<Pointer>) -> Result<Option<Pointer>> {
-        if self.counted.is_empty() && !new.is_empty() {
+    pub fn next_batch(&mut self, new: &mut Vec<Pointer>) -> Option<&mut [Pointer]> {
+        (self.counted.is_empty() && !new.is_empty()).then(|| {
             std::mem::swap(&mut self.counted, new);
-            join_overlapping(&mut self.counted)?;
-        }
-        Ok(self.counted.pop())
+            &mut self.counted[..]
+        })
+    }
+
+    #[inline]
+    pub fn pop_counted(&mut self) -> Option<Pointer> {
+        self.counted.pop()
     }
 
     /// The surest lead that any pointer without a count has.
@@ -78,7 +86,17 @@ impl Waiting {
 
 /// Widens pointers to one type that overlap or touch to their common range, so that no element is
 /// copied twice, and the end of one array is not mistaken for the start of the next.
-fn join_overlapping(all: &mut [Pointer]) -> Result {
+pub fn join_overlapping(all: &mut [Pointer], copies: &mut Copies) -> Result {
+    let owned = copies.owned()?;
+    // Two containers are not one array, nor are two blocks that `restore` gives to their owners.
+    let are_apart = |first: &Pointer, len: usize, next: &Pointer| {
+        let is_block = |own: &Pointer, len| {
+            !own.link.site.is(abi::HPVM_DC_VIEW) && block_size(own.target) == Some(len)
+        };
+        owned.near(next.target).any(|own| own.from == next.target || own.end() == next.target)
+            || is_block(first, len)
+            || is_block(next, next.len())
+    };
     let mut order = Vec::new();
     order.try_reserve_exact(all.len())?;
     order.extend(0..all.len());
@@ -91,7 +109,8 @@ fn join_overlapping(all: &mut [Pointer]) -> Result {
             let is_in_step = ty.is_some_and(|ty| {
                 distance.is_multiple_of(ty.size()) && !ty.is(abi::HPVM_DC_OPEN_ENDED)
             });
-            let joins = distance <= len && all[index].pointee == ty && is_in_step;
+            let touches = || distance == len && !are_apart(&all[*first], len, &all[index]);
+            let joins = all[index].pointee == ty && is_in_step && (distance < len || touches());
             len = if joins { len.max(distance.saturating_add(all[index].len())) } else { len };
             joins
         };

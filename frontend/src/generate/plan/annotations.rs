@@ -57,6 +57,15 @@ fn takes_count(program: &Program, record: &layout::Record) -> bool {
     is_open && target.is_some_and(|target| program[target].size > 0)
 }
 
+/// The element's type, if the record is the iterator of a vector, a string or a span.
+fn array_iterator(program: &Program, record: &layout::Record) -> Option<LayoutId> {
+    let is_known = ["__gnu_cxx::__normal_iterator", "std::__wrap_iter"].contains(&&*record.name);
+    match program[record.fields.first().filter(|_| is_known)?.layout].shape {
+        Shape::Pointer(element) => Some(element),
+        _ => None,
+    }
+}
+
 fn find_field<'p>(program: &'p Program, id: LayoutId, name: &str) -> Option<(&'p Field, u64)> {
     let record = program[id].record()?;
     let own = record.fields.iter().find(|field| field.name == name).map(|field| (field, 0));
@@ -286,6 +295,20 @@ impl Lowerer<'_> {
             }
             Shape::Record(ref record) if member.count.is_some() && takes_count(program, record) => {
                 Ok(member.ty)
+            }
+            Shape::Record(ref record)
+                if member.count.is_some() && array_iterator(program, record).is_some() =>
+            {
+                let count = member.count.take().filter(|count| matches!(count, Expr::Constant(_)));
+                let count = Some(count.ok_or("is an iterator, whose HPVM_COUNT must be a number")?);
+                let pointer = Kind::Pointer(
+                    array_iterator(program, record).map(|id| self.type_of(id, site)),
+                    Extent::Counted,
+                );
+                let pointer = self.add_part(String::new(), layout::POINTER_SIZE, pointer);
+                let members = vec![Member { count, ..Member::hidden("the position", 0, pointer) }];
+                Ok(self
+                    .part_like(field.layout, Kind::Record(Record { members, ..Record::default() })))
             }
             _ if member.count.is_some() => {
                 Err("has HPVM_COUNT, but is neither a pointer nor an array".into())

@@ -1,6 +1,7 @@
 //! One run of a hook, and what it has asked for so far.
 
 use super::{
+    locals::Locals,
     parts::{each_part, field_type},
     scratch::Scratch,
 };
@@ -19,6 +20,7 @@ pub struct Call {
     pub(super) object: Task,
     pub(super) scratch: Scratch,
     pub(super) requests: Vec<Request>,
+    pub(super) locals: Locals,
 }
 
 /// One call of `copy` or `copy_array`.
@@ -54,7 +56,7 @@ impl Call {
     /// With a scratch copy that has nothing but empty containers in it.
     pub(super) fn new(memory: ProgramMemory, object: Task) -> Result<Self> {
         let scratch = Scratch::blank(memory, object.ty, object.from)?;
-        Ok(Self { object, scratch, requests: Vec::new() })
+        Ok(Self { object, scratch, requests: Vec::new(), locals: Locals::of(object) })
     }
 
     pub(super) fn error(&self, problem: &str) -> Error {

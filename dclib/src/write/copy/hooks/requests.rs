@@ -3,7 +3,7 @@
 use super::{
     call::{Call, Filling},
     parts::{each_raw_pointer, has_hook},
-    temporaries::{copy_temporary_array, is_in_temporary, with_temporary},
+    temporaries::{copy_temporary_array, is_in_temporary, with_local},
 };
 use crate::{
     base::{
@@ -12,7 +12,11 @@ use crate::{
     },
     types::tables::Root,
     write::{
-        copy::{copier::Copier, extent::checked_len},
+        copy::{
+            copier::Copier,
+            extent::checked_len,
+            regions::{Origin, Region},
+        },
         raw::Task,
     },
 };
@@ -54,7 +58,10 @@ pub fn copy(
     if is_lasting {
         copier.fix_up(object)?;
     } else {
-        with_temporary(copier, call, |copier| copier.fix_up(object))?;
+        with_local(copier, call, |copier| {
+            copier.copies().record_part(Region::of(object, Origin::Stated, false))?;
+            copier.fix_up(object)
+        })?;
     }
     let written = copier.out.address(object.at);
     memory.copy_values(ty, &mut call.scratch.bytes_mut()[part.clone()], written);
@@ -90,7 +97,7 @@ pub fn copy_array(
     if is_held {
         copy_temporary_array(copier, slot, array)?;
     } else {
-        with_temporary(copier, call, |copier| copy_temporary_array(copier, slot, array))?;
+        with_local(copier, call, |copier| copy_temporary_array(copier, slot, array))?;
     }
     call.record(part, site, Filling::Written)
 }

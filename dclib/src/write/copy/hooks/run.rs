@@ -3,14 +3,21 @@
 use super::{
     call::{Call, Filling, Request},
     in_bytes::{InBytes, requests_in_bytes},
+    locals::Locals,
     parts::each_part,
     temporaries::with_temporary,
 };
 use crate::{
-    base::{abi, error::Result, os::memory::is_mapped},
+    base::{
+        abi,
+        address::Address,
+        error::{Result, TryGrow},
+        os::{memory::is_mapped, modules::bytes_from, neighbours::stack},
+    },
+    heap::Slot,
     types::{layout::Holds, tables::Type},
     write::{
-        copy::{copier::Copier, extent::add_counted, leftovers::Doubt},
+        copy::{copier::Copier, extent::add_counted, leftovers::Doubt, pointer::Pointer},
         raw::{Link, Task},
     },
 };
@@ -25,6 +32,7 @@ pub fn run_hook(copier: &mut Copier, object @ Task { ty, at, from, .. }: Task) -
     if threw {
         return Err(call.error("threw an exception; catch it inside the hook"));
     }
+    std::mem::take(&mut call.locals).review(copier)?;
     let in_bytes = requests_in_bytes(copier, &call)?;
     copier.copy_values(ty, at, scratch);
     for InBytes { request, written } in &in_bytes {
@@ -33,7 +41,50 @@ pub fn run_hook(copier: &mut Copier, object @ Task { ty, at, from, .. }: Task) -
         room[..written.len()].copy_from_slice(written);
         write_placed(copier, &call, request)?;
     }
-    write_members(copier, &mut call)
+    let floors = (copier.out.links().len(), copier.leftovers().counted.len());
+    write_members(copier, &mut call)?;
+    refuse_dead_locals(copier, &call, floors)
+}
+
+/// Looks at the pointers that would be followed, after so many links and so many with a count.
+fn refuse_dead_locals(copier: &mut Copier, call: &Call, floors: (usize, usize)) -> Result {
+    let dead = stack().start..Address::of(&floors);
+    let is_dead = |pointer: &Pointer| dead.contains(&pointer.target) && stack().contains(&dead.end);
+    let mut found = copier.leftovers().counted[floors.1..].iter().any(is_dead);
+    for index in floors.0..copier.out.links().len() {
+        let link = copier.out.links()[index];
+        let pointer = Pointer::raw(link, copier.out.target(link));
+        found |= pointer.is_measurable() && is_dead(&pointer);
+    }
+    if copier.is_audit() && !found {
+        note_assigned_views(copier, call, floors.1)?;
+    }
+    if found {
+        return Err(call.error(
+            "has left a pointer or a view in *dst_obj that leads to one of its own locals, which is gone; \
+             pass it to buf.copy instead of assigning it",
+        ));
+    }
+    Ok(())
+}
+
+/// Only the rest of the graph can show that what such a view leads to has outlived the hook.
+fn note_assigned_views(copier: &mut Copier, call: &Call, floor: usize) -> Result {
+    let (memory, mut locals) = (copier.memory(), Locals::of(call.object));
+    for index in floor..copier.leftovers().counted.len() {
+        let pointer @ Pointer { link, target, .. } = copier.leftovers().counted[index];
+        let offset = link.slot - call.object.at;
+        if link.site.is(abi::HPVM_DC_VIEW)
+            && offset < call.object.ty.size()
+            && call.scratch.pointer(offset) == target
+            && Slot::containing(target).is_none()
+            && bytes_from(target).is_none()
+            && !locals.is_lasting(memory, target)?
+        {
+            copier.fates().assigned.try_push(pointer)?;
+        }
+    }
+    Ok(())
 }
 
 /// Writes a member that is marked to be left out.

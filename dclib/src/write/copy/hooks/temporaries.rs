@@ -2,16 +2,20 @@
 
 use super::call::Call;
 use crate::{
-    base::{address::Offset, error::Result},
+    base::{
+        address::Offset,
+        error::{Result, TryGrow},
+    },
     write::{
         copy::{
             copier::Copier,
             inference::allocation_of,
             regions::{Origin, Region},
         },
-        raw::Task,
+        raw::{ALL_STORAGE, Task},
     },
 };
+use std::mem::{replace, swap, take};
 
 /// A copy from outside the original ends before the hook returns, so such copies nest.
 const MAX_NESTING: usize = 200;
@@ -34,13 +38,44 @@ pub fn with_temporary(
         )));
     }
     let (aliased, floor) = (copier.out.aliased(), copier.out.task_count());
-    let arrays = std::mem::take(&mut copier.state.temporaries.arrays);
+    let arrays = take(&mut copier.state.temporaries.arrays);
     copier.out.set_aliased(0);
     copier.state.temporaries.depth += 1;
     let result = copy(copier).and_then(|()| copier.run_tasks(floor));
     copier.state.temporaries.depth -= 1;
     copier.state.temporaries.arrays = arrays;
     copier.out.set_aliased(aliased);
+    result
+}
+
+/// The same for a local of the hook that is running. What it owns has a record of its own, in which its
+/// pointers are looked up first.
+pub fn with_local(
+    copier: &mut Copier,
+    call: &mut Call,
+    copy: impl FnOnce(&mut Copier) -> Result,
+) -> Result {
+    let (links, tasks) = (copier.out.links().len(), copier.out.task_count());
+    let mut record = copier.state.temporaries.spare.pop().unwrap_or_default();
+    record.restart(true, false);
+    swap(copier.copies(), &mut record);
+    let mut counted = take(&mut copier.leftovers().counted);
+    let mut empty = take(&mut copier.leftovers().empty);
+    let outer = copier.state.temporaries.locals.replace(take(&mut call.locals));
+
+    let result = with_temporary(copier, call, |copier| {
+        copier.out.set_aliased(ALL_STORAGE);
+        copy(copier).and_then(|()| copier.run_tasks(tasks))?;
+        copier.state.temporaries.resolve.map_or(Ok(()), |resolve| resolve(copier, links))
+    });
+
+    call.locals = replace(&mut copier.state.temporaries.locals, outer).unwrap_or_default();
+    swap(copier.copies(), &mut record);
+    swap(&mut copier.leftovers().counted, &mut counted);
+    swap(&mut copier.leftovers().empty, &mut empty);
+    counted.into_iter().try_for_each(|pointer| copier.leftovers().counted.try_push(pointer))?;
+    empty.into_iter().try_for_each(|link| copier.leftovers().empty.try_push(link))?;
+    copier.state.temporaries.spare.push(record);
     result
 }
 
@@ -55,6 +90,9 @@ pub fn copy_temporary_array(copier: &mut Copier, slot: Offset, mut array: Task) 
     array.at = copier.reserve_listed(len, Some(array.ty), origin, array.ty.align())?;
     copier.state.temporaries.arrays.try_reserve(1)?;
     copier.state.temporaries.arrays.insert(key, array.at);
+    if copier.out.records_all_storage() {
+        copier.copies().record_part(Region::of(array, Origin::Stated, true))?;
+    }
     copier.out.point(slot, array.at)?;
     copier.fill(array)
 }
