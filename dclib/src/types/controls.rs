@@ -114,7 +114,15 @@ pub fn holding(root: Root, site: Type, library: Library, vtable: Address) -> Res
     if class.contains("hpvm::detail::InertDeleter") {
         return Ok(Holding::Nothing);
     }
-    relate(root, site, owned, deleter, position)
+    let is_own = |ty: Type| {
+        !ty.is(abi::HPVM_DC_OF_ONE_FILE)
+            || modules::is_only_class_beside(vtable, Address::of(ty.raw().name))
+    };
+    Ok(match relate(root, site, owned, deleter, position)? {
+        // It may be another file's class of that name.
+        Holding::Whole(ty, _) if !is_own(ty) => Holding::Unknown(position),
+        holding => holding,
+    })
 }
 
 fn deleter_called(name: &str) -> Deleter {

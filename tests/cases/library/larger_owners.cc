@@ -45,6 +45,21 @@ struct Token {
 };
 std::shared_ptr<Token> make_word();
 
+struct Shape {
+  int kind = 0;
+};
+std::shared_ptr<Shape> make_twin();
+
+namespace {
+// The other file has a class of this name too.
+struct Twin : Shape {
+  std::string text;
+};
+struct Lone : Shape {
+  long number = 8;
+};
+}  // namespace
+
 struct Sealed {
   int number = 3;
 };
@@ -168,6 +183,10 @@ void check_reports() {
   const std::shared_ptr<Term> callback = std::make_shared<Callback>();
   CHECK(is_suspect(callback, "into a `Callback`, which this file has no description of"));
   CHECK(is_suspect(make_word(), "into a `Word`"));
+  const std::shared_ptr<Shape> twin = std::make_shared<Twin>();
+  CHECK(is_suspect(twin, "into a `Twin`") && is_suspect(make_twin(), "into a `Twin`"));
+  const auto lone = strictly(std::shared_ptr<Shape>(std::make_shared<Lone>()));
+  CHECK(static_cast<const Lone&>(**lone.view()).number == 8);
   std::unique_ptr<Term, DeleteByKind> own(new Literal<double>{{3}, 1.5});
   CHECK(is_suspect(own, "may be the start of a larger object"));
   const Stated stated{callback, std::move(own)};

@@ -45,6 +45,7 @@ pub fn is_executable(address: Address) -> bool {
 }
 
 struct Segment {
+    start: Address,
     room: usize,
     is_writable: bool,
     is_executable: bool,
@@ -69,7 +70,12 @@ fn segment_of(address: Address) -> Option<Segment> {
             let room =
                 (segment.p_memsz as usize).checked_sub(*address - start).filter(|&n| n > 0)?;
             let has = |flag| segment.p_flags & flag != 0;
-            Some(Segment { room, is_writable: has(libc::PF_W), is_executable: has(libc::PF_X) })
+            Some(Segment {
+                start,
+                room,
+                is_writable: has(libc::PF_W),
+                is_executable: has(libc::PF_X),
+            })
         });
         c_int::from(found.is_some())
     }
@@ -134,13 +140,30 @@ pub fn new_is_malloc(is_guards: bool) -> bool {
     })
 }
 
+fn rtti_name(vtable: Address) -> Option<&'static CStr> {
+    let word_at = |address| ModuleBytes::from(address).word(0).map(Address);
+    let name = word_at(word_at(Address(vtable.0.wrapping_sub(8)))? + 8)?;
+    // SAFETY: a `type_info` has a name after its own vtable pointer.
+    bytes_from(name).map(|_| unsafe { CStr::from_ptr(name.pointer()) })
+}
+
+/// Whether the class of this vtable pointer is the only one of its name in the module that has the
+/// string `literal`. Each file has its own copy of the name of a class with internal linkage.
+pub fn is_only_class_beside(vtable: Address, literal: Address) -> bool {
+    let Some((name, segment)) = rtti_name(vtable).zip(segment_of(literal)) else { return false };
+    // SAFETY: the segment is loaded and readable.
+    let all = unsafe { segment.start.bytes((literal + segment.room) - segment.start) };
+    let name = name.to_bytes_with_nul();
+    // Byte by byte, since a sanitizer's `memcmp` would refuse the gaps between strings.
+    let is_copy = |own: &&[u8]| own.iter().zip(name).all(|(a, b)| a == b);
+    let mut copies = all.windows(name.len()).filter(is_copy);
+    copies.next().is_some_and(|own| own.as_ptr() == name.as_ptr()) && copies.next().is_none()
+}
+
 /// The name of the class that a vtable pointer belongs to, from its RTTI or its symbol.
 pub fn class_name(vtable: Address) -> Option<String> {
-    let word_at = |address| ModuleBytes::from(address).word(0).map(Address);
-    let from_rtti = word_at(Address(vtable.0.wrapping_sub(8))).and_then(|info| word_at(info + 8));
-    let mangled = match from_rtti.filter(|&name| bytes_from(name).is_some()) {
-        // SAFETY: a `type_info` has a name after its own vtable pointer.
-        Some(name) => unsafe { CStr::from_ptr(name.pointer()) }.to_bytes(),
+    let mangled = match rtti_name(vtable) {
+        Some(name) => name.to_bytes(),
         None => origin(vtable).1?.to_bytes().strip_prefix(b"_ZTV")?,
     };
     let mangled = CString::new(mangled.strip_prefix(b"*").unwrap_or(mangled)).ok()?;

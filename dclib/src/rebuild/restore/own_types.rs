@@ -59,7 +59,10 @@ impl<'a> OwnTypes<'a> {
         {
             let own = ty.in_schema()?;
             let is_it = |&id: &TypeId| {
-                stored[id].size == ty.size() && likeness((stored, id), own).is_some()
+                stored[id].size == ty.size()
+                    && likeness((stored, id), own).is_some_and(|found| {
+                        self.files.len() == 1 || found.closeness != Closeness::Apart
+                    })
             };
             found.extend(stored.ids().filter(is_it).map(|id| (id, ty)));
         }

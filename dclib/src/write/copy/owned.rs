@@ -165,7 +165,7 @@ impl Owner {
 
 fn undescribed(whole: &str, part: Type) -> String {
     format!(
-        "points into {whole}, which this file has no description of, so only its `{}` \
+        "points into {whole}, which this file has no description of, or none for certain, so only its `{}` \
          is copied; include that class's definition here and make all its fields copyable, or mark \
          the field HPVM_COUNT(1) if that part is all that is needed",
         part.name()
