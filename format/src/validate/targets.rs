@@ -12,7 +12,7 @@ use crate::{
     bits::Words,
     containers::{Objects, Part, Validator, tree::Tree},
     refusal::filled,
-    schema::{Container, Kind, Nodes, Role, TypeId},
+    schema::{Container, Kind, Member, Nodes, Role, TypeId},
 };
 
 /// A pointer with all that is known of it.
@@ -242,6 +242,13 @@ impl Walk<'_> {
         {
             return Ok(());
         }
+        if may_be_end
+            && targets.end_marks.contains(slot)
+            && at == region.end()
+            && self.is_capacity(targets, slot)?
+        {
+            return Ok(());
+        }
         let name = self.schema.name(ty);
         if matches!(role, Role::Counted | Role::View) && len > region.end() - at {
             return Err(self
@@ -250,6 +257,35 @@ impl Walk<'_> {
         }
         let remedy = "if it points past an array's end, mark it HPVM_COUNT(0)";
         self.blame(targets, slot).doubt(slot, &format!("does not point to a `{name}`"), remedy)
+    }
+
+    /// Whether the field at `slot` is named for the end of an array's room, and so is never dereferenced.
+    #[cold]
+    fn is_capacity(&mut self, targets: &Targets, slot: usize) -> Result<bool> {
+        let Some(Region { element: Some(mut ty), first, .. }) = self.holder(targets, slot) else {
+            return Ok(false);
+        };
+        let (schema, mut name) = (self.schema, "");
+        let mut offset = slot.wrapping_sub(first) % schema[ty].size.max(1);
+        loop {
+            self.spend(schema[ty].members().count() + 1)?;
+            let covers = |own: &&Member| offset.wrapping_sub(own.offset) < schema[own.ty].size;
+            // Of alternatives that share their room, the name says nothing.
+            let mut covering = schema[ty].members().filter(covers);
+            match (&schema[ty].kind, covering.next(), covering.next()) {
+                (&Kind::Array { element, .. }, ..) => {
+                    (ty, offset) = (element, offset % schema[element].size.max(1))
+                }
+                (Kind::Record(_), Some(member), None) => {
+                    (ty, offset, name) = (member.ty, offset - member.offset, &member.name)
+                }
+                (Kind::Pointer { .. }, ..) => {
+                    self.spend(name.len())?;
+                    return Ok(name.to_ascii_lowercase().contains("capacity"));
+                }
+                _ => return Ok(false),
+            }
+        }
     }
 
     /// Whether `at` is the end of an array of `ty`, which may be empty.

@@ -18,10 +18,29 @@ struct Stated {
   std::string* top HPVM_COUNT(0);
 };
 
+struct Grown {
+  std::string* first HPVM_COUNT(last - first);
+  std::string* last;
+  std::string* capacity;
+};
+
+static void a_capacity_is_harmless(const std::string& path) {
+  auto* room = static_cast<std::string*>(hpvm_calloc(8, sizeof(std::string)));
+  const Grown grown{::new (room) std::string("only"), room + 1, room + 8};
+  test::ok(hpvm::save(test::ok(hpvm::try_snapshot(&grown, {hpvm::Untracked::error})), path));
+  hpvm_free(room);
+  const auto loaded = test::ok(hpvm::load<Grown>(path));
+  const auto view = loaded.view();
+  CHECK(*view->first == "only" && view->last == view->first + 1);
+  CHECK(view->capacity == view->first + 8);
+}
+
 int main(int /*count*/, char** arguments) {
   const std::string path = std::string(arguments[0]) + ".snapshot";
   const hpvm::Options strict{hpvm::Untracked::error};
   const int stream = memfd_create("stream", 0);
+
+  a_capacity_is_harmless(path);
 
   Flag flag{};
   std::memset(static_cast<void*>(&flag), 2, 1);

@@ -79,6 +79,12 @@ struct Reader {
   const long* at;
 };
 
+struct Mixed {
+  std::vector<long> numbers;
+  std::vector<double> weights;
+  const long* at;
+};
+
 struct Label {
   const char* text;
   char code[8];
@@ -171,6 +177,13 @@ void an_end_that_is_set_in_a_view_stays_one() {
   const std::unique_ptr<std::vector<Reader>> again(
       test::ok(hpvm::restore(hpvm_do_snapshot(view.get()))));
   CHECK((*again)[0].at == (*again)[0].samples.data() + 2);
+
+  Mixed mixed{{1}, {2}, nullptr};
+  mixed.at = mixed.numbers.data();
+  const auto stored = hpvm_do_snapshot(&mixed);
+  ++stored.view()->at;
+  const std::unique_ptr<Mixed> restored(test::ok(hpvm::restore(stored)));
+  CHECK(restored->at == restored->numbers.data() + 1);
 }
 
 void blocks_that_touch_are_restored_apart() {

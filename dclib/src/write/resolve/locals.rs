@@ -68,7 +68,7 @@ pub fn resolve_local(copier: &mut Copier, floor: usize) -> Result<Search> {
         if failed.remove(&slot) {
             own.handling = Handling::Failed;
         }
-        let copy = Offset(copier.out.load(slot));
+        let copy = Offset(copier.out.load(slot).wrapping_sub(own.pointer.adjustment));
         copier.locals()?.watch(own, copy)?;
     }
     for &link in search.unresolved.iter().filter(|link| failed.contains(&link.slot)) {

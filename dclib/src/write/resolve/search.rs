@@ -17,7 +17,10 @@ use crate::{
         error::{Result, TryGrow},
     },
     heap::{Block, Contents, Slot},
-    types::{fields::Side, layout::Holds},
+    types::{
+        fields::{Field, Side},
+        layout::Holds,
+    },
     write::{
         copy::{Copier, LONG_TEXT, Origin, Pointer, Region, Status},
         raw::Link,
@@ -264,7 +267,13 @@ impl Search {
         self.borders.note(pointer, &place, false)?;
         let fits = pointer.len() <= place.end() - target;
         let found = pointer.pointee.filter(|ty| ty.size() > 0 && fits);
-        let found = found.map(|ty| (ty, place.holds(target, ty)));
+        let mut found = found.map(|ty| (ty, place.holds(target, ty)));
+        // No object has been built at the end of a counted range, in the room that follows it.
+        if found.is_some_and(|(ty, holds)| holds == Holds::Bytes && ty.needs_fixup())
+            && Field::of(pointer.link.site)?.start.is_some()
+        {
+            found = None;
+        }
 
         // A reader is told of a pointer that does not lead to an object of its type.
         let is_end = target == place.end();

@@ -91,7 +91,9 @@ pub fn join_overlapping(all: &mut [Pointer], copies: &mut Copies) -> Result {
     // Two containers are not one array, nor are two blocks that `restore` gives to their owners.
     let are_apart = |first: &Pointer, len: usize, next: &Pointer| {
         let is_block = |own: &Pointer, len| {
-            !own.link.site.is(abi::HPVM_DC_VIEW) && block_size(own.target) == Some(len)
+            let site = own.link.site;
+            site.is(abi::HPVM_DC_SINGLE)
+                || (!site.is(abi::HPVM_DC_VIEW) && block_size(own.target) == Some(len))
         };
         owned.near(next.target).any(|own| own.from == next.target || own.end() == next.target)
             || is_block(first, len)

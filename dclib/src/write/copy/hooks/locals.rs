@@ -159,7 +159,7 @@ impl Locals {
         }
     }
 
-    /// `copy` is what the pointer's slot has.
+    /// `copy` is that of the target, if it has one.
     pub fn watch(&mut self, watched: Watched, copy: Offset) -> Result {
         if let Some(hold) = watched.hold.filter(|_| watched.handling == Handling::Copied) {
             self.shared.try_reserve(1)?;
