@@ -36,7 +36,7 @@ pub type Copier = Context<State>;
 pub struct State {
     copies: Copies,
     blocks: Blocks,
-    classes: Classes,
+    pub(super) classes: Classes,
     leftovers: Leftovers,
     /// The arrays that were too large to be run from the worklist.
     large: Vec<Task>,

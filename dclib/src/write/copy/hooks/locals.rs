@@ -16,7 +16,7 @@ use crate::{
     },
     heap::{Block, Slot},
     write::{
-        copy::{copier::Copier, pointer::Pointer},
+        copy::{classes::Classes, pointer::Pointer},
         raw::{Link, Task, WeakHold},
     },
 };
@@ -168,8 +168,9 @@ impl Locals {
         self.watched.try_push(watched)
     }
 
-    /// Comes when the hook has returned.
-    pub(super) fn review(self, copier: &mut Copier) -> Result {
+    /// Comes when the hook has returned. Gives the pointers that can now be followed as any other.
+    pub(super) fn review(self, fates: &mut Fates, classes: &mut Classes) -> Result<Vec<Pointer>> {
+        let mut lasting = Vec::new();
         for watched in &self.watched {
             let Watched { pointer, handling, block, hold, .. } = *watched;
             let lives = match hold {
@@ -181,13 +182,12 @@ impl Locals {
                 // It may be a buffer that the next hook fills anew.
                 None => (!is_plain_array(&pointer)).then_some(true),
             };
-            let fates = copier.fates();
             match (lives, handling) {
                 (Some(true), Handling::Copied) => fates.has_duplicate |= fates.keep(watched)?,
                 (_, Handling::Copied) => {}
                 (Some(true), _) => {
                     fates.keep(watched)?;
-                    copier.leave_to_resolve(pointer)?;
+                    lasting.try_push(pointer)?;
                 }
                 (Some(false), _) => fates.lose(watched)?,
                 (None, _) => fates.aside.try_push(*watched)?,
@@ -195,10 +195,10 @@ impl Locals {
         }
         for hold in self.holds {
             if hold.is_last() {
-                copier.classes().forget_control(hold.control());
+                classes.forget_control(hold.control());
             }
         }
-        Ok(())
+        Ok(lasting)
     }
 }
 

@@ -32,7 +32,10 @@ pub fn run_hook(copier: &mut Copier, object @ Task { ty, at, from, .. }: Task) -
     if threw {
         return Err(call.error("threw an exception; catch it inside the hook"));
     }
-    std::mem::take(&mut call.locals).review(copier)?;
+    let state = &mut copier.state;
+    let lasting = std::mem::take(&mut call.locals)
+        .review(&mut state.temporaries.fates, &mut state.classes)?;
+    lasting.into_iter().try_for_each(|pointer| copier.leave_to_resolve(pointer))?;
     let in_bytes = requests_in_bytes(copier, &call)?;
     copier.copy_values(ty, at, scratch);
     for InBytes { request, written } in &in_bytes {
