@@ -232,6 +232,8 @@ fn an_array_from_new_has_the_same_length_under_every_allocator() {
     let text = build.write("plugin.cc", "int* make() { return new int[3]; }\n");
     succeed(build.compiler().args(["-shared", "-fPIC", "-o"]).args([&plugin, &text]));
     assert_eq!(printed(run(Command::new(&usual).arg(&plugin))), exact);
+    let part = succeed(Command::new(&usual).arg(&plugin).arg("part"));
+    assert_has(&stderr(&part), &["untracked pointer"]);
 
     needs!("jemalloc", "tcmalloc");
     for allocator in ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"] {

@@ -1,5 +1,5 @@
 // Prints the size of a snapshot of arrays from new[] that lie in soiled memory. Given a library, it
-// loads that first.
+// loads that first. Given a further argument, it snapshots a part of the snapshot instead.
 #include <dlfcn.h>
 
 #include <cstdio>
@@ -48,6 +48,13 @@ int main(int count, char** arguments) {
   root.spared.reset(new (std::nothrow) double[5]());
   const auto snapshot = hpvm_do_snapshot(&root);
   const auto view = snapshot.view();
+  if (count > 2) {
+    // In the program's own memory, nothing before an array in a snapshot is an allocator's.
+    const std::size_t size = snapshot.buf->total_size();
+    void* own = std::memcpy(std::aligned_alloc(64, (size + 63) / 64 * 64), snapshot.buf, size);
+    const Root* moved = use_on_device<Root>(static_cast<HpvmBuf*>(own));
+    return hpvm_do_snapshot(&moved->letters).buf->untracked_pointers() == 8 ? 0 : 1;
+  }
   std::printf("%zu\n", static_cast<std::size_t>(snapshot.buf->total_size()));
   return *view->pointers[7][299] == 7 && snapshot.buf->untracked_pointers() == 0 ? 0 : 1;
 }

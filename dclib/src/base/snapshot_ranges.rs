@@ -11,7 +11,7 @@ use crate::base::{
 };
 use std::{
     collections::BTreeMap,
-    sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed},
 };
 
 /// A range that nests in more than this many others hides them.
@@ -35,6 +35,7 @@ pub static LOCK: &dyn ForkLock = &RANGES;
 /// A bit for each root, by its hash, that a use has begun with. The user may free such bytes without
 /// ending the use, so they cannot be a range.
 static USED_ROOTS: [AtomicU64; 1 << 10] = [const { AtomicU64::new(0) }; 1 << 10];
+static HAS_UNLISTED: AtomicBool = AtomicBool::new(false);
 
 impl Filter {
     const fn new(page_bits: u32) -> Self {
@@ -86,7 +87,13 @@ pub fn note_used_root(root: Address) {
     if !may_be_used_root(root) {
         let (word, bit) = used_root_bit(root);
         word.fetch_or(bit, Relaxed);
+        HAS_UNLISTED.fetch_or(around(root).is_none(), Relaxed);
     }
+}
+
+/// Whether a snapshot may lie in the user's own memory, where no range is known.
+pub fn has_unlisted() -> bool {
+    HAS_UNLISTED.load(Relaxed)
 }
 
 #[inline]

@@ -83,6 +83,20 @@ struct Names {
   int total HPVM_CAPACITY(items) = 8;
 };
 
+// The snapshot has no place for the end of its room.
+struct Triple {
+  Triple() = default;
+  Triple(const Triple&) = delete;
+  ~Triple() {
+    std::destroy(begin, end);
+    ::operator delete(begin);
+  }
+  std::string* begin HPVM_COUNT(end - begin) =
+      new (::operator new(4 * sizeof(std::string))) std::string(text('t'));
+  std::string* end = begin + 1;
+  std::string* capacity HPVM_COUNT(0) = begin + 4;
+};
+
 struct Queue {
   int* first HPVM_COUNT(count) HPVM_OWNS(pool::give, pool::take);
   short* second HPVM_COUNT(count) HPVM_OWNS(free);
@@ -153,6 +167,7 @@ struct Root {
   Arrays arrays;
   Stack<std::string> stack;
   Names names;
+  Triple triple;
   Queue queue{};
   Foreign foreign{};
   std::vector<std::unique_ptr<Item, Free>> freed;
@@ -168,6 +183,11 @@ static void use_and_free(Root* root) {
   }
   CHECK(root->stack.top() == text('o') && root->arrays.names[1] == text('b'));
   CHECK(root->names.items[root->names.total - 1].empty());
+  CHECK(root->triple.end <= root->triple.capacity &&
+        root->triple.capacity <= root->triple.begin + 4);
+  while (root->triple.end != root->triple.capacity) {
+    new (root->triple.end++) std::string;
+  }
   CHECK(root->queue.total == 200 && root->foreign.total == 5);
   root->queue.first[199] = root->queue.second[199] = 1;
   root->foreign.numbers[4] = 1;

@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use crate::{
-    base::{abi, error::Result},
+    base::error::Result,
     types::{
         revival::Revival,
         tables::{Root, Type},
@@ -48,15 +48,10 @@ impl<'a> OwnTypes<'a> {
         self.found[id.index()].map_or_else(|| self.find(id), Ok)
     }
 
-    /// The program's types that have an `Ownership` for their members, each with a stored type that it is.
-    pub fn with_ownership(&self) -> Result<Vec<(TypeId, Type)>> {
+    /// Each of the program's types that `is_wanted`, with a stored type that it is.
+    pub fn matching(&self, mut is_wanted: impl FnMut(Type) -> bool) -> Result<Vec<(TypeId, Type)>> {
         let (stored, mut found) = (self.checker.schema(), Vec::new());
-        for ty in self
-            .files
-            .iter()
-            .flat_map(|file| file.types())
-            .filter(|ty| ty.is(abi::HPVM_DC_OWNERSHIP))
-        {
+        for ty in self.files.iter().flat_map(|file| file.types()).filter(|&ty| is_wanted(ty)) {
             let own = ty.in_schema()?;
             let is_it = |&id: &TypeId| {
                 stored[id].size == ty.size()

@@ -3,8 +3,14 @@
 
 use super::enclosing::EnclosingSnapshot;
 use crate::{
-    base::{abi, address::Address, error::Result, os::memory::is_mapped, program::ProgramMemory},
-    heap::{Block, Contents, new_arrays::Len},
+    base::{
+        abi, address::Address, error::Result, os::memory::is_mapped, program::ProgramMemory,
+        snapshot_ranges,
+    },
+    heap::{
+        Block, Contents,
+        new_arrays::{self, Len},
+    },
     types::tables::Type,
     write::copy::{Copier, Pointer, extent::as_one_object, inference::room_from, owned},
 };
@@ -34,7 +40,7 @@ pub fn measure(
             .ok_or_else(|| copier.bad_field(site, problem));
     }
     if site.is(abi::HPVM_DC_NEW_ARRAY) && room.is_none() {
-        return Ok(if enclosing.has(memory, target) {
+        return Ok(if enclosing.has(memory, target) || may_lie_in_a_snapshot(site, target, ty) {
             None
         } else if site.is(abi::HPVM_DC_COOKIE) {
             Some(with_count(memory.read(Address(target.0 - WORD))))
@@ -57,6 +63,14 @@ pub fn measure(
         || (ty.is(abi::HPVM_DC_OPEN_ENDED) && room.is_some());
     let single = if is_single { as_one_object(copier, pointer)? } else { None };
     Ok(whole_array(memory, single.unwrap_or(pointer)).or(single))
+}
+
+/// Whether the array is none from `new[]`, and may be a part of a snapshot in the user's own memory.
+fn may_lie_in_a_snapshot(site: Type, array: Address, ty: Type) -> bool {
+    let cookie = if site.is(abi::HPVM_DC_COOKIE) { cookie_len(ty) } else { 0 };
+    snapshot_ranges::has_unlisted()
+        && new_arrays::is_complete()
+        && new_arrays::len_at(Address(array.0.wrapping_sub(cookie))).is_none()
 }
 
 /// How many elements an array from `new[]` has, if it is off the tracked heap and has no cookie.

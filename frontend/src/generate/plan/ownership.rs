@@ -118,10 +118,10 @@ fn part_of(
         _ => Freeing::Unknown,
     };
     let is_boosts = |name| holder.starts_with("boost::") && holder.ends_with(name);
-    let has_extent = matches!(
-        plan[member.ty].kind,
-        Kind::Pointer(Some(_), Extent::Counted | Extent::Terminated)
-    );
+    // A hook may give any pointer an array.
+    let is_hooked = member.field.is_some_and(|(id, _)| plan.program[id].has_hook);
+    let has_extent =
+        matches!(plan[member.ty].kind, Kind::Pointer(..)) && (is_hooked || is_cut(plan, member));
     Some(match (stated, field.fate) {
         (stated, _) if has(Statement::Shares) => {
             (Part::Shares(stated.unwrap_or(seen)), Basis::Stated)
@@ -229,6 +229,7 @@ fn reads(expression: &Expr, at: u64) -> bool {
 /// Whether only the live elements of the member are copied.
 fn is_cut(plan: &Plan, member: &Member) -> bool {
     match plan[member.ty].kind {
+        _ if member.count == Some(Expr::Constant(0)) => false,
         Kind::Pointer(Some(_), Extent::Counted | Extent::Terminated) => member.field.is_some(),
         Kind::Elements { capacity: 0, .. } => !matches!(member.count, Some(Expr::Choice(_))),
         _ => false,
@@ -272,7 +273,8 @@ fn capacity_of(
         let has = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
         let is_number =
             program[field.layout].signedness().is_some() && program[field.layout].size <= 8;
-        let is_end = matches!(plan[member.ty].kind, Kind::Pointer(_, Extent::Unknown))
+        let is_end = matches!(plan[member.ty].kind, Kind::Pointer(..))
+            && !is_cut(plan, member)
             && array.count.iter().any(|count| reads(count, array.offset));
         let basis = match (has(&CAPACITY_WORDS), has(&ROOM_WORDS)) {
             _ if is_read(record, member) || !field.statements.is_empty() => return None,

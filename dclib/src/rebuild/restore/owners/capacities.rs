@@ -15,7 +15,11 @@ use crate::{
     types::ownership::{Basis, Part, Release},
     write::audits_all,
 };
-use hpvm_format::{WORD, schema::Kind, validate::Provenance};
+use hpvm_format::{
+    WORD,
+    schema::{Kind, Role},
+    validate::Provenance,
+};
 use rustc_hash::FxHashMap;
 
 /// A snapshot may ask for this much spare room, and for `ROOM_PER_BYTE` times its own size.
@@ -125,7 +129,12 @@ impl Capacities {
                     .bytes_at(capacity.site.at)
                     .map(|bytes| Address(usize::from_ne_bytes(*bytes)));
                 let is_adrift = end.is_some_and(|end| end - start > room * size);
-                let is_lost = !snapshot.image.is_relocated(capacity.site.at) || was_null;
+                // With a count of zero it has become null, unless something else has brought the room.
+                let kind = &snapshot.checker.schema()[capacity.ty].kind;
+                let is_dropped = matches!(kind, Kind::Pointer { role: Role::Counted, .. })
+                    && end == Some(Address::NULL);
+                let is_lost =
+                    !snapshot.image.is_relocated(capacity.site.at) || was_null || is_dropped;
                 if is_adrift && (capacity.basis == Basis::Stated || is_lost) {
                     copies.set_integer(capacity.site.at, WORD, start.0 + room * size)?;
                 } else if is_adrift && end != Some(Address::NULL) {

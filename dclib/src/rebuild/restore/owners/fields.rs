@@ -119,7 +119,14 @@ fn rows(
     operators: Operators,
 ) -> Result<Option<Vec<Vec<Option<Row>>>>> {
     let (mut all, mut is_wary) = (Vec::new(), None);
-    for (mut id, own) in own_types.with_ownership()? {
+    let mut is_told = |own: Ownership| match (own.part(), own.basis()) {
+        _ if own.capacity().is_some() => true,
+        (Some(Part::Owns), Basis::Presumed) => {
+            *is_wary.get_or_insert_with(|| super::releases::is_wary(operators))
+        }
+        (part, _) => part.is_some(),
+    };
+    for (mut id, own) in own_types.matching(|ty| Ownership::of_members(ty).any(&mut is_told))? {
         if let Some(part) = schema[id].members().find(|member| member.relation == Relation::OwnPart)
         {
             id = part.ty;
@@ -136,15 +143,7 @@ fn rows(
         };
         for (index, ownership) in Ownership::of_members(own).enumerate() {
             let capacity = ownership.capacity().and_then(|(at, basis)| Some((stored(at)?, basis)));
-            let is_told = match (ownership.part(), ownership.basis()) {
-                (Some(Part::Owns), Basis::Presumed) => {
-                    *is_wary.get_or_insert_with(|| super::releases::is_wary(operators))
-                }
-                (part, _) => part.is_some(),
-            };
-            let Some(index) = stored(index).filter(|_| is_told || capacity.is_some()) else {
-                continue;
-            };
+            let Some(index) = stored(index).filter(|_| is_told(ownership)) else { continue };
             all.resize(schema.types.len(), Vec::<Option<Row>>::new());
             let rows = &mut all[id.index()];
             rows.resize(rows.len().max(index + 1), None);
