@@ -1,5 +1,4 @@
 // A restored boost::intrusive_ptr's object counts only the owners in the new graph.
-// needs: boost
 // module: dclib-new
 #include <boost/intrusive_ptr.hpp>
 #include <boost/smart_ptr/intrusive_ref_counter.hpp>

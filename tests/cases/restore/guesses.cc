@@ -121,6 +121,12 @@ int main() {
     CHECK(restored->samples.max == 1L << 40 && restored->paper->references == 40);
   }
 
+#ifndef __clang__
+  // The snapshot says that it is from new[]. Under clang's sanitizer there is no record of that.
+  const Recorded recorded;
+  delete test::ok(hpvm::restore(hpvm_do_snapshot(&recorded)));
+#endif
+
   int numbers[4] = {};
   const Inside inside{numbers, numbers + 2, false};
   test::ok(hpvm::restore(hpvm_do_snapshot(&inside)));

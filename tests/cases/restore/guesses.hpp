@@ -10,6 +10,12 @@ struct Hidden {
   double* items HPVM_COUNT(2);
 };
 
+struct Recorded {
+  Recorded();
+  ~Recorded();
+  char* text HPVM_STRING;
+};
+
 struct Stated {
   Stated();
   ~Stated();

@@ -9,3 +9,6 @@ Hidden::~Hidden() { std::free(items); }
 
 Stated::Stated() : items(two_numbers()) {}
 Stated::~Stated() { std::free(items); }
+
+Recorded::Recorded() : text(new char[2]{'a'}) {}
+Recorded::~Recorded() { delete[] text; }

@@ -169,9 +169,9 @@ impl Blocks {
         Some((&mut self.entries[index], block))
     }
 
-    /// For a root that is a block of its own.
-    pub fn set_origin(&mut self, root: Offset, len: usize, origin: Origin) {
-        if let Some((words, block)) = self.entry(root.0).filter(|(_, block)| block.len == len) {
+    /// Of the block that is just these bytes, if there is one.
+    pub fn set_origin(&mut self, at: Offset, len: usize, origin: Origin) {
+        if let Some((words, block)) = self.entry(at.0).filter(|(_, block)| block.len == len) {
             *words = Block { origin, extra_align: 0, ..block }.words();
         }
     }

@@ -257,6 +257,13 @@ impl Copier {
         self.state.blocks.add(at, len, ty, origin, align).map(|()| at)
     }
 
+    /// Tells a reader if a listed array is known to be from `new[]`. No other byte depends on that.
+    pub fn note_if_new_array(&mut self, array: &Region) {
+        if super::inference::starts_new_array(array) {
+            self.state.blocks.set_origin(array.at, array.len, image::Origin::NewArray);
+        }
+    }
+
     /// Records where a container's elements went.
     pub fn record_storage(&mut self, storage: Task) -> Result {
         if storage.from.is_null() {

@@ -26,16 +26,12 @@ pub fn origin_of(contents: Contents) -> Origin {
 
 /// How the memory that `region` lies in was allocated, as far as that can be known.
 pub fn allocation_of(region: &Region) -> Origin {
-    match Block::containing(region.from) {
-        Some(block) => origin_of(block.contents),
-        None if !region.is_array => Origin::New,
-        None if starts_new_array(region) => Origin::NewArray,
-        None => Origin::Outside,
-    }
+    let outside = if region.is_array { Origin::Outside } else { Origin::New };
+    Block::containing(region.from).map_or(outside, |block| origin_of(block.contents))
 }
 
 /// Whether it starts with the first element of an array from `new[]` that is off the tracked heap.
-fn starts_new_array(region: &Region) -> bool {
+pub fn starts_new_array(region: &Region) -> bool {
     let (size, cookie) = region.ty.map_or((1, WORD), |ty| (ty.size().max(1), ty.align().max(WORD)));
     let fits = |len: usize| len >= region.len && len.is_multiple_of(size);
     let after_cookie =

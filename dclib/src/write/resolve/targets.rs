@@ -149,12 +149,15 @@ impl Targets {
         let origin = origin.unwrap_or_else(|| allocation_of(&region));
         // Such an array may be left uninitialized, or end with the allocator's slack.
         let site = pointer.link.site;
-        let has_slack = (origin != image::Origin::NewArray
-            || Slot::containing(region.from).is_none())
+        let has_slack = origin != image::Origin::NewArray
             && site.is(abi::HPVM_DC_NEW_ARRAY)
             && !site.is(abi::HPVM_DC_COOKIE);
         let listed = region.ty.filter(|ty| ty.needs_fixup() || !has_slack);
         region.at = copier.reserve_listed(region.len, listed, origin, align)?;
+        if origin == image::Origin::Outside && !site.is(abi::HPVM_DC_NEW_ARRAY | abi::HPVM_DC_VIEW)
+        {
+            copier.note_if_new_array(&region);
+        }
         self.stated.try_reserve(1)?;
         self.stated.insert(key, region.at);
         copier.copies().record_part(region)?;

@@ -88,6 +88,7 @@ pub fn copy_temporary_array(copier: &mut Copier, slot: Offset, mut array: Task) 
     let len = array.count.saturating_mul(array.ty.size());
     let origin = allocation_of(&Region::of(Task { count: 0, ..array }, Origin::Stated, true));
     array.at = copier.reserve_listed(len, Some(array.ty), origin, array.ty.align())?;
+    copier.note_if_new_array(&Region::of(array, Origin::Stated, true));
     copier.state.temporaries.arrays.try_reserve(1)?;
     copier.state.temporaries.arrays.insert(key, array.at);
     if copier.out.records_all_storage() {
