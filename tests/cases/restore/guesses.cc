@@ -9,6 +9,8 @@
 // warns: `Root.handle.node->tally` looks like a count of its object's owners
 // warns: `Inside.middle` leads into the middle of an array
 // warns: untracked pointer: `Owner.item`
+#include <dlfcn.h>
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -121,11 +123,11 @@ int main() {
     CHECK(restored->samples.max == 1L << 40 && restored->paper->references == 40);
   }
 
-#ifndef __clang__
   // The snapshot says that it is from new[]. Under clang's sanitizer there is no record of that.
-  const Recorded recorded;
-  delete test::ok(hpvm::restore(hpvm_do_snapshot(&recorded)));
-#endif
+  if (dlsym(RTLD_DEFAULT, "__asan_init") == nullptr) {
+    const Recorded recorded;
+    delete test::ok(hpvm::restore(hpvm_do_snapshot(&recorded)));
+  }
 
   int numbers[4] = {};
   const Inside inside{numbers, numbers + 2, false};
