@@ -1,6 +1,7 @@
 // restore allocates as the program's own code frees, or as its annotations say, and makes
 // capacities and use counts true. The memory checkers find a mismatch, an overrun or a leak.
 // valgrind
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <memory>
@@ -177,6 +178,59 @@ struct Root {
   Handle tree{new Node};
 };
 
+// Its slots touch.
+namespace slab {
+alignas(16) char slots[16][32];
+bool is_taken[16];
+
+void* take(std::size_t size) {
+  const auto index = std::find(is_taken, is_taken + 16, false) - is_taken;
+  CHECK(size == 32 && index < 16);
+  is_taken[index] = true;
+  return slots[index];
+}
+
+void give(void* block) {
+  const std::size_t distance =
+      reinterpret_cast<std::uintptr_t>(block) - reinterpret_cast<std::uintptr_t>(slots);
+  CHECK(distance < sizeof slots && distance % 32 == 0 && is_taken[distance / 32]);
+  is_taken[distance / 32] = false;
+}
+}  // namespace slab
+
+struct Quad {
+  double corners[4];
+};
+
+struct ToSlab {
+  void operator()(Quad* quad) const { slab::give(quad); }
+};
+
+struct Row {
+  double* cells HPVM_COUNT(4) HPVM_OWNS(slab::give, slab::take);
+};
+
+struct Neighbours {
+  std::unique_ptr<Quad, ToSlab> quads[2] HPVM_OWNS(slab::give, slab::take);
+  Row rows[2];
+};
+
+static void neighbours() {
+  Neighbours own{};
+  for (auto& quad : own.quads) {
+    quad.reset(new (slab::take(32)) Quad{{1, 2, 3, 4}});
+  }
+  for (Row& row : own.rows) {
+    row.cells = new (slab::take(32)) double[4]{5, 6, 7, 8};
+  }
+  const Neighbours* restored = test::ok(hpvm::restore(hpvm_do_snapshot(&own)));
+  CHECK(std::count(slab::is_taken, slab::is_taken + 16, true) == 8);
+  CHECK(restored->quads[1]->corners[3] == 4 && restored->rows[1].cells[3] == 8);
+  slab::give(restored->rows[0].cells);
+  slab::give(restored->rows[1].cells);
+  delete restored;
+}
+
 static void use_and_free(Root* root) {
   for (char letter = 'a'; letter < 'a' + 15; ++letter) {
     root->stack.push(text(letter));
@@ -201,6 +255,7 @@ static void use_and_free(Root* root) {
 }
 
 int main() {
+  neighbours();
   auto* original = new Root;
   original->stack.push(text('z'));
   original->queue = {static_cast<int*>(std::memset(pool::take(800), 0, 800)),

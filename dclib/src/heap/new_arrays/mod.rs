@@ -91,8 +91,13 @@ pub unsafe fn len_of_array(start: Address) -> Option<Len> {
     })
 }
 
+/// Whether the program has an `operator new[]` of its own.
+pub fn is_replaced() -> bool {
+    !IS_GUARD_FIRST.load(Relaxed) && !is_from_malloc()
+}
+
 /// Whether `new[]` hands out `malloc`'s blocks unchanged.
-pub fn is_from_malloc() -> bool {
+fn is_from_malloc() -> bool {
     new_is_malloc(IS_GUARD_FIRST.load(Relaxed))
 }
 

@@ -3,8 +3,8 @@
 
 use super::{
     super::{copies::Copies, surveyed::Surveyed},
-    Claim, EmptyArray,
     fields::Array,
+    releases::Claim,
     reports::{Reports, Topic},
 };
 use crate::{
@@ -27,6 +27,13 @@ const ROOM: usize = 64 << 20;
 const ROOM_PER_BYTE: usize = 16;
 /// A field that only may be a capacity gets this much, and `ROOM_PER_BYTE` times the array's size.
 const ROOM_IF_PRESUMED: usize = 16 << 10;
+
+/// An allocation for an array that is empty, and so has no region, but has a capacity.
+#[derive(Clone, Copy)]
+pub struct EmptyArray {
+    pub claim: Claim,
+    pub len: usize,
+}
 
 #[derive(Default)]
 pub struct Capacities {

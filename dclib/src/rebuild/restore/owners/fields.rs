@@ -2,7 +2,7 @@
 
 use super::{
     super::{allocation::Operators, own_types::OwnTypes, surveyed::Surveyed},
-    reports::Site,
+    reports::{self, Site},
 };
 use crate::{
     base::error::{Result, TryGrow},
@@ -122,7 +122,7 @@ fn rows(
     let mut is_told = |own: Ownership| match (own.part(), own.basis()) {
         _ if own.capacity().is_some() => true,
         (Some(Part::Owns), Basis::Presumed) => {
-            *is_wary.get_or_insert_with(|| super::releases::is_wary(operators))
+            *is_wary.get_or_insert_with(|| reports::is_wary(operators))
         }
         (part, _) => part.is_some(),
     };

@@ -11,6 +11,7 @@ mod releases;
 mod reports;
 mod use_counts;
 
+pub use capacities::EmptyArray;
 pub use releases::Claim;
 pub use reports::LOCK;
 
@@ -18,13 +19,6 @@ use super::{allocation::Operators, copies::Copies, own_types::OwnTypes, surveyed
 use crate::base::error::Result;
 use capacities::Capacities;
 use rustc_hash::FxHashMap;
-
-/// An allocation for an array that is empty, and so has no region, but has a capacity.
-#[derive(Clone, Copy)]
-pub struct EmptyArray {
-    pub claim: Claim,
-    pub len: usize,
-}
 
 #[derive(Default)]
 pub struct Owners {

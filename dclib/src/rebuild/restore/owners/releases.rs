@@ -3,13 +3,11 @@
 use super::{
     super::{allocation::Operators, surveyed::Surveyed},
     fields::Pointer,
-    reports::{Reports, Topic},
+    reports::{self, Reports, Topic},
 };
 use crate::{
     base::error::{Result, TryGrow},
-    heap::new_arrays,
     types::ownership::{Basis, Freeing, Ownership, Part, Release},
-    write::audits_all,
 };
 use hpvm_format::{
     image::Origin,
@@ -35,12 +33,6 @@ impl Claim {
         let Freeing::Known(release) = ownership.freeing() else { return None };
         Some(Self { release, element, is_stated: ownership.basis() == Basis::Stated })
     }
-}
-
-/// Whether a choice between `new[]` and `malloc` is reported although no code is known to depend on it.
-pub fn is_wary(operators: Operators) -> bool {
-    let is_own_new = || operators.array.is_some() && !new_arrays::is_from_malloc();
-    audits_all() || (is_own_new() && !operators.are_tracked())
 }
 
 /// By region.
@@ -93,7 +85,7 @@ pub fn claims(
         let is_guess = match (origin, ownership.basis()) {
             _ if claims.contains_key(&index) => false,
             (Origin::Outside, Basis::Presumed) => {
-                *is_wary.get_or_insert_with(|| self::is_wary(operators))
+                *is_wary.get_or_insert_with(|| reports::is_wary(operators))
             }
             (Origin::Outside, _) => true,
             (Origin::New, Basis::Seen) if ownership.part() == Some(Part::Owns) => {
@@ -146,7 +138,8 @@ fn block_of(
             return Ok(Some((index, *origin)));
         }
         // Anything else may be a small buffer in the pointer's own object, or a pool's storage.
-        let is_in_array = region.element.is_some() && region.element == pointer.target;
+        let is_in_array = region.element.is_none_or(|ty| Some(ty) == pointer.target)
+            && !(region.start..region.end()).contains(&slot);
         if !is_in_array || !ownership.knows_release() || pointer.is_shared_ptr {
             return Ok(None);
         }

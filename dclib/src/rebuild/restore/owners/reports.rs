@@ -1,9 +1,13 @@
 //! Names the fields that `restore` has to guess about, or cannot make right.
 
-use super::super::surveyed::Surveyed;
-use crate::base::{
-    error::{self, Code, Error},
-    os::lock::{ForkLock, Lock},
+use super::super::{allocation::Operators, surveyed::Surveyed};
+use crate::{
+    base::{
+        error::{self, Code, Error},
+        os::lock::{ForkLock, Lock},
+    },
+    heap::new_arrays,
+    write::audits_all,
 };
 use hpvm_format::schema::TypeId;
 use std::{collections::BTreeSet, fmt::Display};
@@ -25,6 +29,12 @@ pub enum Topic {
     Release,
     Capacity,
     UseCount,
+}
+
+/// Whether a choice between `new[]` and `malloc` is reported although no code is known to depend on it.
+pub fn is_wary(operators: Operators) -> bool {
+    let is_own_new = || operators.array.is_some() && new_arrays::is_replaced();
+    audits_all() || (is_own_new() && !operators.are_tracked())
 }
 
 pub struct Reports<'a> {
