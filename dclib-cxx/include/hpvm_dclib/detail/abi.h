@@ -55,6 +55,7 @@ enum hpvm_dc_flag {
   HPVM_DC_OF_ONE_FILE = 1 << 21, /* another file's type of this name is another type */
   HPVM_DC_EXTENDED = 1 << 22,    /* a class without a vtable adds fields to this one */
   HPVM_DC_OWNERSHIP = 1 << 26,   /* an hpvm_dc_ownership for each member follows the members */
+  HPVM_DC_OWNING = 1 << 27,      /* a pointer with a count, whose array is freed through it */
 
   /* Its storage may be better aligned than its elements. A container's `extent`, if it has one,
      gives its allocator's promise. A pointer's `count` has a bit for each alignment that it may

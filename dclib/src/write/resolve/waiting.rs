@@ -106,8 +106,13 @@ pub fn join_overlapping(all: &mut [Pointer], copies: &mut Copies) -> Result {
     let mut rest = order.as_slice();
     while let [first, others @ ..] = rest {
         let (ty, start, mut len) = (all[*first].pointee, all[*first].target, all[*first].len());
+        let is_owning = |index: usize| all[index].link.site.is(abi::HPVM_DC_OWNING);
         let joins = |&&index: &&usize| {
             let distance = all[index].target - start;
+            // Each will be freed by itself.
+            if distance == len && [*first, index].into_iter().any(is_owning) {
+                return false;
+            }
             let is_in_step = ty.is_some_and(|ty| {
                 distance.is_multiple_of(ty.size()) && !ty.is(abi::HPVM_DC_OPEN_ENDED)
             });

@@ -33,6 +33,17 @@ fn freeing(freeing: &Freeing) -> &'static str {
 }
 
 impl Emitter<'_> {
+    /// Whether it is the type of a member that is stated, or seen, to be freed.
+    pub(super) fn is_owning(&self, pointer: TypeId) -> bool {
+        let owns = |own: &Ownership| {
+            matches!(own.part, Some((Part::Owns(_) | Part::Shares(_), Basis::Seen | Basis::Stated)))
+        };
+        self.ownership.iter().any(|(&record, all)| {
+            let mut members = self.plan[record].parts().into_iter().zip(all);
+            members.any(|((_, ty), own)| ty == pointer && owns(own))
+        })
+    }
+
     /// Defines `name`, whose `dc_members` are those that `members` writes.
     pub(super) fn members_with_ownership(
         &self,

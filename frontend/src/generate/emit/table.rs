@@ -230,6 +230,7 @@ impl Emitter<'_> {
             (facts.is_keyed, "HPVM_DC_KEYED"),
             (facts.is_view, "HPVM_DC_VIEW"),
             (self.ownership.contains_key(&id), "HPVM_DC_OWNERSHIP"),
+            (extent == Some(Extent::Counted) && self.is_owning(id), "HPVM_DC_OWNING"),
             (self.plan.hidden(id).is_some(), "HPVM_DC_HIDING"),
             (self.plan[id].contents == Contents::Plain, "HPVM_DC_PLAIN"),
             (facts.is_prefix, "HPVM_DC_PREFIX"),
