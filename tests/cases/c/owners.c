@@ -4,7 +4,10 @@
 
 static int in_pool = 0;
 
-static void* pool_take(size_t size) { return ++in_pool, (char*)calloc(1, size + 16) + 16; }
+static void* pool_take(size_t size) {
+  char* const block = calloc(1, size + 16);
+  return ++in_pool, block + 16;
+}
 static void pool_give(void* block) { --in_pool, free((char*)block - 16); }
 
 struct Text {

@@ -17,7 +17,10 @@ static int in_pool = 0;
 
 namespace pool {
 // Its blocks are none of malloc's.
-void* take(std::size_t size) { return ++in_pool, static_cast<char*>(std::malloc(size + 16)) + 16; }
+void* take(std::size_t size) {
+  char* const block = static_cast<char*>(std::malloc(size + 16));
+  return ++in_pool, block + 16;
+}
 void give(void* block) { --in_pool, std::free(static_cast<char*>(block) - 16); }
 }  // namespace pool
 
@@ -278,7 +281,7 @@ int main() {
   CHECK(in_pool == 0);
 
   // The caller takes over one reference to the root.
-  const Handle again = outside;
+  const Handle again(outside.operator->());
   Node* top = test::ok(hpvm::restore(hpvm_do_snapshot(outside.operator->())));
   CHECK(outside->holders == 2 && top->holders == 1);
   delete top;

@@ -154,8 +154,8 @@ impl Targets {
             && !site.is(abi::HPVM_DC_COOKIE);
         let listed = region.ty.filter(|ty| ty.needs_fixup() || !has_slack);
         region.at = copier.reserve_listed(region.len, listed, origin, align)?;
-        if origin == image::Origin::Outside && !site.is(abi::HPVM_DC_NEW_ARRAY | abi::HPVM_DC_VIEW)
-        {
+        let is_raw = !site.is(abi::HPVM_DC_NEW_ARRAY | abi::HPVM_DC_VIEW);
+        if origin == image::Origin::Outside && is_raw && asked <= DEFAULT_ALIGN {
             copier.note_if_new_array(&region);
         }
         self.stated.try_reserve(1)?;
