@@ -86,7 +86,7 @@ impl Moves {
                 .chain(image.marks().map(|mark| mark.slot));
             let is_packed = |array: &&Moved| {
                 let at = array.first - start;
-                array.element_size % WORD != 0
+                !array.element_size.is_multiple_of(WORD)
                     && image.slots_in(at..at + array.len()).next().is_some()
             };
             offsets

@@ -41,7 +41,9 @@ using Table = std::unordered_set<long, Seeded<true>>;
 
 // It searches its key, which must be in order first.
 struct ByMembers {
-  std::size_t operator()(const Table& key) const { return rank(key.count(5) + (2 * key.size())); }
+  std::size_t operator()(const Table& key) const {
+    return rank(static_cast<long>(key.count(5) + (2 * key.size())));
+  }
 };
 
 struct Shape {
