@@ -78,7 +78,7 @@ impl Capacities {
             };
             let (index, start) = match array.is_flexible {
                 true => (survey.holding(array.capacity.site.at), slot),
-                false if image.word(slot) == 0 => (None, 0),
+                false if array.is_null => (None, 0),
                 // An untracked pointer still has its original room.
                 false if !image.is_relocated(slot) => continue,
                 false => (survey.region_of_pointer(slot, image.target(slot)), image.target(slot)),
@@ -126,7 +126,7 @@ impl Capacities {
                 let allocation = copies.allocations().get(index);
                 (allocation.start + distance, allocation.len.saturating_sub(distance) / size)
             });
-            let was_null = !array.is_flexible && snapshot.image.word(array.site.at) == 0;
+            let was_null = array.is_null;
             if was_null {
                 copies.set_integer(array.site.at, WORD, start.0)?;
             }

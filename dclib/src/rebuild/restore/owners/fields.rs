@@ -31,6 +31,8 @@ pub struct Array {
     pub is_flexible: bool,
     /// Its count is the distance to another pointer.
     pub has_end: bool,
+    /// Its pointer is null, or is among the `strays`.
+    pub is_null: bool,
     pub ownership: Ownership,
     pub capacity: Number,
 }
@@ -48,6 +50,8 @@ pub struct Found {
     pub pointers: Vec<Pointer>,
     pub arrays: Vec<Array>,
     pub use_counts: Vec<Number>,
+    /// The slots of empty arrays' owners that lead to the end of a neighbour, which they must not free.
+    pub strays: Vec<usize>,
     /// By stored type: how deep its nearest use count is nested, and its offset.
     pub use_count_in: Vec<Option<(usize, usize)>>,
 }
@@ -236,6 +240,16 @@ impl Walk<'_> {
         expression.evaluate(self.snapshot.image, record, self.region_end, &mut self.stack)
     }
 
+    fn leads_to_an_end(&self, slot: usize) -> bool {
+        let Surveyed { image, survey, .. } = self.snapshot;
+        let target = image.target(slot);
+        let region = image.is_relocated(slot).then(|| survey.region_of_pointer(slot, target));
+        region
+            .flatten()
+            .map(|index| &survey.regions[index])
+            .is_some_and(|own| own.len > 0 && own.end() == target)
+    }
+
     fn row(&self, ty: TypeId, index: usize) -> Option<Row> {
         self.rows[ty.index()].get(index).copied().flatten()
     }
@@ -302,20 +316,27 @@ impl Walk<'_> {
             Kind::Pointer { target, .. } => (target, false),
             _ => (None, false),
         };
+        let mut read = member.count.iter().flat_map(Expr::fields);
+        let has_end = !is_flexible && read.any(|(offset, _)| offset == member.offset);
+        let is_stray = matches!(schema[member.ty].kind, Kind::Pointer { role: Role::Counted, .. })
+            && !has_end
+            && ownership.is_some_and(Ownership::knows_release)
+            && self.leads_to_an_end(at);
         if let Some(Row { ownership, capacity: Some((capacity, basis)) }) = row
             && members[capacity].when.as_ref().is_none_or(|when| self.evaluate(when, start) != 0)
         {
-            let mut read = member.count.iter().flat_map(Expr::fields);
             self.found.arrays.try_push(Array {
                 site: Site { at, record, member: index as u32 },
                 element,
                 is_flexible,
-                has_end: !is_flexible && read.any(|(offset, _)| offset == member.offset),
+                has_end,
+                is_null: is_stray || (!is_flexible && self.snapshot.image.word(at) == 0),
                 ownership,
                 capacity: number(capacity, basis),
             })?;
         }
         match (element.filter(|_| is_flexible), &member.count) {
+            _ if is_stray => self.found.strays.try_push(at),
             (Some(element), Some(count)) => {
                 let count = self.evaluate(count, start).max(0) as usize;
                 self.elements(element, at, count, context)

@@ -18,6 +18,7 @@ pub use reports::LOCK;
 use super::{allocation::Operators, copies::Copies, own_types::OwnTypes, surveyed::Surveyed};
 use crate::base::error::Result;
 use capacities::Capacities;
+use hpvm_format::WORD;
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub struct Owners {
     claims: FxHashMap<usize, Claim>,
     capacities: Capacities,
     use_counts: Vec<use_counts::Change>,
+    /// The slots that become null.
+    strays: Vec<usize>,
 }
 
 impl Owners {
@@ -41,6 +44,7 @@ impl Owners {
             claims: releases::claims(snapshot, &found.pointers, operators)?,
             use_counts: use_counts::changes(snapshot, &found)?,
             capacities: Capacities::new(snapshot, found.arrays)?,
+            strays: found.strays,
         })
     }
 
@@ -63,6 +67,7 @@ impl Owners {
 
     /// For copies that have their pointers written.
     pub fn fit(&self, snapshot: Surveyed, copies: &mut Copies) -> Result {
+        self.strays.iter().try_for_each(|&slot| copies.set_integer(slot, WORD, 0))?;
         self.capacities.fit(snapshot, copies)?;
         self.use_counts.iter().try_for_each(|own| copies.set_integer(own.at, own.size, own.value))
     }
