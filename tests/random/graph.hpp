@@ -7,6 +7,7 @@
 #include <typeindex>
 
 #include "check.hpp"
+#include "kinds.hpp"
 #include "walk.hpp"
 
 // Fills values, and then points each raw pointer at any object of its type, wherever that lies.
@@ -40,7 +41,9 @@ class Builder {
     } else if constexpr (has<Weak, T>) {
       fill_shared(value);
     } else {
-      if constexpr (has<Allocator, T>) {
+      if constexpr (has<Prepare, T>) {
+        value.prepare(spend(2) == 0 ? 0 : below(60));
+      } else if constexpr (has<Allocator, T>) {
         if constexpr (std::is_arithmetic_v<typename T::value_type>) {
           value.resize(below(40));
         } else {
@@ -303,45 +306,76 @@ bool is_copied_again(T& object) {
   return true;
 }
 
+using Description = std::vector<long double>;
+
+// What the reading process does with a snapshot. Its standard input has the original's description.
+template <class Root>
+void read_graph(const char* path) {
+  Description expected(static_cast<std::size_t>(lseek(STDIN_FILENO, 0, SEEK_END)) /
+                       sizeof(long double));
+  CHECK(pread(STDIN_FILENO, expected.data(), expected.size() * sizeof(long double), 0) >= 0);
+  Root* restored = nullptr;
+  {
+    const hpvm::Snapshot<Root> loaded = test::ok(hpvm::load<Root>(path));
+    const hpvm::View<Root> view = loaded.view();
+    CHECK(Describer().describe(*view) == expected);
+    restored = test::ok(hpvm::restore(view));
+    CHECK(is_copied_again(*view));
+    is_copied_again(*view->extras);
+  }
+  CHECK(Describer().describe(*restored) == expected);
+  check_write_back(*restored);
+  const auto destroy = [](auto& blocks) {
+    for (auto* block : blocks) {
+      hpvm_delete_arr(block);
+    }
+  };
+  std::apply([&](auto&... blocks) { (destroy(blocks), ...); }, restored->blocks);
+  hpvm_delete_arr(restored->extras);
+  delete restored;
+}
+
+inline void start_reader(const char* program, const std::string& path,
+                         const Description& expected) {
+  const int file = memfd_create("description", 0);
+  const std::size_t size = expected.size() * sizeof(long double);
+  CHECK(write(file, expected.data(), size) == static_cast<ssize_t>(size));
+  const pid_t child = fork();
+  if (child == 0) {
+    dup2(file, STDIN_FILENO);
+    execl(program, program, path.c_str(), static_cast<char*>(nullptr));
+    std::_Exit(127);
+  }
+  int status = -1;
+  CHECK(waitpid(child, &status, 0) == child && status == 0);
+  close(file);
+}
+
+// With an argument, the program is the reader of that file.
 template <class... Types>
-void check_graphs() {
+void check_graphs(char** arguments) {
   using Root = World<Types...>;
+  if (arguments[1] != nullptr) {
+    return read_graph<Root>(arguments[1]);
+  }
+  const std::string path = arguments[0] + std::string(".hpvm");
   for (unsigned seed = 0; seed < 25; ++seed) {
     hpvm::Snapshot<Root> snapshots[2];
-    std::vector<long double> expected;
+    Description expected;
     for (hpvm::Snapshot<Root>& snapshot : snapshots) {
-      test::dirty(&snapshot == snapshots ? 0xA5 : 0x3B);
+      const bool is_first = &snapshot == snapshots;
+      test::dirty(is_first ? 0xA5 : 0x3B);
       Builder builder(seed);
       Root* root = build<Root, Types...>(builder);
       expected = Describer().describe(*root);
-      snapshot = *hpvm::try_snapshot(root, {hpvm::Untracked::error});
+      // An audit must find nothing, and change no byte.
+      snapshot = test::ok(hpvm::try_snapshot(root, {hpvm::Untracked::error, is_first}));
       hpvm_delete(root);
       builder.destroy();
     }
     CHECK(test::same_bytes(snapshots[0].buf, snapshots[1].buf));
-
-    const std::size_t size = snapshots[0].buf->total_size();
-    auto* moved =
-        static_cast<HpvmBuf*>(std::memcpy(hpvm_aligned_alloc(64, size), snapshots[0].buf, size));
-    Root* restored = nullptr;
-    {
-      const hpvm::View<Root> view = test::ok(hpvm::open<Root>(moved, size));
-      CHECK(Describer().describe(*view) == expected);
-      restored = test::ok(hpvm::restore(view));
-      CHECK(is_copied_again(*view));
-      is_copied_again(*view->extras);
-    }
-    CHECK(Describer().describe(*restored) == expected);
-    check_write_back(*restored);
-    const auto destroy = [](auto& blocks) {
-      for (auto* block : blocks) {
-        hpvm_delete_arr(block);
-      }
-    };
-    std::apply([&](auto&... blocks) { (destroy(blocks), ...); }, restored->blocks);
-    hpvm_delete_arr(restored->extras);
-    delete restored;
-    hpvm_free(moved);
+    test::ok(hpvm::save(snapshots[0], path.c_str()));
+    start_reader(arguments[0], path, expected);
   }
 }
 

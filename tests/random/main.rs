@@ -1,5 +1,6 @@
 //! Generates struct definitions from a seed, and has `graph.hpp` build random graphs of them and
-//! check that each snapshot validates, is isomorphic to its original, restores and writes back.
+//! check, in a fresh process, that each snapshot validates, is isomorphic to its original, restores
+//! and writes back.
 //! `SEEDS=100..200` runs other seeds.
 
 use fastrand::Rng;
@@ -29,7 +30,7 @@ impl Generator {
 
     fn ty(&mut self, depth: u32) -> String {
         let allocator = self.pick(&["std::allocator", "DeepCopyAlloc"]);
-        match self.rng.u32(..if depth == 0 { 9 } else { 23 }) {
+        match self.rng.u32(..if depth == 0 { 10 } else { 27 }) {
             0 | 1 => self.pick(&NUMBERS).into(),
             2 | 3 => format!("{}*", self.any_struct()),
             4 => format!("{}*", self.pick(&["int", "double", "long*"])),
@@ -42,7 +43,13 @@ impl Generator {
             7 | 8 => {
                 format!("std::{}_ptr<{}>", self.pick(&["unique", "shared"]), self.any_struct())
             }
-            9 => format!("In<std::vector, {}, {allocator}>", self.any_struct()),
+            9 => match self.pick(&["Lanes", "Cursor", "Understated", "Constants", ""]) {
+                "" => format!("Pointers<{}>", self.any_struct()),
+                kind => kind.into(),
+            },
+            24 | 25 => format!("Maybe<{}>", self.ty(depth - 1)),
+            26 => format!("Seeded<{}, {}>", self.pick(&KEYS), self.ty(depth - 1)),
+            23 => format!("In<std::vector, {}, {allocator}>", self.any_struct()),
             10..=13 => {
                 let sequence = self.pick(&["vector", "vector", "deque", "list", "forward_list"]);
                 format!("In<std::{sequence}, {}, {allocator}>", self.ty(depth - 1))
@@ -116,7 +123,10 @@ fn program(seed: u64) -> String {
         text += &generator.definition();
     }
     let all: Vec<_> = (0..STRUCTS).map(|index| format!("S{index}")).collect();
-    text + &format!("int main() {{ check_graphs<{}>(); }}\n", all.join(", "))
+    text + &format!(
+        "int main(int, char** arguments) {{ check_graphs<{}>(arguments); }}\n",
+        all.join(", ")
+    )
 }
 
 fn seeds() -> Range<u64> {

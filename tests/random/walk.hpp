@@ -54,6 +54,8 @@ using Index = decltype(std::declval<T&>().index());
 template <class T>
 using TupleSize = decltype(std::tuple_size<T>::value);
 template <class T>
+using Prepare = decltype(std::declval<T&>().prepare(0));
+template <class T>
 using Flip = decltype(std::declval<T&>().flip());
 
 // Calls `visit` on each part that `value` holds or owns. Keys lose their const, and are only read.
