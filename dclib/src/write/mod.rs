@@ -226,7 +226,7 @@ fn finish(copier: &mut Copier, root_at: Offset, mut report: Report) -> Result {
     while let Some(link) = copier.leftovers().code_pointers.pop() {
         report.code_pointer(&mut copier.out, link)?;
     }
-    if !copier.state.hidden.is_empty() {
+    if !copier.state.noted.is_empty() {
         copy::hidden::check(copier)?;
     }
     for (site, explanation) in copier.leftovers().suspects.drain(..) {

@@ -4,9 +4,9 @@ use super::{
     blocks::Blocks,
     classes::Classes,
     copies::Copies,
-    hidden::Hidden,
     hooks::{Fates, Locals},
     leftovers::{Doubt, Leftovers},
+    noted::Noted,
     pointer::Pointer,
     regions::{Origin, Region},
 };
@@ -43,7 +43,7 @@ pub struct State {
     /// The blocks off the tracked heap that are taken to be from an aligned allocation.
     aligned: FxHashMap<Address, usize>,
     pub(super) temporaries: Temporaries,
-    pub hidden: Hidden,
+    pub noted: Noted,
     /// See `Copier::is_audit`.
     pub is_audit: bool,
 }
@@ -87,7 +87,7 @@ impl Copier {
         let (root, state) = (self.root(), &mut self.state);
         state.copies.restart(aliased != 0, is_planned);
         state.leftovers.restart();
-        state.hidden.restart(is_planned);
+        state.noted.restart(is_planned);
         state.classes.restart();
         state.temporaries.fates.restart();
         state.blocks.restart(root.ty())?;

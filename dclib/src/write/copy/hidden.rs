@@ -3,7 +3,10 @@
 //! That waits until all pointers are resolved, since a pointer or a hook may yet show that an address
 //! belongs to an object in those bytes.
 
-use super::copier::Copier;
+use super::{
+    copier::Copier,
+    noted::{Copied, Distance},
+};
 use crate::{
     base::{
         abi,
@@ -25,67 +28,6 @@ const BEHIND_POINTER: &str = "leads to untyped bytes that hold an address; state
 const DISTANCE: &str = "is a distance to something that is not copied in one piece with it; use an ordinary \
                         pointer or an index, or mark the field HPVM_PLAIN if it is only a number";
 
-#[derive(Clone, Copy)]
-struct Copied {
-    site: Type,
-    at: Offset,
-    len: usize,
-    /// What counts as an address there.
-    least: Likeness,
-}
-
-impl Copied {
-    fn is_numbers(self) -> bool {
-        let mut levels = std::iter::successors(Some(self.site), |ty| ty.element());
-        levels.any(|ty| {
-            ty.kind() == abi::HPVM_DC_SCALAR && !ty.is(abi::HPVM_DC_RAW) && ty.size() >= WORD
-        })
-    }
-
-    /// Each place where an address may start, and what counts as one there.
-    fn words(self) -> impl Iterator<Item = (Offset, Likeness)> {
-        let step = if self.is_numbers() { WORD } else { 1 };
-        let least = move |offset: usize| {
-            if offset.is_multiple_of(WORD) { self.least } else { Likeness::Clear }
-        };
-        (0..(self.len + 1).saturating_sub(WORD))
-            .step_by(step)
-            .map(move |offset| (self.at + offset, least(offset)))
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Distance {
-    site: Type,
-    from: Address,
-    /// If it counts from the field, and if it counts from the field's record.
-    targets: [Address; 2],
-}
-
-#[derive(Default)]
-pub struct Hidden {
-    copied: Vec<Copied>,
-    distances: Vec<Distance>,
-    /// With the field that has led to each. A traversal by plan would not come across them again.
-    untyped_blocks: Vec<(Type, Address)>,
-}
-
-impl Hidden {
-    #[inline]
-    pub(super) fn restart(&mut self, is_planned: bool) {
-        self.copied.clear();
-        self.distances.clear();
-        if !is_planned {
-            self.untyped_blocks.clear();
-        }
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.copied.len() + self.distances.len() + self.untyped_blocks.len() == 0
-    }
-}
-
 /// `len` bytes of the field `site` have been copied to `at`.
 pub fn note_plain(
     copier: &mut Copier,
@@ -97,7 +39,7 @@ pub fn note_plain(
     let copied =
         Copied { site, at, len, least: if is_sure { Likeness::Faint } else { Likeness::Clear } };
     if copied.words().any(|(at, least)| possible_likeness(copier.out.load(at)) >= least) {
-        copier.state.hidden.copied.try_push(copied)?;
+        copier.state.noted.copied.try_push(copied)?;
     }
     Ok(())
 }
@@ -113,14 +55,14 @@ pub fn note_distance(copier: &mut Copier, site: Type, from: Address, offset: usi
     }
     let target = from.0.wrapping_add_signed(distance);
     let targets = [target, target.wrapping_sub(offset)].map(Address);
-    copier.state.hidden.distances.try_push(Distance { site, from, targets })
+    copier.state.noted.distances.try_push(Distance { site, from, targets })
 }
 
 /// The pointer `site` has had the block at `start` copied as bytes.
 pub fn note_untyped_block(copier: &mut Copier, site: Type, start: Address) -> Result {
     let may_hide = site.element().is_none_or(|ty| !ty.is_scalar() || ty.is(abi::HPVM_DC_HIDING));
     if may_hide && !site.is(abi::HPVM_DC_PLAIN) {
-        copier.state.hidden.untyped_blocks.try_push((site, start))?;
+        copier.state.noted.untyped_blocks.try_push((site, start))?;
     }
     Ok(())
 }
@@ -140,18 +82,18 @@ pub fn check(copier: &mut Copier) -> Result {
             Ok(())
         }
     };
-    while let Some(copied) = copier.state.hidden.copied.pop() {
+    while let Some(copied) = copier.state.noted.copied.pop() {
         if !copier.is_suspect(copied.site) {
             check_copied(copier, copied, if copied.is_numbers() { IN_INTEGER } else { IN_BYTES })?;
         }
     }
-    while let Some((site, start)) = copier.state.hidden.untyped_blocks.pop() {
+    while let Some((site, start)) = copier.state.noted.untyped_blocks.pop() {
         if let Some(block) = copier.copies().region_around(start)?.filter(|own| own.ty.is_none()) {
             let copied = Copied { site, at: block.at, len: block.len, least: Likeness::Clear };
             check_copied(copier, copied, BEHIND_POINTER)?;
         }
     }
-    while let Some(Distance { site, from, targets }) = copier.state.hidden.distances.pop() {
+    while let Some(Distance { site, from, targets }) = copier.state.noted.distances.pop() {
         let region = copier.copies().region_around(from)?;
         if region.is_none_or(|own| targets.iter().all(|&target| target - own.from > own.len)) {
             copier.suspect(site, || DISTANCE.into())?;

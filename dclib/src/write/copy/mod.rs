@@ -19,6 +19,7 @@ mod holdings;
 pub mod hooks;
 pub mod inference;
 mod leftovers;
+mod noted;
 mod objects;
 pub mod owned;
 mod pointer;

@@ -127,10 +127,16 @@ fn filled_by<'u>(children: &[Cursor<'u>]) -> Option<Ty<'u>> {
 
 /// By the stable name of each type.
 pub fn allocations(unit: Cursor) -> HashMap<String, Alignments> {
-    let (mut scan, functions) = (Scan::default(), functions(unit));
+    let may_allocate = |own: Cursor| [CXCursor_CallExpr, CXCursor_CXXNewExpr].contains(&own.kind());
+    let with_calls = |function| (function, Cursor::descendants_that(function, may_allocate));
+    let functions: Vec<_> = functions(unit).into_iter().map(with_calls).collect();
+    let mut scan = Scan::default();
     for _ in 0..=MOST_WRAPPERS {
         let known = scan.wrappers.clone();
-        for &function in &functions {
+        for &(function, ref calls) in &functions {
+            if calls.iter().all(|&call| scan.alignments(call, &call.children()) == 0) {
+                continue;
+            }
             let untyped = scan.visit(unit, function);
             let is_untyped = |ty: &Ty| {
                 let last = std::iter::successors(Some(*ty), |own| own.unqualified().pointee())

@@ -4,7 +4,7 @@ use super::{
     classes,
     heirs::{self, Heirs},
     hidden::Code,
-    names, outside,
+    names,
 };
 use crate::{
     generate::layout::scoped_names,
@@ -39,6 +39,13 @@ pub fn notes(field: Cursor) -> Vec<String> {
     attributes
         .filter_map(|attribute| Some(attribute.name().strip_prefix("hpvm:")?.into()))
         .collect()
+}
+
+/// Whether an `HPVM_ANNOTATE` has declared it.
+fn is_annotation(cursor: Cursor) -> bool {
+    (cursor.is_record() || cursor.kind() == CXCursor_ClassTemplate)
+        && cursor.name().starts_with("hetero_dc_annotation_")
+        && cursor.is_definition()
 }
 
 pub fn is_signed(integer: Ty) -> bool {
@@ -79,7 +86,7 @@ impl<'u> Declarations<'u> {
 
     /// Of another library, only the polymorphic classes and the annotations matter.
     fn visit_system(&mut self, cursor: Cursor<'u>) {
-        if outside::is_annotation(cursor) {
+        if is_annotation(cursor) {
             self.outside_annotations.push(cursor);
         } else if cursor.is_record() && self.seen_records.insert(cursor.ty().identity()) {
             self.classes.extend(cursor.ty().declaration().filter(|&class| {
@@ -98,7 +105,7 @@ impl<'u> Declarations<'u> {
             // A probe that has failed.
             _ if cursor.is_invalid() => {}
             self::CXCursor_Constructor => self.code.add(cursor),
-            _ if outside::is_annotation(cursor) => self.outside_annotations.push(cursor),
+            _ if is_annotation(cursor) => self.outside_annotations.push(cursor),
             self::CXCursor_VarDecl
                 if cursor.name().starts_with("hetero_dc_run_again_if_stale_") =>
             {

@@ -7,6 +7,7 @@ mod declarations;
 mod definitions;
 mod details;
 mod entry_points;
+mod expressions;
 mod extract;
 mod fates;
 mod heirs;

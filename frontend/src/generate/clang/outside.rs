@@ -12,12 +12,6 @@ use crate::{
 use clang_sys::*;
 use std::collections::{HashMap, HashSet};
 
-pub fn is_annotation(cursor: Cursor) -> bool {
-    (cursor.is_record() || cursor.kind() == CXCursor_ClassTemplate)
-        && cursor.name().starts_with("hetero_dc_annotation_")
-        && cursor.is_definition()
-}
-
 /// The types that the names of template parameters stand for.
 pub type Bindings<'u> = Vec<(String, Ty<'u>)>;
 

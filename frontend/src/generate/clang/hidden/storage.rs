@@ -2,7 +2,11 @@
 
 use crate::{
     generate::{
-        clang::{classes, names},
+        clang::{
+            classes,
+            expressions::{bare, is_cast},
+            names,
+        },
         layout::POINTER_SIZE,
     },
     sys::libclang::{Cursor, Ty},
@@ -96,8 +100,8 @@ pub fn is_for_anything(record: Ty, field: Cursor) -> bool {
 
 /// Whether a function hands on `this` as a value, and does not only reach members through it.
 fn passes_this(function: Cursor) -> bool {
-    let takes_values = |kind| kind == CXCursor_CallExpr || super::uses::is_cast(kind);
-    let is_this = |operand: Cursor| super::uses::bare(operand).kind() == CXCursor_CXXThisExpr;
+    let takes_values = |kind| kind == CXCursor_CallExpr || is_cast(kind);
+    let is_this = |operand: Cursor| bare(operand).kind() == CXCursor_CXXThisExpr;
     let mut takers = function.descendants_that(|inner| takes_values(inner.kind())).into_iter();
     takers.any(|taker| taker.children().into_iter().any(is_this))
 }

@@ -5,7 +5,10 @@
 
 use super::storage::{self, Declared};
 use crate::{
-    generate::layout::POINTER_SIZE,
+    generate::{
+        clang::expressions::{bare, before_casts, is_cast, operands},
+        layout::POINTER_SIZE,
+    },
     sys::libclang::{Cursor, Ty},
 };
 use clang_sys::*;
@@ -20,21 +23,6 @@ const PASS_ON: [&str; 7] =
 /// Its members that give what their object holds.
 const ACCESSORS: [&str; 10] =
     ["data", "get", "begin", "front", "back", "at", "load", "value", "operator[]", "operator*"];
-
-pub fn is_cast(kind: CXCursorKind) -> bool {
-    (CXCursor_CXXStaticCastExpr..=CXCursor_CXXFunctionalCastExpr).contains(&kind)
-        || [CXCursor_CStyleCastExpr, CXCursor_BuiltinBitCastExpr].contains(&kind)
-}
-
-/// Without parentheses and implicit conversions.
-pub fn bare(mut expression: Cursor) -> Cursor {
-    while [CXCursor_UnexposedExpr, CXCursor_ParenExpr].contains(&expression.kind())
-        && let [only] = expression.children()[..]
-    {
-        expression = only;
-    }
-    expression
-}
 
 fn is_pointer(ty: Ty) -> bool {
     ty.kind() == CXType_Pointer
@@ -191,20 +179,6 @@ fn has_leaf(ty: Ty, is_leaf: impl Fn(Ty) -> bool + Copy) -> bool {
             .or(ty.value_type())
             .is_some_and(|own| has_leaf(own, is_leaf))
         || arguments().into_iter().flatten().any(|own| has_leaf(own, is_leaf))
-}
-
-fn operands(expression: Cursor) -> impl DoubleEndedIterator<Item = Cursor> {
-    expression.children().into_iter().filter(|child| child.is_expression())
-}
-
-fn before_casts(mut expression: Cursor) -> Cursor {
-    loop {
-        expression = bare(expression);
-        match operands(expression).next_back().filter(|_| is_cast(expression.kind())) {
-            Some(operand) => expression = operand,
-            None => return expression,
-        }
-    }
 }
 
 /// Each type that an expression takes something else for, and the operand that gives it.
