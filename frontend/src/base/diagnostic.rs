@@ -28,7 +28,7 @@ pub enum Code {
     Topic = 21,
     Module = 22,
     Hidden = 23,
-    Order = 26,
+    Order = 24,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -78,8 +78,7 @@ enum hpvm_dc_flag {
   HPVM_DC_NEW_ARRAY = 1 << 16,  /* to the result of new[] */
   HPVM_DC_COOKIE = 1 << 17,     /* which has its count before it */
   HPVM_DC_VIEW = 1 << 18,       /* to a stretch of what may be a longer array */
-
-  HPVM_DC_OWN_DELETER = 1 << 22, /* of a unique_ptr; it shares the bit of HPVM_DC_EXTENDED */
+  HPVM_DC_OWN_DELETER = 1 << 25, /* of a unique_ptr with a deleter of the user's */
 
   /* Of one field's type. */
   HPVM_DC_HIDING = 1 << 19, /* plain data in which the program may keep addresses */

@@ -19,6 +19,7 @@ mod holdings;
 pub mod hooks;
 pub mod inference;
 mod leftovers;
+pub mod locals;
 mod noted;
 mod objects;
 pub mod owned;

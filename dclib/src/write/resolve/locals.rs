@@ -1,4 +1,4 @@
-//! Resolves the pointers in a hook's local, while that lives. `copy::hooks::locals` says which and why.
+//! Resolves the pointers in a hook's local, while that lives. `copy::locals` says which and why.
 
 use super::{lookup::Ends, search::Search};
 use crate::{
@@ -7,7 +7,7 @@ use crate::{
         error::{Result, TryGrow},
     },
     heap::Block,
-    write::copy::{Copier, Origin, Pointer, hooks::Handling},
+    write::copy::{Copier, Origin, Pointer, locals::Handling},
 };
 use rustc_hash::FxHashSet;
 

@@ -1,6 +1,6 @@
 //! What the belief about a field rests on. `docs/checks.md` has each inference with its check.
 
-use crate::generate::plan::{Extent, Kind, Member, Plan, TypeId};
+use crate::generate::plan::{Container, Extent, KeyRule, Keys, Kind, Member, Plan, TypeId};
 
 /// By its type, or by what its library or allocator has recorded.
 const PROVEN: &str = "proven";
@@ -18,6 +18,9 @@ pub fn of(plan: &Plan, id: TypeId, member: Option<&Member>) -> &'static str {
         // Only a vtable says that the object is no larger than its type.
         Kind::Pointer(Some(target), Extent::Single) if !plan.is_dynamic(target) => INFERRED,
         Kind::Elements { is_library: false, .. } if !is_annotated => INFERRED,
+        Kind::Container(Container {
+            keys: Some(Keys { rule: KeyRule::Unchecked, .. }), ..
+        }) => INFERRED,
         Kind::Hooked(_) | Kind::Skipped(_) | Kind::Pointer(_, Extent::Terminated) => STATED,
         _ if is_annotated => STATED,
         _ => PROVEN,

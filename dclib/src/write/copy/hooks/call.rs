@@ -1,7 +1,6 @@
 //! One run of a hook, and what it has asked for so far.
 
 use super::{
-    locals::Locals,
     parts::{each_part, field_type},
     scratch::Scratch,
 };
@@ -12,6 +11,7 @@ use crate::{
         program::ProgramMemory,
     },
     types::tables::Type,
+    write::copy::locals::Locals,
     write::raw::Task,
 };
 use std::ops::Range;

@@ -6,7 +6,6 @@
 
 mod call;
 mod in_bytes;
-mod locals;
 mod parts;
 mod requests;
 mod run;
@@ -14,6 +13,5 @@ mod scratch;
 mod temporaries;
 
 pub use call::Call;
-pub use locals::{Fates, Handling, Locals};
 pub use requests::{copy, copy_array};
 pub use run::{run_hook, skip, write_blank};

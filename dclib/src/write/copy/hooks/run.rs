@@ -3,7 +3,6 @@
 use super::{
     call::{Call, Filling, Request},
     in_bytes::{InBytes, requests_in_bytes},
-    locals::Locals,
     parts::each_part,
     temporaries::with_temporary,
 };
@@ -16,6 +15,7 @@ use crate::{
     },
     heap::Slot,
     types::{layout::Holds, tables::Type},
+    write::copy::locals::Locals,
     write::{
         copy::{copier::Copier, extent::add_counted, leftovers::Doubt, pointer::Pointer},
         raw::{Link, Task},

@@ -212,7 +212,7 @@ impl Fates {
     }
 
     #[inline]
-    pub(in crate::write::copy) fn restart(&mut self) {
+    pub(super) fn restart(&mut self) {
         self.aside.clear();
         self.lost.clear();
         self.assigned.clear();
