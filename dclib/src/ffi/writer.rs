@@ -1,7 +1,7 @@
 //! What generated code and hooks call while a snapshot is being written. An `hpvm_dc_writer*` is
 //! the copier that called them, and an `hpvm_dc_type*` is never null.
 
-use super::errors::guarded;
+use super::{arguments::text, errors::guarded};
 use crate::{
     base::{
         abi::HpvmBuf,
@@ -11,7 +11,7 @@ use crate::{
     types::tables::{Root, Type},
     write::callbacks::*,
 };
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int};
 
 // SAFETY: each function below takes its writer for a `Copier`, and a hook's `buf` for a `Frame`.
 unsafe impl Callbacks for State {
@@ -134,6 +134,22 @@ extern "C" fn hpvm_dc_hidden(
     is_sure: c_int,
 ) {
     callback(copier, |copier| hidden::note_plain(copier, site, at, len, is_sure != 0));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_hidden_bits(
+    copier: &mut Copier,
+    from: Address,
+    first: u32,
+    width: u32,
+    record: Type,
+    name: *const c_char,
+) {
+    // SAFETY: generated code passes a literal.
+    let name = unsafe { text(name) };
+    callback(copier, |copier| {
+        hidden::check_bits(copier, (record, name), from, first..first + width)
+    });
 }
 
 #[unsafe(no_mangle)]

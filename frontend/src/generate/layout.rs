@@ -421,6 +421,8 @@ pub struct Field {
     /// The texts of those that are written on the field itself.
     pub notes: Vec<String>,
     pub hidden: Option<Hidden>,
+    /// It is a pointer that the file's code adds to.
+    pub is_advanced: bool,
     /// It has an attribute that libclang does not name, such as `unused`.
     pub has_other_attribute: bool,
     /// It is a bit-field of a type that clang has no `printf` format for.

@@ -285,6 +285,11 @@ impl<'u> Cursor<'u> {
         query!(clang_isCursorDefinition(self.0)) != 0
     }
 
+    pub fn is_increment(self) -> bool {
+        [CXUnaryOperator_PreInc, CXUnaryOperator_PostInc]
+            .contains(&query!(clang_getCursorUnaryOperatorKind(self.0)))
+    }
+
     pub fn is_decrement(self) -> bool {
         [CXUnaryOperator_PreDec, CXUnaryOperator_PostDec]
             .contains(&query!(clang_getCursorUnaryOperatorKind(self.0)))

@@ -1,5 +1,6 @@
 // Under a limit on address space the heap works, and running out is an error, at any point.
 // no sanitizer
+// glibc's malloc
 #include <sys/resource.h>
 
 #include "check.hpp"

@@ -1,6 +1,6 @@
 // An audit finds the addresses that nothing in the source gives away, and names every such field.
-// flags: -fPIE -pie
-// flags: -no-pie
+// flags: -fPIE
+// flags: -no-pie -Wno-unused-command-line-argument
 // warns: `Scene.cookie` has an address of this process
 // warns: `Scene.halves.low`
 // warns: `Scene.meshes[].second.blob`

@@ -1,6 +1,6 @@
 // Plain bytes and integers raise no alarm, and nor does what is marked as plain.
-// flags: -fPIE -pie
-// flags: -no-pie
+// flags: -fPIE
+// flags: -no-pie -Wno-unused-command-line-argument
 #include <cstdint>
 #include <functional>
 #include <new>

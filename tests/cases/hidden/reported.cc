@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <new>
 #include <string>
 #include <vector>
@@ -89,6 +90,35 @@ struct Near {
   long* target() { return reinterpret_cast<long*>(reinterpret_cast<char*>(this) + distance); }
 };
 
+struct Label {
+  long distance;
+  const char* text() const { return reinterpret_cast<const char*>(this) + distance; }
+};
+
+struct Buffers {
+  std::unique_ptr<char[]> owned;
+  void* counted HPVM_COUNT(size);
+  int size;
+};
+
+struct Bits {
+  std::uint64_t tag : 3, address : 61;
+};
+
+struct Machine {
+  long stack[2], globals[2];
+};
+
+struct Frames {
+  long* stack HPVM_COUNT(2) HPVM_OWNS(free);
+  long* globals HPVM_COUNT(2) HPVM_OWNS(free);
+  std::vector<std::pair<int, std::unique_ptr<struct Frame>>> frames;
+};
+
+struct Frame {
+  long* sp;
+};
+
 struct Callback {
   void* user_data;
 };
@@ -124,8 +154,7 @@ void objects_in_bytes() {
   Maybe<std::string> label;
   CHECK(hpvm::try_snapshot(&label, {hpvm::Untracked::error}));
   new (label.bytes) std::string(text);
-  CHECK(
-      is_suspect(label, "`Maybe<std::basic_string<char>>.bytes` holds an address in plain bytes"));
+  CHECK(is_suspect(label, ">.bytes` holds an address in plain bytes"));
 
   Shelf shelf{{{}, {}}};
   smuggle(shelf.nested[1].bytes + 8, &node);
@@ -150,6 +179,14 @@ void objects_in_bytes() {
   new (&arena.buffer[32]) Named{1, "literal"};
   CHECK(is_suspect(arena, "`Arena.buffer[]`"));
 
+  alignas(Named) char room[32] = {};
+  Buffers buffers{std::make_unique<char[]>(32), room, 32};
+  new (buffers.counted) Named{1, "literal"};
+  CHECK(is_suspect(buffers, "`Buffers.counted[]` has an address among its bytes"));
+  buffers.size = 0;
+  new (buffers.owned.get()) Named{1, "literal"};
+  CHECK(is_suspect(buffers, "`Buffers.owned[]`"));
+
   Journal journal{3, {}};
   const Node* const pointer = &node;
   std::memcpy(journal.entries + journal.used, static_cast<const void*>(&pointer), 8);
@@ -158,6 +195,10 @@ void objects_in_bytes() {
 
 void addresses_in_integers() {
   CHECK(is_suspect(Packed(&node), "`Packed.word_` holds an address, which means nothing"));
+
+  Bits bits{};
+  bits.address = reinterpret_cast<std::uint64_t>(&node) >> 3;
+  CHECK(is_suspect(bits, "`Bits` has a bit-field `address` that holds an address"));
 
   Handles handles{{{1, 12}, {2, 0}}, {0}};
   CHECK(hpvm::try_snapshot(&handles, {hpvm::Untracked::error}));
@@ -181,6 +222,14 @@ int main() {
   CHECK(*near[1].target() == 5 && hpvm::try_snapshot(&near, {hpvm::Untracked::error}));
   near[1].distance = 4096;
   CHECK(is_suspect(near, "[].distance` is a distance to something that is not copied"));
+
+  const Label label{text.data() - reinterpret_cast<const char*>(&label)};
+  CHECK(label.text() == text.data() && is_suspect(label, "`Label.distance` is a distance"));
+
+  Machine machine{};
+  Frames frames{machine.stack, machine.globals, {}};
+  frames.frames.emplace_back(0, new Frame{frames.stack + 2});
+  CHECK(is_suspect(frames, "->sp` points to where one array ends and another starts"));
 
   const Callback callback{new (hpvm_malloc(sizeof(Named))) Named{1, "literal"}};
   CHECK(is_suspect(callback, "`Callback.user_data` leads to untyped bytes that hold an address"));

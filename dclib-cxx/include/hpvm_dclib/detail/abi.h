@@ -72,13 +72,14 @@ enum hpvm_dc_flag {
   HPVM_DC_ITERATED = 1 << 12, /* a deque's iterator may be in the graph, so chunks are kept */
 
   /* Of a pointer. */
-  HPVM_DC_SINGLE = 1 << 13,     /* to one live object, wherever that was allocated */
-  HPVM_DC_POSITION = 1 << 14,   /* into a container, which it never brings along */
-  HPVM_DC_TERMINATED = 1 << 15, /* to a string */
-  HPVM_DC_NEW_ARRAY = 1 << 16,  /* to the result of new[] */
-  HPVM_DC_COOKIE = 1 << 17,     /* which has its count before it */
-  HPVM_DC_VIEW = 1 << 18,       /* to a stretch of what may be a longer array */
+  HPVM_DC_SINGLE = 1 << 13,      /* to one live object, wherever that was allocated */
+  HPVM_DC_POSITION = 1 << 14,    /* into a container, which it never brings along */
+  HPVM_DC_TERMINATED = 1 << 15,  /* to a string */
+  HPVM_DC_NEW_ARRAY = 1 << 16,   /* to the result of new[] */
+  HPVM_DC_COOKIE = 1 << 17,      /* which has its count before it */
+  HPVM_DC_VIEW = 1 << 18,        /* to a stretch of what may be a longer array */
   HPVM_DC_OWN_DELETER = 1 << 25, /* of a unique_ptr with a deleter of the user's */
+  HPVM_DC_ADVANCED = 1 << 28,    /* that the program's code adds to */
 
   /* Of one field's type. */
   HPVM_DC_HIDING = 1 << 19, /* plain data in which the program may keep addresses */
@@ -315,6 +316,9 @@ int64_t hpvm_dc_room(const char* address);
 /* Looks for addresses in copied plain data. Unless it `is_sure`, it passes over low ones. */
 void hpvm_dc_hidden(hpvm_dc_writer* w, uint64_t at, uint64_t size, const hpvm_dc_type* type,
                     int is_sure);
+/* The same for a record's bit-field, which starts at the bit `first` of the byte at `from`. */
+void hpvm_dc_hidden_bits(hpvm_dc_writer* w, const char* from, uint32_t first, uint32_t width,
+                         const hpvm_dc_type* record, const char* name);
 /* Checks an integer that counts bytes from itself, or from its record, in which it has this offset.
  */
 void hpvm_dc_distance(hpvm_dc_writer* w, const char* from, uint64_t offset,

@@ -17,12 +17,16 @@ use crate::{
     types::tables::Type,
 };
 use hpvm_format::WORD;
+use std::{ffi::CStr, ops::Range};
 
 const IN_INTEGER: &str = "holds an address, which means nothing to another process; keep it in a pointer \
                           with any tag beside it, or mark the field HPVM_PLAIN if it is only a number";
 const IN_BYTES: &str = "holds an address in plain bytes, so an object that is built there would arrive broken; \
                         say what it holds with HPVM_AS and HPVM_WHEN or HPVM_COUNT, copy that in a hook, \
                         or mark the field HPVM_PLAIN if its bytes are enough";
+const IN_BUFFER: &str = "has an address among its bytes, so an object that is built there would arrive broken; \
+                         keep such objects in a container of their own type, have a pointer of that type lead to each, \
+                         or mark the field HPVM_PLAIN if its bytes are enough";
 const BEHIND_POINTER: &str = "leads to untyped bytes that hold an address; state their type with HPVM_AS, \
                               allocate the object with hpvm_new, or mark the field HPVM_PLAIN if the bytes are enough";
 const DISTANCE: &str = "is a distance to something that is not copied in one piece with it; use an ordinary \
@@ -40,6 +44,27 @@ pub fn note_plain(
         Copied { site, at, len, least: if is_sure { Likeness::Faint } else { Likeness::Clear } };
     if copied.words().any(|(at, least)| possible_likeness(copier.out.load(at)) >= least) {
         copier.state.noted.copied.try_push(copied)?;
+    }
+    Ok(())
+}
+
+/// For the bit-field of `record` that has these `bits` of the bytes at `from`.
+pub fn check_bits(
+    copier: &mut Copier,
+    (record, name): (Type, &CStr),
+    from: Address,
+    bits: Range<u32>,
+) -> Result {
+    let (memory, len, mut bytes) = (copier.memory(), bits.end.div_ceil(8) as usize, [0; 2 * WORD]);
+    bytes[..len].copy_from_slice(memory.bytes(from, len));
+    let value = (u128::from_le_bytes(bytes) & ((1 << bits.end) - 1)) >> bits.start;
+    // The bits that an aligned address does not need may have been shifted out.
+    let mut readings = [value, value << bits.start].into_iter();
+    let is_address =
+        |word| OwnAddresses::default().likeness(word as usize, Likeness::Faint) != Likeness::None;
+    if !copier.is_suspect(record) && readings.any(is_address) {
+        let name = name.to_string_lossy();
+        copier.suspect(record, || format!("has a bit-field `{name}` that {IN_INTEGER}"))?;
     }
     Ok(())
 }
@@ -84,7 +109,12 @@ pub fn check(copier: &mut Copier) -> Result {
     };
     while let Some(copied) = copier.state.noted.copied.pop() {
         if !copier.is_suspect(copied.site) {
-            check_copied(copier, copied, if copied.is_numbers() { IN_INTEGER } else { IN_BYTES })?;
+            let problem = match copied.site.size() {
+                1 => IN_BUFFER,
+                _ if copied.is_numbers() => IN_INTEGER,
+                _ => IN_BYTES,
+            };
+            check_copied(copier, copied, problem)?;
         }
     }
     while let Some((site, start)) = copier.state.noted.untyped_blocks.pop() {

@@ -19,12 +19,16 @@ pub(super) struct Copied {
     pub least: Likeness,
 }
 
+/// Recurses on how types nest.
+fn has_bytes(ty: Type) -> bool {
+    let mut parts =
+        ty.members().map(|member| member.ty).filter(|part| part.size() > 1).chain(ty.element());
+    ty.size() == 1 || ty.is(abi::HPVM_DC_RAW) || parts.any(has_bytes)
+}
+
 impl Copied {
     pub fn is_numbers(self) -> bool {
-        let mut levels = std::iter::successors(Some(self.site), |ty| ty.element());
-        levels.any(|ty| {
-            ty.kind() == abi::HPVM_DC_SCALAR && !ty.is(abi::HPVM_DC_RAW) && ty.size() >= WORD
-        })
+        !has_bytes(self.site)
     }
 
     /// Each place where an address may start, and what counts as one there.

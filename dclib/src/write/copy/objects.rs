@@ -48,7 +48,7 @@ pub fn copy_region(copier: &mut Copier, region: Region) -> Result {
         copier.out.bytes(at, len).fill(0);
     }
     let guessed = Block::containing(from).filter(|_| region.origin == Origin::Guess);
-    if ty.is(abi::HPVM_DC_TEXT) {
+    if ty.is(abi::HPVM_DC_TEXT) && !ty.is(abi::HPVM_DC_HIDING) {
         // Text may run on over what a sanitizer has put between constants.
         copier.copy_unknown_bytes(at, from, len);
         return Ok(());
@@ -56,6 +56,10 @@ pub fn copy_region(copier: &mut Copier, region: Region) -> Result {
     if let Some(block) = guessed.filter(|block| !ty.is_memcpy() && block.size == len)
         && may_have_payload(copier.memory(), block, ty)?
     {
+        // This is for the sake of the fields that are checked for addresses.
+        if !ty.needs_fixup() {
+            copier.run(objects)?;
+        }
         copier.copy_unknown_bytes(at, from, len);
         return copier.fix_up(objects);
     }

@@ -144,9 +144,13 @@ impl Borders {
             let verdict = certain.map_or_else(|| weigh(&field, evidence), Verdict::Is);
             // In a snapshot it was no end, unless it has been moved since. A string has no end there.
             let is_likely_start = is_in_snapshot || is_string(copier, &before);
+            // Arithmetic may have taken it to an end, unless the field shows elsewhere that it picks elements.
+            let Habits { is_inside, is_foreign_start, .. } = evidence.habits;
+            let is_advanced = site.is(abi::HPVM_DC_ADVANCED) && !is_inside && !is_foreign_start;
             match verdict {
                 Verdict::Is(_) => {}
                 Verdict::Unsure if !is_likely_start => copier.suspect(site, || BORDER.into())?,
+                _ if is_advanced && !is_likely_start => copier.suspect(site, || BORDER.into())?,
                 _ if copier.is_audit() && !is_string(copier, &before) => {
                     copier.suspect(site, || BORDER.into())?
                 }

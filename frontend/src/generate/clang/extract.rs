@@ -454,6 +454,7 @@ impl<'u> Extractor<'_, 'u> {
                 .iter()
                 .filter_map(|note| self.annotation(note, scope, &bindings))
                 .collect(),
+            is_advanced: self.evidence.is_advanced(field),
             hidden: (!is_library).then(|| self.evidence.of_field(record, field)).flatten(),
             notes: declarations::notes(field),
             is_unprintable: field.bit_width().is_some() && !is_printable(field.ty()),

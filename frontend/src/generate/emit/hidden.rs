@@ -3,11 +3,11 @@
 use super::{
     emitter::Emitter,
     functions::{Function, member_line, plus},
-    text::Text,
+    text::{Text, literal},
 };
 use crate::generate::{
     layout::Hidden,
-    plan::{Kind, TypeId},
+    plan::{BitField, Kind, TypeId},
 };
 
 impl Emitter<'_> {
@@ -49,6 +49,14 @@ impl Emitter<'_> {
         out.line("(void)dc_at, (void)dc_from;");
         match &self.plan[id].kind {
             Kind::Record(record) => {
+                for BitField { name, bits, .. } in self.plan[id].hiding_bit_fields() {
+                    let (from, name) = (plus("dc_from", bits.start / 8), literal(name));
+                    let (first, width, entry) =
+                        (bits.start % 8, bits.end - bits.start, self.entry(id));
+                    out.line(format_args!(
+                        "hpvm_dc_hidden_bits(dc_w, {from}, {first}, {width}, {entry}, {name});"
+                    ));
+                }
                 for member in &record.members {
                     member_line(
                         out,

@@ -231,7 +231,12 @@ impl Emitter<'_> {
             (facts.is_view, "HPVM_DC_VIEW"),
             (self.ownership.contains_key(&id), "HPVM_DC_OWNERSHIP"),
             (extent == Some(Extent::Counted) && self.is_owning(id), "HPVM_DC_OWNING"),
-            (self.plan.hidden(id).is_some(), "HPVM_DC_HIDING"),
+            (
+                self.plan.hidden(id).is_some()
+                    || self.plan[id].hiding_bit_fields().next().is_some(),
+                "HPVM_DC_HIDING",
+            ),
+            (facts.is_advanced, "HPVM_DC_ADVANCED"),
             (self.plan[id].contents == Contents::Plain, "HPVM_DC_PLAIN"),
             (facts.is_prefix, "HPVM_DC_PREFIX"),
             (

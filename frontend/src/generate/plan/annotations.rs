@@ -280,7 +280,9 @@ impl Lowerer<'_> {
             Shape::Pointer(declared) if member.count.is_some() => {
                 let element = match program[declared].shape {
                     Shape::Void if pointee.is_none() => {
-                        self.add_aligned_part(BYTES.into(), 1, 1, plain(1))
+                        let bytes = self.add_aligned_part(BYTES.into(), 1, 1, plain(1));
+                        self.types[bytes.0].contents = contents_of(field);
+                        bytes
                     }
                     Shape::Pointer(_) | Shape::Array { .. } => refined(self, declared)?,
                     Shape::Function => {

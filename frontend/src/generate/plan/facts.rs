@@ -15,6 +15,9 @@ pub fn derive(plan: &Plan) -> Vec<Facts> {
         let Kind::Record(record) = &ty.kind else { continue };
         for member in &record.members {
             all[member.ty.0].is_view |= matches!(member.meaning, Meaning::Pointer(Role::View, _));
+            let field =
+                member.field.and_then(|(id, index)| plan.program[id].record()?.fields.get(index));
+            all[member.ty.0].is_advanced |= field.is_some_and(|field| field.is_advanced);
         }
     }
     all
@@ -65,6 +68,7 @@ fn facts_of(plan: &Plan, known: &mut [Option<Facts>], id: TypeId) -> Facts {
         _ => !facts.needs_fixup,
     };
     facts.has_checks = (ty.hidden().is_some() && !facts.needs_fixup)
+        || (checks_parts && ty.hiding_bit_fields().next().is_some())
         || (checks_parts && parts.iter().any(|part| part.has_checks));
     known[id.0] = Some(facts.clone());
     facts

@@ -1,11 +1,12 @@
 //! Lists a class's members: its vtable pointer, its bases and its fields.
 
 use super::{
-    BitField, Kind, Meaning, Member, Record,
+    BitField, Contents, Kind, Meaning, Member, Record,
     annotations::{self, meaning_of},
+    hidden::contents_of,
     lowerer::{Lowerer, Site},
 };
-use crate::generate::layout::{self, LayoutId, POINTER_SIZE, Scalar, Shape};
+use crate::generate::layout::{self, Hidden, LayoutId, POINTER_SIZE, Scalar, Shape};
 
 impl Lowerer<'_> {
     /// A class's vtable pointer, bases and fields.
@@ -54,6 +55,8 @@ impl Lowerer<'_> {
                     into.bit_fields.push(BitField {
                         name: field.name.clone(),
                         bits: first..first + width,
+                        may_be_address: width >= 32
+                            && contents_of(field) == Contents::Hides(Hidden::Address),
                         is_signed,
                     });
                 }

@@ -44,6 +44,8 @@ pub struct Facts {
     pub is_prefix: bool,
     /// It is the pointer of a `span` or a `string_view`.
     pub is_view: bool,
+    /// It is a pointer that the file's code adds to.
+    pub is_advanced: bool,
     /// It leads to a container whose order a reader checks.
     pub is_keyed: bool,
 }

@@ -195,6 +195,8 @@ impl Member {
 pub struct BitField {
     pub name: String,
     pub bits: Range<u64>,
+    /// The program converts it to or from a pointer.
+    pub may_be_address: bool,
     pub is_signed: bool,
 }
 
@@ -293,6 +295,14 @@ impl Type {
             }
             _ => Vec::new(),
         }
+    }
+
+    pub fn hiding_bit_fields(&self) -> impl Iterator<Item = &BitField> {
+        let record = if let Kind::Record(record) = &self.kind { Some(record) } else { None };
+        record
+            .into_iter()
+            .flat_map(|record| &record.bit_fields)
+            .filter(|field| field.may_be_address)
     }
 
     pub(super) fn hidden(&self) -> Option<&Hidden> {

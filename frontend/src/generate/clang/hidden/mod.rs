@@ -3,7 +3,10 @@
 //! `uses` reads that from the program's own casts and placement `new`s. `storage` reads it from the
 //! declarations, which also serves for libraries and for code in other files. Both may err towards
 //! yes: a field is reported only if a snapshot does find an address in it.
+//!
+//! The same statements show which pointers are `advanced`.
 
+mod advanced;
 mod storage;
 mod uses;
 
@@ -14,6 +17,7 @@ use crate::{
     generate::layout::Hidden,
     sys::libclang::{Cursor, Ty},
 };
+use std::collections::HashSet;
 use storage::Declared;
 use uses::{Use, Uses};
 
@@ -21,12 +25,22 @@ pub struct Evidence<'u> {
     unit: Cursor<'u>,
     uses: Uses<'u>,
     declared: Declared,
+    advanced: HashSet<usize>,
 }
 
 impl<'u> Evidence<'u> {
     pub fn new(unit: Cursor<'u>, code: &Code<'u>, calls: &[Cursor<'u>]) -> Self {
         let mut declared = Declared::default();
-        Self { unit, uses: Uses::of(code, calls, &mut declared), declared }
+        Self {
+            unit,
+            uses: Uses::of(code, calls, &mut declared),
+            declared,
+            advanced: advanced::fields(code),
+        }
+    }
+
+    pub fn is_advanced(&self, field: Cursor) -> bool {
+        self.advanced.contains(&field.identity())
     }
 
     /// `record` is not the standard library's.

@@ -32,12 +32,19 @@ fn is_word(ty: Ty) -> bool {
     storage::is_integer(ty) && ty.size() == Some(POINTER_SIZE)
 }
 
+/// Whether it adds to a pointer to bytes, or subtracts from one.
+fn is_byte_sum(expression: Cursor) -> bool {
+    [CXBinaryOperator_Add, CXBinaryOperator_Sub].contains(&expression.binary_operator())
+        && expression.ty().pointee().is_some_and(storage::is_byte)
+}
+
 /// The expressions that may tell of a field.
 #[derive(Default)]
 pub struct Code<'u> {
     conversions: Vec<Cursor<'u>>,
     /// Assignments, braced lists and constructors.
-    stores: Vec<Cursor<'u>>,
+    pub(super) stores: Vec<Cursor<'u>>,
+    byte_sums: Vec<Cursor<'u>>,
 }
 
 impl<'u> Code<'u> {
@@ -45,9 +52,14 @@ impl<'u> Code<'u> {
         match expression.kind() {
             self::CXCursor_CXXNewExpr | self::CXCursor_InitListExpr => true,
             self::CXCursor_UnexposedExpr => is_pointer(expression.ty()),
-            self::CXCursor_CompoundAssignOperator => is_word(expression.ty()),
+            self::CXCursor_CompoundAssignOperator => {
+                is_word(expression.ty()) || is_pointer(expression.ty())
+            }
+            self::CXCursor_UnaryOperator => {
+                expression.is_increment() && is_pointer(expression.ty())
+            }
             self::CXCursor_BinaryOperator => {
-                expression.binary_operator() == CXBinaryOperator_Assign
+                expression.binary_operator() == CXBinaryOperator_Assign || is_byte_sum(expression)
             }
             kind => is_cast(kind),
         }
@@ -58,6 +70,8 @@ impl<'u> Code<'u> {
         let kind = cursor.kind();
         if is_cast(kind) || [CXCursor_CXXNewExpr, CXCursor_UnexposedExpr].contains(&kind) {
             self.conversions.push(cursor);
+        } else if kind == CXCursor_BinaryOperator && is_byte_sum(cursor) {
+            self.byte_sums.push(cursor);
         } else {
             self.stores.push(cursor);
         }
@@ -113,6 +127,9 @@ impl<'u> Uses<'u> {
                 uses.add_objects(&flow.trace(operand), object, declared);
             }
         }
+        for &sum in &code.byte_sums {
+            uses.add_distances(&flow.trace(sum));
+        }
         let stores = code.stores.iter().chain(calls).filter(|_| takes_addresses);
         for (fields, value) in stores.flat_map(|&store| stored(store)) {
             let origins = flow.trace(value);
@@ -147,20 +164,26 @@ impl<'u> Uses<'u> {
         }
     }
 
+    /// The origins are a pointer's. True if a distance is among them.
+    fn add_distances(&mut self, origins: &Origins) -> bool {
+        let mut distances = origins.values.iter().filter(|&&field| origins.is_distance(field));
+        distances.clone().for_each(|&field| self.add(field, Use::Distance));
+        distances.next().is_some()
+    }
+
     /// The memory that the origins lead to is taken for an `object`.
     fn add_objects(&mut self, origins: &Origins, object: Ty<'u>, declared: &mut Declared) {
-        if storage::is_byte(object) || object.kind() == CXType_Void {
-            return;
-        }
-        let distances = origins.values.iter().filter(|&&field| origins.is_distance(field));
-        distances.clone().for_each(|&field| self.add(field, Use::Distance));
-        if distances.count() > 0 {
+        if storage::is_byte(object) || object.kind() == CXType_Void || self.add_distances(origins) {
             return;
         }
         let found =
             if declared.holds_pointers(object) { Use::Objects(object) } else { Use::PlainData };
-        let is_room =
-            |ty: Ty| storage::is_integer(ty) || storage::is_byte(ty) || storage::is_raw(ty);
+        let is_room = |ty: Ty| {
+            ty.kind() == CXType_Void
+                || storage::is_integer(ty)
+                || storage::is_byte(ty)
+                || storage::is_raw(ty)
+        };
         // A smaller field is a member, from which the program goes back to the object around it.
         let is_large = |ty: Ty| !storage::is_in_place(ty) || ty.size() >= object.size();
         let places =
@@ -329,9 +352,6 @@ impl<'u> Flow<'u> {
     ) -> (Vec<Cursor<'u>>, bool) {
         let all = || operands(expression).collect::<Vec<_>>();
         let first = || operands(expression).take(1).collect::<Vec<_>>();
-        if let Some(record) = expression.ty().pointee().filter(|own| own.kind() == CXType_Record) {
-            origins.selves.push(record.unqualified().identity());
-        }
         let next = match expression.kind() {
             self::CXCursor_CXXThisExpr => {
                 let own = expression.ty().pointee().filter(|&own| storage::is_raw(own));
@@ -379,6 +399,12 @@ impl<'u> Flow<'u> {
                         .pointee()
                         .is_some_and(|ty| is_cast(kind) || (is_sub && storage::is_byte(ty)))
                 };
+                let is_record = |ty: &Ty| ty.kind() == CXType_Record;
+                if !expression.ty().pointee().is_some_and(|ty| is_record(&ty)) {
+                    let records =
+                        operands(expression).filter_map(|own| own.ty().pointee().filter(is_record));
+                    origins.selves.extend(records.map(|ty| ty.unqualified().identity()));
+                }
                 origins.has_address |= is_number && operands(expression).any(is_address);
                 return (all(), is_place && kind == CXCursor_ParenExpr);
             }
