@@ -44,6 +44,14 @@ pub enum Deleter {
     Other,
 }
 
+/// A standard container whose elements lie in a row.
+#[derive(Clone, Copy)]
+pub enum Sequence {
+    Vector,
+    String,
+    Array,
+}
+
 /// What a pointer with such a control block may lead to, beyond one object of its own type.
 #[derive(Clone, Copy)]
 pub enum Holding {
@@ -56,6 +64,8 @@ pub enum Holding {
     Deleted(Deleter, Position),
     /// An array from `make_shared`. The block has its length, unless this is the length in bytes.
     Array(Option<usize>),
+    /// A container of the pointer's type, into which it is an alias.
+    Elements(Sequence, Position),
     /// Perhaps what `restore` has made.
     Restored,
     /// The block has no RTTI.
@@ -184,6 +194,20 @@ pub fn has_base(ty: Type, base: Type, offset: Option<usize>) -> bool {
     })
 }
 
+/// What the type with this stored name is, if it may hold several of `element`.
+fn sequence_of(element: Type, name: &str) -> Result<Option<Sequence>> {
+    let (kind, arguments) = template(name);
+    let (sequence, own) = match (kind, &arguments[..]) {
+        _ if !name.starts_with("std::") => return Ok(None),
+        ("vector", [own, ..]) => (Sequence::Vector, *own),
+        ("string", []) => (Sequence::String, "char"),
+        ("basic_string", [own, ..]) => (Sequence::String, *own),
+        ("array", [own, count]) if *count != "1" => (Sequence::Array, *own),
+        _ => return Ok(None),
+    };
+    Ok(may_be(element, own)?.then_some(sequence))
+}
+
 fn relate(
     root: Root,
     site: Type,
@@ -204,6 +228,9 @@ fn relate(
     };
     if full_name(pointee)? == name {
         return Ok(own);
+    }
+    if let Some(sequence) = sequence_of(pointee, &name)? {
+        return Ok(Holding::Elements(sequence, position));
     }
     let is_extended = pointee.is(abi::HPVM_DC_EXTENDED);
     let is_class = !pointee.is(abi::HPVM_DC_DYNAMIC) && !name.starts_with("std::");

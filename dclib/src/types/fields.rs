@@ -3,6 +3,7 @@
 
 use super::{
     names::{Hint, is_length},
+    ownership::Ownership,
     schemas::Identity,
     tables::{Member, Type},
 };
@@ -36,6 +37,8 @@ pub struct Field {
     pub kin: Vec<(isize, Hint)>,
     /// The pointers to the first elements of containers.
     pub owners: Vec<isize>,
+    /// The counted pointers whose capacity it is stated to be, or else all those to its type.
+    pub arrays: Vec<isize>,
     /// The integer beside it that is named like a length, and its size.
     pub length: Option<(isize, usize)>,
 }
@@ -130,9 +133,25 @@ impl Field {
             let Some(count) = &other.count else { continue };
             let reads = |at| count.fields().any(|field| field == (at, WORD));
             self.is_counted |= other.offset == member.offset;
+            let is_kin = |own: &Member| {
+                own.offset == other.offset
+                    && own.ty.kind() == abi::HPVM_DC_POINTER
+                    && own.ty.element() == site.element()
+            };
+            if other.offset != member.offset && !is_zero(other) && members.iter().any(is_kin) {
+                self.arrays.push(distance(other.offset));
+            }
             if other.offset != offset && reads(other.offset) && reads(offset) {
                 (self.start, self.hint) = (Some(distance(other.offset)), Hint::End);
             }
+        }
+        if site.is(abi::HPVM_DC_CAPACITY) {
+            let rows = members.iter().zip(Ownership::of_members(holder));
+            let arrays = rows.filter(|(array, own)| {
+                array.ty.kind() == abi::HPVM_DC_POINTER
+                    && own.capacity().is_some_and(|(at, _)| at == index)
+            });
+            self.arrays = arrays.map(|(array, _)| distance(array.offset)).collect();
         }
         Ok(())
     }

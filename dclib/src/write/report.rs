@@ -32,6 +32,8 @@ pub enum Untracked {
 #[derive(Clone, Copy)]
 pub enum Reason {
     Outside,
+    /// It lies past the elements of a counted pointer beside it.
+    PastArray,
     Dangling,
     Spare,
     Code,
@@ -46,7 +48,7 @@ const SUSPECT: u32 = 6;
 impl Reason {
     fn number(self) -> u32 {
         match self {
-            Self::Outside | Self::Code | Self::Iterator => 0,
+            Self::Outside | Self::PastArray | Self::Code | Self::Iterator => 0,
             Self::Dangling => 1,
             Self::Spare => 2,
             Self::InSnapshot => 5,
@@ -61,6 +63,10 @@ impl Reason {
                               snapshot; allocate its target with hpvm_new or hpvm_malloc, link \
                               dclib-new, or state its extent with HPVM_COUNT"
                 .into(),
+            Self::PastArray => format!(
+                "{}; or, if it is the end of the room of the array beside it, mark it HPVM_CAPACITY",
+                Self::Outside.explain()
+            ),
             Self::InSnapshot => "points into a snapshot or a message, where the extent of its target is not known; \
                                  copy that one's root, or take the part from what hpvm::restore gives"
                 .into(),

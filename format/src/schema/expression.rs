@@ -112,14 +112,25 @@ impl Expr {
     /// For the record at `at`, in a block that ends at `end`. `stack` is working memory. An
     /// operand that is missing counts as zero.
     pub fn evaluate(&self, image: &Image, at: usize, end: usize, stack: &mut Vec<i64>) -> i64 {
+        let field = |offset, size, is_signed| image.integer(at + offset, size, is_signed);
+        self.evaluate_with(field, at, end, stack)
+    }
+
+    /// The same, with each field's value from its offset, its size and whether it is signed.
+    #[inline]
+    pub fn evaluate_with(
+        &self,
+        field: impl Fn(usize, usize, bool) -> i64,
+        at: usize,
+        end: usize,
+        stack: &mut Vec<i64>,
+    ) -> i64 {
         stack.clear();
         for &term in &self.0 {
             let mut pop = || stack.pop().unwrap_or(0);
             let value = match term {
                 Term::Constant(value) => value,
-                Term::Field { offset, size, is_signed } => {
-                    image.integer(at + offset, size, is_signed)
-                }
+                Term::Field { offset, size, is_signed } => field(offset, size, is_signed),
                 Term::Room(offset) => end.saturating_sub(at.saturating_add(offset)) as i64,
                 Term::Binary(operator) => {
                     let right = pop();

@@ -275,6 +275,8 @@ pub struct Record {
     pub fields: Vec<Field>,
     /// Of a `unique_ptr` with the user's deleter, or a `shared_ptr` that the file gives one.
     pub deleter: Option<Fate>,
+    /// That deleter passes every pointer to `free`.
+    pub always_frees: bool,
     /// Of members other than fields, which may hide a base's.
     pub other_names: Vec<String>,
 }
@@ -418,6 +420,8 @@ pub struct Field {
     pub fate: Fate,
     /// The file counts it down, and frees its object depending on it.
     pub is_counted_down: bool,
+    /// The fields beside it that the file uses in the size of its target's allocation.
+    pub sized_by: Vec<String>,
     /// The texts of those that are written on the field itself.
     pub notes: Vec<String>,
     pub hidden: Option<Hidden>,
@@ -434,6 +438,11 @@ impl Field {
     /// Whether an annotation changes how it is copied.
     pub fn is_reinterpreted(&self) -> bool {
         self.annotations.iter().any(|note| !matches!(note, Annotation::Plain))
+    }
+
+    /// Whether the user has said that it is no more than its bits.
+    pub fn is_plain(&self) -> bool {
+        self.annotations.iter().any(|note| matches!(note, Annotation::Plain))
     }
 
     pub fn offset(&self) -> u64 {

@@ -1,6 +1,7 @@
 // A smart pointer may own more than its type says: a derived class without a vtable, or an array.
 // with: larger_owners.part.cc
 // flags: -std=c++20
+#include <array>
 #include <functional>
 #include <memory>
 #include <string>
@@ -212,6 +213,42 @@ void check_reports() {
   CHECK(static_cast<const Literal<double>&>(**whole.view()).value == 2.5);
 }
 
+struct FreePair {
+  void operator()(Pair* pair) const { std::free(pair); }
+};
+
+void check_malloc_blocks() {
+  const auto pairs = [](std::size_t count) {
+    return std::unique_ptr<Pair, FreePair>(static_cast<Pair*>(std::calloc(count, sizeof(Pair))));
+  };
+  const auto many = pairs(100);
+  many.get()[99].b = 7;
+  // Only a sanitizer's malloc knows the exact size.
+  const auto measured = hpvm::try_snapshot(&many, {hpvm::Untracked::error});
+  CHECK(measured ? measured->view()->get()[99].b == 7 : is_suspect(many, "may be for an array"));
+  const auto single = strictly(pairs(1));
+  CHECK((*single.view())->b == 0);
+}
+
+struct WithOwner {
+  std::shared_ptr<float> first;
+  std::shared_ptr<std::vector<float>> all;
+};
+
+void check_aliases() {
+  const char* const text = "elements of a container that it owns";
+  const auto floats = std::make_shared<std::vector<float>>(100, 2.0F);
+  const auto letters = std::make_shared<std::string>(50, 'x');
+  const std::shared_ptr<std::array<int, 4>> row(new std::array<int, 4>{});
+  CHECK(is_suspect(std::shared_ptr<float>(floats, floats->data()), text));
+  CHECK(is_suspect(std::shared_ptr<const char>(letters, letters->c_str()), text));
+  CHECK(is_suspect(std::shared_ptr<int>(row, row->data()), text));
+
+  const auto later = strictly(std::shared_ptr<float>(floats, floats->data() + 5));
+  const auto whole = strictly(WithOwner{{floats, floats->data()}, floats});
+  CHECK(**later.view() == 2 && whole.view()->first.get()[99] == 2);
+}
+
 int main() {
   test::in_new_process<Root>([] { return strictly(make_root()); }, verify);
   test::here([] {
@@ -223,5 +260,7 @@ int main() {
       verify(*again.view());
     }
     check_reports();
+    check_malloc_blocks();
+    check_aliases();
   });
 }

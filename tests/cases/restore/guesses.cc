@@ -7,6 +7,7 @@
 // warns: `Root.names.capacity` looks like a capacity, and is larger than the room
 // warns: `Root.empty.cap` looks like a capacity, and has been taken for the room
 // warns: `Root.handle.node->tally` looks like a count of its object's owners
+// warns: `Root.weak.limit` looks like a capacity, and is larger than the room
 // warns: `Inside.middle` leads into the middle of an array
 // warns: untracked pointer: `Owner.item`
 #include <dlfcn.h>
@@ -73,7 +74,50 @@ struct Samples {
   long max = 1L << 40;
 };
 
+struct Weak {
+  int* items HPVM_COUNT(count);
+  int count = 1, limit = 1 << 20;
+};
+
+struct Rated {
+  int* items HPVM_COUNT(count);
+  int count = 1;
+  int capacity HPVM_PLAIN = 1 << 30;
+};
+
+struct Cited {
+  int ref_count = 40;
+};
+
+struct Quoted {
+  virtual ~Quoted() = default;
+  int ref_count HPVM_PLAIN = 40;
+};
+
+struct Chapter {
+  virtual ~Chapter() = default;
+  Cited cited;
+};
+
+// None of these numbers counts owners.
+struct Library {
+  std::vector<Cited> all{2};
+  Cited* best = all.data();
+  Chapter* chapter = new Chapter;
+  Cited* part = &chapter->cited;
+  Quoted* quoted = new Quoted;
+  Cited own;
+};
+
+struct Unmarked {
+  int* b HPVM_COUNT(e - b);
+  int *e, *c;
+};
+
 struct Root {
+  Weak weak{};
+  Rated rated{};
+  Library library;
   Hidden hidden;
   Stated stated;
   std::unique_ptr<Item, Recycle> recycled;
@@ -114,6 +158,8 @@ int main() {
   root->recycled.reset(new Item{3});
   root->kept.reset(&item);
   root->samples.values = values, root->samples.count = 2;
+  int one = 1, other = 2;
+  root->weak.items = &one, root->rated.items = &other;
   ++root->handle.node->tally;
   const auto snapshot = hpvm_do_snapshot(root);
   for (int round = 0; round < 2; ++round) {
@@ -132,6 +178,10 @@ int main() {
   int numbers[4] = {};
   const Inside inside{numbers, numbers + 2, false};
   test::ok(hpvm::restore(hpvm_do_snapshot(&inside)));
+
+  const Unmarked unmarked{numbers, numbers + 1, numbers + 3};
+  CHECK(test::fails(hpvm::try_snapshot(&unmarked, {hpvm::Untracked::error}),
+                    hpvm::ErrorCode::untracked_pointer, "mark it HPVM_CAPACITY"));
 
   // What is stated and cannot hold is an error.
   const Owner twice{nullptr, numbers, numbers};

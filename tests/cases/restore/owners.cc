@@ -234,6 +234,92 @@ static void neighbours() {
   delete restored;
 }
 
+// Its capacity is in the unit of the count's field.
+struct Points {
+  double* xyz HPVM_COUNT(3 * n) HPVM_OWNS(free);
+  int n;
+  int total HPVM_CAPACITY(xyz);
+};
+
+struct Particles {
+  int nlocal, nmax;
+  int* kinds HPVM_COUNT(nlocal) HPVM_OWNS(free);
+};
+
+// Only the code shows which fields are the capacities.
+template <class T>
+struct Terse {
+  void grow() {
+    const int more = m + 40;
+    T* const moved = static_cast<T*>(std::realloc(a, more * sizeof(T)));
+    CHECK(moved != nullptr);
+    a = moved, m = more;
+  }
+  int n = 1, m = 0;
+  T* a HPVM_COUNT(n) = nullptr;
+};
+
+struct Built {
+  explicit Built(int wanted) : k(wanted), a(new long[k]()) {}
+  int n = 1, k;
+  long* a HPVM_COUNT(n);
+};
+
+struct Ends {
+  int* b HPVM_COUNT(e - b);
+  int* e;
+  int* c HPVM_CAPACITY(b);
+};
+
+struct BareEnds {
+  int* b HPVM_COUNT(e - b);
+  int* e;
+  int* c HPVM_COUNT(0);
+};
+
+struct Rooms {
+  Points points;
+  Particles particles;
+  Terse<short> terse;
+  Built built;
+  Ends ends, unused;
+  BareEnds bare;
+};
+
+static void fill_and_free(Rooms& own) {
+  CHECK(own.points.total == 64 && own.particles.nmax == 16384);
+  own.points.xyz[3 * 64 - 1] = own.particles.kinds[16383] = 1;
+  own.terse.a[own.terse.m - 1] = 1, own.built.a[own.built.k - 1] = 1;
+  std::free(own.points.xyz), std::free(own.particles.kinds), std::free(own.terse.a);
+  delete[] own.built.a, delete[] own.ends.b, delete[] own.unused.b, delete[] own.bare.b;
+}
+
+static void check_ends(const Rooms& copy) {
+  CHECK(copy.ends.e == copy.ends.b + 3 && copy.ends.c == copy.ends.e);
+  CHECK(copy.bare.e == copy.bare.b + 2 && copy.bare.c == copy.bare.e);
+  CHECK(copy.unused.b == copy.unused.e && copy.unused.c == copy.unused.e);
+}
+
+static void rooms() {
+  int *first = new int[16](), *second = new int[16](), *third = new int[16]();
+  Rooms own{{static_cast<double*>(std::calloc(64, 24)), 1, 64},
+            {100, 16384, static_cast<int*>(std::calloc(16384, 4))},
+            {},
+            Built(50),
+            {first, first + 3, first + 16},
+            {second, second, second + 16},
+            {third, third + 2, third + 16}};
+  own.terse.grow();
+  own.terse.a[0] = 7;
+  const auto snapshot = test::ok(hpvm::try_snapshot(&own, {hpvm::Untracked::error}));
+  fill_and_free(own);
+  check_ends(*snapshot.view());
+  const std::unique_ptr<Rooms> restored(test::ok(hpvm::restore(snapshot)));
+  check_ends(*restored);
+  CHECK(restored->terse.a[0] == 7 && restored->terse.m == 40 && restored->built.k == 50);
+  fill_and_free(*restored);
+}
+
 static void use_and_free(Root* root) {
   for (char letter = 'a'; letter < 'a' + 15; ++letter) {
     root->stack.push(text(letter));
@@ -259,6 +345,7 @@ static void use_and_free(Root* root) {
 
 int main() {
   neighbours();
+  rooms();
   auto* original = new Root;
   original->stack.push(text('z'));
   original->queue = {static_cast<int*>(std::memset(pool::take(800), 0, 800)),

@@ -80,6 +80,8 @@ enum hpvm_dc_flag {
   HPVM_DC_VIEW = 1 << 18,        /* to a stretch of what may be a longer array */
   HPVM_DC_OWN_DELETER = 1 << 25, /* of a unique_ptr with a deleter of the user's */
   HPVM_DC_ADVANCED = 1 << 28,    /* that the program's code adds to */
+  HPVM_DC_CAPACITY = 1 << 29,    /* to the end of the room of an array beside it */
+  HPVM_DC_FROM_MALLOC = 1 << 30, /* of a unique_ptr whose deleter always calls free */
 
   /* Of one field's type. */
   HPVM_DC_HIDING = 1 << 19, /* plain data in which the program may keep addresses */

@@ -46,6 +46,11 @@ impl<'a> Index<'a> {
     pub fn near(self, address: Address) -> impl Iterator<Item = &'a Region> {
         self.0.near(address).chain(self.1.near(address))
     }
+
+    /// The last few regions that start at or before `address`.
+    pub fn preceding(self, address: Address) -> impl Iterator<Item = &'a Region> {
+        self.0.preceding(address).chain(self.1.preceding(address))
+    }
 }
 
 impl Copies {

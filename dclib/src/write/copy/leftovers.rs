@@ -14,6 +14,8 @@ pub struct Leftovers {
     pub counted: Vec<Pointer>,
     /// Those with a count of zero, for `resolve`.
     pub empty: Vec<Link>,
+    /// The element after each `shared_ptr` to the start of a container that it owns, for `resolve`.
+    pub after_aliases: Vec<Pointer>,
     /// Pointers to functions, for `report`.
     pub code_pointers: Vec<Link>,
     /// For `report`, each with the field that has led there.
@@ -30,6 +32,7 @@ impl Leftovers {
     pub(super) fn restart(&mut self) {
         self.counted.clear();
         self.empty.clear();
+        self.after_aliases.clear();
         self.code_pointers.clear();
         self.pointer_keyed.clear();
     }

@@ -8,10 +8,11 @@ use crate::{
         error::{Result, TryGrow},
         os::{imports, memory::peek, modules},
         program::ProgramMemory,
+        snapshot_ranges,
     },
     heap::{Block, Contents, new_arrays},
     types::{
-        controls::{self, Deleter, Holding, Position, RESTORED_DELETER, Restored},
+        controls::{self, Deleter, Holding, Position, RESTORED_DELETER, Restored, Sequence},
         layout::Holds,
         tables::Type,
     },
@@ -99,6 +100,13 @@ fn examine(copier: &mut Copier, owner: Owner, holding: Holding) -> Result {
         (Holding::Array(len), Some(ty)) => owner
             .array_len(memory, ty, len)
             .map_or(Ok(()), |len| take_array(copier, owner.pointer, len / ty.size())),
+        (Holding::Elements(sequence, position), Some(ty))
+            if owner.starts_several(memory, sequence, position, ty) =>
+        {
+            let next =
+                Pointer { target: target + ty.size(), exact: Some(ty.size()), ..owner.pointer };
+            copier.leftovers().after_aliases.try_push(next)
+        }
         (Holding::Restored, _) => examine_restored(copier, owner),
         (Holding::Unnamed, Some(ty)) => examine_unnamed(copier, owner, ty),
         _ => Ok(()),
@@ -142,6 +150,30 @@ impl Owner {
                 .map(|offset| first + offset)
                 .find(|&own| fits(own)),
         }
+    }
+
+    /// Whether the pointer leads to the first of several elements. One to a later element stands for that.
+    fn starts_several(
+        self,
+        memory: ProgramMemory,
+        sequence: Sequence,
+        position: Position,
+        ty: Type,
+    ) -> bool {
+        let target = self.pointer.target;
+        let vector = match (sequence, position) {
+            (Sequence::String, _) => {
+                return memory.bytes(target, ty.size()).iter().any(|&own| own != 0);
+            }
+            (Sequence::Array, _) => {
+                return self.find_start(memory, position, ty, |own| own == target).is_some();
+            }
+            (_, Position::Inside) => self.body(),
+            (_, Position::Pointer(offset)) => memory.read(self.control + offset),
+            _ => return false,
+        };
+        let ends = (!vector.is_null()).then(|| memory.read::<[Address; 2]>(vector));
+        ends.is_some_and(|[first, end]| first == target && end - first > ty.size())
     }
 
     /// The bytes of the array from `make_shared`, if the pointer leads to its start.
@@ -262,13 +294,19 @@ fn examine_deleted(copier: &mut Copier, owner: Owner, ty: Type, deleter: Deleter
     }
     let frees = deleter == Deleter::Function
         && owner.function_and_pointer(memory).0 == Address::of(modules::symbol(c"free"));
-    let has_room =
-        || memory.malloc_len(target) >= ty.size().saturating_mul(2).max(ty.size() + 4 * WORD);
     let is_unsure = frees || copier.is_audit() || !are_arrays_known();
-    if deleter == Deleter::Array || (frees && has_room()) || (ty.is_scalar() && is_unsure) {
+    if deleter == Deleter::Array
+        || (frees && has_room(memory, target, ty))
+        || (ty.is_scalar() && is_unsure)
+    {
         return suspect_array(copier, site);
     }
     check_for_heir(copier, site, ty)
+}
+
+/// Whether a block from `malloc` has room for a second `ty`, which no rounding explains.
+fn has_room(memory: ProgramMemory, block: Address, ty: Type) -> bool {
+    memory.malloc_len(block) >= ty.size().saturating_mul(2).max(ty.size() + 4 * WORD)
 }
 
 /// A deleter may as well return the first element to a pool, whose other elements hold stale pointers.
@@ -396,7 +434,14 @@ pub fn starts_larger_block(pointer: &Pointer, ty: Type) -> bool {
 pub fn examine_unique(copier: &mut Copier, pointer: Pointer, ty: Type) -> Result<Option<Pointer>> {
     let site = pointer.link.site;
     let Some(count) = recorded_count(copier.memory(), pointer.target, ty) else {
-        return check_for_heir(copier, site, ty).map(|()| None);
+        // A snapshot in the user's own memory is no block of `malloc`'s.
+        let is_array = site.is(abi::HPVM_DC_FROM_MALLOC)
+            && !ty.is(abi::HPVM_DC_DYNAMIC | abi::HPVM_DC_OPEN_ENDED | abi::HPVM_DC_EXTENDED)
+            && !snapshot_ranges::has_unlisted()
+            && has_room(copier.memory(), pointer.target, ty);
+        let checked =
+            if is_array { suspect_array(copier, site) } else { check_for_heir(copier, site, ty) };
+        return checked.map(|()| None);
     };
     let array = Pointer { exact: Some(count * ty.size()), ..pointer };
     Ok(is_safe_to_take(copier, site, ty, count)?.then_some(array))

@@ -150,7 +150,7 @@ impl Regions {
     }
 
     /// The last two regions of each run that start at or before `address`.
-    fn preceding(&self, address: Address) -> impl Iterator<Item = &Region> {
+    pub fn preceding(&self, address: Address) -> impl Iterator<Item = &Region> {
         let starts = [0].into_iter().chain(self.run_ends.iter().copied());
         starts.zip(&self.run_ends).flat_map(move |(start, &end)| {
             let run = &self.all[start..end];

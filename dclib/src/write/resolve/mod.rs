@@ -12,7 +12,7 @@
 //! | `placed` | has it pointers that the copy took for plain bytes? |
 //!
 //! Last, the pointers at `borders` between arrays are put on their `sides`. Those in a hook's `locals`
-//! have a search of their own.
+//! have a search of their own, and those to the ends of `rooms` that were not copied are drawn in.
 //!
 //! Where the graph lies in an `enclosing` snapshot, that one's tables stand for the heap's.
 #![forbid(unsafe_code)]
@@ -27,6 +27,7 @@ mod order;
 mod placed;
 mod prefixes;
 mod resolver;
+mod rooms;
 mod search;
 mod sides;
 mod targets;

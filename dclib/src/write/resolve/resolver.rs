@@ -5,6 +5,7 @@ use super::{
     follow::Follower,
     locals::{resolve_aside, resolve_local},
     lookup::Ends,
+    rooms::array_before,
     search::Search,
 };
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
         os::modules,
     },
     heap::{Block, Slot},
-    types::{graph::Graph, layout::Holds, tables::Type},
+    types::{fields::Field, graph::Graph, layout::Holds, tables::Type},
     write::{
         copy::{Copier, Doubt, Pointer},
         raw::{Link, SnapshotInUse},
@@ -53,7 +54,22 @@ impl Resolver {
 
     /// Comes after the last traversal.
     pub fn settle_borders(&mut self, copier: &mut Copier) -> Result {
+        self.check_aliases(copier)?;
         self.search.settle_borders(copier)
+    }
+
+    #[inline]
+    fn check_aliases(&self, copier: &mut Copier) -> Result {
+        while let Some(next) = copier.leftovers().after_aliases.pop() {
+            if self.search.lookup.place_of(copier.copies(), &next, Ends::IfCertain)?.is_none() {
+                copier.suspect(next.link.site, || {
+                    "points to the elements of a container that it owns, of which only the first is \
+                     copied; state how many there are with HPVM_COUNT"
+                        .into()
+                })?;
+            }
+        }
+        Ok(())
     }
 
     /// Resolves the pointers that a traversal has met so far, and all that those lead to.
@@ -89,9 +105,11 @@ impl Resolver {
         }
         while let Some(link) = self.search.unresolved.pop() {
             let (memory, target) = (copier.memory(), copier.out.target(link));
+            let is_past_array = array_before(copier, link, &*Field::of(link.site)?)?.is_some();
             let reason = || match (Slot::containing(target), Block::containing(target)) {
                 _ if link.site.is(abi::HPVM_DC_POSITION) => Reason::Iterator,
                 _ if self.search.enclosing.has(memory, target) => Reason::InSnapshot,
+                (None, _) if is_past_array => Reason::PastArray,
                 (None, _) => Reason::Outside,
                 (_, None) => Reason::Dangling,
                 _ => Reason::Spare,

@@ -7,6 +7,7 @@ use super::{
     measure::measure,
     placed::PlacedObjects,
     prefixes::{Need, Prefixes, check_shorter_storage},
+    rooms::end_at_array,
     targets::{Target, Targets},
     texts::constant_range,
     waiting::{Lead, Waiting, join_overlapping},
@@ -26,7 +27,8 @@ use crate::{
         raw::Link,
     },
 };
-use hpvm_format::image;
+use hpvm_format::{WORD, image};
+use rustc_hash::FxHashMap;
 
 #[derive(Default)]
 pub struct Search {
@@ -94,7 +96,9 @@ impl Search {
         while let Some(link) = self.waiting.pop(lead) {
             let pointer = pointer_of(copier, link);
             // One that plainly leads to a container's element copies nothing, so the next can follow.
-            if lead == Lead::Elsewhere
+            if link.site.is(abi::HPVM_DC_CAPACITY) && Slot::containing(pointer.target).is_none() {
+                copier.leftovers().empty.try_push(link)?;
+            } else if lead == Lead::Elsewhere
                 && let Some(place) = self.lookup.element_at(copier.copies(), &pointer)?
                 && !self.enclosing.has_end_at(copier.memory(), pointer.target)?
             {
@@ -323,13 +327,47 @@ impl Search {
         Ok(copier.copies().placed_count() > placed)
     }
 
-    /// A pointer with a count of zero keeps its place if something else has brought that, and
-    /// otherwise becomes null.
+    /// A pointer with a count of zero keeps its place if something else has brought that. Otherwise it
+    /// leads to the end of the array beside it that it lies past, or becomes null.
+    #[inline]
     pub fn resolve_empty(&mut self, copier: &mut Copier) -> Result {
+        let (mut rooms, mut nulled) = (Vec::new(), FxHashMap::default());
         while let Some(link) = copier.leftovers().empty.pop() {
-            if !self.place_empty(copier, link)? {
+            if link.site.is(abi::HPVM_DC_CAPACITY) {
+                rooms.try_push(link)?;
+            } else if !self.place_empty(copier, link)? {
+                let field = Field::of(link.site)?;
+                if field.side == Some(Side::End) && end_at_array(copier, link, &field)? {
+                    continue;
+                }
+                if !self.unresolved.is_empty() {
+                    nulled.try_reserve(1)?;
+                    nulled.insert(link.slot.0, copier.out.target(link));
+                }
                 copier.out.store(link.slot, 0);
             }
+        }
+        // The end of an empty array goes with its start.
+        for link in
+            if nulled.is_empty() { Vec::new() } else { std::mem::take(&mut self.unresolved) }
+        {
+            let start = Field::of(link.site)?.start.map(|own| link.slot.0.wrapping_add_signed(own));
+            match start.and_then(|slot| nulled.get(&slot)) == Some(&copier.out.target(link)) {
+                true => copier.out.store(link.slot, 0),
+                false => self.unresolved.try_push(link)?,
+            }
+        }
+        rooms.into_iter().try_for_each(|link| self.resolve_room(copier, link))
+    }
+
+    /// For a stated capacity. What lies at its target may be a neighbour, so its array comes first.
+    fn resolve_room(&mut self, copier: &mut Copier, link: Link) -> Result {
+        let field = Field::of(link.site)?;
+        let is_null = |&distance: &isize| copier.out.load_beside(link, distance, WORD) == 0;
+        if !field.arrays.is_empty() && field.arrays.iter().all(is_null) {
+            copier.out.store(link.slot, 0);
+        } else if !end_at_array(copier, link, &field)? && !self.place_empty(copier, link)? {
+            self.unresolved.try_push(link)?;
         }
         Ok(())
     }

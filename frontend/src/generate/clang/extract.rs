@@ -374,6 +374,7 @@ impl<'u> Extractor<'_, 'u> {
             methods: virtuals::methods(self.unit, self.dialect, declaration, members),
             is_final: virtuals::is_final(declaration, members),
             deleter: self.fates.of_deleter(ty, &name),
+            always_frees: self.fates.always_frees(ty, &name),
             other_names: others.map(|member| member.name()).collect(),
             name,
             arguments,
@@ -449,6 +450,7 @@ impl<'u> Extractor<'_, 'u> {
         Some(Field {
             statements: notes.iter().filter_map(|note| Statement::parse(note)).collect(),
             is_counted_down: self.fates.is_use_count(scope, field),
+            sized_by: self.fates.sizes_of(scope, field),
             fate: self.fates.of_field(record, scope, field),
             annotations: notes
                 .iter()

@@ -1,7 +1,7 @@
 //! Reads from the file's own code how each pointer's target is freed, so that `restore` can allocate
 //! it to match.
 
-use super::{classes, names};
+use super::{classes, expressions::operands, names, rooms::Rooms};
 use crate::{
     generate::layout::{Fate, Release},
     sys::libclang::{Cursor, Ty, Unit},
@@ -21,6 +21,7 @@ const FREEING_WORDS: [&str; 6] = ["free", "dealloc", "release", "recycle", "dest
 pub struct Fates<'u> {
     unit: &'u Unit,
     index: OnceCell<Index<'u>>,
+    rooms: OnceCell<Rooms<'u>>,
     /// By function.
     summaries: RefCell<HashMap<usize, Summary>>,
 }
@@ -165,7 +166,7 @@ fn is_named_for_freeing(callee: Cursor) -> bool {
 
 impl<'u> Fates<'u> {
     pub fn new(unit: &'u Unit) -> Self {
-        Self { unit, index: OnceCell::new(), summaries: RefCell::default() }
+        Self { unit, index: OnceCell::new(), rooms: OnceCell::new(), summaries: RefCell::default() }
     }
 
     /// `scope` is the record's name.
@@ -185,6 +186,43 @@ impl<'u> Fates<'u> {
             }),
         };
         merged(in_destructor, index.fields.get(&source).copied().unwrap_or_default())
+    }
+
+    /// The names of the fields that give the size of what is allocated for this one.
+    pub fn sizes_of(&self, scope: &str, field: Cursor<'u>) -> Vec<String> {
+        if field.ty().kind() != CXType_Pointer || is_standard(scope) {
+            return Vec::new();
+        }
+        self.rooms.get_or_init(|| Rooms::new(self.unit.cursor())).of_field(field)
+    }
+
+    /// Whether it is a `unique_ptr` whose deleter passes every pointer but null to `free`.
+    pub fn always_frees(&self, pointer: Ty<'u>, name: &str) -> bool {
+        let frees = |function: &Cursor<'u>| {
+            let source = function.arguments().first().map(|own| Source::Parameter(own.identity()));
+            let is_free = |call: &Cursor| {
+                call.name() == "free"
+                    && call.arguments().first().and_then(|&own| source_of(own)) == source
+            };
+            let is_branch = |own: Cursor| {
+                [CXCursor_IfStmt, CXCursor_SwitchStmt, CXCursor_ConditionalOperator]
+                    .contains(&own.kind())
+            };
+            let is_other = |own: Cursor| {
+                [CXCursor_DeclRefExpr, CXCursor_MemberRefExpr].contains(&own.kind())
+                    && source_of(own) != source
+            };
+            let tests_null = |branch: &Cursor| {
+                operands(*branch)
+                    .next()
+                    .is_some_and(|own| !is_other(own) && own.descendants_that(is_other).is_empty())
+            };
+            function.descendants_that(is_action).iter().any(is_free)
+                && function.descendants_that(is_branch).iter().all(tests_null)
+        };
+        let functions = || self.call_operators(self.index(), (*pointer.arguments()?.get(1)?)?);
+        self.of_deleter(pointer, name) == Some(Fate::Freed(Release::Free))
+            && functions().is_some_and(|all| all.iter().all(frees))
     }
 
     /// `name` is the smart pointer's.

@@ -16,6 +16,7 @@ mod names;
 mod outside;
 mod pods;
 mod probes;
+mod rooms;
 mod virtuals;
 
 pub use pods::Rules;

@@ -44,6 +44,26 @@ impl Emitter<'_> {
         })
     }
 
+    /// Whether it is the type of a member that is stated to be a capacity.
+    pub(super) fn is_capacity(&self, pointer: TypeId) -> bool {
+        self.ownership.iter().any(|(&record, all)| {
+            let is_it = |index: usize| {
+                self.plan[record].parts().get(index).is_some_and(|&(_, ty)| ty == pointer)
+            };
+            all.iter()
+                .any(|own| matches!(own.capacity, Some((index, Basis::Stated)) if is_it(index)))
+        })
+    }
+
+    /// Whether it is the pointer of a `unique_ptr` whose deleter always calls `free`.
+    pub(super) fn is_always_freed(&self, pointer: TypeId) -> bool {
+        self.ownership.keys().map(|&id| &self.plan[id]).any(|owner| {
+            let record = owner.layout.and_then(|layout| self.plan.program[layout].record());
+            record.is_some_and(|own| own.always_frees)
+                && owner.parts().iter().any(|&(_, ty)| ty == pointer)
+        })
+    }
+
     /// Defines `name`, whose `dc_members` are those that `members` writes.
     pub(super) fn members_with_ownership(
         &self,

@@ -206,6 +206,8 @@ impl Emitter<'_> {
                 "HPVM_DC_EXTENDED",
             ),
             (has_own_deleter, "HPVM_DC_OWN_DELETER"),
+            (has_own_deleter && self.is_always_freed(id), "HPVM_DC_FROM_MALLOC"),
+            (extent.is_some() && self.is_capacity(id), "HPVM_DC_CAPACITY"),
             (layout.is_some_and(|layout| layout.is_of_one_file), "HPVM_DC_OF_ONE_FILE"),
             (self.plan.is_union_of_bytes(id), "HPVM_DC_RAW"),
             (self.plan.flexible_member(id).is_some(), "HPVM_DC_OPEN_ENDED"),

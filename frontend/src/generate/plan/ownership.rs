@@ -13,7 +13,7 @@ use std::collections::{BTreeSet, HashMap};
 
 /// The words in the name of a field that is likely to be a capacity, and of one that may be.
 const CAPACITY_WORDS: [&str; 7] =
-    ["capacity", "cap", "alloc", "allocated", "alloced", "nalloc", "reserved"];
+    ["capacity", "cap", "alloc", "allocated", "alloced", "nmax", "reserved"];
 const ROOM_WORDS: [&str; 7] = ["max", "maximum", "limit", "room", "space", "slots", "size"];
 /// The same for the whole name of a use count, without separators and a leading `m` or `n`.
 const USE_COUNTS: [&str; 7] =
@@ -138,6 +138,7 @@ fn part_of(
         (_, Fate::Unseen) if has_extent => (Part::Owns(seen), Basis::Likely),
         _ if has_extent => (Part::Owns(seen), Basis::Presumed),
         _ if !is_counter(plan.program, field.layout) || is_read(record, member) => return None,
+        _ if field.is_plain() => return None,
         _ if field.is_counted_down => (Part::UseCount, Basis::Likely),
         _ => (Part::UseCount, use_count_by_name(&field.name)?),
     })
@@ -185,6 +186,21 @@ fn words(name: &str) -> Vec<String> {
         before = letter;
     }
     spaced.split(['_', '.']).filter(|word| !word.is_empty()).map(Into::into).collect()
+}
+
+/// A word may have a number's prefix, as in `nalloc`, or run on, as in `maxlen`.
+fn capacity_by_name(words: &[String]) -> Option<Basis> {
+    let is_in = |word: &str, list: &[&str]| {
+        ["", "n", "num"]
+            .iter()
+            .filter_map(|own| word.strip_prefix(own))
+            .any(|own| list.contains(&own))
+    };
+    let basis = |word: &String| match word {
+        _ if is_in(word, &CAPACITY_WORDS) || word.ends_with("capacity") => Some(Basis::Likely),
+        _ => (is_in(word, &ROOM_WORDS) || word.starts_with("max")).then_some(Basis::Presumed),
+    };
+    words.iter().filter_map(basis).max()
 }
 
 fn use_count_by_name(name: &str) -> Option<Basis> {
@@ -251,7 +267,7 @@ fn capacity_of(
     is_borrowed: bool,
 ) -> Option<(usize, Basis)> {
     let (program, array) = (plan.program, &record.members[index]);
-    let name = &field_of(program, array).filter(|_| is_cut(plan, array))?.1.name;
+    let Field { name, sized_by, .. } = field_of(program, array).filter(|_| is_cut(plan, array))?.1;
     let fields = record.members.iter().enumerate();
     let fields: Vec<_> =
         fields.filter_map(|(at, own)| Some((at, own, field_of(program, own)?.1))).collect();
@@ -270,20 +286,24 @@ fn capacity_of(
         names.flat_map(|name| words(name)).filter(|word| word.len() > 1).map(stem).collect();
     let candidates = fields.iter().filter(|_| !is_borrowed).filter_map(|&(at, member, field)| {
         let words = words(&field.name);
-        let has = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
+        let (by_name, is_seen) = (capacity_by_name(&words), sized_by.contains(&field.name));
         let is_number =
             program[field.layout].signedness().is_some() && program[field.layout].size <= 8;
         let is_end = matches!(plan[member.ty].kind, Kind::Pointer(..))
             && !is_cut(plan, member)
             && array.count.iter().any(|count| reads(count, array.offset));
-        let basis = match (has(&CAPACITY_WORDS), has(&ROOM_WORDS)) {
-            _ if is_read(record, member) || !field.statements.is_empty() => return None,
-            (true, _) if is_number || is_end => Basis::Likely,
-            (_, true) if is_number => Basis::Presumed,
+        let basis = match by_name {
+            _ if is_read(record, member) || !field.statements.is_empty() || field.is_plain() => {
+                return None;
+            }
+            _ if is_seen && is_number => Basis::Seen,
+            Some(Basis::Likely) if is_end => Basis::Likely,
+            Some(basis) if is_number => basis,
             _ => return None,
         };
         let is_related = words.into_iter().any(|word| stems.contains(&stem(word)));
-        Some(((basis, is_related, std::cmp::Reverse(at.abs_diff(index)), at), (at, basis)))
+        let nearness = std::cmp::Reverse(at.abs_diff(index));
+        Some(((basis, by_name, is_related, nearness, at), (at, basis)))
     });
     candidates.max_by_key(|&(rank, _)| rank).map(|(_, found)| found)
 }
@@ -388,6 +408,16 @@ mod tests {
         for name in ["ref", "reference_frame", "prefs", "count", "src", "ref_count_limit"] {
             assert!(use_count_by_name(name).is_none(), "{name}");
         }
+    }
+
+    #[test]
+    fn a_capacity_is_known_by_a_word_of_its_name() {
+        let basis = |name| capacity_by_name(&words(name));
+        for name in ["nmax", "nalloc", "numAllocated", "ncap_", "bufcapacity"] {
+            assert_eq!(basis(name), Some(Basis::Likely), "{name}");
+        }
+        assert_eq!(["maxlen", "nslots"].map(basis), [Some(Basis::Presumed); 2]);
+        assert_eq!(["malloc_calls", "caption", "m"].map(basis), [None; 3]);
     }
 
     #[test]

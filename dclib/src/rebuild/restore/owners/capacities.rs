@@ -27,6 +27,8 @@ const ROOM: usize = 64 << 20;
 const ROOM_PER_BYTE: usize = 16;
 /// A field that only may be a capacity gets this much, and `ROOM_PER_BYTE` times the array's size.
 const ROOM_IF_PRESUMED: usize = 16 << 10;
+/// One that asks for more bytes than this is taken for some other number.
+const LARGEST_ARRAY: usize = 64 << 30;
 
 /// An allocation for an array that is empty, and so has no region, but has a capacity.
 #[derive(Clone, Copy)]
@@ -36,9 +38,9 @@ pub struct EmptyArray {
 }
 
 #[derive(Default)]
-pub struct Capacities {
+pub struct Capacities<'a> {
     /// Each with the index of its allocation, and its distance from the start of that.
-    arrays: Vec<(Array, Option<(usize, usize)>)>,
+    arrays: Vec<(Array<'a>, Option<(usize, usize)>)>,
     /// By region.
     spare: FxHashMap<usize, usize>,
     pub empty: Vec<EmptyArray>,
@@ -60,15 +62,60 @@ fn claimed(Surveyed { image, checker, .. }: Surveyed, array: &Array) -> Option<u
     Some(if is_signed { value.max(0) } else { value } as usize)
 }
 
-impl Capacities {
-    pub fn new(snapshot: Surveyed, arrays: Vec<Array>) -> Result<Self> {
+/// What an integer capacity asks for.
+#[derive(Clone, Copy, Default)]
+struct Wish {
+    /// Its own value.
+    claimed: usize,
+    /// The most elements that this may mean: with a count of `3 * n`, three times as many.
+    elements: usize,
+    /// The value of the count's field, if it has just one.
+    live: Option<usize>,
+    /// The count has several fields, and their result is the capacity's value.
+    is_full: bool,
+}
+
+impl Wish {
+    /// `None` if the capacity is a pointer.
+    fn of(snapshot: Surveyed, array: &Array, stack: &mut Vec<i64>) -> Option<Self> {
+        let claimed = claimed(snapshot, array)?;
+        let mut own = Self { claimed, elements: claimed, ..Self::default() };
+        let Some((count, record)) = array.count else { return Some(own) };
+        let (image, value) = (snapshot.image, i64::try_from(claimed).unwrap_or(i64::MAX));
+        let first = count.fields().next();
+        let is_single = count.fields().all(|field| Some(field) == first);
+        for (place, size) in count.fields() {
+            let live = image.integer(record + place, size, false) as usize;
+            own.live = is_single.then_some(live);
+            let field = |offset, size, is_signed| match offset == place {
+                true => value,
+                false => image.integer(record + offset, size, is_signed),
+            };
+            // It is no capacity of a field that is larger.
+            if live <= claimed {
+                let elements = count.evaluate_with(field, record, record, stack);
+                own.elements = own.elements.max(elements.max(0) as usize);
+            }
+        }
+        own.is_full = !is_single && count.evaluate(image, record, record, stack) == value;
+        Some(own)
+    }
+}
+
+/// Whether a field with no more than a weak name may well be the capacity of an array that grows.
+fn is_plausible(array: &Array, len: usize) -> bool {
+    len <= LARGEST_ARRAY && array.count.is_some_and(|(count, _)| count.fields().next().is_some())
+}
+
+impl<'a> Capacities<'a> {
+    pub fn new(snapshot: Surveyed, arrays: Vec<Array<'a>>) -> Result<Self> {
+        let mut stack = Vec::new();
         let Surveyed { image, survey, .. } = snapshot;
         let (mut own, mut budget) = (Self::default(), ROOM + ROOM_PER_BYTE * image.bytes.len());
         for array in arrays {
             let (slot, basis) = (array.site.at, array.capacity.basis);
-            let wanted = claimed(snapshot, &array)
-                .unwrap_or(0)
-                .saturating_mul(element_size(snapshot, &array));
+            let wish = Wish::of(snapshot, &array, &mut stack).unwrap_or_default();
+            let wanted = wish.elements.saturating_mul(element_size(snapshot, &array));
             let mut grant = |more: usize, len: usize| {
                 let is_modest =
                     basis > Basis::Presumed || more <= ROOM_IF_PRESUMED + ROOM_PER_BYTE * len;
@@ -120,6 +167,7 @@ impl Capacities {
     pub fn fit(&self, snapshot: Surveyed, copies: &mut Copies) -> Result {
         let (mut reports, mut lowered) =
             (Reports::new(snapshot, Topic::Capacity), FxHashMap::default());
+        let mut stack = Vec::new();
         for (array, place) in &self.arrays {
             let (capacity, size) = (array.capacity, element_size(snapshot, array));
             let (start, room) = place.map_or((Address::NULL, 0), |(index, distance)| {
@@ -130,7 +178,9 @@ impl Capacities {
             if was_null {
                 copies.set_integer(array.site.at, WORD, start.0)?;
             }
-            let Some(claimed) = claimed(snapshot, array) else {
+            let Some(Wish { claimed, elements, live, is_full }) =
+                Wish::of(snapshot, array, &mut stack)
+            else {
                 // The end of the room is no pointer to something else.
                 let end = copies
                     .bytes_at(capacity.site.at)
@@ -149,8 +199,18 @@ impl Capacities {
                 }
                 continue;
             };
-            match capacity.basis {
-                Basis::Stated if claimed > room => {
+            let is_short = elements > room && !is_full;
+            // What the capacity has to be, unless its unit is in doubt.
+            let fitting =
+                if elements == claimed { Some(room) } else { live.map(|own| own.min(room)) };
+            match (capacity.basis, fitting) {
+                (Basis::Stated, None) if is_short => reports.warn_about(capacity.site, array.site, |name| {
+                    format!(
+                        "may be larger than the room that `{name}` has, whose count has several fields; \
+                         count that array with one field, in the unit of its capacity"
+                    )
+                }),
+                (Basis::Stated, Some(room)) if is_short => {
                     // Several arrays may share one.
                     lowered.try_reserve(1)?;
                     let least = lowered.entry(capacity.site.at).or_insert(room);
@@ -158,9 +218,9 @@ impl Capacities {
                     let width = snapshot.checker.schema()[capacity.ty].size;
                     copies.set_integer(capacity.site.at, width, *least)?;
                 }
-                Basis::Stated => {}
-                Basis::Presumed if !audits_all() => {}
-                _ if claimed > room => warn(&mut reports, array, "is larger than"),
+                (Basis::Stated, _) => {}
+                (Basis::Presumed, _) if !audits_all() && !is_plausible(array, elements.saturating_mul(size)) => {}
+                _ if is_short => warn(&mut reports, array, "is larger than"),
                 _ if was_null && claimed > 0 => warn(&mut reports, array, "has been taken for"),
                 _ => {}
             }
@@ -173,7 +233,7 @@ fn warn(reports: &mut Reports, array: &Array, verb: &str) {
     reports.warn_about(array.capacity.site, array.site, |name| {
         format!(
             "looks like a capacity, and {verb} the room that `{name}` has; put HPVM_CAPACITY, \
-             with that field's name, on its capacity, or on its count if it has none"
+             with that field's name, on its capacity, or mark this field HPVM_PLAIN if it is none"
         )
     });
 }

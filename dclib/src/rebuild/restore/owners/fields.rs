@@ -25,8 +25,10 @@ pub struct Pointer {
 
 /// A pointer or a flexible array that has a capacity.
 #[derive(Clone, Copy)]
-pub struct Array {
+pub struct Array<'a> {
     pub site: Site,
+    /// With the offset of its record. A string has none, nor has an array that `has_end`.
+    pub count: Option<(&'a Expr, usize)>,
     pub element: Option<TypeId>,
     pub is_flexible: bool,
     /// Its count is the distance to another pointer.
@@ -46,9 +48,9 @@ pub struct Number {
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct Found<'a> {
     pub pointers: Vec<Pointer>,
-    pub arrays: Vec<Array>,
+    pub arrays: Vec<Array<'a>>,
     pub use_counts: Vec<Number>,
     /// The slots of empty arrays' owners that lead to the end of a neighbour, which they must not free.
     pub strays: Vec<usize>,
@@ -82,15 +84,15 @@ struct Walk<'a> {
     inherited: FxHashMap<usize, Context>,
     region_end: usize,
     stack: Vec<i64>,
-    found: Found,
+    found: Found<'a>,
 }
 
 /// `None` if the program has said nothing about the snapshot's types.
-pub fn find(
-    snapshot: Surveyed,
+pub fn find<'a>(
+    snapshot: Surveyed<'a>,
     own_types: &mut OwnTypes,
     operators: Operators,
-) -> Result<Option<Found>> {
+) -> Result<Option<Found<'a>>> {
     let schema = snapshot.checker.schema();
     let Some(rows) = rows(schema, own_types, operators)? else { return Ok(None) };
     let use_count_in = use_count_in(schema, &rows);
@@ -213,7 +215,7 @@ fn matters(
     all
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
     fn region(&mut self, region: &Region) -> Result {
         let Some(ty) = region.element else { return Ok(()) };
         let outer = match region.provenance {
@@ -286,7 +288,7 @@ impl Walk<'_> {
     fn member(
         &mut self,
         record: TypeId,
-        members: &[Member],
+        members: &'a [Member],
         index: usize,
         start: usize,
         outer: Context,
@@ -327,6 +329,7 @@ impl Walk<'_> {
         {
             self.found.arrays.try_push(Array {
                 site: Site { at, record, member: index as u32 },
+                count: member.count.as_ref().filter(|_| !has_end).map(|count| (count, start)),
                 element,
                 is_flexible,
                 has_end,

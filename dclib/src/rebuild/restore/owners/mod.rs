@@ -22,18 +22,18 @@ use hpvm_format::WORD;
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
-pub struct Owners {
+pub struct Owners<'a> {
     /// By region.
     claims: FxHashMap<usize, Claim>,
-    capacities: Capacities,
+    capacities: Capacities<'a>,
     use_counts: Vec<use_counts::Change>,
     /// The slots that become null.
     strays: Vec<usize>,
 }
 
-impl Owners {
+impl<'a> Owners<'a> {
     pub fn find(
-        snapshot: Surveyed,
+        snapshot: Surveyed<'a>,
         own_types: &mut OwnTypes,
         operators: Operators,
     ) -> Result<Self> {

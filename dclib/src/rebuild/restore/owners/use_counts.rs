@@ -10,7 +10,11 @@ use crate::{
     base::error::{Result, TryGrow},
     types::ownership::{Basis, Part},
 };
-use hpvm_format::{WORD, schema::Relation, validate::Provenance};
+use hpvm_format::{
+    WORD,
+    schema::{Relation, Schema, TypeId},
+    validate::Provenance,
+};
 
 #[derive(Clone, Copy)]
 pub struct Change {
@@ -25,7 +29,6 @@ struct Tally {
     owners: usize,
     /// Nothing says whether they are counted.
     unsure: usize,
-    borrowers: usize,
 }
 
 pub fn changes(snapshot: Surveyed, found: &Found) -> Result<Vec<Change>> {
@@ -40,16 +43,16 @@ pub fn changes(snapshot: Surveyed, found: &Found) -> Result<Vec<Change>> {
             continue;
         };
         let tally = &mut counts[index].1;
-        *match pointer.ownership.and_then(|own| Some((own.part()?, own.knows_release()))) {
-            Some((Part::Shares, _) | (Part::Owns, true)) => &mut tally.owners,
-            Some((Part::Borrows, _)) => &mut tally.borrowers,
-            _ => &mut tally.unsure,
-        } += 1;
+        match pointer.ownership.and_then(|own| Some((own.part()?, own.knows_release()))) {
+            Some((Part::Shares, _) | (Part::Owns, true)) => tally.owners += 1,
+            Some((Part::Borrows, _)) => {}
+            _ => tally.unsure += 1,
+        }
     }
 
     let (mut changes, mut reports) = (Vec::new(), Reports::new(snapshot, Topic::UseCount));
     let root = snapshot.root_region()?;
-    for (count, Tally { owners, unsure, borrowers }) in counts {
+    for (count, Tally { owners, unsure }) in counts {
         let (at, size) = (count.site.at, checker.schema()[count.ty].size.clamp(1, WORD));
         let Some(index) = survey.holding(at) else { continue };
         let (region, stored) = (&survey.regions[index], image.integer(at, size, false) as usize);
@@ -71,18 +74,26 @@ pub fn changes(snapshot: Surveyed, found: &Found) -> Result<Vec<Change>> {
             if value != stored {
                 changes.try_push(Change { at, size, value })?;
             }
-        } else if (owners > 0 || (count.basis == Basis::Likely && (unsure > 0 || borrowers == 0)))
+        } else if is_alone
+            && owners + unsure > 0
+            && region.element.is_some_and(|ty| is_a(checker.schema(), ty, count.site.record))
+            && (owners > 0 || count.basis == Basis::Likely)
             && stored > if owners > 0 { sure } else { sure + unsure }
         {
             reports.warn(
                 count.site,
                 "looks like a count of its object's owners, and includes some outside the snapshot, \
                  so the object would never be freed; mark it HPVM_USE_COUNT and the pointers that it \
-                 counts HPVM_SHARES, or mark the pointers to its object HPVM_BORROWS",
+                 counts HPVM_SHARES, or mark it HPVM_PLAIN if it is some other number",
             );
         }
     }
     Ok(changes)
+}
+
+/// Whether `ty` is `base`, or is derived from it. It recurses on how types nest.
+fn is_a(schema: &Schema, ty: TypeId, base: TypeId) -> bool {
+    ty == base || schema[ty].members().any(|own| own.name.is_empty() && is_a(schema, own.ty, base))
 }
 
 /// The offset of the use count of the object that a pointer leads to.
