@@ -302,6 +302,16 @@ impl<'a> Walk<'a> {
 /// Why no reader can check the order of this container, if that is so.
 fn unchecked_order(plan: &Plan, id: TypeId) -> Option<Problem> {
     match plan.ordered.iter().find(|own| own.ty == id)?.access {
+        Access::ReadsTable(ref table) => Some(Problem {
+            code: Code::Order,
+            cause: format!(
+                "has a hash or a comparison that reads the variable `{table}`, which may not be \
+                 filled yet when a snapshot is read, so a reader does not check its order"
+            )
+            .into(),
+            remedy: "keep the table in the function object or make it const, or mark the field \
+                     HPVM_PLAIN to state that the order holds",
+        }),
         Access::Named | Access::Through(_) => None,
         Access::Unreachable => Some(UNREACHABLE_ORDER),
         Access::Ambiguous => Some(AMBIGUOUS_ORDER),

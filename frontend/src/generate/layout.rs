@@ -32,6 +32,10 @@ pub struct Program {
     pub stray_annotations: Vec<(Option<Location>, Stray)>,
     /// By a type's stable name, a bit for each alignment that the program allocates such objects with.
     pub aligned_allocations: HashMap<String, u64>,
+    /// By the allocator of each container, unless that is `std::allocator`.
+    pub allocator_code: HashMap<LayoutId, AllocatorCode>,
+    /// By a container's hash or comparison, and its key.
+    pub key_code: HashMap<(LayoutId, LayoutId), KeyCode>,
     pub is_c: bool,
     /// The generated code is compiled with the very text that was read: by the launcher, or after
     /// the preprocessor's output.
@@ -53,6 +57,22 @@ pub struct Program {
     /// These two are found only for `hetero-dc kernel`.
     pub kernels: Vec<Kernel>,
     pub eigen_align: Option<i64>,
+}
+
+pub struct AllocatorCode {
+    /// The file has the bodies of its own functions. If not, a probe may instantiate them.
+    pub is_seen: bool,
+    /// It only passes each request on to the system, so a call changes nothing in the program.
+    pub is_harmless: bool,
+    /// A bit for each alignment that one of its template arguments or constants may stand for.
+    pub named_alignments: u64,
+}
+
+pub struct KeyCode {
+    /// As for an allocator.
+    pub is_seen: bool,
+    /// A global that it reads, and that a reader may not have filled yet.
+    pub table: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -87,6 +107,13 @@ pub enum Probe {
     Hook(String),
     /// The name of a class's vtable group.
     Mangle(String),
+    /// The code of an allocator.
+    Allocate(String),
+    /// The code of a hash or a comparison.
+    Order {
+        function: String,
+        key: String,
+    },
     BaseOffset {
         class: String,
         base: String,
@@ -472,6 +499,16 @@ impl Layout {
 }
 
 impl Record {
+    /// For one of the library's sets or maps, its hash or comparison and its key.
+    pub fn key_function(&self) -> Option<(LayoutId, LayoutId)> {
+        let name = self.name.strip_prefix("std::").filter(|_| self.is_library)?;
+        let (family, form) = name.split_once('_').unwrap_or(("", name));
+        let is_known = ["", "unordered", "flat"].contains(&family)
+            && ["set", "multiset", "map", "multimap"].contains(&form);
+        let function = self.type_argument(1 + usize::from(form.ends_with("map")));
+        function.filter(|_| is_known).zip(self.type_argument(0))
+    }
+
     pub fn type_argument(&self, index: usize) -> Option<LayoutId> {
         match self.arguments.get(index)? {
             Argument::Type(layout) => Some(*layout),

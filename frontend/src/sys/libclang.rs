@@ -316,6 +316,11 @@ impl<'u> Cursor<'u> {
         query!(clang_getCursorLinkage(self.0)) == CXLinkage_External
     }
 
+    /// It is a global, static or thread-local variable.
+    pub fn has_global_storage(self) -> bool {
+        self.kind() == CXCursor_VarDecl && query!(clang_Cursor_hasVarDeclGlobalStorage(self.0)) == 1
+    }
+
     pub fn mangled(self) -> String {
         text(query!(clang_Cursor_getMangling(self.0)))
     }

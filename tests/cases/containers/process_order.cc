@@ -59,6 +59,27 @@ class Polygon : public Shape {
   std::unordered_map<std::string, long, Private> corners;
 };
 
+// Neither a constant table nor one that its function sets up keeps a reader from checking.
+const std::vector<long> offsets{1, 2};
+
+struct Tabled {
+  bool operator()(long left, long right) const {
+    static std::vector<long> own{3, 4};
+    return rank(left + offsets[1] + own[1]) < rank(right + offsets[1] + own[1]);
+  }
+};
+
+// No file defines it.
+struct Unlinked {
+  bool operator()(long left, long right) const;
+};
+
+std::vector<long> never_filled;
+
+struct ByUnfilled {
+  bool operator()(long left, long right) const { return never_filled[0] * left < right; }
+};
+
 struct NeverCompared {
   int value;
 };
@@ -74,6 +95,9 @@ struct Index {
   std::map<Ranked, long> ranked;
   std::multimap<Ranked, long> repeated;
   std::unique_ptr<Shape> shape;
+  std::set<long, Tabled> tabled;
+  std::set<long, Unlinked> unlinked HPVM_PLAIN;
+  std::vector<std::set<long, ByUnfilled>> vouched HPVM_PLAIN;
   std::map<NeverCompared, int> unused;
   const std::string* seventh = nullptr;
 };
@@ -96,6 +120,7 @@ void fill(Index& index) {
     index.multiset.insert(key % 10);
     index.multimap.emplace(key % 10, key);
     index.salted.insert(key);
+    index.tabled.insert(key);
     index.nested[key] = up_to(key);
     index.of_tables.insert(up_to(key));
     index.ranked[{key}] = key;
@@ -111,6 +136,7 @@ void verify(const Index& index) {
   fill(expected);
   CHECK(expected.set == index.set && expected.map == index.map && expected.salted == index.salted);
   CHECK(expected.multiset == index.multiset && index.multimap == expected.multimap);
+  CHECK(expected.tabled == index.tabled);
   CHECK(expected.nested == index.nested && expected.of_tables == index.of_tables);
   for (long key = 0; key < count; ++key) {
     CHECK(index.ranked.at({key}) == key && index.multimap.count(key % 10) == 4);

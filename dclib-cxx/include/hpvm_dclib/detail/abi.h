@@ -91,6 +91,9 @@ enum hpvm_dc_flag {
 /* Of an allocator's alignment: what malloc gives anyway, and the most that a snapshot keeps. */
 enum hpvm_dc_promise { HPVM_DC_ALWAYS_PROMISED = 16, HPVM_DC_MOST_PROMISED = 4096 };
 
+/* With this bit, the `extent` is no promise: each other bit is an alignment that it may have. */
+enum hpvm_dc_guess { HPVM_DC_ONLY_NAMED = 1 };
+
 struct hpvm_dc_type;
 struct hpvm_dc_writer;
 

@@ -71,6 +71,12 @@ std::int64_t promise_of_object(const char* header) noexcept {
   return alignment;
 }
 
+// For an allocator that must not be called. `Bits` has one for each alignment that it may give.
+template <std::int64_t Bits>
+std::int64_t named_alignments(const char* /*header*/) noexcept {
+  return Bits | HPVM_DC_ONLY_NAMED;
+}
+
 }  // namespace hpvm::detail
 
 #endif

@@ -11,7 +11,7 @@ pub fn copy(copier: &mut Copier, Task { ty, at, from, .. }: Task) -> Result {
     let (first, count) = bit_vector::bits(&copier.memory(), ty.library(), from);
     let len = bit_vector::storage_len(count);
     if len > 0 {
-        alignment::pad_for_array(copier, ty, from)?;
+        alignment::pad_for_array(copier, (ty, from), first)?;
     }
     let words = copier.out.reserve_unless_empty(len, 1, WORD)?;
     copier.copy_bytes(words, first, len);

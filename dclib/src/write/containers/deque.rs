@@ -2,7 +2,7 @@
 
 use super::alignment;
 use crate::{
-    base::{abi, error::Result},
+    base::{abi, address::Address, error::Result},
     write::{copy::Copier, raw::Task},
 };
 use hpvm_format::{
@@ -24,7 +24,8 @@ pub fn copy(copier: &mut Copier, header: Task) -> Result {
     let phase = if is_iterated { original.phase } else { 0 };
     let count = Chunks { phase, ..original }.count();
     let map = copier.out.reserve(count, WORD, WORD)?;
-    alignment::pad_for_array(copier, header.ty, header.from)?;
+    let chunk = original.iter(&memory).next().map_or(Address::NULL, |(chunk, _)| chunk);
+    alignment::pad_for_array(copier, (header.ty, header.from), chunk)?;
     let first = copier.out.reserve(count, chunk_len, ty.align())?;
     copier.out.bytes(first, phase).fill(0);
     copier.out.bytes(first + phase + len, count * chunk_len - phase - len).fill(0);

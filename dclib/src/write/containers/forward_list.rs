@@ -8,7 +8,10 @@ use crate::{
 use hpvm_format::containers::forward_list;
 
 pub fn copy(copier: &mut Copier, header: Task) -> Result {
-    let nodes = Nodes::of(copier, header, forward_list::node_layout)?;
+    let memory = copier.memory();
+    let after = |&node: &_| forward_list::next(&memory, node);
+    let originals = || std::iter::successors(after(&header.from), after);
+    let nodes = Nodes::of(copier, header, forward_list::node_layout, originals)?;
     let (mut previous, mut from) = (header.at, header.from);
     while let Some(next) = forward_list::next(&copier.memory(), from) {
         let node = nodes.reserve(copier, 1)?;

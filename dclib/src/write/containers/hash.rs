@@ -86,8 +86,11 @@ fn copy_nodes(
     kind: HashNodes,
     mut originals: impl Iterator<Item = Address>,
 ) -> Result {
-    let (memory, nodes, count) =
-        (copier.memory(), Nodes::of(copier, header, |_| kind.layout)?, table.count);
+    let (memory, count) = (copier.memory(), table.count);
+    // A table's nodes are linked as a forward list's are.
+    let after = |&link: &_| hpvm_format::containers::forward_list::next(&memory, link);
+    let linked = || std::iter::successors(after(&table.head), after).take(count);
+    let nodes = Nodes::of(copier, header, |_| kind.layout, linked)?;
     let mut buckets = Buckets::new(&mut copier.out, table, at)?;
     let first_node = nodes.reserve(copier, count)?;
     // Without a node's hash, its bucket is known from the link before the bucket's first node.

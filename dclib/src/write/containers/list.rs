@@ -9,8 +9,10 @@ use hpvm_format::containers::list;
 
 pub fn copy(copier: &mut Copier, header: Task) -> Result {
     let (memory, library) = (copier.memory(), header.ty.library());
-    let nodes = Nodes::of(copier, header, list::node_layout)?;
     let count = list::count(&memory, header.from);
+    let after = |&node: &_| Some(list::next(&memory, library, node)).filter(|next| !next.is_null());
+    let originals = || std::iter::successors(after(&header.from), after).take(count);
+    let nodes = Nodes::of(copier, header, list::node_layout, originals)?;
     let first = nodes.reserve(copier, count)?;
     // The header comes before the first node and after the last.
     let node = |index: usize| if index < count { nodes.nth(first, index) } else { header.at };

@@ -28,17 +28,18 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    /// `layout` is given the element's size and alignment.
+    /// `layout` is given the element's size and alignment. `originals` is seldom called.
     #[inline]
-    pub fn of(
+    pub fn of<I: Iterator<Item = Address>>(
         copier: &mut Copier,
         header: Task,
         layout: impl FnOnce((usize, usize)) -> NodeLayout,
+        originals: impl FnOnce() -> I,
     ) -> Result<Self> {
         let element = header.ty.required_element()?;
         let mut layout = layout((element.size(), element.align()));
-        let multiple =
-            alignment::of_storage(copier, header.ty, header.from, false).max(layout.align);
+        let multiple = alignment::of_storage(copier, (header.ty, header.from), false, originals)
+            .max(layout.align);
         let size = (layout.size + multiple - 1) & !(multiple - 1);
         (layout.has_padding, layout.size) = (layout.has_padding || size > layout.size, size);
         Ok(Self { element, layout, multiple })

@@ -2,7 +2,10 @@
 
 use super::nodes::Nodes;
 use crate::{
-    base::error::{Result, TryGrow},
+    base::{
+        address::Address,
+        error::{Result, TryGrow},
+    },
     types::trees,
     write::{
         copy::Copier,
@@ -13,8 +16,13 @@ use hpvm_format::containers::tree::Tree;
 
 pub fn copy(copier: &mut Copier, header @ Task { ty, at, from: original, .. }: Task) -> Result {
     let (memory, tree) = (copier.memory(), Tree::of(ty.library()));
-    let nodes = Nodes::of(copier, header, |element| tree.node_layout(element))?;
     let (mut from, count) = (tree.first(&memory, original), tree.count(&memory, original));
+    let originals = || {
+        let is_node = move |node: &Address| !node.is_null() && *node != original + tree.end();
+        let after = move |&node: &Address| Some(tree.successor(&memory, node)).filter(is_node);
+        std::iter::successors(Some(from).filter(is_node), after).take(count)
+    };
+    let nodes = Nodes::of(copier, header, |element| tree.node_layout(element), originals)?;
     let first_node = nodes.reserve(copier, count)?;
     for rank in 0..count {
         if from.is_null() || from == original + tree.end() {

@@ -101,6 +101,7 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     if program.layouts.iter().any(|layout| matches!(layout.shape, Shape::Pointer(_))) {
         program.aligned_allocations = super::aligned::allocations(unit.cursor());
     }
+    super::conduct::add(&mut program, unit.cursor(), &extractor.types);
     program.base_offsets = extractor.base_offsets;
     program.named_aliases = extractor.named_aliases;
     Ok((program, extractor.types))

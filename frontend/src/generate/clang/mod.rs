@@ -2,6 +2,7 @@
 
 mod aligned;
 mod classes;
+mod conduct;
 mod damage;
 mod declarations;
 mod definitions;
@@ -16,6 +17,7 @@ mod names;
 mod outside;
 mod pods;
 mod probes;
+mod reach;
 mod rooms;
 mod virtuals;
 

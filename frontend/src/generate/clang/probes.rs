@@ -13,6 +13,15 @@ template <class Hpvm> void hetero_dc_no_hook() {}
 template <class Hpvm> void hetero_dc_hook() {
   if constexpr (hetero_dc_fits((Hpvm*)0)) { (void)&::hpvm::detail::call_hook<Hpvm>; } else { hetero_dc_no_hook<Hpvm>(); }
 }
+template <class Hpvm> void hetero_dc_allocate(Hpvm& hpvm_own) { hpvm_own.deallocate(hpvm_own.allocate(1), 1); }
+template <class Hpvm, class HpvmKey> auto hetero_dc_call(Hpvm& hpvm_own, const HpvmKey& hpvm_key, int)
+    -> decltype(void(hpvm_own(hpvm_key, hpvm_key))) { (void)hpvm_own(hpvm_key, hpvm_key); }
+template <class Hpvm, class HpvmKey> auto hetero_dc_call(Hpvm& hpvm_own, const HpvmKey& hpvm_key, long)
+    -> decltype(void(hpvm_own(hpvm_key))) { (void)hpvm_own(hpvm_key); }
+template <class Hpvm, class HpvmKey> void hetero_dc_call(Hpvm&, const HpvmKey&, ...) {}
+template <class Hpvm, class HpvmKey> void hetero_dc_order(Hpvm& hpvm_own, const HpvmKey& hpvm_key) {
+  hetero_dc_call(hpvm_own, hpvm_key, 0);
+}
 template <class Hpvm> extern Hpvm hetero_dc_object;
 template <class Hpvm, class HpvmBase> void hetero_dc_base_offset() {
   const long hpvm_offset = (char*)(HpvmBase*)&hetero_dc_object<Hpvm> - (char*)&hetero_dc_object<Hpvm>;
@@ -53,6 +62,8 @@ pub fn code(probes: &[Probe], is_c: bool, is_preprocessed: bool) -> String {
             Probe::Instantiate(name) => format!("sizeof({name})"),
             Probe::Hook(name) => format!("&hetero_dc_hook<{name}>"),
             Probe::Mangle(name) => format!("&hetero_dc_mangle<{name}>"),
+            Probe::Allocate(name) => format!("&hetero_dc_allocate<{name}>"),
+            Probe::Order { function, key } => format!("&hetero_dc_order<{function}, {key}>"),
             Probe::BaseOffset { class, base } => format!("&hetero_dc_base_offset<{class}, {base}>"),
             Probe::Constant(text) => {
                 code += &format!(

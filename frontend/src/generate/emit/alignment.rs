@@ -26,10 +26,9 @@ impl Emitter<'_> {
             }
     }
 
-    /// The function that gives its allocator's alignment, if there can be one.
+    /// The function that tells of its allocator's alignment, if there can be one.
     pub(super) fn promise(&self, id: TypeId) -> Option<String> {
         let (plan, program) = (self.plan, self.plan.program);
-        let Kind::Container(Container { shape, element, .. }) = plan[id].kind else { return None };
         // A program that only reads need not have the allocator's code.
         let mut writers =
             plan.roots.iter().filter(|root| !matches!(root.role, Role::Read | Role::Restore));
@@ -40,6 +39,23 @@ impl Emitter<'_> {
             Some((plan[outer].layout?, offset))
         })?;
         let allocator = program[container].record()?.type_arguments().last()?;
+        let code = program.allocator_code.get(&allocator)?;
+        let asked = code.is_harmless.then(|| self.probe(id, (container, offset), allocator));
+        asked.flatten().or_else(|| {
+            let named = code.named_alignments;
+            (named != 0).then(|| format!("::hpvm::detail::named_alignments<{named}>"))
+        })
+    }
+
+    /// The function that takes blocks from the allocator. The header lies at `offset` in `container`.
+    fn probe(
+        &self,
+        id: TypeId,
+        (container, offset): (LayoutId, u64),
+        allocator: LayoutId,
+    ) -> Option<String> {
+        let (plan, program) = (self.plan, self.plan.program);
+        let Kind::Container(Container { shape, element, .. }) = plan[id].kind else { return None };
         let is_for_arrays = matches!(
             shape,
             ContainerShape::Vector
@@ -48,8 +64,7 @@ impl Emitter<'_> {
                 | ContainerShape::BitVector
         );
         if plan[id].memory == Memory::Stateful {
-            // Blocks from an arena may never return to it, so it is not asked without cause.
-            let container = self.alias(container).filter(|_| self.mentions_alignment(allocator))?;
+            let container = self.alias(container)?;
             return Some(format!(
                 "::hpvm::detail::promise_of_object<{container}, {offset}, {is_for_arrays}>"
             ));
@@ -67,13 +82,5 @@ impl Emitter<'_> {
             },
         )?;
         Some(format!("::hpvm::detail::promise_of_type<{name}, {is_for_arrays}>"))
-    }
-
-    /// In its name, or in that of a field.
-    fn mentions_alignment(&self, allocator: LayoutId) -> bool {
-        self.plan.program[allocator].record().is_some_and(|record| {
-            let mut names = record.fields.iter().map(|field| &field.name).chain([&record.name]);
-            names.any(|name| name.to_lowercase().contains("align"))
-        })
     }
 }

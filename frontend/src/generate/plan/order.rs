@@ -1,6 +1,6 @@
 //! Finds the containers whose order may belong to one process, so that a reader must check it.
 
-use super::{Access, Container, ContainerShape, Kind, Ordered, Plan, Step, TypeId};
+use super::{Access, Container, ContainerShape, Contents, Kind, Ordered, Plan, Step, TypeId};
 use crate::generate::layout::{LayoutId, Program, Role, Scalar, Shape};
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -63,16 +63,13 @@ fn ordered(plan: &Plan, id: TypeId, holds_address: &[bool]) -> Option<Ordered> {
     let name =
         record.name.strip_prefix("std::").filter(|_| matches!(plan[id].kind, Kind::Record(_)))?;
     let (family, form) = name.split_once('_').unwrap_or(("", name));
-    let is_known = ["", "unordered", "flat"].contains(&family)
-        && ["set", "multiset", "map", "multimap"].contains(&form);
     let (is_flat, is_map) = (family == "flat", form.ends_with("map"));
-    let function = record.type_argument(1 + usize::from(is_map)).filter(|_| is_known)?;
+    let (function, key) = record.key_function()?;
     let is_plain = program[function].record().is_some_and(|own| {
         let names =
             ["std::less", "std::greater", "std::hash", "std::ranges::less", "std::ranges::greater"];
         own.is_library && names.contains(&own.name.as_str())
     });
-    let key = record.type_argument(0)?;
     let basis = if is_plain { basis(program, key, family == "unordered") } else { Basis::Program };
     // The writer sorts a tree of addresses, and relocation keeps their order.
     if basis == Basis::Value || (basis == Basis::Address && !is_flat) {
@@ -97,6 +94,11 @@ fn ordered(plan: &Plan, id: TypeId, holds_address: &[bool]) -> Option<Ordered> {
     let headers: Vec<(u64, &Container)> = rest.iter().filter_map(header).collect();
     let is_in_vectors = headers.len() == 1 + usize::from(is_map)
         && headers.iter().all(|(_, own)| own.shape == ContainerShape::Vector);
+    let access = match program.key_code.get(&(function, key)).and_then(|code| code.table.clone()) {
+        Some(table) if basis == Basis::Program => Access::ReadsTable(table),
+        _ if is_flat && !is_in_vectors => Access::NotInVectors,
+        _ => Access::Named,
+    };
     Some(Ordered {
         ty: id,
         layout,
@@ -106,20 +108,25 @@ fn ordered(plan: &Plan, id: TypeId, holds_address: &[bool]) -> Option<Ordered> {
         is_by_address: basis == Basis::Address,
         is_flat_with_addresses: is_flat && holds_address[headers.first()?.1.element.0],
         headers: headers.iter().map(|&(at, _)| at).collect(),
-        access: if is_flat && !is_in_vectors { Access::NotInVectors } else { Access::Named },
+        access,
     })
 }
 
-/// The used types, but for those that only skipped fields have.
-fn copied(plan: &Plan) -> HashSet<TypeId> {
+/// The used types, but for those that only skipped fields have. With each comes whether it is in a
+/// field that is `HPVM_PLAIN`, and a type may come both ways.
+fn copied(plan: &Plan) -> HashSet<(TypeId, bool)> {
     let used = || plan.ids().filter(|&id| plan.facts(id).is_used);
     let inner: HashSet<_> = used().flat_map(|id| plan[id].successors()).collect();
     let roots = plan.roots.iter().map(|root| root.ty);
-    let (mut pending, mut seen) = (Vec::from_iter(roots), HashSet::new());
-    pending.extend(used().filter(|id| !inner.contains(id)));
-    while let Some(id) = pending.pop() {
-        if seen.insert(id) && !matches!(plan[id].kind, Kind::Skipped(_)) {
-            pending.extend(plan[id].successors());
+    let starts = roots.chain(used().filter(|id| !inner.contains(id)));
+    let (mut pending, mut seen) = (Vec::from_iter(starts.map(|id| (id, false))), HashSet::new());
+    while let Some((id, is_in_plain)) = pending.pop() {
+        // The fields of the program's own classes speak for themselves.
+        let record = plan[id].layout.and_then(|layout| plan.program[layout].record());
+        let is_plain = (is_in_plain || plan[id].contents == Contents::Plain)
+            && record.is_none_or(|own| own.is_library);
+        if seen.insert((id, is_plain)) && !matches!(plan[id].kind, Kind::Skipped(_)) {
+            pending.extend(plan[id].successors().map(|next| (next, is_plain)));
         }
     }
     seen
@@ -163,8 +170,11 @@ fn paths_from(program: &Program, root: LayoutId) -> HashMap<LayoutId, Vec<Step>>
 pub fn find(plan: &Plan) -> Vec<Ordered> {
     let (program, copied, holds_address) =
         (plan.program, copied(plan), super::keys::holds_address(plan));
-    let ids = plan.ids().filter(|id| copied.contains(id));
+    let is_checked = |id: TypeId| copied.contains(&(id, false));
+    let ids = plan.ids().filter(|&id| is_checked(id) || copied.contains(&(id, true)));
     let mut all: Vec<_> = ids.filter_map(|id| ordered(plan, id, &holds_address)).collect();
+    // Copying itself changes the order of addresses, whatever the field states.
+    all.retain(|own| is_checked(own.ty) || own.is_by_address);
     let mut functions: HashMap<_, HashSet<_>> = HashMap::new();
     for own in all.iter().filter(|own| !own.is_by_address) {
         functions.entry(plan.described.id(own.ty)).or_default().insert(own.function);

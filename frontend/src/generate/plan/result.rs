@@ -201,7 +201,27 @@ impl<'p> Plan<'p> {
                         .map(Probe::Mangle),
                 ]
             });
-        probes.flatten().chain(self.questions.iter().cloned()).collect()
+        probes.flatten().chain(self.code_probes()).chain(self.questions.iter().cloned()).collect()
+    }
+
+    /// For the templates that generated code may call, and that the file has not instantiated.
+    fn code_probes(&self) -> Vec<Probe> {
+        let program = self.program;
+        let name = |id: LayoutId| Some(program[id].names.nameable()?.text.clone());
+        let orders = self.ordered.iter().filter(|own| !own.is_by_address).filter_map(|own| {
+            let (function, key) = program[own.layout].record()?.key_function()?;
+            program.key_code.get(&(function, key)).filter(|code| !code.is_seen)?;
+            Some(Probe::Order { function: name(function)?, key: name(key)? })
+        });
+        let writes = self.roots.iter().any(|root| !matches!(root.role, Role::Read | Role::Restore));
+        let allocators = self.used_layouts().into_iter().filter_map(|id| {
+            let allocator = program[id].record()?.type_arguments().last()?;
+            program.allocator_code.get(&allocator).filter(|code| !code.is_seen)?;
+            let is_asked = !["DeepCopyAlloc", "std::pmr::polymorphic_allocator"]
+                .contains(&program[allocator].record()?.name.as_str());
+            name(allocator).filter(|_| is_asked && writes).map(Probe::Allocate)
+        });
+        orders.chain(allocators).collect()
     }
 
     /// Marks each type from which `edges` lead to one that `is_seed`.

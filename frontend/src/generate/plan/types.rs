@@ -264,6 +264,8 @@ pub enum Access {
     Ambiguous,
     /// It is flat, and its elements are not in vectors.
     NotInVectors,
+    /// Its function reads this global, which a reader may not have filled yet.
+    ReadsTable(String),
 }
 
 #[derive(Clone)]
