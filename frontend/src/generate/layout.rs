@@ -113,6 +113,7 @@ pub enum Probe {
     Order {
         function: String,
         key: String,
+        uses_less: bool,
     },
     BaseOffset {
         class: String,
@@ -499,6 +500,11 @@ impl Layout {
 }
 
 impl Record {
+    /// A map with this comparison compiles even if its keys have no `<`.
+    pub fn is_less(&self) -> bool {
+        self.is_library && self.name == "std::less"
+    }
+
     /// For one of the library's sets or maps, its hash or comparison and its key.
     pub fn key_function(&self) -> Option<(LayoutId, LayoutId)> {
         let name = self.name.strip_prefix("std::").filter(|_| self.is_library)?;

@@ -132,7 +132,14 @@ struct From {
   bool operator==(const From& /*other*/) const { return true; }
 };
 
+// It is no container's allocator.
+struct Registry {
+  long allocate(const char* name);
+  int next = 0;
+};
+
 struct Arenas {
+  std::shared_ptr<Registry> registry;
   std::vector<int, From<int, InCurrent>> scoped{1, 2, 3};
   std::vector<int, From<int, InPool>> fixed{4, 5, 6};
   std::list<int, From<int, InPool>> nodes{7, 8};
@@ -150,7 +157,8 @@ void allocators_with_effects_are_not_called() {
   CHECK(pool.used == used && snapshot.buf->detail.alignment <= 64);
 
   const std::vector<int, From<int, InStatic>> once{9};
-  CHECK(hpvm_do_snapshot(&once).view()->at(0) == 9);
+  const auto of_once = hpvm_do_snapshot(&once);
+  CHECK(of_once.view()->at(0) == 9);
 }
 
 struct Containers {

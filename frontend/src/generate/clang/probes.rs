@@ -19,8 +19,8 @@ template <class Hpvm, class HpvmKey> auto hetero_dc_call(Hpvm& hpvm_own, const H
 template <class Hpvm, class HpvmKey> auto hetero_dc_call(Hpvm& hpvm_own, const HpvmKey& hpvm_key, long)
     -> decltype(void(hpvm_own(hpvm_key))) { (void)hpvm_own(hpvm_key); }
 template <class Hpvm, class HpvmKey> void hetero_dc_call(Hpvm&, const HpvmKey&, ...) {}
-template <class Hpvm, class HpvmKey> void hetero_dc_order(Hpvm& hpvm_own, const HpvmKey& hpvm_key) {
-  hetero_dc_call(hpvm_own, hpvm_key, 0);
+template <class Hpvm, class HpvmKey, bool HpvmUsesLess> void hetero_dc_order(Hpvm& hpvm_own, const HpvmKey& hpvm_key) {
+  if constexpr (!HpvmUsesLess || ::hpvm::detail::has_less<HpvmKey>) { hetero_dc_call(hpvm_own, hpvm_key, 0); }
 }
 template <class Hpvm> extern Hpvm hetero_dc_object;
 template <class Hpvm, class HpvmBase> void hetero_dc_base_offset() {
@@ -63,7 +63,9 @@ pub fn code(probes: &[Probe], is_c: bool, is_preprocessed: bool) -> String {
             Probe::Hook(name) => format!("&hetero_dc_hook<{name}>"),
             Probe::Mangle(name) => format!("&hetero_dc_mangle<{name}>"),
             Probe::Allocate(name) => format!("&hetero_dc_allocate<{name}>"),
-            Probe::Order { function, key } => format!("&hetero_dc_order<{function}, {key}>"),
+            Probe::Order { function, key, uses_less } => {
+                format!("&hetero_dc_order<{function}, {key}, {uses_less}>")
+            }
             Probe::BaseOffset { class, base } => format!("&hetero_dc_base_offset<{class}, {base}>"),
             Probe::Constant(text) => {
                 code += &format!(

@@ -16,23 +16,13 @@ impl Emitter<'_> {
         target.and_then(alignments).copied().unwrap_or(0)
     }
 
-    /// Whether it is a container's header, whose allocator is the program's own or a library's.
-    pub(super) fn has_own_allocator(&self, id: TypeId) -> bool {
-        matches!(self.plan[id].kind, Kind::Container(_))
-            && match self.plan[id].memory {
-                // A memory resource is asked for no more than the element's alignment.
-                Memory::Allocator(allocator) => self.plan.program.is_empty(allocator),
-                memory => memory == Memory::Stateful,
-            }
-    }
-
     /// The function that tells of its allocator's alignment, if there can be one.
     pub(super) fn promise(&self, id: TypeId) -> Option<String> {
         let (plan, program) = (self.plan, self.plan.program);
         // A program that only reads need not have the allocator's code.
         let mut writers =
             plan.roots.iter().filter(|root| !matches!(root.role, Role::Read | Role::Restore));
-        (self.has_own_allocator(id) && writers.any(|root| root.reached.contains(&id)))
+        (plan.has_own_allocator(id) && writers.any(|root| root.reached.contains(&id)))
             .then_some(())?;
         let (container, offset) = plan.ids().find_map(|outer| {
             let (offset, _) = plan[outer].parts().into_iter().find(|&(_, part)| part == id)?;

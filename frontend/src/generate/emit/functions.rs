@@ -325,7 +325,7 @@ impl Emitter<'_> {
             // libdclib copies the other containers, and refuses what cannot be copied alone.
             _ => "container",
         };
-        if helper != "container" && self.has_own_allocator(id) {
+        if helper != "container" && self.plan.has_own_allocator(id) {
             out.line(format_args!("hpvm_dc_align_storage(dc_w, dc_from, {});", self.entry(id)));
         }
         out.line(format_args!("hpvm_dc_{helper}(dc_w, dc_at, dc_from, {});", self.entry(id)));

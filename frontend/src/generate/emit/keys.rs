@@ -22,8 +22,7 @@ impl Emitter<'_> {
     /// Its `hpvm_dc_keys`. `container` names its type.
     fn keys_row(&self, own: &Ordered, container: &str) -> String {
         let function = &self.plan.program[own.function];
-        let uses_less =
-            function.record().is_some_and(|own| own.is_library && own.name == "std::less");
+        let uses_less = function.record().is_some_and(|own| own.is_less());
         let headers: Vec<_> = own.headers.iter().map(u64::to_string).collect();
         let flags = [
             (own.is_unique, "HPVM_DC_KEYS_UNIQUE"),

@@ -228,7 +228,7 @@ impl Emitter<'_> {
             (extent == Some(Extent::Position), "HPVM_DC_POSITION"),
             (extent == Some(Extent::Terminated), "HPVM_DC_TERMINATED"),
             (is_new_array, &cookie),
-            (self.has_own_allocator(id) || self.target_alignments(id) != 0, "HPVM_DC_ALIGNED"),
+            (self.plan.has_own_allocator(id) || self.target_alignments(id) != 0, "HPVM_DC_ALIGNED"),
             (facts.is_keyed, "HPVM_DC_KEYED"),
             (facts.is_view, "HPVM_DC_VIEW"),
             (self.ownership.contains_key(&id), "HPVM_DC_OWNERSHIP"),

@@ -1,6 +1,6 @@
 //! The finished plan, and what the later passes ask of it.
 
-use super::types::{self, Kind, Member, Ordered, Type, TypeId};
+use super::types::{self, Kind, Member, Memory, Ordered, Type, TypeId};
 use crate::{
     base::diagnostic::Location,
     generate::layout::{Field, Hidden, LayoutId, Probe, Program, Role, Shape, Site},
@@ -180,6 +180,16 @@ impl<'p> Plan<'p> {
         used.flat_map(|id| [id].into_iter().chain(self.program.bit_field_enums(id))).collect()
     }
 
+    /// Whether it is a container's header, whose allocator is the program's own or a library's.
+    pub fn has_own_allocator(&self, id: TypeId) -> bool {
+        matches!(self[id].kind, Kind::Container(_))
+            && match self[id].memory {
+                // A memory resource is asked for no more than the element's alignment.
+                Memory::Allocator(allocator) => self.program.is_empty(allocator),
+                memory => memory == Memory::Stateful,
+            }
+    }
+
     /// What the plan still lacks that a further parse could give.
     pub fn probes(&self) -> Vec<Probe> {
         let probes =
@@ -211,15 +221,16 @@ impl<'p> Plan<'p> {
         let orders = self.ordered.iter().filter(|own| !own.is_by_address).filter_map(|own| {
             let (function, key) = program[own.layout].record()?.key_function()?;
             program.key_code.get(&(function, key)).filter(|code| !code.is_seen)?;
-            Some(Probe::Order { function: name(function)?, key: name(key)? })
+            let uses_less = program[function].record()?.is_less();
+            Some(Probe::Order { function: name(function)?, key: name(key)?, uses_less })
         });
         let writes = self.roots.iter().any(|root| !matches!(root.role, Role::Read | Role::Restore));
-        let allocators = self.used_layouts().into_iter().filter_map(|id| {
-            let allocator = program[id].record()?.type_arguments().last()?;
+        let containers = self.ids().filter(|&id| writes && self.facts(id).is_used);
+        let allocators = containers.filter_map(|id| {
+            self[id].parts().into_iter().find(|&(_, part)| self.has_own_allocator(part))?;
+            let allocator = program[self[id].layout?].record()?.type_arguments().last()?;
             program.allocator_code.get(&allocator).filter(|code| !code.is_seen)?;
-            let is_asked = !["DeepCopyAlloc", "std::pmr::polymorphic_allocator"]
-                .contains(&program[allocator].record()?.name.as_str());
-            name(allocator).filter(|_| is_asked && writes).map(Probe::Allocate)
+            name(allocator).map(Probe::Allocate)
         });
         orders.chain(allocators).collect()
     }
