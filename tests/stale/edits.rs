@@ -43,6 +43,7 @@ pub const ANNOTATIONS: &[Edit] = &[
         "struct @ { int k; union { int* p HPVM_WHEN(k == `1|2`); long v HPVM_WHEN(k == 0); }; };",
     ),
     ("Outside", "struct @ { int n, m; int* p; };\nHPVM_ANNOTATE(struct @, p, HPVM_COUNT(`n|m`));"),
+    ("Plain", "struct @ { unsigned long id `|HPVM_PLAIN`; };"),
     (
         "Macro",
         "#define @N `2|3`\nstruct @ { int* p; };\nHPVM_ANNOTATE(struct @, p, HPVM_COUNT(@N));",

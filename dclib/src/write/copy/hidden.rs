@@ -118,10 +118,24 @@ pub fn check(copier: &mut Copier) -> Result {
         }
     }
     while let Some((site, start)) = copier.state.noted.untyped_blocks.pop() {
-        if let Some(block) = copier.copies().region_around(start)?.filter(|own| own.ty.is_none()) {
-            let copied = Copied { site, at: block.at, len: block.len, least: Likeness::Clear };
-            check_copied(copier, copied, BEHIND_POINTER)?;
+        let Some(block) = copier.copies().region_around(start)?.filter(|own| own.ty.is_none())
+        else {
+            continue;
+        };
+        // The objects that pointers have found there have padding, which may hold anything.
+        let mut known =
+            site.element().filter(|ty| !ty.is_scalar()).map_or(0, Type::size).min(block.len);
+        while let Some(object) =
+            copier.copies().placed()?.near(start + known).find(|own| start + known < own.end())
+        {
+            known = (object.end() - start).min(block.len);
+            if known == block.len {
+                break;
+            }
         }
+        let copied =
+            Copied { site, at: block.at + known, len: block.len - known, least: Likeness::Clear };
+        check_copied(copier, copied, BEHIND_POINTER)?;
     }
     while let Some(Distance { site, from, targets }) = copier.state.noted.distances.pop() {
         let region = copier.copies().region_around(from)?;

@@ -62,7 +62,9 @@ pub fn is_in_place(ty: Ty) -> bool {
 /// The snapshot then finds them by that pointer.
 pub fn is_managed(record: Ty, object: Ty) -> bool {
     let is_object = |own: Ty| own.unqualified().identity() == object.unqualified().identity();
+    let around = record.declaration().filter(|own| own.is_anonymous()).and_then(Cursor::parent);
     record.fields().into_iter().any(|field| field.ty().pointee().is_some_and(is_object))
+        || around.is_some_and(|outer| outer.is_record() && is_managed(outer.ty(), object))
         || record.bases().into_iter().any(|base| is_managed(base.ty(), object))
 }
 
