@@ -338,7 +338,7 @@ mod tests {
         assert!(merge_sort(&items, |a, b| Ok(a.0 / 5 < b.0 / 5)).is_ok_and(|own| own == expected));
 
         let calls = Cell::new(0_usize);
-        let fickle = |_, _| Ok(calls.replace(calls.get() + 1).count_ones() % 2 == 0);
+        let fickle = |_, _| Ok(calls.replace(calls.get() + 1).count_ones().is_multiple_of(2));
         let mut shuffled = merge_sort(&items, fickle).unwrap_or_default();
         shuffled.sort();
         assert!(shuffled.into_iter().eq((0..37).map(Address)));
