@@ -133,6 +133,7 @@ pub fn check(copier: &mut Copier) -> Result {
                 break;
             }
         }
+        let known = known.next_multiple_of(WORD).min(block.len);
         let copied =
             Copied { site, at: block.at + known, len: block.len - known, least: Likeness::Clear };
         check_copied(copier, copied, BEHIND_POINTER)?;

@@ -21,8 +21,9 @@ pub(super) struct Copied {
 
 /// Recurses on how types nest.
 fn has_bytes(ty: Type) -> bool {
+    let element = ty.element().filter(|_| ty.kind() == abi::HPVM_DC_ARRAY);
     let mut parts =
-        ty.members().map(|member| member.ty).filter(|part| part.size() > 1).chain(ty.element());
+        ty.members().map(|member| member.ty).filter(|part| part.size() > 1).chain(element);
     ty.size() == 1 || ty.is(abi::HPVM_DC_RAW) || parts.any(has_bytes)
 }
 
