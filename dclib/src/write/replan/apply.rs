@@ -21,8 +21,9 @@ pub fn copy_by_plan(copier: &mut Copier, plan: &Plan) -> Result {
 
 /// As bytes, at the same distance from a multiple of its alignment as the original.
 fn copy_cluster(copier: &mut Copier, Cluster { extent, align }: Cluster) -> Result {
+    // Ranges that overlap only in part make an extent without a type.
     let is_literal = || {
-        extent.ty.is_some_and(|ty| ty.is(abi::HPVM_DC_TEXT))
+        extent.ty.is_none_or(|ty| ty.is(abi::HPVM_DC_TEXT))
             && literals::room_from(extent.from).is_some()
     };
     let origin = match allocation_of(&extent) {
