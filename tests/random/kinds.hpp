@@ -192,7 +192,7 @@ struct Constants {
   template <class Visit>
   void parts(Visit& visit) {
     for (const char* at = begin; at != end; ++at) {
-      auto value = static_cast<unsigned>(*at);
+      unsigned value = static_cast<unsigned char>(*at);
       visit.bits(value);
     }
   }

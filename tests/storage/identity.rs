@@ -45,7 +45,7 @@ struct Twins {
 
 impl Twins {
     fn new(compiler: &'static str, flow: Flow) -> Self {
-        let headers = format!("-I{}", source("twins")[0].display());
+        let headers = format!("-I{}", source("twins/add")[0].display());
         let build = Build::new(compiler, flow, "dclib").with([&headers, "-fPIC"]);
         let main = build.object(&source("twins/main.cc")[0]);
         Self { build, main }

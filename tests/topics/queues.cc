@@ -316,14 +316,15 @@ void a_subscriber_with_another_hash_gets_a_copy_that_it_can_search() {
   using Table = std::unordered_map<long, long, Seeded>;
   auto subscriber = ok(Subscriber<Table>::open("seeded"));
   for (const std::size_t own : {seed, std::size_t{7919}}) {
-    CHECK(end_of(start([&] {
-            seed = own;
-            Table squares;
-            for (long key = 0; key < 100; ++key) {
-              squares[key] = key * key;
-            }
-            ok(ok(Publisher<Table>::open("seeded")).publish(&squares));
-          })) == 0);
+    const auto publish = [&] {
+      seed = own;
+      Table squares;
+      for (long key = 0; key < 100; ++key) {
+        squares[key] = key * key;
+      }
+      ok(ok(Publisher<Table>::open("seeded")).publish(&squares));
+    };
+    CHECK(end_of(start(publish)) == 0);
     const auto message = ok(subscriber.take(soon));
     for (long key = 0; key < 100; ++key) {
       CHECK(message->at(key) == key * key);

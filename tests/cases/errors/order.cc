@@ -31,7 +31,7 @@ struct ByWeight {
 };
 
 template <>
-struct std::hash<Id*> {
+struct std::hash<Id*> {  // NOLINT(bugprone-std-namespace-modification)
   std::size_t operator()(const Id* id) const { return codes[id->index]; }
 };
 

@@ -134,8 +134,8 @@ struct Counter {
 };
 
 template <>
-void hpvm_snapshot_custom<Counter>(HpvmBuf& buf, Counter* copy, Counter* counter) {
-  buf.copy(*std::launder(reinterpret_cast<Node**>(&copy->count)), counter->where);
+void hpvm_snapshot_custom<Counter>(HpvmBuf& buf, Counter* dst_obj, Counter* original_obj) {
+  buf.copy(*std::launder(reinterpret_cast<Node**>(&dst_obj->count)), original_obj->where);
 }
 
 template <class T>

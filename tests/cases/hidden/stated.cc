@@ -59,14 +59,14 @@ struct Either {
 };
 
 template <>
-void hpvm_snapshot_custom<Either>(HpvmBuf& buf, Either* copy, Either* either) {
-  if (either->index == 0) {
-    buf.copy(copy->as<std::string>(), either->as<std::string>());
-  } else if (either->index == 1) {
-    buf.copy(copy->as<Either::Numbers>(), either->as<Either::Numbers>());
+void hpvm_snapshot_custom<Either>(HpvmBuf& buf, Either* dst_obj, Either* original_obj) {
+  if (original_obj->index == 0) {
+    buf.copy(dst_obj->as<std::string>(), original_obj->as<std::string>());
+  } else if (original_obj->index == 1) {
+    buf.copy(dst_obj->as<Either::Numbers>(), original_obj->as<Either::Numbers>());
   } else {
     const std::string local = text + "!";
-    buf.copy(copy->as<std::string>(), local);
+    buf.copy(dst_obj->as<std::string>(), local);
   }
 }
 

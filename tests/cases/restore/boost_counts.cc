@@ -25,7 +25,7 @@ struct Scene {
 int main() {
   const boost::intrusive_ptr<Material> material(new Material);
   const Scene scene{{new Shape, new Shape}};
-  const Scene other = scene;
+  const Scene other{scene.shapes};
   scene.shapes[0]->material = scene.shapes[1]->material = material;
 
   const Scene* restored = test::ok(hpvm::restore(hpvm_do_snapshot(&scene)));

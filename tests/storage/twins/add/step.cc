@@ -1,4 +1,4 @@
-#include "step.hpp"
+#include "../step.hpp"
 
 namespace {
 
