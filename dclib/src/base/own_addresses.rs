@@ -87,8 +87,13 @@ mod tests {
         let mut likeness = |word| own.likeness(word, Likeness::Faint);
         let on_stack = 0_u8;
         let address = Address::of(&on_stack).0;
-        assert_eq!([address, address | 1].map(&mut likeness), [Likeness::Clear; 2]);
-        assert_eq!(likeness(address | 0xABCD << 48), Likeness::Faint);
+        // Under valgrind, a thread's stack has a low address.
+        let [plain, tagged] = match LOW.contains(&address) {
+            true => [Likeness::Faint, Likeness::None],
+            false => [Likeness::Clear, Likeness::Faint],
+        };
+        let words = [address, address | 1, address | 0xABCD << 48];
+        assert_eq!(words.map(&mut likeness), [plain, plain, tagged]);
         assert_ne!(likeness(Address::of(&*block).0), Likeness::None);
         let numbers = [0, 7, 65_535, 1 << 48, 1_790_000_000_000, 1.5_f64.to_bits() as usize];
         assert_eq!(numbers.map(&mut likeness), [Likeness::None; 6]);
