@@ -1,6 +1,6 @@
 // An array from an aligned allocation is as aligned in a snapshot. Other arrays ask for nothing
 // more.
-#define _POSIX_C_SOURCE 200809L
+#define _POSIX_C_SOURCE 200809L  // NOLINT(bugprone-reserved-identifier)
 #include <stdint.h>
 #include <stdlib.h>
 
