@@ -2,8 +2,13 @@
 
 use super::texts::rest_of_string;
 use crate::{
-    base::{abi, address::Address, error::Result, os::memory::peek},
-    heap::{Block, Contents, Slot},
+    base::{
+        abi,
+        address::Address,
+        error::Result,
+        os::{memory::peek, modules},
+    },
+    heap::{Block, Contents, Slot, new_arrays},
     types::{fields::Field, names::Hint, tables::Type},
     write::copy::{Copier, Origin, Pointer, Region},
 };
@@ -96,6 +101,10 @@ impl Prefixes {
                 return Ok(Need::Block);
             }
             _ => {}
+        }
+        let allocated = new_arrays::len_at(target).or_else(|| modules::sanitized_len(target));
+        if allocated.is_some_and(|len| len <= known.len) {
+            return Ok(Need::Nothing);
         }
         let is_bare = is_viewed && ty.is_scalar() && field.hint == Hint::None;
         if field.hint == Hint::Whole || is_bare || (copier.is_audit() && ty.is_scalar()) {
