@@ -4,7 +4,7 @@
 use super::{
     address::Address,
     os::{
-        memory::{is_mapped, program_break},
+        memory::{SMALLEST_PAGE, is_mapped, program_break},
         modules::has_address_sanitizer,
     },
 };
@@ -15,8 +15,6 @@ const ADDRESS_BITS: usize = (1 << 48) - 1;
 
 /// Where a program that is not position-independent has its image and its heap.
 const LOW: Range<usize> = 1 << 16..1 << 32;
-
-const SMALLEST_PAGE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likeness {

@@ -6,6 +6,7 @@ use std::{ffi::CStr, io, mem::ManuallyDrop, sync::OnceLock};
 
 /// Lengths and alignments here are multiples of this, the largest page size that Linux uses.
 pub const GRANULE: usize = 64 << 10;
+pub const SMALLEST_PAGE: usize = 4096;
 pub const HUGE_PAGE: usize = 2 << 20;
 
 /// Owns private pages, which start as zeros.

@@ -79,6 +79,12 @@ pub fn len_at(start: Address) -> Option<usize> {
     LENGTHS.get(start).filter(|_| is_complete())
 }
 
+/// The same, or what a sanitizer knows. Its `new[]` may bypass the record, and it does not say which call
+/// made a block.
+pub fn allocated_len(start: Address) -> Option<usize> {
+    len_at(start).or_else(|| crate::base::os::modules::sanitized_len(start))
+}
+
 /// Like `len_at`, but asks `malloc` about a block that is not on record.
 ///
 /// # Safety

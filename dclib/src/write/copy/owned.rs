@@ -255,17 +255,17 @@ fn examine_whole(copier: &mut Copier, owner: Owner, ty: Type, position: Position
 
 /// The length of the array of `ty` from `new[]` that starts at `target`, off the tracked heap.
 fn recorded_count(memory: ProgramMemory, target: Address, ty: Type) -> Option<usize> {
-    // A sanitizer's `new[]` may bypass the record, and its own does not say which call made a block.
-    let len_at = |start| new_arrays::len_at(start).or_else(|| modules::sanitized_len(start));
     let cookie = ty.align().max(WORD);
     let after_cookie = || {
-        let len = len_at(Address(target.0.checked_sub(cookie)?))?.checked_sub(cookie)?;
+        let len = new_arrays::allocated_len(Address(target.0.checked_sub(cookie)?))?
+            .checked_sub(cookie)?;
         let count = memory.read::<usize>(Address(target.0 - WORD));
         (count.checked_mul(ty.size()) == Some(len)).then_some(count)
     };
     let may_be_part = ty.is(abi::HPVM_DC_EXTENDED | abi::HPVM_DC_DYNAMIC | abi::HPVM_DC_OPEN_ENDED)
         || (ty.is(abi::HPVM_DC_PREFIX) && !ty.is_scalar());
-    let whole = if may_be_part { new_arrays::len_at(target) } else { len_at(target) };
+    let whole =
+        if may_be_part { new_arrays::len_at(target) } else { new_arrays::allocated_len(target) };
     let whole = whole.filter(|len| len.is_multiple_of(ty.size()));
     whole.map(|len| len / ty.size()).or_else(after_cookie)
 }

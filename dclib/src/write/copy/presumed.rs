@@ -7,7 +7,7 @@ use crate::{
         abi,
         address::Address,
         error::{Result, TryGrow},
-        os::memory::is_mapped,
+        os::memory::{SMALLEST_PAGE, is_mapped},
         program::ProgramMemory,
     },
     heap::{Block, Contents, Slot},
@@ -15,8 +15,6 @@ use crate::{
 };
 use hpvm_format::{WORD, containers::string, schema::Library};
 use rustc_hash::FxHashMap;
-
-const SMALLEST_PAGE: usize = 4096;
 
 /// What the places of the pointers hold, in the elements after the first.
 #[derive(Default)]

@@ -2,12 +2,7 @@
 
 use super::texts::rest_of_string;
 use crate::{
-    base::{
-        abi,
-        address::Address,
-        error::Result,
-        os::{memory::peek, modules},
-    },
+    base::{abi, address::Address, error::Result, os::memory::peek},
     heap::{Block, Contents, Slot, new_arrays},
     types::{fields::Field, names::Hint, tables::Type},
     write::copy::{Copier, Origin, Pointer, Region},
@@ -102,8 +97,7 @@ impl Prefixes {
             }
             _ => {}
         }
-        let allocated = new_arrays::len_at(target).or_else(|| modules::sanitized_len(target));
-        if allocated.is_some_and(|len| len <= known.len) {
+        if new_arrays::allocated_len(target).is_some_and(|len| len <= known.len) {
             return Ok(Need::Nothing);
         }
         let is_bare = is_viewed && ty.is_scalar() && field.hint == Hint::None;

@@ -52,9 +52,10 @@ pub fn is_signed(integer: Ty) -> bool {
     (CXType_Char_S..=CXType_Int128).contains(&integer.kind())
 }
 
-fn is_in_template(declaration: Cursor) -> bool {
+/// Whether it is a class template, or lies in one.
+pub fn is_in_template(declaration: Cursor) -> bool {
     let templates = [CXCursor_ClassTemplate, CXCursor_ClassTemplatePartialSpecialization];
-    std::iter::successors(declaration.parent(), |scope| scope.parent())
+    std::iter::successors(Some(declaration), |scope| scope.parent())
         .any(|scope| templates.contains(&scope.kind()))
 }
 

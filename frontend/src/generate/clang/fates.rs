@@ -79,7 +79,7 @@ fn is_action(cursor: Cursor) -> bool {
 }
 
 fn operand(expression: Cursor) -> Option<Cursor> {
-    expression.children().into_iter().rfind(|child| child.is_expression())
+    super::expressions::operands(expression).next_back()
 }
 
 /// The expression without its casts and parentheses.

@@ -3,7 +3,10 @@
 //! The macro declares a struct with one field. That points to the annotated type, and carries the
 //! field's path and the annotations.
 
-use super::{declarations::notes, names};
+use super::{
+    declarations::{is_in_template, notes},
+    names,
+};
 use crate::{
     base::diagnostic::Location,
     generate::layout::Stray,
@@ -114,8 +117,9 @@ impl<'u> Outside<'u> {
         for &annotation in annotations.iter().filter(|own| seen.insert(own.identity())) {
             let is_field = |child: &Cursor| child.kind() == CXCursor_FieldDecl;
             let Some(subject) = annotation.children().into_iter().find(is_field) else { continue };
-            match subject.ty().pointee().filter(|ty| ty.kind() == CXType_Record && !is_pattern(*ty))
-            {
+            match subject.ty().pointee().filter(|ty| {
+                ty.kind() == CXType_Record && !ty.declaration().is_some_and(is_in_template)
+            }) {
                 Some(ty) => all.apply(subject, ty, Vec::new()),
                 None => match Generic::of(annotation, subject) {
                     Some(generic) => all.generic.push(generic),
@@ -169,13 +173,6 @@ impl<'u> Outside<'u> {
             self.strays.push(stray);
         }
     }
-}
-
-/// Whether it is a template, or a class inside one, and so has no layout.
-fn is_pattern(record: Ty) -> bool {
-    let templates = [CXCursor_ClassTemplate, CXCursor_ClassTemplatePartialSpecialization];
-    std::iter::successors(record.declaration(), |scope| scope.parent())
-        .any(|scope| templates.contains(&scope.kind()))
 }
 
 /// Also gives the record that declares it, which may be a base or an anonymous member.
