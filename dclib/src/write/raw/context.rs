@@ -133,13 +133,13 @@ impl<S: Callbacks> Context<S> {
         self.callbacks_result()
     }
 
-    /// Runs the hook of `ty` on `scratch`, which `call` keeps alive. Also says whether it threw.
+    /// Runs the hook of `ty` on `scratch`, which `call` keeps alive.
     pub fn call_hook(
         &mut self,
         ty: Type,
         (scratch, original): (Address, Address),
         call: S::HookCall,
-    ) -> Result<(S::HookCall, bool)> {
+    ) -> Result<Returned<S::HookCall>> {
         let hook = ty.binding().and_then(|binding| binding.hook);
         let hook = hook.ok_or_else(|| Error::internal("a hooked type has no hook"))?;
         let detail = abi::hpvm_dc_header { magic: FRAME_MAGIC, ..Default::default() };
@@ -147,8 +147,21 @@ impl<S: Callbacks> Context<S> {
             HookFrame { buf: abi::HpvmBuf { detail }, context: self, call, threw: false };
         // SAFETY: the generated function casts both objects back to `ty`, and catches exceptions.
         unsafe { hook((&raw mut frame).cast(), scratch.pointer(), original.pointer()) };
-        self.callbacks_result().map(|()| (frame.call, frame.threw))
+        let stack_top = Address::of(&raw const frame);
+        self.callbacks_result().map(|()| Returned {
+            call: frame.call,
+            threw: frame.threw,
+            stack_top,
+        })
     }
+}
+
+/// How a hook has ended.
+pub struct Returned<Call> {
+    pub call: Call,
+    pub threw: bool,
+    /// The hook's locals lay below this, however the compiler has inlined its callers.
+    pub stack_top: Address,
 }
 
 /// What a hook's `buf` refers to.

@@ -27,7 +27,7 @@ mod tests;
 mod weak_hold;
 mod worklists;
 
-pub use context::{Callbacks, Context, HookFrame};
+pub use context::{Callbacks, Context, HookFrame, Returned};
 pub use in_use::SnapshotInUse;
 pub use output::{ALL_STORAGE, Output, Tables};
 pub use relocated::PointerKeyed;

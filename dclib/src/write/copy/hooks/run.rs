@@ -18,7 +18,7 @@ use crate::{
     write::copy::locals::Locals,
     write::{
         copy::{copier::Copier, extent::add_counted, leftovers::Doubt, pointer::Pointer},
-        raw::{Link, Task},
+        raw::{Link, Returned, Task},
     },
 };
 use hpvm_format::WORD;
@@ -28,7 +28,7 @@ pub fn run_hook(copier: &mut Copier, object @ Task { ty, at, from, .. }: Task) -
     let mut call = Call::new(copier.memory(), object)?;
     copier.memory().copy_values(ty, call.scratch.bytes_mut(), from);
     let scratch = call.scratch.address();
-    let (mut call, threw) = copier.call_hook(ty, (scratch, from), call)?;
+    let Returned { mut call, threw, stack_top } = copier.call_hook(ty, (scratch, from), call)?;
     if threw {
         return Err(call.error("threw an exception; catch it inside the hook"));
     }
@@ -46,12 +46,16 @@ pub fn run_hook(copier: &mut Copier, object @ Task { ty, at, from, .. }: Task) -
     }
     let floors = (copier.out.links().len(), copier.leftovers().counted.len());
     write_members(copier, &mut call)?;
-    refuse_dead_locals(copier, &call, floors)
+    refuse_dead_locals(copier, &call, stack().start..stack_top, floors)
 }
 
 /// Looks at the pointers that would be followed, after so many links and so many with a count.
-fn refuse_dead_locals(copier: &mut Copier, call: &Call, floors: (usize, usize)) -> Result {
-    let dead = stack().start..Address::of(&floors);
+fn refuse_dead_locals(
+    copier: &mut Copier,
+    call: &Call,
+    dead: Range<Address>,
+    floors: (usize, usize),
+) -> Result {
     let is_dead = |pointer: &Pointer| dead.contains(&pointer.target) && stack().contains(&dead.end);
     let mut found = copier.leftovers().counted[floors.1..].iter().any(is_dead);
     for index in floors.0..copier.out.links().len() {
