@@ -1,67 +1,82 @@
-// Draws the comparison as SVG: a panel of bars for each workload, each on a scale of its own.
+// Draws the comparison as SVG: for each workload and measure, the speed beside cereal's.
 #ifndef BENCH_CHART_HPP
 #define BENCH_CHART_HPP
 
 #include <algorithm>
-#include <cstdio>
-#include <vector>
+#include <array>
+
+#include "table.hpp"
 
 namespace bench {
 
-struct Bar {
-  const char* name;
-  double time;
+// How many times faster than cereal dclib is, and the fastest other library, if there is one.
+struct Speeds {
+  double own = 0;
+  double peer = 0;
+  const char* peer_name = nullptr;
 };
 
-struct Panel {
+struct ChartRow {
   const char* workload;
-  const char* unit;
-  // The first is dclib's, and the last memcpy's.
-  std::vector<Bar> bars;
+  std::array<Speeds, 3> measures;
 };
 
-inline bool draw_chart(const char* path, const std::vector<Panel>& panels) {
-  constexpr std::size_t columns = 3;
-  constexpr std::size_t width = 290;
-  constexpr std::size_t height = 150;
-  constexpr double longest = 140;
+// A bar starts at cereal's line, and each doubling adds the same length.
+inline void draw_bar(std::FILE* file, double line, double top, double speed, const char* colour,
+                     const std::string& name) {
+  const double length = std::clamp(22 * std::log2(speed), -90.0, 110.0);
+  std::fprintf(file,
+               "<rect x='%.1f' y='%.0f' width='%.1f' height='13' fill='%s'/>"
+               "<text x='%.1f' y='%.0f'>%s %s</text>\n",
+               line + std::min(length, 0.0), top, std::max(std::abs(length), 1.0), colour,
+               line + std::max(length, 0.0) + 4, top + 11, figure(speed).c_str(), name.c_str());
+}
+
+inline bool draw_chart(const char* path, const std::vector<ChartRow>& rows) {
+  constexpr std::array titles = {"usable in place", "validated", "restored"};
+  constexpr double first_top = 78;
+  constexpr double row_height = 36;
+  const double bottom = first_top + row_height * static_cast<double>(rows.size());
   std::FILE* file = std::fopen(path, "w");
   if (file == nullptr) {
     return false;
   }
   std::fprintf(file,
-               "<svg xmlns='http://www.w3.org/2000/svg' width='%zu' height='%zu' "
+               "<svg xmlns='http://www.w3.org/2000/svg' width='880' height='%.0f' "
                "font-family='sans-serif' font-size='12'>\n"
                "<rect width='100%%' height='100%%' fill='white'/>\n"
-               "<text x='10' y='20' font-size='14'>Time to write a graph and make it usable again "
-               "(shorter is better)</text>\n",
-               columns * width, 30 + (panels.size() + columns - 1) / columns * height);
-  for (std::size_t index = 0; index < panels.size(); ++index) {
-    const Panel& panel = panels[index];
-    const auto is_faster = [](const Bar& left, const Bar& right) { return left.time < right.time; };
-    const double slowest = std::max_element(panel.bars.begin(), panel.bars.end(), is_faster)->time;
-    std::fprintf(
-        file,
-        "<g transform='translate(%zu %zu)'>\n<text y='20' font-weight='bold'>%s, in %s</text>\n",
-        10 + index % columns * width, 30 + index / columns * height, panel.workload, panel.unit);
-    for (std::size_t row = 0; row < panel.bars.size(); ++row) {
-      const Bar& bar = panel.bars[row];
-      const char* colour = row == 0                       ? "#d9531e"
-                           : row + 1 == panel.bars.size() ? "#c8c8c8"
-                                                          : "#6b8cae";
-      const double length = std::max(1.0, longest * bar.time / slowest);
-      const std::size_t top = 28 + 18 * row;
-      std::fprintf(
-          file,
-          "<text y='%zu'>%s</text><rect x='80' y='%zu' width='%.1f' height='14' fill='%s'/>"
-          "<text x='%.1f' y='%zu'>%.*f</text>\n",
-          top + 11, bar.name, top, length, colour, 84 + length, top + 11,
-          bar.time < 1     ? 3
-          : bar.time < 100 ? 1
-                           : 0,
-          bar.time);
+               "<text x='10' y='20' font-size='14'>Times faster than cereal, from objects to bytes "
+               "and back. A bar to the left of a line is slower than cereal.</text>\n"
+               "<text x='10' y='40'>dclib is <tspan fill='#1f6fb2'>blue</tspan> where it is the "
+               "fastest, and <tspan fill='#d9381e'>red</tspan> where it loses. Grey is the fastest "
+               "other library that does the same job.</text>\n",
+               bottom + 4);
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    const double top = first_top + row_height * static_cast<double>(index);
+    std::fprintf(file,
+                 "<rect y='%.0f' width='100%%' height='%.0f' fill='%s'/>"
+                 "<text x='10' y='%.0f' font-weight='bold'>%s</text>\n",
+                 top - 4, row_height, index % 2 == 0 ? "#f3f3f3" : "white", top + 18,
+                 rows[index].workload);
+  }
+  for (std::size_t column = 0; column < titles.size(); ++column) {
+    const double line = 175 + 255 * static_cast<double>(column);
+    std::fprintf(file,
+                 "<text x='%.0f' y='66' text-anchor='middle' font-weight='bold'>%s</text>"
+                 "<path d='M%.0f 72V%.0f' stroke='#555'/>\n",
+                 line, titles.at(column), line, bottom - 4);
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+      const Speeds& speeds = rows[index].measures.at(column);
+      const double top = first_top + row_height * static_cast<double>(index);
+      const bool loses = speeds.own < std::max(1.0, speeds.peer);
+      if (speeds.own > 0 && std::isfinite(speeds.own)) {
+        draw_bar(file, line, speeds.peer_name == nullptr ? top + 7 : top, speeds.own,
+                 loses ? "#d9381e" : "#1f6fb2", "dclib");
+      }
+      if (speeds.peer_name != nullptr) {
+        draw_bar(file, line, top + 15, speeds.peer, "#b0b0b0", speeds.peer_name);
+      }
     }
-    std::fputs("</g>\n", file);
   }
   std::fputs("</svg>\n", file);
   return std::fclose(file) == 0;

@@ -1,191 +1,207 @@
-// compare CHART [WORKLOAD...]: snapshots beside memcpy and four serializers.
-#include <hpvm_dclib.hpp>
-#include <set>
-
+// compare [WORKLOAD...] [MEASURE...] [LIBRARY...] [--seconds=S] [--rounds=N] [--chart=FILE]:
+// snapshots beside memcpy and other serializers. A workload gets at least N rounds, and more until
+// S seconds have passed.
 #include "chart.hpp"
-#include "contender.hpp"
-#include "timing.hpp"
+#include "trip.hpp"
+#include "words.hpp"
 
 namespace bench {
 namespace {
 
-template <class T>
-class Dclib : public Contender {
- public:
-  explicit Dclib(const T& original) : original_(original) {}
+constexpr std::array compared = {Measure::usable, Measure::validated, Measure::restored};
 
-  void write() override {
-    require(static_cast<bool>(hpvm::snapshot_into(snapshot_, &original_)), "dclib", "no snapshot");
+struct Plan {
+  std::set<std::string> measures, libraries;
+  double seconds;
+  int rounds;
+
+  // Either of cereal's trips may be the one to beat.
+  bool has(const Trip& trip) const {
+    const bool is_rival = trip.library == Library::cereal && trip.measure == Measure::usable;
+    const bool is_wanted = measures.count(name_of(trip.measure)) > 0 ||
+                           (is_rival && measures.count(name_of(Measure::validated)) > 0);
+    return is_wanted && libraries.count(name_of(trip.library)) > 0;
   }
-  void open() override { root_ = use_on_device<T>(snapshot_.buf); }
-  Digest read() const override { return digest(*root_); }
-  void close() override { done_use_on_device(snapshot_.buf); }
-  std::size_t size() const override { return snapshot_.buf->total_size(); }
-
- private:
-  const T& original_;
-  hpvm::Snapshot<T> snapshot_;
-  const T* root_ = nullptr;
 };
 
-// It copies as many bytes as the snapshot has. Its digest is the workload's if they have arrived.
-class Memcpy : public Contender {
- public:
-  Memcpy(std::size_t size, Digest digest) : from_(size, 1), to_(size), digest_(digest) {}
-
-  void write() override { std::memcpy(to_.data(), from_.data(), to_.size()); }
-  void open() override {}
-  Digest read() const override { return to_ == from_ ? digest_ : 0; }
-  void close() override {}
-  std::size_t size() const override { return to_.size(); }
-
- private:
-  std::vector<char> from_, to_;
-  Digest digest_;
+struct Outcome {
+  Best time;
+  Reading reading;
 };
 
-struct Runner {
-  const char* name;
-  Entry entry;
-  Best total = {}, open = {}, read = {};
-};
+struct Row {
+  const char* workload = nullptr;
+  const char* unit = nullptr;
+  std::array<std::array<Outcome, measure_names.size()>, library_names.size()> outcomes;
+  Reading original;
 
-// A small message is timed by the thousand, so its milliseconds are microseconds for each.
-template <class T>
-constexpr int batch = std::is_same_v<T, Small> ? 1000 : 1;
-
-template <class T, class Work>
-void time_batch(Best& best, Work work) {
-  best.time([&] {
-    for (int i = 0; i < batch<T>; ++i) {
-      work();
+  Outcome& at(const Trip& trip) {
+    return outcomes.at(std::size_t(trip.library)).at(std::size_t(trip.measure));
+  }
+  const Outcome& at(Library library, Measure measure) const {
+    return outcomes.at(std::size_t(library)).at(std::size_t(measure));
+  }
+  double time(Library library, Measure measure) const {
+    return at(library, measure).time.milliseconds();
+  }
+  // cereal reuses its object where it may, and if that is faster.
+  double speed(Library library, Measure measure) const {
+    const double fresh = time(Library::cereal, Measure::restored);
+    const double reusing = time(Library::cereal, Measure::usable);
+    return (measure == Measure::restored ? fresh : std::min(fresh, reusing)) /
+           time(library, measure);
+  }
+  double size(Library library) const {
+    std::size_t most = 0;
+    for (const Outcome& outcome : outcomes.at(std::size_t(library))) {
+      most = std::max(most, outcome.reading.size);
     }
-  });
-}
-
-template <class T>
-void run_round(Runner& runner, Digest expected) {
-  Contender& own = *runner.entry;
-  const double writing = milliseconds_of([&] { own.write(); });
-  const double opening = milliseconds_of([&] { own.open(); });
-  time_batch<T>(runner.read,
-                [&] { require(own.read() == expected, runner.name, "its copy differs"); });
-  own.close();
-  if constexpr (batch<T> == 1) {
-    runner.total.add(writing + opening);
-    runner.open.add(opening);
-  } else {
-    time_batch<T>(runner.total, [&] {
-      own.write();
-      own.open();
-      own.close();
-    });
+    return static_cast<double>(most);
   }
-  settle();
-}
-
-template <class T>
-void dispose(T* graph) {
-  if constexpr (std::is_same_v<T, Graph>) {
-    std::for_each(graph->vertices.begin(), graph->vertices.end(), hpvm_delete<Vertex>);
-  }
-  delete graph;
-}
-
-// What only dclib does, and the reading of the original.
-template <class T>
-struct Extras {
-  Best original, first, validated, restore;
-
-  void run_round(const T& graph, Digest expected) {
-    time_batch<T>(original, [&] {
-      const T* volatile opaque = &graph;
-      require(digest(*opaque) == expected, "the original", "it has changed");
-    });
-    hpvm::Snapshot<T> snapshot;
-    time_batch<T>(first, [&] {
-      snapshot = hpvm_do_snapshot(&graph);
-      use_on_device<T>(snapshot.buf);
-    });
-    done_use_on_device(snapshot.buf);
-    hpvm::View<T> view;
-    time_batch<T>(validated, [&] {
-      view = {};
-      view = *hpvm::open<T>(snapshot.buf, snapshot.buf->total_size());
-    });
-    require(digest(*view) == expected, "open", "the view differs");
-    view = {};
-    T* restored = nullptr;
-    time_batch<T>(restore, [&] {
-      delete restored;
-      restored = *hpvm::restore(snapshot);
-    });
-    require(digest(*restored) == expected, "restore", "the graph differs");
-    dispose(restored);
-    settle();
-  }
+  std::string title() const { return std::string(workload) + ", " + unit; }
 };
 
 template <class T>
-Entry with_dclib(const T& original) {
-  return std::make_unique<Dclib<T>>(original);
-}
-
-// `others` are further runners, which are left out of the chart.
-template <class T>
-Panel compare(const char* workload, const T& original, int rounds,
-              std::vector<Runner> others = {}) {
+Row compare(const char* workload, T& original, const Plan& plan) {
+  Row row;
+  row.workload = workload;
+  row.unit = batch<T> == 1 ? "ms" : "µs";
   const Digest expected = digest(original);
-  std::vector<Runner> runners;
-  runners.push_back({"dclib", with_dclib(original)});
-  runners.push_back({"cereal", with_cereal(original)});
-  runners.push_back({"Boost", with_boost(original)});
-  runners.push_back({"FlatBuffers", with_flatbuffers(original)});
-  runners.push_back({"Cap'n Proto", with_capnp(original)});
-  runners.push_back({"memcpy", std::make_unique<Memcpy>(
-                                   hpvm_do_snapshot(&original).buf->total_size(), expected)});
-  const std::size_t charted = runners.size();
-  std::move(others.begin(), others.end(), std::back_inserter(runners));
-  Extras<T> extras;
-  for (int round = 0; round < rounds; ++round) {
-    for (Runner& runner : runners) {
-      run_round<T>(runner, expected);
-    }
-    extras.run_round(original, expected);
+  Trips trips;
+  add_dclib_trips(original, trips);
+  if (plan.libraries.count("memcpy") > 0) {
+    Reading first;
+    check_trip(trips.front(), expected, first);
+    add_memcpy_trip(first.size, expected, trips);
   }
+  add_cereal_trips(original, trips);
+  for (const auto add_trips : peers<T>()) {
+    add_trips(original, trips);
+  }
+  const auto is_left_out = [&](const Trip& trip) { return !plan.has(trip); };
+  trips.erase(std::remove_if(trips.begin(), trips.end(), is_left_out), trips.end());
 
-  Panel panel = {workload, batch<T> == 1 ? "ms" : "us", {}};
-  std::printf("\n%-8s in %s %14s %10s %9s %9s %10s\n", workload, panel.unit, "write + open",
-              "vs cereal", "open", "read", "bytes");
-  for (const Runner& runner : runners) {
-    const double total = runner.total.milliseconds();
-    const auto cell = [](const Best& best, bool is_known) {
-      is_known ? std::printf(" %9.3f", best.milliseconds()) : std::printf(" %9s", "-");
-    };
-    const bool is_memcpy = &runner == &runners[charted - 1];
-    std::printf("%-19s %9.3f %9.2fx", runner.name, total, runners[1].total.milliseconds() / total);
-    cell(runner.open, batch<T> == 1 && !is_memcpy);
-    cell(runner.read, !is_memcpy);
-    std::printf(" %10zu\n", runner.entry->size());
-    if (panel.bars.size() < charted) {
-      panel.bars.push_back({runner.name, total});
+  const auto check_all = [&] {
+    for (const Trip& trip : trips) {
+      row.at(trip).reading.batch = batch<T>;
+      check_trip(trip, expected, row.at(trip).reading);
     }
+    row.original.batch = batch<T>;
+    read(&row.original, {}, [&] { return digest(original); });
+  };
+  check_all();
+  double spent = 0;
+  for (int round = 0; round < plan.rounds || spent < 1000 * plan.seconds; ++round) {
+    spent += milliseconds_of([&] {
+      for (const Trip& trip : trips) {
+        row.at(trip).time.add(time_trip(trip, batch<T>));
+      }
+      if (round % 4 == 3) {
+        check_all();
+      }
+    });
   }
-  std::printf("reading the original %.3f; first snapshot %.3f; validated open %.3f; restore %.3f\n",
-              extras.original.milliseconds(), extras.first.milliseconds(),
-              extras.validated.milliseconds(), extras.restore.milliseconds());
-  std::fflush(stdout);
-  return panel;
+  return row;
 }
 
-Panel compare_graphs() {
-  const Graph graph = make_graph<Vertex*>(1);
-  const GraphOfValues values = make_graph<Vertex>(1);
-  const GraphOfUnique unique = make_graph<std::unique_ptr<Vertex>>(1);
-  std::vector<Runner> others;
-  others.push_back({"dclib, in a vector", with_dclib(values)});
-  others.push_back({"dclib, unique_ptr", with_dclib(unique)});
-  return compare("graph", graph, 7, std::move(others));
+void print_speeds(const std::vector<Row>& rows) {
+  print_head("Times faster than cereal:", {"workload", "usable", "validated", "restored"});
+  for (const Row& row : rows) {
+    Cells cells = {row.workload};
+    for (const Measure measure : compared) {
+      const double speed = row.speed(Library::dclib, measure);
+      cells.push_back(speed > 0 && speed < 1 ? "**" + figure(speed) + "**" : figure(speed));
+    }
+    print_row(cells);
+  }
+}
+
+struct Column {
+  const char* title;
+  Library library;
+  Measure measure;
+};
+
+// A row in which the last column has no time is left out if `is_sparse`.
+void print_times(const char* title, const std::vector<Row>& rows,
+                 const std::vector<Column>& columns, bool is_sparse) {
+  Cells head = {"workload"};
+  for (const Column& column : columns) {
+    head.emplace_back(column.title);
+  }
+  for (const Row& row : rows) {
+    Cells cells = {row.title()};
+    for (const Column& column : columns) {
+      cells.push_back(figure(row.time(column.library, column.measure)));
+    }
+    if (!is_sparse || cells.back() != "-") {
+      if (!head.empty()) {
+        print_head(title, std::exchange(head, {}));
+      }
+      print_row(cells);
+    }
+  }
+}
+
+void print_readings(const std::vector<Row>& rows) {
+  print_head("Reading every value once:",
+             {"workload", "the original", "a view", "a restored graph", "cereal's copy"});
+  for (const Row& row : rows) {
+    const auto time = [&](Library library, Measure measure) {
+      return figure(row.at(library, measure).reading.time.milliseconds());
+    };
+    print_row({row.title(), figure(row.original.time.milliseconds()),
+               time(Library::dclib, Measure::usable), time(Library::dclib, Measure::restored),
+               time(Library::cereal, Measure::restored)});
+  }
+}
+
+void print_sizes(const std::vector<Row>& rows) {
+  print_head("Sizes:", {"workload", "snapshot", "cereal's archive"});
+  for (const Row& row : rows) {
+    const double unit = row.size(Library::dclib) < 1e4 ? 1 : 1e6;
+    print_row({row.workload + std::string(unit == 1 ? ", bytes" : ", MB"),
+               figure(row.size(Library::dclib) / unit), figure(row.size(Library::cereal) / unit)});
+  }
+}
+
+void print_tables(const std::vector<Row>& rows) {
+  print_speeds(rows);
+  print_times("Times:", rows,
+              {{"usable", Library::dclib, Measure::usable},
+               {"validated", Library::dclib, Measure::validated},
+               {"restored", Library::dclib, Measure::restored},
+               {"`write_back`", Library::dclib, Measure::write_back},
+               {"cereal, reusing its object", Library::cereal, Measure::usable},
+               {"cereal, with a new object", Library::cereal, Measure::restored},
+               {"`memcpy`", Library::memcpy, Measure::usable}},
+              false);
+  print_times("Other libraries:", rows,
+              {{"usable: dclib", Library::dclib, Measure::usable},
+               {"FlatBuffers", Library::flatbuffers, Measure::usable},
+               {"Cap'n Proto", Library::capnp, Measure::usable},
+               {"validated: dclib", Library::dclib, Measure::validated},
+               {"FlatBuffers", Library::flatbuffers, Measure::validated},
+               {"restored: dclib", Library::dclib, Measure::restored},
+               {"Boost", Library::boost, Measure::restored}},
+              true);
+  print_readings(rows);
+  print_sizes(rows);
+}
+
+ChartRow chart_row(const Row& row) {
+  ChartRow charted = {row.workload, {}};
+  for (const Measure measure : compared) {
+    Speeds& speeds = charted.measures.at(std::size_t(measure));
+    speeds.own = row.speed(Library::dclib, measure);
+    for (const Library peer : {Library::flatbuffers, Library::capnp, Library::boost}) {
+      if (row.speed(peer, measure) > speeds.peer) {
+        speeds.peer = row.speed(peer, measure);
+        speeds.peer_name = name_of(peer);
+      }
+    }
+  }
+  return charted;
 }
 
 }  // namespace
@@ -193,20 +209,27 @@ Panel compare_graphs() {
 
 int main(int argc, char** argv) {
   using namespace bench;
-  require(argc >= 2, "compare", "name the chart's file");
+  Words words(argc, argv);
+  const std::set<std::string> workloads = words.choose(workload_names());
+  const Plan plan = {words.choose(measure_names), words.choose(library_names),
+                     std::stod(words.option("--seconds=", "4")),
+                     std::stoi(words.option("--rounds=", "5"))};
+  const std::string chart = words.option("--chart=", "");
+  words.require_no_more();
   keep_freed_memory();
-  const std::set<std::string> chosen(argv + 2, argv + argc);
-  std::vector<Panel> panels;
-  const auto add = [&](const char* name, auto run) {
-    if (chosen.empty() || chosen.count(name) > 0) {
-      panels.push_back(run(name));
+  level_huge_pages();
+
+  std::vector<Row> rows;
+  for_each_workload([&](const char* name, auto make) {
+    const auto run = [&] { return compare(name, *make(1), plan); };
+    if (workloads.count(name) > 0) {
+      // One that has been freed would shuffle what malloc gives the next.
+      rows.push_back(workloads.size() == 1 ? run() : in_child(run));
     }
-  };
-  add("dense", [](const char* name) { return compare(name, make_dense(1), 20); });
-  add("records", [](const char* name) { return compare(name, make_records(1), 20); });
-  add("tree", [](const char* name) { return compare(name, make_tree(1), 7); });
-  add("graph", [](const char* /*name*/) { return compare_graphs(); });
-  add("map", [](const char* name) { return compare(name, make_map(1), 12); });
-  add("small", [](const char* name) { return compare(name, make_small(), 300); });
-  require(draw_chart(argv[1], panels), argv[1], "cannot write the chart");
+  });
+  print_tables(rows);
+  std::vector<ChartRow> charted;
+  std::transform(rows.begin(), rows.end(), std::back_inserter(charted), chart_row);
+  require(chart.empty() || draw_chart(chart.c_str(), charted), chart.c_str(),
+          "cannot write the chart");
 }

@@ -1,127 +1,171 @@
-// How snapshots scale: to ten times the size, to two threads, and beside a large heap.
-#include <hpvm_dclib.hpp>
-#include <thread>
-
-#include "timing.hpp"
-#include "workloads.hpp"
+// scale [WORKLOAD...] [MEASURE...]: how dclib's trips grow at ten times the size, how much memory
+// they need, and what a second thread gains.
+#include "table.hpp"
+#include "trip.hpp"
+#include "words.hpp"
 
 namespace bench {
 namespace {
 
-template <class T>
-const T* write_and_open(hpvm::Snapshot<T>& snapshot, const T& original) {
-  require(static_cast<bool>(hpvm::snapshot_into(snapshot, &original)), "scale", "no snapshot");
-  return use_on_device<T>(snapshot.buf);
-}
+using Measures = std::set<std::string>;
 
-template <class T>
-void write_and_open(Best& best, hpvm::Snapshot<T>& snapshot, const T& original, Digest expected) {
-  const T* root = nullptr;
-  best.time([&] { root = write_and_open(snapshot, original); });
-  require(digest(*root) == expected, "scale", "the snapshot differs");
-  done_use_on_device(snapshot.buf);
-}
+// One workload at one size.
+struct Sample {
+  std::array<Best, measure_names.size()> times;
+  // In snapshot sizes.
+  std::array<double, measure_names.size()> peaks = {};
+  Best two_threads, copying;
+  std::size_t size = 0;
+};
 
-// Of a first snapshot, on a thread that has no working memory yet, in units of its size.
-template <class T>
-double peak_of(const T& original) {
-  double peak = 0;
-  std::thread([&] {
+// Code that is run for the first time does not count.
+double own_memory(const char* field) { return resident(field) - resident("RssFile:"); }
+
+// In bytes, for a first trip in a process that has no working memory yet.
+double peak_of(const Trip& trip) {
+  return in_child([&] {
+    trip.prepare();
     malloc_trim(0);
-    const double before = resident("VmRSS:");
+    const double before = own_memory("VmRSS:");
     reset_peak();
-    const auto snapshot = hpvm_do_snapshot(&original);
-    peak = (resident("VmHWM:") - before) / static_cast<double>(snapshot.buf->total_size());
-  }).join();
-  return peak;
+    trip.run(1, nullptr);
+    return own_memory("VmHWM:") - before;
+  });
 }
 
-template <class T>
-void measure(const char* workload, std::size_t scale, const T& original) {
+template <class Make>
+Sample sample(Make make, std::size_t scale, const Measures& measures) {
+  Sample sample;
+  const double empty = own_memory("VmRSS:");
+  auto& original = *make(scale).release();
+  malloc_trim(0);
+  const double size_of_graph = own_memory("VmRSS:") - empty;
+  constexpr int count = batch<std::remove_reference_t<decltype(original)>>;
   const Digest expected = digest(original);
-  const double peak = peak_of(original);
-  hpvm::Snapshot<T> alone = hpvm_do_snapshot(&original);
-  hpvm::Snapshot<T> shared;
-  const std::size_t size = alone.buf->total_size();
-  std::vector<char> copy(size, 1);
-  Best one;
-  Best two;
-  Best both;
-  Best copying;
-  for (std::size_t round = 0; round < (scale == 1 ? 15 : 5); ++round) {
-    write_and_open(one, alone, original, expected);
-    hpvm::set_threads(2);
-    write_and_open(two, shared, original, expected);
-    hpvm::set_threads(1);
-    require(shared.buf->total_size() == size && std::memcmp(alone.buf, shared.buf, size) == 0,
-            workload, "two threads give other bytes");
-    // Two snapshots that share nothing show what the machine's second processor is worth.
-    both.time([&] {
-      std::thread other([&] { write_and_open(shared, original); });
-      write_and_open(alone, original);
-      other.join();
-    });
-    done_use_on_device(alone.buf);
-    done_use_on_device(shared.buf);
-    copying.time([&] { std::memcpy(copy.data(), alone.buf, size); });
-    require(copy.back() == 0, workload, "memcpy has not copied");
+  Trips trips;
+  add_dclib_trips(original, trips);
+  const auto is_left_out = [&](const Trip& trip) {
+    return measures.count(name_of(trip.measure)) == 0;
+  };
+  trips.erase(std::remove_if(trips.begin(), trips.end(), is_left_out), trips.end());
+  // Memory is counted in pages, which says nothing of a small message.
+  if (scale > 1 && count == 1) {
+    for (const Trip& trip : trips) {
+      sample.peaks.at(std::size_t(trip.measure)) =
+          peak_of(trip) - (trip.measure == Measure::restored ? size_of_graph : 0);
+    }
   }
-  const double megabytes = static_cast<double>(size) / 1e6;
-  std::printf("%-8s %4zux %8.1f %9.1f %9.3f %9.3f %8.2fx %8.2fx %8.2fx\n", workload, scale,
-              megabytes, one.milliseconds(), one.milliseconds() / megabytes,
-              copying.milliseconds() / megabytes, one.milliseconds() / two.milliseconds(),
-              2 * one.milliseconds() / both.milliseconds(), peak);
-  std::fflush(stdout);
+
+  keep_freed_memory();
+  const auto best_of = [&](const Trip& trip) {
+    Reading reading;
+    check_trip(trip, expected, reading);
+    sample.size = reading.size;
+    Best best;
+    double spent = 0;
+    for (int round = 0; round < 2 || spent < 400; ++round) {
+      spent += milliseconds_of([&] { best.add(time_trip(trip, count)); });
+    }
+    return best;
+  };
+  for (const Trip& trip : trips) {
+    sample.times.at(std::size_t(trip.measure)) = best_of(trip);
+  }
+  // This comes last, since malloc and shared_ptr are slower once a process has had two threads.
+  if (trips.front().measure == Measure::usable) {
+    hpvm::set_threads(2);
+    sample.two_threads = best_of(trips.front());
+    add_memcpy_trip(sample.size, expected, trips);
+    sample.copying = best_of(trips.back());
+  }
+  for (double& peak : sample.peaks) {
+    peak /= static_cast<double>(sample.size);
+  }
+  return sample;
 }
 
-double small_nanoseconds() {
-  const Graph graph = {{hpvm_new<Vertex>(), hpvm_new<Vertex>()}};
+struct Row {
+  const char* workload;
+  Sample once, tenfold;
+};
+
+void print_tables(const std::vector<Row>& rows) {
+  print_head("How many times longer at ten times the size:",
+             {"workload", "usable", "validated", "restored", "`write_back`", "`memcpy`"});
+  for (const auto& [workload, once, tenfold] : rows) {
+    Cells cells = {workload};
+    for (std::size_t measure = 0; measure < measure_names.size(); ++measure) {
+      cells.push_back(
+          figure(tenfold.times.at(measure).milliseconds() / once.times.at(measure).milliseconds()));
+    }
+    cells.push_back(figure(tenfold.copying.milliseconds() / once.copying.milliseconds()));
+    print_row(cells);
+  }
+  print_head("Peak extra memory at ten times the size, in snapshot sizes:",
+             {"workload", "snapshot, MB", "usable", "validated", "restored", "`write_back`"});
+  for (const auto& [workload, once, tenfold] : rows) {
+    Cells cells = {workload, figure(static_cast<double>(tenfold.size) / 1e6)};
+    std::transform(tenfold.peaks.begin(), tenfold.peaks.end(), std::back_inserter(cells), figure);
+    print_row(cells);
+  }
+  print_head("How many times faster the usable trip is with two threads:",
+             {"workload", "at its size", "at ten times the size"});
+  for (const auto& [workload, once, tenfold] : rows) {
+    const auto gain = [](const Sample& sample) {
+      return figure(sample.times.front().milliseconds() / sample.two_threads.milliseconds());
+    };
+    print_row({workload, gain(once), gain(tenfold)});
+  }
+}
+
+double nanoseconds_for_two_vertices() {
+  Graph graph;
+  graph.vertices = {hpvm_new<Vertex>(), hpvm_new<Vertex>()};
   graph.vertices[0]->edges = graph.vertices[1]->edges = graph.vertices;
-  hpvm::Snapshot<Graph> snapshot;
+  Trips trips;
+  add_dclib_trips(graph, trips);
+  Reading reading;
+  check_trip(trips.front(), digest(graph), reading);
   Best best;
   for (int round = 0; round < 500; ++round) {
-    best.time([&] {
-      for (int i = 0; i < 1000; ++i) {
-        require(static_cast<bool>(hpvm::snapshot_into(snapshot, &graph)), "scale", "no snapshot");
-      }
-    });
+    best.add(time_trip(trips.front(), 1000));
   }
-  require(digest(*snapshot.view()) == digest(graph), "scale", "the small graph differs");
   return best.milliseconds() * 1000;
 }
 
 // Four million small blocks, and large ones whose pages are never touched.
 void beside_a_large_heap() {
-  const double alone = small_nanoseconds();
+  const double alone = nanoseconds_for_two_vertices();
   for (int i = 0; i < 4000000; ++i) {
     require(hpvm_malloc(i % 400 == 0 ? 1000000 : 16) != nullptr, "scale", "no memory");
   }
   std::printf(
       "\nA graph of two vertices takes %.0f ns, and %.0f ns with 10 GB on the tracked heap.\n",
-      alone, small_nanoseconds());
+      alone, nanoseconds_for_two_vertices());
 }
 
 }  // namespace
 }  // namespace bench
 
-int main() {
+int main(int argc, char** argv) {
   using namespace bench;
-  std::printf("\n%-8s %5s %8s %9s %9s %9s %9s %9s %9s\n", "scale", "", "MB", "ms", "ms/MB",
-              "memcpy's", "2 threads", "2 at once", "peak");
-  const auto at_both_scales = [](const char* workload, auto make) {
-    for (const std::size_t scale : {1U, 10U}) {
-      const auto original = make(scale);
-      measure(workload, scale, original);
-      if constexpr (std::is_same_v<decltype(original), const Graph>) {
-        std::for_each(original.vertices.begin(), original.vertices.end(), hpvm_delete<Vertex>);
-      }
+  Words words(argc, argv);
+  const std::set<std::string> workloads = words.choose(workload_names());
+  const Measures measures = words.choose(measure_names);
+  words.require_no_more();
+  level_huge_pages();
+
+  std::vector<Row> rows;
+  for_each_workload([&](const char* name, auto make) {
+    const auto at = [&](std::size_t scale) {
+      return in_child([&] { return sample(make, scale, measures); });
+    };
+    if (workloads.count(name) > 0) {
+      rows.push_back({name, at(1), at(10)});
     }
-  };
-  // The tree comes last, since freeing it shuffles what malloc gives next.
-  at_both_scales("dense", make_dense);
-  at_both_scales("records", make_records);
-  at_both_scales("graph", make_graph<Vertex*>);
-  at_both_scales("map", make_map);
-  at_both_scales("tree", make_tree);
-  beside_a_large_heap();
+  });
+  print_tables(rows);
+  if (argc == 1) {
+    beside_a_large_heap();
+  }
 }

@@ -271,11 +271,12 @@ void compare_large(const char* title, const Records& records) {
 int main(int argc, char** argv) {
   bench::require(argc == 2, "topics", "name the program that is built from bench/peers/iceoryx2");
   bench::keep_freed_memory();
+  bench::level_huge_pages();
   bench::compare_hand_overs(argv[1]);
 
   std::printf("\n%-28s %9s %9s %7s %9s %7s %5s\n", "published and read, ms", "dclib", "socket",
               "faster", "anew", "faster", "MB");
-  bench::Records records = bench::make_records(1);
+  bench::Records records = std::move(*bench::make_records(1));
   records.records.resize(32'000);
   bench::compare_large("32,000 small records", records);
   records.records.resize(1000);

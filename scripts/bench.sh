@@ -2,7 +2,7 @@
 # The benchmarks. Sourced by build.sh.
 
 readonly BENCH_WORK=$TARGET/bench
-readonly WORKLOADS=(dense records tree graph map small)
+readonly WORKLOADS=(scene shared graph records tree map small dense estimator hierarchy vector deque unique)
 readonly BENCH_FLAGS=(-std=c++17 -O2 -DNDEBUG -pthread -I"$STAGE/include" -I"$BENCH_WORK"
   -isystem /usr/include/eigen3)
 
@@ -40,14 +40,19 @@ bench_compare() {
   local compiler chart
   generate_schemas
   for compiler in ${CXX:-g++ clang++}; do
-    build_benchmark "$compiler" compare "$ROOT"/bench/{compare,workloads,peers/{cereal,boost,flatbuffers,capnp}}.cc \
+    build_benchmark "$compiler" compare "$ROOT"/bench/{dclib,compare,workloads,peers/{cereal,boost,flatbuffers,capnp}}.cc \
       "$BENCH_WORK/schema.capnp.c++" -- -lboost_serialization -lcapnp -lkj
     chart=$BENCH_WORK/$compiler/speed.svg
     [[ $compiler != g++ || $# != 0 ]] || chart=$ROOT/docs/speed.svg
     printf '\n==== %s ====\n' "$("$compiler" --version | head -n 1)"
     # cereal and Boost recurse through the whole graph.
-    (ulimit -s 1048576 && "$BENCH_WORK/$compiler/compare" "$chart" "$@")
+    (ulimit -s 1048576 && "$BENCH_WORK/$compiler/compare" "--chart=$chart" "$@")
   done
+}
+
+bench_scale() {
+  build_benchmark "${CXX:-g++}" scale "$ROOT"/bench/{dclib,scale,workloads}.cc
+  "$BENCH_WORK/${CXX:-g++}/scale"
 }
 
 # NAME [SOURCE...] [-- LIBRARY...]
@@ -78,7 +83,7 @@ bench() {
   for part in "${parts[@]}"; do
     case $part in
     compare) bench_compare ;;
-    scale) bench_program scale "$ROOT/bench/workloads.cc" ;;
+    scale) bench_scale ;;
     heap) bench_program heap ;;
     upload) bench_program upload -- -lOpenCL ;;
     topics) bench_topics ;;

@@ -7,7 +7,6 @@
 #include <boost/serialization/string.hpp>
 #include <boost/serialization/unordered_map.hpp>
 #include <boost/serialization/vector.hpp>
-#include <optional>
 
 #include "memory.hpp"
 
@@ -82,44 +81,23 @@ void serialize(Archive& archive, bench::Small& small, unsigned /*version*/) {
 namespace bench {
 namespace {
 
-template <class T>
-class Boost : public Contender {
- public:
-  explicit Boost(const T& original) : original_(original) {}
-
-  void write() override {
-    memory_.rewind();
-    boost::archive::binary_oarchive(memory_, flags) << original_;
+struct Boost {
+  template <class T>
+  static void add_trips(const T& original, Trips& trips) {
+    constexpr unsigned flags = boost::archive::no_header | boost::archive::no_codecvt;
+    const auto memory = std::make_shared<Memory>();
+    add_trip(trips, Library::boost, Measure::restored, [&original, memory](Reading* reading) {
+      memory->rewind();
+      boost::archive::binary_oarchive(*memory, flags) << original;
+      memory->turn();
+      T copy;
+      boost::archive::binary_iarchive(*memory, flags) >> copy;
+      read(reading, memory->written(), [&] { return digest(copy); });
+    });
   }
-  void open() override {
-    memory_.rewind();
-    boost::archive::binary_iarchive(memory_, flags) >> loaded_.emplace();
-  }
-  Digest read() const override { return digest(loaded_.value()); }
-  void close() override {
-    if constexpr (std::is_same_v<T, Graph>) {
-      for (const Vertex* vertex : loaded_.value().vertices) {
-        delete vertex;
-      }
-    }
-    loaded_.reset();
-  }
-  std::size_t size() const override { return memory_.position(); }
-
- private:
-  static constexpr unsigned flags = boost::archive::no_header | boost::archive::no_codecvt;
-
-  const T& original_;
-  Memory memory_;
-  std::optional<T> loaded_;
 };
 
+const bool is_entered = enter_peer<Boost>();
+
 }  // namespace
-
-template <class T>
-Entry with_boost(const T& original) {
-  return std::make_unique<Boost<T>>(original);
-}
-BENCH_FOR_EACH_WORKLOAD(with_boost);
-
 }  // namespace bench

@@ -1,10 +1,9 @@
 // Cap'n Proto, in one preallocated segment, read in place with no limits.
 #include <capnp/message.h>
 
-#include <optional>
 #include <string_view>
 
-#include "../contender.hpp"
+#include "../trip.hpp"
 #include "schema.capnp.h"
 #include "sorted.hpp"
 
@@ -153,46 +152,26 @@ struct Schema<Small> {
   }
 };
 
-template <class T>
-class Capnp : public Contender {
- public:
-  explicit Capnp(const T& original) : original_(original) {
-    std::memset(segment_.asBytes().begin(), 0, room);
+// It checks a pointer only when that is followed, so it has no trip that validates.
+struct Capnp {
+  template <class T>
+  static void add_trips(const T& original, Trips& trips) {
+    using Root = typename Schema<T>::Root;
+    const auto words = std::make_shared<std::vector<std::uint64_t>>(room / sizeof(capnp::word));
+    add_trip(trips, Library::capnp, Measure::usable, [&original, words](Reading* reading) {
+      // Its destructor zeroes the segment again, which the next builder needs.
+      capnp::MallocMessageBuilder out(
+          kj::arrayPtr(reinterpret_cast<capnp::word*>(words->data()), words->size()));
+      Schema<T>::build(out.initRoot<Root>(), original);
+      const auto segments = out.getSegmentsForOutput();
+      capnp::SegmentArrayMessageReader in(segments, {~std::uint64_t{0}, 1 << 30});
+      const auto root = in.getRoot<Root>();
+      read(reading, bytes_of(segments[0].asBytes()), [&] { return Schema<T>::digest(root); });
+    });
   }
-
-  void write() override {
-    Schema<T>::build(out_.emplace(segment_).template initRoot<Root>(), original_);
-    size_ = out_->sizeInWords() * sizeof(capnp::word);
-  }
-  void open() override {
-    const capnp::ReaderOptions unlimited = {~std::uint64_t{0}, 1 << 30};
-    root_ = in_.emplace(out_.value().getSegmentsForOutput(), unlimited).template getRoot<Root>();
-  }
-  Digest read() const override { return Schema<T>::digest(root_); }
-  // The builder zeroes its segment again, which the next one needs.
-  void close() override {
-    in_.reset();
-    out_.reset();
-  }
-  std::size_t size() const override { return size_; }
-
- private:
-  using Root = typename Schema<T>::Root;
-
-  const T& original_;
-  kj::Array<capnp::word> segment_ = kj::heapArray<capnp::word>(room / sizeof(capnp::word));
-  std::optional<capnp::MallocMessageBuilder> out_;
-  std::optional<capnp::SegmentArrayMessageReader> in_;
-  typename Root::Reader root_;
-  std::size_t size_ = 0;
 };
 
+const bool is_entered = enter_peer<Capnp>();
+
 }  // namespace
-
-template <class T>
-Entry with_capnp(const T& original) {
-  return std::make_unique<Capnp<T>>(original);
-}
-BENCH_FOR_EACH_WORKLOAD(with_capnp);
-
 }  // namespace bench

@@ -1,35 +1,56 @@
-// cereal's binary archive. It takes no raw pointers, so its graph has shared ones.
+// cereal's binary archive, on the same types. It takes no raw pointers, so those become indexes.
 #include <cereal/archives/binary.hpp>
+#include <cereal/types/array.hpp>
 #include <cereal/types/memory.hpp>
+#include <cereal/types/polymorphic.hpp>
 #include <cereal/types/string.hpp>
 #include <cereal/types/unordered_map.hpp>
 #include <cereal/types/vector.hpp>
 #include <istream>
-#include <optional>
 
+#include "../estimator_fields.hpp"
 #include "memory.hpp"
 
 namespace cereal {
 
 // One block for the whole matrix, which is the fastest that cereal can go.
-template <class Archive>
-void serialize(Archive& archive, Eigen::MatrixXd& matrix) {
+template <class Archive, class Scalar, int columns>
+void serialize(Archive& archive, Eigen::Matrix<Scalar, Eigen::Dynamic, columns>& matrix) {
   Eigen::Index rows = matrix.rows();
   Eigen::Index cols = matrix.cols();
-  archive(rows, cols);
+  archive(rows);
+  if constexpr (columns == Eigen::Dynamic) {
+    archive(cols);
+  }
   matrix.resize(rows, cols);
-  archive(binary_data(matrix.data(), static_cast<std::size_t>(matrix.size()) * sizeof(double)));
+  archive(binary_data(matrix.data(), static_cast<std::size_t>(matrix.size()) * sizeof(Scalar)));
+}
+
+template <class Archive>
+void serialize(Archive& archive, Camera& camera) {
+  archive(camera.model, camera.intrinsics);
 }
 
 }  // namespace cereal
 
 namespace bench {
+namespace {
 
-struct SharedVertex {
-  std::uint32_t id = 0;
-  std::vector<std::shared_ptr<SharedVertex>> edges;
-};
-using SharedGraph = GraphOf<std::shared_ptr<SharedVertex>>;
+using Out = cereal::BinaryOutputArchive;
+using In = cereal::BinaryInputArchive;
+
+// cereal would let the table grow step by step.
+template <class Archive, class Table>
+void with_reserve(Archive& archive, Table& table) {
+  std::size_t size = table.size();
+  archive(size);
+  if (size > table.bucket_count()) {
+    table.reserve(size);
+  }
+  archive(table);
+}
+
+}  // namespace
 
 template <class Archive>
 void serialize(Archive& archive, Dense& dense) {
@@ -53,84 +74,209 @@ void serialize(Archive& archive, SharedVertex& vertex) {
 }
 template <class Archive>
 void serialize(Archive& archive, SharedGraph& graph) {
+  if constexpr (Archive::is_loading::value) {
+    graph.break_cycles();
+  }
   archive(graph.vertices);
 }
 template <class Archive>
 void serialize(Archive& archive, Map& map) {
-  archive(map.entries);
+  with_reserve(archive, map.entries);
 }
 template <class Archive>
 void serialize(Archive& archive, Small& small) {
   archive(small.id, small.name, small.values, small.tags);
 }
+template <class Archive>
+void serialize(Archive& archive, Matte& matte) {
+  archive(matte.colour);
+}
+template <class Archive>
+void serialize(Archive& archive, Metal& metal) {
+  archive(metal.colour, metal.roughness);
+}
+template <class Archive>
+void serialize(Archive& archive, Sphere& sphere) {
+  archive(sphere.centre, sphere.radius, sphere.material);
+}
+template <class Archive>
+void serialize(Archive& archive, Box& box) {
+  archive(box.low, box.high, box.material);
+}
+template <class Archive>
+void serialize(Archive& archive, Group& group) {
+  archive(group.left, group.right);
+}
+template <class Archive>
+void serialize(Archive& archive, Scene& scene) {
+  archive(scene.shapes);
+}
 
 namespace {
 
+template <class T, class = void>
+constexpr bool has_raw_edges = false;
 template <class T>
-void break_cycles(T& /*graph*/) {}
-void break_cycles(SharedGraph& graph) {
-  for (const auto& vertex : graph.vertices) {
-    vertex->edges.clear();
+constexpr bool has_raw_edges<T, std::void_t<decltype(T::vertices)>> =
+    !std::is_same_v<T, SharedGraph>;
+
+// A vertex knows its index, so none is looked up. Its edges are written as one block.
+template <class T>
+void save_root(Out& archive, const T& root) {
+  if constexpr (has_raw_edges<T>) {
+    std::vector<std::uint32_t> indexes;
+    archive(root.vertices.size());
+    for (const auto& owner : root.vertices) {
+      const Vertex& vertex = *address_of(owner);
+      indexes.clear();
+      for (const Vertex* edge : vertex.edges) {
+        indexes.push_back(edge->id);
+      }
+      archive(vertex.id, indexes);
+    }
+  } else {
+    archive(root);
   }
 }
 
+// A graph that is used again keeps its vertices.
 template <class T>
-class Cereal : public Contender {
- public:
-  explicit Cereal(const T& original) : original_(original) {}
-
-  void write() override {
-    memory_.rewind();
-    cereal::BinaryOutputArchive{stream_}(original_);
-  }
-  void open() override {
-    memory_.rewind();
-    cereal::BinaryInputArchive{stream_}(loaded_.emplace());
-  }
-  Digest read() const override { return digest(loaded_.value()); }
-  void close() override {
-    break_cycles(loaded_.value());
-    loaded_.reset();
-  }
-  std::size_t size() const override { return memory_.position(); }
-
- private:
-  const T& original_;
-  Memory memory_;
-  std::iostream stream_{&memory_};
-  std::optional<T> loaded_;
-};
-
-// The graph again, with shared pointers.
-struct Twin {
-  SharedGraph twin;
-
-  explicit Twin(const Graph& graph) {
-    for (const Vertex* vertex : graph.vertices) {
-      twin.vertices.push_back(std::make_shared<SharedVertex>(SharedVertex{vertex->id, {}}));
-    }
-    for (const Vertex* vertex : graph.vertices) {
-      twin.vertices[vertex->id]->edges.reserve(vertex->edges.size());
-      for (const Vertex* edge : vertex->edges) {
-        twin.vertices[vertex->id]->edges.push_back(twin.vertices[edge->id]);
+void load_root(In& archive, T& root) {
+  if constexpr (has_raw_edges<T>) {
+    std::size_t count = 0;
+    archive(count);
+    if (root.vertices.empty()) {
+      root.vertices.resize(count);
+      for (auto& owner : root.vertices) {
+        create(owner);
       }
     }
+    std::vector<std::uint32_t> indexes;
+    for (auto& owner : root.vertices) {
+      Vertex& vertex = *address_of(owner);
+      archive(vertex.id, indexes);
+      vertex.edges.resize(indexes.size());
+      for (std::size_t edge = 0; edge < indexes.size(); ++edge) {
+        vertex.edges[edge] = address_of(root.vertices[indexes[edge]]);
+      }
+    }
+  } else {
+    archive(root);
   }
-  ~Twin() { break_cycles(twin); }
-};
+}
 
-template <>
-class Cereal<Graph> : Twin, public Cereal<SharedGraph> {
- public:
-  explicit Cereal(const Graph& graph) : Twin(graph), Cereal<SharedGraph>(twin) {}
+template <class Archive>
+void serialize_rest(Archive& archive, State& state) {
+  with_reserve(archive, state.tracks);
+  Cholesky& covariance = state.covariance;
+  archive(state.camera, covariance.*field(Factor()), covariance.*field(Norm()),
+          covariance.*field(IsComputed()), covariance.*field(Outcome()));
+}
+
+// A pose comes before the landmarks that are anchored in it.
+void save_root(Out& archive, const State& state) {
+  std::unordered_map<const Pose*, std::uint32_t> indexes;
+  archive(state.variables.size());
+  for (std::uint32_t index = 0; index < state.variables.size(); ++index) {
+    const Variable& variable = *state.variables[index];
+    if (typeid(variable) == typeid(Pose)) {
+      const auto& pose = static_cast<const Pose&>(variable);
+      indexes[&pose] = index;
+      archive(true, pose.camera());
+    } else {
+      const auto& landmark = static_cast<const Landmark&>(variable);
+      archive(false, landmark.*field(Feature()), indexes.at(landmark.*field(Anchor())));
+    }
+    archive(variable.value(), variable.*field(FirstEstimate()));
+  }
+  archive(state.clones.size());
+  for (const auto& [time, pose] : state.clones) {
+    archive(time, indexes.at(pose));
+  }
+  serialize_rest(archive, const_cast<State&>(state));
+}
+
+// A state that is used again keeps its variables.
+void load_root(In& archive, State& state) {
+  const auto load_pose = [&] {
+    std::uint32_t index = 0;
+    archive(index);
+    return static_cast<Pose*>(state.variables[index]);
+  };
+  std::size_t count = 0;
+  archive(count);
+  state.variables.resize(count);
+  for (Variable*& variable : state.variables) {
+    bool is_pose = false;
+    archive(is_pose);
+    if (variable == nullptr) {
+      variable = is_pose ? static_cast<Variable*>(new Pose(nullptr)) : new Landmark(0, nullptr);
+    }
+    if (is_pose) {
+      archive(static_cast<Pose*>(variable)->*field(PoseCamera()));
+    } else {
+      auto* landmark = static_cast<Landmark*>(variable);
+      archive(landmark->*field(Feature()));
+      landmark->*field(Anchor()) = load_pose();
+    }
+    archive(variable->*field(Value()), variable->*field(FirstEstimate()));
+  }
+  state.clones.clear();
+  for (archive(count); count > 0; --count) {
+    double time = 0;
+    archive(time);
+    state.clones.emplace_hint(state.clones.end(), time, load_pose());
+  }
+  serialize_rest(archive, state);
+}
+
+struct Stream {
+  Memory memory;
+  std::iostream stream{&memory};
+
+  template <class T>
+  void copy(const T& original, T& copy, Reading* reading) {
+    memory.rewind();
+    {
+      Out archive(stream);
+      save_root(archive, original);
+    }
+    memory.turn();
+    {
+      In archive(stream);
+      load_root(archive, copy);
+    }
+    read(reading, memory.written(), [&] { return digest(copy); });
+  }
 };
 
 }  // namespace
 
 template <class T>
-Entry with_cereal(const T& original) {
-  return std::make_unique<Cereal<T>>(original);
+void add_cereal_trips(const T& original, Trips& trips) {
+  const auto stream = std::make_shared<Stream>();
+  const auto reused = std::make_shared<T>();
+  add_trip(trips, Library::cereal, Measure::usable, [&original, stream, reused](Reading* reading) {
+    stream->copy(original, *reused, reading);
+  });
+  add_trip(trips, Library::cereal, Measure::restored, [&original, stream](Reading* reading) {
+    T copy;
+    stream->copy(original, copy, reading);
+  });
 }
-BENCH_FOR_EACH_WORKLOAD(with_cereal);
+
+#define BENCH_INSTANTIATE(T) template void add_cereal_trips(const T&, Trips&)
+BENCH_FOR_EACH_TYPE(BENCH_INSTANTIATE);
 
 }  // namespace bench
+
+CEREAL_REGISTER_TYPE(bench::Matte)
+CEREAL_REGISTER_TYPE(bench::Metal)
+CEREAL_REGISTER_TYPE(bench::Sphere)
+CEREAL_REGISTER_TYPE(bench::Box)
+CEREAL_REGISTER_TYPE(bench::Group)
+CEREAL_REGISTER_POLYMORPHIC_RELATION(bench::Material, bench::Matte)
+CEREAL_REGISTER_POLYMORPHIC_RELATION(bench::Material, bench::Metal)
+CEREAL_REGISTER_POLYMORPHIC_RELATION(bench::Shape, bench::Sphere)
+CEREAL_REGISTER_POLYMORPHIC_RELATION(bench::Shape, bench::Box)
+CEREAL_REGISTER_POLYMORPHIC_RELATION(bench::Shape, bench::Group)

@@ -1,7 +1,7 @@
-// FlatBuffers, with a builder that is used again, and without its verifier.
+// FlatBuffers, with a builder that is used again.
 #include <string_view>
 
-#include "../contender.hpp"
+#include "../trip.hpp"
 #include "schema_generated.h"
 #include "sorted.hpp"
 
@@ -117,33 +117,29 @@ Digest digest(const flat::Small& small) {
 template <class Table>
 Table table_of(Offset<Table>);
 
-template <class T>
-class Flat : public Contender {
- public:
-  explicit Flat(const T& original) : original_(original) {}
-
-  void write() override {
-    out_.Clear();
-    out_.Finish(build(out_, original_));
+struct Flat {
+  template <class T>
+  static void add_trips(const T& original, Trips& trips) {
+    const auto out = std::make_shared<FlatBufferBuilder>(room);
+    using Root = decltype(table_of(build(*out, original)));
+    for (const Measure measure : {Measure::usable, Measure::validated}) {
+      add_trip(trips, Library::flatbuffers, measure, [&original, out, measure](Reading* reading) {
+        out->Clear();
+        out->Finish(build(*out, original));
+        const std::uint8_t* bytes = out->GetBufferPointer();
+        if (measure == Measure::validated) {
+          flatbuffers::Verifier verifier(bytes, out->GetSize(), 64, 1U << 30);
+          require(verifier.VerifyBuffer<Root>(nullptr), "FlatBuffers", "its verifier refuses");
+        }
+        const Root* root = flatbuffers::GetRoot<Root>(bytes);
+        read(reading, {reinterpret_cast<const char*>(bytes), out->GetSize()},
+             [&] { return digest(*root); });
+      });
+    }
   }
-  void open() override { root_ = flatbuffers::GetRoot<Root>(out_.GetBufferPointer()); }
-  Digest read() const override { return digest(*root_); }
-  void close() override {}
-  std::size_t size() const override { return out_.GetSize(); }
-
- private:
-  const T& original_;
-  FlatBufferBuilder out_{room};
-  using Root = decltype(table_of(build(out_, original_)));
-  const Root* root_ = nullptr;
 };
 
+const bool is_entered = enter_peer<Flat>();
+
 }  // namespace
-
-template <class T>
-Entry with_flatbuffers(const T& original) {
-  return std::make_unique<Flat<T>>(original);
-}
-BENCH_FOR_EACH_WORKLOAD(with_flatbuffers);
-
 }  // namespace bench

@@ -6,7 +6,7 @@
 #include <streambuf>
 #include <vector>
 
-#include "../contender.hpp"
+#include "../trip.hpp"
 
 namespace bench {
 
@@ -14,6 +14,12 @@ class Memory final : public std::streambuf {
  public:
   void rewind() { cursor_ = bytes_.data(); }
   char* data() { return bytes_.data(); }
+  std::string_view written() const { return {bytes_.data(), written_}; }
+  // Ends the writing, and starts the reading.
+  void turn() {
+    written_ = position();
+    rewind();
+  }
   std::size_t position() const { return static_cast<std::size_t>(cursor_ - bytes_.data()); }
 
  protected:
@@ -31,6 +37,7 @@ class Memory final : public std::streambuf {
  private:
   std::vector<char> bytes_ = std::vector<char>(room);
   char* cursor_ = bytes_.data();
+  std::size_t written_ = 0;
 };
 
 }  // namespace bench

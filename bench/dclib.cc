@@ -1,0 +1,61 @@
+// dclib's trips. This is the file that hetero-dc reads.
+#include <hpvm_dclib.hpp>
+
+#include "trip.hpp"
+
+namespace bench {
+namespace {
+
+template <class T>
+void require_ok(const hpvm::Result<T>& result) {
+  if (!result) {
+    require(false, "dclib", result.error().message());
+  }
+}
+
+template <class T>
+void read_copy(Reading* reading, const hpvm::Snapshot<T>& snapshot, const T& copy) {
+  read(reading, {reinterpret_cast<const char*>(snapshot.buf), snapshot.buf->total_size()},
+       [&] { return digest(copy); });
+}
+
+}  // namespace
+
+template <class T>
+void add_dclib_trips(T& original, Trips& trips) {
+  const auto snapshot = std::make_shared<hpvm::Snapshot<T>>();
+  const auto write = [&original, snapshot]() -> hpvm::Snapshot<T>& {
+    require_ok(hpvm::snapshot_into(*snapshot, &original));
+    return *snapshot;
+  };
+  add_trip(trips, Library::dclib, Measure::usable, [write](Reading* reading) {
+    const hpvm::Snapshot<T>& written = write();
+    const hpvm::View<T> view = written.view();
+    read_copy(reading, written, *view);
+  });
+  add_trip(trips, Library::dclib, Measure::validated, [write](Reading* reading) {
+    const hpvm::Snapshot<T>& written = write();
+    const auto view = hpvm::open<T>(written.buf, written.buf->total_size());
+    require_ok(view);
+    read_copy(reading, written, **view);
+  });
+  add_trip(trips, Library::dclib, Measure::restored, [write](Reading* reading) {
+    const hpvm::Snapshot<T>& written = write();
+    const auto copy = hpvm::restore(written);
+    require_ok(copy);
+    read_copy(reading, written, **copy);
+    delete *copy;
+  });
+  add_trip(trips, Library::dclib, Measure::write_back, [&original, snapshot](Reading* reading) {
+    require_ok(hpvm::write_back(*snapshot, &original));
+    read_copy(reading, *snapshot, original);
+  }).prepare = [&original, write] {
+    write();
+    change(original);
+  };
+}
+
+#define BENCH_INSTANTIATE(T) template void add_dclib_trips<T>(T&, Trips&)  // NOLINT(*-parentheses)
+BENCH_FOR_EACH_TYPE(BENCH_INSTANTIATE);
+
+}  // namespace bench
