@@ -56,6 +56,12 @@ impl Region {
         self.at + (address - self.from)
     }
 
+    /// Inlined into a test of an `Option`, it reads a `None`'s origin first, which valgrind reports.
+    #[inline(never)]
+    pub fn is_stated_array(&self) -> bool {
+        self.origin == Origin::Stated && self.is_array
+    }
+
     pub fn end(&self) -> Address {
         self.from + self.len
     }

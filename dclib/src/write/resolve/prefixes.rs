@@ -65,7 +65,7 @@ impl Prefixes {
     /// `pointer` has no count, and lies in or just past `known`.
     pub fn need(&mut self, copier: &mut Copier, pointer: &Pointer, known: &Region) -> Result<Need> {
         let (site, target) = (pointer.link.site, pointer.target);
-        let is_stated = known.origin == Origin::Stated && known.is_array && known.len > 0;
+        let is_stated = known.is_stated_array() && known.len > 0;
         let Some(ty) = pointer.pointee.filter(|&ty| is_stated && known.ty == Some(ty)) else {
             return Ok(Need::Nothing);
         };

@@ -212,7 +212,7 @@ impl Search {
             }
             _ => *place,
         };
-        let known = known.filter(|own| own.origin == Origin::Stated && own.is_array);
+        let known = known.filter(Region::is_stated_array);
         if (place.is_some() && known.is_none()) || self.enclosing.has(copier.memory(), target) {
             return Ok(false);
         }
