@@ -14,9 +14,9 @@ struct Expose {
   [[maybe_unused]] friend constexpr auto field(Tag /*tag*/) { return member; }
 };
 
-#define BENCH_EXPOSE(Tag, member)                \
-  struct Tag {};                                 \
-  constexpr auto field(Tag); /* NOLINT */        \
+#define BENCH_EXPOSE(Tag, member)                   \
+  struct Tag {};                                    \
+  constexpr auto field(Tag);           /* NOLINT */ \
   template struct Expose<Tag, &member> /* NOLINT(bugprone-macro-parentheses) */
 
 using Cholesky = Eigen::LLT<Eigen::MatrixXd>;

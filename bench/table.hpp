@@ -18,7 +18,11 @@ inline std::string figure(double number) {
   }
   const double size = std::abs(number);
   char text[32];
-  std::snprintf(text, sizeof text, "%.*f", size < 0.1 ? 3 : size < 2 ? 2 : size < 20 ? 1 : 0,
+  std::snprintf(text, sizeof text, "%.*f",
+                size < 0.1  ? 3
+                : size < 2  ? 2
+                : size < 20 ? 1
+                            : 0,
                 number);
   return text;
 }

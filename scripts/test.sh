@@ -36,7 +36,7 @@ describe_suite() {
   docs) uses+=(clang-15 cmake cuda eigen mpi ninja pocl-icd) ;;
   eigen) uses+=(eigen eigen5 sanitizers) ;;
   harness) needs=(g++ pkg-config) ;;
-  inspect) needs+=(eigen) uses+=(eigen5 gcc16 libc++) ;;
+  inspect) needs+=(eigen) uses+=(eigen5 gcc16 libc++ lz4) ;;
   patch) needs=(g++ git patch) uses=() ;;
   pipelines)
     uses+=(aarch64 ccache clangd cmake cuda dpkg-deb eigen eigen5 git llvm make meson ninja

@@ -12,7 +12,7 @@ describe_tool() {
   what=$1 check=(has_programs "$1") packages=("$1") conda=()
   case $1 in
   c++) what="a C and a C++ compiler" check=(has_programs cc c++ ar) packages=(g++) ;;
-  ccache | cmake | git | make | meson | oclgrind | patch | pkg-config | shellcheck | strace | valgrind | zstd) ;;
+  ccache | cmake | git | lz4 | make | meson | oclgrind | patch | pkg-config | shellcheck | strace | valgrind | zstd) ;;
   g++) check=(has_programs gcc g++) ;;
   ninja) packages=(ninja-build) ;;
   dpkg-deb) packages=(dpkg) ;;

@@ -1,6 +1,7 @@
 //! `hetero-dc inspect`, on the files that `inspect/kinds.cc` writes and on forged ones.
 
 use hpvm_format::{
+    compressed,
     header::{self, Header},
     image::{Block, Image, Origin, UsedType},
     schema::{self, Description, Kind, Member, Record, Relation, Schema, Type, TypeId},
@@ -381,6 +382,41 @@ fn inspect_shows_each_of_several_snapshots() {
         let file = file_of(&bytes);
         assert_has(&fail(&mut inspect(&file, &[])), &[cause, "[DC013]"]);
     }
+}
+
+#[test]
+fn inspect_shows_compressed_snapshots_among_others() {
+    let plain = fs::read(gnu("kinds.snap")).unwrap();
+    let mut packed = Vec::new();
+    compressed::write(&Header::read(&plain).unwrap(), &plain[header::SIZE..], &mut packed).unwrap();
+    assert_eq!(shown(file_of(&packed), &[]), shown(gnu("kinds.snap"), &[]));
+    let mixed = [&packed[..], &plain, &packed, &packed].concat();
+    assert_eq!(shown(file_of(&mixed), &[]), shown(file_of(&plain.repeat(4)), &[]));
+    for (bytes, cause) in [
+        (mixed[..mixed.len() - 1].to_vec(), "snapshot 4: the compressed snapshot is truncated"),
+        ([&packed[..4], &[0; 40]].concat(), "the compressed snapshot is damaged"),
+        ([&packed[..], b"text"].concat(), "longer than"),
+    ] {
+        let file = file_of(&bytes);
+        assert_has(&fail(&mut inspect(&file, &[])), &[cause, "[DC013]"]);
+    }
+}
+
+#[test]
+fn the_lz4_program_unpacks_our_frames_and_we_unpack_its() {
+    needs!("lz4");
+    let lz4 =
+        |option, file: &Path| succeed(Command::new("lz4").args([option, "-c"]).arg(file)).stdout;
+    let file = gnu("kinds.snap");
+    assert_eq!(shown(file_of(&lz4("-1", &file)), &[]), shown(&file, &[]));
+
+    // Enough for several blocks, which refer to each other.
+    let plain = fs::read(&file).unwrap();
+    let body = plain.repeat(300_000 / plain.len() + 1);
+    let header = Header { size: (header::SIZE + body.len()) as u64, ..Header::default() };
+    let mut packed = Vec::new();
+    compressed::write(&header, &body, &mut packed).unwrap();
+    assert!(lz4("-d", file_of(&packed).path()) == [header.as_bytes(), &body].concat());
 }
 
 #[test]

@@ -104,6 +104,19 @@ static inline __attribute__((unused)) uint32_t hpvm_send(int descriptor, const H
   return hpvm_dc_send(descriptor, buf, error);
 }
 
+/* Like hpvm_save and hpvm_send, but they write an LZ4 frame, which hpvm_load and hpvm_receive
+   recognize. */
+static inline __attribute__((unused)) uint32_t hpvm_save_compressed(const HpvmBuf* buf,
+                                                                    const char* path,
+                                                                    hpvm_error* error) {
+  return hpvm_dc_save_compressed(buf, path, error);
+}
+static inline __attribute__((unused)) uint32_t hpvm_send_compressed(int descriptor,
+                                                                    const HpvmBuf* buf,
+                                                                    hpvm_error* error) {
+  return hpvm_dc_send_compressed(descriptor, buf, error);
+}
+
 /* This many bytes, from `buf` on, are the whole snapshot. */
 static inline __attribute__((unused)) size_t hpvm_total_size(const HpvmBuf* buf) {
   return buf->detail.size;

@@ -8,6 +8,8 @@ use xxhash_rust::xxh3::Xxh3;
 pub const SIZE: usize = size_of::<Header>();
 /// The line ending shows a transfer in text mode.
 pub const MAGIC: [u8; 8] = *b"\x89HPVMDC\n";
+/// That of an LZ4 frame.
+pub const COMPRESSED_MAGIC: [u8; 4] = [0x04, 0x22, 0x4D, 0x18];
 pub const VERSION: u16 = 1;
 pub const LITTLE_ENDIAN: u8 = 1;
 pub const BIG_ENDIAN: u8 = 2;
@@ -72,7 +74,14 @@ pub fn padded_schema_size(size: usize) -> usize {
     size.next_multiple_of(WORD) + WORD
 }
 
-fn not_a_snapshot() -> Refusal {
+fn not_a_snapshot(start: &[u8]) -> Refusal {
+    if start.starts_with(&COMPRESSED_MAGIC) {
+        return Refusal::new(
+            Cause::NotASnapshot,
+            "these bytes are compressed, so they cannot be used in place; read them with load or \
+             receive, or unpack them with `lz4 -d`",
+        );
+    }
     Refusal::new(
         Cause::NotASnapshot,
         "these bytes are not a snapshot; pass what hpvm::save or hpvm::send wrote, or a \
@@ -88,7 +97,7 @@ impl Header {
             return Err(if is_start {
                 Refusal::truncated(bytes.len() as u64, SIZE as u64)
             } else {
-                not_a_snapshot()
+                not_a_snapshot(bytes)
             });
         };
         let header: Self = bytemuck::pod_read_unaligned(own);
@@ -121,7 +130,7 @@ impl Header {
             )
         };
         match *self {
-            Self { magic, .. } if magic != MAGIC => not_a_snapshot(),
+            Self { magic, .. } if magic != MAGIC => not_a_snapshot(&magic),
             Self { byte_order: BIG_ENDIAN, .. } => {
                 other_abi("byte order is big-endian", "is little-endian")
             }

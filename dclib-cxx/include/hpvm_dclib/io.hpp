@@ -67,6 +67,15 @@ auto save(const SnapshotLike& snapshot, detail::Path path)
   return result;
 }
 
+// Like save, but the file is an LZ4 frame, which load recognizes and map refuses.
+template <class SnapshotLike>
+auto save_compressed(const SnapshotLike& snapshot, detail::Path path)
+    -> decltype(detail::buffer_of(snapshot), Result<void>()) {
+  Result<void> result;
+  hpvm_dc_save_compressed(detail::buffer_of(snapshot), path.text, detail::Access::error(result));
+  return result;
+}
+
 template <class T>
 Result<Snapshot<T>> load(detail::Path path, const ReadOptions& options = {}) {
   return detail::read_with<T>(hpvm_dc_load_v2, path.text, options);
@@ -84,6 +93,15 @@ auto send(int descriptor, const SnapshotLike& snapshot)
     -> decltype(detail::buffer_of(snapshot), Result<void>()) {
   Result<void> result;
   hpvm_dc_send(descriptor, detail::buffer_of(snapshot), detail::Access::error(result));
+  return result;
+}
+
+// Like send, but it writes an LZ4 frame, which receive recognizes.
+template <class SnapshotLike>
+auto send_compressed(int descriptor, const SnapshotLike& snapshot)
+    -> decltype(detail::buffer_of(snapshot), Result<void>()) {
+  Result<void> result;
+  hpvm_dc_send_compressed(descriptor, detail::buffer_of(snapshot), detail::Access::error(result));
   return result;
 }
 

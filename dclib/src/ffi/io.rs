@@ -14,7 +14,7 @@ use crate::{
         program::ProgramMemoryMut,
         snapshot::{SharedBytes, SharedSnapshot},
     },
-    io,
+    io::{self, Packing},
     read::{validate::Options, views},
     rebuild::{
         restore::{self, Operators},
@@ -61,7 +61,21 @@ unsafe extern "C" fn hpvm_dc_close(bytes: Address) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_save(buf: Address, name: *const c_char, error: ErrorOut) -> u32 {
     // SAFETY: the caller passes a snapshot and a string.
-    code(error, || unsafe { io::save(&image(buf)?, path(name)?, Buffer::is_strict(buf)) })
+    code(error, || unsafe {
+        io::save(&image(buf)?, path(name)?, Buffer::is_strict(buf), Packing::Plain)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_save_compressed(
+    buf: Address,
+    name: *const c_char,
+    error: ErrorOut,
+) -> u32 {
+    // SAFETY: the caller passes a snapshot and a string.
+    code(error, || unsafe {
+        io::save(&image(buf)?, path(name)?, Buffer::is_strict(buf), Packing::Compressed)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -97,7 +111,17 @@ unsafe fn outgoing<'a>(buf: Address) -> error::Result<Image<'a>> {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_send(descriptor: Descriptor, buf: Address, error: ErrorOut) -> u32 {
     // SAFETY: the caller passes a snapshot.
-    code(error, || io::send(descriptor, &unsafe { outgoing(buf) }?))
+    code(error, || io::send(descriptor, &unsafe { outgoing(buf) }?, Packing::Plain))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_send_compressed(
+    descriptor: Descriptor,
+    buf: Address,
+    error: ErrorOut,
+) -> u32 {
+    // SAFETY: the caller passes a snapshot.
+    code(error, || io::send(descriptor, &unsafe { outgoing(buf) }?, Packing::Compressed))
 }
 
 #[unsafe(no_mangle)]

@@ -10,6 +10,7 @@ use crate::{
     read::validate::Options,
     types::tables::Root,
 };
+use hpvm_format::header;
 use std::{fs::File, io, os::fd::AsRawFd, path::Path};
 
 /// Also gives the size, if it is a regular file.
@@ -45,7 +46,9 @@ pub fn map(path: &Path, root: Root, options: Options) -> Result<Buffer> {
     }
     let (file, size) = open(path).map_err(failed)?;
     let descriptor = Descriptor(file.as_raw_fd());
-    let mapped = stream::read_header(descriptor, size, options, failed).and_then(|header| {
+    let mut start = [0; header::SIZE];
+    let len = descriptor.read_up_to(&mut start).map_err(failed)?;
+    let mapped = stream::check_header(&start[..len], size, options).and_then(|header| {
         let mut buffer =
             Buffer::of_file(descriptor, header.size as usize, header.alignment as usize)
                 .map_err(failed)?;

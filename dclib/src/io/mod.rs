@@ -1,4 +1,5 @@
-//! Snapshots in files and streams. Both hold a snapshot's own bytes, at rest and with a checksum.
+//! Snapshots in files and streams. Both hold a snapshot's own bytes, at rest and with a checksum,
+//! or an LZ4 frame of those.
 
 mod failure;
 mod file;
@@ -8,6 +9,6 @@ mod stream;
 
 pub use failure::failure;
 pub use file::{load, map};
-pub use parcel::{Parcel, unpack};
+pub use parcel::{Packing, Parcel, unpack};
 pub use save::save;
 pub use stream::{receive, send};

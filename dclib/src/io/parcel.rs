@@ -1,16 +1,27 @@
 //! A snapshot as it travels: at rest, and with a checksum.
 
 use crate::{
-    base::{buffer::Buffer, error::Result},
+    base::{buffer::Buffer, error::Result, os::descriptor::Descriptor},
     order::{self, Reader, Sender},
     read::validate::{self, Options},
     types::tables::Root,
 };
 use hpvm_format::{
+    compressed,
     header::{self, Header},
     image::Image,
     validate::check_tracked,
 };
+use std::io::{self, BufWriter, Write};
+
+/// A frame comes in many small parts, each of which would be a packet.
+const WRITE_SIZE: usize = 128 << 10;
+
+#[derive(Clone, Copy)]
+pub enum Packing {
+    Plain,
+    Compressed,
+}
 
 pub struct Parcel<'a> {
     pub header: Header,
@@ -37,6 +48,20 @@ impl<'a> Parcel<'a> {
     pub fn body(&self) -> &[u8] {
         let bytes = self.copy.as_ref().map_or(self.original, Buffer::as_bytes);
         &bytes[header::SIZE..self.original.len()]
+    }
+
+    pub(super) fn write_to(&self, descriptor: Descriptor, packing: Packing) -> io::Result<()> {
+        match packing {
+            Packing::Plain => descriptor.write_all([self.header.as_bytes(), self.body()]),
+            Packing::Compressed => {
+                let mut out = BufWriter::with_capacity(WRITE_SIZE, descriptor);
+                let written = compressed::write(&self.header, self.body(), &mut out)
+                    .and_then(|()| out.flush());
+                // Dropping it would try a failed write again.
+                drop(out.into_parts());
+                written
+            }
+        }
     }
 }
 

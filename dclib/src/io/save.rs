@@ -1,6 +1,9 @@
 //! Replaces a file so that, whatever happens, it holds either its old bytes or all of the new.
 
-use super::{failure::failure, parcel::Parcel};
+use super::{
+    failure::failure,
+    parcel::{Packing, Parcel},
+};
 use crate::{
     base::{
         error::{Code, Error, Result},
@@ -24,7 +27,7 @@ use std::{
 
 const MAX_LINKS: usize = 40;
 
-pub fn save(image: &Image, path: &Path, is_strict: bool) -> Result {
+pub fn save(image: &Image, path: &Path, is_strict: bool, packing: Packing) -> Result {
     let failed = |error| failure(format_args!("save {path:?}"), &error);
     // A good file is not given up for one that could never be read.
     readable::check(image, is_strict)?;
@@ -38,7 +41,7 @@ pub fn save(image: &Image, path: &Path, is_strict: bool) -> Result {
             ),
         ));
     }
-    replace(&target, old.as_ref(), &parcel).map_err(failed)
+    replace(&target, old.as_ref(), &parcel, packing).map_err(failed)
 }
 
 /// The file that `path` stands for, and its metadata if it exists.
@@ -79,7 +82,12 @@ fn with_free_name<T>(
     }
 }
 
-fn replace(path: &Path, old: Option<&Metadata>, parcel: &Parcel) -> io::Result<()> {
+fn replace(
+    path: &Path,
+    old: Option<&Metadata>,
+    parcel: &Parcel,
+    packing: Packing,
+) -> io::Result<()> {
     if old.is_some() {
         // A rename would pass over a file's being read-only.
         descriptor::check_writable(path)?;
@@ -91,7 +99,7 @@ fn replace(path: &Path, old: Option<&Metadata>, parcel: &Parcel) -> io::Result<(
                 .or_else(|_| fchown(file, None, Some(old.gid())));
             file.set_permissions(fs::Permissions::from_mode(old.mode()))?;
         }
-        Descriptor(file.as_raw_fd()).write_all([parcel.header.as_bytes(), parcel.body()])?;
+        parcel.write_to(Descriptor(file.as_raw_fd()), packing)?;
         file.sync_all()
     };
     let folder = folder_of(path);

@@ -50,8 +50,13 @@ int main(int count, char** arguments) {
   CHECK(hpvm_load(int, path, NULL, &error) == NULL && error.code == HPVM_ERROR_WRONG_TYPE);
   const hpvm_read_options small = {.max_size = 10};
   CHECK(hpvm_map(struct Item, path, &small, &error) == NULL && error.code == HPVM_ERROR_TOO_LARGE);
+  CHECK(hpvm_save_compressed(buf, path, &error) == HPVM_OK);
+  check_and_free(hpvm_load(struct Item, path, NULL, &error));
+  CHECK(hpvm_map(struct Item, path, NULL, &error) == NULL && strstr(error.message, "compressed"));
 
-  CHECK(pipe(ends) == 0 && hpvm_send(ends[1], buf, NULL) == HPVM_OK && close(ends[1]) == 0);
+  CHECK(pipe(ends) == 0 && hpvm_send_compressed(ends[1], buf, NULL) == HPVM_OK);
+  CHECK(hpvm_send(ends[1], buf, NULL) == HPVM_OK && close(ends[1]) == 0);
+  check_and_free(hpvm_receive(struct Item, ends[0], NULL, &error));
   check_and_free(hpvm_receive(struct Item, ends[0], NULL, &error));
   CHECK(hpvm_receive(struct Item, ends[0], NULL, &error) == NULL &&
         error.code == HPVM_ERROR_CLOSED);

@@ -355,11 +355,13 @@ void* hpvm_dc_open_v2(void* bytes, size_t size, const hpvm_dc_root* root,
 void* hpvm_dc_view_v2(HpvmBuf* buf, const hpvm_dc_root* root);
 void hpvm_dc_close(void* bytes);
 uint32_t hpvm_dc_save(const HpvmBuf* buf, const char* path, hpvm_error* error);
+uint32_t hpvm_dc_save_compressed(const HpvmBuf* buf, const char* path, hpvm_error* error);
 HpvmBuf* hpvm_dc_load_v2(const char* path, const hpvm_dc_root* root,
                          const hpvm_read_options* options, hpvm_error* error);
 HpvmBuf* hpvm_dc_map_v2(const char* path, const hpvm_dc_root* root,
                         const hpvm_read_options* options, hpvm_error* error);
 uint32_t hpvm_dc_send(int descriptor, const HpvmBuf* buf, hpvm_error* error);
+uint32_t hpvm_dc_send_compressed(int descriptor, const HpvmBuf* buf, hpvm_error* error);
 HpvmBuf* hpvm_dc_receive_v2(int descriptor, const hpvm_dc_root* root,
                             const hpvm_read_options* options, hpvm_error* error);
 /* The two functions stand for `new` and `new[]`. C passes null, and gets malloc. */

@@ -79,6 +79,22 @@ impl Descriptor {
     }
 }
 
+impl io::Read for Descriptor {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.read_up_to(bytes)
+    }
+}
+
+impl io::Write for Descriptor {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Self::write_all(*self, [bytes, &[]]).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Blocks, in this thread, the signals that a failed write raises.
 struct HeldSignals {
     mask: libc::sigset_t,

@@ -6,6 +6,7 @@ use crate::base::{
 };
 use hpvm_format::{
     Refusal,
+    compressed::{self, Fault},
     header::{self, Header},
     image::Image,
     validate::Checker,
@@ -16,6 +17,9 @@ use std::{
     io::{self, Read},
     path::Path,
 };
+
+/// How much memory is taken at a time for a snapshot that is being unpacked.
+const STEP: usize = 1 << 20;
 
 fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
@@ -50,9 +54,25 @@ fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
         .remedy("name a snapshot's file, or - for stdin")
 }
 
-fn read_header(source: &mut dyn Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    source.take(header::SIZE as u64).read_to_end(&mut bytes).map(|_| bytes)
+fn read_header(source: &mut impl Read) -> io::Result<Vec<u8>> {
+    compressed::read_start(source, &mut [0; header::SIZE]).map(<[u8]>::to_vec)
+}
+
+fn unpack(start: &[u8], source: impl Read) -> Result<Vec<u8>, Fault> {
+    let (mut reader, header) = compressed::Reader::open(start, source, None)?;
+    let mut bytes = header.as_bytes().to_vec();
+    while let left @ 1.. = header.size as usize - bytes.len() {
+        let (done, step) = (bytes.len(), left.min(STEP));
+        bytes.try_reserve(step).map_err(|error| Fault::Io(error.into()))?;
+        bytes.resize(done + step, 0);
+        reader.read(&mut bytes[done..])?;
+    }
+    reader.finish().map(|()| bytes)
+}
+
+pub fn refused(name: &str, refusal: &Refusal) -> Diagnostic {
+    let message = format!("{name}: {}", escaped(refusal.message()));
+    Diagnostic::error(Code::Snapshot, message)
 }
 
 impl<'a> Snapshots<'a> {
@@ -71,13 +91,19 @@ impl<'a> Snapshots<'a> {
     }
 
     /// Stops at a header that is not sound. What follows and starts no snapshot is left at this one's end.
-    fn read_rest(&mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
-        let Ok(header) = Header::read(bytes) else { return Ok(()) };
-        let rest = header.size - header::SIZE as u64;
-        bytes.try_reserve_exact(self.known_len.min(rest) as usize)?;
-        self.source.by_ref().take(rest).read_to_end(bytes)?;
-        let mut next = read_header(&mut self.source)?;
-        if !next.is_empty() && next.iter().zip(header::MAGIC).all(|(&a, b)| a == b) {
+    fn read_rest(&mut self, bytes: &mut Vec<u8>) -> Result<(), Fault> {
+        if compressed::is_start(bytes) {
+            *bytes = unpack(bytes, &mut self.source)?;
+        } else {
+            let Ok(header) = Header::read(bytes) else { return Ok(()) };
+            let rest = header.size - header::SIZE as u64;
+            let reserved = bytes.try_reserve_exact(self.known_len.min(rest) as usize);
+            reserved.map_err(|error| Fault::Io(error.into()))?;
+            self.source.by_ref().take(rest).read_to_end(bytes).map_err(Fault::Io)?;
+        }
+        let mut next = read_header(&mut self.source).map_err(Fault::Io)?;
+        let is_header = !next.is_empty() && next.iter().zip(header::MAGIC).all(|(&a, b)| a == b);
+        if is_header || compressed::is_start(&next) {
             self.header = Some(next);
         } else {
             bytes.append(&mut next);
@@ -91,15 +117,17 @@ impl Iterator for Snapshots<'_> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut bytes = self.header.take()?;
-        if let Err(error) = self.read_rest(&mut bytes) {
-            return Some(Err(unreadable(self.path, &error)));
-        }
+        let read = self.read_rest(&mut bytes);
         self.count += 1;
         let (number, file) =
             ((self.count > 1 || self.header.is_some()).then_some(self.count), name(self.path));
         let name =
             number.map_or_else(|| file.clone(), |number| format!("{file}: snapshot {number}"));
-        Some(Ok(Entry { bytes, number, name }))
+        Some(match read {
+            Ok(()) => Ok(Entry { bytes, number, name }),
+            Err(Fault::Io(error)) => Err(unreadable(self.path, &error)),
+            Err(Fault::Refused(refusal)) => Err(refused(&name, &refusal)),
+        })
     }
 }
 

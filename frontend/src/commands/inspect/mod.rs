@@ -22,10 +22,9 @@ mod usage;
 use crate::base::{
     diagnostic::{Code, Diagnostic},
     report::Format,
-    text::escaped,
 };
-use file::{Entry, Snapshots};
-use hpvm_format::{Refusal, header::Header, schema::TypeId, validate::Trust};
+use file::{Entry, Snapshots, refused};
+use hpvm_format::{header::Header, schema::TypeId, validate::Trust};
 use loaded::with_snapshot;
 use names::Names;
 use std::{
@@ -150,11 +149,6 @@ pub(crate) fn message(
         out
     });
     shown.map_err(|refusal| refused(&name, &refusal))
-}
-
-fn refused(name: &str, refusal: &Refusal) -> Diagnostic {
-    let message = format!("{name}: {}", escaped(refusal.message()));
-    Diagnostic::error(Code::Snapshot, message)
 }
 
 fn too_many_values(name: &str) -> Diagnostic {
