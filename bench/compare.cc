@@ -51,13 +51,6 @@ struct Row {
     return (measure == Measure::restored ? fresh : std::min(fresh, reusing)) /
            time(library, measure);
   }
-  double size(Library library) const {
-    std::size_t most = 0;
-    for (const Outcome& outcome : outcomes.at(std::size_t(library))) {
-      most = std::max(most, outcome.reading.size);
-    }
-    return static_cast<double>(most);
-  }
   std::string title() const { return std::string(workload) + ", " + unit; }
 };
 
@@ -87,7 +80,7 @@ Row compare(const char* workload, T& original, const Plan& plan) {
       check_trip(trip, expected, row.at(trip).reading);
     }
     row.original.batch = batch<T>;
-    read(&row.original, {}, [&] { return digest(original); });
+    read(&row.original, 0, [&] { return digest(original); });
   };
   check_all();
   double spent = 0;
@@ -96,7 +89,7 @@ Row compare(const char* workload, T& original, const Plan& plan) {
       for (const Trip& trip : trips) {
         row.at(trip).time.add(time_trip(trip, batch<T>));
       }
-      if (round % 4 == 3) {
+      if (round % 6 == 5) {
         check_all();
       }
     });
@@ -157,11 +150,17 @@ void print_readings(const std::vector<Row>& rows) {
 }
 
 void print_sizes(const std::vector<Row>& rows) {
-  print_head("Sizes:", {"workload", "snapshot", "cereal's archive"});
+  print_head("Sizes:", {"workload", "snapshot", "compressed", "cereal's archive", "compressed"});
   for (const Row& row : rows) {
-    const double unit = row.size(Library::dclib) < 1e4 ? 1 : 1e6;
-    print_row({row.workload + std::string(unit == 1 ? ", bytes" : ", MB"),
-               figure(row.size(Library::dclib) / unit), figure(row.size(Library::cereal) / unit)});
+    const bool is_small = row.at(Library::dclib, Measure::usable).reading.size < 10000;
+    Cells cells = {row.workload + std::string(is_small ? ", bytes" : ", MB")};
+    for (const Library library : {Library::dclib, Library::cereal}) {
+      for (const Measure measure : {Measure::usable, Measure::compressed}) {
+        const auto size = static_cast<double>(row.at(library, measure).reading.size);
+        cells.push_back(figure(is_small ? size : size / 1e6));
+      }
+    }
+    print_row(cells);
   }
 }
 
@@ -187,6 +186,12 @@ void print_tables(const std::vector<Row>& rows) {
               true);
   print_readings(rows);
   print_sizes(rows);
+  print_times("Through a file in memory:", rows,
+              {{"`send` and `receive`", Library::dclib, Measure::sent},
+               {"compressed", Library::dclib, Measure::compressed},
+               {"cereal", Library::cereal, Measure::sent},
+               {"compressed", Library::cereal, Measure::compressed}},
+              true);
 }
 
 ChartRow chart_row(const Row& row) {
@@ -212,8 +217,8 @@ int main(int argc, char** argv) {
   Words words(argc, argv);
   const std::set<std::string> workloads = words.choose(workload_names());
   const Plan plan = {words.choose(measure_names), words.choose(library_names),
-                     std::stod(words.option("--seconds=", "4")),
-                     std::stoi(words.option("--rounds=", "5"))};
+                     std::stod(words.option("--seconds=", "5")),
+                     std::stoi(words.option("--rounds=", "3"))};
   const std::string chart = words.option("--chart=", "");
   words.require_no_more();
   keep_freed_memory();

@@ -15,8 +15,7 @@ void require_ok(const hpvm::Result<T>& result) {
 
 template <class T>
 void read_copy(Reading* reading, const hpvm::Snapshot<T>& snapshot, const T& copy) {
-  read(reading, {reinterpret_cast<const char*>(snapshot.buf), snapshot.buf->total_size()},
-       [&] { return digest(copy); });
+  read(reading, snapshot.buf->total_size(), [&] { return digest(copy); });
 }
 
 }  // namespace
@@ -53,6 +52,17 @@ void add_dclib_trips(T& original, Trips& trips) {
     write();
     change(original);
   };
+  const auto file = std::make_shared<MemoryFile>();
+  for (const Measure measure : {Measure::sent, Measure::compressed}) {
+    add_trip(trips, Library::dclib, measure, [write, file, measure](Reading* reading) {
+      require_ok(measure == Measure::sent ? hpvm::send(file->from_start(), write())
+                                          : hpvm::send_compressed(file->from_start(), write()));
+      const auto received = hpvm::receive<T>(file->from_start());
+      require_ok(received);
+      const hpvm::View<T> view = received->view();
+      read(reading, reading == nullptr ? 0 : file->position(), [&] { return digest(*view); });
+    });
+  }
 }
 
 #define BENCH_INSTANTIATE(T) template void add_dclib_trips<T>(T&, Trips&)  // NOLINT(*-parentheses)

@@ -7,13 +7,14 @@
 namespace bench {
 namespace {
 
+constexpr std::array scaled = {"usable", "validated", "restored", "write_back"};
 using Measures = std::set<std::string>;
 
 // One workload at one size.
 struct Sample {
-  std::array<Best, measure_names.size()> times;
+  std::array<Best, scaled.size()> times;
   // In snapshot sizes.
-  std::array<double, measure_names.size()> peaks = {};
+  std::array<double, scaled.size()> peaks = {};
   Best two_threads, copying;
   std::size_t size = 0;
 };
@@ -94,7 +95,7 @@ void print_tables(const std::vector<Row>& rows) {
              {"workload", "usable", "validated", "restored", "`write_back`", "`memcpy`"});
   for (const auto& [workload, once, tenfold] : rows) {
     Cells cells = {workload};
-    for (std::size_t measure = 0; measure < measure_names.size(); ++measure) {
+    for (std::size_t measure = 0; measure < scaled.size(); ++measure) {
       cells.push_back(
           figure(tenfold.times.at(measure).milliseconds() / once.times.at(measure).milliseconds()));
     }
@@ -151,7 +152,7 @@ int main(int argc, char** argv) {
   using namespace bench;
   Words words(argc, argv);
   const std::set<std::string> workloads = words.choose(workload_names());
-  const Measures measures = words.choose(measure_names);
+  const Measures measures = words.choose(scaled);
   words.require_no_more();
   level_huge_pages();
 

@@ -3,7 +3,6 @@
 #define BENCH_TRIP_HPP
 
 #include <functional>
-#include <string_view>
 
 #include "timing.hpp"
 #include "workloads.hpp"
@@ -14,8 +13,10 @@ enum class Library { dclib, cereal, flatbuffers, capnp, boost, memcpy };
 constexpr std::array library_names = {"dclib",       "cereal", "FlatBuffers",
                                       "Cap'n Proto", "Boost",  "memcpy"};
 
-enum class Measure { usable, validated, restored, write_back };
-constexpr std::array measure_names = {"usable", "validated", "restored", "write_back"};
+// The last two go through a file in memory, and end with a copy that can be read.
+enum class Measure { usable, validated, restored, write_back, sent, compressed };
+constexpr std::array measure_names = {"usable",     "validated", "restored",
+                                      "write_back", "sent",      "compressed"};
 
 inline const char* name_of(Library library) { return library_names.at(std::size_t(library)); }
 inline const char* name_of(Measure measure) { return measure_names.at(std::size_t(measure)); }
@@ -31,9 +32,9 @@ struct Reading {
 
 // `reading` is null in a timed trip.
 template <class Read>
-void read(Reading* reading, std::string_view bytes, Read digest_of_copy) {
+void read(Reading* reading, std::size_t size, Read digest_of_copy) {
   if (reading != nullptr) {
-    reading->size = bytes.size();
+    reading->size = size;
     reading->time.time([&] {
       for (int i = 0; i < reading->batch; ++i) {
         reading->digest = digest_of_copy();
@@ -61,6 +62,24 @@ Trip& add_trip(Trips& trips, Library library, Measure measure, Once once) {
                                    }
                                  }});
 }
+
+// A file that takes no time on a disk, and keeps its pages from one trip to the next.
+class MemoryFile {
+ public:
+  MemoryFile() { require(descriptor_ >= 0, "memfd_create", "it has failed"); }
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+  ~MemoryFile() { close(descriptor_); }
+
+  int from_start() const {
+    lseek(descriptor_, 0, SEEK_SET);
+    return descriptor_;
+  }
+  std::size_t position() const { return static_cast<std::size_t>(lseek(descriptor_, 0, SEEK_CUR)); }
+
+ private:
+  int descriptor_ = memfd_create("bench", 0);
+};
 
 // A small message is timed by the thousand, so its milliseconds are microseconds for each.
 template <class T>
@@ -111,7 +130,7 @@ inline void add_memcpy_trip(std::size_t size, Digest digest, Trips& trips) {
   const auto to = std::make_shared<std::string>(size, 0);
   add_trip(trips, Library::memcpy, Measure::usable, [=](Reading* reading) {
     std::memcpy(to->data(), from->data(), size);
-    read(reading, *to, [&] { return *to == *from ? digest : 0; });
+    read(reading, size, [&] { return *to == *from ? digest : 0; });
   });
 }
 

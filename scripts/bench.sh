@@ -41,7 +41,7 @@ bench_compare() {
   generate_schemas
   for compiler in ${CXX:-g++ clang++}; do
     build_benchmark "$compiler" compare "$ROOT"/bench/{dclib,compare,workloads,peers/{cereal,boost,flatbuffers,capnp}}.cc \
-      "$BENCH_WORK/schema.capnp.c++" -- -lboost_serialization -lcapnp -lkj
+      "$BENCH_WORK/schema.capnp.c++" -- -lboost_serialization -lcapnp -lkj -llz4
     chart=$BENCH_WORK/$compiler/speed.svg
     [[ $compiler != g++ || $# != 0 ]] || chart=$ROOT/docs/speed.svg
     printf '\n==== %s ====\n' "$("$compiler" --version | head -n 1)"

@@ -28,9 +28,9 @@ describe_tool() {
     packages=("libstdc++-$(g++ -dumpversion 2>/dev/null || true)-dev-arm64-cross")
     ;;
   serializers)
-    what="cereal, Boost.Serialization, FlatBuffers and Cap'n Proto" check=(has_serializers)
+    what="cereal, Boost.Serialization, FlatBuffers, Cap'n Proto and LZ4" check=(has_serializers)
     packages=(libcereal-dev libboost-serialization-dev libflatbuffers-dev flatbuffers-compiler libcapnp-dev
-      capnproto)
+      capnproto liblz4-dev)
     ;;
 
   libclang)
@@ -98,7 +98,7 @@ has_open_mpi() {
 
 has_serializers() {
   has_programs flatc capnp &&
-    has_headers cereal/cereal.hpp boost/serialization/vector.hpp flatbuffers/flatbuffers.h capnp/message.h
+    has_headers cereal/cereal.hpp boost/serialization/vector.hpp flatbuffers/flatbuffers.h capnp/message.h lz4.h
 }
 
 has_sanitizers() {

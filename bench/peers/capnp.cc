@@ -166,7 +166,7 @@ struct Capnp {
       const auto segments = out.getSegmentsForOutput();
       capnp::SegmentArrayMessageReader in(segments, {~std::uint64_t{0}, 1 << 30});
       const auto root = in.getRoot<Root>();
-      read(reading, bytes_of(segments[0].asBytes()), [&] { return Schema<T>::digest(root); });
+      read(reading, segments[0].asBytes().size(), [&] { return Schema<T>::digest(root); });
     });
   }
 };

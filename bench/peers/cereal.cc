@@ -1,4 +1,6 @@
 // cereal's binary archive, on the same types. It takes no raw pointers, so those become indexes.
+#include <lz4.h>
+
 #include <cereal/archives/binary.hpp>
 #include <cereal/types/array.hpp>
 #include <cereal/types/memory.hpp>
@@ -230,24 +232,50 @@ void load_root(In& archive, State& state) {
   serialize_rest(archive, state);
 }
 
-struct Stream {
-  Memory memory;
-  std::iostream stream{&memory};
-
+class Stream {
+ public:
   template <class T>
-  void copy(const T& original, T& copy, Reading* reading) {
-    memory.rewind();
+  void copy(const T& original, T& copy, Measure measure, Reading* reading) {
+    memory_.rewind();
     {
-      Out archive(stream);
+      Out archive(stream_);
       save_root(archive, original);
     }
-    memory.turn();
+    memory_.turn();
+    const std::size_t size = carry(measure);
     {
-      In archive(stream);
+      In archive(stream_);
       load_root(archive, copy);
     }
-    read(reading, memory.written(), [&] { return digest(copy); });
+    read(reading, size, [&] { return digest(copy); });
   }
+
+ private:
+  // Takes the archive where the measure says, and back. Gives how many bytes have travelled.
+  std::size_t carry(Measure measure) {
+    const int size = static_cast<int>(memory_.written());
+    if (measure == Measure::sent) {
+      through_file(memory_.data(), size);
+    } else if (measure == Measure::compressed) {
+      const int packed = LZ4_compress_default(memory_.data(), packed_.data(), size, int{room});
+      through_file(packed_.data(), packed);
+      require(LZ4_decompress_safe(packed_.data(), memory_.data(), packed, size) == size, "LZ4",
+              "it has lost bytes");
+      return static_cast<std::size_t>(packed);
+    }
+    return memory_.written();
+  }
+
+  void through_file(char* bytes, int size) const {
+    const auto length = static_cast<std::size_t>(size);
+    require(::write(file_.from_start(), bytes, length) == size &&
+                ::read(file_.from_start(), bytes, length) == size,
+            "cereal", "its file has lost bytes");
+  }
+
+  Memory memory_, packed_;
+  std::iostream stream_{&memory_};
+  MemoryFile file_;
 };
 
 }  // namespace
@@ -256,12 +284,15 @@ template <class T>
 void add_cereal_trips(const T& original, Trips& trips) {
   const auto stream = std::make_shared<Stream>();
   const auto reused = std::make_shared<T>();
-  add_trip(trips, Library::cereal, Measure::usable, [&original, stream, reused](Reading* reading) {
-    stream->copy(original, *reused, reading);
-  });
+  for (const Measure measure : {Measure::usable, Measure::sent, Measure::compressed}) {
+    add_trip(trips, Library::cereal, measure,
+             [&original, stream, reused, measure](Reading* reading) {
+               stream->copy(original, *reused, measure, reading);
+             });
+  }
   add_trip(trips, Library::cereal, Measure::restored, [&original, stream](Reading* reading) {
     T copy;
-    stream->copy(original, copy, reading);
+    stream->copy(original, copy, Measure::restored, reading);
   });
 }
 

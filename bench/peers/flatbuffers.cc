@@ -132,8 +132,7 @@ struct Flat {
           require(verifier.VerifyBuffer<Root>(nullptr), "FlatBuffers", "its verifier refuses");
         }
         const Root* root = flatbuffers::GetRoot<Root>(bytes);
-        read(reading, {reinterpret_cast<const char*>(bytes), out->GetSize()},
-             [&] { return digest(*root); });
+        read(reading, out->GetSize(), [&] { return digest(*root); });
       });
     }
   }

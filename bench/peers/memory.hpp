@@ -14,7 +14,7 @@ class Memory final : public std::streambuf {
  public:
   void rewind() { cursor_ = bytes_.data(); }
   char* data() { return bytes_.data(); }
-  std::string_view written() const { return {bytes_.data(), written_}; }
+  std::size_t written() const { return written_; }
   // Ends the writing, and starts the reading.
   void turn() {
     written_ = position();

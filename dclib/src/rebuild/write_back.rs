@@ -15,40 +15,78 @@ use crate::{
         graph::Graph,
         stored::{self, StoredSchema},
     },
-    write::{self, Copied},
+    write::{self, Part, Trace},
 };
 use hpvm_format::{
-    changes::{self, Change},
+    WORD,
+    changes::{self, Change, Changes, Numbers},
     image::Image,
-    validate::Trust,
 };
-use std::cmp::Reverse;
+use std::{cmp::Reverse, ops::Range};
 
-/// Where each byte of a snapshot came from.
-struct Originals {
-    outer: Vec<Copied>,
-    /// These lie in the others, as a short string's text does when its original has storage.
-    inner: Vec<Copied>,
+/// Where each changed byte of a snapshot came from.
+struct Originals<'a> {
+    changes: Changes<'a>,
+    trace: Trace,
+    /// The words in which parts overlap, as a short string's text and its header do when the original
+    /// has storage.
+    shared: Numbers,
+    /// The parts that have such words and also changes, each before those that lie in it.
+    nested: Vec<Part>,
 }
 
-impl Originals {
-    fn new(mut all: Vec<Copied>) -> Result<Self> {
-        all.sort_unstable_by_key(|part| (part.at, Reverse(part.len)));
-        let mut own = Self { outer: Vec::new(), inner: Vec::new() };
-        for part in all {
-            let is_inner = own.outer.last().is_some_and(|outer| part.at - outer.at < outer.len);
-            if is_inner { &mut own.inner } else { &mut own.outer }.try_push(part)?;
+fn bytes_of(part: Part) -> Range<usize> {
+    part.at.0..part.at.0 + part.len
+}
+
+fn words_of(part: Part) -> Range<usize> {
+    part.at.0 / WORD..bytes_of(part).end.div_ceil(WORD)
+}
+
+impl<'a> Originals<'a> {
+    /// `size` is the snapshot's.
+    fn new(changes: Changes<'a>, trace: Trace, size: usize) -> Result<Self> {
+        let [mut taken, mut shared] = [(); 2].map(|()| Numbers::below(size / WORD));
+        for words in trace.parts().map(words_of) {
+            let mut next = words.start;
+            while let Some(run) = taken.first_run(next..words.end) {
+                next = run.end;
+                shared.insert(run)?;
+            }
+            taken.insert(words)?;
         }
-        Ok(own)
+        let mut nested = Vec::new();
+        for part in trace.parts().take_while(|_| !shared.is_empty()) {
+            let has_changes = || changes.within(bytes_of(part), |_| Err(())).is_err();
+            if shared.first_run(words_of(part)).is_some() && has_changes() {
+                nested.try_push(part)?;
+            }
+        }
+        nested.sort_unstable_by_key(|part| (part.at, Reverse(part.len)));
+        Ok(Self { changes, trace, shared, nested })
     }
 
-    /// The part that `at` lies in.
-    fn holding(&self, at: usize) -> Option<&Copied> {
-        [&self.inner, &self.outer].into_iter().find_map(|parts| {
-            parts[..parts.partition_point(|part| part.at.0 <= at)]
-                .last()
-                .filter(|part| at - part.at.0 < part.len)
-        })
+    /// Gives `visit` each change that has an original, with the innermost part that it lies in.
+    fn for_each(&self, mut visit: impl FnMut(Part, Change) -> Result) -> Result {
+        let mut within = |part, bytes| self.changes.within(bytes, |change| visit(part, change));
+        for part in self.trace.parts() {
+            if self.shared.first_run(words_of(part)).is_none() {
+                within(part, bytes_of(part))?;
+            }
+        }
+        let (mut parts, mut done) = (self.nested.iter().copied().peekable(), 0);
+        while let Some(outer) = parts.next() {
+            let end = bytes_of(outer).end;
+            done = done.max(outer.at.0);
+            while let Some(inner) = parts.next_if(|inner| inner.at.0 < end) {
+                within(outer, done..inner.at.0)?;
+                within(inner, done.max(inner.at.0)..bytes_of(inner).end)?;
+                done = done.max(bytes_of(inner).end);
+            }
+            within(outer, done..end)?;
+            done = done.max(end);
+        }
+        Ok(())
     }
 }
 
@@ -65,37 +103,33 @@ pub fn write_back(changed: &Image, graph: Graph, mut memory: ProgramMemoryMut) -
     if changed.header.fingerprint != graph.root().fingerprint() {
         stored::check_other_fingerprint(changed, graph.root())?;
     }
-    let (buffer, parts) = write::trace(graph)?;
+    let (buffer, trace) = write::trace(graph, changed.bytes.len())?;
     let fresh = buffer.image()?;
-    let checker = &StoredSchema::of(&fresh)?.checker;
-    let changes = changes::between(checker, &fresh, &checker.survey(&fresh, Trust::Own)?, changed)?;
+    let known = StoredSchema::of(&fresh)?;
+    let changes = changes::between(&known.checker, &fresh, changed)?;
+    let mut unchecked = changes.total_len();
+    let originals = Originals::new(changes, trace, fresh.bytes.len())?;
 
-    let (originals, mut writes) = (Originals::new(parts)?, Vec::new());
-    for mut change in changes {
-        while change.len > 0 {
-            let part = originals.holding(change.at).ok_or_else(|| refusal("a hook has made up"))?;
-            let len = change.len.min(part.at.0 + part.len - change.at);
-            let to = part.from + (change.at - part.at.0);
-            if part.may_be_constant && literals::room_from(to).is_some() {
-                return Err(refusal("is a constant in the graph, such as a string literal"));
-            }
-            let (original, copy) = (memory.bytes(to, len), &fresh.bytes[change.at..][..len]);
-            let differs = || original.iter().zip(copy).any(|(a, b)| (a ^ b) & change.mask != 0);
-            if change.were_copied && original != copy && differs() {
-                return Err(refusal("was skipped, or that a hook has worked out"));
-            }
-            writes.try_push((to, Change { len, ..change }))?;
-            change = Change {
-                at: change.at + len,
-                new_at: change.new_at + len,
-                len: change.len - len,
-                ..change
-            };
+    originals.for_each(|part, Change { at, len, mask, were_copied, .. }| {
+        let to = part.from + (at - part.at.0);
+        if part.may_be_constant && literals::room_from(to).is_some() {
+            return Err(refusal("is a constant in the graph, such as a string literal"));
         }
+        let (original, copy) = (memory.bytes(to, len), &fresh.bytes[at..][..len]);
+        let differing = |bits, (a, b): (&u8, &u8)| bits | (a ^ b);
+        if were_copied && original.iter().zip(copy).fold(0, differing) & mask != 0 {
+            return Err(refusal("was skipped, or that a hook has worked out"));
+        }
+        unchecked -= len;
+        Ok(())
+    })?;
+    if unchecked > 0 {
+        return Err(refusal("a hook has made up"));
     }
-    for (to, Change { new_at, len, mask, .. }) in writes {
-        let (old, new) = (memory.bytes_mut(to, len), &changed.bytes[new_at..][..len]);
+    originals.for_each(|part, Change { at, new_at, len, mask, .. }| {
+        let old = memory.bytes_mut(part.from + (at - part.at.0), len);
+        let new = &changed.bytes[new_at..][..len];
         old.iter_mut().zip(new).for_each(|(old, new)| *old = *old & !mask | new & mask);
-    }
-    Ok(())
+        Ok(())
+    })
 }

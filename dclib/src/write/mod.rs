@@ -26,6 +26,7 @@ mod test_kit;
 #[cfg(test)]
 mod tests;
 
+pub use copy::{Part, Trace};
 pub use report::{LOCK, Untracked};
 
 /// What generated code and hooks call back into.
@@ -45,9 +46,9 @@ pub mod callbacks {
 
 use crate::{
     base::{
-        address::{Address, Offset},
+        address::Offset,
         buffer::Buffer,
-        error::{Error, Result, TryGrow},
+        error::{Error, Result},
     },
     order,
     types::{graph::Graph, readable},
@@ -244,42 +245,37 @@ fn finish_audit(copier: &mut Copier, mut report: Report) -> Result {
     report.conclude()
 }
 
-/// A range of a graph's memory, and where its copy lies.
-#[derive(Clone, Copy)]
-pub struct Copied {
-    pub from: Address,
-    pub at: Offset,
-    pub len: usize,
-    /// It is neither a container's nor on the tracked heap.
-    pub may_be_constant: bool,
-}
-
-/// Takes the same snapshot as `write`, without a warning, and says where its parts came from.
-pub fn trace(graph: Graph) -> Result<(Buffer, Vec<Copied>)> {
-    let Writer { copier, resolver, .. } = &mut *Writer::new(graph);
-    copier.out.attach(Buffer::new(1024)?);
+/// Takes the same snapshot as `write`, without a warning, and says where its parts came from. It is
+/// expected to have `size` bytes.
+pub fn trace(graph: Graph, size: usize) -> Result<(Buffer, Trace)> {
+    let Writer { mut copier, mut resolver, .. } = *Writer::new(graph);
+    let copier = &mut copier;
+    copier.out.attach(Buffer::new(size.max(1024))?);
+    copier.state.trace = Some(Trace::default());
     let mut report = Report::new(graph.root(), Untracked::KeepQuietly, false);
     let piece_align = graph.root().ty().root_info()?.piece_align;
     let piece_align = piece_align.filter(|_| graph.root().aliased() == 0);
     let root = RootObject::find(copier)?;
-    let root_at = copy_and_resolve(copier, resolver, &root, ALL_STORAGE, piece_align)?;
+    let aliased = graph.root().aliased();
+    let root_at = copy_and_resolve(copier, &mut resolver, &root, aliased, piece_align)?;
     resolver.report(copier, &mut report)?;
+    drop(resolver);
     finish(copier, root_at, report)?;
 
-    let mut parts: Vec<Copied> = Vec::new();
+    let mut trace = copier.state.trace.take().unwrap_or_default();
     for Region { from, at, len, origin, .. } in copier.copies().all_regions()? {
-        if !at.is_null() && len > 0 && origin != Origin::Placed {
-            parts.try_push(Copied { from, at, len, may_be_constant: origin == Origin::Stated })?;
+        if origin != Origin::Placed {
+            trace.add(Part { from, at, len, may_be_constant: origin == Origin::Stated })?;
         }
     }
     let mut buffer = copier.out.detach().ok_or(Error::OUT_OF_MEMORY)?;
     for moves in order::settle_written(&mut buffer, graph.root())? {
-        for whole in std::mem::take(&mut parts) {
+        for whole in std::mem::take(&mut trace).parts() {
             for (old, at) in moves.parts(whole.at.0..whole.at.0 + whole.len) {
                 let from = whole.from + (old.start - whole.at.0);
-                parts.try_push(Copied { from, at: Offset(at), len: old.len(), ..whole })?;
+                trace.add(Part { from, at: Offset(at), len: old.len(), ..whole })?;
             }
         }
     }
-    Ok((buffer, parts))
+    Ok((buffer, trace))
 }

@@ -1,45 +1,47 @@
 //! Runs the steps of a comparison, and words its refusals.
 
 use super::{
-    exchange, keys,
+    exchange,
     pairing::{Pairing, Sides},
+    set::Changes,
     tables,
-    values::{self, Change, Found, Stop},
+    values::{self, Found, Stop},
 };
 use crate::{
     Cause, Refusal, Result,
     image::Image,
-    validate::{Checker, Survey},
+    validate::{Checker, Trust},
     value::Snapshot,
 };
 
-/// `checker` and `survey` are those of `fresh`, whose root has the type of `changed`'s.
-pub fn between(
-    checker: &Checker,
-    fresh: &Image,
-    survey: &Survey,
-    changed: &Image,
-) -> Result<Vec<Change>> {
+/// `checker` is that of `fresh`, whose root has the type of `changed`'s.
+pub fn between<'a>(
+    checker: &'a Checker,
+    fresh: &Image<'a>,
+    changed: &Image<'a>,
+) -> Result<Changes<'a>> {
+    checker.validate(fresh, Trust::Own)?;
     let [fresh, changed] = [fresh, changed].map(|image| Snapshot::new(image, checker));
-    let sides = Sides { fresh, changed, survey };
+    let sides = Sides { fresh, changed };
     let found = pair_and_compare(&sides).map_err(|stop| match stop {
         Stop::Shape(what) => shape_changed(&what),
         Stop::Other(refusal) => refusal,
     })?;
-    if keys::any_changed(checker.schema(), survey, found.read_only, &found.changes)? {
+    if found.has_changed_key {
         return Err(shape_changed("a key of a set or a map, or a path, has changed"));
     }
-    Ok(found.changes)
+    Ok(found.changes.sorted())
 }
 
-fn pair_and_compare(sides: &Sides) -> std::result::Result<Found, Stop> {
+fn pair_and_compare<'a>(sides: &Sides<'a>) -> std::result::Result<Found<'a>, Stop> {
     let by_offset = Pairing::by_offset(sides)?;
     // If all pointers are the same, following them would pair each region with its own offset.
     if let Some(pairing) = by_offset.as_ref().filter(|pairing| pairing.faults() == 0) {
         return compare(sides, pairing);
     }
-    let pairing = Pairing::from_roots(sides)?;
-    let fault = if exchange::is_evident(sides, &pairing) {
+    let survey = sides.fresh.checker().survey(sides.fresh.image(), Trust::Own)?;
+    let pairing = Pairing::from_roots(sides, &survey)?;
+    let fault = if exchange::is_evident(sides, &survey, &pairing) {
         None
     } else {
         match compare(sides, &pairing) {
@@ -64,7 +66,7 @@ fn pair_and_compare(sides: &Sides) -> std::result::Result<Found, Stop> {
     }
 }
 
-fn compare(sides: &Sides, pairing: &Pairing) -> std::result::Result<Found, Stop> {
+fn compare<'a>(sides: &Sides<'a>, pairing: &Pairing) -> std::result::Result<Found<'a>, Stop> {
     // Wrong pointers leave the tables unmatched too, and make for a better message.
     let is_sound = pairing.faults() == 0;
     if (is_sound || !pairing.has_moved()) && !tables::agree(sides, pairing)? {

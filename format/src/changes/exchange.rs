@@ -6,7 +6,7 @@
 //! points to them. Only the values can tell the two apart: an exchange leaves them at their offsets.
 
 use super::pairing::{Pairing, Sides};
-use crate::WORD;
+use crate::{WORD, validate::Survey};
 
 /// Values that have all been overwritten fit both readings about equally well, by chance. This
 /// margin keeps that from counting as evidence.
@@ -14,8 +14,8 @@ const MARGIN: usize = 2;
 
 /// Whether the two snapshots have one layout, in which the pairing has only permuted like regions,
 /// and their bytes are those of the regions at their offsets rather than of their counterparts.
-pub fn is_evident(sides: &Sides, pairing: &Pairing) -> bool {
-    let (fresh, changed, survey) = (sides.fresh.image(), sides.changed.image(), sides.survey);
+pub fn is_evident(sides: &Sides, survey: &Survey, pairing: &Pairing) -> bool {
+    let (fresh, changed) = (sides.fresh.image(), sides.changed.image());
     if !pairing.has_moved() || pairing.faults() > 0 || fresh.objects_end() != changed.objects_end()
     {
         return false;

@@ -18,8 +18,6 @@ use crate::{
 pub struct Sides<'a> {
     pub fresh: Snapshot<'a>,
     pub changed: Snapshot<'a>,
-    /// Of the fresh one.
-    pub survey: &'a Survey,
 }
 
 /// No region starts in the header.
@@ -27,7 +25,9 @@ const UNPAIRED: usize = 0;
 /// Stands for the slot that leads to a region if none does.
 const NO_SLOT: usize = 0;
 
-pub struct Pairing {
+pub struct Pairing<'a> {
+    /// Of the fresh snapshot. Without one, everything is paired with its own offset.
+    survey: Option<&'a Survey>,
     /// For each region, the start of its counterpart, all of which lies among the objects.
     counterparts: Vec<usize>,
     /// The fresh slots whose counterparts lead elsewhere, in order.
@@ -36,13 +36,15 @@ pub struct Pairing {
     has_moved: bool,
 }
 
-impl Pairing {
+impl<'a> Pairing<'a> {
     /// Visits each region once, whatever the changed snapshot holds.
-    pub fn from_roots(sides: &Sides) -> Result<Self> {
-        let (survey, regions) = (sides.survey, sides.survey.regions.len());
+    pub fn from_roots(sides: &Sides, survey: &'a Survey) -> Result<Self> {
+        let regions = survey.regions.len();
         let mut walk = Walk {
             sides,
+            survey,
             pairing: Self {
+                survey: Some(survey),
                 counterparts: filled(regions, UNPAIRED)?,
                 wrong_slots: Vec::new(),
                 unpaired: regions,
@@ -78,16 +80,20 @@ impl Pairing {
         {
             return Ok(None);
         }
-        let (mut counterparts, mut wrong_slots) = (Vec::new(), Vec::new());
-        counterparts.try_reserve_exact(sides.survey.regions.len())?;
-        counterparts.extend(sides.survey.regions.iter().map(|region| region.start));
+        let mut wrong_slots = Vec::new();
         let mut wrong = fresh.slots().filter(|&slot| fresh.target(slot) != changed.target(slot));
         wrong.try_for_each(|slot| push(&mut wrong_slots, slot))?;
         wrong_slots.sort_unstable();
-        Ok(Some(Self { counterparts, wrong_slots, unpaired: 0, has_moved: false }))
+        Ok(Some(Self {
+            survey: None,
+            counterparts: Vec::new(),
+            wrong_slots,
+            unpaired: 0,
+            has_moved: false,
+        }))
     }
 
-    /// Where the counterpart of the region with this index starts.
+    /// Where the counterpart of the region with this index starts, after `from_roots`.
     #[inline]
     pub fn counterpart(&self, region: usize) -> Option<usize> {
         Some(self.counterparts[region]).filter(|&start| start != UNPAIRED)
@@ -95,7 +101,8 @@ impl Pairing {
 
     /// The changed snapshot's offset for one of the fresh snapshot's that lies in a region.
     #[inline]
-    pub fn translate(&self, survey: &Survey, at: usize) -> Option<usize> {
+    pub fn translate(&self, at: usize) -> Option<usize> {
+        let Some(survey) = self.survey else { return Some(at) };
         let region = survey.holding(at).or_else(|| survey.ending_at(at))?;
         Some(self.counterpart(region)? + (at - survey.regions[region].start))
     }
@@ -124,9 +131,10 @@ struct Control {
     slot: usize,
 }
 
-struct Walk<'a> {
+struct Walk<'a, 's> {
     sides: &'a Sides<'a>,
-    pairing: Pairing,
+    survey: &'s Survey,
+    pairing: Pairing<'s>,
     /// Each paired region, with the slot that first led to it. It has room for all regions.
     met: Vec<(usize, usize)>,
     /// How many of those have had their slots followed.
@@ -134,9 +142,9 @@ struct Walk<'a> {
     controls: Vec<Control>,
 }
 
-impl Walk<'_> {
+impl Walk<'_, '_> {
     fn visit_all(&mut self) -> Result {
-        let Sides { fresh, changed, survey } = self.sides;
+        let (Sides { fresh, changed }, survey) = (self.sides, self.survey);
         while let Some(&(index, _)) = self.met.get(self.visited) {
             self.visited += 1;
             let (region, start) = (&survey.regions[index], self.pairing.counterparts[index]);
@@ -160,7 +168,7 @@ impl Walk<'_> {
     /// `slot` leads to `target` in the region with this index, and its counterpart to `other`.
     #[inline]
     fn meet(&mut self, index: usize, target: usize, other: usize, slot: usize) -> Result {
-        let region = &self.sides.survey.regions[index];
+        let region = &self.survey.regions[index];
         let start = other.wrapping_sub(target - region.start);
         let known = self.pairing.counterparts[index];
         if known != UNPAIRED && known == start {
@@ -180,7 +188,7 @@ impl Walk<'_> {
     /// The format does not ask that a pointer leads to each block. Nothing but their order tells
     /// such blocks apart.
     fn pair_unreached_blocks(&mut self) -> Result {
-        let (regions, changed) = (&self.sides.survey.regions, self.sides.changed.image());
+        let (regions, changed) = (&self.survey.regions, self.sides.changed.image());
         let mut others =
             changed.blocks().flatten().filter(|block| block.origin != Origin::Placement);
         let (mut taken, mut noted) = (Words::new(changed.objects_end())?, 0);
@@ -205,8 +213,7 @@ impl Walk<'_> {
     fn check_regions_are_apart(&mut self) -> Result {
         let mut taken = Words::new(self.sides.changed.image().objects_end())?;
         for &(index, slot) in &self.met {
-            let (region, start) =
-                (&self.sides.survey.regions[index], self.pairing.counterparts[index]);
+            let (region, start) = (&self.survey.regions[index], self.pairing.counterparts[index]);
             // Only a deque's chunks share a word, which counts for the chunk that it starts in.
             let shared = match region.provenance {
                 Provenance::Owned { .. } => (start.wrapping_neg() % WORD).min(region.len),

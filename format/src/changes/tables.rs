@@ -23,8 +23,7 @@ pub fn agree(sides: &Sides, pairing: &Pairing) -> Result<bool> {
     if !pairing.has_moved() && tables(fresh) == tables(changed) {
         return Ok(true);
     }
-    let translate =
-        |at| if pairing.has_moved() { pairing.translate(sides.survey, at) } else { Some(at) };
+    let translate = |at| if pairing.has_moved() { pairing.translate(at) } else { Some(at) };
     let mut types = Types::new(sides)?;
     let (own, other) = (vtable_pointers(fresh, translate)?, vtable_pointers(changed, Some)?);
     let is_same = |(own, other): (&VtablePointer, &VtablePointer)| {

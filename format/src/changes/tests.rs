@@ -7,7 +7,8 @@ use crate::{
     golden,
     header::{self, Header},
     image::{Block, Class, Image, Mark, Origin, Symbol, UsedType},
-    schema::Description,
+    refusal::push,
+    schema::{Description, Kind},
     validate::{Checker, Part, Provenance, Survey, Trust},
 };
 use fastrand::Rng;
@@ -47,7 +48,11 @@ impl Sample {
 
     fn changes(&self, changed: &[u8]) -> Result<Vec<Change>, String> {
         let changed = Image::new(changed).unwrap();
-        between(&self.checker, &self.image(), &self.survey, &changed).map_err(|refusal| {
+        let listed = between(&self.checker, &self.image(), &changed).and_then(|changes| {
+            let mut all = Vec::new();
+            changes.within(0..self.bytes.len(), |change| push(&mut all, change)).map(|()| all)
+        });
+        listed.map_err(|refusal| {
             assert_eq!(refusal.cause(), Cause::ShapeChanged);
             refusal.to_string()
         })
@@ -209,6 +214,21 @@ fn the_order_has_no_bearing_on_what_is_written_or_refused() {
         }
     }
     assert!(written > 100 && refused > 10, "{written} {refused}");
+}
+
+#[test]
+fn a_changed_number_in_any_storage_is_written_or_refused() {
+    for sample in samples().filter(|sample| sample.bytes.len() < 20_000) {
+        let is_number =
+            |ty| matches!(sample.checker.schema()[ty].kind, Kind::Integer { .. } | Kind::Float);
+        for region in &sample.survey.regions {
+            if region.count > 0 && region.element.is_some_and(is_number) {
+                let mut changed = sample.bytes.clone();
+                changed[region.first] ^= 1;
+                assert!(sample.written_back(&changed).ok().is_none_or(|bytes| bytes == changed));
+            }
+        }
+    }
 }
 
 #[test]

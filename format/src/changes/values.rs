@@ -1,39 +1,32 @@
-//! Compares each region with its counterpart, by its type.
+//! Compares each block with its counterpart, by its type, and then the storage that it owns.
 
 use super::{
     pairing::{Pairing, Sides},
     runs,
+    set::{Change, Changes},
 };
 use crate::{
     Refusal, WORD,
-    containers::{self, Contents},
+    containers::{self, Contents, Run, bit_vector},
+    image::{Block, Origin},
     refusal::push,
-    schema::{BitField, Container, Kind, Member, Record, Sum, printable},
-    validate::{Provenance, Region},
+    schema::{BitField, Container, Kind, Member, Record, Sum, Type, TypeId, printable},
     value::{Array, Object, Snapshot},
 };
-use std::ops::Range;
+use std::{collections::VecDeque, ops::Range};
 
-/// Bytes that hold values, some of which have changed.
-#[derive(Clone, Copy, Debug)]
-pub struct Change {
-    /// In the fresh snapshot.
-    pub at: usize,
-    /// Where the changed snapshot has the new values.
-    pub new_at: usize,
-    pub len: usize,
-    /// The bits of each byte that count.
-    pub mask: u8,
-    /// Whether all of them were copied from the original. Padding and an inactive alternative's
-    /// bytes were not.
-    pub were_copied: bool,
-}
+/// Arrays wait their turn in a short queue, as the writer's do. So they come in about the order of the
+/// buffer, and those beside a long chain do not pile up.
+const QUEUE_LENGTH: usize = 32;
+/// After so many elements of an array, the storage that they own has its turn.
+const STRIDE: usize = 32;
+/// The `key_size` of all that a key owns.
+const ALL_KEY: usize = usize::MAX;
 
-#[derive(Default)]
-pub struct Found {
-    pub changes: Vec<Change>,
-    /// The headers of the containers whose elements must not change, such as paths.
-    pub read_only: Vec<Range<usize>>,
+pub struct Found<'a> {
+    pub changes: Changes<'a>,
+    /// A set or a map relies on its keys, and a path on its text, so those must not be written to.
+    pub has_changed_key: bool,
 }
 
 pub enum Stop {
@@ -51,29 +44,35 @@ impl From<Refusal> for Stop {
 /// A `Shape` starts as the problem, and gains the way to its field as it is returned.
 type Compared = Result<(), Stop>;
 
-/// Leaves out the regions that have no counterpart.
-pub fn compare(sides: &Sides, pairing: &Pairing) -> Result<Found, Stop> {
-    let survey = sides.survey;
-    let mut comparison =
-        Comparison { sides, pairing, found: Found::default(), shift: 0, placed: &[] };
-    let regions = survey.regions.iter().enumerate();
-    let regions = regions.map(|(index, region)| (region, pairing.counterpart(index), 0));
-    let placed = survey.placed.iter().zip(1..);
-    let placed = placed.map(|(own, next)| (own, pairing.translate(survey, own.start), next));
-    for (region, counterpart, first_placed) in regions.chain(placed) {
-        let Some(counterpart) = counterpart else { continue };
-        comparison.shift = counterpart.wrapping_sub(region.start);
-        comparison.placed = &survey.placed[first_placed..];
-        comparison.region(region).map_err(|stop| match stop {
-            Stop::Shape(rest) => {
-                let name =
-                    region.element.map_or("bytes".into(), |ty| sides.fresh.schema().name(ty));
-                Stop::Shape(format!("`{name}{rest}"))
-            }
-            other => other,
-        })?;
+/// Leaves out what has no counterpart. The fresh snapshot must be valid.
+pub fn compare<'a>(sides: &Sides<'a>, pairing: &Pairing) -> Result<Found<'a>, Stop> {
+    let changes = Changes::new(sides.fresh.image().bytes, sides.changed.image().bytes);
+    let mut comparison = Comparison {
+        sides,
+        pairing,
+        found: Found { changes, has_changed_key: false },
+        here: Place::default(),
+        placed: Vec::new(),
+        waiting: Vec::new(),
+        queue: VecDeque::new(),
+    };
+    let blocks = || sides.fresh.image().blocks().flatten();
+    for block in blocks().filter(|block| block.origin == Origin::Placement) {
+        push(&mut comparison.placed, Placed { block, is_key: false })?;
+    }
+    for block in blocks().filter(|block| block.origin != Origin::Placement) {
+        comparison.block(block, 0, 0)?;
+    }
+    for index in 0..comparison.placed.len() {
+        let Placed { block, is_key } = comparison.placed[index];
+        comparison.block(block, if is_key { ALL_KEY } else { 0 }, index + 1)?;
     }
     Ok(comparison.found)
+}
+
+#[inline]
+fn is_number(ty: &Type) -> bool {
+    matches!(ty.kind, Kind::Integer { .. } | Kind::Byte { .. } | Kind::Float | Kind::Bool)
 }
 
 #[inline]
@@ -100,21 +99,50 @@ fn inline_elements(snapshot: &Snapshot, header: Object, container: Container) ->
     is_inline.then(|| Array { first: header.part(container.element, offset), len })
 }
 
-/// Its methods take the fresh snapshot's offsets and objects.
-struct Comparison<'a> {
-    sides: &'a Sides<'a>,
-    pairing: &'a Pairing,
-    found: Found,
-    /// From the region being compared to its counterpart. It wraps.
-    shift: usize,
-    /// The placed objects that may lie in that region.
-    placed: &'a [Region],
+/// Elements that have not been compared yet.
+#[derive(Clone, Copy)]
+struct Waiting {
+    array: Array,
+    /// Those of the same container that follow.
+    rest: Option<containers::Elements>,
+    /// So many bytes at the start of each array must not change.
+    key_size: usize,
+    first_placed: usize,
 }
 
-impl Comparison<'_> {
+/// What holds for the array that is being compared.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    /// From it to its counterpart. It wraps.
+    shift: usize,
+    /// Its bytes before this offset are a key's.
+    key_end: usize,
+    /// The index of the first placed object that may lie in it.
+    first_placed: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Placed {
+    block: Block,
+    is_key: bool,
+}
+
+/// Its methods take the fresh snapshot's offsets and objects.
+struct Comparison<'s, 'a> {
+    sides: &'s Sides<'a>,
+    pairing: &'s Pairing<'s>,
+    found: Found<'a>,
+    here: Place,
+    /// By offset.
+    placed: Vec<Placed>,
+    waiting: Vec<Waiting>,
+    queue: VecDeque<Waiting>,
+}
+
+impl Comparison<'_, '_> {
     #[inline]
     fn other_at(&self, at: usize) -> usize {
-        at.wrapping_add(self.shift)
+        at.wrapping_add(self.here.shift)
     }
 
     #[inline]
@@ -130,16 +158,23 @@ impl Comparison<'_> {
 
     fn add(&mut self, at: usize, len: usize, mask: u8, were_copied: bool) -> Compared {
         let change = Change { at, new_at: self.other_at(at), len, mask, were_copied };
-        Ok(push(&mut self.found.changes, change)?)
+        self.found.has_changed_key |= at < self.here.key_end;
+        Ok(self.found.changes.add(change)?)
     }
 
     /// Bytes may have objects placed in them, which are compared by their own types.
     fn values(&mut self, mut at: usize, len: usize, size: usize) -> Compared {
         let end = at + len;
-        let first = self.placed.partition_point(|placed| placed.start < at);
-        for placed in self.placed[first..].iter().take_while(|placed| placed.start < end) {
-            self.plain_values(at..placed.start.max(at), size)?;
-            at = at.max(placed.end());
+        let before = |placed: &Placed| placed.block.at < at;
+        let first = self.here.first_placed.max(self.placed.partition_point(before));
+        for index in first..self.placed.len() {
+            let Placed { block, ref mut is_key } = self.placed[index];
+            if block.at >= end {
+                break;
+            }
+            *is_key |= block.at < self.here.key_end;
+            self.plain_values(at..block.at.max(at), size)?;
+            at = at.max(block.at + block.len);
         }
         self.plain_values(at.min(end)..end, size)
     }
@@ -170,30 +205,101 @@ impl Comparison<'_> {
         }
     }
 
-    fn region(&mut self, region: &Region) -> Compared {
-        let fresh = &self.sides.fresh;
-        match (region.element, region.provenance) {
-            (Some(ty), _) => {
-                let first = Object::new(ty, region.first, region.end());
-                self.elements(Array { first, len: region.count })
-            }
-            (None, Provenance::Block { .. }) => self.values(region.start, region.len, 1),
-            (None, Provenance::Owned { by, container, .. }) => {
-                if let Kind::Container(container) = fresh.schema()[container].kind
-                    && let Some(Contents::Bits { .. }) = contents(fresh, by, container)
-                {
-                    return (region.start..region.end()).try_for_each(|at| self.bits(at, 0xff));
-                }
-                // Any other storage without a type is the container's bookkeeping.
-                Ok(())
-            }
+    /// Runs `compare` for the block or the storage that `at` lies in, if that has a counterpart.
+    #[inline]
+    fn at_place(
+        &mut self,
+        (at, key_size, first_placed): (usize, usize, usize),
+        compare: impl FnOnce(&mut Self) -> Compared,
+    ) -> Compared {
+        let Some(other) = self.pairing.translate(at) else { return Ok(()) };
+        let (shift, key_end) = (other.wrapping_sub(at), at.saturating_add(key_size));
+        let outer = std::mem::replace(&mut self.here, Place { shift, key_end, first_placed });
+        compare(self).map(|()| self.here = outer)
+    }
+
+    /// With all the storage that it owns.
+    fn block(&mut self, block: Block, key_size: usize, first_placed: usize) -> Compared {
+        let (Block { at, len, .. }, fresh) = (block, &self.sides.fresh);
+        if len == 0 {
+            return Ok(());
         }
+        let Some(used) = block.ty.0.checked_sub(1) else {
+            return self.at_place((at, key_size, first_placed), |own| own.values(at, len, 1));
+        };
+        let ty = fresh.checker().description().used[used as usize];
+        let count = len.checked_div(fresh.schema()[ty].size);
+        let count = count.filter(|_| !fresh.checker().is_open_ended(ty)).unwrap_or(1);
+        let array = Array { first: Object::new(ty, at, at + len), len: count };
+        let mut next = Some(Waiting { array, rest: None, key_size, first_placed });
+        while let Some(waiting) = next {
+            self.take_turn(waiting)?;
+            while self.queue.len() < QUEUE_LENGTH
+                && let Some(waiting) = self.waiting.pop()
+            {
+                self.queue.try_reserve(1).map_err(Refusal::from)?;
+                self.queue.push_back(waiting);
+            }
+            next = self.queue.pop_front();
+        }
+        Ok(())
+    }
+
+    /// Compares the first of the elements, and lets the others wait.
+    fn take_turn(&mut self, mut waiting: Waiting) -> Compared {
+        let (Waiting { array, key_size, first_placed, .. }, fresh) = (waiting, &self.sides.fresh);
+        let ty = array.first.ty;
+        let len = if fresh.checker().has_pointers(ty) { array.len.min(STRIDE) } else { array.len };
+        if len < array.len {
+            waiting.array = Array { first: fresh.element(array, len), len: array.len - len };
+            push(&mut self.waiting, waiting)?;
+        } else if let Some(run) =
+            waiting.rest.as_mut().and_then(|rest| rest.next_run(fresh.image()))
+        {
+            let array = self.array_of(ty, run);
+            push(&mut self.waiting, Waiting { array, ..waiting })?;
+        }
+        let place = (array.first.at, key_size, first_placed);
+        self.at_place(place, |own| own.elements(Array { len, ..array })).map_err(
+            |stop| match stop {
+                Stop::Shape(rest) => Stop::Shape(format!("`{}{rest}", fresh.schema().name(ty))),
+                other => other,
+            },
+        )
+    }
+
+    #[inline]
+    fn array_of(&self, ty: TypeId, Run { first, count }: Run) -> Array {
+        let end = first + count * self.sides.fresh.schema()[ty].size;
+        Array { first: Object::new(ty, first, end), len: count }
+    }
+
+    /// The `key_size` of the storage that the header at `at` owns. `own` is that of its elements.
+    #[inline]
+    fn key_size(&self, at: usize, own: usize) -> usize {
+        if at < self.here.key_end { ALL_KEY } else { own }
+    }
+
+    /// An array of numbers owns nothing, so it need not wait.
+    #[inline]
+    fn storage(
+        &mut self,
+        ty: TypeId,
+        run: Run,
+        rest: Option<containers::Elements>,
+        key_size: usize,
+    ) -> Compared {
+        let (array, rest) = (self.array_of(ty, run), rest.filter(|rest| !rest.is_empty()));
+        if rest.is_none() && is_number(&self.sides.fresh.schema()[ty]) {
+            return self.at_place((run.first, key_size, 0), |own| own.elements(array));
+        }
+        Ok(push(&mut self.waiting, Waiting { array, rest, key_size, first_placed: 0 })?)
     }
 
     fn elements(&mut self, array: Array) -> Compared {
         let (fresh, Object { ty, at, .. }) = (&self.sides.fresh, array.first);
         let own = &fresh.schema()[ty];
-        if matches!(own.kind, Kind::Integer { .. } | Kind::Byte { .. } | Kind::Float | Kind::Bool) {
+        if is_number(own) {
             return self.values(at, array.len * own.size, own.size);
         }
         if !fresh.checker().has_pointers(ty) && self.is_same(at, array.len * own.size) {
@@ -215,7 +321,16 @@ impl Comparison<'_> {
             Kind::Opaque if self.is_same(at, own.size) => Ok(()),
             Kind::Opaque => self.add(at, own.size, 0xff, false),
             Kind::Absent | Kind::VtablePointer => Ok(()),
-            Kind::Pointer { .. } | Kind::CodePointer | Kind::Storage { .. } => self.pointer(at),
+            Kind::Pointer { .. } | Kind::CodePointer => self.pointer(at),
+            Kind::Storage { element, .. } => {
+                self.pointer(at)?;
+                match (fresh.image().target(at), object.count) {
+                    (first @ 1.., Some(count @ 1..)) => {
+                        self.storage(element, Run { first, count }, None, self.key_size(at, 0))
+                    }
+                    _ => Ok(()),
+                }
+            }
             Kind::Shared { .. } => {
                 (at..at + own.size).step_by(WORD).try_for_each(|slot| self.pointer(slot))
             }
@@ -238,10 +353,9 @@ impl Comparison<'_> {
         same_or(is_same, "points elsewhere")
     }
 
-    /// Its storage is regions, so only its header is compared here.
     fn container(&mut self, header: Object, container: Container) -> Compared {
         const PROBLEM: &str = "has another size or other storage";
-        let Sides { fresh, changed, .. } = self.sides;
+        let Sides { fresh, changed } = self.sides;
         let is_read_only = containers::description(container.shape, container.library).is_read_only;
         if !is_read_only && let Some(own) = inline_elements(fresh, header, container) {
             let other = inline_elements(changed, self.other(header), container);
@@ -253,11 +367,29 @@ impl Comparison<'_> {
             false => fresh.image().word(at) == changed.image().word(self.other_at(at)),
         };
         let bytes = header.at..header.at + fresh.schema()[header.ty].size;
-        same_or(bytes.clone().step_by(WORD).all(is_same_word), PROBLEM)?;
-        if is_read_only {
-            push(&mut self.found.read_only, bytes)?;
+        same_or(bytes.step_by(WORD).all(is_same_word), PROBLEM)?;
+
+        let own = if is_read_only { ALL_KEY } else { container.shape.key_size().unwrap_or(0) };
+        let (ty, key_size) = (container.element, self.key_size(header.at, own));
+        match contents(fresh, header.at, container) {
+            Some(Contents::Text { first, length: length @ 1.., unit }) => {
+                self.at_place((first, key_size, 0), |own| own.values(first, length * unit, unit))
+            }
+            Some(Contents::Bits { first, count: count @ 1.. }) => {
+                let mut bytes = first..first + bit_vector::storage_len(count);
+                self.at_place((first, key_size, 0), |own| {
+                    bytes.try_for_each(|at| own.bits(at, 0xff))
+                })
+            }
+            Some(Contents::Object(Some(first))) => {
+                self.storage(ty, Run { first, count: 1 }, None, key_size)
+            }
+            Some(Contents::Elements(mut all)) => match all.next_run(fresh.image()) {
+                Some(run) => self.storage(ty, run, Some(all), key_size),
+                None => Ok(()),
+            },
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn record(&mut self, object: Object, record: &Record) -> Compared {
@@ -269,19 +401,24 @@ impl Comparison<'_> {
                 other => other,
             })?;
         }
+        // Those that share a byte are compared together.
+        let (mut last, mut mask) = (0, 0);
         for &BitField { first_bit, width, .. } in &record.bit_fields {
             for byte in first_bit / 8..(first_bit + width).div_ceil(8) {
+                if byte != last {
+                    self.bits(object.at + last, std::mem::take(&mut mask))?;
+                }
                 let bits =
                     (0..8).filter(|bit| (first_bit..first_bit + width).contains(&(byte * 8 + bit)));
-                self.bits(object.at + byte, bits.fold(0, |mask, bit| mask | 1 << bit))?;
+                (last, mask) = (byte, bits.fold(mask, |mask, bit| mask | 1 << bit));
             }
         }
-        Ok(())
+        if mask == 0 { Ok(()) } else { self.bits(object.at + last, mask) }
     }
 
     #[inline]
     fn member(&mut self, record: Object, member: &Member) -> Compared {
-        let (Sides { fresh, changed, .. }, other) = (self.sides, self.other(record));
+        let (Sides { fresh, changed }, other) = (self.sides, self.other(record));
         let object = record.part(member.ty, member.offset);
         match (fresh.has_member(record, member), changed.has_member(other, member)) {
             (true, true) => {}
@@ -325,7 +462,7 @@ impl Comparison<'_> {
     }
 
     fn sum(&mut self, object: Object, sum: &Sum) -> Compared {
-        let Sides { fresh, changed, .. } = self.sides;
+        let Sides { fresh, changed } = self.sides;
         let part = |member: &Member| object.part(member.ty, member.offset);
         let (was, tag) = (fresh.alternative(object, sum).map(part), object.at + sum.tag_offset);
         if self.is_same(tag, sum.tag_size) {

@@ -68,17 +68,10 @@ impl Nodes {
         if has_padding {
             copier.out.bytes(at, size).fill(0);
         }
-        if copier.out.is_aliased(ty) {
-            let (len, lead, ty, origin) = (lead + ty.size(), lead as u32, Some(ty), Origin::Owned);
-            copier.copies().record_part(Region {
-                from,
-                len,
-                at,
-                ty,
-                lead,
-                origin,
-                is_array: true,
-            })?;
+        if copier.out.is_noted(ty) {
+            let (len, lead, origin) = (lead + ty.size(), lead as u32, Origin::Owned);
+            let node = Region { from, len, at, ty: Some(ty), lead, origin, is_array: true };
+            copier.record_owned(node, ty)?;
         }
         copier.fill(Task::one(ty, at + lead, from + lead))
     }

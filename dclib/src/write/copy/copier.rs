@@ -9,6 +9,7 @@ use super::{
     noted::Noted,
     pointer::Pointer,
     regions::{Origin, Region},
+    trace::{Part, Trace},
 };
 use crate::{
     base::{
@@ -21,7 +22,7 @@ use crate::{
     types::tables::Type,
     write::{
         field_path::bad_field,
-        raw::{Context, Link, Tables, Task},
+        raw::{ALL_STORAGE, Context, Link, Tables, Task},
         ring::Ring,
     },
 };
@@ -46,6 +47,8 @@ pub struct State {
     pub noted: Noted,
     /// See `Copier::is_audit`.
     pub is_audit: bool,
+    /// If it is wanted, it has the storage that `copies` has no need of.
+    pub trace: Option<Trace>,
 }
 
 /// The state of copies from objects that may not outlive their hook.
@@ -74,6 +77,10 @@ impl Copier {
         if !self.state.aligned.is_empty() {
             self.state.aligned.clear();
         }
+        if self.state.trace.is_some() {
+            self.out.only_traced = !aliased;
+            return self.start_over(ALL_STORAGE, false);
+        }
         self.start_over(aliased, false)
     }
 
@@ -90,6 +97,9 @@ impl Copier {
         state.noted.restart(is_planned);
         state.classes.restart();
         state.temporaries.fates.restart();
+        if let Some(trace) = &mut state.trace {
+            *trace = Trace::default();
+        }
         state.blocks.restart(root.ty())?;
         self.out.restart(aliased, root.align())
     }
@@ -264,13 +274,30 @@ impl Copier {
         }
     }
 
+    /// Notes storage that no raw pointer can lead into.
+    #[cold]
+    pub fn add_to_trace(&mut self, Region { from, at, len, .. }: Region) -> Result {
+        let part = Part { from, at, len, may_be_constant: false };
+        self.state.trace.as_mut().map_or(Ok(()), |trace| trace.add(part))
+    }
+
+    /// Records storage for objects of a type that `Output::is_noted`.
+    #[inline]
+    pub fn record_owned(&mut self, storage: Region, ty: Type) -> Result {
+        if self.out.is_aliased(ty) {
+            self.state.copies.record_part(storage)
+        } else {
+            self.add_to_trace(storage)
+        }
+    }
+
     /// Records where a container's elements went.
     pub fn record_storage(&mut self, storage: Task) -> Result {
         if storage.from.is_null() {
             return Ok(());
         }
         let count = if storage.at.is_null() { 0 } else { storage.count };
-        self.state.copies.record_part(Region::of(Task { count, ..storage }, Origin::Owned, true))
+        self.record_owned(Region::of(Task { count, ..storage }, Origin::Owned, true), storage.ty)
     }
 
     /// Records storage that only iterators point into.
@@ -278,12 +305,17 @@ impl Copier {
         if !self.out.records_all_storage() || from.is_null() {
             return Ok(());
         }
-        self.state.copies.record_part(Region::owned_bytes(at, from, len))
+        let bytes = Region::owned_bytes(at, from, len);
+        if self.out.only_traced == ALL_STORAGE {
+            self.add_to_trace(bytes)
+        } else {
+            self.state.copies.record_part(bytes)
+        }
     }
 
     /// Copies a container's elements, and records them if a raw pointer may lead there.
     pub fn copy_elements(&mut self, elements: Task) -> Result {
-        if self.out.is_aliased(elements.ty) {
+        if self.out.is_noted(elements.ty) {
             self.record_storage(elements)?;
         }
         if elements.count > 0 { self.fill(elements) } else { Ok(()) }

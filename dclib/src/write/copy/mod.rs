@@ -31,6 +31,7 @@ mod root;
 mod terminators;
 #[cfg(test)]
 mod tests;
+mod trace;
 
 pub use classes::Control;
 pub use copier::{Copier, State};
@@ -42,3 +43,4 @@ pub use pointer::Pointer;
 pub use regions::{Origin, Region};
 pub use root::{RootObject, copy_owning_root, finish_owning_root};
 pub use terminators::LONG_TEXT;
+pub use trace::{Part, Trace};

@@ -20,6 +20,12 @@ use crate::{
 
 /// Copies a `unique_ptr`'s object, unless a raw pointer has already done so.
 pub fn copy_unique(copier: &mut Copier, slot: Offset, from: Address, ty: Type) -> Result {
+    if !copier.out.is_aliased(ty) {
+        let object = Task::one(ty, copier.out.reserve(1, ty.size(), ty.align())?, from);
+        copier.add_to_trace(Region::of(object, Origin::Owned, false))?;
+        copier.out.point(slot, object.at)?;
+        return copier.out.push_task(object);
+    }
     let block = copier.copies().exact_block(from, ty)?.map(|key| (key, copier.copies().entry(key)));
     if let Some((key, entry)) = block
         && (entry.status(), entry.ty()) == (Status::Copied, Some(ty.number()?))

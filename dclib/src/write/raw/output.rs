@@ -37,6 +37,8 @@ pub struct Tables<'a> {
 pub struct Output {
     /// First, so that generated code and Rust share one pointer.
     pub(super) cursor: abi::hpvm_dc_writer,
+    /// The types of the cursor's mask whose storage only a trace wants, and no raw pointer.
+    pub only_traced: u64,
     buffer: Option<Buffer>,
     align: usize,
     /// All zero between snapshots.
@@ -303,7 +305,7 @@ impl Output {
 
     #[inline]
     pub fn records_all_storage(&self) -> bool {
-        self.aliased() == ALL_STORAGE
+        self.aliased() & !self.only_traced == ALL_STORAGE
     }
 
     /// The mask of the types whose storage is recorded, because a raw pointer may lead into it.
@@ -374,6 +376,12 @@ impl Output {
 
     #[inline]
     pub fn is_aliased(&self, ty: Type) -> bool {
+        (self.aliased() & !self.only_traced) >> (ty.fingerprint() % 64) & 1 != 0
+    }
+
+    /// Whether a raw pointer or a trace may ask where storage of this type went.
+    #[inline(always)]
+    pub fn is_noted(&self, ty: Type) -> bool {
         self.aliased() >> (ty.fingerprint() % 64) & 1 != 0
     }
 

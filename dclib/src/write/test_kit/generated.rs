@@ -227,7 +227,7 @@ fn write(copier: &mut Copier, name: Name, at: Offset, from: Address) -> Result {
         Form::Container(Shape::Unique, ..) if target.is_null() => {
             copier.out.point(at, Offset::NULL)
         }
-        Form::Container(Shape::Unique, _, element) if copier.out.is_aliased(element.ty()) => {
+        Form::Container(Shape::Unique, _, element) if copier.out.is_noted(element.ty()) => {
             copy_unique(copier, at, target, element.ty())
         }
         Form::Container(Shape::Unique, _, element) => {

@@ -62,6 +62,7 @@ pub fn with_local(
     let mut counted = take(&mut copier.leftovers().counted);
     let mut empty = take(&mut copier.leftovers().empty);
     let outer = copier.state.temporaries.locals.replace(take(&mut call.locals));
+    let only_traced = take(&mut copier.out.only_traced);
 
     let result = with_temporary(copier, call, |copier| {
         copier.out.set_aliased(ALL_STORAGE);
@@ -69,6 +70,7 @@ pub fn with_local(
         copier.state.temporaries.resolve.map_or(Ok(()), |resolve| resolve(copier, links))
     });
 
+    copier.out.only_traced = only_traced;
     call.locals = replace(&mut copier.state.temporaries.locals, outer).unwrap_or_default();
     swap(copier.copies(), &mut record);
     swap(&mut copier.leftovers().counted, &mut counted);
