@@ -389,9 +389,9 @@ fn inspect_shows_compressed_snapshots_among_others() {
     let plain = fs::read(gnu("kinds.snap")).unwrap();
     let mut packed = Vec::new();
     compressed::write(&Header::read(&plain).unwrap(), &plain[header::SIZE..], &mut packed).unwrap();
-    assert_eq!(shown(file_of(&packed), &[]), shown(gnu("kinds.snap"), &[]));
+    assert_eq!(shown(file_of(&packed).path(), &[]), shown(gnu("kinds.snap"), &[]));
     let mixed = [&packed[..], &plain, &packed, &packed].concat();
-    assert_eq!(shown(file_of(&mixed), &[]), shown(file_of(&plain.repeat(4)), &[]));
+    assert_eq!(shown(file_of(&mixed).path(), &[]), shown(file_of(&plain.repeat(4)).path(), &[]));
     for (bytes, cause) in [
         (mixed[..mixed.len() - 1].to_vec(), "snapshot 4: the compressed snapshot is truncated"),
         ([&packed[..4], &[0; 40]].concat(), "the compressed snapshot is damaged"),
@@ -408,7 +408,7 @@ fn the_lz4_program_unpacks_our_frames_and_we_unpack_its() {
     let lz4 =
         |option, file: &Path| succeed(Command::new("lz4").args([option, "-c"]).arg(file)).stdout;
     let file = gnu("kinds.snap");
-    assert_eq!(shown(file_of(&lz4("-1", &file)), &[]), shown(&file, &[]));
+    assert_eq!(shown(file_of(&lz4("-1", &file)).path(), &[]), shown(&file, &[]));
 
     // Enough for several blocks, which refer to each other.
     let plain = fs::read(&file).unwrap();
