@@ -8,10 +8,13 @@ pub struct Words(Vec<u64>);
 
 /// Numbers the members of a set in order, in constant time.
 #[derive(Default)]
-pub struct Ranks {
-    set: Words,
-    /// How many members precede each 64 words.
-    before: Vec<usize>,
+pub struct Ranks(Vec<Stretch>);
+
+/// 64 words of a set, and how many members precede them.
+#[derive(Clone, Copy)]
+struct Stretch {
+    members: u64,
+    before: usize,
 }
 
 /// The positions of the set bits.
@@ -32,10 +35,12 @@ fn place(at: usize) -> (usize, u64) {
 
 impl Words {
     /// For offsets up to and including `end`.
+    #[inline]
     pub fn new(end: usize) -> Result<Self> {
         filled(bitmap_words(end) + 1, 0).map(Self)
     }
 
+    #[inline]
     pub fn as_slice(&self) -> &[u64] {
         &self.0
     }
@@ -55,6 +60,28 @@ impl Words {
         }
     }
 
+    /// Adds `N` words that lie side by side.
+    #[inline(always)]
+    pub fn insert_each<const N: usize>(&mut self, first: usize) {
+        let (index, shift) = (first / WORD / 64, first / WORD % 64);
+        match self.0.get_mut(index) {
+            Some(word) if shift + N <= 64 => *word |= u64::MAX >> (64 - N) << shift,
+            _ => (0..N).for_each(|index| self.insert(first + index * WORD)),
+        }
+    }
+
+    /// The offset of the last member that is not after `at`, in time that follows the distance.
+    #[inline]
+    pub fn at_or_before(&self, at: usize) -> Option<usize> {
+        let (mut index, bit) = place(at);
+        let mut members = self.0.get(index)? & (bit | (bit - 1));
+        while members == 0 {
+            index = index.checked_sub(1)?;
+            members = self.0[index];
+        }
+        Some((index * 64 + members.ilog2() as usize) * WORD)
+    }
+
     pub fn remove(&mut self, at: usize) {
         let (index, bit) = place(at);
         if let Some(word) = self.0.get_mut(index) {
@@ -66,36 +93,53 @@ impl Words {
     #[inline(always)]
     pub fn insert_all_new(&mut self, at: usize, len: usize) -> bool {
         let (first, last) = (at / WORD, (at + len - 1) / WORD);
-        let (from, to) = (u64::MAX << (first % 64), u64::MAX >> (63 - last % 64));
-        let add = |word: &mut u64, bits: u64| std::mem::replace(word, *word | bits) & bits == 0;
-        match &mut self.0[first / 64..=last / 64] {
-            [only] => add(only, from & to),
-            [head, middle @ .., tail] => {
-                add(head, from)
-                    && add(tail, to)
-                    && middle.iter_mut().all(|word| add(word, u64::MAX))
-            }
-            [] => false,
+        if first / 64 != last / 64 {
+            return add_across(&mut self.0[first / 64..=last / 64], first % 64, last % 64);
         }
+        add(&mut self.0[first / 64], (2_u64 << (last % 64)).wrapping_sub(1 << (first % 64)))
     }
+}
+
+#[inline(always)]
+fn add(word: &mut u64, bits: u64) -> bool {
+    std::mem::replace(word, *word | bits) & bits == 0
+}
+
+/// From the bit `first` of the first word to the bit `last` of the last.
+#[inline(never)]
+fn add_across(words: &mut [u64], first: usize, last: usize) -> bool {
+    let [head, middle @ .., tail] = words else { return false };
+    add(head, u64::MAX << first)
+        && add(tail, u64::MAX >> (63 - last))
+        && middle.iter_mut().all(|word| add(word, u64::MAX))
 }
 
 impl Ranks {
     pub fn new(set: Words) -> Result<Self> {
-        let (mut before, mut total) = (filled(set.0.len(), 0)?, 0);
-        for (count, word) in before.iter_mut().zip(&set.0) {
-            *count = total;
-            total += word.count_ones() as usize;
-        }
-        Ok(Self { set, before })
+        let (mut stretches, mut total) = (Vec::new(), 0);
+        stretches.try_reserve_exact(set.0.len())?;
+        stretches.extend(set.0.iter().map(|&members| {
+            let before = total;
+            total += members.count_ones() as usize;
+            Stretch { members, before }
+        }));
+        Ok(Self(stretches))
     }
 
     /// The number of the last member that is not after `at`.
     #[inline]
     pub fn at_or_before(&self, at: usize) -> Option<usize> {
         let (index, bit) = place(at);
-        let within = (self.set.0.get(index)? & (bit | (bit - 1))).count_ones() as usize;
-        (self.before[index] + within).checked_sub(1)
+        let Stretch { members, before } = self.0.get(index)?;
+        (before + (members & (bit | (bit - 1))).count_ones() as usize).checked_sub(1)
+    }
+
+    /// The number of the word that `at` lies in, if that is a member.
+    #[inline(always)]
+    pub fn of(&self, at: usize) -> Option<usize> {
+        let (index, bit) = place(at);
+        let Stretch { members, before } = self.0.get(index)?;
+        (members & bit != 0).then(|| before + (members & (bit - 1)).count_ones() as usize)
     }
 }
 
@@ -128,10 +172,13 @@ mod tests {
             }
             listed.sort_unstable();
             prop_assert_eq!(&ones(set.0.iter().copied()).collect::<Vec<_>>(), &listed);
-            let ranks = Ranks::new(set).unwrap();
+            let ranks = Ranks::new(Words(set.0.clone())).unwrap();
             for at in (0..10_000).step_by(7) {
                 let count = listed.partition_point(|&word| word <= at / WORD);
                 prop_assert_eq!(ranks.at_or_before(at), count.checked_sub(1));
+                prop_assert_eq!(ranks.of(at), listed.binary_search(&(at / WORD)).ok());
+                let last = listed[..count].last().map(|word| word * WORD);
+                prop_assert_eq!(set.at_or_before(at), last);
             }
         }
     }

@@ -151,6 +151,7 @@ impl Mark {
     }
 }
 
+#[inline]
 fn words(bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> + Clone {
     bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
 }
@@ -160,12 +161,14 @@ fn pair([first, second]: &[[u8; WORD]; 2]) -> [u64; 2] {
     [u64::from_le_bytes(*first), u64::from_le_bytes(*second)]
 }
 
+#[inline]
 fn pairs(bytes: &[u8]) -> &[[[u8; WORD]; 2]] {
     bytes.as_chunks().0.as_chunks().0
 }
 
 impl<'a> Image<'a> {
     /// `bytes` may run on past the snapshot's end.
+    #[inline]
     pub fn new(bytes: &'a [u8]) -> Result<Self> {
         let header = Header::read(bytes)?;
         let own = bytes.get(..header.size as usize);
@@ -179,6 +182,7 @@ impl<'a> Image<'a> {
     }
 
     /// Passes a snapshot that has none.
+    #[inline]
     pub fn verify_checksum(&self) -> Result {
         if self.header.flags == 0 || self.header.with_checksum(self.body()) == self.header {
             return Ok(());
@@ -211,7 +215,20 @@ impl<'a> Image<'a> {
     /// The offset that the pointer in `slot` leads to: zero for null, and any number if it is wild.
     #[inline(always)]
     pub fn target(&self, slot: usize) -> usize {
-        match self.word(slot) {
+        self.target_of(self.word(slot))
+    }
+
+    /// The same for slots that lie side by side among the objects.
+    #[inline(always)]
+    pub fn targets<const N: usize>(&self, first_slot: usize) -> [usize; N] {
+        let words = self.bytes.get(first_slot..first_slot + N * WORD).map(<[u8]>::as_chunks);
+        let Some((words, _)) = words else { return [0; N] };
+        std::array::from_fn(|index| self.target_of(usize::from_le_bytes(words[index])))
+    }
+
+    #[inline(always)]
+    fn target_of(&self, pointer: usize) -> usize {
+        match pointer {
             0 => 0,
             // Offset zero lies in the header, as does one.
             value => value.wrapping_sub(self.header.base as usize).max(1),
@@ -228,10 +245,12 @@ impl<'a> Image<'a> {
         listed.binary_search_by_key(&slot, |&word| usize::from_le_bytes(word)).is_ok()
     }
 
+    #[inline]
     pub fn bitmap(&self) -> impl ExactSizeIterator<Item = u64> + use<'a> {
         words(&self.bytes[self.parts.bitmap.clone()])
     }
 
+    #[inline]
     pub fn unaligned_slots(&self) -> impl ExactSizeIterator<Item = usize> + use<'a> {
         words(&self.bytes[self.parts.unaligned_slots.clone()]).map(|slot| slot as usize)
     }
@@ -260,10 +279,12 @@ impl<'a> Image<'a> {
             .chain(unaligned.take_while(move |&slot| slot < bytes.end))
     }
 
+    #[inline]
     pub fn symbols(&self) -> impl ExactSizeIterator<Item = Symbol> + use<'a> {
         pairs(&self.bytes[self.parts.symbols.clone()]).iter().map(pair).map(Symbol::from_words)
     }
 
+    #[inline]
     pub fn symbol(&self, index: usize) -> Option<Symbol> {
         pairs(&self.bytes[self.parts.symbols.clone()]).get(index).map(pair).map(Symbol::from_words)
     }
@@ -280,11 +301,15 @@ impl<'a> Image<'a> {
         all.get(index as usize).map(pair).map(Class::from_words)
     }
 
+    #[inline]
     pub fn classes(&self) -> impl ExactSizeIterator<Item = Class> + use<'a> {
         pairs(&self.bytes[self.parts.classes.clone()]).iter().map(pair).map(Class::from_words)
     }
 
-    pub fn blocks(&self) -> impl ExactSizeIterator<Item = Option<Block>> + use<'a> {
+    #[inline]
+    pub fn blocks(
+        &self,
+    ) -> impl ExactSizeIterator<Item = Option<Block>> + DoubleEndedIterator + use<'a> {
         pairs(&self.bytes[self.parts.blocks.clone()]).iter().map(pair).map(Block::from_words)
     }
 
@@ -315,6 +340,7 @@ impl<'a> Image<'a> {
     }
 
     /// An encoded `schema::Description`.
+    #[inline]
     pub fn schema(&self) -> &'a [u8] {
         &self.bytes[self.parts.schema.clone()]
     }

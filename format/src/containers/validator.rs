@@ -1,7 +1,7 @@
 //! What a container's check may ask of the validator.
 
 use crate::{
-    Refusal, Result, WORD,
+    Refusal, Result,
     image::Image,
     schema::{Schema, TypeId},
 };
@@ -40,6 +40,9 @@ pub trait Validator<'a> {
     /// Reads a slot that relocation must move. The target may be any number until it is claimed.
     fn pointer(&mut self, slot: usize) -> Result<usize>;
 
+    /// The same for slots that lie side by side.
+    fn pointers<const N: usize>(&mut self, first_slot: usize) -> Result<[usize; N]>;
+
     /// Takes `len` bytes for the header at `owner` alone, which also ends any cycle of nodes. A
     /// length that has overflowed is `usize::MAX`.
     fn claim(&mut self, owner: usize, at: usize, len: usize, align: usize) -> Result;
@@ -67,15 +70,6 @@ pub trait Validator<'a> {
 
     /// The same for what an honest program's graph may have in it too. A trusted sender passes.
     fn doubt(&self, at: usize, problem: &str, remedy: &str) -> Result;
-
-    #[inline(always)]
-    fn pointers<const N: usize>(&mut self, first_slot: usize) -> Result<[usize; N]> {
-        let mut targets = [0; N];
-        for (index, target) in targets.iter_mut().enumerate() {
-            *target = self.pointer(first_slot + index * WORD)?;
-        }
-        Ok(targets)
-    }
 
     /// Claims and queues a plain array of at least one element.
     #[inline(always)]

@@ -324,6 +324,12 @@ impl Type {
         always.iter().chain(alternatives.iter().flatten())
     }
 
+    /// Of a class with virtual bases: the type that it has as a base of another.
+    pub(crate) fn own_part(&self) -> Option<TypeId> {
+        let Kind::Record(record) = &self.kind else { return None };
+        record.members.first().filter(|own| own.relation == Relation::OwnPart).map(|own| own.ty)
+    }
+
     pub fn library(&self) -> Option<Library> {
         match self.kind {
             Kind::Container(Container { library, .. }) | Kind::Shared { library, .. } => {

@@ -141,11 +141,7 @@ impl Walk<'_> {
                     Kind::Pointer { target: same, role: Role::Plain },
                 ) => target == same,
                 // A base class lacks its virtual bases, which its vtable finds.
-                (_, Kind::Record(record)) => record
-                    .members
-                    .first()
-                    .is_some_and(|own| (own.relation, own.ty) == (Relation::OwnPart, found)),
-                _ => false,
+                _ => self.schema[wanted].own_part() == Some(found),
             }
     }
 

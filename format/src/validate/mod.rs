@@ -3,7 +3,8 @@
 //! 1. `program` turns each type into a list of steps.
 //! 2. `visit` runs them from each block. Each container claims the storage that it owns, and
 //!    `pointers` sets the raw pointers aside. `walk` has the state that they share.
-//! 3. `targets` checks the raw pointers, now that `locate` can say what lies at each offset.
+//! 3. `starts` settles the usual pointer, which leads to one object. If others are left, the walk is
+//!    repeated to keep every region, and `targets` checks them by what `locate` finds at each offset.
 //! 4. `tables` holds the slots that were met against those that relocation would move.
 
 mod fields;
@@ -11,6 +12,7 @@ mod locate;
 mod pointers;
 mod program;
 mod search;
+mod starts;
 mod survey;
 mod tables;
 mod targets;
@@ -27,26 +29,33 @@ pub use search::{Reference, Search};
 pub use survey::{Provenance, Region, Survey, VtableUse};
 pub use trust::{Trust, check_tracked};
 
-use crate::{Result, containers::Validator, image::Image};
-use walk::Walk;
+use crate::{
+    Result,
+    containers::Validator,
+    image::{Block, Image, Origin},
+    schema::TypeId,
+};
+use walk::{Keeps, Walk};
 
 impl Checker {
     /// `image` must have this checker's description. Gives what only a running program can confirm.
     pub fn validate(&self, image: &Image, trust: Trust) -> Result<Vec<VtableUse>> {
-        Ok(self.walk(image, trust, false)?.vtables)
+        match self.validate_without_regions(image, trust)? {
+            Some(vtables) => Ok(vtables),
+            None => Ok(self.walk(image, trust, Keeps::Regions)?.vtables),
+        }
     }
 
     /// Like `validate`, and says where everything is.
     pub fn survey(&self, image: &Image, trust: Trust) -> Result<Survey> {
-        self.walk(image, trust, true)
+        self.walk(image, trust, Keeps::All)
     }
 
     /// A pointer that relocation does not know of, as a view gets when an `optional` is filled.
     /// Any other fault ends the search.
     pub fn unlisted_pointer(&self, image: &Image) -> Option<usize> {
-        let trust = Trust::of_own(image);
-        let mut walk =
-            self.has_changing_slots.then(|| Walk::new(self, image, trust, false).ok())??;
+        self.has_changing_slots.then_some(())?;
+        let mut walk = Walk::new(self, image, Trust::of_own(image), Keeps::Nothing);
         let _ = walk.visit_blocks();
         walk.tables.unlisted_pointer(image)
     }
@@ -54,18 +63,54 @@ impl Checker {
     /// For a checker that `with_own_models` has described. Checks the types that the snapshot's own
     /// schema has only as bytes, in which relocation knows of no pointer.
     pub fn check_unmodelled(&self, image: &Image) -> Result {
-        let mut walk = Walk::new(self, image, Trust::of_own(image), false)?;
+        let mut walk = Walk::new(self, image, Trust::of_own(image), Keeps::Nothing);
         walk.visit_blocks()?;
         let unlisted =
             walk.tables.unlisted_pointer(image).or(walk.tables.unlisted_unaligned(image));
         unlisted.map_or(Ok(()), |slot| Err(walk.fault(slot, "is a pointer that is not relocated")))
     }
 
-    fn walk(&self, image: &Image, trust: Trust, is_survey: bool) -> Result<Survey> {
-        if trust < Trust::Own {
-            check_tracked(image.header.untracked)?;
+    /// `None` if that cannot decide.
+    #[inline]
+    fn validate_without_regions(
+        &self,
+        image: &Image,
+        trust: Trust,
+    ) -> Result<Option<Vec<VtableUse>>> {
+        trust.check_tracked(image)?;
+        if !self.may_need_no_regions(image) {
+            return Ok(None);
         }
-        let mut walk = Walk::new(self, image, trust, is_survey)?;
+        let mut walk = Walk::new(self, image, trust, Keeps::Pointers);
+        let visited = walk.visit_blocks();
+        if walk.needs_regions {
+            return Ok(None);
+        }
+        visited?;
+        if !walk.pending.is_empty() || !walk.survey.placed.is_empty() {
+            return Ok(None);
+        }
+        walk.tables.check(image).map(Some)
+    }
+
+    /// Whether the root is a block to itself, and no pointer is marked or object placed.
+    #[inline]
+    fn may_need_no_regions(&self, image: &Image) -> bool {
+        let (root, program) = (image.header.root as usize, self.program(TypeId::ROOT));
+        let is_root = |block: Block| {
+            (block.at, self.type_of(block.ty)) == (root, Some(TypeId::ROOT))
+                && (block.len == program.size || program.is_open_ended)
+        };
+        let last = image.blocks().next_back().flatten();
+        image.header.marks == 0
+            && last.is_some_and(|last| last.origin != Origin::Placement)
+            && image.blocks().flatten().any(is_root)
+    }
+
+    #[inline(never)]
+    fn walk(&self, image: &Image, trust: Trust, keeps: Keeps) -> Result<Survey> {
+        trust.check_tracked(image)?;
+        let mut walk = Walk::new(self, image, trust, keeps);
         walk.visit_blocks()?;
         walk.check_targets()?;
         walk.survey.vtables = walk.tables.check(image)?;

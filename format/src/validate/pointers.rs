@@ -1,9 +1,10 @@
 //! Checks what can be known of a pointer before its target has been visited.
 
 use super::{
-    tables::Met,
+    starts::SetId,
+    tables::{Control, Met},
     trust::Trust,
-    walk::{Pending, Walk, Whole},
+    walk::{Keeps, Pending, Walk, Whole},
 };
 use crate::{
     Cause, Refusal, Result, WORD,
@@ -26,6 +27,19 @@ impl Walk<'_> {
         }
     }
 
+    /// Like `raw_pointer`, for one that may be null and leads to one object otherwise.
+    #[inline(always)]
+    pub fn plain_pointer(&mut self, slot: usize, ty: TypeId, set: SetId) -> Result {
+        let target = self.image.target(slot);
+        let is_settled =
+            self.starts.has(set, target) || target == 0 || self.keeps == Keeps::Nothing;
+        if is_settled && self.trust != Trust::Own {
+            return self.tables.add_slot(slot);
+        }
+        self.raw_pointer(Pending { slot, ty, count: 1, partner: 0 })
+    }
+
+    #[inline(never)]
     pub fn raw_pointer(&mut self, pointer: Pending) -> Result {
         let (slot, role) = (pointer.slot, self.meaning(pointer.ty).1);
         if self.trust == Trust::Own && self.image.word(slot) != 0 && !self.image.is_relocated(slot)
@@ -43,7 +57,7 @@ impl Walk<'_> {
             };
         }
         match (self.pointer(slot)?, role) {
-            (1.., _) => push(&mut self.pending, pointer),
+            (target @ 1.., _) => self.settle_or_keep(pointer, role, target),
             (_, Role::Reference) => {
                 self.doubt(slot, "is a null reference", "have the hook fill it")
             }
@@ -54,27 +68,73 @@ impl Walk<'_> {
         }
     }
 
+    /// The set of `Starts` that has what it may lead to.
+    #[inline]
+    fn set_for(&self, pointer: &Pending) -> Option<SetId> {
+        let set = self.checker.program(pointer.ty).listing.set;
+        set.filter(|_| (pointer.count, pointer.partner) == (1, 0))
+    }
+
+    #[inline]
+    fn settle_or_keep(&mut self, pointer: Pending, role: Role, target: usize) -> Result {
+        match (self.keeps, self.set_for(&pointer), role == Role::Owner) {
+            (Keeps::Nothing, ..) => Ok(()),
+            (_, Some(set), false) if self.starts.has(set, target) => Ok(()),
+            // `targets` must see every owner or none, to find two with one object.
+            (Keeps::Pointers, Some(set), true)
+                if self.starts.take(set, target, self.block_start) =>
+            {
+                Ok(())
+            }
+            (Keeps::Pointers, None, _) | (Keeps::Pointers, _, true) => {
+                self.needs_regions = true;
+                Err(Refusal::new(Cause::Damaged, "a pointer has not been checked"))
+            }
+            _ => push(&mut self.pending, pointer),
+        }
+    }
+
+    /// Drops the pointers whose targets have been claimed since they were met.
+    pub fn settle_pending(&mut self) -> Result {
+        for array in self.starts.plain_arrays_for(self.pending.len()) {
+            let program = self.checker.program(array.ty);
+            self.starts.add_array(&program.listing, array, program.size)?;
+        }
+        let mut pending = std::mem::take(&mut self.pending);
+        pending.retain(|pointer| {
+            let set = self.set_for(pointer).filter(|_| self.meaning(pointer.ty).1 != Role::Owner);
+            !set.is_some_and(|set| self.starts.has(set, self.image.target(pointer.slot)))
+        });
+        self.pending = pending;
+        Ok(())
+    }
+
+    #[inline(never)]
     pub fn vtable_pointer(&mut self, slot: usize, whole: Whole) -> Result {
-        let used = &self.checker.description().used;
         let is_own = |(_, _, class): &(usize, Symbol, Class)| {
-            used.get((class.ty.0 as usize).wrapping_sub(1)) == Some(&whole.ty)
+            self.checker.type_of(class.ty) == Some(whole.ty)
         };
-        let (index, Symbol { class, distance, .. }, _) =
-            (self.tables.symbol_at(&self.image, slot).filter(is_own))
-                .ok_or_else(|| self.fault(slot, "has the vtable id of another class, or none"))?;
+        let (index, symbol, _) = (self.tables.symbol_at(&self.image, slot).filter(is_own))
+            .ok_or_else(|| self.fault(slot, "has the vtable id of another class, or none"))?;
         self.tables.met[index] = Met::Object;
-        if *self.tables.distances.entry((class, slot - whole.at)).or_insert(distance) != distance {
+        if !self.tables.is_usual(symbol, slot - whole.at) {
             return Err(self.fault(slot, "has another vtable than the rest of its class"));
         }
         Ok(())
     }
 
+    #[inline(never)]
     pub fn shared_pointer(&mut self, own: Owner, is_weak: bool, library: Library) -> Result {
         self.note(own)?;
         let control = self.pointer(own.at + shared::CONTROL)?;
         let is_alive = control != 0 && self.count_pointer(own.at, control, is_weak, library)?;
         if is_alive || !is_weak {
-            self.raw_pointer(Pending { slot: own.at, ty: own.ty, count: 1, partner: 0 })
+            match self.checker.program(own.ty).listing.set {
+                Some(set) => self.plain_pointer(own.at, own.ty, set),
+                None => {
+                    self.raw_pointer(Pending { slot: own.at, ty: own.ty, count: 1, partner: 0 })
+                }
+            }
         } else if self.image.word(own.at) == 0 {
             Ok(())
         } else {
@@ -83,6 +143,7 @@ impl Walk<'_> {
     }
 
     /// Gives whether the control block has an owner.
+    #[inline(always)]
     fn count_pointer(
         &mut self,
         at: usize,
@@ -90,6 +151,28 @@ impl Walk<'_> {
         is_weak: bool,
         library: Library,
     ) -> Result<bool> {
+        let known = self.tables.index_at(control).map(|index| (index, self.tables.met[index]));
+        let (index, mut counted) = match known {
+            Some((index, Met::Control(counted))) if counted.library == library => (index, counted),
+            _ => self.claim_control(at, control, library)?,
+        };
+        counted.shared -= i32::from(!is_weak);
+        counted.weak -= i32::from(is_weak);
+        if counted.shared < 0 || counted.weak < 0 {
+            return Err(self.fault(at, "has a control block whose counts are wrong"));
+        }
+        self.tables.met[index] = Met::Control(counted);
+        Ok(counted.is_alive)
+    }
+
+    /// For the first pointer that leads to it. Gives the index of its symbol.
+    #[inline(always)]
+    fn claim_control(
+        &mut self,
+        at: usize,
+        control: usize,
+        library: Library,
+    ) -> Result<(usize, Control)> {
         let id = shared::class_id(library);
         let is_control = |(_, symbol, class): &(usize, Symbol, Class)| {
             symbol.distance == 0 && *class == Class { id, ty: UsedType::BYTES }
@@ -97,22 +180,11 @@ impl Walk<'_> {
         let found = self.tables.symbol_at(&self.image, control).filter(is_control);
         let (index, ..) =
             found.ok_or_else(|| self.fault(at, "does not lead to a control block"))?;
+        self.claim(at, control, shared::CONTROL_SIZE, WORD)?;
         let Counts { owners, watchers } = Counts::read(&self.image, library, control);
-        let (shared, weak) = match self.tables.met[index] {
-            Met::Control { shared, weak } => (shared, weak),
-            _ => {
-                self.claim(at, control, shared::CONTROL_SIZE, WORD)?;
-                let room =
-                    |count: i64| if (0..1 << 30).contains(&count) { count as i32 } else { -1 };
-                // The owners together count as one weak pointer.
-                (room(owners), room(watchers) - i32::from(owners > 0))
-            }
-        };
-        let (shared, weak) = (shared - i32::from(!is_weak), weak - i32::from(is_weak));
-        if shared < 0 || weak < 0 {
-            return Err(self.fault(at, "has a control block whose counts are wrong"));
-        }
-        self.tables.met[index] = Met::Control { shared, weak };
-        Ok(owners > 0)
+        let room = |count: i64| if (0..1 << 30).contains(&count) { count as i32 } else { -1 };
+        // The owners together count as one weak pointer.
+        let (shared, weak) = (room(owners), room(watchers) - i32::from(owners > 0));
+        Ok((index, Control { shared, weak, is_alive: owners > 0, library }))
     }
 }

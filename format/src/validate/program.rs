@@ -1,9 +1,11 @@
 //! Prepares a schema, which may itself be hostile, for checking many objects.
 
+use super::starts::{self, Listing, SetId};
 use crate::{
     Refusal, Result, WORD,
     containers::{self, shared, string},
     header::MAX_SIZE,
+    image::UsedType,
     schema::{
         Container, Description, Expr, Kind, Library, Member, Record, Relation, Role, Rule, Schema,
         Shape, Type, TypeId,
@@ -30,6 +32,13 @@ pub(super) enum Action {
         character: TypeId,
         size: usize,
     },
+    /// One that may be null, and leads to one object otherwise.
+    Pointer(SetId),
+    Shared {
+        is_weak: bool,
+        library: Library,
+    },
+    VtablePointer,
     /// Runs the type's steps, as a base or as a class without vtable pointers.
     Part,
     /// Runs the type's steps, as a whole polymorphic object.
@@ -50,6 +59,8 @@ pub(super) struct Step {
 #[derive(Clone, Default)]
 pub(super) struct Program {
     pub steps: Vec<Step>,
+    pub size: usize,
+    pub listing: Listing,
     /// Past its last byte that is not padding.
     pub data_end: usize,
     /// Without any, it can be checked wherever it lies.
@@ -69,7 +80,8 @@ pub(super) struct Program {
 pub struct Checker {
     description: Description,
     pub(super) programs: Vec<Program>,
-    pub(super) has_raw_pointers: bool,
+    /// Of the objects in each set of `Starts`.
+    pub(super) set_aligns: Vec<usize>,
     /// Whether a word is a pointer depends on the values around it, in some type.
     pub has_changing_slots: bool,
 }
@@ -163,7 +175,9 @@ impl Checker {
             let name = printable_name(schema, id);
             Refusal::damaged(format_args!("its schema gives `{name}` an impossible layout"))
         };
+        let mut order = Vec::new();
         while let Some(id) = ready.pop() {
+            order.push(id);
             let nesting = parts[id.index()].iter().map(|part| programs[part.index()].nesting + 1);
             let nesting = nesting.max().unwrap_or(0);
             if nesting > MAX_NESTING {
@@ -184,8 +198,9 @@ impl Checker {
                             | Kind::Shared { .. }
                             | Kind::Pointer { role: Role::Owner | Role::ArrayOwner, .. }
                     );
+            let program = program.ok_or_else(|| unsound(id))?;
             programs[id.index()] =
-                Program { nesting, has_containers, ..program.ok_or_else(|| unsound(id))? };
+                Program { size: schema[id].size, nesting, has_containers, ..program };
             for user in &users[id.index()] {
                 waiting[user.index()] -= 1;
                 ready.extend((waiting[user.index()] == 0).then_some(*user));
@@ -211,11 +226,16 @@ impl Checker {
             Kind::Sum(_) => ty.members().any(has_slots),
             _ => ty.members().any(|member| member.when.is_some() && has_slots(member)),
         });
-        let has_raw_pointers = schema
-            .types
-            .iter()
-            .any(|ty| matches!(ty.kind, Kind::Pointer { .. } | Kind::Shared { .. }));
-        Ok(Self { description, programs, has_raw_pointers, has_changing_slots })
+        let (listings, set_aligns) = starts::listings(schema, &order);
+        for step in programs.iter_mut().flat_map(|program| &mut program.steps) {
+            if let (Kind::Pointer { role: Role::Plain, .. }, Some(set)) =
+                (&schema[step.ty].kind, listings[step.ty.index()].set)
+            {
+                step.action = Action::Pointer(set);
+            }
+        }
+        programs.iter_mut().zip(listings).for_each(|(program, own)| program.listing = own);
+        Ok(Self { description, programs, set_aligns, has_changing_slots })
     }
 
     pub fn description(&self) -> &Description {
@@ -225,6 +245,12 @@ impl Checker {
     #[inline]
     pub fn schema(&self) -> &Schema {
         &self.description.schema
+    }
+
+    /// `None` for bytes, and for a number that the description lacks.
+    #[inline(always)]
+    pub(super) fn type_of(&self, used: UsedType) -> Option<TypeId> {
+        self.description.used.get((used.0 as usize).wrapping_sub(1)).copied()
     }
 
     /// Whether a pointer, a container or a flexible array lies in it.
@@ -296,9 +322,15 @@ impl Compiler<'_> {
             }
             Kind::VtablePointer => sized(
                 WORD,
-                Program { has_vtable: true, is_vtable_only: true, ..one(Action::ByKind, true) },
+                Program {
+                    has_vtable: true,
+                    is_vtable_only: true,
+                    ..one(Action::VtablePointer, true)
+                },
             )?,
-            Kind::Shared { .. } => sized(shared::SIZE, one(Action::ByKind, true))?,
+            &Kind::Shared { is_weak, library, .. } => {
+                sized(shared::SIZE, one(Action::Shared { is_weak, library }, true))?
+            }
             &Kind::Container(container) => sized(
                 containers::description(container.shape, container.library).size,
                 one(self.container_action(container)?, true),

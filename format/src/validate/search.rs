@@ -1,6 +1,10 @@
 //! Finds the objects of some types, and the pointers that would have to follow one that is moved.
 
-use super::{program::Checker, trust::Trust, walk::Walk};
+use super::{
+    program::Checker,
+    trust::Trust,
+    walk::{Keeps, Walk},
+};
 use crate::{
     Result,
     bits::Words,
@@ -28,18 +32,15 @@ impl Search {
 
     /// The offset and type of each. An object comes before those in it, and in its storage.
     pub fn find(&self, image: &Image) -> Result<Vec<(usize, TypeId)>> {
-        let mut walk = Walk::new(&self.0, image, Trust::Own, false)?;
-        walk.keep_no_regions();
-        for (index, block) in image.blocks().enumerate() {
-            walk.visit_block(index, block)?;
-        }
+        let mut walk = Walk::new(&self.0, image, Trust::Own, Keeps::Nothing);
+        walk.visit_blocks()?;
         Ok(walk.survey.notable)
     }
 }
 
 impl Checker {
     pub fn references(&self, image: &Image) -> Result<Vec<Reference>> {
-        let mut walk = Walk::new(self, image, Trust::Own, true)?;
+        let mut walk = Walk::new(self, image, Trust::Own, Keeps::All);
         walk.visit_blocks()?;
         let (mut all, mut raw) = (Vec::new(), Words::new(image.objects_end())?);
         let mut marks = Vec::new();

@@ -46,9 +46,7 @@ impl Targets {
 
 impl Walk<'_> {
     pub fn check_targets(&mut self) -> Result {
-        if !self.keeps_regions() {
-            return Ok(());
-        }
+        self.tables.find_other_moving(&self.image)?;
         let end = self.image.objects_end();
         let room =
             || if self.image.header.marks > 0 { Words::new(end) } else { Ok(Words::default()) };

@@ -17,9 +17,15 @@ impl Trust {
     pub(super) fn of_own(image: &Image) -> Self {
         if image.header.untracked == 0 { Self::Sender } else { Self::Own }
     }
+
+    #[inline]
+    pub(super) fn check_tracked(self, image: &Image) -> Result {
+        if self == Self::Own { Ok(()) } else { check_tracked(image.header.untracked) }
+    }
 }
 
 /// `count` is the header's.
+#[inline]
 pub fn check_tracked(count: u64) -> Result {
     if count == 0 {
         return Ok(());

@@ -3,77 +3,112 @@
 //! This recurses on how types nest. What containers own comes from a worklist.
 
 use super::{
-    program::{Action, Exclusion},
-    survey::Region,
+    program::{Action, Exclusion, Program, Step},
     trust::Trust,
-    walk::{Pending, Walk, Whole},
+    walk::{Keeps, Pending, Unvisited, Walk, Whole},
 };
 use crate::{
     Result, WORD,
     containers::{self, Objects, Owner, Validator, hash, sparse, storage, string, unique, vector},
-    image::Block,
     refusal::push,
     schema::{Kind, Member, Record, Relation, Role, Rule, TypeId},
 };
 
+/// So many owned arrays are fetched from memory at once.
+const BATCH: usize = 32;
+
 impl Walk<'_> {
+    /// Afterwards, `pending` has only the pointers that `Starts` cannot settle.
     pub fn visit_blocks(&mut self) -> Result {
+        self.prepare()?;
         for (index, block) in self.image.blocks().enumerate() {
-            let region = self.visit_block(index, block)?;
-            if !self.keeps_regions()
-                && (region.element, region.start, region.count)
-                    == (Some(TypeId::ROOT), self.image.header.root as usize, 1)
-            {
-                return Ok(());
+            if let Some(objects) = self.enter_block(index, block)? {
+                self.visit_array(objects)?;
+            }
+            // What a container owns has no flexible array.
+            self.room_end = 0;
+            while let [.., last] = self.unvisited[..] {
+                if self.unvisited.len() > 2 {
+                    self.visit_batch()?;
+                } else {
+                    self.unvisited.pop();
+                    self.visit_owned(last)?;
+                }
             }
         }
-        if !self.keeps_regions() {
-            // The root is a part of its block, or lies in storage that the block owns.
-            *self = Self::new(self.checker, &self.image, self.trust, true)?;
-            return self.visit_blocks();
+        if self.starts.is_prepared() && !self.pending.is_empty() {
+            self.settle_pending()?;
         }
-        self.survey.index(self.image.objects_end())
+        if self.keeps >= Keeps::Regions {
+            self.survey.index(self.image.objects_end())?;
+        }
+        Ok(())
     }
 
-    /// Also visits all that it owns.
-    #[inline]
-    pub fn visit_block(&mut self, index: usize, block: Option<Block>) -> Result<Region> {
-        let region = self.enter_block(index, block)?;
-        if let Some(ty) = region.element {
-            self.visit_array(Objects { ty, at: region.start, count: region.count })?;
+    /// The nodes of a tree lie far apart. Reading a byte of each first lets their cache misses overlap.
+    #[inline(never)]
+    fn visit_batch(&mut self) -> Result {
+        let batch = self.unvisited.len().saturating_sub(BATCH)..self.unvisited.len();
+        let first_byte = |own: &Unvisited| self.image.bytes.get(own.objects.at).unwrap_or(&0);
+        let bytes = self.unvisited[batch.clone()].iter().map(first_byte);
+        std::hint::black_box(bytes.fold(0, |all, byte| all | byte));
+        for index in batch.clone() {
+            let own = self.unvisited[index];
+            // No later node may join an entry that has had its visit.
+            self.unvisited[index].stride = 0;
+            self.visit_owned(own)?;
         }
-        // What a container owns has no flexible array.
-        self.room_end = 0;
-        while let Some(objects) = self.next_owned() {
-            self.visit_array(objects)?;
-        }
-        Ok(region)
-    }
-
-    pub fn visit_array(&mut self, objects: Objects) -> Result {
-        self.current = objects;
-        self.visit_elements(objects)
-    }
-
-    fn visit_elements(&mut self, Objects { ty, at, count }: Objects) -> Result {
-        let (steps, size) = (self.checker.program(ty).steps.len(), self.schema[ty].size);
-        if steps == 0 {
-            return Ok(());
-        }
-        self.spend(steps.saturating_mul(count))?;
-        (0..count)
-            .map(|index| at + index * size)
-            .try_for_each(|at| self.run(ty, at, Whole { ty, at }))
-    }
-
-    fn visit(&mut self, ty: TypeId, at: usize, whole: Whole) -> Result {
-        self.spend(self.checker.program(ty).steps.len())?;
-        self.run(ty, at, whole)
+        self.unvisited.drain(batch);
+        Ok(())
     }
 
     #[inline(always)]
-    fn run(&mut self, ty: TypeId, start: usize, whole: Whole) -> Result {
-        for step in &self.checker.program(ty).steps {
+    fn visit_owned(&mut self, Unvisited { objects, stride }: Unvisited) -> Result {
+        if stride == 0 { self.visit_array(objects) } else { self.visit_nodes(objects, stride) }
+    }
+
+    #[inline(never)]
+    fn visit_nodes(&mut self, Objects { ty, at, count }: Objects, stride: usize) -> Result {
+        let steps = &self.checker.program(ty).steps;
+        self.spend(steps.len().saturating_mul(count))?;
+        for index in 0..count {
+            let at = at + index * stride;
+            self.current = Objects { ty, at, count: 1 };
+            self.run(steps, at, Whole { ty, at })?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn visit_array(&mut self, objects: Objects) -> Result {
+        self.current = objects;
+        self.visit_elements(objects.ty, objects.at, objects.count)
+    }
+
+    #[inline(never)]
+    fn visit_elements(&mut self, ty: TypeId, at: usize, count: usize) -> Result {
+        let Program { steps, size, .. } = self.checker.program(ty);
+        if steps.is_empty() {
+            return Ok(());
+        }
+        self.spend(steps.len().saturating_mul(count))?;
+        for index in 0..count {
+            let at = at + index * size;
+            self.run(steps, at, Whole { ty, at })?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn visit(&mut self, ty: TypeId, at: usize, whole: Whole) -> Result {
+        let steps = &self.checker.program(ty).steps;
+        self.spend(steps.len())?;
+        self.run(steps, at, whole)
+    }
+
+    #[inline(always)]
+    fn run(&mut self, steps: &[Step], start: usize, whole: Whole) -> Result {
+        for step in steps {
             let (ty, at) = (step.ty, start + step.offset);
             match step.action {
                 Action::Bool if self.image.bytes[at] <= 1 => {}
@@ -87,6 +122,11 @@ impl Walk<'_> {
                 Action::Unique { element } => {
                     unique::check_object(self, Owner { at, ty }, element)?
                 }
+                Action::Pointer(set) => self.plain_pointer(at, ty, set)?,
+                Action::Shared { is_weak, library } => {
+                    self.shared_pointer(Owner { at, ty }, is_weak, library)?
+                }
+                Action::VtablePointer => self.vtable_pointer(at, whole)?,
                 Action::Part => self.visit(ty, at, whole)?,
                 Action::Object => self.visit(ty, at, Whole { ty, at })?,
                 Action::Found => push(&mut self.survey.notable, (at, ty))?,
@@ -106,18 +146,12 @@ impl Walk<'_> {
             Kind::CodePointer if self.image.word(at) == 0 => Ok(()),
             Kind::CodePointer if self.trust == Trust::Own => self.note_untracked(at),
             Kind::CodePointer => Err(self.fault(at, "is a pointer to a function, and is not null")),
-            Kind::VtablePointer => self.vtable_pointer(at, whole),
-            Kind::Shared { is_weak, library, .. } => {
-                self.shared_pointer(Owner { at, ty }, is_weak, library)
-            }
-            Kind::Array { element, count } => {
-                self.visit_elements(Objects { ty: element, at, count })
-            }
+            Kind::Array { element, count } => self.visit_elements(element, at, count),
             Kind::Elements { element, .. } => {
                 let count = self.live_elements(ty, at, count.unwrap_or(0), self.room_end);
                 let count =
                     count.ok_or_else(|| self.fault(at, "has a count that it has no room for"))?;
-                self.visit_elements(Objects { ty: element, at, count })
+                self.visit_elements(element, at, count)
             }
             Kind::Storage { element, .. } => {
                 storage::check(self, Owner { at, ty }, element, count.unwrap_or(0))

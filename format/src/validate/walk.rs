@@ -2,6 +2,7 @@
 
 use super::{
     program::Checker,
+    starts::Starts,
     survey::{Provenance, Region, Survey},
     tables::Tables,
     trust::Trust,
@@ -15,9 +16,7 @@ use crate::{
     refusal::push,
     schema::{Expr, Kind, Member, Schema, Sum, TypeId},
 };
-use std::collections::VecDeque;
 
-const QUEUE_LENGTH: usize = 32;
 /// No honest snapshot comes near this, and a schema that is made to be slow ends here.
 const STEPS_PER_BYTE: usize = 256;
 
@@ -39,6 +38,25 @@ pub(super) struct Pending {
     pub partner: usize,
 }
 
+/// What a walk records. Each has all that those before it have.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Keeps {
+    Nothing,
+    /// Those that `Starts` has not settled.
+    Pointers,
+    Regions,
+    /// Every pointer, and the notable objects.
+    All,
+}
+
+/// Owned objects that await their visit.
+#[derive(Clone, Copy)]
+pub(super) struct Unvisited {
+    pub objects: Objects,
+    /// From each to the next, if they lie in nodes. Zero for an array.
+    pub stride: usize,
+}
+
 pub(super) struct Walk<'a> {
     pub checker: &'a Checker,
     pub schema: &'a Schema,
@@ -51,45 +69,84 @@ pub(super) struct Walk<'a> {
     pub current: Objects,
     /// Where a flexible array may run to.
     pub room_end: usize,
-    is_survey: bool,
-    keeps_regions: bool,
-    claimed: Words,
-    unvisited: Vec<Objects>,
-    queue: VecDeque<Objects>,
+    pub keeps: Keeps,
+    pub starts: Starts,
+    /// The walk has been given up, for a pointer that only `targets` can check.
+    pub needs_regions: bool,
+    pub unvisited: Vec<Unvisited>,
+    /// The offset of the block that is being visited.
+    pub block_start: usize,
     block: usize,
+    claimed: Words,
     steps_left: usize,
     stack: Vec<i64>,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(
-        checker: &'a Checker,
-        image: &Image<'a>,
-        trust: Trust,
-        is_survey: bool,
-    ) -> Result<Self> {
-        let end = image.objects_end();
-        let keeps_regions = is_survey || checker.has_raw_pointers || image.header.blocks != 1;
-        let ends = if keeps_regions { Words::new(end)? } else { Words::default() };
-        Ok(Self {
+    #[inline(always)]
+    pub fn new(checker: &'a Checker, image: &Image<'a>, trust: Trust, keeps: Keeps) -> Self {
+        Self {
             checker,
             schema: checker.schema(),
-            tables: Tables::new(image)?,
             image: image.clone(),
             trust,
-            survey: Survey { ends, ..Survey::default() },
+            survey: Survey::default(),
+            tables: Tables::default(),
             pending: Vec::new(),
             current: Objects { ty: TypeId::ROOT, at: 0, count: 0 },
             room_end: 0,
-            is_survey,
-            keeps_regions,
-            claimed: Words::new(end)?,
+            keeps,
+            starts: Starts::default(),
+            needs_regions: false,
             unvisited: Vec::new(),
-            queue: VecDeque::new(),
+            block_start: 0,
             block: 0,
+            claimed: Words::default(),
             steps_left: image.bytes.len() * STEPS_PER_BYTE,
             stack: Vec::new(),
-        })
+        }
+    }
+
+    /// Allocates the sets, and reads the tables.
+    #[inline]
+    pub fn prepare(&mut self) -> Result {
+        let end = self.image.objects_end();
+        self.tables.prepare(&self.image)?;
+        self.claimed = Words::new(end)?;
+        if self.keeps >= Keeps::Regions {
+            self.survey.ends = Words::new(end)?;
+        }
+        // A mark changes what its pointer must lead to.
+        let settles = matches!(self.keeps, Keeps::Pointers | Keeps::Regions)
+            && !self.checker.set_aligns.is_empty()
+            && self.image.header.marks == 0;
+        if settles { self.list_blocks() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn list_blocks(&mut self) -> Result {
+        self.starts.prepare(&self.image, &self.checker.set_aligns)?;
+        for block in self.image.blocks().flatten() {
+            let Some(ty) = self.checker.type_of(block.ty) else { continue };
+            let program = self.checker.program(ty);
+            if block.len >= program.size && block.origin != Origin::Placement {
+                self.starts.add_block(&program.listing, block.at, block.len == program.size)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets pointers to these claimed objects be settled.
+    #[inline(never)]
+    fn list(&mut self, objects: Objects) -> Result {
+        let program = self.checker.program(objects.ty);
+        if !self.starts.is_prepared() {
+            Ok(())
+        } else if program.steps.is_empty() && objects.count > 1 {
+            self.starts.add_later(objects)
+        } else {
+            self.starts.add_array(&program.listing, objects, program.size)
+        }
     }
 
     pub fn field_at(&self, at: usize) -> String {
@@ -109,35 +166,36 @@ impl<'a> Walk<'a> {
     }
 
     /// Claims an entry of the table of blocks. What is claimed from now on belongs to it.
-    pub fn enter_block(&mut self, index: usize, block: Option<Block>) -> Result<Region> {
+    #[inline(always)]
+    pub fn enter_block(&mut self, index: usize, block: Option<Block>) -> Result<Option<Objects>> {
         let bad =
             || Refusal::damaged(format_args!("entry {index} in its table of blocks is impossible"));
         let region = block.and_then(|block| self.region_of(block, index)).ok_or_else(bad)?;
-        (self.block, self.room_end) = (index, region.end());
+        (self.block, self.block_start, self.room_end) = (index, region.start, region.end());
+        let objects =
+            region.element.map(|ty| Objects { ty, at: region.start, count: region.count });
         if matches!(region.provenance, Provenance::Block { origin: Origin::Placement, .. }) {
-            push(&mut self.survey.placed, region)?;
-        } else if self.claimed.insert_all_new(region.start, region.len.max(1))
-            && self.survey.placed.is_empty()
+            return push(&mut self.survey.placed, region).map(|()| objects);
+        }
+        if !self.claimed.insert_all_new(region.start, region.len.max(1))
+            || !self.survey.placed.is_empty()
         {
-            self.keep(region)?;
-        } else {
             return Err(bad());
         }
-        Ok(region)
-    }
-
-    /// The next array that a container owns. They wait their turn in a short queue, as the writer's
-    /// do, so they come in about the order of the buffer.
-    #[inline(always)]
-    pub fn next_owned(&mut self) -> Option<Objects> {
-        while self.queue.len() < QUEUE_LENGTH
-            && let Some(objects) = self.unvisited.pop()
-        {
-            self.queue.push_back(objects);
+        if self.keeps >= Keeps::Regions {
+            self.keep(region)?;
         }
-        self.queue.pop_front()
+        // `list_blocks` has listed the first.
+        if let Some(array) = objects
+            && array.count > 1
+            && self.checker.program(array.ty).listing.is_wanted()
+        {
+            self.list(array)?;
+        }
+        Ok(objects)
     }
 
+    #[inline(always)]
     fn region_of(&self, block: Block, index: usize) -> Option<Region> {
         let Block { at, len, origin, extra_align, .. } = block;
         let element = match block.ty.0.checked_sub(1) {
@@ -147,6 +205,7 @@ impl<'a> Walk<'a> {
         let (size, align) =
             element.map_or((1, 1), |ty| (self.schema[ty].size, self.schema[ty].align));
         let count = match element {
+            _ if len == size => 1,
             Some(ty) if self.checker.program(ty).is_open_ended || size == 0 => {
                 (len >= size).then_some(1)?
             }
@@ -168,14 +227,6 @@ impl<'a> Walk<'a> {
         })
     }
 
-    pub fn keep_no_regions(&mut self) {
-        self.keeps_regions = false;
-    }
-
-    pub fn keeps_regions(&self) -> bool {
-        self.keeps_regions
-    }
-
     #[inline(always)]
     fn fits(&self, at: usize, len: usize, align: usize) -> bool {
         let end = self.image.objects_end();
@@ -185,11 +236,8 @@ impl<'a> Walk<'a> {
             && align <= self.image.header.alignment as usize
     }
 
-    #[inline(always)]
+    #[inline]
     fn keep(&mut self, region: Region) -> Result {
-        if !self.keeps_regions {
-            return Ok(());
-        }
         let found = self.survey.regions.len();
         push(&mut self.survey.regions, Region { found, ..region })
     }
@@ -235,12 +283,19 @@ impl<'a> Validator<'a> for Walk<'a> {
     }
 
     #[inline(always)]
+    fn pointers<const N: usize>(&mut self, first_slot: usize) -> Result<[usize; N]> {
+        self.tables.add_slots::<N>(first_slot)?;
+        Ok(self.image.targets(first_slot))
+    }
+
+    #[inline(always)]
     fn note_end(&mut self, slot: usize) {
         self.survey.ends.insert(slot);
     }
 
+    #[inline(always)]
     fn note(&mut self, Owner { at, ty }: Owner) -> Result {
-        if self.is_survey { push(&mut self.survey.notable, (at, ty)) } else { Ok(()) }
+        if self.keeps == Keeps::All { push(&mut self.survey.notable, (at, ty)) } else { Ok(()) }
     }
 
     #[cold]
@@ -290,7 +345,7 @@ impl<'a> Validator<'a> for Walk<'a> {
         (start, len): (usize, usize),
         live: Option<Objects>,
     ) -> Result {
-        if self.keeps_regions {
+        if self.keeps >= Keeps::Regions {
             let provenance = Provenance::Owned { by: owner.at, container: owner.ty, part };
             let (element, first, count) =
                 live.map_or((None, start, 0), |live| (Some(live.ty), live.at, live.count));
@@ -305,11 +360,24 @@ impl<'a> Validator<'a> for Walk<'a> {
                 found: 0,
             })?;
         }
-        match live {
-            Some(live) if !self.checker.program(live.ty).steps.is_empty() => {
-                push(&mut self.unvisited, live)
-            }
-            _ => Ok(()),
+        let Some(objects) = live else { return Ok(()) };
+        let program = self.checker.program(objects.ty);
+        if program.listing.is_wanted() {
+            self.list(objects)?;
         }
+        if program.steps.is_empty() {
+            return Ok(());
+        }
+        let stride = if part == Part::Node { len } else { 0 };
+        // A container's nodes mostly lie side by side, and then take one entry.
+        if part == Part::Node
+            && let Some(Unvisited { objects: last, stride: same }) = self.unvisited.last_mut()
+            && (last.ty, *same) == (objects.ty, stride)
+            && last.at + last.count * stride == objects.at
+        {
+            last.count += 1;
+            return Ok(());
+        }
+        push(&mut self.unvisited, Unvisited { objects, stride })
     }
 }
