@@ -89,7 +89,7 @@ impl Words {
         }
     }
 
-    /// Adds the words of `len` bytes, at least one. False if any was there already.
+    /// Adds all the words of `len` bytes, at least one. False if any was there already.
     #[inline(always)]
     pub fn insert_all_new(&mut self, at: usize, len: usize) -> bool {
         let (first, last) = (at / WORD, (at + len - 1) / WORD);
@@ -109,9 +109,8 @@ fn add(word: &mut u64, bits: u64) -> bool {
 #[inline(never)]
 fn add_across(words: &mut [u64], first: usize, last: usize) -> bool {
     let [head, middle @ .., tail] = words else { return false };
-    add(head, u64::MAX << first)
-        && add(tail, u64::MAX >> (63 - last))
-        && middle.iter_mut().all(|word| add(word, u64::MAX))
+    let ends_are_new = add(head, u64::MAX << first) & add(tail, u64::MAX >> (63 - last));
+    middle.iter_mut().fold(ends_are_new, |all, word| all & add(word, u64::MAX))
 }
 
 impl Ranks {

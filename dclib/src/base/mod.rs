@@ -19,6 +19,7 @@ pub mod os;
 pub mod own_addresses;
 pub mod program;
 pub mod relocation;
+pub mod small_views;
 pub mod snapshot;
 pub mod snapshot_ranges;
 pub mod threads;

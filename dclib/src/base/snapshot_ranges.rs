@@ -8,6 +8,7 @@ use crate::base::{
     address::Address,
     error,
     os::lock::{ForkLock, Lock},
+    small_views,
 };
 use std::{
     collections::BTreeMap,
@@ -67,14 +68,20 @@ pub fn add(start: Address, len: usize) {
 }
 
 pub fn remove(start: Address, len: usize) {
+    try_remove(start, len);
+}
+
+/// False if it is not there.
+pub fn try_remove(start: Address, len: usize) -> bool {
     RANGES.with(|ranges| {
-        let Some(count) = ranges.get_mut(&(start, len)) else { return };
+        let Some(count) = ranges.get_mut(&(start, len)) else { return false };
         *count -= 1;
         if *count == 0 {
             ranges.remove(&(start, len));
         }
         Filter::count(start, len, -1);
-    });
+        true
+    })
 }
 
 fn used_root_bit(root: Address) -> (&'static AtomicU64, u64) {
@@ -106,7 +113,8 @@ pub fn may_be_used_root(root: Address) -> bool {
 /// address of whatever holds the snapshot, and so is not in it.
 #[inline]
 pub fn around(address: Address) -> Option<(Address, usize)> {
-    FILTERS.iter().any(|filter| filter.may_have(address)).then(|| look_up(address))?
+    let may_have = FILTERS.iter().any(|filter| filter.may_have(address));
+    may_have.then(|| look_up(address)).flatten().max(small_views::around(address))
 }
 
 #[cold]

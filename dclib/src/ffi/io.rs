@@ -12,7 +12,7 @@ use crate::{
         error,
         os::descriptor::Descriptor,
         program::ProgramMemoryMut,
-        snapshot::{SharedBytes, SharedSnapshot},
+        snapshot::{SharedBytes, SharedSnapshot, SmallSnapshot},
     },
     io::{self, Packing},
     read::{validate::Options, views},
@@ -43,17 +43,34 @@ unsafe extern "C" fn hpvm_dc_open_v2(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_view_v2(buf: Address, root: Root) -> Address {
     // SAFETY: the caller vouches for all but the header.
+    unsafe {
+        let object = SmallSnapshot::at(buf).and_then(|small| views::begin_small(small, root));
+        object.unwrap_or_else(|| view_any(buf, root))
+    }
+}
+
+#[inline(never)]
+unsafe fn view_any(buf: Address, root: Root) -> Address {
+    // SAFETY: the caller vouches for all but the header.
     let object = guarded(|| views::begin(&mut unsafe { SharedSnapshot::at(buf) }?, root));
     object.unwrap_or_else(|error| error::abort("Snapshot::view", error.message()))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hpvm_dc_close(bytes: Address) {
+    // SAFETY: it is null or has been opened.
+    unsafe {
+        if !bytes.is_null() && SmallSnapshot::at(bytes).and_then(views::end_small).is_none() {
+            close_any(bytes);
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn close_any(bytes: Address) {
     // SAFETY: it has been opened.
     let close = || views::end(&mut unsafe { SharedSnapshot::at(bytes) }?);
-    if !bytes.is_null()
-        && let Err(error) = guarded(close)
-    {
+    if let Err(error) = guarded(close) {
         error::abort("closing a view", error.message());
     }
 }

@@ -3,11 +3,12 @@
 use crate::base::os::lock::{ForkLock, hold_across_forks};
 
 /// From the highest layer down, which is the order in which they can nest.
-static LOCKS: [&dyn ForkLock; 11] = [
+static LOCKS: [&dyn ForkLock; 12] = [
     &crate::topic::LOCK,
     &crate::rebuild::restore::roots::LOCK,
     &crate::rebuild::restore::owners::LOCK,
     &crate::read::views::LOCK,
+    &crate::base::small_views::CELLS,
     &crate::write::LOCK,
     &crate::order::functions::LOCK,
     &crate::types::classes::LOCK,

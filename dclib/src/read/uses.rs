@@ -61,11 +61,16 @@ pub fn end(shared: &mut SharedSnapshot) -> Result {
     })
 }
 
+/// Whether its type lets `begin_small` do the work.
+#[inline(always)]
+pub fn may_begin_small(small: &SmallSnapshot, root: Root) -> bool {
+    small.fingerprint() == root.fingerprint() && !root.ty().is(abi::HPVM_DC_KEYED)
+}
+
 /// `None` leaves the work to `begin`.
 #[inline(always)]
 pub fn begin_small(small: SmallSnapshot, root: Root) -> Option<Address> {
-    (!root.ty().is(abi::HPVM_DC_KEYED))
-        .then(|| small.begin_use(root.fingerprint(), root.align()))?
+    may_begin_small(&small, root).then(|| small.begin_use(root.align()))?
 }
 
 /// `None` leaves the work to `end`.

@@ -33,6 +33,7 @@ impl Options {
     }
 
     /// Asked before anything is allocated for the snapshot.
+    #[inline]
     pub fn check_size(self, header: &Header) -> Result {
         let (size, limit) =
             (header.size.max(header.alignment.into()), self.max_size.unwrap_or(u64::MAX));
@@ -50,6 +51,7 @@ impl Options {
 }
 
 /// All that a snapshot must pass before it is used where it lies.
+#[inline]
 pub fn validate(image: &Image, root: Root, trust: Trust) -> Result {
     image.verify_checksum()?;
     let known = StoredSchema::of(image)?;

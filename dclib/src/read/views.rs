@@ -9,7 +9,8 @@ use crate::{
         address::Address,
         error::{Result, TryGrow},
         os::lock::{ForkLock, Lock},
-        snapshot::{SharedBytes, SharedSnapshot},
+        small_views::{Closed, Entered},
+        snapshot::{SharedBytes, SharedSnapshot, SmallSnapshot},
         snapshot_ranges,
     },
     order::{self, Reader, Sender},
@@ -21,9 +22,9 @@ use crate::{
 static OPENING: Lock<Vec<Address>> = Lock::new(Vec::new());
 pub static LOCK: &dyn ForkLock = &OPENING;
 
-fn one_thread_at_a_time<T>(start: Address, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    struct Entered(Address);
-    impl Drop for Entered {
+fn one_thread_at_a_time<T>(start: Address, work: impl FnOnce(&Closed) -> Result<T>) -> Result<T> {
+    struct Opening(Address);
+    impl Drop for Opening {
         fn drop(&mut self) {
             OPENING.with(|all| all.retain(|&other| other != self.0));
         }
@@ -33,18 +34,46 @@ fn one_thread_at_a_time<T>(start: Address, work: impl FnOnce() -> Result<T>) -> 
     })? {
         std::thread::yield_now();
     }
-    let _entered = Entered(start);
-    work()
+    let _opening = Opening(start);
+    work(&Closed::new(start))
 }
 
 /// Validates the bytes and begins a view of them. Gives the root's address.
+#[inline]
 pub fn open(bytes: SharedBytes, root: Root, options: Options) -> Result<Address> {
+    open_small(&bytes, root, options).unwrap_or_else(|| open_any(&bytes, root, options))
+}
+
+#[inline(never)]
+fn checked<'a>(
+    bytes: &SharedBytes<'a>,
+    root: Root,
+    options: Options,
+) -> Result<SharedSnapshot<'a>> {
+    bytes.checked(|image| {
+        options.check_size(&image.header)?;
+        validate::validate(image, root, options.trust)
+    })
+}
+
+/// `None` leaves the work to `open_any`.
+#[inline(always)]
+fn open_small(bytes: &SharedBytes, root: Root, options: Options) -> Option<Result<Address>> {
+    let (entered, small) = (Entered::new(bytes.start())?, bytes.small()?);
+    uses::may_begin_small(&small, root).then_some(())?;
+    let mut refusal = None;
+    let object = entered.add(small.range(), || {
+        refusal = checked(bytes, root, options).err();
+        refusal.is_none().then(|| uses::begin_small(small, root))?
+    });
+    refusal.map(Err).or(object.map(Ok))
+}
+
+#[inline(never)]
+fn open_any(bytes: &SharedBytes, root: Root, options: Options) -> Result<Address> {
     let start = bytes.start();
-    one_thread_at_a_time(start, || {
-        let mut shared = bytes.checked(|image| {
-            options.check_size(&image.header)?;
-            validate::validate(image, root, options.trust)
-        })?;
+    one_thread_at_a_time(start, |_| {
+        let mut shared = checked(bytes, root, options)?;
         shared.change_uses(|snapshot, uses| {
             snapshot.drop_checksum();
             let base = snapshot.base();
@@ -68,12 +97,31 @@ pub fn open(bytes: SharedBytes, root: Root, options: Options) -> Result<Address>
 
 /// Like `open`, for a snapshot that needs no validation.
 pub fn begin(shared: &mut SharedSnapshot, root: Root) -> Result<Address> {
-    let object = one_thread_at_a_time(shared.start(), || uses::begin(shared, root))?;
+    let object = one_thread_at_a_time(shared.start(), |_| uses::begin(shared, root))?;
     snapshot_ranges::add(shared.start(), shared.size());
     Ok(object)
 }
 
 pub fn end(shared: &mut SharedSnapshot) -> Result {
-    snapshot_ranges::remove(shared.start(), shared.size());
-    one_thread_at_a_time(shared.start(), || uses::end(shared))
+    let (start, len) = (shared.start(), shared.size());
+    one_thread_at_a_time(start, |closed| {
+        if !snapshot_ranges::try_remove(start, len) {
+            closed.remove(start, len);
+        }
+        uses::end(shared)
+    })
+}
+
+/// `None` leaves the work to `begin`.
+#[inline(always)]
+pub fn begin_small(small: SmallSnapshot, root: Root) -> Option<Address> {
+    let range = small.range();
+    Entered::new(range.0)?.add(range, || uses::begin_small(small, root))
+}
+
+/// `None` leaves the work to `end`.
+#[inline(always)]
+pub fn end_small(small: SmallSnapshot) -> Option<()> {
+    let range = small.range();
+    Entered::new(range.0)?.remove(range, || uses::end_small(small))
 }

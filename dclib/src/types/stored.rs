@@ -20,7 +20,11 @@ use hpvm_format::{
     validate::{Checker, VtableUse},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeSet,
+    rc::Rc,
+};
 
 /// How many schemas a thread keeps ready.
 const KEPT: usize = 8;
@@ -43,6 +47,8 @@ pub struct StoredSchema {
     pub checker: Checker,
     /// A type of this program's by its description's address, and the stored type that it equals.
     same: RefCell<FxHashMap<(Address, TypeId), Match>>,
+    /// The latest root, by its description's address, that passes for any snapshot without classes.
+    usual_root: Cell<Address>,
     /// The roots that `check_heirs` has passed, by their descriptions' addresses.
     with_same_heirs: RefCell<FxHashSet<Address>>,
     /// A vtable group, and the offset and distance of a pointer into it.
@@ -54,18 +60,22 @@ thread_local! {
 }
 
 impl StoredSchema {
+    #[inline]
     pub fn of(image: &Image) -> Result<Rc<Self>> {
         let bytes = image.schema();
         let kept =
             RECENT.try_with(|all| all.borrow().iter().find(|known| known.bytes == bytes).cloned());
-        if let Ok(Some(known)) = kept {
-            return Ok(known);
-        }
+        kept.ok().flatten().map_or_else(|| Self::decode(bytes), Ok)
+    }
+
+    #[cold]
+    fn decode(bytes: &[u8]) -> Result<Rc<Self>> {
         let checker = Checker::new(Description::decode(bytes)?)?;
         let known = Rc::new(Self {
             bytes: bytes.into(),
             checker,
             same: RefCell::default(),
+            usual_root: Cell::default(),
             with_same_heirs: RefCell::default(),
             vtables: RefCell::default(),
         });
@@ -106,7 +116,23 @@ impl StoredSchema {
     }
 
     /// Compares the root and each class with the program's. Gives the alignment that this build needs.
+    #[inline]
     pub fn check_types(&self, image: &Image, root: Root) -> Result<usize> {
+        let (header, key) = (&image.header, Address::of(root.ty().root_info()?));
+        if (header.fingerprint, header.classes, key)
+            == (root.fingerprint(), 0, self.usual_root.get())
+        {
+            return Ok(root.align());
+        }
+        let align = self.compare_types(image, root)?;
+        if matches!(self.compare(TypeId::ROOT, root)?, Some(Match::Exact)) {
+            self.usual_root.set(key);
+        }
+        Ok(align)
+    }
+
+    #[inline(never)]
+    fn compare_types(&self, image: &Image, root: Root) -> Result<usize> {
         if image.header.fingerprint != root.fingerprint() {
             check_other_fingerprint(image, root)?;
         }
@@ -180,7 +206,12 @@ impl StoredSchema {
     }
 
     /// `uses` are in order.
+    #[inline]
     pub fn check_vtables(&self, image: &Image, uses: &[VtableUse]) -> Result {
+        if uses.is_empty() { Ok(()) } else { self.check_each_vtable(image, uses) }
+    }
+
+    fn check_each_vtable(&self, image: &Image, uses: &[VtableUse]) -> Result {
         for uses in uses.chunk_by(|a, b| a.class == b.class) {
             let class = image.classes().nth(uses[0].class as usize);
             let class = class.and_then(|class| twins::stored_as(image, class).ok());

@@ -268,36 +268,41 @@ pub(super) fn check<'a>(
     let nodes = Nodes { owner, element, layout: hashed.layout };
     let (buckets, bucket_count) = claim_buckets(validator, owner, library)?;
     let (mut filled, mut filled_count) = (Vec::new(), 0);
-    for index in 0..bucket_count {
-        let link = validator.pointer(bucket_slot(buckets, index))?;
-        filled_count += usize::from(link != 0);
-        if link != 0 && hashed.hashes == Hashes::Unknown {
-            push(&mut filled, link)?;
+    validator.slots(buckets, bucket_count)?;
+    let image = validator.image();
+    for slot in (0..bucket_count).map(|index| bucket_slot(buckets, index)) {
+        filled_count += usize::from(image.word(slot) != 0);
+        if hashed.hashes == Hashes::Unknown && image.word(slot) != 0 {
+            push(&mut filled, image.target(slot))?;
         }
     }
     filled.sort_unstable();
     let (mut link, mut current, mut count) = (owner.at + HEAD, None, 0);
+    let mut starts = BucketStarts::default();
     while let node @ 1.. = validator.pointer(link)? {
-        nodes.claim(validator, node)?;
+        nodes
+            .claim(validator, node)
+            .or_else(|fault| starts.check(validator, owner).and(Err(fault)))?;
         nodes.own(validator, node)?;
-        let image = validator.image();
-        let index = hashed.hash(image, node).and_then(|hash| hash.checked_rem(bucket_count));
-        let (starts_bucket, is_listed) = match index {
-            Some(index) => (
-                current.replace(index) != Some(index),
-                image.target(bucket_slot(buckets, index)) == link,
-            ),
-            None => {
-                let is_listed = filled.binary_search(&link).is_ok();
-                (is_listed || count == 0, is_listed)
+        match hashed.hash(validator.image(), node).and_then(|hash| hash.checked_rem(bucket_count)) {
+            Some(index) => {
+                starts.add(
+                    bucket_slot(buckets, index),
+                    link,
+                    current.replace(index) != Some(index),
+                );
+                if starts.is_full() {
+                    starts.check(validator, owner)?;
+                }
             }
-        };
-        if starts_bucket && !is_listed {
-            return Err(validator.fault(owner.at, BAD_BUCKETS));
+            None if filled.binary_search(&link).is_ok() => starts.checked += 1,
+            None if count == 0 => return Err(validator.fault(owner.at, BAD_BUCKETS)),
+            None => {}
         }
-        (link, count, filled_count) = (node, count + 1, filled_count - usize::from(starts_bucket));
+        (link, count) = (node, count + 1);
     }
-    if filled_count != 0 {
+    starts.check(validator, owner)?;
+    if starts.checked != filled_count {
         return Err(validator.fault(owner.at, BAD_BUCKETS));
     }
     nodes.check_count(validator, COUNT, count)?;
@@ -306,6 +311,40 @@ pub(super) fn check<'a>(
             check_runs(validator, nodes, key_size)
         }
         _ => Ok(()),
+    }
+}
+
+/// The links at which a bucket starts. They are checked many at a time, so that the cache misses
+/// among the buckets overlap.
+#[derive(Default)]
+struct BucketStarts {
+    /// A bucket's slot, and the link that it must point to.
+    waiting: [(usize, usize); 32],
+    len: usize,
+    checked: usize,
+}
+
+impl BucketStarts {
+    /// This has no branch, since `is_start` is hard to predict.
+    #[inline(always)]
+    fn add(&mut self, slot: usize, link: usize, is_start: bool) {
+        self.waiting[self.len] = (slot, link);
+        self.len += usize::from(is_start);
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.len == self.waiting.len()
+    }
+
+    #[inline]
+    fn check<'a>(&mut self, validator: &impl Validator<'a>, table: Owner) -> Result {
+        let (image, len) = (validator.image(), std::mem::take(&mut self.len));
+        self.checked += len;
+        if self.waiting[..len].iter().all(|&(slot, link)| image.target(slot) == link) {
+            return Ok(());
+        }
+        Err(validator.fault(table.at, BAD_BUCKETS))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{
     contents::Contents,
     description::Description,
-    memory::Read,
+    memory::{Position, Read},
     validator::{Objects, Owner, Validator},
 };
 use crate::{
@@ -37,8 +37,14 @@ pub(crate) fn check_object<'a>(
     own: Owner,
     ty: TypeId,
 ) -> Result {
-    match validator.pointer(own.at)? {
-        0 => Ok(()),
-        at => validator.own_array(own, Objects { ty, at, count: 1 }),
+    match object(validator, own.at)? {
+        None => Ok(()),
+        Some(at) => validator.own_array(own, Objects { ty, at, count: 1 }),
     }
+}
+
+/// Where the header at `at` has its object, which is yet to be claimed.
+#[inline(always)]
+pub(crate) fn object<'a>(validator: &mut impl Validator<'a>, at: usize) -> Result<Option<usize>> {
+    validator.pointer(at).map(Position::non_null)
 }

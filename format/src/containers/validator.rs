@@ -43,6 +43,9 @@ pub trait Validator<'a> {
     /// The same for slots that lie side by side.
     fn pointers<const N: usize>(&mut self, first_slot: usize) -> Result<[usize; N]>;
 
+    /// Records any number of slots that lie side by side among the objects, without reading them.
+    fn slots(&mut self, first: usize, count: usize) -> Result;
+
     /// Takes `len` bytes for the header at `owner` alone, which also ends any cycle of nodes. A
     /// length that has overflowed is `usize::MAX`.
     fn claim(&mut self, owner: usize, at: usize, len: usize, align: usize) -> Result;

@@ -2,7 +2,8 @@
 //!
 //! 1. `program` turns each type into a list of steps.
 //! 2. `visit` runs them from each block. Each container claims the storage that it owns, and
-//!    `pointers` sets the raw pointers aside. `walk` has the state that they share.
+//!    `pointers` sets the raw pointers aside. `walk` has the state that they share, and `unvisited`
+//!    the work that is left.
 //! 3. `starts` settles the usual pointer, which leads to one object. If others are left, the walk is
 //!    repeated to keep every region, and `targets` checks them by what `locate` finds at each offset.
 //! 4. `tables` holds the slots that were met against those that relocation would move.
@@ -20,6 +21,7 @@ mod terminators;
 #[cfg(test)]
 mod tests;
 mod trust;
+mod unvisited;
 mod visit;
 mod walk;
 

@@ -2,17 +2,14 @@
 
 use super::{
     starts::SetId,
-    tables::{Control, Met},
+    tables::Met,
     trust::Trust,
     walk::{Keeps, Pending, Walk, Whole},
 };
 use crate::{
     Cause, Refusal, Result, WORD,
-    containers::{
-        Owner, Validator,
-        shared::{self, Counts},
-    },
-    image::{Class, Symbol, UsedType},
+    containers::{Owner, Validator, shared},
+    image::{Class, Symbol},
     refusal::push,
     schema::{Kind, Library, Role, TypeId},
 };
@@ -37,6 +34,15 @@ impl Walk<'_> {
             return self.tables.add_slot(slot);
         }
         self.raw_pointer(Pending { slot, ty, count: 1, partner: 0 })
+    }
+
+    /// Whether `plain_pointer` would only add the slots, for a whole array of them.
+    #[inline(always)]
+    pub fn are_settled(&self, first: usize, count: usize, set: SetId) -> bool {
+        let Some(bytes) = self.image.bytes.get(first..first + count * WORD) else { return false };
+        let (pointers, base) = (bytes.as_chunks().0, self.image.header.base as usize);
+        self.trust != Trust::Own
+            && (self.starts.has_each(set, pointers, base) || self.keeps == Keeps::Nothing)
     }
 
     #[inline(never)]
@@ -151,40 +157,18 @@ impl Walk<'_> {
         is_weak: bool,
         library: Library,
     ) -> Result<bool> {
-        let known = self.tables.index_at(control).map(|index| (index, self.tables.met[index]));
-        let (index, mut counted) = match known {
-            Some((index, Met::Control(counted))) if counted.library == library => (index, counted),
-            _ => self.claim_control(at, control, library)?,
+        let Some(own) = self.tables.control_at(control, library) else {
+            return Err(self.fault(at, "does not lead to a control block"));
         };
-        counted.shared -= i32::from(!is_weak);
-        counted.weak -= i32::from(is_weak);
-        if counted.shared < 0 || counted.weak < 0 {
+        own.shared -= i32::from(!is_weak);
+        own.weak -= i32::from(is_weak);
+        let (is_alive, is_counted) = (own.is_alive, own.shared >= 0 && own.weak >= 0);
+        if !std::mem::replace(&mut own.is_claimed, true) {
+            self.claim(at, control, shared::CONTROL_SIZE, WORD)?;
+        }
+        if !is_counted {
             return Err(self.fault(at, "has a control block whose counts are wrong"));
         }
-        self.tables.met[index] = Met::Control(counted);
-        Ok(counted.is_alive)
-    }
-
-    /// For the first pointer that leads to it. Gives the index of its symbol.
-    #[inline(always)]
-    fn claim_control(
-        &mut self,
-        at: usize,
-        control: usize,
-        library: Library,
-    ) -> Result<(usize, Control)> {
-        let id = shared::class_id(library);
-        let is_control = |(_, symbol, class): &(usize, Symbol, Class)| {
-            symbol.distance == 0 && *class == Class { id, ty: UsedType::BYTES }
-        };
-        let found = self.tables.symbol_at(&self.image, control).filter(is_control);
-        let (index, ..) =
-            found.ok_or_else(|| self.fault(at, "does not lead to a control block"))?;
-        self.claim(at, control, shared::CONTROL_SIZE, WORD)?;
-        let Counts { owners, watchers } = Counts::read(&self.image, library, control);
-        let room = |count: i64| if (0..1 << 30).contains(&count) { count as i32 } else { -1 };
-        // The owners together count as one weak pointer.
-        let (shared, weak) = (room(owners), room(watchers) - i32::from(owners > 0));
-        Ok((index, Control { shared, weak, is_alive: owners > 0, library }))
+        Ok(is_alive)
     }
 }

@@ -1,6 +1,9 @@
 //! Prepares a schema, which may itself be hostile, for checking many objects.
 
-use super::starts::{self, Listing, SetId};
+use super::{
+    starts::{self, Listing, SetId},
+    unvisited::{Tag, Tags},
+};
 use crate::{
     Refusal, Result, WORD,
     containers::{self, shared, string},
@@ -22,6 +25,11 @@ pub(super) enum Action {
     Bool,
     Unique {
         element: TypeId,
+    },
+    /// The same, for an element that has steps of its own.
+    Tagged {
+        element: TypeId,
+        tag: Tag,
     },
     Vector {
         element: TypeId,
@@ -60,6 +68,7 @@ pub(super) struct Step {
 pub(super) struct Program {
     pub steps: Vec<Step>,
     pub size: usize,
+    pub align: usize,
     pub listing: Listing,
     /// Past its last byte that is not padding.
     pub data_end: usize,
@@ -82,6 +91,7 @@ pub struct Checker {
     pub(super) programs: Vec<Program>,
     /// Of the objects in each set of `Starts`.
     pub(super) set_aligns: Vec<usize>,
+    pub(super) tags: Tags,
     /// Whether a word is a pointer depends on the values around it, in some type.
     pub has_changing_slots: bool,
 }
@@ -199,8 +209,13 @@ impl Checker {
                             | Kind::Pointer { role: Role::Owner | Role::ArrayOwner, .. }
                     );
             let program = program.ok_or_else(|| unsound(id))?;
-            programs[id.index()] =
-                Program { size: schema[id].size, nesting, has_containers, ..program };
+            programs[id.index()] = Program {
+                size: schema[id].size,
+                align: schema[id].align,
+                nesting,
+                has_containers,
+                ..program
+            };
             for user in &users[id.index()] {
                 waiting[user.index()] -= 1;
                 ready.extend((waiting[user.index()] == 0).then_some(*user));
@@ -227,15 +242,22 @@ impl Checker {
             _ => ty.members().any(|member| member.when.is_some() && has_slots(member)),
         });
         let (listings, set_aligns) = starts::listings(schema, &order);
+        let has_steps: Vec<_> = programs.iter().map(|own| !own.steps.is_empty()).collect();
+        let mut tags = Tags::default();
         for step in programs.iter_mut().flat_map(|program| &mut program.steps) {
-            if let (Kind::Pointer { role: Role::Plain, .. }, Some(set)) =
-                (&schema[step.ty].kind, listings[step.ty.index()].set)
-            {
-                step.action = Action::Pointer(set);
-            }
+            let quicker = match (step.action, &schema[step.ty].kind) {
+                (Action::ByKind, Kind::Pointer { role: Role::Plain, .. }) => {
+                    listings[step.ty.index()].set.map(Action::Pointer)
+                }
+                (Action::Unique { element }, _) if has_steps[element.index()] => {
+                    tags.tag(element).map(|tag| Action::Tagged { element, tag })
+                }
+                _ => None,
+            };
+            step.action = quicker.unwrap_or(step.action);
         }
         programs.iter_mut().zip(listings).for_each(|(program, own)| program.listing = own);
-        Ok(Self { description, programs, set_aligns, has_changing_slots })
+        Ok(Self { description, programs, set_aligns, tags, has_changing_slots })
     }
 
     pub fn description(&self) -> &Description {

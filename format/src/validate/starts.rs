@@ -4,7 +4,7 @@
 //! never refuses a pointer. One that it cannot settle is left to `targets`, which needs every region.
 
 use crate::{
-    Result,
+    Result, WORD,
     bits::Words,
     containers::Objects,
     image::Image,
@@ -111,6 +111,12 @@ impl Set {
         let index = at.rotate_right(self.shift);
         (index / 64, 1 << (index % 64))
     }
+
+    #[inline(always)]
+    fn has(&self, at: usize) -> bool {
+        let (index, bit) = self.place(at);
+        self.bits.get(index).is_some_and(|word| word & bit != 0)
+    }
 }
 
 /// Without `prepare` it settles nothing.
@@ -147,9 +153,15 @@ impl Starts {
 
     #[inline(always)]
     pub fn has(&self, set: SetId, at: usize) -> bool {
+        self.sets.get(set.0 as usize).is_some_and(|set| set.has(at))
+    }
+
+    /// Whether each of these pointers is null or leads into the set. They assume `base`.
+    #[inline(always)]
+    pub fn has_each(&self, set: SetId, pointers: &[[u8; WORD]], base: usize) -> bool {
         self.sets.get(set.0 as usize).is_some_and(|set| {
-            let (index, bit) = set.place(at);
-            set.bits.get(index).is_some_and(|word| word & bit != 0)
+            let pointers = pointers.iter().map(|&word| usize::from_le_bytes(word));
+            pointers.fold(true, |all, own| all & (set.has(own.wrapping_sub(base)) | (own == 0)))
         })
     }
 

@@ -4,8 +4,9 @@ use super::survey::VtableUse;
 use crate::{
     Cause, Refusal, Result, WORD,
     bits::{Ranks, Words, ones},
+    containers::shared::{self, Counts},
     header,
-    image::{Class, Image, Symbol},
+    image::{Class, Image, Symbol, UsedType},
     refusal::{filled, push},
     schema::Library,
 };
@@ -25,7 +26,32 @@ pub(super) struct Control {
     pub shared: i32,
     pub weak: i32,
     pub is_alive: bool,
+    pub is_claimed: bool,
     pub library: Library,
+}
+
+impl Met {
+    /// What a symbol is before the walk. Control blocks are read here since this goes through them in
+    /// order, which their pointers do not.
+    #[inline(always)]
+    fn new(image: &Image, Symbol { slot, distance, .. }: Symbol, class: Option<&Class>) -> Self {
+        let is_its = |&library: &Library| {
+            class == Some(&Class { id: shared::class_id(library), ty: UsedType::BYTES })
+        };
+        let library = [Library::Gnu, Library::Llvm].into_iter().find(is_its);
+        let Some(library) = library.filter(|_| distance == 0 && slot.is_multiple_of(WORD)) else {
+            return Self::Nothing;
+        };
+        let Counts { owners, watchers } = Counts::read(image, library, slot);
+        let room = |count: i64| if (0..1 << 30).contains(&count) { count as i32 } else { -1 };
+        // The owners together count as one weak pointer.
+        let (shared, weak) = (room(owners), room(watchers) - i32::from(owners > 0));
+        Self::Control(Control { shared, weak, is_alive: owners > 0, is_claimed: false, library })
+    }
+
+    fn is_missing(&self) -> bool {
+        matches!(self, Self::Nothing | Self::Control(Control { is_claimed: false, .. }))
+    }
 }
 
 #[derive(Default)]
@@ -58,19 +84,21 @@ impl Tables {
     fn read_symbols(&mut self, image: &Image) -> Result {
         let end = image.objects_end();
         let (mut symbols, mut next) = (Words::new(end)?, header::SIZE);
-        for Symbol { slot, .. } in image.symbols() {
+        image.classes().try_for_each(|class| push(&mut self.classes, class))?;
+        self.met.try_reserve_exact(image.symbols().len())?;
+        for symbol @ Symbol { slot, class, .. } in image.symbols() {
             if slot < next || slot > end - WORD {
                 return Err(Refusal::damaged(
                     "its table of vtable pointers is out of order or bounds",
                 ));
             }
             symbols.insert(slot);
+            self.met.push(Met::new(image, symbol, self.classes.get(class as usize)));
             next = slot + WORD;
         }
         self.symbols = Ranks::new(symbols)?;
-        self.met = filled(image.symbols().len(), Met::Nothing)?;
         self.first_distances = filled(image.classes().len(), None)?;
-        image.classes().try_for_each(|class| push(&mut self.classes, class))
+        Ok(())
     }
 
     /// Comes before `moves`.
@@ -100,6 +128,16 @@ impl Tables {
         Ok(())
     }
 
+    /// The same for any number, which lie among the objects.
+    #[inline(always)]
+    pub fn add_many(&mut self, first: usize, count: usize) -> Result {
+        if count == 0 || !first.is_multiple_of(WORD) {
+            return self.add_unaligned(first, count);
+        }
+        self.slots.insert_all_new(first, count * WORD);
+        Ok(())
+    }
+
     #[cold]
     fn add_unaligned(&mut self, first: usize, count: usize) -> Result {
         (0..count).try_for_each(|index| push(&mut self.unaligned, first + index * WORD))
@@ -118,10 +156,13 @@ impl Tables {
         usual == distance
     }
 
-    /// The index of the symbol in the word at `at`, if that is aligned.
+    /// The control block at `at`, if that library has one there.
     #[inline(always)]
-    pub fn index_at(&self, at: usize) -> Option<usize> {
-        self.symbols.of(at).filter(|_| at.is_multiple_of(WORD))
+    pub fn control_at(&mut self, at: usize, library: Library) -> Option<&mut Control> {
+        match &mut self.met[self.symbols.of(at).filter(|_| at.is_multiple_of(WORD))?] {
+            Met::Control(own) if own.library == library => Some(own),
+            _ => None,
+        }
     }
 
     /// Whether relocation may change a byte of the word that `at` lies in. Asked after the walk.
@@ -177,7 +218,7 @@ impl Tables {
                 "its list of unaligned pointers disagrees with its types",
             ));
         }
-        if self.met.contains(&Met::Nothing) {
+        if self.met.iter().any(Met::is_missing) {
             return Err(Refusal::damaged("it lists a vtable pointer where its types have none"));
         }
         let uses = self.distances.iter().map(|(&(class, offset), &distance)| VtableUse {

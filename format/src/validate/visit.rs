@@ -5,7 +5,8 @@
 use super::{
     program::{Action, Exclusion, Program, Step},
     trust::Trust,
-    walk::{Keeps, Pending, Unvisited, Walk, Whole},
+    unvisited::Series,
+    walk::{Keeps, Pending, Walk, Whole},
 };
 use crate::{
     Result, WORD,
@@ -13,9 +14,6 @@ use crate::{
     refusal::push,
     schema::{Kind, Member, Record, Relation, Role, Rule, TypeId},
 };
-
-/// So many owned arrays are fetched from memory at once.
-const BATCH: usize = 32;
 
 impl Walk<'_> {
     /// Afterwards, `pending` has only the pointers that `Starts` cannot settle.
@@ -27,13 +25,9 @@ impl Walk<'_> {
             }
             // What a container owns has no flexible array.
             self.room_end = 0;
-            while let [.., last] = self.unvisited[..] {
-                if self.unvisited.len() > 2 {
-                    self.visit_batch()?;
-                } else {
-                    self.unvisited.pop();
-                    self.visit_owned(last)?;
-                }
+            self.visit_stack()?;
+            if self.unvisited.has_tagged() {
+                self.visit_tagged()?;
             }
         }
         if self.starts.is_prepared() && !self.pending.is_empty() {
@@ -45,30 +39,33 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// The nodes of a tree lie far apart. Reading a byte of each first lets their cache misses overlap.
-    #[inline(never)]
-    fn visit_batch(&mut self) -> Result {
-        let batch = self.unvisited.len().saturating_sub(BATCH)..self.unvisited.len();
-        let first_byte = |own: &Unvisited| self.image.bytes.get(own.objects.at).unwrap_or(&0);
-        let bytes = self.unvisited[batch.clone()].iter().map(first_byte);
-        std::hint::black_box(bytes.fold(0, |all, byte| all | byte));
-        for index in batch.clone() {
-            let own = self.unvisited[index];
-            // No later node may join an entry that has had its visit.
-            self.unvisited[index].stride = 0;
-            self.visit_owned(own)?;
+    #[inline(always)]
+    fn visit_stack(&mut self) -> Result {
+        while let Some(Series { ty, at, count, stride }) = self.unvisited.pop() {
+            if stride == 0 {
+                self.visit_array(Objects { ty, at, count })?;
+            } else {
+                self.visit_nodes(ty, at, count, stride)?;
+            }
         }
-        self.unvisited.drain(batch);
         Ok(())
     }
 
-    #[inline(always)]
-    fn visit_owned(&mut self, Unvisited { objects, stride }: Unvisited) -> Result {
-        if stride == 0 { self.visit_array(objects) } else { self.visit_nodes(objects, stride) }
+    /// Leaves nothing unvisited.
+    #[inline(never)]
+    fn visit_tagged(&mut self) -> Result {
+        while let Some((ty, at)) = self.unvisited.sweep(&self.checker.tags) {
+            let steps = &self.checker.program(ty).steps;
+            self.spend(steps.len())?;
+            self.current = Objects { ty, at, count: 1 };
+            self.run(steps, at, Whole { ty, at })?;
+            self.visit_stack()?;
+        }
+        Ok(())
     }
 
     #[inline(never)]
-    fn visit_nodes(&mut self, Objects { ty, at, count }: Objects, stride: usize) -> Result {
+    fn visit_nodes(&mut self, ty: TypeId, at: usize, count: usize, stride: usize) -> Result {
         let steps = &self.checker.program(ty).steps;
         self.spend(steps.len().saturating_mul(count))?;
         for index in 0..count {
@@ -80,9 +77,15 @@ impl Walk<'_> {
     }
 
     #[inline(always)]
-    pub fn visit_array(&mut self, objects: Objects) -> Result {
-        self.current = objects;
-        self.visit_elements(objects.ty, objects.at, objects.count)
+    pub fn visit_array(&mut self, Objects { ty, at, count }: Objects) -> Result {
+        self.current = Objects { ty, at, count };
+        if let [Step { action: Action::Pointer(set), .. }] = self.checker.program(ty).steps[..]
+            && self.checker.program(ty).size == WORD
+            && self.are_settled(at, count, set)
+        {
+            return self.slots(at, count);
+        }
+        self.visit_elements(ty, at, count)
     }
 
     #[inline(never)]
@@ -121,6 +124,11 @@ impl Walk<'_> {
                 }
                 Action::Unique { element } => {
                     unique::check_object(self, Owner { at, ty }, element)?
+                }
+                Action::Tagged { element, tag } => {
+                    if let Some(object) = unique::object(self, at)? {
+                        self.own_tagged(Owner { at, ty }, element, tag, object)?;
+                    }
                 }
                 Action::Pointer(set) => self.plain_pointer(at, ty, set)?,
                 Action::Shared { is_weak, library } => {

@@ -1,11 +1,12 @@
 //! The state of one validation: what has been claimed, and what awaits its visit.
 
 use super::{
-    program::Checker,
+    program::{Checker, Program},
     starts::Starts,
     survey::{Provenance, Region, Survey},
     tables::Tables,
     trust::Trust,
+    unvisited::{Tag, Unvisited},
 };
 use crate::{
     Cause, Refusal, Result, WORD,
@@ -49,14 +50,6 @@ pub(super) enum Keeps {
     All,
 }
 
-/// Owned objects that await their visit.
-#[derive(Clone, Copy)]
-pub(super) struct Unvisited {
-    pub objects: Objects,
-    /// From each to the next, if they lie in nodes. Zero for an array.
-    pub stride: usize,
-}
-
 pub(super) struct Walk<'a> {
     pub checker: &'a Checker,
     pub schema: &'a Schema,
@@ -73,7 +66,7 @@ pub(super) struct Walk<'a> {
     pub starts: Starts,
     /// The walk has been given up, for a pointer that only `targets` can check.
     pub needs_regions: bool,
-    pub unvisited: Vec<Unvisited>,
+    pub unvisited: Unvisited,
     /// The offset of the block that is being visited.
     pub block_start: usize,
     block: usize,
@@ -98,7 +91,7 @@ impl<'a> Walk<'a> {
             keeps,
             starts: Starts::default(),
             needs_regions: false,
-            unvisited: Vec::new(),
+            unvisited: Unvisited::default(),
             block_start: 0,
             block: 0,
             claimed: Words::default(),
@@ -138,8 +131,8 @@ impl<'a> Walk<'a> {
 
     /// Lets pointers to these claimed objects be settled.
     #[inline(never)]
-    fn list(&mut self, objects: Objects) -> Result {
-        let program = self.checker.program(objects.ty);
+    fn list(&mut self, ty: TypeId, at: usize, count: usize) -> Result {
+        let (program, objects) = (self.checker.program(ty), Objects { ty, at, count });
         if !self.starts.is_prepared() {
             Ok(())
         } else if program.steps.is_empty() && objects.count > 1 {
@@ -190,7 +183,7 @@ impl<'a> Walk<'a> {
             && array.count > 1
             && self.checker.program(array.ty).listing.is_wanted()
         {
-            self.list(array)?;
+            self.list(array.ty, array.at, array.count)?;
         }
         Ok(objects)
     }
@@ -242,6 +235,38 @@ impl<'a> Walk<'a> {
         push(&mut self.survey.regions, Region { found, ..region })
     }
 
+    /// Claims and queues the object at `at`, for a `unique_ptr`.
+    #[inline(always)]
+    pub fn own_tagged(&mut self, owner: Owner, ty: TypeId, tag: Tag, at: usize) -> Result {
+        let &Program { size, align, .. } = self.checker.program(ty);
+        self.claim(owner.at, at, size, align)?;
+        self.record_owned(owner, Part::Elements, (at, size), Some(Objects { ty, at, count: 1 }))?;
+        self.unvisited.add_tagged(ty, tag, at, self.image.objects_end())
+    }
+
+    #[inline(always)]
+    fn record_owned(
+        &mut self,
+        owner: Owner,
+        part: Part,
+        (start, len): (usize, usize),
+        live: Option<Objects>,
+    ) -> Result {
+        if self.keeps >= Keeps::Regions {
+            let provenance = Provenance::Owned { by: owner.at, container: owner.ty, part };
+            let (element, first, count) =
+                live.map_or((None, start, 0), |live| (Some(live.ty), live.at, live.count));
+            let block = self.block;
+            self.keep(Region { start, len, element, first, count, provenance, block, found: 0 })?;
+        }
+        match live {
+            Some(Objects { ty, at, count }) if self.checker.program(ty).listing.is_wanted() => {
+                self.list(ty, at, count)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// `count`, if the `Elements` at `at` has room for that many.
     pub fn live_elements(
         &self,
@@ -286,6 +311,11 @@ impl<'a> Validator<'a> for Walk<'a> {
     fn pointers<const N: usize>(&mut self, first_slot: usize) -> Result<[usize; N]> {
         self.tables.add_slots::<N>(first_slot)?;
         Ok(self.image.targets(first_slot))
+    }
+
+    #[inline]
+    fn slots(&mut self, first: usize, count: usize) -> Result {
+        self.tables.add_many(first, count)
     }
 
     #[inline(always)]
@@ -342,42 +372,14 @@ impl<'a> Validator<'a> for Walk<'a> {
         &mut self,
         owner: Owner,
         part: Part,
-        (start, len): (usize, usize),
+        bytes: (usize, usize),
         live: Option<Objects>,
     ) -> Result {
-        if self.keeps >= Keeps::Regions {
-            let provenance = Provenance::Owned { by: owner.at, container: owner.ty, part };
-            let (element, first, count) =
-                live.map_or((None, start, 0), |live| (Some(live.ty), live.at, live.count));
-            self.keep(Region {
-                start,
-                len,
-                element,
-                first,
-                count,
-                provenance,
-                block: self.block,
-                found: 0,
-            })?;
+        self.record_owned(owner, part, bytes, live)?;
+        match live.filter(|live| !self.checker.program(live.ty).steps.is_empty()) {
+            Some(live) if part == Part::Node => self.unvisited.add_node(live.ty, live.at, bytes.1),
+            Some(live) => self.unvisited.add_array(live),
+            None => Ok(()),
         }
-        let Some(objects) = live else { return Ok(()) };
-        let program = self.checker.program(objects.ty);
-        if program.listing.is_wanted() {
-            self.list(objects)?;
-        }
-        if program.steps.is_empty() {
-            return Ok(());
-        }
-        let stride = if part == Part::Node { len } else { 0 };
-        // A container's nodes mostly lie side by side, and then take one entry.
-        if part == Part::Node
-            && let Some(Unvisited { objects: last, stride: same }) = self.unvisited.last_mut()
-            && (last.ty, *same) == (objects.ty, stride)
-            && last.at + last.count * stride == objects.at
-        {
-            last.count += 1;
-            return Ok(());
-        }
-        push(&mut self.unvisited, Unvisited { objects, stride })
     }
 }

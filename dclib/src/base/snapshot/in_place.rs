@@ -3,7 +3,10 @@
 //! Threads that share a snapshot use its header atomically, so no `&mut [u8]` can stand for one.
 #![allow(unsafe_code)]
 
-use super::slots::{damaged_vtable, escaped};
+use super::{
+    slots::{damaged_vtable, escaped},
+    small::{BUSY, SmallSnapshot},
+};
 use crate::base::{
     abi,
     address::Address,
@@ -22,8 +25,6 @@ use std::{
     sync::atomic::{AtomicU32, Ordering},
 };
 
-/// The bit of the count of uses that is the snapshot's lock.
-pub const BUSY: u32 = 1 << 31;
 /// In place of the count of uses. A copy at another address is an ordinary snapshot again.
 const PINNED: u32 = 1 << 30;
 
@@ -322,9 +323,20 @@ impl<'a> SharedBytes<'a> {
         self.start
     }
 
+    /// The small snapshot that they start with, if any. Nothing is known of its objects.
+    #[inline(always)]
+    pub fn small(&self) -> Option<SmallSnapshot> {
+        let size = self.start + offset_of!(Header, size);
+        // SAFETY: the promise of `new`. All that the header claims is there.
+        unsafe {
+            (self.len >= HEADER_SIZE && size.read::<usize>() <= self.len)
+                .then(|| SmallSnapshot::at(self.start))?
+        }
+    }
+
     /// The snapshot that they start with, if its header is sound and `check` passes it.
     #[inline]
-    pub fn checked(self, check: impl FnOnce(&Image) -> Result) -> Result<SharedSnapshot<'a>> {
+    pub fn checked(&self, check: impl FnOnce(&Image) -> Result) -> Result<SharedSnapshot<'a>> {
         // SAFETY: the promise of `new`.
         let image = Image::new(unsafe { self.start.bytes(self.len) })?;
         check(&image)?;

@@ -4,10 +4,10 @@
 //! `SharedSnapshot` then does the work or says what is wrong.
 #![allow(unsafe_code)]
 
-use super::in_place::BUSY;
 use crate::base::{
     address::Address,
     relocation::{HEADER_WORDS, ones},
+    small_views,
 };
 use hpvm_format::{
     WORD,
@@ -18,12 +18,17 @@ use std::sync::atomic::{
     Ordering::{Acquire, Relaxed, Release},
 };
 
+/// The bit of the count of uses that is the snapshot's lock.
+pub const BUSY: u32 = 1 << 31;
+
 /// A snapshot with one block, one word of marks and no other table.
 pub struct SmallSnapshot {
     header: *mut Header,
     objects_end: u64,
     marks: u64,
 }
+
+const _: () = assert!(BYTES_PER_BITMAP_WORD <= small_views::REACH);
 
 impl SmallSnapshot {
     /// # Safety
@@ -62,12 +67,19 @@ impl SmallSnapshot {
         unsafe { (*self.header).fingerprint }
     }
 
-    /// Begins its only use, if it has this type and alignment, and gives the root's address.
+    /// Its start and its length.
     #[inline(always)]
-    pub fn begin_use(&self, fingerprint: u64, align: usize) -> Option<Address> {
+    pub fn range(&self) -> (Address, usize) {
+        // SAFETY: no thread changes this field.
+        (Address::of(self.header), unsafe { (*self.header).size } as usize)
+    }
+
+    /// Begins its only use, if it has this alignment, and gives the root's address.
+    #[inline(always)]
+    pub fn begin_use(&self, align: usize) -> Option<Address> {
         // SAFETY: no thread changes this field.
         let (start, offset) = (Address::of(self.header), unsafe { (*self.header).root });
-        (self.fingerprint() == fingerprint && start.0 & (align - 1) == 0).then_some(())?;
+        (start.0 & (align - 1) == 0).then_some(())?;
         self.change_uses([0, 1], [0, start.0 as u64]).map(|()| start + offset as usize)
     }
 
@@ -87,10 +99,10 @@ impl SmallSnapshot {
             // Even an exchange that fails is a write, and a pinned buffer may be read-only.
             (lock.load(Relaxed) == uses[0]).then_some(())?;
             lock.compare_exchange(uses[0], uses[0] | BUSY, Acquire, Relaxed).ok()?;
-            let Header { base, flags, checksum, .. } = *self.header;
-            let is_done = (base, flags, checksum) == (old, 0, 0) && self.relocate(old, new);
+            let Header { base, flags, .. } = *self.header;
+            let is_done = base == old && flags <= header::HAS_CHECKSUM && self.relocate(old, new);
             if is_done {
-                (*self.header).base = new;
+                ((*self.header).base, (*self.header).flags, (*self.header).checksum) = (new, 0, 0);
             }
             lock.store(uses[usize::from(is_done)], Release);
             is_done.then_some(())
