@@ -1,10 +1,18 @@
 //! Sets of words of a snapshot, one bit each.
 
 use crate::{Result, WORD, header::bitmap_words, refusal::filled};
+use std::ops::DerefMut;
 
 /// Its methods take offsets, which stand for the word that they lie in.
 #[derive(Default)]
-pub struct Words(Vec<u64>);
+pub struct Words<Bits = Vec<u64>>(Bits);
+
+/// The memory of two sets. Those of a small snapshot need no allocation.
+#[derive(Default)]
+pub struct Room {
+    small: [u64; 16],
+    large: Vec<u64>,
+}
 
 /// Numbers the members of a set in order, in constant time.
 #[derive(Default)]
@@ -39,7 +47,23 @@ impl Words {
     pub fn new(end: usize) -> Result<Self> {
         filled(bitmap_words(end) + 1, 0).map(Self)
     }
+}
 
+impl Room {
+    /// Both are empty if the room is new, and as large as `Words::new` makes one.
+    #[inline(always)]
+    pub fn sets(&mut self, end: usize) -> Result<[Words<&mut [u64]>; 2]> {
+        let len = bitmap_words(end) + 1;
+        if 2 * len > self.small.len() {
+            self.large = filled(2 * len, 0)?;
+        }
+        let (first, second) =
+            self.small.get_mut(..2 * len).unwrap_or(&mut self.large).split_at_mut(len);
+        Ok([Words(first), Words(second)])
+    }
+}
+
+impl<Bits: DerefMut<Target = [u64]>> Words<Bits> {
     #[inline]
     pub fn as_slice(&self) -> &[u64] {
         &self.0

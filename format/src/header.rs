@@ -91,7 +91,7 @@ fn not_a_snapshot(start: &[u8]) -> Refusal {
 
 impl Header {
     /// Reads and checks the header that `bytes` start with.
-    #[inline]
+    #[inline(always)]
     pub fn read(bytes: &[u8]) -> Result<Self> {
         let Some(own) = bytes.get(..SIZE) else {
             let is_start = !bytes.is_empty() && bytes.iter().zip(MAGIC).all(|(&a, b)| a == b);

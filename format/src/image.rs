@@ -168,7 +168,7 @@ fn pairs(bytes: &[u8]) -> &[[[u8; WORD]; 2]] {
 
 impl<'a> Image<'a> {
     /// `bytes` may run on past the snapshot's end.
-    #[inline]
+    #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Result<Self> {
         let header = Header::read(bytes)?;
         let own = bytes.get(..header.size as usize);

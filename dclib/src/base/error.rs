@@ -143,6 +143,7 @@ impl<T> TryGrow<T> for Vec<T> {
         Ok(())
     }
 
+    #[inline]
     fn try_grow_to(&mut self, len: usize, filler: T) -> Result
     where
         T: Clone,

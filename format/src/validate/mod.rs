@@ -8,6 +8,8 @@
 //!    repeated to keep every region, and `targets` checks them by what `locate` finds at each offset.
 //! 4. `tables` holds the slots that were met against those that relocation would move.
 
+#[cfg(test)]
+mod agreement;
 mod fields;
 mod locate;
 mod pointers;
@@ -33,6 +35,7 @@ pub use trust::{Trust, check_tracked};
 
 use crate::{
     Result,
+    bits::Room,
     containers::Validator,
     image::{Block, Image, Origin},
     schema::TypeId,
@@ -57,7 +60,9 @@ impl Checker {
     /// Any other fault ends the search.
     pub fn unlisted_pointer(&self, image: &Image) -> Option<usize> {
         self.has_changing_slots.then_some(())?;
-        let mut walk = Walk::new(self, image, Trust::of_own(image), Keeps::Nothing);
+        let mut room = Room::default();
+        let sets = room.sets(image.objects_end()).ok()?;
+        let mut walk = Walk::new(self, image, Trust::of_own(image), Keeps::Nothing, sets);
         let _ = walk.visit_blocks();
         walk.tables.unlisted_pointer(image)
     }
@@ -65,7 +70,9 @@ impl Checker {
     /// For a checker that `with_own_models` has described. Checks the types that the snapshot's own
     /// schema has only as bytes, in which relocation knows of no pointer.
     pub fn check_unmodelled(&self, image: &Image) -> Result {
-        let mut walk = Walk::new(self, image, Trust::of_own(image), Keeps::Nothing);
+        let mut room = Room::default();
+        let sets = room.sets(image.objects_end())?;
+        let mut walk = Walk::new(self, image, Trust::of_own(image), Keeps::Nothing, sets);
         walk.visit_blocks()?;
         let unlisted =
             walk.tables.unlisted_pointer(image).or(walk.tables.unlisted_unaligned(image));
@@ -83,7 +90,9 @@ impl Checker {
         if !self.may_need_no_regions(image) {
             return Ok(None);
         }
-        let mut walk = Walk::new(self, image, trust, Keeps::Pointers);
+        let mut room = Room::default();
+        let sets = room.sets(image.objects_end())?;
+        let mut walk = Walk::new(self, image, trust, Keeps::Pointers, sets);
         let visited = walk.visit_blocks();
         if walk.needs_regions {
             return Ok(None);
@@ -112,7 +121,9 @@ impl Checker {
     #[inline(never)]
     fn walk(&self, image: &Image, trust: Trust, keeps: Keeps) -> Result<Survey> {
         trust.check_tracked(image)?;
-        let mut walk = Walk::new(self, image, trust, keeps);
+        let mut room = Room::default();
+        let sets = room.sets(image.objects_end())?;
+        let mut walk = Walk::new(self, image, trust, keeps, sets);
         walk.visit_blocks()?;
         walk.check_targets()?;
         walk.survey.vtables = walk.tables.check(image)?;

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Result,
-    bits::Words,
+    bits::{Room, Words},
     image::Image,
     refusal::push,
     schema::{Description, Role, TypeId},
@@ -32,7 +32,9 @@ impl Search {
 
     /// The offset and type of each. An object comes before those in it, and in its storage.
     pub fn find(&self, image: &Image) -> Result<Vec<(usize, TypeId)>> {
-        let mut walk = Walk::new(&self.0, image, Trust::Own, Keeps::Nothing);
+        let mut room = Room::default();
+        let sets = room.sets(image.objects_end())?;
+        let mut walk = Walk::new(&self.0, image, Trust::Own, Keeps::Nothing, sets);
         walk.visit_blocks()?;
         Ok(walk.survey.notable)
     }
@@ -40,7 +42,9 @@ impl Search {
 
 impl Checker {
     pub fn references(&self, image: &Image) -> Result<Vec<Reference>> {
-        let mut walk = Walk::new(self, image, Trust::Own, Keeps::All);
+        let mut room = Room::default();
+        let sets = room.sets(image.objects_end())?;
+        let mut walk = Walk::new(self, image, Trust::Own, Keeps::All, sets);
         walk.visit_blocks()?;
         let (mut all, mut raw) = (Vec::new(), Words::new(image.objects_end())?);
         let mut marks = Vec::new();

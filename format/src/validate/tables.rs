@@ -55,8 +55,8 @@ impl Met {
 }
 
 #[derive(Default)]
-pub(super) struct Tables {
-    slots: Words,
+pub(super) struct Tables<'a> {
+    slots: Words<&'a mut [u64]>,
     unaligned: Vec<usize>,
     /// The words that vtable pointers and unaligned slots touch.
     other_moving: Words,
@@ -70,18 +70,15 @@ pub(super) struct Tables {
     distances: BTreeMap<(u32, usize), u32>,
 }
 
-impl Tables {
-    #[inline]
-    pub fn prepare(&mut self, image: &Image) -> Result {
-        if image.header.symbols > 0 {
-            self.read_symbols(image)?;
-        }
-        self.slots = Words::new(image.objects_end())?;
-        Ok(())
+impl<'a> Tables<'a> {
+    /// `read_symbols` completes it.
+    #[inline(always)]
+    pub fn new(slots: Words<&'a mut [u64]>) -> Self {
+        Self { slots, ..Self::default() }
     }
 
     #[inline(never)]
-    fn read_symbols(&mut self, image: &Image) -> Result {
+    pub fn read_symbols(&mut self, image: &Image) -> Result {
         let end = image.objects_end();
         let (mut symbols, mut next) = (Words::new(end)?, header::SIZE);
         image.classes().try_for_each(|class| push(&mut self.classes, class))?;
@@ -154,6 +151,16 @@ impl Tables {
             self.first_distances[class as usize] = Some(usual);
         }
         usual == distance
+    }
+
+    /// Brings what is known of these control blocks into the cache. Counting a pointer writes to it,
+    /// and some processors start no later read until they know where.
+    #[inline(always)]
+    pub fn fetch_controls(&self, controls: impl Iterator<Item = usize>) {
+        let is_control = |&index: &usize| matches!(self.met[index], Met::Control(_));
+        std::hint::black_box(
+            controls.filter_map(|at| self.symbols.of(at)).filter(is_control).count(),
+        );
     }
 
     /// The control block at `at`, if that library has one there.

@@ -23,7 +23,7 @@ pub(super) struct Series {
 }
 
 /// Stands for a type that a `unique_ptr` owns.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Tag(NonZeroU8);
 
 /// Gives the first types their tags.
@@ -38,6 +38,11 @@ impl Tags {
             self.0.push(ty);
         }
         Some(Tag(tag))
+    }
+
+    #[inline(always)]
+    pub fn type_of(&self, tag: Tag) -> TypeId {
+        self.0[usize::from(tag.0.get()) - 1]
     }
 }
 
@@ -108,12 +113,13 @@ impl Unvisited {
         self.tagged > 0
     }
 
-    /// The type and offset of the first that is marked.
+    /// The offset and tag of the first that is marked.
     #[inline(always)]
-    pub fn sweep(&mut self, types: &Tags) -> Option<(TypeId, usize)> {
+    pub fn sweep(&mut self) -> Option<(usize, Tag)> {
         self.tagged = self.tagged.checked_sub(1)?;
-        let word = self.swept + self.tags[self.swept..].iter().position(|&tag| tag != 0)?;
+        let mut rest = (self.swept..).zip(&self.tags[self.swept..]);
+        let (word, tag) = rest.find_map(|(word, &tag)| Some((word, NonZeroU8::new(tag)?)))?;
         self.swept = word + 1;
-        Some((types.0[usize::from(self.tags[word]) - 1], word * WORD))
+        Some((word * WORD, Tag(tag)))
     }
 }

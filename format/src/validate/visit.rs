@@ -10,7 +10,9 @@ use super::{
 };
 use crate::{
     Result, WORD,
-    containers::{self, Objects, Owner, Validator, hash, sparse, storage, string, unique, vector},
+    containers::{
+        self, Objects, Owner, Validator, hash, shared, sparse, storage, string, unique, vector,
+    },
     refusal::push,
     schema::{Kind, Member, Record, Relation, Role, Rule, TypeId},
 };
@@ -54,19 +56,24 @@ impl Walk<'_> {
     /// Leaves nothing unvisited.
     #[inline(never)]
     fn visit_tagged(&mut self) -> Result {
-        while let Some((ty, at)) = self.unvisited.sweep(&self.checker.tags) {
-            let steps = &self.checker.program(ty).steps;
-            self.spend(steps.len())?;
-            self.current = Objects { ty, at, count: 1 };
-            self.run(steps, at, Whole { ty, at })?;
-            self.visit_stack()?;
+        let mut next = self.unvisited.sweep();
+        while let Some((_, tag)) = next {
+            let ty = self.checker.tags.type_of(tag);
+            let steps = &self.checker.program(ty).steps[..];
+            while let Some((at, _)) = next.filter(|&(_, own)| own == tag) {
+                self.spend(steps.len())?;
+                self.current = Objects { ty, at, count: 1 };
+                self.run(steps, at, Whole { ty, at })?;
+                self.visit_stack()?;
+                next = self.unvisited.sweep();
+            }
         }
         Ok(())
     }
 
     #[inline(never)]
     fn visit_nodes(&mut self, ty: TypeId, at: usize, count: usize, stride: usize) -> Result {
-        let steps = &self.checker.program(ty).steps;
+        let steps = &self.checker.program(ty).steps[..];
         self.spend(steps.len().saturating_mul(count))?;
         for index in 0..count {
             let at = at + index * stride;
@@ -79,18 +86,42 @@ impl Walk<'_> {
     #[inline(always)]
     pub fn visit_array(&mut self, Objects { ty, at, count }: Objects) -> Result {
         self.current = Objects { ty, at, count };
-        if let [Step { action: Action::Pointer(set), .. }] = self.checker.program(ty).steps[..]
-            && self.checker.program(ty).size == WORD
-            && self.are_settled(at, count, set)
-        {
-            return self.slots(at, count);
+        let Program { steps, size, .. } = self.checker.program(ty);
+        match steps[..] {
+            [Step { action: Action::Pointer(set), .. }]
+                if *size == WORD && self.are_settled(at, count, set) =>
+            {
+                self.tables.add_many(at, count)
+            }
+            [Step { action: Action::Shared { .. }, offset, .. }] => {
+                self.visit_shared(Objects { ty, at, count }, *size, offset)
+            }
+            _ => self.visit_elements(ty, at, count),
         }
-        self.visit_elements(ty, at, count)
+    }
+
+    /// For objects of `size` bytes, with nothing to check but a shared pointer at `offset`.
+    #[inline(never)]
+    fn visit_shared(
+        &mut self,
+        Objects { ty, at, count }: Objects,
+        size: usize,
+        offset: usize,
+    ) -> Result {
+        const AT_ONCE: usize = 32;
+        for first in (0..count).step_by(AT_ONCE) {
+            let (at, count) = (at + first * size, AT_ONCE.min(count - first));
+            let slots = (0..count).map(|index| at + index * size + offset + shared::CONTROL);
+            self.tables.fetch_controls(slots.map(|slot| self.image.target(slot)));
+            self.visit_elements(ty, at, count)?;
+        }
+        Ok(())
     }
 
     #[inline(never)]
     fn visit_elements(&mut self, ty: TypeId, at: usize, count: usize) -> Result {
-        let Program { steps, size, .. } = self.checker.program(ty);
+        let program = self.checker.program(ty);
+        let (steps, size) = (&program.steps[..], program.size);
         if steps.is_empty() {
             return Ok(());
         }

@@ -56,7 +56,7 @@ pub(super) struct Walk<'a> {
     pub image: Image<'a>,
     pub trust: Trust,
     pub survey: Survey,
-    pub tables: Tables,
+    pub tables: Tables<'a>,
     pub pending: Vec<Pending>,
     /// What is being visited, for messages.
     pub current: Objects,
@@ -70,21 +70,27 @@ pub(super) struct Walk<'a> {
     /// The offset of the block that is being visited.
     pub block_start: usize,
     block: usize,
-    claimed: Words,
+    claimed: Words<&'a mut [u64]>,
     steps_left: usize,
     stack: Vec<i64>,
 }
 
 impl<'a> Walk<'a> {
     #[inline(always)]
-    pub fn new(checker: &'a Checker, image: &Image<'a>, trust: Trust, keeps: Keeps) -> Self {
+    pub fn new(
+        checker: &'a Checker,
+        image: &Image<'a>,
+        trust: Trust,
+        keeps: Keeps,
+        [slots, claimed]: [Words<&'a mut [u64]>; 2],
+    ) -> Self {
         Self {
             checker,
             schema: checker.schema(),
             image: image.clone(),
             trust,
             survey: Survey::default(),
-            tables: Tables::default(),
+            tables: Tables::new(slots),
             pending: Vec::new(),
             current: Objects { ty: TypeId::ROOT, at: 0, count: 0 },
             room_end: 0,
@@ -94,20 +100,20 @@ impl<'a> Walk<'a> {
             unvisited: Unvisited::default(),
             block_start: 0,
             block: 0,
-            claimed: Words::default(),
+            claimed,
             steps_left: image.bytes.len() * STEPS_PER_BYTE,
             stack: Vec::new(),
         }
     }
 
-    /// Allocates the sets, and reads the tables.
-    #[inline]
+    /// Reads the tables.
+    #[inline(always)]
     pub fn prepare(&mut self) -> Result {
-        let end = self.image.objects_end();
-        self.tables.prepare(&self.image)?;
-        self.claimed = Words::new(end)?;
+        if self.image.header.symbols > 0 {
+            self.tables.read_symbols(&self.image)?;
+        }
         if self.keeps >= Keeps::Regions {
-            self.survey.ends = Words::new(end)?;
+            self.survey.ends = Words::new(self.image.objects_end())?;
         }
         // A mark changes what its pointer must lead to.
         let settles = matches!(self.keeps, Keeps::Pointers | Keeps::Regions)
@@ -303,14 +309,14 @@ impl<'a> Validator<'a> for Walk<'a> {
 
     #[inline(always)]
     fn pointer(&mut self, slot: usize) -> Result<usize> {
-        self.tables.add_slot(slot)?;
-        Ok(self.image.target(slot))
+        let target = self.image.target(slot);
+        self.tables.add_slot(slot).map(|()| target)
     }
 
     #[inline(always)]
     fn pointers<const N: usize>(&mut self, first_slot: usize) -> Result<[usize; N]> {
-        self.tables.add_slots::<N>(first_slot)?;
-        Ok(self.image.targets(first_slot))
+        let targets = self.image.targets(first_slot);
+        self.tables.add_slots::<N>(first_slot).map(|()| targets)
     }
 
     #[inline]
