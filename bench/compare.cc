@@ -10,6 +10,9 @@ namespace {
 
 constexpr std::array compared = {Measure::usable, Measure::validated, Measure::restored};
 
+// In milliseconds.
+constexpr double shortest_turn = 5;
+
 struct Plan {
   std::set<std::string> measures, libraries;
   double seconds;
@@ -87,7 +90,13 @@ Row compare(const char* workload, T& original, const Plan& plan) {
   for (int round = 0; round < plan.rounds || spent < 1000 * plan.seconds; ++round) {
     spent += milliseconds_of([&] {
       for (const Trip& trip : trips) {
-        row.at(trip).time.add(time_trip(trip, batch<T>));
+        // A short trip is repeated, or it would depend on what its predecessor has left in the
+        // caches.
+        for (double turn = 0; turn < shortest_turn;) {
+          const double time = time_trip(trip, batch<T>);
+          row.at(trip).time.add(time);
+          turn += time;
+        }
       }
       if (round % 6 == 5) {
         check_all();

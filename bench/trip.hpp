@@ -55,7 +55,7 @@ struct Trip {
 using Trips = std::vector<Trip>;
 
 template <class Once>
-Trip& add_trip(Trips& trips, Library library, Measure measure, Once once) {
+Trip& add_trip(Trips& trips, Library library, Measure measure, const Once& once) {
   return trips.emplace_back(Trip{library, measure, [once](int count, Reading* reading) {
                                    for (int i = 0; i < count; ++i) {
                                      once(reading);
