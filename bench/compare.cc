@@ -83,7 +83,7 @@ Row compare(const char* workload, T& original, const Plan& plan) {
       check_trip(trip, expected, row.at(trip).reading);
     }
     row.original.batch = batch<T>;
-    read(&row.original, 0, [&] { return digest(original); });
+    check_copy(&row.original, 0, [&] { return digest(original); });
   };
   check_all();
   double spent = 0;

@@ -14,8 +14,8 @@ void require_ok(const hpvm::Result<T>& result) {
 }
 
 template <class T>
-void read_copy(Reading* reading, const hpvm::Snapshot<T>& snapshot, const T& copy) {
-  read(reading, snapshot.buf->total_size(), [&] { return digest(copy); });
+void check_copy_of(Reading* reading, const hpvm::Snapshot<T>& snapshot, const T& copy) {
+  check_copy(reading, snapshot.buf->total_size(), [&] { return digest(copy); });
 }
 
 }  // namespace
@@ -30,24 +30,24 @@ void add_dclib_trips(T& original, Trips& trips) {
   add_trip(trips, Library::dclib, Measure::usable, [write](Reading* reading) {
     const hpvm::Snapshot<T>& written = write();
     const hpvm::View<T> view = written.view();
-    read_copy(reading, written, *view);
+    check_copy_of(reading, written, *view);
   });
   add_trip(trips, Library::dclib, Measure::validated, [write](Reading* reading) {
     const hpvm::Snapshot<T>& written = write();
     const auto view = hpvm::open<T>(written.buf, written.buf->total_size());
     require_ok(view);
-    read_copy(reading, written, **view);
+    check_copy_of(reading, written, **view);
   });
   add_trip(trips, Library::dclib, Measure::restored, [write](Reading* reading) {
     const hpvm::Snapshot<T>& written = write();
     const auto copy = hpvm::restore(written);
     require_ok(copy);
-    read_copy(reading, written, **copy);
+    check_copy_of(reading, written, **copy);
     delete *copy;
   });
   add_trip(trips, Library::dclib, Measure::write_back, [&original, snapshot](Reading* reading) {
     require_ok(hpvm::write_back(*snapshot, &original));
-    read_copy(reading, *snapshot, original);
+    check_copy_of(reading, *snapshot, original);
   }).prepare = [&original, write] {
     write();
     change(original);
@@ -60,7 +60,7 @@ void add_dclib_trips(T& original, Trips& trips) {
       const auto received = hpvm::receive<T>(file->from_start());
       require_ok(received);
       const hpvm::View<T> view = received->view();
-      read(reading, reading == nullptr ? 0 : file->position(), [&] { return digest(*view); });
+      check_copy(reading, reading == nullptr ? 0 : file->position(), [&] { return digest(*view); });
     });
   }
 }

@@ -32,7 +32,7 @@ struct Reading {
 
 // `reading` is null in a timed trip.
 template <class Read>
-void read(Reading* reading, std::size_t size, Read digest_of_copy) {
+void check_copy(Reading* reading, std::size_t size, Read digest_of_copy) {
   if (reading != nullptr) {
     reading->size = size;
     reading->time.time([&] {
@@ -130,7 +130,7 @@ inline void add_memcpy_trip(std::size_t size, Digest digest, Trips& trips) {
   const auto to = std::make_shared<std::string>(size, 0);
   add_trip(trips, Library::memcpy, Measure::usable, [=](Reading* reading) {
     std::memcpy(to->data(), from->data(), size);
-    read(reading, size, [&] { return *to == *from ? digest : 0; });
+    check_copy(reading, size, [&] { return *to == *from ? digest : 0; });
   });
 }
 

@@ -92,7 +92,7 @@ struct Boost {
       memory->turn();
       T copy;
       boost::archive::binary_iarchive(*memory, flags) >> copy;
-      read(reading, memory->written(), [&] { return digest(copy); });
+      check_copy(reading, memory->written(), [&] { return digest(copy); });
       // They are from `new`, and not on the tracked heap.
       if constexpr (std::is_same_v<T, Graph>) {
         for (const Vertex* vertex : std::exchange(copy.vertices, {})) {

@@ -166,7 +166,7 @@ struct Capnp {
       const auto segments = out.getSegmentsForOutput();
       capnp::SegmentArrayMessageReader in(segments, {~std::uint64_t{0}, 1 << 30});
       const auto root = in.getRoot<Root>();
-      read(reading, segments[0].asBytes().size(), [&] { return Schema<T>::digest(root); });
+      check_copy(reading, segments[0].asBytes().size(), [&] { return Schema<T>::digest(root); });
     });
   }
 };

@@ -247,7 +247,7 @@ class Stream {
       In archive(stream_);
       load_root(archive, copy);
     }
-    read(reading, size, [&] { return digest(copy); });
+    check_copy(reading, size, [&] { return digest(copy); });
   }
 
  private:
@@ -268,8 +268,8 @@ class Stream {
 
   void through_file(char* bytes, int size) const {
     const auto length = static_cast<std::size_t>(size);
-    require(::write(file_.from_start(), bytes, length) == size &&
-                ::read(file_.from_start(), bytes, length) == size,
+    require(write(file_.from_start(), bytes, length) == size &&
+                read(file_.from_start(), bytes, length) == size,
             "cereal", "its file has lost bytes");
   }
 

@@ -132,7 +132,7 @@ struct Flat {
           require(verifier.VerifyBuffer<Root>(nullptr), "FlatBuffers", "its verifier refuses");
         }
         const Root* root = flatbuffers::GetRoot<Root>(bytes);
-        read(reading, out->GetSize(), [&] { return digest(*root); });
+        check_copy(reading, out->GetSize(), [&] { return digest(*root); });
       });
     }
   }
