@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -93,8 +94,85 @@ static void values() {
       test::fails(hpvm::write_back(snapshot, nullptr), hpvm::ErrorCode::invalid_argument, "null"));
 }
 
+struct Row {
+  std::string name;
+  std::vector<int> numbers;
+  unsigned char low : 3, high : 5;
+};
+
+struct Link {
+  std::unique_ptr<Row> row;
+  std::unique_ptr<Link> next;
+};
+
+struct Invented {
+  std::vector<int> numbers;
+};
+template <>
+void hpvm_snapshot_custom<Invented>(HpvmBuf& buf, Invented* dst_obj, Invented* /*original_obj*/) {
+  buf.copy(dst_obj->numbers, std::vector<int>{1, 2});
+}
+
+struct Table {
+  std::vector<Row> rows;
+  std::unique_ptr<Link> chain;
+  std::set<std::vector<std::string>> keys{{std::string(40, 'k')}};
+  Invented invented;
+};
+
+// Calls `visit` with each row and its number.
+template <class Visit>
+static void for_each_row(Table& table, Visit visit) {
+  int number = 0;
+  for (Row& row : table.rows) {
+    visit(row, number++);
+  }
+  for (Link* link = table.chain.get(); link != nullptr; link = link->next.get()) {
+    visit(*link->row, number++);
+  }
+}
+
+// No raw pointer leads into this storage, and there is more of it than is compared in one turn.
+static void many_parts() {
+  Table table;
+  table.rows.resize(100);
+  for (int count = 0; count < 100; ++count) {
+    table.chain = std::make_unique<Link>(Link{std::make_unique<Row>(), std::move(table.chain)});
+  }
+  for_each_row(table, [](Row& row, int number) {
+    // Some short texts lie outside their strings.
+    row.name.reserve(number % 3 == 0 ? 100 : 0);
+    row.name.assign(number % 2 == 0 ? 5 : 50, 'a');
+    row.numbers.assign(3, number);
+  });
+  const auto snapshot = hpvm_do_snapshot(&table);
+  const auto view = snapshot.view();
+  for_each_row(*view, [](Row& row, int number) {
+    row.name[4] = 'b';
+    row.numbers[1] = -number;
+    row.low = 5;
+    row.high = 17;
+  });
+
+  char& in_key = const_cast<char&>(view->keys.begin()->front()[39]);
+  in_key = 'z';
+  CHECK(test::fails(hpvm::write_back(snapshot, &table), hpvm::ErrorCode::shape_changed, "a key"));
+  in_key = 'k';
+  view->invented.numbers[1] = 3;
+  CHECK(test::fails(hpvm::write_back(snapshot, &table), hpvm::ErrorCode::shape_changed, "made up"));
+  view->invented.numbers[1] = 2;
+  CHECK(table.rows[1].numbers[1] == 1);
+
+  test::ok(hpvm::write_back(snapshot, &table));
+  for_each_row(table, [](const Row& row, int number) {
+    CHECK(row.name.substr(0, 5) == "aaaab" && row.low == 5 && row.high == 17);
+    CHECK(row.numbers == std::vector<int>{number, -number, number});
+  });
+}
+
 int main() {
   values();
+  many_parts();
   CHECK(is_refused("numbers of objects", [](World&, World& world) { world.numbers.resize(9); }));
   CHECK(is_refused("`World.numbers` has another size",
                    [](World&, World& world) { world.numbers.push_back(4); }));
