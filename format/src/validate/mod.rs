@@ -6,7 +6,7 @@
 //!    the work that is left.
 //! 3. `starts` settles the usual pointer, which leads to one object. If others are left, the walk is
 //!    repeated to keep every region, and `targets` checks them by what `locate` finds at each offset.
-//! 4. `tables` holds the slots that were met against those that relocation would move.
+//! 4. `tables` and `symbols` hold the slots that were met against those that relocation would move.
 
 #[cfg(test)]
 mod agreement;
@@ -17,6 +17,7 @@ mod program;
 mod search;
 mod starts;
 mod survey;
+mod symbols;
 mod tables;
 mod targets;
 mod terminators;

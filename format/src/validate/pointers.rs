@@ -1,8 +1,9 @@
 //! Checks what can be known of a pointer before its target has been visited.
 
 use super::{
+    program::{Action, Step},
     starts::SetId,
-    tables::Met,
+    symbols::Met,
     trust::Trust,
     walk::{Keeps, Pending, Walk, Whole},
 };
@@ -36,13 +37,25 @@ impl Walk<'_> {
         self.raw_pointer(Pending { slot, ty, count: 1, partner: 0 })
     }
 
-    /// Whether `plain_pointer` would only add the slots, for a whole array of them.
-    #[inline(always)]
-    pub fn are_settled(&self, first: usize, count: usize, set: SetId) -> bool {
-        let Some(bytes) = self.image.bytes.get(first..first + count * WORD) else { return false };
+    /// Does the whole visit of an array, if it has only such pointers and all are settled.
+    #[inline(never)]
+    pub fn settle_array(&mut self, ty: TypeId, first: usize, count: usize) -> Result<bool> {
+        let program = self.checker.program(ty);
+        let ([Step { action: Action::Pointer(set), .. }], WORD) =
+            (&program.steps[..], program.size)
+        else {
+            return Ok(false);
+        };
+        let Some(bytes) = self.image.bytes.get(first..first + count * WORD) else {
+            return Ok(false);
+        };
         let (pointers, base) = (bytes.as_chunks().0, self.image.header.base as usize);
-        self.trust != Trust::Own
-            && (self.starts.has_each(set, pointers, base) || self.keeps == Keeps::Nothing)
+        let are_settled = self.trust != Trust::Own
+            && (self.keeps == Keeps::Nothing || self.starts.has_each(*set, pointers, base));
+        if are_settled {
+            self.tables.add_many(first, count)?;
+        }
+        Ok(are_settled)
     }
 
     #[inline(never)]
@@ -120,10 +133,14 @@ impl Walk<'_> {
         let is_own = |(_, _, class): &(usize, Symbol, Class)| {
             self.checker.type_of(class.ty) == Some(whole.ty)
         };
-        let (index, symbol, _) = (self.tables.symbol_at(&self.image, slot).filter(is_own))
-            .ok_or_else(|| self.fault(slot, "has the vtable id of another class, or none"))?;
-        self.tables.met[index] = Met::Object;
-        if !self.tables.is_usual(symbol, slot - whole.at) {
+        let symbols = self.tables.symbols.as_deref_mut();
+        let found =
+            symbols.and_then(|all| Some((all.symbol_at(&self.image, slot).filter(is_own)?, all)));
+        let Some(((index, symbol, _), symbols)) = found else {
+            return Err(self.fault(slot, "has the vtable id of another class, or none"));
+        };
+        symbols.met[index] = Met::Object;
+        if !symbols.is_usual(symbol, slot - whole.at) {
             return Err(self.fault(slot, "has another vtable than the rest of its class"));
         }
         Ok(())
@@ -157,7 +174,8 @@ impl Walk<'_> {
         is_weak: bool,
         library: Library,
     ) -> Result<bool> {
-        let Some(own) = self.tables.control_at(control, library) else {
+        let symbols = self.tables.symbols.as_deref_mut();
+        let Some(own) = symbols.and_then(|all| all.control_at(control, library)) else {
             return Err(self.fault(at, "does not lead to a control block"));
         };
         own.shared -= i32::from(!is_weak);

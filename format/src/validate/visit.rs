@@ -62,7 +62,7 @@ impl Walk<'_> {
             let steps = &self.checker.program(ty).steps[..];
             while let Some((at, _)) = next.filter(|&(_, own)| own == tag) {
                 self.spend(steps.len())?;
-                self.current = Objects { ty, at, count: 1 };
+                self.set_current(ty, at, 1);
                 self.run(steps, at, Whole { ty, at })?;
                 self.visit_stack()?;
                 next = self.unvisited.sweep();
@@ -77,7 +77,7 @@ impl Walk<'_> {
         self.spend(steps.len().saturating_mul(count))?;
         for index in 0..count {
             let at = at + index * stride;
-            self.current = Objects { ty, at, count: 1 };
+            self.set_current(ty, at, 1);
             self.run(steps, at, Whole { ty, at })?;
         }
         Ok(())
@@ -85,13 +85,11 @@ impl Walk<'_> {
 
     #[inline(always)]
     pub fn visit_array(&mut self, Objects { ty, at, count }: Objects) -> Result {
-        self.current = Objects { ty, at, count };
+        self.set_current(ty, at, count);
         let Program { steps, size, .. } = self.checker.program(ty);
         match steps[..] {
-            [Step { action: Action::Pointer(set), .. }]
-                if *size == WORD && self.are_settled(at, count, set) =>
-            {
-                self.tables.add_many(at, count)
+            [Step { action: Action::Pointer(_), .. }] if self.settle_array(ty, at, count)? => {
+                Ok(())
             }
             [Step { action: Action::Shared { .. }, offset, .. }] => {
                 self.visit_shared(Objects { ty, at, count }, *size, offset)
@@ -112,7 +110,9 @@ impl Walk<'_> {
         for first in (0..count).step_by(AT_ONCE) {
             let (at, count) = (at + first * size, AT_ONCE.min(count - first));
             let slots = (0..count).map(|index| at + index * size + offset + shared::CONTROL);
-            self.tables.fetch_controls(slots.map(|slot| self.image.target(slot)));
+            if let Some(symbols) = &self.tables.symbols {
+                symbols.fetch_controls(slots.map(|slot| self.image.target(slot)));
+            }
             self.visit_elements(ty, at, count)?;
         }
         Ok(())

@@ -4,6 +4,7 @@ use super::{
     program::{Checker, Program},
     starts::Starts,
     survey::{Provenance, Region, Survey},
+    symbols::Symbols,
     tables::Tables,
     trust::Trust,
     unvisited::{Tag, Unvisited},
@@ -110,7 +111,7 @@ impl<'a> Walk<'a> {
     #[inline(always)]
     pub fn prepare(&mut self) -> Result {
         if self.image.header.symbols > 0 {
-            self.tables.read_symbols(&self.image)?;
+            self.tables.symbols = Some(Symbols::read(&self.image)?);
         }
         if self.keeps >= Keeps::Regions {
             self.survey.ends = Words::new(self.image.objects_end())?;
@@ -146,6 +147,12 @@ impl<'a> Walk<'a> {
         } else {
             self.starts.add_array(&program.listing, objects, program.size)
         }
+    }
+
+    /// A copy of the whole struct would stall, by reading the type's number together with its padding.
+    #[inline(always)]
+    pub fn set_current(&mut self, ty: TypeId, at: usize, count: usize) {
+        (self.current.ty, self.current.at, self.current.count) = (ty, at, count);
     }
 
     pub fn field_at(&self, at: usize) -> String {
@@ -201,13 +208,11 @@ impl<'a> Walk<'a> {
             Some(used) => Some(*self.checker.description().used.get(used as usize)?),
             None => None,
         };
-        let (size, align) =
-            element.map_or((1, 1), |ty| (self.schema[ty].size, self.schema[ty].align));
-        let count = match element {
+        let program = element.map(|ty| self.checker.program(ty));
+        let (size, align) = program.map_or((1, 1), |own| (own.size, own.align));
+        let count = match program {
             _ if len == size => 1,
-            Some(ty) if self.checker.program(ty).is_open_ended || size == 0 => {
-                (len >= size).then_some(1)?
-            }
+            Some(own) if own.is_open_ended || size == 0 => (len >= size).then_some(1)?,
             _ => len.is_multiple_of(size).then(|| len / size)?,
         };
         let is_sound = self.fits(at, len.max(1), align)
@@ -384,6 +389,7 @@ impl<'a> Validator<'a> for Walk<'a> {
         self.record_owned(owner, part, bytes, live)?;
         match live.filter(|live| !self.checker.program(live.ty).steps.is_empty()) {
             Some(live) if part == Part::Node => self.unvisited.add_node(live.ty, live.at, bytes.1),
+            Some(live) if self.settle_array(live.ty, live.at, live.count)? => Ok(()),
             Some(live) => self.unvisited.add_array(live),
             None => Ok(()),
         }
