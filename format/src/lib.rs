@@ -17,7 +17,7 @@ mod refusal;
 
 pub mod header;
 
-mod bits;
+pub mod bits;
 
 pub mod image;
 

@@ -198,13 +198,22 @@ impl Buffer {
     /// # Safety
     /// A snapshot lies there.
     pub unsafe fn is_strict(bytes: Address) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { Self::is_at(bytes) && (*bytes.pointer::<Allocation>().sub(1)).is_strict }
+    }
+
+    /// Whether the snapshot at `bytes` is a buffer that this process has allocated or mapped.
+    ///
+    /// # Safety
+    /// A snapshot lies there.
+    #[inline]
+    pub unsafe fn is_at(bytes: Address) -> bool {
         const _: () = assert!(size_of::<Allocation>() + size_of::<usize>() <= USUAL_ALIGN);
         let own = bytes.pointer::<Allocation>().wrapping_sub(1);
         let range = snapshot_ranges::around(Address::of(own));
         // SAFETY: the bytes before it lie in a range, and are an `Allocation` if they describe that.
         range.filter(|&(start, len)| bytes - start < len).is_some_and(|(start, len)| unsafe {
             ((&raw const (*own).start).read(), (&raw const (*own).len).read()) == (start, len)
-                && (*own).is_strict
         })
     }
 

@@ -30,6 +30,7 @@ pub unsafe fn graph(object: Address, root: Root) -> Result<Graph> {
 
 /// # Safety
 /// `buf` is null, or a snapshot that the caller vouches for and that holds still.
+#[inline(always)]
 pub unsafe fn image<'a>(buf: Address) -> Result<Image<'a>> {
     // SAFETY: the caller's promise.
     unsafe {
@@ -42,7 +43,7 @@ pub unsafe fn image<'a>(buf: Address) -> Result<Image<'a>> {
         }
         let header: Header = buf.read();
         header.check()?;
-        Ok(Image::new(buf.bytes(header.size as usize))?)
+        Ok(Image { header, bytes: buf.bytes(header.size as usize), parts: header.parts() })
     }
 }
 

@@ -13,6 +13,7 @@ use crate::{
         os::descriptor::Descriptor,
         program::ProgramMemoryMut,
         snapshot::{SharedBytes, SharedSnapshot, SmallSnapshot},
+        snapshot_ranges,
     },
     io::{self, Packing},
     read::{validate::Options, views},
@@ -159,9 +160,27 @@ unsafe extern "C" fn hpvm_dc_restore_v2(
     array: Option<MemoryFunction>,
     error: ErrorOut,
 ) -> Address {
-    // SAFETY: the caller passes a snapshot.
-    reported(error, || restore::restore(&unsafe { image(buf) }?, root, Operators { single, array }))
-        .unwrap_or_default()
+    let work = || {
+        // SAFETY: the caller passes a snapshot.
+        let (image, is_trusted) = unsafe { (image(buf)?, is_trusted(buf)) };
+        restore::restore(&image, is_trusted, root, Operators { single, array })
+    };
+    reported(error, work).unwrap_or_default()
+}
+
+/// Whether this process has written or validated the snapshot, or uses it in place as a message.
+///
+/// # Safety
+/// A snapshot lies there.
+#[inline]
+unsafe fn is_trusted(buf: Address) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe {
+        Buffer::is_at(buf)
+            || snapshot_ranges::around(buf + 1).is_some_and(|(start, _)| {
+                start == buf || SharedSnapshot::at(buf).is_ok_and(|own| own.is_pinned())
+            })
+    }
 }
 
 #[unsafe(no_mangle)]

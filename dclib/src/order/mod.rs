@@ -37,7 +37,7 @@ use crate::{
     },
     types::{tables::Root, vtables},
 };
-use hpvm_format::image::Image;
+use hpvm_format::{header::Header, image::Image};
 use plan::Plan;
 use settle::Objects;
 
@@ -112,6 +112,12 @@ pub fn settle_written(buffer: &mut Buffer, root: Root) -> Result<Vec<Moves>> {
         plan.map_or(Ok(Vec::new()), |plan| settle_at_rest(&plan, &mut snapshot, Sender::Writer))
     }
     if functions::any_concerns_writer() { sort(buffer, root) } else { Ok(Vec::new()) }
+}
+
+/// Whether `settle_restored` may ask for an address.
+#[inline(always)]
+pub fn may_have_keys(header: &Header, root: Root) -> bool {
+    Reader::of(root).may_have_keys(header)
 }
 
 /// For a graph that has been made of `image`. `address` gives each offset's place in `memory`.

@@ -13,9 +13,8 @@ use crate::{
 use hpvm_format::{
     header::{self, Header},
     image::Image,
-    validate::{Survey, Trust},
+    validate::Trust,
 };
-use std::rc::Rc;
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -58,13 +57,4 @@ pub fn validate(image: &Image, root: Root, trust: Trust) -> Result {
     let align = known.check_types(image, root)?.max(image.header.alignment as usize);
     header::check_alignment(image.bytes.as_ptr() as usize, align)?;
     known.check_vtables(image, &known.checker.validate(image, trust)?)
-}
-
-/// For a snapshot that is read but not used in place. It may have come from this process.
-pub fn survey(image: &Image, root: Root) -> Result<(Rc<StoredSchema>, Survey)> {
-    let known = StoredSchema::of(image)?;
-    known.check_types(image, root)?;
-    let survey = known.checker.survey(image, Trust::Own)?;
-    known.check_vtables(image, &survey.vtables)?;
-    Ok((known, survey))
 }

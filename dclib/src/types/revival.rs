@@ -21,6 +21,15 @@ pub struct MemoryFunction(
 #[derive(Clone, Copy, Default)]
 pub struct Revival(abi::hpvm_dc_revival);
 
+/// Two addresses may be the same function, which only costs a second plan.
+impl PartialEq for MemoryFunction {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::fn_addr_eq(self.0, other.0)
+    }
+}
+
+impl Eq for MemoryFunction {}
+
 impl MemoryFunction {
     /// Null if memory has run out.
     #[inline]

@@ -4,6 +4,7 @@
 //! of the storage. libc++ has a pointer, a size in bits, and a capacity in words.
 
 use super::{
+    builder::{Builder, Built},
     contents::Contents,
     description::{Description, Field, field, pointer},
     memory::{Position, Read, Write},
@@ -127,4 +128,24 @@ fn gnu_sizes<'a>(
     let is_sound = first_bit == 0 && last_bit < 64 && full.is_multiple_of(WORD);
     let count = if is_sound { full.saturating_mul(8).saturating_add(last_bit) } else { usize::MAX };
     Ok((count, end.since(first)))
+}
+
+pub(super) fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    own: Container,
+    _: &Type,
+) -> std::result::Result<(), B::Error> {
+    let image = builder.image();
+    let (first @ 1.., count) = bits(image, own.library, from) else { return Ok(()) };
+    let len = match own.library {
+        Library::Gnu => image.target(from + GNU_STORAGE_END).since(first),
+        Library::Llvm => image.word(from + LLVM_CAPACITY).saturating_mul(WORD),
+    };
+    let copy = builder.copy(Part::Index, (first, len), 0..0)?;
+    if own.library == Library::Gnu {
+        builder.point(to + GNU_LAST, copy + count / 64 * WORD)?;
+        builder.point(to + GNU_STORAGE_END, copy + len)?;
+    }
+    builder.point(to + FIRST, copy)
 }

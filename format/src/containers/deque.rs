@@ -5,6 +5,7 @@
 //! the size.
 
 use super::{
+    builder::{Builder, Built},
     contents::Contents,
     description::{Description, Field, field, pointer},
     memory::{Position, Read, Write},
@@ -12,6 +13,7 @@ use super::{
 };
 use crate::{
     Result, WORD,
+    header::MAX_SIZE,
     image::Image,
     schema::{Container, Library, Type, TypeId},
 };
@@ -137,10 +139,23 @@ impl<At: Position> Chunks<At> {
         (at, first): (At, At),
         size: usize,
     ) -> Result<(), W::Error> {
-        let (&Self { map_entry: map, chunk_len, phase, len }, count) = (self, self.count());
+        let count = self.count();
         for index in 0..count {
-            out.point(map + index * WORD, first + index * chunk_len)?;
+            out.point(self.map_entry + index * WORD, first + index * self.chunk_len)?;
         }
+        self.link_header(out, library, at, (first, first + (count - 1) * self.chunk_len), size)
+    }
+
+    /// The header's part of `link`, given the first chunk and the last.
+    fn link_header<W: Write<At = At>>(
+        &self,
+        out: &mut W,
+        library: Library,
+        at: At,
+        (first, last): (At, At),
+        size: usize,
+    ) -> Result<(), W::Error> {
+        let (&Self { map_entry: map, chunk_len, phase, len }, count) = (self, self.count());
         if library == Library::Llvm {
             out.store(at + LLVM_START, phase / size);
             out.store(at + LLVM_SIZE, len / size);
@@ -148,11 +163,10 @@ impl<At: Position> Chunks<At> {
         }
         out.point(at + MAP, map)?;
         out.store(at + GNU_MAP_SIZE, count);
-        for (iterator, offset, index) in
-            [(GNU_START, phase, 0), (GNU_FINISH, phase + len, count - 1)]
+        for (iterator, chunk, offset, index) in
+            [(GNU_START, first, phase, 0), (GNU_FINISH, last, (phase + len) % chunk_len, count - 1)]
         {
-            let chunk = first + index * chunk_len;
-            let targets = [first + offset, chunk, chunk + chunk_len, map + index * WORD];
+            let targets = [chunk + offset, chunk, chunk + chunk_len, map + index * WORD];
             out.point_each(at + iterator, targets)?;
         }
         Ok(())
@@ -268,4 +282,43 @@ fn check_chunks<'a>(
         validator.own(own, Part::Elements, (first + start, chunk_len), Some(elements))?;
     }
     Ok(first)
+}
+
+pub(super) fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    own: Container,
+    element: &Type,
+) -> std::result::Result<(), B::Error> {
+    let image = builder.image().clone();
+    let is_sound = |own: &Chunks<usize>| own.phase.max(own.len).max(own.chunk_len) < MAX_SIZE;
+    let stored = Chunks::read(&image, own.library, from, element.size).filter(is_sound);
+    let stored @ Chunks { map_entry, chunk_len, phase, len } =
+        stored.ok_or_else(|| builder.unsound())?;
+    if map_entry == 0 {
+        return link_without_map(builder, to);
+    }
+    // libc++ may have spare chunks at either end.
+    let [start, end] = match own.library {
+        Library::Gnu => [map_entry, map_entry + stored.count() * WORD],
+        Library::Llvm => [LLVM_MAP_BEGIN, LLVM_MAP_END].map(|at| Read::target(&image, from + at)),
+    };
+    let map = builder.copy(Part::Index, (start, end.since(start)), 0..0)?;
+    let skipped = (map_entry.since(start) / WORD).saturating_mul(chunk_len).min(MAX_SIZE) + phase;
+    let (mut first, mut last) = (None, map);
+    for index in 0..end.since(start) / WORD {
+        let before = index * chunk_len;
+        let [from, to] =
+            [skipped, skipped + len].map(|at| at.saturating_sub(before).min(chunk_len));
+        let chunk = Read::target(&image, start + index * WORD);
+        last = builder.copy(Part::Elements, (chunk, chunk_len), from..to)?;
+        first.get_or_insert(last);
+        builder.point(map + index * WORD, last)?;
+    }
+    if own.library == Library::Llvm {
+        let end = map + end.since(start);
+        return builder.point_each(to + MAP, [map, map, end, end]);
+    }
+    let chunks = Chunks { map_entry: map, chunk_len, phase, len };
+    chunks.link_header(builder, own.library, to, (first.unwrap_or(last), last), element.size)
 }

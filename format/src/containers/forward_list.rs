@@ -1,6 +1,7 @@
 //! `forward_list`: the header and each node start with the link to the next node, or with null.
 
 use super::{
+    builder::{Builder, Built},
     contents::Contents,
     description::{Description, Field, pointer},
     memory::{Position, Read, Write},
@@ -63,6 +64,22 @@ pub(super) fn check<'a>(
         nodes.claim(validator, node)?;
         nodes.own(validator, node)?;
         node = validator.pointer(node)?;
+    }
+    Ok(())
+}
+
+pub(super) fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    _: Container,
+    element: &Type,
+) -> std::result::Result<(), B::Error> {
+    let layout = node_layout((element.size, element.align));
+    let (mut previous, mut last) = (from, to);
+    while let Some(node) = next(builder.image(), previous) {
+        let copy = layout.rebuild(builder, node, element.size)?;
+        link(builder, last, copy)?;
+        (previous, last) = (node, copy);
     }
     Ok(())
 }

@@ -5,6 +5,7 @@
 //! link before its first node.
 
 use super::{
+    builder::{Builder, Built},
     contents::Contents,
     description::{Description, Initial, field, pointer},
     memory::{Position, Read, Write},
@@ -451,6 +452,44 @@ fn check_runs<'a>(validator: &mut impl Validator<'a>, nodes: Nodes, key_size: us
             let problem = "has equal keys that are not side by side";
             return validator.doubt(nodes.owner.at, problem, "leave out keys that are NaN");
         }
+    }
+    Ok(())
+}
+
+pub(super) fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    own: Container,
+    element: &Type,
+) -> std::result::Result<(), B::Error> {
+    let table = Table::read(builder.image(), own.library, from);
+    let (table, nodes) = table.zip(HashNodes::of(own, element)).ok_or_else(|| builder.unsound())?;
+    let len = table.bucket_count.saturating_mul(WORD);
+    let buckets = match table.buckets_without_storage(to) {
+        Some(inside) => inside,
+        None => builder.copy(Part::Index, (table.buckets, len), 0..0)?,
+    };
+    builder.point(to + BUCKETS, buckets)?;
+    // Without hashes, only the buckets say which link each has.
+    let mut filled = Vec::new();
+    if nodes.hashes == Hashes::Unknown {
+        filled.try_reserve_exact(table.count.min(table.bucket_count))?;
+        let link_of = |index| Some((table.bucket(builder.image(), index)?, index));
+        filled.extend((0..table.bucket_count).filter_map(link_of));
+        filled.sort_unstable();
+    }
+    let (mut link, mut last, mut current) = (table.head, to + HEAD, None);
+    while let Some(node) = next(builder.image(), link) {
+        let index = match nodes.hash(builder.image(), node) {
+            Some(hash) => hash.checked_rem(table.bucket_count),
+            None => filled.binary_search_by_key(&link, |own| own.0).ok().map(|at| filled[at].1),
+        };
+        if let Some(index) = index.filter(|&index| current.replace(index) != Some(index)) {
+            builder.point(bucket_slot(buckets, index), last)?;
+        }
+        let copy = nodes.layout.rebuild(builder, node, element.size)?;
+        link_node(builder, last, copy)?;
+        (link, last) = (node, copy);
     }
     Ok(())
 }

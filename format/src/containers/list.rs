@@ -2,6 +2,7 @@
 //! the size.
 
 use super::{
+    builder::{Builder, Built},
     contents::Contents,
     description::{Description, Field, Initial, field, pointer},
     memory::{Read, Write},
@@ -110,5 +111,25 @@ pub(super) fn check<'a>(
             return nodes.check_count(validator, COUNT, count);
         }
         (previous, count) = (node, count + 1);
+    }
+}
+
+pub(super) fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    own: Container,
+    element: &Type,
+) -> std::result::Result<(), B::Error> {
+    let (layout, (forth, back)) = (node_layout((element.size, element.align)), links(own.library));
+    let (mut node, mut last) = (from, to);
+    loop {
+        node = next(builder.image(), own.library, node);
+        let copy = if node == from { to } else { layout.rebuild(builder, node, element.size)? };
+        builder.point(last + forth, copy)?;
+        builder.point(copy + back, last)?;
+        if node == from {
+            return Ok(());
+        }
+        last = copy;
     }
 }

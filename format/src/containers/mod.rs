@@ -7,13 +7,15 @@
 //!   library against
 //! - `check`: whether a header, and the storage that it owns, are sound
 //! - `contents`: where its elements are in a snapshot
+//! - `rebuild`: gives a copy of its header new storage, for `restore`
 //! - functions that read a live container and link its copy, which libdclib calls
 //!
 //! `shared`, `sparse` and `storage` do the same for layouts that have no `Shape`. The files work
-//! through the traits of `memory` and `validator`, so the same code serves a snapshot's bytes and
-//! a process's memory. `c_header` writes `detail/layouts.h`, for the inline writer.
+//! through the traits of `memory`, `validator` and `builder`, so the same code serves a snapshot's
+//! bytes and a process's memory. `c_header` writes `detail/layouts.h`, for the inline writer.
 
 pub mod bit_vector;
+mod builder;
 #[cfg(test)]
 mod c_header;
 mod contents;
@@ -37,6 +39,7 @@ pub mod unique;
 mod validator;
 pub mod vector;
 
+pub use builder::{Builder, Built};
 pub use contents::{Contents, Elements, Run};
 pub use description::{Description, Field, Holds};
 pub use memory::{Position, Read, Write};
@@ -46,7 +49,7 @@ pub use validator::{Objects, Owner, Part, Validator};
 use crate::{
     Result,
     image::Image,
-    schema::{Container, Hashes, Library, Schema, Shape},
+    schema::{Container, Hashes, Library, Schema, Shape, Type},
 };
 
 /// Takes each shape, with any values for its fields, and the module that owns it.
@@ -77,6 +80,18 @@ macro_rules! owners {
         ) -> Result {
             match container.shape {
                 $(Shape::$shape { .. } => $owner::check(validator, own, container),)*
+            }
+        }
+
+        /// Gives the copy of a header its own storage, with all of the elements in it.
+        pub fn rebuild<'a, B: Builder<'a>>(
+            builder: &mut B,
+            header: Built<B>,
+            container: Container,
+            element: &Type,
+        ) -> std::result::Result<(), B::Error> {
+            match container.shape {
+                $(Shape::$shape { .. } => $owner::rebuild(builder, header, container, element),)*
             }
         }
 

@@ -1,6 +1,9 @@
 //! What the containers of linked nodes have in common.
 
-use super::validator::{Objects, Owner, Part, Validator};
+use super::{
+    builder::Builder,
+    validator::{Objects, Owner, Part, Validator},
+};
 use crate::{Result, WORD, schema::TypeId};
 
 pub(super) const BAD_LINKS: &str = "has nodes whose links do not agree";
@@ -25,6 +28,17 @@ impl NodeLayout {
         let total = (trailer_offset + trailer).next_multiple_of(align);
         let has_padding = total > links + size + trailer;
         Self { element_offset, trailer_offset, size: total, align, has_padding }
+    }
+
+    /// Copies a node, whose element has `size` bytes. Its links have yet to be written.
+    #[inline(always)]
+    pub(super) fn rebuild<'a, B: Builder<'a>>(
+        &self,
+        builder: &mut B,
+        node: usize,
+        size: usize,
+    ) -> std::result::Result<B::At, B::Error> {
+        builder.copy(Part::Node, (node, self.size), self.element_offset..self.element_offset + size)
     }
 }
 

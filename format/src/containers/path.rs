@@ -4,6 +4,7 @@
 //! of its own, and then its position in the whole text.
 
 use super::{
+    builder::{Builder, Built},
     contents::Contents,
     description::{Description, Initial, field},
     memory::{Position, Read, Write},
@@ -131,4 +132,20 @@ pub(super) fn check<'a>(
         return Ok(());
     }
     Err(validator.fault(own.at, "has components that are not parts of its text"))
+}
+
+pub(super) fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    _: Container,
+    _: &Type,
+) -> std::result::Result<(), B::Error> {
+    string::rebuild_text(builder, (from, to), Library::Gnu, 1)?;
+    let Some((list, count)) = components(builder.image(), from) else { return Ok(()) };
+    let capacity = builder.image().word(list) >> 32;
+    let copy = builder.copy(Part::Index, (list, list_len(capacity)), 0..0)?;
+    for offset in (0..count.min(capacity)).map(component_offset) {
+        string::rebuild_text(builder, (list + offset, copy + offset), Library::Gnu, 1)?;
+    }
+    builder.point(to + LIST, copy)
 }

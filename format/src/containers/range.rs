@@ -1,10 +1,11 @@
 //! libc++'s `valarray`: pointers to the first element and to the end.
 
 use super::{
+    builder::{Builder, Built},
     contents::Contents,
     description::{Description, Field, field, pointer},
     memory::{Position, Read, Write},
-    validator::{BAD_SIZES, Objects, Owner, Validator},
+    validator::{BAD_SIZES, Objects, Owner, Part, Validator},
 };
 use crate::{
     Result,
@@ -54,4 +55,15 @@ pub(super) fn check<'a>(
     let count = count.ok_or_else(|| validator.fault(own.at, BAD_SIZES))?;
     validator.note_end(own.at + END);
     validator.own_array(own, Objects { ty: element, at: first, count })
+}
+
+pub(super) fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    _: Container,
+    _: &Type,
+) -> std::result::Result<(), B::Error> {
+    let (first @ 1.., len) = elements(builder.image(), from) else { return Ok(()) };
+    let copy = builder.copy(Part::Elements, (first, len), 0..len)?;
+    link(builder, to, copy, len)
 }

@@ -1,6 +1,9 @@
 //! A pointer that owns as many elements as the record around it says, as Eigen's matrices have.
 
-use super::validator::{BAD_SIZES, Objects, Owner, Validator};
+use super::{
+    builder::{Builder, Built},
+    validator::{BAD_SIZES, Objects, Owner, Part, Validator},
+};
 use crate::{Result, schema::TypeId};
 
 /// What the widest vector instructions need of an array of numbers.
@@ -28,4 +31,15 @@ pub(crate) fn check<'a>(
         }
         (at, _) => validator.own_array(own, Objects { ty: element, at, count }),
     }
+}
+
+/// Its elements take `len` bytes.
+pub fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    len: usize,
+) -> std::result::Result<(), B::Error> {
+    let first @ 1.. = builder.image().target(from) else { return Ok(()) };
+    let copy = builder.copy(Part::Elements, (first, len), 0..len)?;
+    builder.point(to, copy)
 }

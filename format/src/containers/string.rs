@@ -7,6 +7,7 @@
 //! place on. Below, `unit` is a character's size.
 
 use super::{
+    builder::{Builder, Built},
     contents::Contents,
     description::{Description, Field, Holds, Initial, field, pointer},
     memory::Read,
@@ -189,4 +190,34 @@ fn check_terminator<'a>(
         return Ok(());
     }
     Err(validator.fault(own.at, "has no terminator"))
+}
+
+pub(super) fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    own: Container,
+    character: &Type,
+) -> std::result::Result<(), B::Error> {
+    rebuild_text(builder, (from, to), own.library, character.size)
+}
+
+#[inline(always)]
+pub fn rebuild_text<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    library: Library,
+    unit: usize,
+) -> std::result::Result<(), B::Error> {
+    let (image, slot) = (builder.image(), text_pointer(library));
+    let first = image.target(from + slot);
+    let room = match (library, image.word(from + LLVM_ROOM)) {
+        (Library::Gnu, _) if first == from + GNU_SHORT_TEXT => {
+            return builder.point(to + slot, to + GNU_SHORT_TEXT);
+        }
+        (Library::Gnu, _) => image.word(from + GNU_SHORT_TEXT).saturating_add(1),
+        (Library::Llvm, word) if word & LLVM_IS_LONG == 0 => return Ok(()),
+        (Library::Llvm, word) => word & !LLVM_IS_LONG,
+    };
+    let copy = builder.copy(Part::Elements, (first, room.saturating_mul(unit)), 0..0)?;
+    builder.point(to + slot, copy)
 }

@@ -4,6 +4,7 @@
 //! insertions.
 
 use super::{
+    builder::{Builder, Built},
     contents::Contents,
     description::{Description, Initial, field, pointer},
     memory::{Position, Read, Write},
@@ -271,4 +272,57 @@ pub(super) fn check<'a, V: Validator<'a>>(
         return Err(validator.fault(owner.at, BAD_LINKS));
     }
     nodes.check_count(validator, tree.count, count)
+}
+
+pub(super) fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    own: Container,
+    element: &Type,
+) -> std::result::Result<(), B::Error> {
+    let tree = Tree::of(own.library);
+    let (layout, end) = (tree.node_layout((element.size, element.align)), to + tree.end);
+    let root = Read::target(builder.image(), from + tree.root);
+    let mut copier = Copier { tree, builder, layout, size: element.size, ends: None };
+    if root != 0 {
+        let copy = copier.subtree(root, 1)?;
+        copier.builder.point(copy + tree.parent, end)?;
+        copier.builder.point(to + tree.root, copy)?;
+    }
+    let (first, last) = copier.ends.unwrap_or((end, end));
+    builder.point(to + tree.first, first)?;
+    tree.last.map_or(Ok(()), |offset| builder.point(to + offset, last))
+}
+
+/// Copies nodes in the order of iteration, and keeps the tree's shape.
+struct Copier<'b, B: Write> {
+    tree: &'static Tree,
+    builder: &'b mut B,
+    layout: NodeLayout,
+    size: usize,
+    /// The first and the last copy so far.
+    ends: Option<(B::At, B::At)>,
+}
+
+impl<'a, B: Builder<'a>> Copier<'_, B> {
+    /// Gives the copy of `node`, which lacks its parent. Recurses at most `MAX_HEIGHT` deep.
+    fn subtree(&mut self, node: usize, height: usize) -> std::result::Result<B::At, B::Error> {
+        if height > MAX_HEIGHT {
+            return Err(self.builder.unsound());
+        }
+        let tree = self.tree;
+        let [left, right] = [tree.left, tree.right]
+            .map(|side| Read::target(self.builder.image(), node + side).non_null());
+        let left = left.map(|left| self.subtree(left, height + 1)).transpose()?;
+        let copy = self.layout.rebuild(self.builder, node, self.size)?;
+        self.ends = Some((self.ends.map_or(copy, |(first, _)| first), copy));
+        let right = right.map(|right| self.subtree(right, height + 1)).transpose()?;
+        for (side, child) in [(tree.left, left), (tree.right, right)] {
+            if let Some(child) = child {
+                self.builder.point(copy + side, child)?;
+                self.builder.point(child + tree.parent, copy)?;
+            }
+        }
+        Ok(copy)
+    }
 }

@@ -1,10 +1,11 @@
 //! A `unique_ptr` that owns one object of exactly its type: one pointer.
 
 use super::{
+    builder::{Builder, Built},
     contents::Contents,
     description::Description,
     memory::{Position, Read},
-    validator::{Objects, Owner, Validator},
+    validator::{Objects, Owner, Part, Validator},
 };
 use crate::{
     Result, WORD,
@@ -47,4 +48,25 @@ pub(crate) fn check_object<'a>(
 #[inline(always)]
 pub(crate) fn object<'a>(validator: &mut impl Validator<'a>, at: usize) -> Result<Option<usize>> {
     validator.pointer(at).map(Position::non_null)
+}
+
+pub(super) fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    header: Built<B>,
+    _: Container,
+    element: &Type,
+) -> std::result::Result<(), B::Error> {
+    rebuild_sized(builder, header, element.size)
+}
+
+/// For a caller that has the object's size at hand.
+#[inline(always)]
+pub fn rebuild_sized<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+    size: usize,
+) -> std::result::Result<(), B::Error> {
+    let object @ 1.. = builder.image().target(from) else { return Ok(()) };
+    let copy = builder.copy(Part::Elements, (object, size), 0..size)?;
+    builder.point(to, copy)
 }

@@ -2,6 +2,7 @@
 //! storage. `detail/writer.h` writes its copy.
 
 use super::{
+    builder::{Builder, Built},
     contents::Contents,
     description::{Description, Field, field, pointer},
     memory::{Position, Read},
@@ -83,4 +84,29 @@ pub(crate) fn check_sized<'a>(
     validator.note_end(own.at + STORAGE_END);
     let live = Objects { ty: element, at: first, count };
     validator.own(own, Part::Elements, (first, room), Some(live))
+}
+
+pub(super) fn rebuild<'a, B: Builder<'a>>(
+    builder: &mut B,
+    header: Built<B>,
+    _: Container,
+    _: &Type,
+) -> std::result::Result<(), B::Error> {
+    rebuild_any(builder, header)
+}
+
+/// The same, which needs to know nothing of its type.
+#[inline(always)]
+pub fn rebuild_any<'a, B: Builder<'a>>(
+    builder: &mut B,
+    (from, to): Built<B>,
+) -> std::result::Result<(), B::Error> {
+    let image = builder.image();
+    let first = image.target(from + FIRST);
+    let [len, room] = [END, STORAGE_END].map(|offset| image.target(from + offset).since(first));
+    if first | len | room == 0 {
+        return Ok(());
+    }
+    let copy = builder.copy(Part::Elements, (first, room), 0..len)?;
+    builder.point_each(to + FIRST, [copy, copy + len, copy + room])
 }

@@ -1,7 +1,7 @@
 //! What a copy and new pointers leave undone in restored containers.
 #![forbid(unsafe_code)]
 
-use super::{copies::Copies, own_types::OwnTypes, surveyed::Surveyed};
+use super::plan::Plan;
 use crate::{
     base::{
         address::Address,
@@ -16,68 +16,54 @@ use hpvm_format::{
         hash::{HashNodes, Table},
         tree::Tree,
     },
-    schema::{Container, Hashes, Kind, Record, Rule, Shape, TypeId},
+    schema::{Container, Kind, Record, Rule, Shape, TypeId},
 };
 
-struct Fitter<'a, 'b> {
-    snapshot: Surveyed<'a>,
-    own_types: &'b mut OwnTypes<'a>,
-    copies: &'b Copies<'a>,
+struct Fitter<'a> {
+    plan: &'a Plan,
     memory: ProgramMemoryMut,
 }
 
 /// `memory` is that of the copies, which have all of their pointers written.
-pub fn fit<'a>(
-    snapshot: Surveyed<'a>,
-    own_types: &mut OwnTypes<'a>,
-    copies: &Copies<'a>,
-    memory: ProgramMemoryMut,
-) -> Result {
-    Fitter { snapshot, own_types, copies, memory }.fit_all()
+#[inline]
+pub fn fit(plan: &Plan, noted: &[(Address, TypeId)], memory: ProgramMemoryMut) -> Result {
+    let mut fitter = Fitter { plan, memory };
+    // A container that is part of a key was found after the one that has the key.
+    noted.iter().rev().try_for_each(|&(object, ty)| fitter.fit(object, ty))
 }
 
-impl Fitter<'_, '_> {
-    fn fit_all(&mut self) -> Result {
-        let schema = self.snapshot.checker.schema();
-        // A container that is part of a key was found after the one that has the key.
-        for &(at, ty) in self.snapshot.survey.notable.iter().rev() {
-            match schema[ty].kind {
-                Kind::Container(container @ Container { shape: Shape::Tree { .. }, .. }) => {
-                    self.sort_tree(ty, container, self.copies.address(at)?)?
-                }
-                Kind::Container(
-                    container @ Container {
-                        shape: Shape::Hash { hashes: Hashes::Unknown, .. }, ..
-                    },
-                ) => {
-                    self.check_buckets(ty, container, self.copies.address(at)?)?;
-                }
-                Kind::Record(Record { rule: Some(Rule::NoResource), .. }) => {
-                    let (revival, room) =
-                        (self.own_types.of(ty)?.revival, self.copies.address(at)?);
-                    revival.construct(&mut self.memory, room).ok_or_else(|| {
-                        Error::new(
-                            Code::Unsupported,
-                            "cannot restore a polymorphic allocator: the file that calls restore does not \
-                             see the class that holds it; include the class's definition there",
-                        )
-                    })?;
-                }
-                // A table that was left out is all zeros.
-                Kind::Record(Record { rule: Some(Rule::LoadFactor(offset)), .. })
-                    if self.snapshot.image.integer(at + offset, 4, false) == 0 =>
-                {
-                    self.memory.write(self.copies.address(at + offset)?, 1f32);
-                }
-                _ => {}
+impl Fitter<'_> {
+    fn fit(&mut self, object: Address, ty: TypeId) -> Result {
+        match self.plan.schema()[ty].kind {
+            Kind::Container(own @ Container { shape: Shape::Tree { .. }, .. }) => {
+                self.sort_tree(ty, own, object)
             }
+            Kind::Container(own) => self.check_buckets(ty, own, object),
+            Kind::Record(Record { rule: Some(Rule::NoResource), .. }) => {
+                let revival = self.plan.own_types.of(ty)?.revival;
+                revival.construct(&mut self.memory, object).ok_or_else(|| {
+                    Error::new(
+                        Code::Unsupported,
+                        "cannot restore a polymorphic allocator: the file that calls restore does not \
+                         see the class that holds it; include the class's definition there",
+                    )
+                })
+            }
+            // A table that was left out is all zeros.
+            Kind::Record(Record { rule: Some(Rule::LoadFactor(offset)), .. })
+                if self.memory.read::<u32>(object + offset) == 0 =>
+            {
+                self.memory.write(object + offset, 1f32);
+                Ok(())
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// The copies lie in another order than the snapshot's objects did.
     fn sort_tree(&mut self, id: TypeId, container: Container, header: Address) -> Result {
-        let Some(ty) = self.own_types.of(id)?.ty.filter(|&ty| trees::is_ordered_by_address(ty))
+        let Some(ty) =
+            self.plan.own_types.of(id)?.ty.filter(|&ty| trees::is_ordered_by_address(ty))
         else {
             return Ok(());
         };
@@ -94,9 +80,9 @@ impl Fitter<'_, '_> {
 
     /// The validator has no hash function. Erasing relies on each node being in its own bucket.
     fn check_buckets(&mut self, id: TypeId, container: Container, header: Address) -> Result {
-        let (own, memory) = (self.own_types.of(id)?, *self.memory);
+        let (own, memory) = (self.plan.own_types.of(id)?, *self.memory);
         let Some((ty, hash)) = own.ty.zip(own.revival.hash(memory)) else { return Ok(()) };
-        let nodes = HashNodes::of(container, &self.snapshot.checker.schema()[container.element]);
+        let nodes = HashNodes::of(container, &self.plan.schema()[container.element]);
         let agrees = nodes.zip(Table::read(&memory, container.library, header)).is_some_and(
             |(nodes, table)| {
                 table.agrees_with(&memory, |node| {

@@ -1,11 +1,11 @@
 //! Control blocks, made by the program's own library, that destroy and free restored objects.
 #![allow(unsafe_code)]
 
-use super::allocation::{Allocation, Allocations};
+use super::allocation::{Allocation, Choice};
 use crate::{
     base::{
         address::Address,
-        error::{Error, Result},
+        error::{Error, Result, TryGrow},
         program::ProgramMemoryMut,
     },
     types::{
@@ -15,7 +15,6 @@ use crate::{
 };
 use hpvm_format::{containers::shared::Counts, schema::Library};
 use std::{
-    collections::HashMap,
     ffi::c_void,
     sync::{
         Arc,
@@ -28,46 +27,48 @@ use std::{
 struct Owned {
     /// A later snapshot reads this.
     described: Restored,
-    allocation: Allocation,
+    choice: Choice,
     count: usize,
     destroy: Option<unsafe extern "C" fn(*mut c_void, usize)>,
-    /// Until the restore has succeeded, the block still belongs to its `Allocations`.
-    is_handed_over: Arc<AtomicBool>,
+    /// Otherwise the block belongs to its `Allocations`, since the restore has failed.
+    is_owner: AtomicBool,
 }
 
 /// Owns control blocks, and frees them unless they are handed over.
 pub struct Controls {
-    /// By offset in the snapshot: the new block, and its payload.
-    made: HashMap<usize, (Address, Address)>,
-    /// By allocation.
-    owned: HashMap<usize, Arc<Owned>>,
-    /// What frees a block.
+    /// Each with its payload.
+    made: Vec<(Address, Address)>,
+    /// By block: its payload, if it has one yet.
+    payloads: Vec<Address>,
+    /// What frees a control block.
     operator_new: Option<MemoryFunction>,
-    is_handed_over: Arc<AtomicBool>,
 }
 
-/// The objects in one of the new graph's allocations.
+/// The objects in one of the new graph's blocks.
 #[derive(Clone, Copy)]
 pub struct Objects {
-    pub index: usize,
+    pub block: usize,
+    pub allocation: Allocation,
     pub count: usize,
-    pub revival: Revival,
+    pub destroy: Option<unsafe extern "C" fn(*mut c_void, usize)>,
     /// As in `Restored`.
     pub fingerprint: u64,
 }
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        if self.is_handed_over.load(Relaxed) {
+        let Restored { start, len, .. } = self.described;
+        if *self.is_owner.get_mut() {
             // SAFETY: the last owner has gone.
             unsafe {
-                self.destroy
-                    .inspect(|destroy| destroy(self.allocation.start.pointer(), self.count));
-                self.allocation.free();
+                self.destroy.inspect(|destroy| destroy(start.pointer(), self.count));
+                Allocation { start, len, choice: self.choice }.free();
             }
         }
     }
 }
+
+type Deleter = unsafe extern "C" fn(*mut c_void);
 
 /// A control block's deleter.
 unsafe extern "C" fn drop_payload(payload: *mut c_void) {
@@ -77,78 +78,81 @@ unsafe extern "C" fn drop_payload(payload: *mut c_void) {
     }
 }
 
+/// # Safety
+/// `payload` is null, or a control block has it.
+unsafe fn set_owner(payload: Address, is_owner: bool) {
+    // SAFETY: the caller's promise.
+    let owned = unsafe { payload.pointer::<Owned>().as_ref() };
+    owned.inspect(|owned| owned.is_owner.store(is_owner, Relaxed));
+}
+
 impl Controls {
-    pub fn with_capacity(count: usize, operator_new: Option<MemoryFunction>) -> Result<Self> {
-        let (mut made, mut owned) = (HashMap::new(), HashMap::new());
-        made.try_reserve(count)?;
-        owned.try_reserve(count)?;
-        Ok(Self { made, owned, operator_new, is_handed_over: Arc::default() })
+    /// For so many control blocks, in a graph of so many blocks.
+    pub fn new(count: usize, blocks: usize, operator_new: Option<MemoryFunction>) -> Result<Self> {
+        let (mut made, mut payloads) = (Vec::new(), Vec::new());
+        made.try_reserve_exact(count)?;
+        payloads.try_grow_to(blocks, Address::NULL)?;
+        RESTORED_DELETER.store(drop_payload as Deleter as usize, Relaxed);
+        Ok(Self { made, payloads, operator_new })
     }
 
-    /// Makes the block that stands for the snapshot's at `at`. `pointer` is for a `shared_ptr` of `library`.
+    /// Gives a new control block. `pointer` is for a `shared_ptr` of `library`.
+    #[inline]
     pub fn add(
         &mut self,
-        at: usize,
         (pointer, library): (Revival, Library),
         counts: Counts,
         objects: Option<Objects>,
-        allocations: &Allocations,
-    ) -> Result {
-        let make = pointer
-            .raw()
-            .make_control
-            .ok_or_else(|| Error::internal("no control block can be made"))?;
-        let payload =
-            objects.map_or(Address::NULL, |Objects { index, count, revival, fingerprint }| {
-                let owned = self.owned.entry(index).or_insert_with(|| {
-                    let (allocation, destroy) = (*allocations.get(index), revival.raw().destroy);
-                    Arc::new(Owned {
-                        described: Restored {
-                            start: allocation.start,
-                            len: allocation.len,
-                            fingerprint,
-                        },
-                        allocation,
-                        count,
-                        destroy,
-                        is_handed_over: self.is_handed_over.clone(),
-                    })
-                });
-                Address::of(Arc::into_raw(owned.clone()))
-            });
-        let deleter: unsafe extern "C" fn(_) = drop_payload;
-        RESTORED_DELETER.store(deleter as usize, Relaxed);
+    ) -> Result<Address> {
+        let make = pointer.raw().make_control;
+        let make = make.ok_or_else(|| Error::internal("no control block can be made"))?;
+        let payload = objects.map_or(Address::NULL, |objects| self.payload(objects));
         // SAFETY: it takes over the payload.
-        let control = Address::of(unsafe { make(payload.pointer(), Some(deleter)) });
+        let control = Address::of(unsafe { make(payload.pointer(), Some(drop_payload)) });
         if control.is_null() {
             return Err(Error::OUT_OF_MEMORY);
         }
-        self.made.insert(at, (control, payload));
+        self.made.push((control, payload));
         // SAFETY: it is a control block of that library, which nothing else has yet.
-        counts.write(&mut unsafe { ProgramMemoryMut::new() }, library, control);
-        Ok(())
+        unsafe {
+            counts.write(&mut ProgramMemoryMut::new(), library, control);
+            set_owner(payload, true);
+        }
+        Ok(control)
     }
 
-    pub fn address(&self, at: usize) -> Option<Address> {
-        self.made.get(&at).map(|&(control, _)| control)
+    /// Gives one more reference to the block's payload.
+    #[inline]
+    fn payload(
+        &mut self,
+        Objects { block, allocation, count, destroy, fingerprint }: Objects,
+    ) -> Address {
+        let payload = &mut self.payloads[block];
+        if payload.is_null() {
+            let Allocation { start, len, choice } = allocation;
+            let (described, is_owner) = (Restored { start, len, fingerprint }, false.into());
+            let owned = Owned { described, choice, count, destroy, is_owner };
+            *payload = Address::of(Arc::into_raw(Arc::new(owned)));
+        } else {
+            // SAFETY: an earlier control block has a reference.
+            unsafe { Arc::increment_strong_count(payload.pointer::<Owned>()) };
+        }
+        *payload
     }
 
-    /// The program owns the control blocks from now on, and they own their objects.
-    ///
-    /// # Safety
-    /// The allocations have been handed over, and hold whole objects as `add` was told.
-    pub unsafe fn hand_over(mut self) {
-        self.owned.clear();
+    /// The program owns the control blocks from now on, and they own their objects. Those are whole,
+    /// and their `Allocations` are handed over next.
+    pub fn hand_over(mut self) {
         self.made.clear();
-        self.is_handed_over.store(true, Relaxed);
     }
 }
 
 impl Drop for Controls {
     fn drop(&mut self) {
-        for &(control, payload) in self.made.values() {
+        for &(control, payload) in &self.made {
             // SAFETY: no pointer has been handed over. The block is from `new`, and holds two words.
             unsafe {
+                set_owner(payload, false);
                 drop_payload(payload.pointer());
                 self.operator_new.inspect(|memory| memory.free(control, 0, 1));
             }

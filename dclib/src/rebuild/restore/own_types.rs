@@ -5,15 +5,12 @@ use crate::{
     base::error::Result,
     types::{
         revival::Revival,
+        stored::StoredSchema,
         tables::{Root, Type},
-        twins,
     },
 };
-use hpvm_format::{
-    image::{Image, UsedType},
-    schema::{Closeness, TypeId, likeness},
-    validate::Checker,
-};
+use hpvm_format::schema::{Closeness, TypeId, likeness};
+use std::{cell::Cell, rc::Rc};
 
 /// What the program has for one stored type. It has nothing for a type that it has never seen.
 #[derive(Clone, Copy, Default)]
@@ -23,34 +20,28 @@ pub struct OwnType {
     pub revival: Revival,
 }
 
-pub struct OwnTypes<'a> {
-    checker: &'a Checker,
+pub struct OwnTypes {
+    stored: Rc<StoredSchema>,
     /// One root of each file that may describe a type of the snapshot, the caller's first.
     files: Vec<Root>,
     /// By stored type.
-    found: Vec<Option<OwnType>>,
+    found: Vec<Cell<Option<OwnType>>>,
 }
 
-impl<'a> OwnTypes<'a> {
-    pub fn new(image: &Image, checker: &'a Checker, root: Root) -> Self {
-        let mut files = vec![root];
-        let classes = image.classes().filter(|class| class.ty != UsedType::BYTES);
-        for class in classes.filter_map(|class| twins::stored_as(image, class).ok()) {
-            if !files.iter().any(|file| file.shares_file_with(class.root())) {
-                files.push(class.root());
-            }
-        }
-        Self { checker, files, found: vec![None; checker.schema().types.len()] }
+impl OwnTypes {
+    pub fn new(stored: Rc<StoredSchema>, files: Vec<Root>) -> Self {
+        let found = vec![Cell::new(None); stored.checker.schema().types.len()];
+        Self { stored, files, found }
     }
 
     #[inline]
-    pub fn of(&mut self, id: TypeId) -> Result<OwnType> {
-        self.found[id.index()].map_or_else(|| self.find(id), Ok)
+    pub fn of(&self, id: TypeId) -> Result<OwnType> {
+        self.found[id.index()].get().map_or_else(|| self.find(id), Ok)
     }
 
     /// Each of the program's types that `is_wanted`, with a stored type that it is.
     pub fn matching(&self, mut is_wanted: impl FnMut(Type) -> bool) -> Result<Vec<(TypeId, Type)>> {
-        let (stored, mut found) = (self.checker.schema(), Vec::new());
+        let (stored, mut found) = (self.stored.checker.schema(), Vec::new());
         for ty in self.files.iter().flat_map(|file| file.types()).filter(|&ty| is_wanted(ty)) {
             let own = ty.in_schema()?;
             let is_it = |&id: &TypeId| {
@@ -64,13 +55,17 @@ impl<'a> OwnTypes<'a> {
         Ok(found)
     }
 
-    pub fn has_destructor(&mut self, id: TypeId) -> Result<bool> {
-        Ok(self.of(id)?.revival.has_destructor().unwrap_or_else(|| self.checker.has_containers(id)))
+    pub fn has_destructor(&self, id: TypeId) -> Result<bool> {
+        Ok(self
+            .of(id)?
+            .revival
+            .has_destructor()
+            .unwrap_or_else(|| self.stored.checker.has_containers(id)))
     }
 
     #[cold]
-    fn find(&mut self, id: TypeId) -> Result<OwnType> {
-        let (stored, mut own) = (self.checker.schema(), OwnType::default());
+    fn find(&self, id: TypeId) -> Result<OwnType> {
+        let (stored, mut own) = (self.stored.checker.schema(), OwnType::default());
         let mut best = Closeness::Apart;
         // One type may have several entries, and only those that a restored root reaches are complete.
         for ty in self.files.iter().flat_map(|file| file.types()) {
@@ -86,7 +81,7 @@ impl<'a> OwnTypes<'a> {
             }
             own.revival = own.revival.or(Revival::of(ty));
         }
-        self.found[id.index()] = Some(own);
+        self.found[id.index()].set(Some(own));
         Ok(own)
     }
 }

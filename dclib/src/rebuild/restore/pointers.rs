@@ -1,36 +1,257 @@
-//! Points each copied pointer at its target's copy.
+//! Points each pointer that owns no storage at its target's copy.
+//!
+//! The blocks are copied first, so most pointers are written soon after they are met: in small batches,
+//! so that the searches for their blocks wait for memory together. Those into a container's storage wait
+//! until all of that has been copied.
 #![forbid(unsafe_code)]
 
 use super::{
-    controls::Controls,
     copies::Copies,
-    surveyed::{Surveyed, lost},
+    regions::{Near, Region, RegionKind},
+    shared::Groups,
+    source::serves_as,
+    steps::Pointer,
 };
 use crate::{
-    base::{address::Address, error::Result},
+    base::{
+        address::Address,
+        error::{Result, TryGrow},
+    },
     types::vtables,
 };
+use hpvm_format::{
+    image::{Image, UsedType},
+    schema::{Kind, Schema, TypeId},
+};
 
-pub fn write(
-    Surveyed { image, survey, .. }: Surveyed,
-    copies: &mut Copies,
-    controls: &Controls,
-) -> Result {
-    for slot in image.slots() {
-        let target = match image.target(slot) {
-            0 => Address::NULL,
-            at => match survey.region_of_pointer(slot, at) {
-                Some(region) => copies.address_in(region, at),
-                None => controls.address(at).ok_or_else(lost)?,
-            },
-        };
-        *copies.bytes_at(slot).ok_or_else(lost)? = target.0.to_ne_bytes();
+/// A slot in the snapshot, and its copy.
+type Slot = (usize, Address);
+
+/// A slot of the new graph that still has its stored value. A graph may be nearly all such slots, so it
+/// has no padding.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Waiting {
+    slot: Address,
+    /// As in `Pointer`, or else `NO_TYPE`.
+    moves_in: TypeId,
+}
+
+const NO_TYPE: TypeId = TypeId(u32::MAX);
+
+const BATCH: usize = 64;
+
+/// A pointer that is in a batch.
+#[derive(Clone, Copy)]
+struct Met {
+    slot: Slot,
+    pointer: Pointer,
+    /// Its type, if it is a `Shared`.
+    shared: Option<TypeId>,
+}
+
+#[derive(Default)]
+pub struct Pointers {
+    pub groups: Groups,
+    batch: Vec<Met>,
+    waiting: Vec<Waiting>,
+    /// The same for those that are marked as ends.
+    ends: Vec<Address>,
+    /// The slots of an array's start and end, and the distance that they must keep.
+    pairs: Vec<(Address, Address, usize)>,
+}
+
+impl Pointers {
+    #[inline(always)]
+    pub fn meet(&mut self, copies: &mut Copies, slot: Slot, pointer: Pointer) -> Result {
+        if copies.source.image.word(slot.0) == 0 {
+            return Ok(());
+        }
+        self.add(copies, Met { slot, pointer, shared: None })
     }
-    let groups = vtables::groups(image)?;
+
+    /// For a `Shared` of type `ty`.
+    #[inline(always)]
+    pub fn meet_shared(&mut self, copies: &mut Copies, slot: Slot, ty: TypeId) -> Result {
+        self.add(copies, Met { slot, pointer: Pointer::SHARED, shared: Some(ty) })
+    }
+
+    #[inline(always)]
+    fn add(&mut self, copies: &mut Copies, met: Met) -> Result {
+        self.batch.try_push(met)?;
+        if self.batch.len() < BATCH { Ok(()) } else { self.write_batch(copies) }
+    }
+
+    #[inline(never)]
+    fn write_batch(&mut self, copies: &mut Copies) -> Result {
+        let (batch, source) = (std::mem::take(&mut self.batch), &copies.source);
+        let (mut searches, mut sharers) = ([(0, Near::NOWHERE); BATCH], [None; BATCH]);
+        for (search, met) in searches.iter_mut().zip(&batch) {
+            let at = source.image.target(met.slot.0);
+            *search = (at, source.blocks.near(at));
+        }
+        for (sharer, met) in sharers.iter_mut().zip(&batch) {
+            if let Some(ty) = met.shared {
+                *sharer = self.groups.meet(source, met.slot, ty)?;
+            }
+        }
+        for ((met, &(at, near)), sharer) in batch.iter().zip(&searches).zip(&sharers) {
+            let block = if at == 0 { None } else { self.write(copies, met, at, near)? };
+            if let &Some(sharer) = sharer {
+                self.groups.count(sharer, block)?;
+            }
+        }
+        self.batch = batch;
+        self.batch.clear();
+        Ok(())
+    }
+
+    /// Gives the index of the block that it leads to, if it does.
+    #[inline(always)]
+    fn write(
+        &mut self,
+        copies: &mut Copies,
+        &Met { slot: (from, to), pointer, .. }: &Met,
+        at: usize,
+        near: Near,
+    ) -> Result<Option<usize>> {
+        let source = &copies.source;
+        if source.image.header.untracked > 0 && !source.image.is_relocated(from) {
+            // It is untracked, and keeps its bits.
+            return if pointer.is_owner { Err(source.unsound()) } else { Ok(None) };
+        }
+        if pointer.is_owner {
+            let index = source.block_of_object(at).ok_or_else(|| source.unsound())?;
+            let block = copies.source.blocks.get_mut(index);
+            if let RegionKind::Block { is_owned, .. } = &mut block.kind {
+                *is_owned = true;
+            }
+            copies.memory.write(to, block.address(at));
+            return Ok(Some(index));
+        }
+        let is_plain = |(_, block): &(usize, &Region)| {
+            !source.ends.contains(from)
+                && (at > block.start
+                    || pointer.moves_in.is_none_or(|ty| block.element() == Some(ty)))
+        };
+        match source.blocks.holding_near(near, at).filter(is_plain) {
+            Some((index, block)) => {
+                copies.memory.write(to, block.address(at));
+                Ok(Some(index))
+            }
+            None => self.put_off(copies, (from, to), pointer),
+        }
+    }
+
+    fn put_off(
+        &mut self,
+        copies: &Copies,
+        (from, to): Slot,
+        own: Pointer,
+    ) -> Result<Option<usize>> {
+        let source = &copies.source;
+        let is_marked = source.ends.contains(from) || source.casts.contains(from);
+        if own.may_be_end && source.ends.contains(from) {
+            self.ends.try_push(to)?;
+        } else {
+            let moves_in = own.moves_in.filter(|_| !is_marked).unwrap_or(NO_TYPE);
+            self.waiting.try_push(Waiting { slot: to, moves_in })?;
+        }
+        // Only a `Shared` asks, and none of those moves.
+        let block = own.moves_in.is_none().then(|| source.block_of_pointer(from));
+        Ok(block.flatten().map(|(index, _)| index))
+    }
+
+    /// Keeps the distance from `start` to `end` the same, wherever their array goes.
+    pub fn pair(&mut self, image: &Image, start: Slot, end: Slot) -> Result {
+        let is_untracked = |slot| image.header.untracked > 0 && !image.is_relocated(slot);
+        if image.word(start.0) == 0 || is_untracked(start.0) || is_untracked(end.0) {
+            return Ok(());
+        }
+        self.pairs.try_push((start.1, end.1, image.word(end.0).wrapping_sub(image.word(start.0))))
+    }
+
+    /// For copies that have all their storage.
+    pub fn finish(mut self, copies: &mut Copies) -> Result<Groups> {
+        self.write_batch(copies)?;
+        let base = copies.source.image.header.base as usize;
+        let target = |copies: &Copies, slot| copies.memory.read::<usize>(slot).wrapping_sub(base);
+        for Waiting { slot, moves_in } in self.waiting {
+            let at = target(copies, slot);
+            let region = match copies.holding(at)? {
+                Some(next) if at == next.start && moves_in != NO_TYPE => {
+                    array_before(copies, next, moves_in)?.unwrap_or(next)
+                }
+                Some(region) => region,
+                None => copies.ending_at(at)?.ok_or_else(|| copies.source.unsound())?,
+            };
+            copies.memory.write(slot, region.address(at));
+        }
+        for slot in self.ends {
+            let at = target(copies, slot);
+            let address = match copies.ending_at(at)? {
+                Some(region) => region.address(at),
+                None => copies.address(at)?,
+            };
+            copies.memory.write(slot, address);
+        }
+        for (start, end, distance) in self.pairs {
+            // An empty array is where its end is.
+            let (known, other) = if distance == 0 { (end, start) } else { (start, end) };
+            let address = copies.memory.read::<Address>(known) + distance;
+            copies.memory.write(other, address);
+        }
+        Ok(self.groups)
+    }
+}
+
+/// The array of `ty` that ends where `next` starts, unless a pointer to `ty` may just as well lead to that.
+fn array_before<'c>(copies: &'c Copies, next: &Region, ty: TypeId) -> Result<Option<&'c Region>> {
+    if next.element() == Some(ty) {
+        return Ok(None);
+    }
+    let may_start_with_one = || match (next.kind, next.element()) {
+        (RegionKind::Links, _) => false,
+        (_, element) => element.is_none_or(|own| starts_with(copies.source.schema(), own, ty)),
+    };
+    let before = copies.ending_at(next.start)?;
+    Ok(before.filter(|own| own.element() == Some(ty) && !may_start_with_one()))
+}
+
+/// Whether a `wanted` may lie at the start of a `ty`.
+fn starts_with(schema: &Schema, ty: TypeId, wanted: TypeId) -> bool {
+    let (mut pending, mut seen) = (vec![ty], Vec::new());
+    while let Some(ty) = pending.pop() {
+        if seen.contains(&ty) {
+            continue;
+        }
+        seen.push(ty);
+        match schema[ty].kind {
+            _ if serves_as(schema, ty, wanted) => return true,
+            Kind::Byte { .. } | Kind::Union { may_hold_objects: true, .. } => return true,
+            Kind::Array { element, .. } | Kind::Elements { element, .. } => pending.push(element),
+            _ => {
+                pending.extend(schema[ty].members().filter(|own| own.offset == 0).map(|own| own.ty))
+            }
+        }
+    }
+    false
+}
+
+pub fn write_vtables(copies: &mut Copies) -> Result {
+    let image = copies.source.image;
+    let mut groups = vtables::groups(image)?;
+    // The control blocks are made anew.
+    for (group, _) in
+        groups.iter_mut().zip(image.classes()).filter(|own| own.1.ty == UsedType::BYTES)
+    {
+        *group = Address::NULL;
+    }
     for symbol in image.symbols() {
-        // The other symbols are the snapshot's control blocks.
-        if let Some(slot) = copies.bytes_at(symbol.slot) {
-            *slot = (groups[symbol.class as usize] + symbol.distance as usize).0.to_ne_bytes();
+        match groups.get(symbol.class as usize) {
+            Some(&Address::NULL) => {}
+            Some(&group) => copies.set_word(symbol.slot, (group + symbol.distance as usize).0)?,
+            None => return Err(copies.source.unsound()),
         }
     }
     Ok(())

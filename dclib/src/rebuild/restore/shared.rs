@@ -2,112 +2,219 @@
 #![forbid(unsafe_code)]
 
 use super::{
-    allocation::Operators,
+    allocation::Allocation,
+    allocators::Chooser,
     controls::{Controls, Objects},
     copies::Copies,
-    own_types::OwnTypes,
-    surveyed::Surveyed,
+    owners::Owners,
+    source::Source,
 };
-use crate::{
-    base::error::{Code, Error, Result},
-    types::revival::Revival,
+use crate::base::{
+    address::Address,
+    error::{Code, Error, Result, TryGrow},
+    os::prefetch,
 };
 use hpvm_format::{
+    WORD,
+    bits::{Ranks, Words},
     containers::shared::{self, Counts},
-    image::Origin,
-    schema::{Kind, Library, TypeId},
-    validate::Provenance,
+    image::{Origin, UsedType},
+    schema::{Kind, TypeId},
 };
-use std::collections::HashMap;
 
 /// The pointers that share one of the snapshot's control blocks.
+#[derive(Clone, Copy)]
 struct Group {
     /// One of their types.
     ty: TypeId,
-    library: Library,
     shared: u32,
     weak: u32,
-    /// The region that they own, and whether it is likely to have been made for them.
-    region: Option<(usize, bool)>,
+    /// The first block that an owner among them leads to, or `NO_BLOCK`.
+    block: u32,
 }
 
-/// In the order of their control blocks' offsets.
-fn groups(snapshot: Surveyed) -> Result<Vec<(usize, Group)>> {
-    let (mut groups, root) = (HashMap::new(), snapshot.root_region()?);
-    for &(at, ty) in &snapshot.survey.notable {
-        let Kind::Shared { is_weak, library, .. } = snapshot.checker.schema()[ty].kind else {
-            continue;
-        };
-        let control @ 1.. = snapshot.image.target(at + shared::CONTROL) else { continue };
-        groups.try_reserve(1)?;
-        let group = groups.entry(control).or_insert(Group {
-            ty,
-            library,
-            shared: 0,
-            weak: 0,
-            region: None,
-        });
-        *if is_weak { &mut group.weak } else { &mut group.shared } += 1;
-        let is_followed = !is_weak && snapshot.image.is_relocated(at);
-        let region = snapshot
-            .survey
-            .region_of_pointer(at, snapshot.image.target(at))
-            .filter(|&index| is_followed && index != root);
-        // An aliasing pointer may lead to something that has another owner.
-        if let Some((index, Provenance::Block { origin, owner: None, .. })) =
-            region.map(|index| (index, snapshot.survey.regions[index].provenance))
-        {
-            let is_likely = matches!(origin, Origin::New | Origin::NewArray);
-            if group.region.is_none_or(|(_, was_likely)| is_likely && !was_likely) {
-                group.region = Some((index, is_likely));
+const NO_BLOCK: u32 = u32::MAX;
+
+/// A pointer to a control block in the new graph, and the number of its group.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Slot(Address, u32);
+
+/// A pointer that has yet to be counted in its group.
+#[derive(Clone, Copy)]
+pub struct Sharer {
+    number: u32,
+    ty: TypeId,
+    is_weak: bool,
+}
+
+#[derive(Default)]
+pub struct Groups {
+    /// Numbers the snapshot's control blocks. It is made when the first pointer is met.
+    controls: Option<Ranks>,
+    groups: Vec<Group>,
+    slots: Vec<Slot>,
+    /// A group, and another block that an aliasing pointer of it leads to.
+    aliased: Vec<(u32, u32)>,
+}
+
+fn control_blocks<'a>(source: &Source<'a>) -> impl Iterator<Item = usize> + use<'a> {
+    let is_control: Vec<_> = source.image.classes().map(|own| own.ty == UsedType::BYTES).collect();
+    let symbols = source.image.symbols();
+    symbols.filter(move |own| is_control.get(own.class as usize) == Some(&true)).map(|own| own.slot)
+}
+
+impl Groups {
+    /// For the `Shared` of type `ty` at `from`, whose copy is at `to`. It starts to load the group.
+    #[inline(always)]
+    pub fn meet(
+        &mut self,
+        source: &Source,
+        (from, to): (usize, Address),
+        ty: TypeId,
+    ) -> Result<Option<Sharer>> {
+        let control @ 1.. = source.image.target(from + shared::CONTROL) else { return Ok(None) };
+        if self.controls.is_none() {
+            self.number(source)?;
+        }
+        let number = self.controls.as_ref().and_then(|all| all.at_or_before(control));
+        let number = number.ok_or_else(|| source.unsound())?;
+        self.slots.try_push(Slot(to + shared::CONTROL, number as u32))?;
+        prefetch(Address::of(self.groups.as_ptr().wrapping_add(number)));
+        let is_weak = matches!(source.schema()[ty].kind, Kind::Shared { is_weak: true, .. });
+        Ok(Some(Sharer { number: number as u32, ty, is_weak }))
+    }
+
+    /// Its object lies in `block`.
+    #[inline(always)]
+    pub fn count(
+        &mut self,
+        Sharer { number, ty, is_weak }: Sharer,
+        block: Option<usize>,
+    ) -> Result {
+        let group = &mut self.groups[number as usize];
+        group.ty = ty;
+        if is_weak {
+            group.weak += 1;
+            return Ok(());
+        }
+        group.shared += 1;
+        match block.map(|index| index as u32) {
+            Some(block) if group.block == NO_BLOCK => group.block = block,
+            Some(block) if group.block != block => self.aliased.try_push((number, block))?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn number(&mut self, source: &Source) -> Result {
+        let (mut set, mut count, mut next) = (Words::new(source.image.objects_end())?, 0, 0);
+        for at in control_blocks(source) {
+            if at < next || !source.has(at, shared::CONTROL_SIZE) {
+                return Err(source.unsound());
             }
+            set.insert(at);
+            (count, next) = (count + 1, at + WORD);
         }
+        if count.max(source.blocks.list().len()) >= NO_BLOCK as usize {
+            return Err(Error::new(
+                Code::TooLarge,
+                "cannot restore a graph of `shared_ptr`s with more than four billion objects; snapshot it in parts",
+            ));
+        }
+        self.controls = Some(Ranks::new(set)?);
+        self.groups
+            .try_grow_to(count, Group { ty: TypeId::ROOT, shared: 0, weak: 0, block: NO_BLOCK })
     }
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_unstable_by_key(|&(at, _)| at);
-    Ok(groups)
+
+    /// Makes the control blocks, and points to them. Every `unique_ptr` has been met by now.
+    #[inline]
+    pub fn finish(
+        self,
+        chooser: Chooser,
+        copies: &mut Copies,
+        owners: Option<&Owners>,
+    ) -> Result<Option<Controls>> {
+        if self.slots.is_empty() { Ok(None) } else { self.make(chooser, copies, owners).map(Some) }
+    }
+
+    fn make(
+        mut self,
+        chooser: Chooser,
+        copies: &mut Copies,
+        owners: Option<&Owners>,
+    ) -> Result<Controls> {
+        let (source, plan) = (&copies.source, chooser.plan);
+        let root = source.root_block();
+        // An aliasing pointer may lead to something that has another owner. Otherwise, this says
+        // whether the block is likely to have been made for its pointers.
+        let fitness = |block: u32| {
+            let origin = source.blocks.list().get(block as usize)?.origin_if_free()?;
+            (Some(block as usize) != root)
+                .then_some(matches!(origin, Origin::New | Origin::NewArray))
+        };
+        for &(number, block) in &self.aliased {
+            let known = &mut self.groups[number as usize].block;
+            *known = if fitness(block) > fitness(*known) { block } else { *known };
+        }
+        let mut controls =
+            Controls::new(self.groups.len(), source.blocks.list().len(), plan.operators.single)?;
+        let mut addresses = Vec::new();
+        addresses.try_grow_to(self.groups.len(), Address::NULL)?;
+        for ((group, at), address) in
+            self.groups.iter().zip(control_blocks(source)).zip(&mut addresses)
+        {
+            // A view may have reset all of its pointers.
+            let (Kind::Shared { library, .. }, 1..) =
+                (&plan.schema()[group.ty].kind, group.shared + group.weak)
+            else {
+                continue;
+            };
+            let library = *library;
+            let pointer = plan.own_types.of(group.ty)?.revival;
+            if pointer.raw().make_control.is_none() {
+                return Err(unseen(&plan.schema().name(group.ty)));
+            }
+            let objects = fitness(group.block)
+                .map(|_| objects_in(chooser, copies, owners, group.block as usize));
+            let is_alive = group.shared > 0 || shared::is_alive(source.image, library, at);
+            let counts = Counts::of(group.shared, group.weak, is_alive);
+            *address = controls.add((pointer, library), counts, objects.transpose()?)?;
+        }
+        for Slot(slot, number) in self.slots {
+            copies.memory.write(slot, addresses[number as usize]);
+        }
+        Ok(controls)
+    }
 }
 
-fn objects_in(snapshot: Surveyed, own_types: &mut OwnTypes, index: usize) -> Result<Objects> {
-    let (region, mut revival) = (&snapshot.survey.regions[index], Revival::default());
-    if let Some(ty) = region.element {
-        revival = own_types.of(ty)?.revival;
-        if revival.raw().destroy.is_none() && own_types.has_destructor(ty)? {
-            return Err(unseen(&snapshot.checker.schema().name(ty)));
-        }
-    }
-    let own = region.element.map(|ty| own_types.of(ty)).transpose()?.and_then(|own| own.ty);
-    Ok(Objects {
-        index,
-        count: region.count,
-        revival,
-        fingerprint: own.map_or(0, |ty| ty.fingerprint()),
-    })
-}
-
-pub fn make_controls(
-    snapshot: Surveyed,
-    own_types: &mut OwnTypes,
+#[inline]
+fn objects_in(
+    chooser: Chooser,
     copies: &Copies,
-    operators: Operators,
-) -> Result<Controls> {
-    let groups = groups(snapshot)?;
-    let mut controls = Controls::with_capacity(groups.len(), operators.single)?;
-    for (at, group) in groups {
-        let pointer = own_types.of(group.ty)?.revival;
-        if pointer.raw().make_control.is_none() {
-            return Err(unseen(&snapshot.checker.schema().name(group.ty)));
+    owners: Option<&Owners>,
+    index: usize,
+) -> Result<Objects> {
+    let (block, own_types) = (&copies.source.blocks.list()[index], &chooser.plan.own_types);
+    let (mut destroy, mut fingerprint) = (None, 0);
+    if let Some(ty) = block.element() {
+        let own = own_types.of(ty)?;
+        (destroy, fingerprint) =
+            (own.revival.raw().destroy, own.ty.map_or(0, |ty| ty.fingerprint()));
+        if destroy.is_none() && own_types.has_destructor(ty)? {
+            return Err(unseen(&chooser.plan.schema().name(ty)));
         }
-        let objects =
-            group.region.map(|(index, _)| objects_in(snapshot, own_types, index)).transpose()?;
-        let counts = Counts::of(
-            group.shared,
-            group.weak,
-            shared::is_alive(snapshot.image, group.library, at),
-        );
-        controls.add(at, (pointer, group.library), counts, objects, copies.allocations())?;
     }
-    Ok(controls)
+    let (choice, _) = chooser.of_block(&copies.source, index, owners)?;
+    let allocation = Allocation { start: block.copy, len: copies.room(index), choice };
+    Ok(Objects {
+        block: index,
+        allocation,
+        count: copies.source.count(block),
+        destroy,
+        fingerprint,
+    })
 }
 
 fn unseen(name: &str) -> Error {

@@ -2,7 +2,7 @@
 //! cannot, a stated capacity is lowered, and one that is only likely is reported.
 
 use super::{
-    super::{copies::Copies, surveyed::Surveyed},
+    super::{copies::Copies, source::Source},
     fields::Array,
     releases::Claim,
     reports::{Reports, Topic},
@@ -18,7 +18,6 @@ use crate::{
 use hpvm_format::{
     WORD,
     schema::{Kind, Role},
-    validate::Provenance,
 };
 use rustc_hash::FxHashMap;
 
@@ -30,28 +29,39 @@ const ROOM_IF_PRESUMED: usize = 16 << 10;
 /// One that asks for more bytes than this is taken for some other number.
 const LARGEST_ARRAY: usize = 64 << 30;
 
-/// An allocation for an array that is empty, and so has no region, but has a capacity.
+/// An allocation for an array that is empty, and so has no block, but has a capacity.
 #[derive(Clone, Copy)]
 pub struct EmptyArray {
     pub claim: Claim,
     pub len: usize,
+    /// Null until it is allocated.
+    pub copy: Address,
+}
+
+/// Where an array's room is.
+#[derive(Clone, Copy)]
+enum Room {
+    None,
+    /// By its index among the empty arrays.
+    Empty(usize),
+    /// From this offset on, in the block of this index or else in a container's storage.
+    At(usize, Option<usize>),
 }
 
 #[derive(Default)]
 pub struct Capacities<'a> {
-    /// Each with the index of its allocation, and its distance from the start of that.
-    arrays: Vec<(Array<'a>, Option<(usize, usize)>)>,
-    /// By region.
+    arrays: Vec<(Array<'a>, Room)>,
+    /// By block.
     spare: FxHashMap<usize, usize>,
     pub empty: Vec<EmptyArray>,
 }
 
-fn element_size(snapshot: Surveyed, array: &Array) -> usize {
-    array.element.map_or(1, |ty| snapshot.checker.schema()[ty].size.max(1))
+fn element_size(source: &Source, array: &Array) -> usize {
+    array.element.map_or(1, |ty| source.checker.schema()[ty].size.max(1))
 }
 
 /// How many elements it claims room for. `None` if it is a pointer.
-fn claimed(Surveyed { image, checker, .. }: Surveyed, array: &Array) -> Option<usize> {
+fn claimed(Source { image, checker, .. }: &Source, array: &Array) -> Option<usize> {
     let ty = &checker.schema()[array.capacity.ty];
     let is_signed = match ty.kind {
         Kind::Pointer { .. } => return None,
@@ -77,11 +87,11 @@ struct Wish {
 
 impl Wish {
     /// `None` if the capacity is a pointer.
-    fn of(snapshot: Surveyed, array: &Array, stack: &mut Vec<i64>) -> Option<Self> {
-        let claimed = claimed(snapshot, array)?;
+    fn of(source: &Source, array: &Array, stack: &mut Vec<i64>) -> Option<Self> {
+        let claimed = claimed(source, array)?;
         let mut own = Self { claimed, elements: claimed, ..Self::default() };
         let Some((count, record)) = array.count else { return Some(own) };
-        let (image, value) = (snapshot.image, i64::try_from(claimed).unwrap_or(i64::MAX));
+        let (image, value) = (source.image, i64::try_from(claimed).unwrap_or(i64::MAX));
         let first = count.fields().next();
         let is_single = count.fields().all(|field| Some(field) == first);
         for (place, size) in count.fields() {
@@ -108,14 +118,14 @@ fn is_plausible(array: &Array, len: usize) -> bool {
 }
 
 impl<'a> Capacities<'a> {
-    pub fn new(snapshot: Surveyed, arrays: Vec<Array<'a>>) -> Result<Self> {
+    pub fn new(source: &Source, arrays: Vec<Array<'a>>) -> Result<Self> {
         let mut stack = Vec::new();
-        let Surveyed { image, survey, .. } = snapshot;
+        let image = source.image;
         let (mut own, mut budget) = (Self::default(), ROOM + ROOM_PER_BYTE * image.bytes.len());
         for array in arrays {
             let (slot, basis) = (array.site.at, array.capacity.basis);
-            let wish = Wish::of(snapshot, &array, &mut stack).unwrap_or_default();
-            let wanted = wish.elements.saturating_mul(element_size(snapshot, &array));
+            let wish = Wish::of(source, &array, &mut stack).unwrap_or_default();
+            let wanted = wish.elements.saturating_mul(element_size(source, &array));
             let mut grant = |more: usize, len: usize| {
                 let is_modest =
                     basis > Basis::Presumed || more <= ROOM_IF_PRESUMED + ROOM_PER_BYTE * len;
@@ -123,78 +133,95 @@ impl<'a> Capacities<'a> {
                 budget -= if is_granted { more } else { 0 };
                 is_granted
             };
-            let (index, start) = match array.is_flexible {
-                true => (survey.holding(array.capacity.site.at), slot),
-                false if array.is_null => (None, 0),
+            let (block, start) = match array.is_flexible {
+                true => (source.blocks.holding(array.capacity.site.at), slot),
+                false if array.is_null => {
+                    let claim = Claim::of(array.ownership, array.element)
+                        .filter(|claim| !matches!(claim.release, Release::Function(None)))
+                        .filter(|_| {
+                            wanted > 0
+                                && !array.has_end
+                                && basis > Basis::Presumed
+                                && grant(wanted, 0)
+                        });
+                    own.arrays.try_push((
+                        array,
+                        claim.map_or(Room::None, |_| Room::Empty(own.empty.len())),
+                    ))?;
+                    let empty =
+                        claim.map(|claim| EmptyArray { claim, len: wanted, copy: Address::NULL });
+                    empty.into_iter().try_for_each(|empty| own.empty.try_push(empty))?;
+                    continue;
+                }
                 // An untracked pointer still has its original room.
                 false if !image.is_relocated(slot) => continue,
-                false => (survey.region_of_pointer(slot, image.target(slot)), image.target(slot)),
+                false => (source.block_of_pointer(slot), image.target(slot)),
             };
-            let Some(index) = index else {
-                let claim = Claim::of(array.ownership, array.element)
-                    .filter(|claim| !matches!(claim.release, Release::Function(None)))
-                    .filter(|_| {
-                        wanted > 0 && !array.has_end && basis > Basis::Presumed && grant(wanted, 0)
-                    });
-                own.arrays.try_push((
-                    array,
-                    claim.map(|_| (survey.regions.len() + own.empty.len(), 0)),
-                ))?;
-                claim
-                    .into_iter()
-                    .try_for_each(|claim| own.empty.try_push(EmptyArray { claim, len: wanted }))?;
-                continue;
-            };
-            let region = &survey.regions[index];
-            let more = wanted.saturating_sub(region.end() - start);
-            let is_own = matches!(region.provenance, Provenance::Block { owner: None, .. })
-                && (array.is_flexible || start == region.start)
+            own.arrays.try_push((array, Room::At(start, block.map(|(index, _)| index))))?;
+            let Some((index, block)) = block else { continue };
+            let more = wanted.saturating_sub(block.end().saturating_sub(start));
+            let is_own = block.origin_if_free().is_some()
+                && (array.is_flexible || start == block.start)
                 && array.ownership.part() != Some(Part::Borrows);
-            if is_own && more > own.spare(index) && grant(more, region.len) {
+            if is_own && more > own.spare(index) && grant(more, block.len) {
                 own.spare.try_reserve(1)?;
                 own.spare.insert(index, more);
             }
-            own.arrays.try_push((array, Some((index, start - region.start))))?;
         }
         Ok(own)
     }
 
     #[inline]
-    pub fn spare(&self, region: usize) -> usize {
-        if self.spare.is_empty() { 0 } else { self.spare.get(&region).copied().unwrap_or(0) }
+    pub fn spare(&self, block: usize) -> usize {
+        if self.spare.is_empty() { 0 } else { self.spare.get(&block).copied().unwrap_or(0) }
     }
 
-    pub fn fit(&self, snapshot: Surveyed, copies: &mut Copies) -> Result {
+    /// Where the array's copy starts, and how many bytes it has from there.
+    fn room(&self, copies: &Copies, array: &Array, room: Room) -> Result<(Address, usize)> {
+        let (region, len, start) = match room {
+            Room::None => return Ok((Address::NULL, 0)),
+            Room::Empty(index) => return Ok((self.empty[index].copy, self.empty[index].len)),
+            Room::At(start, Some(index)) => {
+                (&copies.source.blocks.list()[index], copies.room(index), start)
+            }
+            Room::At(start, None) => {
+                let (inside, before) = (copies.holding(start)?, copies.ending_at(start)?);
+                let is_end = copies.source.ends.contains(array.site.at);
+                let region = if is_end { before.or(inside) } else { inside.or(before) };
+                let region = region.ok_or_else(|| copies.source.unsound())?;
+                (region, region.len, start)
+            }
+        };
+        Ok((region.address(start), len.saturating_sub(start - region.start)))
+    }
+
+    pub fn fit(&self, copies: &mut Copies) -> Result {
         let (mut reports, mut lowered) =
-            (Reports::new(snapshot, Topic::Capacity), FxHashMap::default());
+            (Reports::new(&copies.source, Topic::Capacity), FxHashMap::default());
         let mut stack = Vec::new();
         for (array, place) in &self.arrays {
-            let (capacity, size) = (array.capacity, element_size(snapshot, array));
-            let (start, room) = place.map_or((Address::NULL, 0), |(index, distance)| {
-                let allocation = copies.allocations().get(index);
-                (allocation.start + distance, allocation.len.saturating_sub(distance) / size)
-            });
+            let (capacity, size) = (array.capacity, element_size(&copies.source, array));
+            let (start, room) = self.room(copies, array, *place)?;
+            let room = room / size;
             let was_null = array.is_null;
             if was_null {
-                copies.set_integer(array.site.at, WORD, start.0)?;
+                copies.set_word(array.site.at, start.0)?;
             }
             let Some(Wish { claimed, elements, live, is_full }) =
-                Wish::of(snapshot, array, &mut stack)
+                Wish::of(&copies.source, array, &mut stack)
             else {
                 // The end of the room is no pointer to something else.
-                let end = copies
-                    .bytes_at(capacity.site.at)
-                    .map(|bytes| Address(usize::from_ne_bytes(*bytes)));
-                let is_adrift = end.is_some_and(|end| end - start > room * size);
+                let end = Address(copies.word(capacity.site.at)?);
+                let is_adrift = end - start > room * size;
                 // With a count of zero it has become null, unless something else has brought the room.
-                let kind = &snapshot.checker.schema()[capacity.ty].kind;
-                let is_dropped = matches!(kind, Kind::Pointer { role: Role::Counted, .. })
-                    && end == Some(Address::NULL);
+                let kind = &copies.source.checker.schema()[capacity.ty].kind;
+                let is_dropped =
+                    matches!(kind, Kind::Pointer { role: Role::Counted, .. }) && end.is_null();
                 let is_lost =
-                    !snapshot.image.is_relocated(capacity.site.at) || was_null || is_dropped;
+                    !copies.source.image.is_relocated(capacity.site.at) || was_null || is_dropped;
                 if is_adrift && (capacity.basis == Basis::Stated || is_lost) {
-                    copies.set_integer(capacity.site.at, WORD, start.0 + room * size)?;
-                } else if is_adrift && end != Some(Address::NULL) {
+                    copies.set_word(capacity.site.at, start.0 + room * size)?;
+                } else if is_adrift && !end.is_null() {
                     warn(&mut reports, array, "does not end");
                 }
                 continue;
@@ -215,7 +242,7 @@ impl<'a> Capacities<'a> {
                     lowered.try_reserve(1)?;
                     let least = lowered.entry(capacity.site.at).or_insert(room);
                     *least = room.min(*least);
-                    let width = snapshot.checker.schema()[capacity.ty].size;
+                    let width = copies.source.checker.schema()[capacity.ty].size;
                     copies.set_integer(capacity.site.at, width, *least)?;
                 }
                 (Basis::Stated, _) => {}

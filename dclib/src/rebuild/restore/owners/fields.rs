@@ -1,18 +1,20 @@
-//! Finds each live field that the program has said something about. It recurses on how types nest.
+//! Finds each live field that the program has said something about.
+//!
+//! It recurses on how types nest. What containers own comes from a worklist.
 
 use super::{
-    super::{allocation::Operators, own_types::OwnTypes, surveyed::Surveyed},
-    reports::{self, Site},
+    super::source::Source,
+    reports::Site,
+    sought::{Row, Sought},
 };
 use crate::{
     base::error::{Result, TryGrow},
     types::ownership::{Basis, Ownership, Part},
 };
 use hpvm_format::{
-    schema::{Expr, Kind, Member, Relation, Role, Schema, TypeId},
-    validate::{Provenance, Region},
+    containers::{self, Contents, Run},
+    schema::{Container, Expr, Kind, Member, Role, Schema, TypeId},
 };
-use rustc_hash::FxHashMap;
 
 /// A raw or smart pointer that is not null.
 #[derive(Clone, Copy)]
@@ -54,15 +56,10 @@ pub struct Found<'a> {
     pub use_counts: Vec<Number>,
     /// The slots of empty arrays' owners that lead to the end of a neighbour, which they must not free.
     pub strays: Vec<usize>,
-    /// By stored type: how deep its nearest use count is nested, and its offset.
-    pub use_count_in: Vec<Option<(usize, usize)>>,
-}
-
-/// What is said of one stored member.
-#[derive(Clone, Copy)]
-struct Row {
-    ownership: Ownership,
-    capacity: Option<(usize, Basis)>,
+    /// Each block that a `unique_ptr` has, with that pointer's role and target.
+    pub owned: Vec<(usize, Role, TypeId)>,
+    /// By offset: the polymorphic objects that have a use count, and lie in no other object.
+    pub wholes: Vec<(usize, TypeId)>,
 }
 
 /// What the fields around a place say of it.
@@ -73,163 +70,79 @@ struct Context {
     ownership: Option<Ownership>,
 }
 
-struct Walk<'a> {
-    snapshot: Surveyed<'a>,
+struct Walk<'a, 's> {
+    source: &'s Source<'a>,
     schema: &'a Schema,
-    /// By stored type and member.
-    rows: Vec<Vec<Option<Row>>>,
-    /// By stored type: whether anything in it, or in its containers, is looked for.
-    matters: Vec<bool>,
-    /// By the offset of a container.
-    inherited: FxHashMap<usize, Context>,
+    sought: &'s Sought,
+    /// Containers' elements, with the context of their container.
+    pending: Vec<(TypeId, Run, Context)>,
+    /// How many more bytes of those there can be.
+    budget: usize,
     region_end: usize,
     stack: Vec<i64>,
     found: Found<'a>,
 }
 
-/// `None` if the program has said nothing about the snapshot's types.
-pub fn find<'a>(
-    snapshot: Surveyed<'a>,
-    own_types: &mut OwnTypes,
-    operators: Operators,
-) -> Result<Option<Found<'a>>> {
-    let schema = snapshot.checker.schema();
-    let Some(rows) = rows(schema, own_types, operators)? else { return Ok(None) };
-    let use_count_in = use_count_in(schema, &rows);
-    let matters = matters(schema, &rows, &use_count_in);
-    let found = Found { use_count_in, ..Found::default() };
-    let (inherited, stack) = Default::default();
-    let mut walk = Walk { snapshot, schema, rows, matters, inherited, region_end: 0, stack, found };
-
-    // A container is found before its storage.
-    let mut order = Vec::new();
-    let is_wanted = |region: &&Region| {
-        region
-            .element
-            .is_some_and(|ty| snapshot.checker.has_pointers(ty) || walk.matters[ty.index()])
-    };
-    snapshot
-        .survey
-        .regions
-        .iter()
-        .filter(is_wanted)
-        .try_for_each(|region| order.try_push(region))?;
-    order.sort_unstable_by_key(|region| region.found);
-    snapshot.survey.placed.iter().chain(order).try_for_each(|region| walk.region(region))?;
-    Ok(Some(walk.found))
+pub fn find<'a>(source: &Source<'a>, sought: &Sought) -> Result<Found<'a>> {
+    let (schema, budget) = (source.schema(), source.image.objects_end());
+    let (pending, stack, found) = Default::default();
+    let mut walk = Walk { source, schema, sought, pending, budget, region_end: 0, stack, found };
+    for block in source.placed.iter().chain(source.blocks.list()) {
+        let Some(ty) = block.element() else { continue };
+        walk.region_end = block.end();
+        let run = Run { first: block.start, count: source.count(block) };
+        walk.whole_objects(ty, run, Context { record: ty, member: 0, ownership: None })?;
+        while let Some((ty, run, context)) = walk.pending.pop() {
+            walk.whole_objects(ty, run, context)?;
+        }
+    }
+    walk.found.wholes.sort_unstable();
+    Ok(walk.found)
 }
 
-fn rows(
-    schema: &Schema,
-    own_types: &mut OwnTypes,
-    operators: Operators,
-) -> Result<Option<Vec<Vec<Option<Row>>>>> {
-    let (mut all, mut is_wary) = (Vec::new(), None);
-    let mut is_told = |own: Ownership| match (own.part(), own.basis()) {
-        _ if own.capacity().is_some() => true,
-        (Some(Part::Owns), Basis::Presumed) => {
-            *is_wary.get_or_insert_with(|| reports::is_wary(operators))
-        }
-        (part, _) => part.is_some(),
-    };
-    for (mut id, own) in own_types.matching(|ty| Ownership::of_members(ty).any(&mut is_told))? {
-        if let Some(part) = schema[id].members().find(|member| member.relation == Relation::OwnPart)
+impl<'a> Walk<'a, '_> {
+    fn whole_objects(&mut self, ty: TypeId, Run { first, count }: Run, context: Context) -> Result {
+        if self.sought.use_count_in[ty.index()].is_some() && self.source.checker.is_polymorphic(ty)
         {
-            id = part.ty;
+            let size = self.schema[ty].size;
+            (0..count)
+                .try_for_each(|index| self.found.wholes.try_push((first + index * size, ty)))?;
         }
-        let members: Vec<_> = own.members().collect();
-        let stored = |index: usize| {
-            let own = members.get(index)?;
-            let is_it = |member: &Member| member.offset == own.offset && member.name == own.name();
-            // A `shared_ptr` is stored as a whole.
-            schema[id]
-                .members()
-                .position(is_it)
-                .or(matches!(schema[id].kind, Kind::Shared { .. }).then_some(0))
-        };
-        for (index, ownership) in Ownership::of_members(own).enumerate() {
-            let capacity = ownership.capacity().and_then(|(at, basis)| Some((stored(at)?, basis)));
-            let Some(index) = stored(index).filter(|_| is_told(ownership)) else { continue };
-            all.resize(schema.types.len(), Vec::<Option<Row>>::new());
-            let rows = &mut all[id.index()];
-            rows.resize(rows.len().max(index + 1), None);
-            // Each file sees its own code.
-            let rank = |own: Ownership| (own.basis(), own.knows_release());
-            if rows[index].is_none_or(|known| rank(known.ownership) < rank(ownership)) {
-                rows[index] = Some(Row { ownership, capacity });
-            }
-        }
+        self.elements(ty, first, count, context)
     }
-    Ok((!all.is_empty()).then_some(all))
-}
 
-fn use_count_in(schema: &Schema, rows: &[Vec<Option<Row>>]) -> Vec<Option<(usize, usize)>> {
-    let mut all = vec![None; schema.types.len()];
-    // Each round goes one level outwards.
-    for depth in 0.. {
-        let nearest = |id: TypeId| {
-            let Kind::Record(record) = &schema[id].kind else { return None };
-            let is_count = |index: usize| {
-                let row = rows[id.index()].get(index).copied().flatten();
-                row.is_some_and(|row| row.ownership.part() == Some(Part::UseCount))
-            };
-            record.members.iter().enumerate().find_map(|(index, member)| {
-                let inner = if is_count(index) { Some((0, 0)) } else { all[member.ty.index()] };
-                inner.map(|(_, offset): (usize, usize)| (depth, member.offset + offset))
-            })
-        };
-        let open = schema.ids().filter(|id| all[id.index()].is_none());
-        let added: Vec<_> = open.filter_map(|id| Some((id, nearest(id)?))).collect();
-        if added.is_empty() {
-            break;
+    fn put_off(&mut self, ty: TypeId, run: Run, context: Context) -> Result {
+        let len = run.count.saturating_mul(self.schema[ty].size);
+        if !self.source.has(run.first, len) || len > self.budget {
+            return Err(self.source.unsound());
         }
-        added.into_iter().for_each(|(id, place)| all[id.index()] = Some(place));
+        self.budget -= len;
+        self.pending.try_push((ty, run, context))
     }
-    all
-}
 
-fn matters(
-    schema: &Schema,
-    rows: &[Vec<Option<Row>>],
-    counts: &[Option<(usize, usize)>],
-) -> Vec<bool> {
-    let (mut users, mut pending) = (vec![Vec::new(); rows.len()], Vec::new());
-    for id in schema.ids() {
-        let is_sought = match schema[id].kind {
-            Kind::Pointer { target, .. } | Kind::Shared { target, .. } => {
-                target.is_some_and(|ty| counts[ty.index()].is_some())
-            }
-            _ => {
-                schema[id].links().into_iter().for_each(|part| users[part.index()].push(id));
-                false
-            }
-        };
-        pending.extend((is_sought || !rows[id.index()].is_empty()).then_some(id));
-    }
-    let mut all = vec![false; rows.len()];
-    while let Some(id) = pending.pop() {
-        if !std::mem::replace(&mut all[id.index()], true) {
-            pending.append(&mut users[id.index()]);
+    fn container(&mut self, own: Container, at: usize, context: Context) -> Result {
+        let (image, floor) = (self.source.image, self.pending.len());
+        if !self.is_wanted(own.element, context) {
+            return Ok(());
         }
-    }
-    all
-}
-
-impl<'a> Walk<'a> {
-    fn region(&mut self, region: &Region) -> Result {
-        let Some(ty) = region.element else { return Ok(()) };
-        let outer = match region.provenance {
-            Provenance::Owned { by, .. } => self.inherited.get(&by).copied(),
-            Provenance::Block { .. } => None,
-        };
-        self.region_end = region.end();
-        let context = outer.unwrap_or(Context { record: ty, member: 0, ownership: None });
-        self.elements(ty, region.first, region.count, context)
+        match containers::contents(image, self.schema, at, own) {
+            Some(Contents::Object(Some(first))) => {
+                self.put_off(own.element, Run { first, count: 1 }, context)?
+            }
+            Some(Contents::Elements(mut elements)) => {
+                while let Some(run) = elements.next_run(image) {
+                    self.put_off(own.element, run, context)?;
+                }
+            }
+            _ => {}
+        }
+        self.pending[floor..].reverse();
+        Ok(())
     }
 
     fn is_wanted(&self, ty: TypeId, context: Context) -> bool {
-        self.matters[ty.index()]
-            || (context.ownership.is_some() && self.snapshot.checker.has_pointers(ty))
+        self.sought.matters[ty.index()]
+            || (context.ownership.is_some() && self.source.checker.has_pointers(ty))
     }
 
     fn elements(&mut self, ty: TypeId, first: usize, count: usize, context: Context) -> Result {
@@ -239,40 +152,41 @@ impl<'a> Walk<'a> {
     }
 
     fn evaluate(&mut self, expression: &Expr, record: usize) -> i64 {
-        expression.evaluate(self.snapshot.image, record, self.region_end, &mut self.stack)
+        expression.evaluate(self.source.image, record, self.region_end, &mut self.stack)
     }
 
     fn leads_to_an_end(&self, slot: usize) -> bool {
-        let Surveyed { image, survey, .. } = self.snapshot;
-        let target = image.target(slot);
-        let region = image.is_relocated(slot).then(|| survey.region_of_pointer(slot, target));
-        region
-            .flatten()
-            .map(|index| &survey.regions[index])
-            .is_some_and(|own| own.len > 0 && own.end() == target)
-    }
-
-    fn row(&self, ty: TypeId, index: usize) -> Option<Row> {
-        self.rows[ty.index()].get(index).copied().flatten()
+        let (source, at) = (self.source, self.source.image.target(slot));
+        source.image.is_relocated(slot)
+            && match source.block_of_pointer(slot) {
+                Some((_, block)) => block.len > 0 && block.end() == at,
+                None => at != 0 && source.ends.contains(slot),
+            }
     }
 
     fn object(&mut self, ty: TypeId, at: usize, context: Context) -> Result {
-        let (schema, image) = (self.schema, self.snapshot.image);
+        let (schema, image) = (self.schema, self.source.image);
         let site = Site { at, record: context.record, member: context.member };
         match schema[ty].kind {
             Kind::Pointer { role: Role::Reference | Role::Node(_) | Role::Position, .. } => Ok(()),
             Kind::Shared { is_weak: true, .. } => Ok(()),
             Kind::Pointer { target, .. } | Kind::Shared { target, .. } if image.word(at) != 0 => {
+                if let Kind::Pointer {
+                    role: role @ (Role::Owner | Role::ArrayOwner),
+                    target: Some(target),
+                } = schema[ty].kind
+                    && image.is_relocated(at)
+                    && let Some(block) = self.source.block_of_object(image.target(at))
+                {
+                    self.found.owned.try_push((block, role, target))?;
+                }
                 let is_shared_ptr = matches!(schema[ty].kind, Kind::Shared { .. });
-                let ownership = context.ownership.or(self.row(ty, 0).map(|row| row.ownership));
+                let ownership =
+                    context.ownership.or(self.sought.row(ty, 0).map(|row| row.ownership));
                 self.found.pointers.try_push(Pointer { site, target, is_shared_ptr, ownership })
             }
             Kind::Array { element, count } => self.elements(element, at, count, context),
-            Kind::Container(_) | Kind::Storage { .. } => {
-                self.inherited.try_reserve(1)?;
-                self.inherited.insert(at, context);
-                Ok(())
-            }
+            Kind::Container(own) => self.container(own, at, context),
             Kind::Sum(ref sum) => {
                 let tag = image.integer(at + sum.tag_offset, sum.tag_size, false);
                 let active = sum.alternatives.get(tag as usize).and_then(Option::as_ref);
@@ -293,7 +207,7 @@ impl<'a> Walk<'a> {
         start: usize,
         outer: Context,
     ) -> Result {
-        let (schema, member, row) = (self.schema, &members[index], self.row(record, index));
+        let (schema, member, row) = (self.schema, &members[index], self.sought.row(record, index));
         let ownership = row.map(|row| row.ownership).filter(|own| own.part().is_some());
         let name = &schema[record].name;
         let context = match name.is_empty() || name.starts_with("std::") {
@@ -333,16 +247,24 @@ impl<'a> Walk<'a> {
                 element,
                 is_flexible,
                 has_end,
-                is_null: is_stray || (!is_flexible && self.snapshot.image.word(at) == 0),
+                is_null: is_stray || (!is_flexible && self.source.image.word(at) == 0),
                 ownership,
                 capacity: number(capacity, basis),
             })?;
         }
-        match (element.filter(|_| is_flexible), &member.count) {
+        match (&schema[member.ty].kind, &member.count) {
             _ if is_stray => self.found.strays.try_push(at),
-            (Some(element), Some(count)) => {
+            (&Kind::Elements { element, .. }, Some(count)) => {
+                let room = self.source.image.objects_end().saturating_sub(at)
+                    / schema[element].size.max(1);
                 let count = self.evaluate(count, start).max(0) as usize;
-                self.elements(element, at, count, context)
+                self.elements(element, at, count.min(room), context)
+            }
+            (&Kind::Storage { element, .. }, Some(count)) if self.is_wanted(element, context) => {
+                match (self.source.image.target(at), self.evaluate(count, start) as usize) {
+                    (0, _) => Ok(()),
+                    (first, count) => self.put_off(element, Run { first, count }, context),
+                }
             }
             _ => self.elements(member.ty, at, 1, context),
         }

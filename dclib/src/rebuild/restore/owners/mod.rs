@@ -1,7 +1,7 @@
 //! What the program's own fields mean for a new graph: how each block will be freed, how much room
 //! it needs, and how many owners an object has.
 //!
-//! `fields` finds them in the snapshot, and `releases`, `capacities` and `use_counts` each take one
+//! `sought` says which fields those are, `fields` finds them in the snapshot, and `releases`, `capacities` and `use_counts` each take one
 //! kind. What stays a guess goes to `reports`.
 #![forbid(unsafe_code)]
 
@@ -9,21 +9,21 @@ mod capacities;
 mod fields;
 mod releases;
 mod reports;
+mod sought;
 mod use_counts;
 
 pub use capacities::EmptyArray;
 pub use releases::Claim;
 pub use reports::LOCK;
+pub use sought::Sought;
 
-use super::{allocation::Operators, copies::Copies, own_types::OwnTypes, surveyed::Surveyed};
+use super::{copies::Copies, plan::Plan, source::Source};
 use crate::base::error::Result;
 use capacities::Capacities;
-use hpvm_format::WORD;
 use rustc_hash::FxHashMap;
 
-#[derive(Default)]
 pub struct Owners<'a> {
-    /// By region.
+    /// By block.
     claims: FxHashMap<usize, Claim>,
     capacities: Capacities<'a>,
     use_counts: Vec<use_counts::Change>,
@@ -32,43 +32,45 @@ pub struct Owners<'a> {
 }
 
 impl<'a> Owners<'a> {
-    pub fn find(
-        snapshot: Surveyed<'a>,
-        own_types: &mut OwnTypes,
-        operators: Operators,
-    ) -> Result<Self> {
-        let Some(found) = fields::find(snapshot, own_types, operators)? else {
-            return Ok(Self::default());
-        };
+    /// `None` if each block's own entry says all. It also tells `source` which blocks `unique_ptr`s have.
+    #[inline]
+    pub fn find(plan: &'a Plan, source: &mut Source<'a>) -> Result<Option<Self>> {
+        if plan.sought.concerns(source) { Self::search(plan, source).map(Some) } else { Ok(None) }
+    }
+
+    fn search(plan: &'a Plan, source: &mut Source<'a>) -> Result<Self> {
+        let found = fields::find(source, &plan.sought)?;
+        for &(block, role, ty) in &found.owned {
+            source.set_owner(block, role, ty);
+        }
         Ok(Self {
-            claims: releases::claims(snapshot, &found.pointers, operators)?,
-            use_counts: use_counts::changes(snapshot, &found)?,
-            capacities: Capacities::new(snapshot, found.arrays)?,
+            claims: releases::claims(source, &found.pointers, plan.operators)?,
+            use_counts: use_counts::changes(source, &plan.sought, &found)?,
+            capacities: Capacities::new(source, found.arrays)?,
             strays: found.strays,
         })
     }
 
-    /// How the region will be freed, if a field says so.
+    /// How the block will be freed, if a field says so.
     #[inline]
-    pub fn claim(&self, region: usize) -> Option<Claim> {
-        if self.claims.is_empty() { None } else { self.claims.get(&region).copied() }
+    pub fn claim(&self, block: usize) -> Option<Claim> {
+        if self.claims.is_empty() { None } else { self.claims.get(&block).copied() }
     }
 
-    /// The bytes that a capacity asks for after the region.
+    /// The bytes that a capacity asks for after the block.
     #[inline]
-    pub fn spare(&self, region: usize) -> usize {
-        self.capacities.spare(region)
+    pub fn spare(&self, block: usize) -> usize {
+        self.capacities.spare(block)
     }
 
-    /// Their allocations follow those of the regions.
-    pub fn empty_arrays(&self) -> &[EmptyArray] {
-        &self.capacities.empty
+    pub fn empty_arrays(&mut self) -> &mut [EmptyArray] {
+        &mut self.capacities.empty
     }
 
     /// For copies that have their pointers written.
-    pub fn fit(&self, snapshot: Surveyed, copies: &mut Copies) -> Result {
-        self.strays.iter().try_for_each(|&slot| copies.set_integer(slot, WORD, 0))?;
-        self.capacities.fit(snapshot, copies)?;
+    pub fn fit(&self, copies: &mut Copies) -> Result {
+        self.strays.iter().try_for_each(|&slot| copies.set_word(slot, 0))?;
+        self.capacities.fit(copies)?;
         self.use_counts.iter().try_for_each(|own| copies.set_integer(own.at, own.size, own.value))
     }
 }

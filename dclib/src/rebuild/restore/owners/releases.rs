@@ -1,7 +1,7 @@
 //! Works out how each block will be freed, from the pointers that own it.
 
 use super::{
-    super::{allocation::Operators, surveyed::Surveyed},
+    super::{allocation::Operators, source::Source},
     fields::Pointer,
     reports::{self, Reports, Topic},
 };
@@ -9,11 +9,7 @@ use crate::{
     base::error::{Result, TryGrow},
     types::ownership::{Basis, Freeing, Ownership, Part, Release},
 };
-use hpvm_format::{
-    image::Origin,
-    schema::TypeId,
-    validate::{Provenance, Region},
-};
+use hpvm_format::{image::Origin, schema::TypeId};
 use rustc_hash::FxHashMap;
 
 const STATE_IT: &str = "state that with HPVM_OWNS, as in HPVM_OWNS(free) or \
@@ -35,22 +31,23 @@ impl Claim {
     }
 }
 
-/// By region.
+/// By block.
 pub fn claims(
-    snapshot: Surveyed,
+    source: &Source,
     pointers: &[Pointer],
     operators: Operators,
 ) -> Result<FxHashMap<usize, Claim>> {
     let (mut claims, mut unsure) = (FxHashMap::<usize, Claim>::default(), Vec::new());
-    let (mut reports, root) = (Reports::new(snapshot, Topic::Release), snapshot.root_region()?);
+    let (mut reports, root) = (Reports::new(source, Topic::Release), source.root_block());
     for pointer in pointers {
         let is_owner = |own: &Ownership| matches!(own.part(), Some(Part::Owns | Part::Shares));
         let Some(ownership) = pointer.ownership.filter(is_owner) else { continue };
-        let Some((index, origin)) = block_of(snapshot, pointer, ownership, &mut reports)? else {
+        let Some((index, origin)) = block_of(source, pointer, ownership, &mut reports)? else {
             continue;
         };
-        let Some(claim) = Claim::of(ownership, pointer.target).filter(|_| index != root) else {
-            if index != root {
+        let Some(claim) = Claim::of(ownership, pointer.target).filter(|_| Some(index) != root)
+        else {
+            if Some(index) != root {
                 unsure.try_push((pointer, ownership, index, origin))?;
             }
             continue;
@@ -117,28 +114,24 @@ pub fn claims(
     Ok(claims)
 }
 
-/// The region that an owner has to itself, with its origin. It reports one that could not be freed.
+/// The block that an owner has to itself, with its origin. It reports one that could not be freed.
 fn block_of(
-    Surveyed { image, checker, survey, .. }: Surveyed,
+    source @ Source { image, checker, .. }: &Source,
     pointer: &Pointer,
     ownership: Ownership,
     reports: &mut Reports,
 ) -> Result<Option<(usize, Origin)>> {
     let (slot, target) = (pointer.site.at, image.target(pointer.site.at));
     let problem = if image.is_relocated(slot) {
-        let Some(index) = survey.region_of_pointer(slot, target) else { return Ok(None) };
-        let region @ Region { provenance: Provenance::Block { origin, owner: None, .. }, .. } =
-            &survey.regions[index]
-        else {
-            return Ok(None);
-        };
-        let is_base =
-            region.count == 1 && region.element.is_some_and(|ty| checker.is_polymorphic(ty));
+        let Some((index, region)) = source.block_of_pointer(slot) else { return Ok(None) };
+        let Some(origin) = region.origin_if_free() else { return Ok(None) };
+        let is_base = source.count(region) == 1
+            && region.element().is_some_and(|ty| checker.is_polymorphic(ty));
         if target == region.start || is_base {
-            return Ok(Some((index, *origin)));
+            return Ok(Some((index, origin)));
         }
         // Anything else may be a small buffer in the pointer's own object, or a pool's storage.
-        let is_in_array = region.element.is_none_or(|ty| Some(ty) == pointer.target)
+        let is_in_array = region.element().is_none_or(|ty| Some(ty) == pointer.target)
             && !(region.start..region.end()).contains(&slot);
         if !is_in_array || !ownership.knows_release() || pointer.is_shared_ptr {
             return Ok(None);

@@ -1,6 +1,6 @@
 //! Names the fields that `restore` has to guess about, or cannot make right.
 
-use super::super::{allocation::Operators, surveyed::Surveyed};
+use super::super::{allocation::Operators, source::Source};
 use crate::{
     base::{
         error::{self, Code, Error},
@@ -9,8 +9,12 @@ use crate::{
     heap::new_arrays,
     write::audits_all,
 };
-use hpvm_format::schema::TypeId;
-use std::{collections::BTreeSet, fmt::Display};
+use hpvm_format::{
+    image::Image,
+    schema::TypeId,
+    validate::{Checker, Survey, Trust},
+};
+use std::{cell::OnceCell, collections::BTreeSet, fmt::Display};
 
 /// Each record's name, its field's, and the topic.
 static REPORTED: Lock<BTreeSet<(String, String, Topic)>> = Lock::new(BTreeSet::new());
@@ -38,15 +42,24 @@ pub fn is_wary(operators: Operators) -> bool {
 }
 
 pub struct Reports<'a> {
-    snapshot: Surveyed<'a>,
+    image: &'a Image<'a>,
+    checker: &'a Checker,
+    /// Only a message needs it.
+    survey: OnceCell<Option<Survey>>,
     topic: Topic,
     /// Spares the lock for all but the first object with each field.
     met: BTreeSet<(TypeId, u32)>,
 }
 
 impl<'a> Reports<'a> {
-    pub fn new(snapshot: Surveyed<'a>, topic: Topic) -> Self {
-        Self { snapshot, topic, met: BTreeSet::new() }
+    pub fn new(source: &Source<'a>, topic: Topic) -> Self {
+        Self {
+            image: source.image,
+            checker: source.checker,
+            survey: OnceCell::new(),
+            topic,
+            met: BTreeSet::new(),
+        }
     }
 
     /// `explanation` goes on from the field's name. It is printed once for each field in the process.
@@ -67,7 +80,7 @@ impl<'a> Reports<'a> {
         if !self.met.insert((site.record, site.member)) {
             return false;
         }
-        let record = &self.snapshot.checker.schema()[site.record];
+        let record = &self.checker.schema()[site.record];
         let field = record.members().nth(site.member as usize).map(|member| member.name.clone());
         let key = (record.name.clone(), field.unwrap_or_default(), self.topic);
         REPORTED.with(|reported| reported.insert(key))
@@ -86,7 +99,18 @@ impl<'a> Reports<'a> {
     }
 
     fn path(&self, site: Site) -> String {
-        let Surveyed { image, checker, survey, .. } = self.snapshot;
-        checker.path_to(image, survey, site.at)
+        let Self { image, checker, .. } = *self;
+        match self.survey.get_or_init(|| checker.survey(image, Trust::Own).ok()) {
+            Some(survey) => checker.path_to(image, survey, site.at),
+            // A view may have destroyed some of its objects.
+            None => {
+                let field = checker.schema()[site.record].members().nth(site.member as usize);
+                format!(
+                    "{}.{}",
+                    checker.schema().name(site.record),
+                    field.map_or("", |own| &own.name)
+                )
+            }
+        }
     }
 }

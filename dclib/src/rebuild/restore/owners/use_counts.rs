@@ -2,9 +2,10 @@
 //! includes the owners that were outside the snapshot.
 
 use super::{
-    super::surveyed::Surveyed,
+    super::source::Source,
     fields::{Found, Pointer},
     reports::{Reports, Topic},
+    sought::Sought,
 };
 use crate::{
     base::error::{Result, TryGrow},
@@ -13,7 +14,6 @@ use crate::{
 use hpvm_format::{
     WORD,
     schema::{Relation, Schema, TypeId},
-    validate::Provenance,
 };
 
 #[derive(Clone, Copy)]
@@ -31,14 +31,14 @@ struct Tally {
     unsure: usize,
 }
 
-pub fn changes(snapshot: Surveyed, found: &Found) -> Result<Vec<Change>> {
-    let Surveyed { image, checker, survey, .. } = snapshot;
+pub fn changes(source: &Source, sought: &Sought, found: &Found) -> Result<Vec<Change>> {
+    let Source { image, checker, .. } = source;
     let mut counts = Vec::new();
     found.use_counts.iter().try_for_each(|&count| counts.try_push((count, Tally::default())))?;
     counts.sort_unstable_by_key(|(count, _)| count.site.at);
     counts.dedup_by_key(|(count, _)| count.site.at);
     for pointer in found.pointers.iter().filter(|pointer| image.is_relocated(pointer.site.at)) {
-        let Some(at) = count_of(snapshot, found, pointer) else { continue };
+        let Some(at) = count_of(source, sought, found, pointer) else { continue };
         let Ok(index) = counts.binary_search_by_key(&at, |(count, _)| count.site.at) else {
             continue;
         };
@@ -50,16 +50,16 @@ pub fn changes(snapshot: Surveyed, found: &Found) -> Result<Vec<Change>> {
         }
     }
 
-    let (mut changes, mut reports) = (Vec::new(), Reports::new(snapshot, Topic::UseCount));
-    let root = snapshot.root_region()?;
+    let (mut changes, mut reports) = (Vec::new(), Reports::new(source, Topic::UseCount));
+    let root = source.root_block();
     for (count, Tally { owners, unsure }) in counts {
         let (at, size) = (count.site.at, checker.schema()[count.ty].size.clamp(1, WORD));
-        let Some(index) = survey.holding(at) else { continue };
-        let (region, stored) = (&survey.regions[index], image.integer(at, size, false) as usize);
+        let stored = image.integer(at, size, false) as usize;
         // The caller, or whatever the object lies in, takes over the outside owners' part.
-        let is_alone =
-            matches!(region.provenance, Provenance::Block { owner: None, .. }) && region.count == 1;
-        let is_held = index == root || !is_alone || owners + unsure == 0;
+        let alone = source.blocks.holding(at);
+        let alone =
+            alone.filter(|(_, own)| own.origin_if_free().is_some() && source.count(own) == 1);
+        let is_held = alone.is_none_or(|(index, _)| Some(index) == root) || owners + unsure == 0;
         let sure = owners + usize::from(is_held && stored > owners);
         if count.basis >= Basis::Seen {
             // A count that is too high only leaks.
@@ -74,9 +74,10 @@ pub fn changes(snapshot: Surveyed, found: &Found) -> Result<Vec<Change>> {
             if value != stored {
                 changes.try_push(Change { at, size, value })?;
             }
-        } else if is_alone
-            && owners + unsure > 0
-            && region.element.is_some_and(|ty| is_a(checker.schema(), ty, count.site.record))
+        } else if owners + unsure > 0
+            && alone
+                .and_then(|(_, own)| own.element())
+                .is_some_and(|ty| is_a(checker.schema(), ty, count.site.record))
             && (owners > 0 || count.basis == Basis::Likely)
             && stored > if owners > 0 { sure } else { sure + unsure }
         {
@@ -97,19 +98,17 @@ fn is_a(schema: &Schema, ty: TypeId, base: TypeId) -> bool {
 }
 
 /// The offset of the use count of the object that a pointer leads to.
-fn count_of(
-    Surveyed { image, checker, survey, .. }: Surveyed,
-    found: &Found,
-    pointer: &Pointer,
-) -> Option<usize> {
-    let (slot, target) = (pointer.site.at, image.target(pointer.site.at));
-    let (_, offset) = found.use_count_in[pointer.target?.index()]?;
-    let region = &survey.regions[survey.region_of_pointer(slot, target)?];
+fn count_of(source: &Source, sought: &Sought, found: &Found, pointer: &Pointer) -> Option<usize> {
+    let (schema, target) = (source.schema(), source.image.target(pointer.site.at));
+    let (_, offset) = sought.use_count_in[pointer.target?.index()]?;
     // Only the whole object's class knows where a virtual base lies.
-    let whole = region.element.filter(|&ty| region.count == 1 && checker.is_polymorphic(ty));
-    let in_whole =
-        whole.and_then(|ty| found.use_count_in[ty.index()]).map(|(_, at)| region.start + at);
+    let in_whole = || {
+        let &(start, ty) =
+            found.wholes[..found.wholes.partition_point(|own| own.0 <= target)].last()?;
+        let (_, offset) = sought.use_count_in[ty.index()]?;
+        (target - start < schema[ty].size).then_some(start + offset)
+    };
     let has_virtual_base =
-        checker.schema()[pointer.target?].members().any(|own| own.relation == Relation::OwnPart);
-    in_whole.filter(|_| has_virtual_base).or(Some(target + offset))
+        schema[pointer.target?].members().any(|own| own.relation == Relation::OwnPart);
+    has_virtual_base.then(in_whole).flatten().or(target.checked_add(offset))
 }
