@@ -29,6 +29,8 @@ pub struct Field {
     pub hint: Hint,
     pub is_iterator: bool,
     pub is_counted: bool,
+    /// It is that of a `unique_ptr`.
+    pub is_unique: bool,
     /// The side that it is always on.
     pub side: Option<Side>,
     /// The pointer whose count is the distance to this one.
@@ -97,6 +99,7 @@ impl Field {
                 }
                 break;
             }
+            own.is_unique |= inner.entry() == site.entry() && name.starts_with("std::unique_ptr<");
             if inner.entry() == site.entry() && site.is(abi::HPVM_DC_POSITION) {
                 own.side = side_of_position(&name, members.first().map_or(0, |own| own.offset));
             }

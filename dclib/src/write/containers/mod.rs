@@ -38,7 +38,17 @@ use crate::base::{
     error::{Code, Error, Result},
 };
 
+#[inline(always)]
 pub fn copy_container(copier: &mut Copier, container: Task) -> Result {
+    match container.ty.kind() {
+        abi::HPVM_DC_SHARED_COUNT | abi::HPVM_DC_WEAK_COUNT => shared::copy(copier, container),
+        _ => copy_with_elements(copier, container),
+    }
+}
+
+/// Apart from the others, so that a `shared_ptr` does not pay for their registers.
+#[inline(never)]
+fn copy_with_elements(copier: &mut Copier, container: Task) -> Result {
     match container.ty.kind() {
         abi::HPVM_DC_BIT_VECTOR => bit_vector::copy(copier, container),
         abi::HPVM_DC_DEQUE => deque::copy(copier, container),
@@ -47,7 +57,6 @@ pub fn copy_container(copier: &mut Copier, container: Task) -> Result {
         abi::HPVM_DC_LIST => list::copy(copier, container),
         abi::HPVM_DC_PATH => path::copy(copier, container),
         abi::HPVM_DC_RANGE => range::copy(copier, container),
-        abi::HPVM_DC_SHARED_COUNT | abi::HPVM_DC_WEAK_COUNT => shared::copy(copier, container),
         abi::HPVM_DC_TREE => tree::copy(copier, container),
         _ => Err(Error::new(
             Code::BadObject,

@@ -1,7 +1,4 @@
 //! The control block of a `shared_ptr` or a `weak_ptr`. The object itself is a raw pointer's target.
-//!
-//! Each block becomes one that counts the snapshot's own pointers and frees nothing. An object that
-//! only `weak_ptr`s reach stays alive.
 
 use crate::{
     base::{
@@ -9,46 +6,43 @@ use crate::{
         address::{Address, Offset},
         error::Result,
     },
-    types::classes::ClassId,
     write::{
-        copy::{Control, Copier, owned},
-        raw::Task,
+        copy::{Copier, Owner, Sharing, owned, point_to_control},
+        raw::{Link, Task},
     },
 };
-use hpvm_format::{
-    WORD,
-    containers::shared::{self, Counts},
-    image::UsedType,
-    schema::Library,
-};
+use hpvm_format::containers::shared;
 
-/// The task names the pointer to the block.
-pub fn copy(copier: &mut Copier, task @ Task { ty, at: slot, from, .. }: Task) -> Result {
-    let (original, library): (Address, _) = (copier.memory().read(from), ty.library());
+/// The task names the pointer to the block. The pointer to the object has just been met. Both mostly join
+/// the queue of owners, from which they are prefetched.
+#[inline(always)]
+pub fn copy(copier: &mut Copier, Task { ty, at: slot, from, .. }: Task) -> Result {
+    let original: Address = copier.memory().read(from);
+    copier.out.point(slot, Offset(original.0))?;
     if original.is_null() {
-        return copier.out.point(slot, Offset::NULL);
+        return Ok(());
     }
-    owned::examine_shared(copier, task, original)?;
-    copier.note_control(slot, library, original)?;
-    let mut control = match copier.classes().control(original) {
-        Some(control) => control,
-        None => new_control(copier, library, original)?,
+    let sharing = Sharing { library: ty.library(), is_weak: ty.kind() == abi::HPVM_DC_WEAK_COUNT };
+    let is_own = |link: &Link| link.slot + shared::CONTROL == slot;
+    let Some(link) = copier.out.links().last().copied().filter(is_own) else {
+        return copy_now(copier, slot, original, sharing);
     };
-    let mut counts = Counts::read(&copier.out, library, control.at);
-    if ty.kind() == abi::HPVM_DC_WEAK_COUNT {
-        counts.watchers += 1;
-    } else if std::mem::replace(&mut control.has_owner, true) {
-        counts.owners += 1;
+    let can_wait = link.site.is(abi::HPVM_DC_SINGLE) && copier.can_queue_owners();
+    let pointee = link.site.element().filter(|_| can_wait);
+    // These often stand for more, which has to be known before other pointers lead into that.
+    if pointee.is_none_or(|ty| ty.is_scalar() || ty.is(abi::HPVM_DC_EXTENDED))
+        && owned::is_taken_over(copier, link, sharing.library, original)?
+    {
+        return copy_now(copier, slot, original, sharing);
     }
-    counts.write(&mut copier.out, library, control.at);
-    copier.classes().set_control(original, control)?;
-    copier.out.point(slot, control.at)
+    let Some(pointee) = pointee else { return copy_now(copier, slot, original, sharing) };
+    copier.out.pop_link();
+    copier.leftovers().owners.push(Owner { link, sharing: Some(sharing) }, pointee)
 }
 
-fn new_control(copier: &mut Copier, library: Library, original: Address) -> Result<Control> {
-    let counts = Counts::of(0, 0, shared::is_alive(&copier.memory(), library, original));
-    let at = copier.out.reserve(1, shared::CONTROL_SIZE, WORD)?;
-    shared::write_control(&mut copier.out, library, at, counts);
-    let class = copier.classes().index_of(ClassId(shared::class_id(library)), UsedType::BYTES)?;
-    copier.classes().add_symbol(at, class, 0).map(|()| Control { at, has_owner: false })
+#[inline(never)]
+fn copy_now(copier: &mut Copier, slot: Offset, original: Address, sharing: Sharing) -> Result {
+    copier.note_control(slot, sharing.library, original)?;
+    let cell = copier.controls().cell(original)?;
+    point_to_control(copier, slot, (original, cell), sharing).map(drop)
 }

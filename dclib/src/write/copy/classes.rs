@@ -22,21 +22,16 @@ pub struct Vtable {
     pub index: Option<u32>,
 }
 
-/// The copy of a `shared_ptr`'s control block.
-#[derive(Clone, Copy)]
-pub struct Control {
-    pub at: Offset,
-    /// Until one is met, the block counts an owner that is not in the snapshot.
-    pub has_owner: bool,
-}
+/// How far back a symbol is moved to keep them in order. A class writes its own bases in any order.
+const NEARBY: usize = 8;
 
 #[derive(Default)]
 pub struct Classes {
     pub(super) holdings: Holdings,
     vtables: FxHashMap<Address, Vtable>,
     indexes: FxHashMap<ClassId, u32>,
-    controls: FxHashMap<Address, Control>,
     symbols: Vec<[u64; 2]>,
+    is_unsorted: bool,
     entries: Vec<[u64; 2]>,
 }
 
@@ -46,13 +41,14 @@ impl Classes {
         if !self.vtables.is_empty() || !self.symbols.is_empty() {
             self.vtables.clear();
             self.indexes.clear();
-            self.controls.clear();
+            self.is_unsorted = false;
             self.symbols.clear();
             self.entries.clear();
         }
         self.holdings.restart();
     }
 
+    #[inline(always)]
     pub(super) fn vtable(&self, address: Address) -> Option<Vtable> {
         self.vtables.get(&address).copied()
     }
@@ -61,22 +57,6 @@ impl Classes {
         self.vtables.try_reserve(1)?;
         self.vtables.insert(vtable.address, vtable);
         Ok(())
-    }
-
-    /// By the original's address.
-    pub fn control(&self, original: Address) -> Option<Control> {
-        self.controls.get(&original).copied()
-    }
-
-    pub fn set_control(&mut self, original: Address, control: Control) -> Result {
-        self.controls.try_reserve(1)?;
-        self.controls.insert(original, control);
-        Ok(())
-    }
-
-    /// The original has been freed.
-    pub(super) fn forget_control(&mut self, original: Address) {
-        self.controls.remove(&original);
     }
 
     /// The class's place in the table, which it joins if it is new.
@@ -91,15 +71,34 @@ impl Classes {
     }
 
     /// `slot` is to point `distance` bytes into the vtable group of the class with this index.
+    #[inline(always)]
     pub fn add_symbol(&mut self, slot: Offset, class: u32, distance: u32) -> Result {
-        self.symbols.try_push(Symbol { slot: slot.0, class, distance }.words())
+        let symbol = Symbol { slot: slot.0, class, distance }.words();
+        match self.symbols.last() {
+            Some(last) if last[0] >= symbol[0] => self.insert_symbol(symbol),
+            _ => self.symbols.try_push(symbol),
+        }
+    }
+
+    /// A class and its primary virtual base both write the slot that they share.
+    #[inline(never)]
+    fn insert_symbol(&mut self, symbol: [u64; 2]) -> Result {
+        self.symbols.try_reserve(1)?;
+        match self.symbols.iter().rev().take(NEARBY).position(|&other| other <= symbol) {
+            Some(later) if self.symbols[self.symbols.len() - 1 - later] == symbol => {}
+            Some(later) => self.symbols.insert(self.symbols.len() - later, symbol),
+            None => {
+                self.is_unsorted = true;
+                self.symbols.push(symbol);
+            }
+        }
+        Ok(())
     }
 
     /// Gives the symbols and the classes.
     #[inline]
     pub(super) fn finish(&mut self) -> (&[[u64; 2]], &[[u64; 2]]) {
-        // A class and its primary virtual base both write the slot that they share.
-        if !self.symbols.is_empty() {
+        if self.is_unsorted {
             self.symbols.sort_unstable();
             self.symbols.dedup();
         }

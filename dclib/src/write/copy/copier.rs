@@ -3,10 +3,12 @@
 use super::{
     blocks::Blocks,
     classes::Classes,
+    controls::Controls,
     copies::Copies,
     leftovers::{Doubt, Leftovers},
     locals::{Fates, Locals},
     noted::Noted,
+    owners::Owners,
     pointer::Pointer,
     regions::{Origin, Region},
     trace::{Part, Trace},
@@ -22,7 +24,7 @@ use crate::{
     types::tables::Type,
     write::{
         field_path::bad_field,
-        raw::{ALL_STORAGE, Context, Link, Tables, Task},
+        raw::{ALL_STORAGE, Context, Link, Output, Tables, Task},
         ring::Ring,
     },
 };
@@ -38,6 +40,7 @@ pub struct State {
     copies: Copies,
     blocks: Blocks,
     pub(super) classes: Classes,
+    pub(super) controls: Controls,
     leftovers: Leftovers,
     /// The arrays that were too large to be run from the worklist.
     large: Vec<Task>,
@@ -96,6 +99,7 @@ impl Copier {
         state.leftovers.restart();
         state.noted.restart(is_planned);
         state.classes.restart();
+        state.controls.restart();
         state.temporaries.fates.restart();
         if let Some(trace) = &mut state.trace {
             *trace = Trace::default();
@@ -108,6 +112,7 @@ impl Copier {
     #[inline]
     pub fn finish(&mut self, root_at: Offset, untracked: u64) -> Result {
         let root = self.root();
+        self.state.controls.finish(&mut self.out);
         let (symbols, classes) = self.state.classes.finish();
         let (blocks, marks, description) = self.state.blocks.finish()?;
         let tables = Tables { symbols, classes, blocks, marks, description };
@@ -138,6 +143,22 @@ impl Copier {
     #[inline(always)]
     pub fn leftovers(&mut self) -> &mut Leftovers {
         &mut self.state.leftovers
+    }
+
+    #[inline(always)]
+    pub fn controls(&mut self) -> &mut Controls {
+        &mut self.state.controls
+    }
+
+    #[inline(always)]
+    pub fn out_and_owners(&mut self) -> (&Output, &mut Owners) {
+        (&self.out, &mut self.state.leftovers.owners)
+    }
+
+    /// Not while the pointers may die with a hook, nor when a plan has already placed their objects.
+    #[inline(always)]
+    pub fn can_queue_owners(&self) -> bool {
+        self.state.temporaries.depth == 0 && !self.state.copies.is_planned()
     }
 
     /// Comes before all the traversals of a graph with raw pointers.
@@ -300,9 +321,9 @@ impl Copier {
         self.record_owned(Region::of(Task { count, ..storage }, Origin::Owned, true), storage.ty)
     }
 
-    /// Records storage that only iterators point into.
+    /// Records storage that only iterators point into, which no type in the mask stands for.
     pub fn record_bytes(&mut self, at: Offset, from: Address, len: usize) -> Result {
-        if !self.out.records_all_storage() || from.is_null() {
+        if self.out.aliased() == 0 || from.is_null() {
             return Ok(());
         }
         let bytes = Region::owned_bytes(at, from, len);

@@ -5,6 +5,7 @@
 
 use super::{
     forwarding::{Entry, Forwarding, Key, Status},
+    index::{Index, RegionIndex},
     regions::{Origin, Region, Regions},
     terminators::Terminators,
 };
@@ -15,42 +16,20 @@ use crate::{
     },
     heap::{Block, Contents, Slot},
     types::tables::Type,
-    write::raw::Task,
 };
-use rustc_hash::FxHashMap;
 
 #[derive(Default)]
 pub struct Copies {
     forwarding: Forwarding,
     /// By type number; valid for the numbers in `forwarding`.
     types: Vec<Option<Type>>,
-    owned: Regions,
-    /// Those of them that are a `unique_ptr`'s object, by address.
-    singles: FxHashMap<Address, Entry>,
-    stated: Regions,
+    parts: RegionIndex,
     placed: Regions,
     pub(super) terminators: Terminators,
     has_known_overlap: bool,
     is_planned: bool,
     /// A traversal that records nothing is spared the clearing.
     is_used: bool,
-}
-
-/// The owned and the stated regions, ready for questions.
-#[derive(Clone, Copy)]
-pub struct Index<'a>(&'a Regions, &'a Regions);
-
-impl<'a> Index<'a> {
-    /// The regions that `address` lies in or just past.
-    #[inline]
-    pub fn near(self, address: Address) -> impl Iterator<Item = &'a Region> {
-        self.0.near(address).chain(self.1.near(address))
-    }
-
-    /// The last few regions that start at or before `address`.
-    pub fn preceding(self, address: Address) -> impl Iterator<Item = &'a Region> {
-        self.0.preceding(address).chain(self.1.preceding(address))
-    }
 }
 
 impl Copies {
@@ -64,9 +43,7 @@ impl Copies {
 
     fn clear(&mut self) {
         self.forwarding.clear();
-        self.owned.clear();
-        self.singles.clear();
-        self.stated.clear();
+        self.parts.clear();
         self.placed.clear();
         self.terminators.clear();
         self.has_known_overlap = false;
@@ -140,15 +117,28 @@ impl Copies {
     }
 
     /// Records a copied region that is not a whole block.
+    #[inline]
     pub fn record_part(&mut self, region: Region) -> Result {
-        let (regions, status) = match region.origin {
-            Origin::Owned => (&mut self.owned, Status::PartlyOwned),
-            _ => (&mut self.stated, Status::PartlyCopied),
-        };
-        regions.add(region)?;
-        let Some(slot) = Slot::containing(region.from).filter(|_| !self.is_planned) else {
-            return Ok(());
-        };
+        self.parts.add(region)?;
+        self.note_in_block(&region)
+    }
+
+    /// The same, but only if no other region is in it or close by. Gives whether that is so.
+    #[inline(always)]
+    pub fn record_if_apart(&mut self, region: Region) -> Result<bool> {
+        let is_apart = self.parts.add_if_apart(region)?;
+        if is_apart { self.note_in_block(&region).map(|()| true) } else { Ok(false) }
+    }
+
+    #[inline(always)]
+    fn note_in_block(&mut self, region: &Region) -> Result {
+        let slot = Slot::containing(region.from).filter(|_| !self.is_planned);
+        slot.map_or(Ok(()), |slot| self.note_part_of(slot, region.origin))
+    }
+
+    fn note_part_of(&mut self, slot: Slot, origin: Origin) -> Result {
+        let status =
+            if origin == Origin::Owned { Status::PartlyOwned } else { Status::PartlyCopied };
         let key = self.forwarding.key(&slot)?;
         match self.forwarding.get(key).status() {
             Status::Unseen | Status::PartlyCopied => {
@@ -160,20 +150,21 @@ impl Copies {
         Ok(())
     }
 
-    /// Records a `unique_ptr`'s object that is not a whole block.
-    pub(super) fn record_single(&mut self, object: Task) -> Result {
-        self.record_part(Region::of(object, Origin::Owned, false))?;
-        self.singles.try_reserve(1)?;
-        let entry = Entry::whole(Status::Owned, Some(object.ty.number()?), object.at);
-        self.singles.insert(object.from, entry);
-        Ok(())
+    /// Starts loading what is recorded at `address`.
+    #[inline(always)]
+    pub fn prefetch(&self, address: Address) {
+        self.parts.prefetch(address);
     }
 
-    /// The copy of the object that `record_single` was given, if that was a `ty`.
-    #[inline]
-    pub fn single(&self, address: Address, ty: Type) -> Result<Option<Offset>> {
-        let number = Some(ty.number()?);
-        Ok(self.singles.get(&address).filter(|entry| entry.ty() == number).map(|entry| entry.at()))
+    /// The region that has the byte at `address`, if no other is close by.
+    #[inline(always)]
+    pub fn sole_holder(&mut self, address: Address) -> Result<Option<&Region>> {
+        self.parts.sole_holder(address)
+    }
+
+    /// The last few regions that start at or before `address`, when nothing is left to copy.
+    pub fn preceding(&mut self, address: Address) -> Result<impl Iterator<Item = &Region>> {
+        self.parts.preceding(address)
     }
 
     /// Records objects in bytes that were already copied.
@@ -189,17 +180,17 @@ impl Copies {
         self.placed.sorted()
     }
 
-    pub fn owned(&mut self) -> Result<&Regions> {
-        self.owned.sorted()
+    pub fn owned(&mut self) -> Result<Index<'_>> {
+        self.parts.ask(false, true)
     }
 
-    pub fn stated(&mut self) -> Result<&Regions> {
-        self.stated.sorted()
+    pub fn stated(&mut self) -> Result<Index<'_>> {
+        self.parts.ask(true, false)
     }
 
     #[inline]
     pub fn index(&mut self) -> Result<Index<'_>> {
-        Ok(Index(self.owned.sorted()?, self.stated.sorted()?))
+        self.parts.ask(true, true)
     }
 
     /// The whole block or the region that has the byte at `address`.
@@ -215,9 +206,7 @@ impl Copies {
 
     /// Where `region` has been put, as all or a part of another.
     pub fn copy_of(&mut self, region: Region, may_be_owned: bool) -> Result<Option<Offset>> {
-        let owned = if may_be_owned { Some(self.owned.sorted()?) } else { None };
-        let indexes = owned.into_iter().chain([self.stated.sorted()?]);
-        let mut near = indexes.flat_map(|index| index.near(region.from));
+        let mut near = self.parts.ask(true, may_be_owned)?.near(region.from);
         Ok(near.find(|place| region.end() <= place.end()).map(|place| place.copy_of(region.from)))
     }
 
@@ -229,35 +218,27 @@ impl Copies {
     /// Whether the graph needs a plan. Asked once, when nothing is left to copy.
     #[inline]
     pub fn has_overlap(&mut self) -> Result<bool> {
-        if self.stated.all().is_empty() && self.placed.all().is_empty() {
-            return Ok(self.has_known_overlap);
-        }
-        if self.has_known_overlap
-            || self.stated.overlap_each_other()?
-            || self.placed.overlap_each_other()?
-        {
-            return Ok(true);
-        }
-        let stated = self.stated.sorted()?;
-        Ok(self.owned.all().iter().any(|owned| stated.overlaps(owned.from, owned.len)))
+        Ok(self.has_known_overlap
+            || self.parts.has_overlap()?
+            || (!self.placed.all().is_empty() && self.placed.overlap_each_other()?))
     }
 
     /// Every region, less the guesses that a container has since proved wrong.
     pub fn all_regions(&mut self) -> Result<Vec<Region>> {
-        self.owned.sorted()?;
-        let blocks = (self.forwarding.whole_blocks())
-            .filter_map(|(slot, entry)| Some(self.whole_region(slot.block()?, entry)));
-        let parts = [&self.owned, &self.stated, &self.placed];
-        let is_disproved = |region: &Region| {
-            region.origin == Origin::Guess
-                && (self.owned.overlaps(region.from, region.len)
-                    || self.owned.near(region.from).any(|empty| empty.from == region.from))
-        };
         let mut regions = Vec::new();
-        for region in blocks.chain(parts.into_iter().flat_map(|part| part.all().iter().copied())) {
-            if !is_disproved(&region) {
-                regions.try_push(region)?;
-            }
+        for (slot, entry) in self.forwarding.whole_blocks() {
+            let whole = slot.block().map(|block| self.whole_region(block, entry));
+            whole.map_or(Ok(()), |whole| regions.try_push(whole))?;
+        }
+        regions.try_reserve_exact(self.parts.all().len() + self.placed.all().len())?;
+        regions.extend_from_slice(self.parts.all());
+        regions.extend_from_slice(self.placed.all());
+        if regions.iter().any(|region| region.origin == Origin::Guess) {
+            let owned = self.owned()?;
+            regions.retain(|&Region { from, len, origin, .. }| {
+                origin != Origin::Guess
+                    || !(owned.overlaps(from, len) || owned.near(from).any(|own| own.from == from))
+            });
         }
         Ok(regions)
     }

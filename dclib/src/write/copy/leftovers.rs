@@ -1,6 +1,6 @@
 //! What the copy step has met and cannot finish. Plain raw pointers are in the output's own list.
 
-use super::pointer::Pointer;
+use super::{owners::Owners, pointer::Pointer};
 use crate::{
     base::address::Address,
     heap::TagId,
@@ -10,6 +10,8 @@ use crate::{
 
 #[derive(Default)]
 pub struct Leftovers {
+    /// Smart pointers, for `resolve`.
+    pub owners: Owners,
     /// Pointers with a stated extent, for `resolve`.
     pub counted: Vec<Pointer>,
     /// Those with a count of zero, for `resolve`.
@@ -30,6 +32,7 @@ impl Leftovers {
     /// All but the doubts and suspects, which a traversal by plan would not come across again.
     #[inline]
     pub(super) fn restart(&mut self) {
+        self.owners.clear();
         self.counted.clear();
         self.empty.clear();
         self.after_aliases.clear();

@@ -16,7 +16,7 @@ use crate::{
     },
     heap::{Block, Slot},
     write::{
-        copy::{classes::Classes, pointer::Pointer},
+        copy::{controls::Controls, pointer::Pointer},
         raw::{Link, Task, WeakHold},
     },
 };
@@ -169,7 +169,7 @@ impl Locals {
     }
 
     /// Comes when the hook has returned. Gives the pointers that can now be followed as any other.
-    pub(super) fn review(self, fates: &mut Fates, classes: &mut Classes) -> Result<Vec<Pointer>> {
+    pub(super) fn review(self, fates: &mut Fates, controls: &mut Controls) -> Result<Vec<Pointer>> {
         let mut lasting = Vec::new();
         for watched in &self.watched {
             let Watched { pointer, handling, block, hold, .. } = *watched;
@@ -195,7 +195,7 @@ impl Locals {
         }
         for hold in self.holds {
             if hold.is_last() {
-                classes.forget_control(hold.control());
+                controls.forget(hold.control())?;
             }
         }
         Ok(lasting)

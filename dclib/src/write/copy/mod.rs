@@ -4,12 +4,14 @@
 //! callbacks can reach. Besides the bytes, it makes three things:
 //!
 //! - `copies`: the record of what went where, in which raw pointers are later looked up
-//! - `blocks` and `classes`: the tables that end the snapshot
+//! - `blocks` and `classes`: the tables that end the snapshot, and `controls`, the counts of shared objects
 //! - `leftovers`: what it has met and leaves to a later step
 #![forbid(unsafe_code)]
 
+mod address_map;
 mod blocks;
 mod classes;
+mod controls;
 mod copier;
 mod copies;
 pub mod extent;
@@ -17,12 +19,14 @@ mod forwarding;
 pub mod hidden;
 mod holdings;
 pub mod hooks;
+mod index;
 pub mod inference;
 mod leftovers;
 pub mod locals;
 mod noted;
 mod objects;
 pub mod owned;
+mod owners;
 mod pointer;
 pub mod polymorphic;
 pub mod presumed;
@@ -33,12 +37,14 @@ mod terminators;
 mod tests;
 mod trace;
 
-pub use classes::Control;
+pub use address_map::Cell;
+pub use controls::{Sharing, point_to_control};
 pub use copier::{Copier, State};
 pub use copies::Copies;
 pub use forwarding::{Entry, Key, Status};
 pub use leftovers::Doubt;
 pub use objects::{copy_region, copy_unique};
+pub use owners::Owner;
 pub use pointer::Pointer;
 pub use regions::{Origin, Region};
 pub use root::{RootObject, copy_owning_root, finish_owning_root};

@@ -37,7 +37,7 @@ pub fn copy_unique(copier: &mut Copier, slot: Offset, from: Address, ty: Type) -
     let object = Task::one(ty, copier.out.reserve(1, ty.size(), ty.align())?, from);
     match block.filter(|(_, entry)| entry.status() == Status::Unseen) {
         Some((key, _)) => copier.copies().record_whole(key, Status::Owned, Some(ty), object.at)?,
-        None => copier.copies().record_single(object)?,
+        None => copier.copies().record_part(Region::of(object, Origin::Owned, false))?,
     }
     copier.out.point(slot, object.at)?;
     copier.out.push_task(object)

@@ -16,7 +16,7 @@ use crate::{
         layout::Holds,
         tables::Type,
     },
-    write::raw::{Link, Task},
+    write::raw::Link,
 };
 use hpvm_format::{WORD, containers::shared, schema::Library};
 use std::sync::atomic::Ordering::Relaxed;
@@ -34,22 +34,39 @@ struct Owner {
     library: Library,
 }
 
-/// The task names the pointer to the control block. The pointer to the object has just been met, and is
-/// taken over if it leads to more than its type says.
-#[inline]
-pub fn examine_shared(copier: &mut Copier, task: Task, control: Address) -> Result {
-    let is_own = |link: &Link| link.slot + shared::CONTROL == task.at;
-    let Some(link) = copier.out.links().last().copied().filter(is_own) else { return Ok(()) };
-    let key = (copier.memory().read(control), link.site.entry());
-    let holding = match copier.classes().holdings.get(key) {
-        Some(known) => known,
-        None => learn(copier, link.site, task.ty.library(), key)?,
-    };
+#[inline(always)]
+fn holding(copier: &mut Copier, site: Type, library: Library, control: Address) -> Result<Holding> {
+    let key = (copier.memory().read(control), site.entry());
+    copier.classes().holdings.get(key).map_or_else(|| learn(copier, site, library, key), Ok)
+}
+
+/// Whether the class of `control` shows that a pointer of this type leads to no more than its type says.
+#[inline(always)]
+pub fn holds_no_more(
+    copier: &mut Copier,
+    site: Type,
+    library: Library,
+    control: Address,
+) -> Result<bool> {
+    Ok(matches!(holding(copier, site, library, control)?, Holding::Nothing))
+}
+
+/// `link` is the newest, and has this control block. If it leads to more than its type says, it becomes
+/// a pointer with that extent instead.
+#[inline(never)]
+pub fn is_taken_over(
+    copier: &mut Copier,
+    link: Link,
+    library: Library,
+    control: Address,
+) -> Result<bool> {
+    let holding = holding(copier, link.site, library, control)?;
     if matches!(holding, Holding::Nothing) {
-        return Ok(());
+        return Ok(false);
     }
-    let pointer = Pointer::raw(link, copier.out.target(link));
-    examine(copier, Owner { pointer, control, library: task.ty.library() }, holding)
+    let (links, pointer) = (copier.out.links().len(), Pointer::raw(link, copier.out.target(link)));
+    examine(copier, Owner { pointer, control, library }, holding)?;
+    Ok(copier.out.links().len() < links)
 }
 
 #[inline(never)]
@@ -69,7 +86,6 @@ fn learn(
     holdings.set(key, holding).map(|()| holding)
 }
 
-#[inline(never)]
 fn examine(copier: &mut Copier, owner: Owner, holding: Holding) -> Result {
     let (memory, Pointer { link, target, pointee, .. }) = (copier.memory(), owner.pointer);
     let block = Block::containing(target);
@@ -204,18 +220,13 @@ fn undescribed(whole: &str, part: Type) -> String {
     )
 }
 
-fn drop_last_link(copier: &mut Copier) {
-    let count = copier.out.links().len();
-    copier.out.truncate_links(count - 1);
-}
-
 fn take_array(copier: &mut Copier, pointer: Pointer, count: usize) -> Result {
-    drop_last_link(copier);
+    copier.out.pop_link();
     add_counted(copier, pointer.link, pointer.target, count as i64)
 }
 
 fn take_whole(copier: &mut Copier, pointer: Pointer, start: Address, ty: Type) -> Result {
-    drop_last_link(copier);
+    copier.out.pop_link();
     let whole = Pointer { pointee: Some(ty), ..pointer.widened(start, ty.size()) };
     copier.leftovers().counted.try_push(whole)
 }

@@ -17,12 +17,23 @@ use crate::{
 use hpvm_format::WORD;
 
 /// `None` if what lies at `object` is no vtable pointer, as in freed memory.
+#[inline(always)]
 fn identify(copier: &mut Copier, site: Type, object: Address) -> Result<Option<Vtable>> {
-    let (memory, root) = (copier.memory(), copier.root());
-    let address = memory.read::<Address>(object);
-    if let Some(known) = copier.classes().vtable(address) {
-        return Ok(Some(known));
+    let address = copier.memory().read::<Address>(object);
+    match copier.classes().vtable(address) {
+        Some(known) => Ok(Some(known)),
+        None => learn(copier, site, object, address),
     }
+}
+
+#[cold]
+fn learn(
+    copier: &mut Copier,
+    site: Type,
+    object: Address,
+    address: Address,
+) -> Result<Option<Vtable>> {
+    let (memory, root) = (copier.memory(), copier.root());
     let to_top = Address(address.0.wrapping_sub(2 * WORD));
     if !address.0.is_multiple_of(WORD)
         || modules::bytes_from(to_top).is_none_or(|room| room < 2 * WORD)
@@ -54,7 +65,8 @@ fn unknown_class(root: Root, site: Type, vtable: Address) -> Error {
 }
 
 /// The start and the type of the whole object that `object` is a polymorphic part of.
-pub(super) fn whole_object(
+#[inline(always)]
+pub fn whole_object(
     copier: &mut Copier,
     site: Type,
     object: Address,
@@ -66,19 +78,19 @@ pub(super) fn whole_object(
 }
 
 /// At rest the slot is zero, and a table says what belongs there.
+#[inline(always)]
 pub fn copy_vtable_pointer(copier: &mut Copier, Task { ty: site, at, from, .. }: Task) -> Result {
     let vtable = identify(copier, site, from)?.ok_or_else(|| {
         copier.bad_field(site, "is not a live object: it has no vtable; construct it first")
     })?;
-    let index = match vtable.index {
-        Some(index) => index,
-        None => {
-            let ty = copier.blocks().number(vtable.class.root().ty())?;
-            let index = copier.classes().index_of(twins::id_to_store(vtable.class)?, ty)?;
-            copier.classes().set_vtable(Vtable { index: Some(index), ..vtable })?;
-            index
-        }
-    };
+    let index = vtable.index.map_or_else(|| list_class(copier, vtable), Ok)?;
     copier.out.store(at, 0);
     copier.classes().add_symbol(at, index, (vtable.address - vtable.class.vtables()) as u32)
+}
+
+#[cold]
+fn list_class(copier: &mut Copier, vtable: Vtable) -> Result<u32> {
+    let ty = copier.blocks().number(vtable.class.root().ty())?;
+    let index = copier.classes().index_of(twins::id_to_store(vtable.class)?, ty)?;
+    copier.classes().set_vtable(Vtable { index: Some(index), ..vtable }).map(|()| index)
 }

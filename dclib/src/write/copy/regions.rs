@@ -1,4 +1,4 @@
-//! Ranges of the program's memory that have been copied, and an index of them by address.
+//! Ranges of the program's memory that have been copied, and a sorted list of them.
 
 use crate::{
     base::{
@@ -40,6 +40,7 @@ pub struct Region {
 }
 
 impl Region {
+    #[inline]
     pub fn of(task: Task, origin: Origin, is_array: bool) -> Self {
         let Task { ty, at, from, count } = task;
         Self { from, len: count * ty.size(), at, ty: Some(ty), lead: 0, origin, is_array }
@@ -62,6 +63,7 @@ impl Region {
         self.origin == Origin::Stated && self.is_array
     }
 
+    #[inline]
     pub fn end(&self) -> Address {
         self.from + self.len
     }
@@ -156,7 +158,7 @@ impl Regions {
     }
 
     /// The last two regions of each run that start at or before `address`.
-    pub fn preceding(&self, address: Address) -> impl Iterator<Item = &Region> {
+    fn preceding(&self, address: Address) -> impl Iterator<Item = &Region> {
         let starts = [0].into_iter().chain(self.run_ends.iter().copied());
         starts.zip(&self.run_ends).flat_map(move |(start, &end)| {
             let run = &self.all[start..end];

@@ -234,6 +234,12 @@ impl Output {
         self.align = self.align.max(align);
     }
 
+    /// What `reserve` will give next.
+    #[inline(always)]
+    pub fn next_offset(&self, align: usize) -> Offset {
+        Offset((self.used() + align - 1) & !(align - 1))
+    }
+
     /// Room for `count` objects. The caller writes all of their bytes.
     #[inline(always)]
     pub fn reserve(&mut self, count: usize, size: usize, align: usize) -> Result<Offset> {
@@ -273,7 +279,7 @@ impl Output {
         align: usize,
     ) -> Result<Offset> {
         let (used, len) = (self.used(), count.saturating_mul(size));
-        let at = (used + align - 1) & !(align - 1);
+        let Offset(at) = self.next_offset(align);
         let end = at.saturating_add(len).saturating_add(WORD - 1) & !(WORD - 1);
         if end > self.cursor.capacity as usize {
             self.grow(end)?;

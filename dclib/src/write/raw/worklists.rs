@@ -61,6 +61,12 @@ impl Output {
         }
     }
 
+    /// Drops the newest.
+    #[inline]
+    pub fn pop_link(&mut self) {
+        self.cursor.link_count = self.cursor.link_count.saturating_sub(1);
+    }
+
     #[inline]
     pub fn truncate_links(&mut self, count: usize) {
         self.cursor.link_count = self.cursor.link_count.min(count as u64);

@@ -4,14 +4,15 @@ use super::{order::LinkOrder, search::Search};
 use crate::{
     base::{abi, address::Address, error::Result, os::prefetch},
     heap::{Block, Contents, DEFAULT_ALIGN, Likeness, Slot},
-    types::{numbers::TypeNumber, tables::Type},
+    types::{fields::Field, numbers::TypeNumber, tables::Type},
     write::{
-        copy::{Copier, Entry, Key, Pointer, Status, inference::origin_of},
+        copy::{Copier, Entry, Key, Owner, Pointer, Status, inference::origin_of},
         raw::{Link, Task},
         ring::Ring,
     },
 };
 use hpvm_format::image;
+use rustc_hash::FxHashMap;
 
 /// After so many pointers to what was already copied, targets are no longer prefetched.
 const SEEN_FOR_LONG: usize = 64;
@@ -21,6 +22,8 @@ pub struct Follower {
     order: LinkOrder,
     last_block: Option<LastBlock>,
     seen_in_a_row: usize,
+    /// By site, for pointers to one polymorphic object.
+    is_unique: FxHashMap<Address, bool>,
 }
 
 /// A link whose target and forwarding entry are on their way into the cache.
@@ -52,6 +55,7 @@ impl LastBlock {
 impl Follower {
     pub fn restart(&mut self) {
         self.order.restart();
+        self.is_unique.clear();
         (self.last_block, self.seen_in_a_row) = (None, 0);
     }
 
@@ -171,6 +175,23 @@ impl Follower {
         self.order.admit(&mut copier.out, floor)
     }
 
+    /// What the pointer leads to, if it is an ordinary `unique_ptr` to a polymorphic class.
+    #[inline]
+    fn owned_class(&mut self, site: Type) -> Result<Option<Type>> {
+        let is_single = site.is(abi::HPVM_DC_SINGLE) && !site.is(abi::HPVM_DC_OWN_DELETER);
+        let Some(class) = site.element().filter(|ty| is_single && ty.is(abi::HPVM_DC_DYNAMIC))
+        else {
+            return Ok(None);
+        };
+        if let Some(&is_unique) = self.is_unique.get(&site.entry()) {
+            return Ok(is_unique.then_some(class));
+        }
+        let is_unique = Field::of(site)?.is_unique;
+        self.is_unique.try_reserve(1)?;
+        self.is_unique.insert(site.entry(), is_unique);
+        Ok(is_unique.then_some(class))
+    }
+
     #[inline(never)]
     fn follow_slowly(
         &mut self,
@@ -184,7 +205,10 @@ impl Follower {
         let (pointer, block) = (Pointer::raw(link, target), Block::containing(target));
         let is_certain = |block: Block| is_copied || matches!(block.contents, Contents::Objects(_));
         if !block.is_some_and(is_certain) {
-            return search.postpone(&pointer, block);
+            return match self.owned_class(link.site)? {
+                Some(class) => copier.leftovers().owners.push(Owner { link, sharing: None }, class),
+                None => search.postpone(&pointer, block),
+            };
         }
         let floor = copier.out.links().len();
         search.resolve(copier, pointer)?;

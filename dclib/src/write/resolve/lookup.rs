@@ -4,10 +4,7 @@ use crate::{
     base::{abi, address::Address, error::Result},
     heap::{Block, Contents, Slot},
     types::{layout::Holds, tables::Type},
-    write::{
-        copy::{Copies, Origin, Pointer, Region, inference::is_array_of},
-        raw::Task,
-    },
+    write::copy::{Copies, Origin, Pointer, Region, inference::is_array_of},
 };
 use rustc_hash::FxHashMap;
 
@@ -20,9 +17,12 @@ pub enum Ends {
     Always,
 }
 
+/// The bytes of an array that many pointers in a row may lead into.
+const LONG: usize = 64 << 10;
+
 #[derive(Default)]
 pub struct Lookup {
-    /// The container's storage that a pointer has led into last.
+    /// The long array that a pointer has led into last, as the next may well do too.
     latest: Option<Region>,
     /// By the start of each block that a range has been copied of: whether no count has said how
     /// much of it is in use.
@@ -33,13 +33,6 @@ impl Lookup {
     pub fn clear(&mut self) {
         self.latest = None;
         self.is_only_viewed.clear();
-    }
-
-    /// A pointer has led into `place`, and the next may well do so too.
-    pub fn note_place(&mut self, place: Region) {
-        if place.origin == Origin::Owned && place.lead == 0 {
-            self.latest = Some(place);
-        }
     }
 
     /// A count says how much of a block is in use, and a view or a string says nothing of the rest.
@@ -62,22 +55,33 @@ impl Lookup {
         Ok(())
     }
 
-    /// The region of the target, if that is known without a search to be an element of just its type.
-    #[inline]
-    pub fn element_at(&self, copies: &Copies, pointer: &Pointer) -> Result<Option<Region>> {
+    /// The container's storage or the single object that has an object of the pointer's type at its
+    /// target, if that is off the tracked heap and known without a search.
+    #[inline(always)]
+    pub fn element_at(&mut self, copies: &mut Copies, pointer: &Pointer) -> Result<Option<Region>> {
+        const MEASURED: u32 = abi::HPVM_DC_TERMINATED | abi::HPVM_DC_NEW_ARRAY;
         let target = pointer.target;
-        let Some(ty) =
-            pointer.pointee.filter(|_| !copies.is_planned() && Slot::containing(target).is_none())
-        else {
+        let is_plain = !copies.is_planned()
+            && !pointer.link.site.is(MEASURED)
+            && Slot::containing(target).is_none();
+        let Some(ty) = pointer.pointee.filter(|ty| is_plain && ty.size() > 0) else {
             return Ok(None);
         };
-        match self.latest.filter(|own| own.ty == Some(ty) && target - own.from < own.len) {
-            Some(array) => Ok((target - array.from).is_multiple_of(ty.size()).then_some(array)),
-            None => {
-                let object = |at| Region::of(Task::one(ty, at, target), Origin::Owned, false);
-                Ok(copies.single(target, ty)?.map(object))
-            }
-        }
+        let place = match self.latest.filter(|own| target - own.from < own.len) {
+            Some(array) => array,
+            None => match copies.sole_holder(target)? {
+                Some(&array) if array.origin == Origin::Owned && array.len >= LONG => {
+                    *self.latest.insert(array)
+                }
+                Some(&own) if own.origin == Origin::Owned || !own.is_array => own,
+                _ => return Ok(None),
+            },
+        };
+        let is_element = match (target - place.from).checked_sub(place.lead as usize) {
+            Some(distance) if place.ty == Some(ty) => distance.is_multiple_of(ty.size()),
+            _ => place.holds(target, ty) == Holds::That,
+        };
+        Ok((is_element && ty.size() <= place.end() - target).then_some(place))
     }
 
     /// The copied region that holds the target, or ends at it.

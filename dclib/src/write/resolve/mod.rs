@@ -1,8 +1,9 @@
 //! Gives each raw pointer the offset of its target's copy, and copies the targets that nothing owns.
 //!
 //! The `resolver` takes pointers in the `order` in which they were met. It can `follow` one at once
-//! if the heap knows its target's type. The others are `waiting` until nothing surer is left, since
-//! any object still to come may own their target. The `search` for one of those has four stages:
+//! if the heap knows its target's type. The smart pointers, which are `owners`, come next. The others are
+//! `waiting` until nothing surer is left, since any object still to come may own their target. The `search`
+//! for one of those has four stages:
 //!
 //! | module | question |
 //! | --- | --- |
@@ -24,6 +25,7 @@ mod locals;
 mod lookup;
 mod measure;
 mod order;
+mod owners;
 mod placed;
 mod prefixes;
 mod resolver;

@@ -5,6 +5,7 @@ use super::{
     follow::Follower,
     locals::{resolve_aside, resolve_local},
     lookup::Ends,
+    owners::OwnerFollower,
     rooms::array_before,
     search::Search,
 };
@@ -28,6 +29,7 @@ use hpvm_format::WORD;
 #[derive(Default)]
 pub struct Resolver {
     follower: Follower,
+    owners: OwnerFollower,
     search: Search,
 }
 
@@ -74,12 +76,14 @@ impl Resolver {
 
     /// Resolves the pointers that a traversal has met so far, and all that those lead to.
     pub fn resolve_all(&mut self, copier: &mut Copier) -> Result {
-        let Self { follower, search } = self;
+        let Self { follower, owners, search } = self;
         follower.restart();
         search.restart();
         loop {
             follower.drain(copier, search)?;
-            if !search.step(copier)? && !resolve_aside(copier, search)? {
+            if search.lets_owners_go(copier) {
+                owners.follow_batch(copier, search)?;
+            } else if !search.step(copier)? && !resolve_aside(copier, search)? {
                 return search.resolve_empty(copier);
             }
         }

@@ -20,7 +20,7 @@ pub fn array_before(copier: &mut Copier, link: Link, field: &Field) -> Result<Op
         let is_it = |own: &&Region| {
             !own.at.is_null() && first.wrapping_sub(own.at.0) < own.len && own.end() < target
         };
-        let found = copier.copies().index()?.preceding(target).find(is_it).copied();
+        let found = copier.copies().preceding(target)?.find(is_it).copied();
         nearest = nearest.into_iter().chain(found).max_by_key(Region::end);
     }
     Ok(nearest)

@@ -45,6 +45,8 @@ pub struct Search {
     pub unresolved: Vec<Link>,
     /// One of them can only be resolved by a traversal that records all storage.
     needs_full_record: bool,
+    /// How many of the counted pointers that are left over are known to be views.
+    views: usize,
 }
 
 /// The pointer that a link is, by its type alone.
@@ -64,13 +66,26 @@ impl Search {
         self.borders.clear();
         self.texts.clear();
         self.unresolved.clear();
-        self.needs_full_record = false;
+        (self.needs_full_record, self.views) = (false, 0);
     }
 
     /// `block` is the one that the target lies in.
     #[inline]
     pub fn postpone(&mut self, pointer: &Pointer, block: Option<Block>) -> Result {
         self.waiting.push(Lead::of(pointer, block), pointer.link)
+    }
+
+    /// Whether it is the turn of a smart pointer. A counted array may hold its target, and so goes first.
+    /// A view mostly leads into what something else owns, and so waits.
+    #[inline]
+    pub fn lets_owners_go(&mut self, copier: &mut Copier) -> bool {
+        let left = copier.leftovers();
+        if left.owners.is_empty() || self.needs_full_record || self.waiting.has_counted() {
+            return false;
+        }
+        let new = left.counted.iter().skip(self.views);
+        self.views += new.take_while(|own| own.link.site.is(abi::HPVM_DC_VIEW)).count();
+        self.views >= left.counted.len()
     }
 
     /// Takes the surest step that is left, which may copy more. False if there is none, or if the
@@ -80,6 +95,7 @@ impl Search {
         if self.needs_full_record {
             return Ok(false);
         }
+        self.views = 0;
         if let Some(batch) = self.waiting.next_batch(&mut copier.leftovers().counted)
             && !copier.copies().is_planned()
         {
@@ -95,20 +111,34 @@ impl Search {
         };
         while let Some(link) = self.waiting.pop(lead) {
             let pointer = pointer_of(copier, link);
-            // One that plainly leads to a container's element copies nothing, so the next can follow.
+            // One that plainly leads into what has been copied brings nothing, so the next can follow.
             if link.site.is(abi::HPVM_DC_CAPACITY) && Slot::containing(pointer.target).is_none() {
                 copier.leftovers().empty.try_push(link)?;
-            } else if lead == Lead::Elsewhere
-                && let Some(place) = self.lookup.element_at(copier.copies(), &pointer)?
-                && !self.enclosing.has_end_at(copier.memory(), pointer.target)?
-            {
-                copier.out.store(link.slot, place.copy_of(pointer.target).0);
-                if place.is_array || self.borders.may_be_end(link.site)? {
-                    self.borders.note(&pointer, &place, false)?;
-                }
-            } else {
+            } else if !self.point_to_element(copier, &pointer)? {
                 return self.resolve(copier, pointer).map(|()| true);
             }
+        }
+        Ok(true)
+    }
+
+    /// Does what `resolve` would, if the target is plainly an object of its type that has been copied.
+    #[inline(always)]
+    pub fn point_to_element(&mut self, copier: &mut Copier, pointer: &Pointer) -> Result<bool> {
+        let (memory, &Pointer { link, target, .. }) = (copier.memory(), pointer);
+        let Some(place) = self.lookup.element_at(copier.copies(), pointer)? else {
+            return Ok(false);
+        };
+        let is_in_doubt = match place.origin {
+            Origin::Owned => self.enclosing.has_end_at(memory, target)?,
+            _ => self.enclosing.has(memory, target),
+        };
+        if is_in_doubt {
+            return Ok(false);
+        }
+        copier.out.store(link.slot, place.copy_of(target).0);
+        let is_single = place.origin == Origin::Owned && place.ty == pointer.pointee;
+        if place.is_array || !is_single || self.borders.may_be_end(link.site)? {
+            self.borders.note(pointer, &place, false)?;
         }
         Ok(true)
     }
@@ -154,7 +184,6 @@ impl Search {
             place = place.filter(|place| self.enclosing.confirms(memory, &pointer, place));
         }
         let Some(place) = place else { return self.unresolved.try_push(pointer.link) };
-        self.lookup.note_place(place);
         self.point_into(copier, &pointer, place)
     }
 

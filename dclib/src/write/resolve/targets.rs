@@ -36,8 +36,8 @@ pub enum Target {
 #[derive(Default)]
 pub struct Targets {
     by_tag: FxHashMap<TagId, Option<Type>>,
-    /// The copies with a stated extent, by start, length and fingerprint. The index of regions may
-    /// miss one among overlapping ones; this cannot, so a cycle always ends.
+    /// The copies with a stated extent that lie close to others, by start, length and fingerprint. The
+    /// index of regions may miss one among overlapping ones; this cannot, so a cycle always ends.
     stated: FxHashMap<(Address, usize, u64), Offset>,
 }
 
@@ -137,7 +137,11 @@ impl Targets {
     ) -> Result<Target> {
         let mut region = pointer.region(Offset::NULL, Origin::Stated);
         let key = (region.from, region.len, region.ty.map_or(0, |ty| ty.fingerprint()));
-        if let Some(&at) = self.stated.get(&key) {
+        let is_same = |own: &&Region| {
+            (own.origin, own.from, own.len, own.ty) == (region.origin, key.0, key.1, region.ty)
+        };
+        let known = copier.copies().index()?.mapped(region.from).filter(is_same).map(|own| own.at);
+        if let Some(at) = known.or_else(|| self.stated.get(&key).copied()) {
             return Ok(Target::Copied(Region { at, ..region }));
         }
         if let Some(ty) = region.ty.filter(|ty| ty.size() == region.len) {
@@ -158,9 +162,11 @@ impl Targets {
         if origin == image::Origin::Outside && is_raw && asked <= DEFAULT_ALIGN {
             copier.note_if_new_array(&region);
         }
-        self.stated.try_reserve(1)?;
-        self.stated.insert(key, region.at);
-        copier.copies().record_part(region)?;
+        if !copier.copies().record_if_apart(region)? {
+            self.stated.try_reserve(1)?;
+            self.stated.insert(key, region.at);
+            copier.copies().record_part(region)?;
+        }
         copy_region(copier, region).map(|()| Target::Copied(region))
     }
 }

@@ -68,6 +68,11 @@ impl Waiting {
     }
 
     #[inline]
+    pub fn has_counted(&self) -> bool {
+        !self.counted.is_empty()
+    }
+
+    #[inline]
     pub fn pop_counted(&mut self) -> Option<Pointer> {
         self.counted.pop()
     }

@@ -34,7 +34,7 @@ pub fn run_hook(copier: &mut Copier, object @ Task { ty, at, from, .. }: Task) -
     }
     let state = &mut copier.state;
     let lasting = std::mem::take(&mut call.locals)
-        .review(&mut state.temporaries.fates, &mut state.classes)?;
+        .review(&mut state.temporaries.fates, &mut state.controls)?;
     lasting.into_iter().try_for_each(|pointer| copier.leave_to_resolve(pointer))?;
     let in_bytes = requests_in_bytes(copier, &call)?;
     copier.copy_values(ty, at, scratch);
