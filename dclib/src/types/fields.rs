@@ -31,6 +31,8 @@ pub struct Field {
     pub is_counted: bool,
     /// It is that of a `unique_ptr`.
     pub is_unique: bool,
+    /// It has no kin and no owners, nor is it any other pointer's kin.
+    pub is_alone: bool,
     /// The side that it is always on.
     pub side: Option<Side>,
     /// The pointer whose count is the distance to this one.
@@ -96,6 +98,7 @@ impl Field {
                 own.hint = own.hint.max(Hint::of(&member.name()));
                 if let Some(offset) = offset {
                     own.look_around(site, outer, member, member.offset + offset)?;
+                    own.is_alone = own.kin.is_empty() && own.owners.is_empty();
                 }
                 break;
             }
@@ -103,6 +106,7 @@ impl Field {
             if inner.entry() == site.entry() && site.is(abi::HPVM_DC_POSITION) {
                 own.side = side_of_position(&name, members.first().map_or(0, |own| own.offset));
             }
+            own.is_alone |= offset.is_some() && outer.shape().is_some();
             own.is_iterator |= !members.is_empty() && is_iterator(&name);
             // The second of a pair may well end a range.
             if members.len() == 2 && offset == Some(0) && inner.size() == WORD {

@@ -27,6 +27,12 @@ impl<T: Copy> Ring<T> {
         self.pushed += 1;
     }
 
+    /// What `pop` would give.
+    #[inline]
+    pub fn front(&self) -> Option<&T> {
+        (self.popped < self.pushed).then(|| &self.items[self.popped % LEN])
+    }
+
     #[inline]
     pub fn pop(&mut self) -> Option<T> {
         (self.popped < self.pushed).then(|| {

@@ -169,13 +169,29 @@ fn the_bits_past_a_bit_vectors_end_become_zero() {
 }
 
 #[test]
+fn what_iterators_lead_into_is_recorded_under_any_mask() {
+    let mut program = Program::new();
+    let (first, header) = (program.untracked(&[0; 2]), room(&mut program, Name::GnuBits.size()));
+    bit_vector::link(&mut program.memory, Library::Gnu, header, (first, 67)).unwrap();
+    let mut copier = program.copier(Name::GnuBits, header);
+    copier.restart(1 << 63).unwrap();
+    let at = copier.out.reserve(1, Name::GnuBits.size(), WORD).unwrap();
+    copy_container(&mut copier, Task::one(Name::GnuBits.ty(), at, header)).unwrap();
+    assert_eq!(copier.copies().region_around(first + WORD).unwrap().unwrap().from, first);
+}
+
+#[test]
 fn a_control_block_counts_only_the_snapshots_pointers() {
     let mut program = Program::new();
-    let control = room(&mut program, shared::CONTROL_SIZE);
-    shared::write_control(&mut program.memory, Library::Gnu, control, Counts::of(9, 9, true));
-    let pointers = program.untracked(&[control.0; 3]);
-    let (copier, at) = program.copied(Name::Counts, pointers);
-    let [a, b, c] = [0, 1, 2].map(|index| Offset(copier.out.load(at + index * WORD)));
-    assert_eq!((b, c), (a, a));
-    assert_eq!(Counts::read(&copier.out, Library::Gnu, a), Counts::of(2, 1, true));
+    // A hook may copy one pointer several times, so the original's counts bound nothing.
+    for counts in [Counts::of(9, 9, true), Counts::of(1, 0, true)] {
+        let control = room(&mut program, shared::CONTROL_SIZE);
+        shared::write_control(&mut program.memory, Library::Gnu, control, counts);
+        let pointers = program.untracked(&[control.0; 3]);
+        let (mut copier, at) = program.copied(Name::Counts, pointers);
+        copier.finish(at, 0).unwrap();
+        let [a, b, c] = [0, 1, 2].map(|index| Offset(copier.out.load(at + index * WORD)));
+        assert_eq!((b, c), (a, a));
+        assert_eq!(Counts::read(&copier.out, Library::Gnu, a), Counts::of(2, 1, true));
+    }
 }

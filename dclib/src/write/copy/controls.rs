@@ -24,6 +24,9 @@ use hpvm_format::{
     schema::Library,
 };
 
+/// Marks a block that one `shared_ptr` has, and that is not expected to have another.
+const LONE: u32 = AddressMap::LIMIT / 2;
+
 /// What kind of pointer has a control block.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Sharing {
@@ -31,7 +34,7 @@ pub struct Sharing {
     pub is_weak: bool,
 }
 
-/// The pointers are counted here, so that the block's copy is not visited for each of them.
+/// A block that has several pointers. They are counted here, so that its copy is not visited for each.
 #[derive(Clone, Copy)]
 #[repr(align(32))]
 pub struct Control {
@@ -45,6 +48,12 @@ pub struct Control {
 }
 
 impl Control {
+    #[inline(always)]
+    fn new(at: Offset, library: Library, counts: [u32; 2]) -> Self {
+        let place = at.0 + library.choose(0, 1);
+        Self { place, counts, target: Address::NULL, object: Entry::default() }
+    }
+
     #[inline(always)]
     fn at(&self) -> Offset {
         Offset(self.place & !1)
@@ -67,7 +76,8 @@ impl Control {
 
 #[derive(Default)]
 pub struct Controls {
-    /// One more than the index of the block that starts there. No two start in one cell.
+    /// For the block that starts there: one more than its index in `all`, or `LONE` and its copy's offset in
+    /// words. No two start in one cell.
     map: AddressMap,
     all: Vec<Control>,
     /// The class in the snapshot's table of each library's blocks.
@@ -91,13 +101,27 @@ impl Controls {
     /// Whether the block has a copy. Also starts loading what is known of that.
     #[inline(always)]
     pub fn has(&mut self, cell: Cell) -> bool {
-        let index = (*self.map.at(cell) as usize).checked_sub(1);
-        index.inspect(|&own| prefetch(Address::of(self.all.as_ptr().wrapping_add(own)))).is_some()
+        let number = *self.map.at(cell);
+        if (1..LONE).contains(&number) {
+            prefetch(Address::of(self.all.as_ptr().wrapping_add(number as usize - 1)));
+        }
+        number != 0
     }
 
     #[inline(always)]
     pub fn get(&mut self, index: usize) -> &mut Control {
         &mut self.all[index]
+    }
+
+    #[inline]
+    fn add(&mut self, cell: Cell, control: Control) -> Result<usize> {
+        if self.all.len() + 1 >= LONE as usize {
+            let problem = "the graph has more than a billion shared objects; snapshot it in parts";
+            return Err(Error::new(Code::TooLarge, problem));
+        }
+        self.all.try_push(control)?;
+        *self.map.at(cell) = self.all.len() as u32;
+        Ok(self.all.len() - 1)
     }
 
     /// The original has been freed.
@@ -118,22 +142,28 @@ impl Controls {
     }
 }
 
-/// Points `slot` to the copy of the block `original`, whose `cell` this is, and gives the copy's index.
+/// Points `slot` to the copy of the block `original`, whose `cell` this is, and gives the index of its
+/// `Control` if it has one.
 #[inline(always)]
 pub fn point_to_control(
     copier: &mut Copier,
     slot: Offset,
     (original, cell): (Address, Cell),
     sharing: Sharing,
-) -> Result<usize> {
+) -> Result<Option<usize>> {
     let controls = &mut copier.state.controls;
-    let Some(index) = (*controls.map.at(cell) as usize).checked_sub(1) else {
-        return copy_control(copier, slot, (original, cell), sharing);
+    let index = match *controls.map.at(cell) {
+        0 => return copy_control(copier, slot, (original, cell), sharing),
+        number @ ..LONE => number as usize - 1,
+        number => {
+            let at = Offset((number - LONE) as usize * WORD);
+            controls.add(cell, Control::new(at, sharing.library, [1, 0]))?
+        }
     };
     let control = &mut controls.all[index];
     control.counts[usize::from(sharing.is_weak)] += 1;
     copier.out.store(slot, control.at().0);
-    Ok(index)
+    Ok(Some(index))
 }
 
 #[inline]
@@ -142,14 +172,11 @@ fn copy_control(
     slot: Offset,
     (original, cell): (Address, Cell),
     Sharing { library, is_weak }: Sharing,
-) -> Result<usize> {
-    let (index, is_libcxx) = (copier.state.controls.all.len(), library.choose(0, 1));
-    if index + 1 >= AddressMap::LIMIT as usize {
-        let problem = "the graph has more than two billion shared objects; snapshot it in parts";
-        return Err(Error::new(Code::TooLarge, problem));
-    }
+) -> Result<Option<usize>> {
+    let is_libcxx = library.choose(0, 1);
     let counts = [u32::from(!is_weak), u32::from(is_weak)];
-    let is_alive = shared::is_alive(&copier.memory(), library, original);
+    let live = Counts::read(&copier.memory(), library, original);
+    let is_alive = live.owners > 0;
     let at = copier.out.reserve(1, shared::CONTROL_SIZE, WORD)?;
     shared::write_control(&mut copier.out, library, at, Counts::of(counts[0], counts[1], is_alive));
     copier.out.store(slot, at.0);
@@ -161,8 +188,9 @@ fn copy_control(
     };
     state.controls.classes[is_libcxx] = Some(class);
     state.classes.add_symbol(at, class, 0)?;
-    let (place, target, object) = (at.0 + is_libcxx, Address::NULL, Entry::default());
-    state.controls.all.try_push(Control { place, counts, target, object })?;
-    *state.controls.map.at(cell) = index as u32 + 1;
-    Ok(index)
+    if !is_weak && live == Counts::of(1, 0, true) && at.0 / WORD < LONE as usize {
+        *state.controls.map.at(cell) = LONE + (at.0 / WORD) as u32;
+        return Ok(None);
+    }
+    state.controls.add(cell, Control::new(at, library, counts)).map(Some)
 }

@@ -156,6 +156,12 @@ impl Copies {
         self.parts.prefetch(address);
     }
 
+    /// Once that has come, starts loading what `sole_holder` gives.
+    #[inline(always)]
+    pub fn prefetch_holder(&self, address: Address) {
+        self.parts.prefetch_holder(address);
+    }
+
     /// The region that has the byte at `address`, if no other is close by.
     #[inline(always)]
     pub fn sole_holder(&mut self, address: Address) -> Result<Option<&Region>> {

@@ -11,6 +11,7 @@ use super::{
 use crate::base::{
     address::Address,
     error::{Result, TryGrow},
+    os::prefetch,
 };
 
 /// In a cell's number: a crowded region touches it. The rest is one more than the index of its own region.
@@ -110,6 +111,14 @@ impl RegionIndex {
     #[inline(always)]
     pub fn prefetch(&self, address: Address) {
         self.map.prefetch(address);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_holder(&self, address: Address) {
+        if let Some(region) = self.numbered(self.map.get(address)) {
+            prefetch(Address::of(region));
+            prefetch(Address::of(region) + (size_of::<Region>() - 1));
+        }
     }
 
     /// The region that has the byte at `address`, if no other is close by.

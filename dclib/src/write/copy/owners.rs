@@ -84,6 +84,13 @@ impl Owners {
         Ok(())
     }
 
+    /// The first slots of the next `limit` runs.
+    #[inline(always)]
+    pub fn upcoming(&self, limit: usize) -> impl Iterator<Item = Offset> {
+        let queue = &self.by_rank[(self.filled | 1).ilog2() as usize];
+        queue.iter().take(limit).map(|run| Offset(run.1 % KIND))
+    }
+
     /// Hands `visit` at most `limit` owners of the highest rank, from the oldest on.
     #[inline(always)]
     pub fn take(&mut self, mut limit: usize, mut visit: impl FnMut(Owner)) {

@@ -55,14 +55,18 @@ pub struct Borders {
     noted: Vec<Noted>,
     /// By site.
     habits: FxHashMap<Address, Habits>,
+    alone: FxHashMap<Address, bool>,
     /// The site that `may_be_end` was last asked about, and the answer.
     latest: (Address, bool),
+    /// The site that was last noted inside an array, and whether further such pointers say no more.
+    inside: (Address, bool),
 }
 
 impl Borders {
     pub fn clear(&mut self) {
         self.noted.clear();
-        self.latest = Default::default();
+        self.alone.clear();
+        (self.latest, self.inside) = Default::default();
     }
 
     /// Whether a pointer to a `unique_ptr`'s object is worth noting.
@@ -87,11 +91,33 @@ impl Borders {
             return Ok(());
         }
         let place = match is_at_edge {
+            false if self.is_redundant_inside(link.site)? => return Ok(()),
             false => Place::Inside,
             true if pointer.exact.is_some() => Place::Known(Side::Start),
             true => Place::Edge,
         };
         self.noted.try_push(Noted { link, target, place, is_empty })
+    }
+
+    /// One pointer inside an array is enough to show the habit of a field with nothing beside it.
+    #[inline]
+    fn is_redundant_inside(&mut self, site: Type) -> Result<bool> {
+        if self.inside.0 == site.entry() {
+            return Ok(self.inside.1);
+        }
+        self.inside = (site.entry(), self.is_alone(site)?);
+        Ok(false)
+    }
+
+    #[inline(never)]
+    fn is_alone(&mut self, site: Type) -> Result<bool> {
+        if let Some(&known) = self.alone.get(&site.entry()) {
+            return Ok(known);
+        }
+        let is_alone = Field::of(site)?.is_alone;
+        self.alone.try_reserve(1)?;
+        self.alone.insert(site.entry(), is_alone);
+        Ok(is_alone)
     }
 
     /// The pointer that was noted last is on the `side` that its snapshot has marked.

@@ -14,14 +14,15 @@ use crate::{
 use hpvm_format::image;
 use rustc_hash::FxHashMap;
 
-/// After so many pointers to what was already copied, targets are no longer prefetched.
-const SEEN_FOR_LONG: usize = 64;
+/// After so many pointers in a row that copy nothing, the next are taken in batches of as many.
+const BATCH: usize = 64;
 
 #[derive(Default)]
 pub struct Follower {
     order: LinkOrder,
     last_block: Option<LastBlock>,
-    seen_in_a_row: usize,
+    /// How many pointers in a row have copied nothing.
+    quiet: usize,
     /// By site, for pointers to one polymorphic object.
     is_unique: FxHashMap<Address, bool>,
 }
@@ -32,6 +33,26 @@ struct Located {
     link: Link,
     target: Address,
     in_heap: Option<(Slot, Key)>,
+}
+
+/// Where a target lies.
+#[derive(Clone, Copy)]
+enum Aim {
+    /// At the start of a slot of the tracked heap.
+    Start(Key),
+    Inside,
+    Outside(Address),
+}
+
+impl Aim {
+    #[inline(always)]
+    fn of(target: Address, in_heap: Option<(Slot, Key)>) -> Self {
+        match in_heap {
+            Some((slot, key)) if slot.start == target => Self::Start(key),
+            Some(_) => Self::Inside,
+            None => Self::Outside(target),
+        }
+    }
 }
 
 /// What was worked out for the last block that held one object. The next is mostly just like it.
@@ -56,12 +77,13 @@ impl Follower {
     pub fn restart(&mut self) {
         self.order.restart();
         self.is_unique.clear();
-        (self.last_block, self.seen_in_a_row) = (None, 0);
+        self.last_block = None;
     }
 
     /// Works until only waiting pointers are left. Owned storage goes before raw pointers.
     #[inline(never)]
     pub fn drain(&mut self, copier: &mut Copier, search: &mut Search) -> Result {
+        self.quiet = 0;
         copier.run_tasks(0)?;
         self.order.admit(&mut copier.out, 0)?;
         if copier.copies().is_planned() {
@@ -98,6 +120,9 @@ impl Follower {
         ring.push(self.locate(copier, second)?);
         while let Some(located) = ring.pop() {
             self.follow(copier, search, located)?;
+            if self.quiet >= BATCH {
+                self.sweep(copier, search, &mut ring, second)?;
+            }
             while ring.has_room()
                 && let Some(link) = self.order.take(&mut copier.out)
             {
@@ -107,26 +132,114 @@ impl Follower {
         Ok(())
     }
 
+    /// Goes on up to the next pointer that may copy something. Those before it add no links, so taking
+    /// many at once leaves the order as it is.
+    #[inline(never)]
+    fn sweep(
+        &mut self,
+        copier: &mut Copier,
+        search: &mut Search,
+        ring: &mut Ring<Located>,
+        any: Link,
+    ) -> Result {
+        while let Some(&Located { link, target, in_heap }) = ring.front() {
+            if !self.follow_quietly(copier, search, link, Aim::of(target, in_heap))? {
+                return Ok(());
+            }
+            ring.pop();
+        }
+        let (mut links, mut aims) = ([any; BATCH], [Aim::Inside; BATCH]);
+        loop {
+            let count = self.order.peek(&mut copier.out, &mut links);
+            let (links, aims, mut has_outside) = (&links[..count], &mut aims[..count], false);
+            for (&link, aim) in links.iter().zip(&mut *aims) {
+                let target = copier.out.target(link);
+                *aim = match Slot::containing(target) {
+                    Some(slot) => Aim::of(target, Some((slot, copier.copies().key(&slot)?))),
+                    None => {
+                        if !search.lookup.is_at_hand(target) {
+                            has_outside = true;
+                            copier.copies().prefetch(target);
+                        }
+                        Aim::Outside(target)
+                    }
+                };
+            }
+            for aim in aims.iter().filter(|_| has_outside) {
+                if let &Aim::Outside(target) = aim {
+                    copier.copies().prefetch_holder(target);
+                }
+            }
+            let mut done = 0;
+            while done < count && self.follow_quietly(copier, search, links[done], aims[done])? {
+                done += 1;
+            }
+            self.order.skip(&mut copier.out, done);
+            if done < count || count == 0 {
+                return Ok(());
+            }
+        }
+    }
+
     #[inline(always)]
     fn locate(&self, copier: &mut Copier, link: Link) -> Result<Located> {
         let target = copier.out.target(link);
         let mut in_heap = None;
         if let Some(slot) = Slot::containing(target) {
-            if self.seen_in_a_row < SEEN_FOR_LONG {
-                prefetch(target);
-                prefetch(slot.start + (slot.size - 1));
-            }
+            prefetch(target);
+            prefetch(slot.start + (slot.size - 1));
             in_heap = Some((slot, copier.copies().key(&slot)?));
         }
         Ok(Located { link, target, in_heap })
     }
 
+    /// Resolves the pointer or hands it on, unless it may have something copied now.
+    #[inline(always)]
+    fn follow_quietly(
+        &mut self,
+        copier: &mut Copier,
+        search: &mut Search,
+        link: Link,
+        aim: Aim,
+    ) -> Result<bool> {
+        match (aim, link.site.element()) {
+            (Aim::Outside(target), _) => self.follow_outside(copier, search, link, target)?,
+            (Aim::Start(key), Some(ty)) if copier.copies().entry(key).is_of(ty.number()?) => {
+                let at = copier.copies().entry(key).at();
+                copier.out.store(link.slot, at.0);
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    #[inline(never)]
+    fn follow_outside(
+        &mut self,
+        copier: &mut Copier,
+        search: &mut Search,
+        link: Link,
+        target: Address,
+    ) -> Result {
+        let pointer = Pointer::raw(link, target);
+        if let Some(class) = self.owned_class(link.site)? {
+            return copier.leftovers().owners.push(Owner { link, sharing: None }, class);
+        }
+        if link.site.is(abi::HPVM_DC_CAPACITY) || !search.point_to_element(copier, &pointer)? {
+            search.postpone(&pointer, None)?;
+        }
+        Ok(())
+    }
+
     #[inline(always)]
     fn follow(&mut self, copier: &mut Copier, search: &mut Search, located: Located) -> Result {
         let Located { link, target, in_heap } = located;
-        let Some((slot, key)) = in_heap else {
-            return self.follow_slowly(copier, search, link, target, false);
+        let is_done = self.follow_quietly(copier, search, link, Aim::of(target, in_heap))?;
+        let Some((slot, key)) = in_heap.filter(|_| !is_done) else {
+            self.quiet += 1;
+            return Ok(());
         };
+        self.quiet = 0;
         let entry = copier.copies().entry(key);
         if entry.status() == Status::Unseen
             && let Some(like) = &self.last_block
@@ -140,25 +253,18 @@ impl Follower {
         }
         if target == slot.start
             && let Some(ty) = link.site.element()
+            && entry.status() == Status::Unseen
+            && let Some(block) = slot.block().filter(|&block| is_one(block, ty))
         {
-            if entry.is_of(ty.number()?) {
-                copier.out.store(link.slot, entry.at().0);
-                self.seen_in_a_row += 1;
-                return Ok(());
-            }
-            if entry.status() == Status::Unseen
-                && let Some(block) = slot.block().filter(|&block| is_one(block, ty))
-            {
-                let at = copier.out.reserve_block(ty.size(), ty.align())?;
-                let block =
-                    copier.blocks().entry_for(ty.size(), Some(ty), origin_of(block.contents), 1)?;
-                copier.blocks().add_like(block, at)?;
-                copier.copies().record_whole(key, Status::Copied, Some(ty), at)?;
-                let (site, number, align) = (link.site, ty.number()?, ty.align());
-                let last = |likeness| LastBlock { site, likeness, ty, number, align, block };
-                self.last_block = slot.likeness().map(last);
-                return self.copy_one(copier, link, Task::one(ty, at, target));
-            }
+            let at = copier.out.reserve_block(ty.size(), ty.align())?;
+            let block =
+                copier.blocks().entry_for(ty.size(), Some(ty), origin_of(block.contents), 1)?;
+            copier.blocks().add_like(block, at)?;
+            copier.copies().record_whole(key, Status::Copied, Some(ty), at)?;
+            let (site, number, align) = (link.site, ty.number()?, ty.align());
+            let last = |likeness| LastBlock { site, likeness, ty, number, align, block };
+            self.last_block = slot.likeness().map(last);
+            return self.copy_one(copier, link, Task::one(ty, at, target));
         }
         self.follow_slowly(copier, search, link, target, entry.is_whole())
     }
@@ -166,7 +272,6 @@ impl Follower {
     #[inline(always)]
     fn copy_one(&mut self, copier: &mut Copier, link: Link, object: Task) -> Result {
         copier.out.store(link.slot, object.at.0);
-        self.seen_in_a_row = 0;
         let floor = copier.out.links().len();
         copier.run(object)?;
         if copier.out.task_count() > 0 {
@@ -201,7 +306,6 @@ impl Follower {
         target: Address,
         is_copied: bool,
     ) -> Result {
-        self.seen_in_a_row = 0;
         let (pointer, block) = (Pointer::raw(link, target), Block::containing(target));
         let is_certain = |block: Block| is_copied || matches!(block.contents, Contents::Objects(_));
         if !block.is_some_and(is_certain) {

@@ -55,6 +55,12 @@ impl Lookup {
         Ok(())
     }
 
+    /// Whether `element_at` has no need to look `target` up.
+    #[inline(always)]
+    pub fn is_at_hand(&self, target: Address) -> bool {
+        self.latest.as_ref().is_some_and(|own| target - own.from < own.len)
+    }
+
     /// The container's storage or the single object that has an object of the pointer's type at its
     /// target, if that is off the tracked heap and known without a search.
     #[inline(always)]

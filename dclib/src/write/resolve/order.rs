@@ -72,22 +72,77 @@ impl LinkOrder {
             }
         }
     }
+
+    /// Fills the start of `next` with what `take` would give, and says how many those are.
+    #[inline(always)]
+    pub fn peek(&self, out: &mut Output, next: &mut [Link]) -> usize {
+        let (links, row, mut count) = (out.links(), self.rows.front().cloned(), 0);
+        let mut add = |run: &Link, is_row: bool| {
+            let (first, len) = (run.slot.0 % ONE_MORE, run_len(run));
+            let end = next.len().min(count + len);
+            for (index, link) in next[count..end].iter_mut().enumerate() {
+                let index = if is_row { index } else { len - 1 - index };
+                *link = Link { slot: Offset(first + index * WORD), ..*run };
+            }
+            count = end;
+            count < next.len()
+        };
+        match row {
+            Some(row) => links[row].iter().all(|run| add(run, true)),
+            None => links.iter().rev().all(|run| add(run, false)),
+        };
+        count
+    }
+
+    /// Takes the first `count` of those that `peek` has given.
+    #[inline(always)]
+    pub fn skip(&mut self, out: &mut Output, mut count: usize) {
+        let links = out.links();
+        let Some(row) = self.rows.front_mut() else {
+            let mut kept = links.len();
+            while count > 0 && run_len(&links[kept - 1]) <= count {
+                kept -= 1;
+                count -= run_len(&links[kept]);
+            }
+            if count > 0 {
+                links[kept - 1].slot.0 -= count * ONE_MORE;
+            }
+            return out.truncate_links(kept);
+        };
+        while count > 0 && run_len(&links[row.start]) <= count {
+            count -= run_len(&links[row.start]);
+            links[row.start].slot = Offset::NULL;
+            row.start += 1;
+        }
+        if count > 0 {
+            links[row.start].slot.0 -= count * (ONE_MORE - WORD);
+        } else if row.start == row.end {
+            self.rows.pop_front();
+        }
+    }
+}
+
+/// How many of its links are left.
+#[inline(always)]
+fn run_len(run: &Link) -> usize {
+    run.slot.0 / ONE_MORE + usize::from(!run.slot.is_null())
 }
 
 /// Gives how many runs these single links have become.
 fn join_runs(links: &mut [Link]) -> usize {
-    let mut last = 0;
+    let (mut last, mut run, mut next) = (0, links[0], links[0].slot + WORD);
     for index in 1..links.len() {
-        let (run, link) = (links[last], links[index]);
-        let next = run.slot.0 % ONE_MORE + (run.slot.0 / ONE_MORE + 1) * WORD;
-        let continues = link.site.entry() == run.site.entry() && link.slot.0 == next;
+        let link = links[index];
+        let continues = link.site.entry() == run.site.entry() && link.slot == next;
         match run.slot.0.checked_add(ONE_MORE).filter(|_| continues) {
-            Some(longer) => links[last].slot = Offset(longer),
+            Some(longer) => run.slot = Offset(longer),
             None => {
-                last += 1;
-                links[last] = link;
+                links[last] = run;
+                (last, run) = (last + 1, link);
             }
         }
+        next = link.slot + WORD;
     }
+    links[last] = run;
     last + 1
 }

@@ -49,6 +49,7 @@ impl OwnerFollower {
             let (target, control) = (out.target(owner.link), (Address(control), Cell::default()));
             self.batch.push(Located { owner, target, control });
         });
+        owners.upcoming(BATCH).for_each(|slot| prefetch(out.address(slot + WORD)));
         for Located { control: (control, cell), .. } in &mut self.batch {
             if !control.is_null() {
                 *cell = copier.controls().cell(*control)?;
@@ -72,7 +73,7 @@ fn follow(copier: &mut Copier, search: &mut Search, located: &Located) -> Result
     let Some(sharing) = sharing else { return bring(copier, search, link, target, ty).map(drop) };
     let index = point_to_control(copier, link.slot + shared::CONTROL, control, sharing)?;
     let number = ty.number()?;
-    if let Some(at) = copier.controls().get(index).recall(target, number) {
+    if let Some(at) = index.and_then(|own| copier.controls().get(own).recall(target, number)) {
         copier.out.store(link.slot, at.0);
         return Ok(());
     }
@@ -85,7 +86,8 @@ fn follow(copier: &mut Copier, search: &mut Search, located: &Located) -> Result
         }
         copier.out.pop_link();
     }
-    if let Some(at) = bring(copier, search, link, target, ty)?.filter(|_| is_plain) {
+    let at = bring(copier, search, link, target, ty)?;
+    if let Some((at, index)) = at.zip(index).filter(|_| is_plain) {
         copier.controls().get(index).remember(target, number, at);
     }
     Ok(())

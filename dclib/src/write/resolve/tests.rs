@@ -156,6 +156,30 @@ proptest! {
     })]
 
     #[test]
+    fn links_come_in_one_order_however_many_are_taken_at_once(
+        lens in prop::collection::vec(prop_oneof![1..7usize, 60..1100usize], 1..6),
+        step in 1..=64usize,
+    ) {
+        let (mut out, mut order) = (Output::default(), LinkOrder::default());
+        // Each array is cut into runs of five.
+        let slot = |group: usize, index: usize| (group + 1) * 80_000 + (index + index / 5) * WORD;
+        let group = |(group, &len)| (0..len).map(|index| slot(group, index)).collect::<Vec<_>>();
+        let groups: Vec<_> = lens.iter().enumerate().map(group).collect();
+        for group in &groups {
+            let floor = out.links().len();
+            group.iter().for_each(|&slot| out.push_link(link(Name::Next, slot)).unwrap());
+            order.admit(&mut out, floor).unwrap();
+        }
+        let (mut slots, mut next) = (Vec::new(), [link(Name::Next, 0); 64]);
+        while let count @ 1.. = order.peek(&mut out, &mut next).min(step) {
+            slots.extend(next[..count].iter().map(|link| link.slot.0));
+            order.skip(&mut out, count);
+            slots.extend(order.take(&mut out).map(|link| link.slot.0));
+        }
+        prop_assert_eq!(slots, order_of(&groups.iter().map(Vec::as_slice).collect::<Vec<_>>()));
+    }
+
+    #[test]
     fn each_node_is_copied_once_with_its_edges(
         edges in prop::collection::vec([0..200usize, 0..200usize], 1..150),
     ) {
