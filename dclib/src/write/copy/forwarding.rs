@@ -3,17 +3,18 @@
 //! The table belongs to one thread, so threads can snapshot shared data at once. It has a chunk for
 //! each run of slots that the traversal touches, so its cost does not depend on the size of the heap.
 
+use super::directory::{Directory, PAGE};
 use crate::{
     base::{
         address::{Address, Offset},
-        error::{Result, TryGrow},
+        error::{Error, Result, TryGrow},
         os::prefetch,
     },
     heap::Slot,
     types::numbers::TypeNumber,
 };
-use rustc_hash::FxHashMap;
 
+/// So many slots take more than a `PAGE`, so no two chunks start in one.
 const CHUNK: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,41 +94,40 @@ pub struct Key(usize);
 
 #[derive(Default)]
 pub struct Forwarding {
-    /// From the address of a chunk's first slot to the index of its first entry.
-    chunks: FxHashMap<Address, usize>,
-    latest: (Address, usize),
+    /// By the address of a chunk's first slot: one more than its index.
+    chunks: Directory,
+    firsts: Vec<Address>,
     entries: Vec<Entry>,
 }
 
 impl Forwarding {
     pub fn clear(&mut self) {
         self.chunks.clear();
-        self.latest = Default::default();
+        self.firsts.clear();
         self.entries.clear();
     }
 
     /// Also starts loading the entry.
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self, slot: &Slot) -> Result<Key> {
         let within = slot.index % CHUNK;
         let first = Address(slot.start.0 - within * slot.size);
-        if self.latest.0 != first {
-            let chunk =
-                self.chunks.get(&first).copied().map_or_else(|| self.add_chunk(first), Ok)?;
-            self.latest = (first, chunk);
-        }
-        let index = self.latest.1 + within;
+        let number = match self.chunks.get(first.0 / PAGE) {
+            0 => self.add_chunk(first)?,
+            number => number,
+        };
+        let index = (number as usize - 1) * CHUNK + within;
         prefetch(Address::of(self.entries.as_ptr().wrapping_add(index)));
         Ok(Key(index))
     }
 
     #[cold]
-    fn add_chunk(&mut self, first: Address) -> Result<usize> {
-        let chunk = self.entries.len();
-        self.entries.try_grow_to(chunk + CHUNK, Entry::default())?;
-        self.chunks.try_reserve(1)?;
-        self.chunks.insert(first, chunk);
-        Ok(chunk)
+    fn add_chunk(&mut self, first: Address) -> Result<u32> {
+        self.firsts.try_push(first)?;
+        self.entries.try_grow_to(self.firsts.len() * CHUNK, Entry::default())?;
+        let number = u32::try_from(self.firsts.len()).map_err(|_| Error::OUT_OF_MEMORY)?;
+        *self.chunks.entry(first.0 / PAGE)? = number;
+        Ok(number)
     }
 
     #[inline]
@@ -142,10 +142,10 @@ impl Forwarding {
 
     /// The blocks that were copied whole, in no particular order.
     pub fn whole_blocks(&self) -> impl Iterator<Item = (Slot, Entry)> {
-        let chunks =
-            self.chunks.iter().filter_map(|(&first, &at)| Some((Slot::containing(first)?, at)));
-        chunks.flat_map(|(first, at)| {
-            let entries = self.entries[at..at + CHUNK].iter().enumerate();
+        let chunks = self.firsts.iter().zip(self.entries.chunks(CHUNK));
+        let chunks = chunks.filter_map(|(&first, own)| Some((Slot::containing(first)?, own)));
+        chunks.flat_map(|(first, entries)| {
+            let entries = entries.iter().enumerate();
             let whole = entries.filter(|(_, entry)| entry.is_whole());
             whole.filter_map(move |(within, &entry)| Some((first.later(within)?, entry)))
         })

@@ -14,6 +14,7 @@ mod classes;
 mod controls;
 mod copier;
 mod copies;
+mod directory;
 pub mod extent;
 mod forwarding;
 pub mod hidden;

@@ -79,7 +79,7 @@ impl Borders {
     }
 
     /// `pointer` has been resolved to `region`.
-    #[inline]
+    #[inline(always)]
     pub fn note(&mut self, pointer: &Pointer, region: &Region, is_empty: bool) -> Result {
         let (link, target) = (pointer.link, pointer.target + pointer.adjustment);
         let is_at_edge = target == region.from || target == region.end();

@@ -44,7 +44,7 @@ impl EnclosingSnapshot {
         self.snapshot.clone()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has(&mut self, memory: ProgramMemory, address: Address) -> bool {
         self.around(memory, address).is_some()
     }
@@ -66,7 +66,10 @@ impl EnclosingSnapshot {
     /// Whether some pointer of a snapshot has `target` as an end, while another may have it as a start.
     #[inline(always)]
     pub fn has_end_at(&mut self, memory: ProgramMemory, target: Address) -> Result<bool> {
-        self.around(memory, target).map_or(Ok(false), |own| self.is_among_ends(&own, target))
+        match self.around(memory, target) {
+            Some(own) => self.is_among_ends(&own, target),
+            None => Ok(false),
+        }
     }
 
     #[inline(never)]

@@ -2,7 +2,12 @@
 
 use super::{order::LinkOrder, search::Search};
 use crate::{
-    base::{abi, address::Address, error::Result, os::prefetch},
+    base::{
+        abi,
+        address::{Address, Offset},
+        error::Result,
+        os::prefetch,
+    },
     heap::{Block, Contents, DEFAULT_ALIGN, Likeness, Slot},
     types::{fields::Field, numbers::TypeNumber, tables::Type},
     write::{
@@ -16,6 +21,8 @@ use rustc_hash::FxHashMap;
 
 /// After so many pointers in a row that copy nothing, the next are taken in batches of as many.
 const BATCH: usize = 64;
+/// How many bytes ahead their slots are prefetched.
+const SLOTS_AHEAD: usize = 2048;
 
 #[derive(Default)]
 pub struct Follower {
@@ -154,6 +161,8 @@ impl Follower {
             let (links, aims, mut has_outside) = (&links[..count], &mut aims[..count], false);
             for (&link, aim) in links.iter().zip(&mut *aims) {
                 let target = copier.out.target(link);
+                // Such pointers are mostly taken from the last one back.
+                prefetch(copier.out.address(Offset(link.slot.0.wrapping_sub(SLOTS_AHEAD))));
                 *aim = match Slot::containing(target) {
                     Some(slot) => Aim::of(target, Some((slot, copier.copies().key(&slot)?))),
                     None => {
@@ -213,7 +222,7 @@ impl Follower {
         Ok(true)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn follow_outside(
         &mut self,
         copier: &mut Copier,

@@ -64,7 +64,11 @@ impl Lookup {
     /// The container's storage or the single object that has an object of the pointer's type at its
     /// target, if that is off the tracked heap and known without a search.
     #[inline(always)]
-    pub fn element_at(&mut self, copies: &mut Copies, pointer: &Pointer) -> Result<Option<Region>> {
+    pub fn element_at<'a>(
+        &'a mut self,
+        copies: &'a mut Copies,
+        pointer: &Pointer,
+    ) -> Result<Option<&'a Region>> {
         const MEASURED: u32 = abi::HPVM_DC_TERMINATED | abi::HPVM_DC_NEW_ARRAY;
         let target = pointer.target;
         let is_plain = !copies.is_planned()
@@ -73,13 +77,14 @@ impl Lookup {
         let Some(ty) = pointer.pointee.filter(|ty| is_plain && ty.size() > 0) else {
             return Ok(None);
         };
-        let place = match self.latest.filter(|own| target - own.from < own.len) {
-            Some(array) => array,
-            None => match copies.sole_holder(target)? {
-                Some(&array) if array.origin == Origin::Owned && array.len >= LONG => {
-                    *self.latest.insert(array)
+        let is_at_hand = self.is_at_hand(target);
+        let place = match (&mut self.latest, is_at_hand) {
+            (Some(array), true) => &*array,
+            (latest, _) => match copies.sole_holder(target)? {
+                Some(array) if array.origin == Origin::Owned && array.len >= LONG => {
+                    &*latest.insert(*array)
                 }
-                Some(&own) if own.origin == Origin::Owned || !own.is_array => own,
+                Some(own) if own.origin == Origin::Owned || !own.is_array => own,
                 _ => return Ok(None),
             },
         };

@@ -5,7 +5,11 @@
 //! in the order in which the array is read.
 
 use crate::{
-    base::{address::Offset, error::Result},
+    base::{
+        address::{Address, Offset},
+        error::Result,
+        os::prefetch,
+    },
     write::raw::{Link, Output},
 };
 use hpvm_format::{WORD, header::MAX_SIZE};
@@ -17,6 +21,9 @@ const ROW: usize = 64;
 const CROWDED: usize = 1024;
 /// A run's slot is its first, plus this for each further one.
 const ONE_MORE: usize = MAX_SIZE;
+
+/// How many bytes ahead a list of links is prefetched.
+const AHEAD: usize = 1024;
 
 #[derive(Default)]
 pub struct LinkOrder {
@@ -85,6 +92,8 @@ impl LinkOrder {
                 *link = Link { slot: Offset(first + index * WORD), ..*run };
             }
             count = end;
+            // The processor does not see a walk backwards coming.
+            prefetch(Address(Address::of(run).0.wrapping_sub(AHEAD)));
             count < next.len()
         };
         match row {

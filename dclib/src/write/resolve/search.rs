@@ -135,11 +135,12 @@ impl Search {
         if is_in_doubt {
             return Ok(false);
         }
-        copier.out.store(link.slot, place.copy_of(target).0);
+        let at = place.copy_of(target);
         let is_single = place.origin == Origin::Owned && place.ty == pointer.pointee;
         if place.is_array || !is_single || self.borders.may_be_end(link.site)? {
-            self.borders.note(pointer, &place, false)?;
+            self.borders.note(pointer, place, false)?;
         }
+        copier.out.store(link.slot, at.0);
         Ok(true)
     }
 
