@@ -135,7 +135,7 @@ impl Drop for Closed {
 }
 
 /// The start and length of the innermost listed view that has `address` among its objects.
-#[inline]
+#[inline(always)]
 pub fn around(address: Address) -> Option<(Address, usize)> {
     IS_USED.load(Relaxed).then_some(())?;
     let listed_near = |near: usize| {

@@ -47,7 +47,8 @@ impl Filter {
     fn count(start: Address, len: usize, step: i32) {
         let own = &FILTERS[usize::from(len >= LARGE)];
         own.ranges.store(own.ranges.load(Relaxed).wrapping_add_signed(step as isize), Relaxed);
-        for page in (start.0 >> own.page_bits..=(start.0 + len) >> own.page_bits).take(CELLS) {
+        let pages = start.0 >> own.page_bits..(start.0 + len).div_ceil(1 << own.page_bits);
+        for page in pages.take(CELLS) {
             let cell = &own.cells[page % CELLS];
             cell.store(cell.load(Relaxed).wrapping_add_signed(step), Relaxed);
         }
@@ -111,13 +112,15 @@ pub fn may_be_used_root(root: Address) -> bool {
 
 /// The start and length of the innermost range that `address` lies in. A range's own start is the
 /// address of whatever holds the snapshot, and so is not in it.
-#[inline]
+#[inline(always)]
 pub fn around(address: Address) -> Option<(Address, usize)> {
+    let small = small_views::around(address);
     let may_have = FILTERS.iter().any(|filter| filter.may_have(address));
-    may_have.then(|| look_up(address)).flatten().max(small_views::around(address))
+    if may_have { look_up(address).max(small) } else { small }
 }
 
 #[cold]
+#[inline(never)]
 fn look_up(address: Address) -> Option<(Address, usize)> {
     RANGES.with(|ranges| {
         let before = ranges.range(..(address, 0)).rev().take(MAX_NESTING);
@@ -126,17 +129,23 @@ fn look_up(address: Address) -> Option<(Address, usize)> {
 }
 
 /// Aborts if `block` lies inside a snapshot.
-#[inline]
+#[inline(always)]
 pub fn check_free(call: &str, block: Address) {
     if around(block).is_some() {
-        error::abort(
-            call,
-            format_args!(
-                "{:#x} lies inside a snapshot, and is not on the tracked heap or any other: a \
+        refuse_free(call, block);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn refuse_free(call: &str, block: Address) -> ! {
+    error::abort(
+        call,
+        format_args!(
+            "{:#x} lies inside a snapshot, and is not on the tracked heap or any other: a \
                  container in a view cannot grow, shrink or be destroyed; use hpvm::restore to get \
                  a graph that can",
-                block.0
-            ),
-        );
-    }
+            block.0
+        ),
+    )
 }

@@ -16,6 +16,7 @@ pub fn alignment(len: usize) -> usize {
     (1 << len.ilog2()).clamp(16, MAX_ALIGN)
 }
 
+#[inline]
 pub(crate) fn check<'a>(
     validator: &mut impl Validator<'a>,
     own: Owner,

@@ -70,6 +70,7 @@ impl Operator {
     }
 
     /// Where C's result would be undefined it is -1, which no count may be.
+    #[inline(always)]
     fn apply(self, left: i64, right: i64) -> i64 {
         let shift = u32::try_from(right).ok();
         let result = match self {
@@ -125,13 +126,27 @@ impl Expr {
         end: usize,
         stack: &mut Vec<i64>,
     ) -> i64 {
+        let operand = |term: Term| match term {
+            Term::Constant(value) => Some(value),
+            Term::Field { offset, size, is_signed } => Some(field(offset, size, is_signed)),
+            Term::Room(offset) => Some(end.saturating_sub(at.saturating_add(offset)) as i64),
+            Term::Binary(_) | Term::Choice => None,
+        };
+        // Most go from left to right, as `rows * columns` does, and so need no stack.
+        let in_a_row = || {
+            let (&first, rest) = self.0.split_first()?;
+            rest.chunks(2).try_fold(operand(first)?, |left, step| match *step {
+                [right, Term::Binary(operator)] => Some(operator.apply(left, operand(right)?)),
+                _ => None,
+            })
+        };
+        if let Some(value) = in_a_row() {
+            return value;
+        }
         stack.clear();
         for &term in &self.0 {
             let mut pop = || stack.pop().unwrap_or(0);
             let value = match term {
-                Term::Constant(value) => value,
-                Term::Field { offset, size, is_signed } => field(offset, size, is_signed),
-                Term::Room(offset) => end.saturating_sub(at.saturating_add(offset)) as i64,
                 Term::Binary(operator) => {
                     let right = pop();
                     operator.apply(pop(), right)
@@ -140,6 +155,7 @@ impl Expr {
                     let (otherwise, then) = (pop(), pop());
                     if pop() != 0 { then } else { otherwise }
                 }
+                _ => operand(term).unwrap_or(0),
             };
             stack.push(value);
         }

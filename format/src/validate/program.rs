@@ -47,6 +47,11 @@ pub(super) enum Action {
         library: Library,
     },
     VtablePointer,
+    /// A record with nothing to check but its sizes and the `Storage` in this member, as a matrix is.
+    Storage {
+        member: u32,
+        element: TypeId,
+    },
     /// Runs the type's steps, as a base or as a class without vtable pointers.
     Part,
     /// Runs the type's steps, as a whole polymorphic object.
@@ -511,7 +516,8 @@ impl Compiler<'_> {
             || record.requires.is_some()
             || record.members.iter().any(depends_on_data)
         {
-            own.steps.push(Step { offset: 0, ty: id, action: Action::ByKind });
+            let action = self.only_storage(record).unwrap_or(Action::ByKind);
+            own.steps.push(Step { offset: 0, ty: id, action });
             return Some(own);
         }
         for member in &record.members {
@@ -527,6 +533,18 @@ impl Compiler<'_> {
             }
         }
         Some(own)
+    }
+
+    fn only_storage(&self, record: &Record) -> Option<Action> {
+        let is_plain = |member: &Member| {
+            member.when.is_none() && self.programs[member.ty.index()].steps.is_empty()
+        };
+        let mut others = (0..).zip(&record.members).filter(|(_, member)| !is_plain(member));
+        let ((member, only), None, None) = (others.next()?, others.next(), record.rule) else {
+            return None;
+        };
+        let Kind::Storage { element, .. } = self.schema[only.ty].kind else { return None };
+        only.when.is_none().then_some(Action::Storage { member, element })
     }
 }
 

@@ -166,6 +166,9 @@ impl Walk<'_> {
                     self.shared_pointer(Owner { at, ty }, is_weak, library)?
                 }
                 Action::VtablePointer => self.vtable_pointer(at, whole)?,
+                Action::Storage { member, element } => {
+                    self.record_with_storage(Owner { at, ty }, member as usize, element)?
+                }
                 Action::Part => self.visit(ty, at, whole)?,
                 Action::Object => self.visit(ty, at, Whole { ty, at })?,
                 Action::Found => push(&mut self.survey.notable, (at, ty))?,
@@ -252,11 +255,7 @@ impl Walk<'_> {
             end = end.max(at + program.data_end);
             self.member(own, member, whole)?;
         }
-        if let Some(condition) = &record.requires
-            && self.evaluate(condition, own.at, self.room_end)? == 0
-        {
-            return Err(self.fault(own.at, "has sizes or settings that are impossible"));
-        }
+        self.check_required(record, own.at)?;
         let Some(rule) = record.rule else { return Ok(()) };
         self.note(own)?;
         match rule {
@@ -266,6 +265,33 @@ impl Walk<'_> {
             Rule::LoadFactor(offset) => hash::check_load_factor(self, own.at, own.at + offset),
             Rule::Sparse(layout) => sparse::check(self, own.at, layout),
         }
+    }
+
+    #[inline(never)]
+    fn record_with_storage(&mut self, own: Owner, member: usize, element: TypeId) -> Result {
+        let Kind::Record(record) = &self.schema[own.ty].kind else { return Ok(()) };
+        let Member { ty, offset, ref count, .. } = record.members[member];
+        let at = own.at + offset;
+        let count =
+            count.as_ref().map_or(Ok(0), |own_count| self.evaluate(own_count, own.at, 0))?;
+        storage::check(self, Owner { at, ty }, element, self.as_count(count, at)?)?;
+        self.check_required(record, own.at)
+    }
+
+    #[inline(always)]
+    fn check_required(&mut self, record: &Record, at: usize) -> Result {
+        match &record.requires {
+            Some(condition) if self.evaluate(condition, at, self.room_end)? == 0 => {
+                Err(self.fault(at, "has sizes or settings that are impossible"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(always)]
+    fn as_count(&self, value: i64, member: usize) -> Result<usize> {
+        usize::try_from(value)
+            .map_err(|_| self.fault(member, "has a count that is negative or overflows"))
     }
 
     fn member(&mut self, outer: Owner, member: &Member, whole: Whole) -> Result {
@@ -283,9 +309,7 @@ impl Walk<'_> {
         // The count of a null pointer may be anything.
         let is_moot =
             matches!(kind, Kind::Pointer { role: Role::Counted, .. }) && self.image.word(at) == 0;
-        let count = usize::try_from(if is_moot { 0 } else { count });
-        let count =
-            count.map_err(|_| self.fault(at, "has a count that is negative or overflows"))?;
+        let count = self.as_count(if is_moot { 0 } else { count }, at)?;
         if !is_pointer {
             return self.by_kind(ty, at, whole, Some(count));
         }

@@ -295,6 +295,7 @@ impl<'a> Walk<'a> {
         sum.alternatives.get(self.image.integer(at + sum.tag_offset, sum.tag_size, false) as usize)
     }
 
+    #[inline]
     pub fn evaluate(&mut self, expr: &Expr, at: usize, room_end: usize) -> Result<i64> {
         self.spend(expr.0.len())?;
         Ok(expr.evaluate(&self.image, at, room_end, &mut self.stack))

@@ -3,7 +3,7 @@
 
 use super::{
     allocation::Allocations,
-    regions::{Region, Regions},
+    regions::{Region, RegionKind, Regions},
     source::Source,
 };
 use crate::base::{
@@ -26,6 +26,8 @@ pub struct Copies<'a> {
     storage: Cell<Vec<Region>>,
     /// Takes over `storage` at the first such question.
     indexed: OnceCell<Regions>,
+    /// Of the storage so far. Many pointers may lead into one array, and those then need no index.
+    pub longest: Region,
 }
 
 impl<'a> Copies<'a> {
@@ -36,11 +38,15 @@ impl<'a> Copies<'a> {
         allocations: Box<Allocations>,
     ) -> Self {
         let (spare, storage, indexed) = Default::default();
-        Self { source, memory, allocations, spare, storage, indexed }
+        let longest = Region::new((0, 0), None, RegionKind::Elements);
+        Self { source, memory, allocations, spare, storage, indexed, longest }
     }
 
     #[inline(always)]
     pub fn add_storage(&mut self, region: Region) -> Result {
+        if region.len > self.longest.len {
+            self.longest = region;
+        }
         self.storage.get_mut().try_push(region)
     }
 
@@ -52,6 +58,14 @@ impl<'a> Copies<'a> {
         let regions = Regions::new(self.storage.take(), self.source.image.objects_end())?;
         let regions = regions.ok_or_else(|| self.source.unsound())?;
         Ok(self.indexed.get_or_init(|| regions))
+    }
+
+    /// Starts loading what `holding` reads of the storage.
+    #[inline]
+    pub fn prefetch(&self, targets: impl Iterator<Item = usize>) {
+        if let Some(storage) = self.indexed.get() {
+            targets.for_each(|at| _ = storage.near(at));
+        }
     }
 
     /// The region that `at` lies in. This and the next are asked only once all storage is copied.

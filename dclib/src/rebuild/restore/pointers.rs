@@ -139,6 +139,10 @@ impl Pointers {
                 copies.memory.write(to, block.address(at));
                 Ok(Some(index))
             }
+            None if copies.longest.start < at && at < copies.longest.end() => {
+                copies.memory.write(to, copies.longest.address(at));
+                Ok(None)
+            }
             None => self.put_off(copies, (from, to), pointer),
         }
     }
@@ -176,16 +180,19 @@ impl Pointers {
         self.write_batch(copies)?;
         let base = copies.source.image.header.base as usize;
         let target = |copies: &Copies, slot| copies.memory.read::<usize>(slot).wrapping_sub(base);
-        for Waiting { slot, moves_in } in self.waiting {
-            let at = target(copies, slot);
-            let region = match copies.holding(at)? {
-                Some(next) if at == next.start && moves_in != NO_TYPE => {
-                    array_before(copies, next, moves_in)?.unwrap_or(next)
-                }
-                Some(region) => region,
-                None => copies.ending_at(at)?.ok_or_else(|| copies.source.unsound())?,
-            };
-            copies.memory.write(slot, region.address(at));
+        for batch in self.waiting.chunks(BATCH) {
+            copies.prefetch(batch.iter().map(|own| target(copies, own.slot)));
+            for &Waiting { slot, moves_in } in batch {
+                let at = target(copies, slot);
+                let region = match copies.holding(at)? {
+                    Some(next) if at == next.start && moves_in != NO_TYPE => {
+                        array_before(copies, next, moves_in)?.unwrap_or(next)
+                    }
+                    Some(region) => region,
+                    None => copies.ending_at(at)?.ok_or_else(|| copies.source.unsound())?,
+                };
+                copies.memory.write(slot, region.address(at));
+            }
         }
         for slot in self.ends {
             let at = target(copies, slot);

@@ -1,7 +1,11 @@
 //! The pieces of a snapshot that get an allocation each, and an index of them by offset.
 #![forbid(unsafe_code)]
 
-use crate::base::{address::Address, error::Result, os::prefetch};
+use crate::base::{
+    address::Address,
+    error::{Code, Error, Result, TryGrow},
+    os::prefetch,
+};
 use hpvm_format::{
     bits::{Ranks, Words},
     image::Origin,
@@ -12,8 +16,9 @@ use hpvm_format::{
 const INDEXED_FROM: usize = 16;
 
 /// A block, a placed object, or a piece of a container's storage. A large graph has millions, so it
-/// takes four words.
+/// takes four words, in one cache line.
 #[derive(Clone, Copy)]
+#[repr(align(32))]
 pub struct Region {
     pub start: usize,
     pub len: usize,
@@ -38,14 +43,17 @@ pub enum RegionKind {
     Links,
 }
 
-/// By start. No two start in one word.
+/// No two start in one word.
 #[derive(Default)]
 pub struct Regions {
     list: Vec<Region>,
     starts: Option<Ranks>,
+    /// The index in `list` of each, by start. It is empty if the list has that order. Sorting a long list
+    /// in place would wait for memory at each step.
+    indexes: Vec<u32>,
 }
 
-/// The index at which a search goes on.
+/// The rank at which a search goes on.
 #[derive(Clone, Copy)]
 pub struct Near(usize);
 
@@ -96,26 +104,28 @@ impl Regions {
     pub fn new(mut list: Vec<Region>, end: usize) -> Result<Option<Self>> {
         if list.len() < INDEXED_FROM {
             list.sort_unstable_by_key(|region| region.start);
-            return Ok(Some(Self { list, starts: None }));
+            return Ok(Some(Self { list, ..Self::default() }));
         }
         Self::indexed(list, end)
     }
 
-    fn indexed(mut list: Vec<Region>, end: usize) -> Result<Option<Self>> {
-        let mut starts = Words::new(end)?;
+    fn indexed(list: Vec<Region>, end: usize) -> Result<Option<Self>> {
+        let (mut starts, mut indexes) = (Words::new(end)?, Vec::new());
         if !list.iter().all(|region| starts.insert_all_new(region.start, 1)) {
             return Ok(None);
         }
         let starts = Ranks::new(starts)?;
-        // Each exchange puts one region in its place.
-        for index in 0..list.len() {
-            while let Some(rank) =
-                starts.at_or_before(list[index].start).filter(|&own| own != index)
-            {
-                list.swap(index, rank);
+        if !list.is_sorted_by_key(|region| region.start) {
+            let count = u32::try_from(list.len()).map_err(|_| {
+                let problem = "the snapshot has over four billion parts; restore smaller ones";
+                Error::new(Code::TooLarge, problem)
+            })?;
+            indexes.try_grow_to(list.len(), 0)?;
+            for (index, region) in (0..count).zip(&list) {
+                starts.of(region.start).inspect(|&rank| indexes[rank] = index);
             }
         }
-        Ok(Some(Self { list, starts: Some(starts) }))
+        Ok(Some(Self { list, starts: Some(starts), indexes }))
     }
 
     #[inline(always)]
@@ -129,23 +139,29 @@ impl Regions {
         &mut self.list[index]
     }
 
+    #[inline(always)]
+    fn index_of(&self, rank: usize) -> usize {
+        self.indexes.get(rank).map_or(rank, |&index| index as usize)
+    }
+
     /// The first half of a search, which starts to load the region that the second will look at.
     #[inline(always)]
     pub fn near(&self, at: usize) -> Near {
-        let index = match &self.starts {
+        let rank = match &self.starts {
             Some(starts) => starts.at_or_before(at),
             None => self.list.partition_point(|region| region.start <= at).checked_sub(1),
         };
-        let index = index.unwrap_or(Near::NOWHERE.0);
-        prefetch(Address::of(self.list.as_ptr().wrapping_add(index)));
-        Near(index)
+        let rank = rank.unwrap_or(Near::NOWHERE.0);
+        prefetch(Address::of(self.list.as_ptr().wrapping_add(self.index_of(rank))));
+        Near(rank)
     }
 
     /// The last that starts at or before `at`, with its index.
     #[inline(always)]
-    fn preceding(&self, Near(mut index): Near, at: usize) -> Option<(usize, &Region)> {
+    fn preceding(&self, Near(rank): Near, at: usize) -> Option<(usize, &Region)> {
+        let mut index = self.index_of(rank);
         if self.list.get(index)?.start > at {
-            index = index.checked_sub(1)?;
+            index = self.index_of(rank.checked_sub(1)?);
         }
         Some((index, &self.list[index]))
     }
@@ -188,7 +204,7 @@ mod tests {
                 let last = |holds: &dyn Fn(usize, usize) -> bool| {
                     (0..count).rfind(|&index| holds(bytes(index).0, bytes(index).1))
                 };
-                let index = |(index, _): (usize, &Region)| index;
+                let index = |(_, region): (usize, &Region)| (region.start - 128) / 24;
                 let inside = last(&|start, len| (start..start + len).contains(&at));
                 assert_eq!(all.holding(at).map(index), inside);
                 assert_eq!(all.ending_at(at).map(index), last(&|start, len| start + len == at));

@@ -255,14 +255,14 @@ mod tests {
     }
 
     /// Regions that lie apart, in any order. Many touch or share a cell, and some fill whole leaves.
-    fn apart() -> impl Strategy<Value = Vec<Region>> {
+    fn apart() -> impl Strategy<Value = Vec<(usize, usize, bool)>> {
         let gap = prop_oneof![0..2usize, 0..40usize];
         let len = prop_oneof![4 => 1..70usize, 1 => 1000..4000usize];
         let place = |all: Vec<(usize, usize, bool)>| {
             let mut end = BASE;
             let next = |(gap, len, is_owned)| {
                 end += gap + len;
-                bytes(end - len, len, is_owned)
+                (end - len, len, is_owned)
             };
             all.into_iter().map(next).collect::<Vec<_>>()
         };
@@ -279,6 +279,7 @@ mod tests {
 
         #[test]
         fn the_index_agrees_with_a_scan(all in apart(), extra in (0..9000usize, 0..1500usize)) {
+            let all: Vec<_> = all.into_iter().map(|(from, len, is_owned)| bytes(from, len, is_owned)).collect();
             let mut index = RegionIndex::default();
             for (count, &region) in all.iter().enumerate() {
                 if count % 2 == 0 || !index.add_if_apart(region).unwrap() {
