@@ -7,15 +7,16 @@ use super::{
     tables::{Root, Type},
     type_names::{as_stored, is_local, template},
 };
-use crate::base::{abi, address::Address, error::Result, os::modules};
+use crate::base::{abi, address::Address, error::Result, os::modules, program::ProgramMemory};
 use hpvm_format::{WORD, containers::shared, schema::Library};
-use std::sync::atomic::AtomicUsize;
+use std::sync::OnceLock;
 
-/// The deleter of the control blocks that `restore` makes. Their pointer leads to a `Restored`.
-pub static RESTORED_DELETER: AtomicUsize = AtomicUsize::new(0);
+/// From a control block's deleter and the pointer that it is given: what it owns, if `restore` has made it.
+pub static READ_RESTORED: OnceLock<fn(ProgramMemory, Address, Address) -> Option<Restored>> =
+    OnceLock::new();
 
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
+/// It starts at null if it is nothing.
+#[derive(Clone, Copy, Default)]
 pub struct Restored {
     pub start: Address,
     pub len: usize,

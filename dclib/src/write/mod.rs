@@ -263,7 +263,7 @@ pub fn trace(graph: Graph, size: usize) -> Result<(Buffer, Trace)> {
     finish(copier, root_at, report)?;
 
     let mut trace = copier.state.trace.take().unwrap_or_default();
-    for Region { from, at, len, origin, .. } in copier.copies().all_regions()? {
+    for Region { from, at, len, origin, .. } in copier.copies().regions()? {
         if origin != Origin::Placed {
             trace.add(Part { from, at, len, may_be_constant: origin == Origin::Stated })?;
         }

@@ -31,6 +31,12 @@ pub fn header_size(library: Library) -> usize {
     library.choose(OWNERS, LLVM_WATCHERS) + WORD
 }
 
+/// In a program's control block whose deleter is a function: the offsets of that, and of the pointer that it
+/// is given.
+pub fn function_and_pointer(library: Library) -> [usize; 2] {
+    library.choose([0, WORD], [WORD, 0]).map(|offset| header_size(library) + offset)
+}
+
 /// What stands for a control block among a snapshot's classes.
 pub fn class_id(library: Library) -> u64 {
     library.choose(Class::GNU_CONTROL, Class::LLVM_CONTROL)

@@ -19,7 +19,7 @@ pub struct Operators {
     pub array: Option<MemoryFunction>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Allocator {
     /// The caller's `new`, which needs no size to free.
     New(MemoryFunction),
@@ -31,7 +31,7 @@ pub enum Allocator {
 }
 
 /// How a block is allocated.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Choice {
     pub allocator: Allocator,
     pub align: u32,

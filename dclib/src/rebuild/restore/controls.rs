@@ -1,7 +1,7 @@
 //! Control blocks, made by the program's own library, that destroy and free restored objects.
 #![allow(unsafe_code)]
 
-use super::allocation::{Allocation, Choice};
+use super::deleters::{self, Kind, OF_OWNED, Owned};
 use crate::{
     base::{
         address::Address,
@@ -9,37 +9,25 @@ use crate::{
         program::ProgramMemoryMut,
     },
     types::{
-        controls::{RESTORED_DELETER, Restored},
+        controls::READ_RESTORED,
         revival::{MemoryFunction, Revival},
     },
 };
-use hpvm_format::{containers::shared::Counts, schema::Library};
-use std::{
-    ffi::c_void,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+use hpvm_format::{
+    containers::shared::{self, Counts},
+    schema::Library,
 };
-
-/// Objects that one or more control blocks own.
-#[repr(C)]
-struct Owned {
-    /// A later snapshot reads this.
-    described: Restored,
-    choice: Choice,
-    count: usize,
-    destroy: Option<unsafe extern "C" fn(*mut c_void, usize)>,
-    /// Otherwise the block belongs to its `Allocations`, since the restore has failed.
-    is_owner: AtomicBool,
-}
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 /// Owns control blocks, and frees them unless they are handed over.
 pub struct Controls {
-    /// Each with its payload.
-    made: Vec<(Address, Address)>,
-    /// By block: its payload, if it has one yet.
-    payloads: Vec<Address>,
+    /// By number; null for one that is not needed.
+    made: Vec<Address>,
+    /// The references that those have.
+    references: Vec<Arc<Owned>>,
+    /// By the start of its objects: each that several control blocks may have.
+    joint: FxHashMap<Address, Arc<Owned>>,
     /// What frees a control block.
     operator_new: Option<MemoryFunction>,
 }
@@ -47,115 +35,80 @@ pub struct Controls {
 /// The objects in one of the new graph's blocks.
 #[derive(Clone, Copy)]
 pub struct Objects {
-    pub block: usize,
-    pub allocation: Allocation,
-    pub count: usize,
-    pub destroy: Option<unsafe extern "C" fn(*mut c_void, usize)>,
-    /// As in `Restored`.
-    pub fingerprint: u64,
-}
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        let Restored { start, len, .. } = self.described;
-        if *self.is_owner.get_mut() {
-            // SAFETY: the last owner has gone.
-            unsafe {
-                self.destroy.inspect(|destroy| destroy(start.pointer(), self.count));
-                Allocation { start, len, choice: self.choice }.free();
-            }
-        }
-    }
-}
-
-type Deleter = unsafe extern "C" fn(*mut c_void);
-
-/// A control block's deleter.
-unsafe extern "C" fn drop_payload(payload: *mut c_void) {
-    if !payload.is_null() {
-        // SAFETY: it came from `Arc::into_raw`, and a deleter runs once.
-        drop(unsafe { Arc::from_raw(payload.cast::<Owned>()) });
-    }
-}
-
-/// # Safety
-/// `payload` is null, or a control block has it.
-unsafe fn set_owner(payload: Address, is_owner: bool) {
-    // SAFETY: the caller's promise.
-    let owned = unsafe { payload.pointer::<Owned>().as_ref() };
-    owned.inspect(|owned| owned.is_owner.store(is_owner, Relaxed));
+    pub start: Address,
+    pub kind: Kind,
+    /// Whether several control blocks have them.
+    pub is_joint: bool,
 }
 
 impl Controls {
-    /// For so many control blocks, in a graph of so many blocks.
-    pub fn new(count: usize, blocks: usize, operator_new: Option<MemoryFunction>) -> Result<Self> {
-        let (mut made, mut payloads) = (Vec::new(), Vec::new());
-        made.try_reserve_exact(count)?;
-        payloads.try_grow_to(blocks, Address::NULL)?;
-        RESTORED_DELETER.store(drop_payload as Deleter as usize, Relaxed);
-        Ok(Self { made, payloads, operator_new })
+    pub fn new(count: usize, operator_new: Option<MemoryFunction>) -> Result<Self> {
+        let (mut made, references, joint): (Vec<_>, _, _) = Default::default();
+        made.try_grow_to(count, Address::NULL)?;
+        READ_RESTORED.get_or_init(|| deleters::read);
+        Ok(Self { made, references, joint, operator_new })
     }
 
-    /// Gives a new control block. `pointer` is for a `shared_ptr` of `library`.
+    #[inline(always)]
+    pub fn address(&self, number: usize) -> Address {
+        self.made[number]
+    }
+
+    /// `pointer` is for a `shared_ptr` of `library`.
     #[inline]
-    pub fn add(
+    pub fn make(
         &mut self,
+        number: usize,
         (pointer, library): (Revival, Library),
         counts: Counts,
         objects: Option<Objects>,
-    ) -> Result<Address> {
+    ) -> Result {
         let make = pointer.raw().make_control;
         let make = make.ok_or_else(|| Error::internal("no control block can be made"))?;
-        let payload = objects.map_or(Address::NULL, |objects| self.payload(objects));
-        // SAFETY: it takes over the payload.
-        let control = Address::of(unsafe { make(payload.pointer(), Some(drop_payload)) });
+        let direct = objects.filter(|own| !own.is_joint && own.kind.count == 1);
+        let (deleter, given) = match (objects, direct.and_then(|own| own.kind.deleter())) {
+            (Some(objects), Some(deleter)) => (deleter, objects.start),
+            (Some(objects), None) => (OF_OWNED, self.add_reference(objects)?),
+            (None, _) => (OF_OWNED, Address::NULL),
+        };
+        // SAFETY: if it fails it calls the deleter, so that gets its pointer only afterwards.
+        let control = Address::of(unsafe { make(std::ptr::null_mut(), Some(deleter)) });
         if control.is_null() {
             return Err(Error::OUT_OF_MEMORY);
         }
-        self.made.push((control, payload));
+        self.made[number] = control;
         // SAFETY: it is a control block of that library, which nothing else has yet.
-        unsafe {
-            counts.write(&mut ProgramMemoryMut::new(), library, control);
-            set_owner(payload, true);
-        }
-        Ok(control)
+        let mut memory = unsafe { ProgramMemoryMut::new() };
+        memory.write(control + shared::function_and_pointer(library)[1], given);
+        counts.write(&mut memory, library, control);
+        Ok(())
     }
 
-    /// Gives one more reference to the block's payload.
-    #[inline]
-    fn payload(
-        &mut self,
-        Objects { block, allocation, count, destroy, fingerprint }: Objects,
-    ) -> Address {
-        let payload = &mut self.payloads[block];
-        if payload.is_null() {
-            let Allocation { start, len, choice } = allocation;
-            let (described, is_owner) = (Restored { start, len, fingerprint }, false.into());
-            let owned = Owned { described, choice, count, destroy, is_owner };
-            *payload = Address::of(Arc::into_raw(Arc::new(owned)));
-        } else {
-            // SAFETY: an earlier control block has a reference.
-            unsafe { Arc::increment_strong_count(payload.pointer::<Owned>()) };
-        }
-        *payload
+    fn add_reference(&mut self, Objects { start, kind, is_joint }: Objects) -> Result<Address> {
+        self.joint.try_reserve(1)?;
+        let new = || Owned::new(start, kind);
+        let owned =
+            if is_joint { self.joint.entry(start).or_insert_with(new).clone() } else { new() };
+        let address = Address::of(Arc::as_ptr(&owned));
+        self.references.try_push(owned).map(|()| address)
     }
 
     /// The program owns the control blocks from now on, and they own their objects. Those are whole,
     /// and their `Allocations` are handed over next.
     pub fn hand_over(mut self) {
         self.made.clear();
+        for owned in self.references.drain(..) {
+            owned.take_over();
+            std::mem::forget(owned);
+        }
     }
 }
 
 impl Drop for Controls {
     fn drop(&mut self) {
-        for &(control, payload) in &self.made {
+        for &control in self.made.iter().filter(|control| !control.is_null()) {
             // SAFETY: no pointer has been handed over. The block is from `new`, and holds two words.
-            unsafe {
-                set_owner(payload, false);
-                drop_payload(payload.pointer());
-                self.operator_new.inspect(|memory| memory.free(control, 0, 1));
-            }
+            self.operator_new.inspect(|memory| unsafe { memory.free(control, 0, 1) });
         }
     }
 }

@@ -7,7 +7,7 @@
 //! | `owners` | finds what the program's own fields say of freeing, capacities and use counts |
 //! | `allocators`, `allocation`, `copies` | give each block and each piece of storage its memory |
 //! | `walk` | runs the steps, which copy the containers |
-//! | `pointers`, `shared`, `controls` | write the other pointers, and make control blocks |
+//! | `pointers`, `shared`, `controls`, `deleters` | write the other pointers, and make control blocks |
 //! | `containers` | sorts and checks what depends on the new addresses |
 //!
 //! No code of the user's types runs, but for allocators and key functions.
@@ -17,6 +17,7 @@ mod allocators;
 mod containers;
 mod controls;
 mod copies;
+mod deleters;
 mod own_types;
 pub mod owners;
 mod plan;

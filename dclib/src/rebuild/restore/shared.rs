@@ -2,10 +2,10 @@
 #![forbid(unsafe_code)]
 
 use super::{
-    allocation::Allocation,
     allocators::Chooser,
     controls::{Controls, Objects},
     copies::Copies,
+    deleters,
     owners::Owners,
     source::Source,
 };
@@ -158,13 +158,16 @@ impl Groups {
             let known = &mut self.groups[number as usize].block;
             *known = if fitness(block) > fitness(*known) { block } else { *known };
         }
-        let mut controls =
-            Controls::new(self.groups.len(), source.blocks.list().len(), plan.operators.single)?;
-        let mut addresses = Vec::new();
-        addresses.try_grow_to(self.groups.len(), Address::NULL)?;
-        for ((group, at), address) in
-            self.groups.iter().zip(control_blocks(source)).zip(&mut addresses)
-        {
+        // By block.
+        let mut claims = Vec::new();
+        claims.try_grow_to(source.blocks.list().len(), 0_u8)?;
+        for group in &self.groups {
+            if let Some(count) = claims.get_mut(group.block as usize) {
+                *count = count.saturating_add(1);
+            }
+        }
+        let mut controls = Controls::new(self.groups.len(), plan.operators.single)?;
+        for (number, (group, at)) in self.groups.iter().zip(control_blocks(source)).enumerate() {
             // A view may have reset all of its pointers.
             let (Kind::Shared { library, .. }, 1..) =
                 (&plan.schema()[group.ty].kind, group.shared + group.weak)
@@ -176,14 +179,15 @@ impl Groups {
             if pointer.raw().make_control.is_none() {
                 return Err(unseen(&plan.schema().name(group.ty)));
             }
-            let objects = fitness(group.block)
-                .map(|_| objects_in(chooser, copies, owners, group.block as usize));
+            let block = fitness(group.block).map(|_| group.block as usize);
+            let objects =
+                block.map(|index| objects_in(chooser, copies, owners, index, claims[index] > 1));
             let is_alive = group.shared > 0 || shared::is_alive(source.image, library, at);
             let counts = Counts::of(group.shared, group.weak, is_alive);
-            *address = controls.add((pointer, library), counts, objects.transpose()?)?;
+            controls.make(number, (pointer, library), counts, objects.transpose()?)?;
         }
         for Slot(slot, number) in self.slots {
-            copies.memory.write(slot, addresses[number as usize]);
+            copies.memory.write(slot, controls.address(number as usize));
         }
         Ok(controls)
     }
@@ -195,6 +199,7 @@ fn objects_in(
     copies: &Copies,
     owners: Option<&Owners>,
     index: usize,
+    is_joint: bool,
 ) -> Result<Objects> {
     let (block, own_types) = (&copies.source.blocks.list()[index], &chooser.plan.own_types);
     let (mut destroy, mut fingerprint) = (None, 0);
@@ -207,14 +212,9 @@ fn objects_in(
         }
     }
     let (choice, _) = chooser.of_block(&copies.source, index, owners)?;
-    let allocation = Allocation { start: block.copy, len: copies.room(index), choice };
-    Ok(Objects {
-        block: index,
-        allocation,
-        count: copies.source.count(block),
-        destroy,
-        fingerprint,
-    })
+    let (len, count) = (copies.room(index), copies.source.count(block));
+    let kind = deleters::Kind { len, choice, count, destroy, fingerprint };
+    Ok(Objects { start: block.copy, kind, is_joint })
 }
 
 fn unseen(name: &str) -> Error {

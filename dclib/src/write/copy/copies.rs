@@ -229,23 +229,26 @@ impl Copies {
             || (!self.placed.all().is_empty() && self.placed.overlap_each_other()?))
     }
 
-    /// Every region, less the guesses that a container has since proved wrong.
+    fn recorded(&self) -> impl Iterator<Item = Region> {
+        let whole = self.forwarding.whole_blocks();
+        let whole = whole.filter_map(|(slot, entry)| Some(self.whole_region(slot.block()?, entry)));
+        whole.chain(self.parts.all().iter().chain(self.placed.all()).copied())
+    }
+
     pub fn all_regions(&mut self) -> Result<Vec<Region>> {
-        let mut regions = Vec::new();
-        for (slot, entry) in self.forwarding.whole_blocks() {
-            let whole = slot.block().map(|block| self.whole_region(block, entry));
-            whole.map_or(Ok(()), |whole| regions.try_push(whole))?;
+        let mut all = Vec::new();
+        self.regions()?.try_for_each(|region| all.try_push(region)).map(|()| all)
+    }
+
+    /// Every region, less the guesses that a container has since proved wrong.
+    pub fn regions(&mut self) -> Result<impl Iterator<Item = Region>> {
+        if self.recorded().any(|region| region.origin == Origin::Guess) {
+            self.parts.catch_up()?;
         }
-        regions.try_reserve_exact(self.parts.all().len() + self.placed.all().len())?;
-        regions.extend_from_slice(self.parts.all());
-        regions.extend_from_slice(self.placed.all());
-        if regions.iter().any(|region| region.origin == Origin::Guess) {
-            let owned = self.owned()?;
-            regions.retain(|&Region { from, len, origin, .. }| {
-                origin != Origin::Guess
-                    || !(owned.overlaps(from, len) || owned.near(from).any(|own| own.from == from))
-            });
-        }
-        Ok(regions)
+        let owned = self.parts.as_entered(false, true);
+        Ok(self.recorded().filter(move |&Region { from, len, origin, .. }| {
+            origin != Origin::Guess
+                || !(owned.overlaps(from, len) || owned.near(from).any(|own| own.from == from))
+        }))
     }
 }

@@ -82,7 +82,7 @@ impl RegionIndex {
     }
 
     #[inline(always)]
-    fn catch_up(&mut self) -> Result {
+    pub fn catch_up(&mut self) -> Result {
         if self.entered < self.all.len() { self.enter_new() } else { Ok(()) }
     }
 
@@ -100,7 +100,13 @@ impl RegionIndex {
 
     #[inline]
     pub fn ask(&mut self, stated: bool, owned: bool) -> Result<Index<'_>> {
-        self.catch_up().map(|()| Index { of: self, has_kind: [stated, owned] })
+        self.catch_up().map(|()| self.as_entered(stated, owned))
+    }
+
+    /// It knows of no region that has been added since the last `catch_up`.
+    #[inline(always)]
+    pub fn as_entered(&self, stated: bool, owned: bool) -> Index<'_> {
+        Index { of: self, has_kind: [stated, owned] }
     }
 
     #[inline(always)]

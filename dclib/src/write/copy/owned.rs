@@ -12,14 +12,13 @@ use crate::{
     },
     heap::{Block, Contents, new_arrays},
     types::{
-        controls::{self, Deleter, Holding, Position, RESTORED_DELETER, Restored, Sequence},
+        controls::{self, Deleter, Holding, Position, READ_RESTORED, Restored, Sequence},
         layout::Holds,
         tables::Type,
     },
     write::raw::Link,
 };
 use hpvm_format::{WORD, containers::shared, schema::Library};
-use std::sync::atomic::Ordering::Relaxed;
 
 /// The largest deleter or allocator that is looked past.
 const MAX_STATE: usize = 64;
@@ -206,8 +205,7 @@ impl Owner {
 
     /// Of a block whose deleter is a function: that, and the pointer that it is given.
     fn function_and_pointer(self, memory: ProgramMemory) -> (Address, Address) {
-        let [first, second]: [Address; 2] = memory.read(self.body());
-        self.library.choose((first, second), (second, first))
+        shared::function_and_pointer(self.library).map(|at| memory.read(self.control + at)).into()
     }
 }
 
@@ -356,15 +354,15 @@ fn suspect_heir(copier: &mut Copier, site: Type, ty: Type) -> Result {
 fn examine_restored(copier: &mut Copier, owner: Owner) -> Result {
     let (memory, pointer) = (copier.memory(), owner.pointer);
     let (deleter, payload) = owner.function_and_pointer(memory);
-    if deleter.0 != RESTORED_DELETER.load(Relaxed) {
+    let restored = READ_RESTORED.get().and_then(|read| read(memory, deleter, payload));
+    let Some(Restored { start, len, fingerprint }) = restored else {
         // It was given a `void*`, as from `malloc`.
         let ty = pointer.pointee.filter(|_| payload == pointer.target);
         return ty.map_or(Ok(()), |ty| examine_deleted(copier, owner, ty, Deleter::Function));
-    }
-    if payload.is_null() {
+    };
+    if start.is_null() {
         return Ok(());
     }
-    let Restored { start, len, fingerprint } = memory.read(payload);
     let is_first = start == pointer.target;
     match pointer.pointee {
         Some(ty) if ty.is(abi::HPVM_DC_OPEN_ENDED) => return Ok(()),
