@@ -12,8 +12,9 @@ use hpvm_format::{WORD, containers::shared, schema::Library};
 use std::sync::OnceLock;
 
 /// From a control block's deleter and the pointer that it is given: what it owns, if `restore` has made it.
-pub static READ_RESTORED: OnceLock<fn(ProgramMemory, Address, Address) -> Option<Restored>> =
-    OnceLock::new();
+type ReadRestored = fn(ProgramMemory, Address, Address) -> Option<Restored>;
+
+pub static READ_RESTORED: OnceLock<ReadRestored> = OnceLock::new();
 
 /// It starts at null if it is nothing.
 #[derive(Clone, Copy, Default)]

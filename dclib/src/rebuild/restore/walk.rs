@@ -121,8 +121,9 @@ impl<'a, 'b> Walk<'a, 'b> {
 
     fn run_batch(&mut self) -> Result {
         let end = self.tasks.len();
-        let mut kept = end.saturating_sub(BATCH);
-        for index in kept..end {
+        let first = end.saturating_sub(BATCH);
+        let mut kept = first;
+        for index in first..end {
             let mut task = self.tasks[index];
             self.start(&mut task)?;
             if task.len > 0 {
