@@ -149,6 +149,12 @@ impl Ranks {
         Ok(Self(stretches))
     }
 
+    /// What a question about `at` reads, for the caller to prefetch.
+    #[inline(always)]
+    pub fn place_of(&self, at: usize) -> *const impl Sized {
+        self.0.as_ptr().wrapping_add(place(at).0)
+    }
+
     /// The number of the last member that is not after `at`.
     #[inline]
     pub fn at_or_before(&self, at: usize) -> Option<usize> {

@@ -1,4 +1,5 @@
-// Restored shared_ptrs destroy each object once, and can be copied again, however many types they have.
+// Restored shared_ptrs destroy each object once, and can be copied again, however many types they
+// have.
 #include <memory>
 #include <string>
 

@@ -2,6 +2,10 @@
 
 use crate::base::address::Address;
 
+/// How many items a loop prefetches ahead of its work. That keeps the processor and the memory busy
+/// together, where prefetching a whole batch first would have each wait for the other.
+pub const PREFETCH_LEAD: usize = 16;
+
 /// Starts loading `address`, which need not be valid, into the cache.
 #[inline(always)]
 pub fn prefetch(address: Address) {

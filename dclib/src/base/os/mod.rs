@@ -11,5 +11,5 @@ pub mod neighbours;
 pub mod races;
 mod thread_exit;
 
-pub use cache::{prefetch, prefetch_to_write, stream_to};
+pub use cache::{PREFETCH_LEAD, prefetch, prefetch_to_write, stream_to};
 pub use thread_exit::ThreadExit;

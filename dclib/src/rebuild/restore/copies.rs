@@ -62,10 +62,8 @@ impl<'a> Copies<'a> {
 
     /// Starts loading what `holding` reads of the storage.
     #[inline]
-    pub fn prefetch(&self, targets: impl Iterator<Item = usize>) {
-        if let Some(storage) = self.indexed.get() {
-            targets.for_each(|at| _ = storage.near(at));
-        }
+    pub fn prefetch(&self, at: usize) {
+        self.indexed.get().inspect(|storage| _ = storage.near(at));
     }
 
     /// The region that `at` lies in. This and the next are asked only once all storage is copied.

@@ -16,10 +16,12 @@ use crate::{
     base::{
         address::Address,
         error::{Result, TryGrow},
+        os::PREFETCH_LEAD,
     },
     types::vtables,
 };
 use hpvm_format::{
+    WORD,
     image::{Image, UsedType},
     schema::{Kind, Schema, TypeId},
 };
@@ -39,12 +41,13 @@ struct Waiting {
 
 const NO_TYPE: TypeId = TypeId(u32::MAX);
 
-const BATCH: usize = 64;
+const BATCH: usize = 256;
 
 /// A pointer that is in a batch.
 #[derive(Clone, Copy)]
 struct Met {
     slot: Slot,
+    target: usize,
     pointer: Pointer,
     /// Its type, if it is a `Shared`.
     shared: Option<TypeId>,
@@ -67,38 +70,60 @@ impl Pointers {
         if copies.source.image.word(slot.0) == 0 {
             return Ok(());
         }
-        self.add(copies, Met { slot, pointer, shared: None })
+        self.add(copies, slot, pointer, None)
+    }
+
+    /// For `len` bytes of such pointers.
+    #[inline(never)]
+    pub fn meet_array(
+        &mut self,
+        copies: &mut Copies,
+        (from, to): Slot,
+        len: usize,
+        pointer: Pointer,
+    ) -> Result {
+        (0..len / WORD).try_for_each(|index| {
+            self.meet(copies, (from + index * WORD, to + index * WORD), pointer)
+        })
     }
 
     /// For a `Shared` of type `ty`.
     #[inline(always)]
     pub fn meet_shared(&mut self, copies: &mut Copies, slot: Slot, ty: TypeId) -> Result {
-        self.add(copies, Met { slot, pointer: Pointer::SHARED, shared: Some(ty) })
+        self.add(copies, slot, Pointer::SHARED, Some(ty))
     }
 
     #[inline(always)]
-    fn add(&mut self, copies: &mut Copies, met: Met) -> Result {
-        self.batch.try_push(met)?;
+    fn add(
+        &mut self,
+        copies: &mut Copies,
+        slot: Slot,
+        pointer: Pointer,
+        shared: Option<TypeId>,
+    ) -> Result {
+        let target = copies.source.image.target(slot.0);
+        copies.source.blocks.prefetch(target);
+        self.batch.try_push(Met { slot, target, pointer, shared })?;
         if self.batch.len() < BATCH { Ok(()) } else { self.write_batch(copies) }
     }
 
     #[inline(never)]
     fn write_batch(&mut self, copies: &mut Copies) -> Result {
-        let (batch, source) = (std::mem::take(&mut self.batch), &copies.source);
-        let (mut searches, mut sharers) = ([(0, Near::NOWHERE); BATCH], [None; BATCH]);
-        for (search, met) in searches.iter_mut().zip(&batch) {
-            let at = source.image.target(met.slot.0);
-            *search = (at, source.blocks.near(at));
-        }
-        for (sharer, met) in sharers.iter_mut().zip(&batch) {
-            if let Some(ty) = met.shared {
-                *sharer = self.groups.meet(source, met.slot, ty)?;
+        let batch = std::mem::take(&mut self.batch);
+        let mut begun = [(Near::NOWHERE, None); PREFETCH_LEAD];
+        for ahead in 0..batch.len() + PREFETCH_LEAD {
+            let (near, sharer) = &mut begun[ahead % PREFETCH_LEAD];
+            if let Some(met) = batch.get(ahead.wrapping_sub(PREFETCH_LEAD)) {
+                let block = if met.target == 0 { None } else { self.write(copies, met, *near)? };
+                if let Some(sharer) = sharer.take() {
+                    self.groups.count(sharer, block)?;
+                }
             }
-        }
-        for ((met, &(at, near)), sharer) in batch.iter().zip(&searches).zip(&sharers) {
-            let block = if at == 0 { None } else { self.write(copies, met, at, near)? };
-            if let &Some(sharer) = sharer {
-                self.groups.count(sharer, block)?;
+            if let Some(met) = batch.get(ahead) {
+                *near = copies.source.blocks.near(met.target);
+                if let Some(ty) = met.shared {
+                    *sharer = self.groups.meet(&copies.source, met.slot, ty)?;
+                }
             }
         }
         self.batch = batch;
@@ -111,8 +136,7 @@ impl Pointers {
     fn write(
         &mut self,
         copies: &mut Copies,
-        &Met { slot: (from, to), pointer, .. }: &Met,
-        at: usize,
+        &Met { slot: (from, to), target: at, pointer, .. }: &Met,
         near: Near,
     ) -> Result<Option<usize>> {
         let source = &copies.source;
@@ -180,19 +204,19 @@ impl Pointers {
         self.write_batch(copies)?;
         let base = copies.source.image.header.base as usize;
         let target = |copies: &Copies, slot| copies.memory.read::<usize>(slot).wrapping_sub(base);
-        for batch in self.waiting.chunks(BATCH) {
-            copies.prefetch(batch.iter().map(|own| target(copies, own.slot)));
-            for &Waiting { slot, moves_in } in batch {
-                let at = target(copies, slot);
-                let region = match copies.holding(at)? {
-                    Some(next) if at == next.start && moves_in != NO_TYPE => {
-                        array_before(copies, next, moves_in)?.unwrap_or(next)
-                    }
-                    Some(region) => region,
-                    None => copies.ending_at(at)?.ok_or_else(|| copies.source.unsound())?,
-                };
-                copies.memory.write(slot, region.address(at));
+        for (index, &Waiting { slot, moves_in }) in self.waiting.iter().enumerate() {
+            if let Some(later) = self.waiting.get(index + PREFETCH_LEAD) {
+                copies.prefetch(target(copies, later.slot));
             }
+            let at = target(copies, slot);
+            let region = match copies.holding(at)? {
+                Some(next) if at == next.start && moves_in != NO_TYPE => {
+                    array_before(copies, next, moves_in)?.unwrap_or(next)
+                }
+                Some(region) => region,
+                None => copies.ending_at(at)?.ok_or_else(|| copies.source.unsound())?,
+            };
+            copies.memory.write(slot, region.address(at));
         }
         for slot in self.ends {
             let at = target(copies, slot);

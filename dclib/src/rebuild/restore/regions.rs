@@ -144,6 +144,12 @@ impl Regions {
         self.indexes.get(rank).map_or(rank, |&index| index as usize)
     }
 
+    /// Starts loading what `near` reads first.
+    #[inline(always)]
+    pub fn prefetch(&self, at: usize) {
+        self.starts.iter().for_each(|starts| prefetch(Address::of(starts.place_of(at))));
+    }
+
     /// The first half of a search, which starts to load the region that the second will look at.
     #[inline(always)]
     pub fn near(&self, at: usize) -> Near {

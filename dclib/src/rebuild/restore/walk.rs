@@ -19,6 +19,7 @@ use crate::base::{
     os::prefetch,
 };
 use hpvm_format::{
+    WORD,
     containers::{self, Builder, Part, Write, storage, string, unique, vector},
     image::Image,
     schema::{Container, Expr, TypeId},
@@ -185,8 +186,13 @@ impl<'a, 'b> Walk<'a, 'b> {
     #[inline(never)]
     fn elements(&mut self, Task { ty, from, len, to }: Task) -> Result {
         let (steps, size) = self.plan.steps_of(ty);
-        if steps.is_empty() {
-            return Ok(());
+        match (steps, size) {
+            ([], _) => return Ok(()),
+            (&[Step { action: Action::Pointer(pointer), .. }], WORD) => {
+                let pointers = self.pointers.get_or_insert_default();
+                return pointers.meet_array(self.copies, (from, to), len, pointer);
+            }
+            _ => {}
         }
         self.depth += 1;
         let mut done = 0;

@@ -6,7 +6,7 @@ use crate::{
         abi,
         address::{Address, Offset},
         error::Result,
-        os::prefetch,
+        os::{PREFETCH_LEAD, prefetch},
     },
     heap::{Block, Contents, DEFAULT_ALIGN, Likeness, Slot},
     types::{fields::Field, numbers::TypeNumber, tables::Type},
@@ -19,8 +19,9 @@ use crate::{
 use hpvm_format::image;
 use rustc_hash::FxHashMap;
 
-/// After so many pointers in a row that copy nothing, the next are taken in batches of as many.
-const BATCH: usize = 64;
+/// After so many pointers in a row that copy nothing, the next are taken in batches.
+const QUIET: usize = 64;
+const BATCH: usize = 256;
 /// How many bytes ahead their slots are prefetched.
 const SLOTS_AHEAD: usize = 2048;
 
@@ -127,7 +128,7 @@ impl Follower {
         ring.push(self.locate(copier, second)?);
         while let Some(located) = ring.pop() {
             self.follow(copier, search, located)?;
-            if self.quiet >= BATCH {
+            if self.quiet >= QUIET {
                 self.sweep(copier, search, &mut ring, second)?;
             }
             while ring.has_room()
@@ -158,30 +159,22 @@ impl Follower {
         let (mut links, mut aims) = ([any; BATCH], [Aim::Inside; BATCH]);
         loop {
             let count = self.order.peek(&mut copier.out, &mut links);
-            let (links, aims, mut has_outside) = (&links[..count], &mut aims[..count], false);
-            for (&link, aim) in links.iter().zip(&mut *aims) {
-                let target = copier.out.target(link);
-                // Such pointers are mostly taken from the last one back.
-                prefetch(copier.out.address(Offset(link.slot.0.wrapping_sub(SLOTS_AHEAD))));
-                *aim = match Slot::containing(target) {
-                    Some(slot) => Aim::of(target, Some((slot, copier.copies().key(&slot)?))),
-                    None => {
-                        if !search.lookup.is_at_hand(target) {
-                            has_outside = true;
-                            copier.copies().prefetch(target);
-                        }
-                        Aim::Outside(target)
-                    }
-                };
-            }
-            for aim in aims.iter().filter(|_| has_outside) {
-                if let &Aim::Outside(target) = aim {
+            let (links, aims, mut done) = (&links[..count], &mut aims[..count], 0);
+            for ahead in 0..count + 2 * PREFETCH_LEAD {
+                if let Some(&link) = links.get(ahead) {
+                    aims[ahead] = aim_of(copier, search, link)?;
+                }
+                if let Some(&Aim::Outside(target)) = aims.get(ahead.wrapping_sub(PREFETCH_LEAD))
+                    && !search.lookup.is_at_hand(target)
+                {
                     copier.copies().prefetch_holder(target);
                 }
-            }
-            let mut done = 0;
-            while done < count && self.follow_quietly(copier, search, links[done], aims[done])? {
-                done += 1;
+                if ahead >= 2 * PREFETCH_LEAD {
+                    if !self.follow_quietly(copier, search, links[done], aims[done])? {
+                        break;
+                    }
+                    done += 1;
+                }
             }
             self.order.skip(&mut copier.out, done);
             if done < count || count == 0 {
@@ -328,6 +321,21 @@ impl Follower {
         copier.run_tasks(0)?;
         self.order.admit(&mut copier.out, floor)
     }
+}
+
+/// Also starts loading what is recorded of the target.
+#[inline(always)]
+fn aim_of(copier: &mut Copier, search: &Search, link: Link) -> Result<Aim> {
+    let target = copier.out.target(link);
+    // Such pointers are mostly taken from the last one back.
+    prefetch(copier.out.address(Offset(link.slot.0.wrapping_sub(SLOTS_AHEAD))));
+    if let Some(slot) = Slot::containing(target) {
+        return Ok(Aim::of(target, Some((slot, copier.copies().key(&slot)?))));
+    }
+    if !search.lookup.is_at_hand(target) {
+        copier.copies().prefetch(target);
+    }
+    Ok(Aim::Outside(target))
 }
 
 /// Whether `block` is one object of type `ty`.
