@@ -25,7 +25,7 @@ prepare_compilers() {
   run_cargo build --locked --quiet -p hpvm-tests --bin cached
   mkdir -p "$LINT_WORK"
   generate_schemas
-  read -ra others < <(pkg-config --cflags-only-I eigen3 ompi-c)
+  read -ra others < <(pkg-config --cflags-only-I eigen3 ompi-c Qt6Core)
   includes=("-I$ROOT"/{dclib-cxx/include,tests/support,eigen-patch} "${others[@]/#-I/-isystem}"
     "-isystem$CUDA_PATH/include" "-isystem$BENCH_WORK" -DOMPI_SKIP_MPICXX)
 }
@@ -113,6 +113,7 @@ lint_tidy() {
 # PART...
 require_for_lint() {
   local part tools=() compilers=("${DEMO_TOOLS[@]}" git g++ clang mpi opencl serializers cuda gcc16)
+  compilers+=(abseil boost protobuf qt6)
   for part in "$@"; do
     case $part in
     shell) tools+=(git shellcheck) ;;

@@ -30,7 +30,10 @@ describe_suite() {
   archives) needs+=(cuda llvm offload) uses+=(clang-19 lld) ;;
   bundle) needs+=(llvm offload) uses+=(clang-19) ;;
   compilers) uses+=(libc++ gcc16 "${GCCS[@]}") ;;
-  corpus) uses+=(boost eigen jemalloc libc++ libc++18 lld sanitizers tcmalloc valgrind gcc16 "${GCCS[@]}") ;;
+  corpus)
+    uses+=(boost eigen jemalloc libc++ libc++18 lld sanitizers tcmalloc valgrind gcc16 "${GCCS[@]}")
+    uses+=(abseil newest-boost protobuf qt5 qt6)
+    ;;
   cuda) needs+=(cuda eigen) ;;
   device) needs+=(eigen opencl) uses+=(clang-15 cuda eigen5 llvm-spirv-15 oclgrind pocl pocl-icd) ;;
   docs) uses+=(clang-15 cmake cuda eigen mpi ninja pocl-icd) ;;

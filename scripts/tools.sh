@@ -17,6 +17,10 @@ describe_tool() {
   ninja) packages=(ninja-build) ;;
   dpkg-deb) packages=(dpkg) ;;
   boost) what="Boost's headers" check=(has_headers boost/optional.hpp) packages=(libboost-dev) ;;
+  abseil) what=Abseil check=(pkg-config --exists absl_btree) packages=(libabsl-dev) ;;
+  protobuf) check=(pkg-config --exists protobuf) packages=(libprotobuf-dev) ;;
+  qt5) what="Qt 5" check=(pkg-config --exists Qt5Core) packages=(qtbase5-dev) ;;
+  qt6) what="Qt 6" check=(pkg-config --exists Qt6Core) packages=(qt6-base-dev) ;;
   eigen) what="Eigen's headers" check=(pkg-config --exists eigen3) packages=(libeigen3-dev) ;;
   mpi) what="Open MPI" check=(has_open_mpi) packages=(libopenmpi-dev openmpi-bin) ;;
   opencl) what="OpenCL's headers and loader" check=(has_headers CL/cl.h) packages=(ocl-icd-opencl-dev) ;;
@@ -59,6 +63,7 @@ describe_tool() {
 
   gcc[0-9]*) what="g++ ${1#gcc}" conda=("gxx_linux-64=${1#gcc}") ;;
   libc++18) what="libc++ 18" conda=(libcxx-devel=18) ;;
+  newest-boost) what="Boost 1.89" conda=(libboost-headers=1.89) ;;
   eigen5) what="Eigen 5" conda=(eigen=5.0.1) ;;
   # A toolkit that both nvcc's and clang's tests accept.
   cuda)
@@ -128,6 +133,7 @@ has_toolchain() {
     [[ -e $prefix/include ]] || ln -s "${found[0]}/include" "$prefix/include"
     [[ -e $prefix/lib64 ]] || ln -s "${found[0]}/lib" "$prefix/lib64"
     ;;
+  newest-boost) export HPVM_TEST_NEWEST_BOOST=$prefix/include ;;
   eigen5) export HPVM_TEST_EIGEN5=$prefix ;;
   gcc16)
     # Clang finds the library by the folder.

@@ -5,6 +5,7 @@
 //!
 //! - `// flags: ...`: more flags; several such lines make several variants
 //! - `// module: dclib-eigen`: the pkg-config module
+//! - `// library: qt6`: one of `LIBRARIES`; several such lines make several variants
 //! - `// with: name.part.cc`: another translation unit
 //! - `// needs gcc 16`: libstdc++ 16 takes the place of the system's, and g++ 16 that of its g++
 //! - `// no libc++`: it uses something that libc++ lacks
@@ -36,6 +37,16 @@ const SANITIZERS: &str = "-fsanitize=address,undefined -fno-sanitize-recover=all
 /// Each one's tool and library. Unlike glibc's, they put blocks side by side.
 const ALLOCATORS: [(&str, &str); 2] =
     [("jemalloc", "libjemalloc.so.2"), ("tcmalloc", "libtcmalloc_minimal.so.4")];
+
+/// Each one's tool, its pkg-config modules and its flags.
+const LIBRARIES: [(&str, &str, &str); 6] = [
+    ("abseil", "absl_flat_hash_map absl_btree", ""),
+    ("boost", "", ""),
+    ("newest-boost", "", ""),
+    ("protobuf", "protobuf", ""),
+    ("qt5", "Qt5Core", "-fPIC"),
+    ("qt6", "Qt6Core", "-fPIC"),
+];
 
 /// The cases that always run in every flow and under every g++. Between them they have each of
 /// the library's types.
@@ -103,6 +114,8 @@ struct Case {
     name: String,
     path: PathBuf,
     text: String,
+    /// The row of `LIBRARIES` that this variant uses.
+    library: Option<(&'static str, &'static str, &'static str)>,
 }
 
 impl Case {
@@ -149,17 +162,22 @@ impl Case {
             ("lld", way.compiler == CLANG),
             ("sanitizers", way.compiler == CLANG),
         ];
-        tools.into_iter().filter_map(|(tool, is_needed)| is_needed.then_some(tool)).collect()
+        let needed = tools.into_iter().filter_map(|(tool, is_needed)| is_needed.then_some(tool));
+        needed.chain(self.library.map(|(tool, ..)| tool)).collect()
     }
 
     fn build(&self, way: Way, flags: &str) -> Build {
-        let module = self.directives("module").pop().unwrap_or("dclib".into());
+        let (library, modules, library_flags) = self.library.unwrap_or_default();
+        let module = self.directives("module").pop().unwrap_or("dclib".into()) + " " + modules;
         let is_sanitized = way.compiler == CLANG && !self.has("no sanitizer");
-        let flags = [way.flags, if is_sanitized { SANITIZERS } else { "" }, flags];
+        let flags = [way.flags, if is_sanitized { SANITIZERS } else { "" }, flags, library_flags];
         let mut build = Build::new(way.compiler, way.flow, &module);
         build.expected_warning = self.directives("build warns").pop();
         // It links the sanitizers in a third of the time.
         build.libraries.extend((way.compiler == CLANG).then(|| "-fuse-ld=lld".into()));
+        if library == "newest-boost" {
+            build = build.with(["-isystem".into(), toolchain("HPVM_TEST_NEWEST_BOOST")]);
+        }
         if self.is_c() {
             build = build.for_c();
         } else if self.has("needs gcc 16") && way != LIBCXX_IN_PLACE {
@@ -238,22 +256,26 @@ impl Case {
 
 fn trials(root: &Path, path: &Path) -> Vec<Trial> {
     let name = path.strip_prefix(root).unwrap().with_extension("").display().to_string();
-    let case =
-        Case { name: name.clone(), path: path.into(), text: fs::read_to_string(path).unwrap() };
-    let mut variants = case.directives("flags");
+    let text = fs::read_to_string(path).unwrap();
+    let case = Case { name: name.clone(), path: path.into(), text, library: None };
+    let row = |name: String| LIBRARIES.into_iter().find(|row| row.0 == name).expect("a library");
+    let libraries =
+        case.directives("library").into_iter().map(|name| (String::new(), Some(row(name))));
+    let flags = case.directives("flags").into_iter().map(|flags| (flags, None));
+    let mut variants: Vec<_> = flags.chain(libraries).collect();
     if variants.is_empty() {
-        variants.push(String::new());
+        variants.push(Default::default());
     }
     let check = if name.starts_with("errors/") { Case::refuse } else { Case::run };
     let ways = case.ways().into_iter();
-    let runs = ways.flat_map(|way| variants.iter().map(move |flags| (way, flags.clone())));
-    let trials = runs.map(|(way, flags)| {
+    let runs = ways.flat_map(|way| variants.iter().map(move |own| (way, own.clone())));
+    let trials = runs.map(|(way, (flags, library))| {
         let variant = if variants.len() > 1 {
-            format!("::{}", flags.replace(' ', ""))
+            format!("::{}{}", flags.replace(' ', ""), library.unwrap_or_default().0)
         } else {
             String::new()
         };
-        let case = case.clone();
+        let case = Case { library, ..case.clone() };
         let test = format!("{}::{}{variant}", name.replace('/', "::"), way.name);
         Trial::test(test.clone(), move || {
             match absence(&case.tools(way)) {

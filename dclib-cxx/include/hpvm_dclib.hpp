@@ -21,6 +21,7 @@
 #include "hpvm_dclib/restore.hpp"
 #include "hpvm_dclib/result.hpp"
 #include "hpvm_dclib/snapshot.hpp"
+#include "hpvm_dclib/stored_as.hpp"
 #include "hpvm_dclib/topic.h"
 #include "hpvm_dclib/topic.hpp"
 #include "hpvm_dclib/topic_options.hpp"

@@ -32,7 +32,6 @@ mod order;
 
 mod write;
 
-#[forbid(unsafe_code)]
 mod read;
 
 mod rebuild;

@@ -26,9 +26,12 @@ pub struct Symbol {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Class {
-    /// Its fingerprint, or one of the two constants for control blocks.
+    /// Its fingerprint, or one of the constants below. With a `name` it is zero at rest, and during a
+    /// use it is the address that its symbols were given.
     pub id: u64,
     pub ty: UsedType,
+    /// In place of a type: the `Named` that its symbols lead to.
+    pub name: UsedType,
 }
 
 /// One more than an index into a description's `used`. Zero stands for no type.
@@ -75,6 +78,9 @@ const OFFSET_BITS: u32 = 44;
 const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
 
 impl Symbol {
+    /// As a distance, it says that a use has pointed the slot elsewhere, so the slot is left alone.
+    pub const DETACHED: u32 = u32::MAX;
+
     #[inline]
     pub fn words(self) -> [u64; 2] {
         [self.slot as u64, u64::from(self.class) << 32 | u64::from(self.distance)]
@@ -101,12 +107,43 @@ impl Class {
     pub const GNU_CONTROL: u64 = 1;
     pub const LLVM_CONTROL: u64 = 2;
 
-    pub fn words(self) -> [u64; 2] {
-        [self.id, self.ty.0.into()]
+    /// No symbol has this entry. It says that the snapshot has stored forms.
+    pub const FORMS: Self = Self::new(3, UsedType::BYTES);
+
+    pub const fn new(id: u64, ty: UsedType) -> Self {
+        Self { id, ty, name: UsedType::BYTES }
     }
 
-    pub fn from_words([id, ty]: [u64; 2]) -> Self {
-        Self { id, ty: UsedType(u32::try_from(ty).unwrap_or(u32::MAX)) }
+    #[inline]
+    pub fn is_named(self) -> bool {
+        self.name != UsedType::BYTES
+    }
+
+    #[inline]
+    pub fn is_control(self) -> bool {
+        [Self::GNU_CONTROL, Self::LLVM_CONTROL]
+            .map(|id| Self::new(id, UsedType::BYTES))
+            .contains(&self)
+    }
+
+    /// Of one that is named: whether its symbol's slot, which holds `word`, leads where the symbol says.
+    #[inline]
+    pub fn accounts_for(self, symbol: Symbol, word: usize) -> bool {
+        let given = if self.id == 0 { 0 } else { self.id.wrapping_add(symbol.distance.into()) };
+        symbol.distance != Symbol::DETACHED && word as u64 == given
+    }
+
+    pub fn words(self) -> [u64; 2] {
+        [self.id, u64::from(self.name.0) << 32 | u64::from(self.ty.0)]
+    }
+
+    #[inline]
+    pub fn from_words([id, types]: [u64; 2]) -> Self {
+        match (types as u32, (types >> 32) as u32) {
+            // No description has this type.
+            (1.., 1..) => Self::new(id, UsedType(u32::MAX)),
+            (ty, name) => Self { id, ty: UsedType(ty), name: UsedType(name) },
+        }
     }
 }
 
@@ -306,11 +343,21 @@ impl<'a> Image<'a> {
         pairs(&self.bytes[self.parts.classes.clone()]).iter().map(pair).map(Class::from_words)
     }
 
+    /// Whether some of its objects are rebuilt from stored forms.
+    #[inline]
+    pub fn has_forms(&self) -> bool {
+        self.header.classes > 0 && self.classes().any(|class| class == Class::FORMS)
+    }
+
     #[inline]
     pub fn blocks(
         &self,
     ) -> impl ExactSizeIterator<Item = Option<Block>> + DoubleEndedIterator + use<'a> {
         pairs(&self.bytes[self.parts.blocks.clone()]).iter().map(pair).map(Block::from_words)
+    }
+
+    pub fn block(&self, index: usize) -> Option<Block> {
+        Block::from_words(pair(pairs(&self.bytes[self.parts.blocks.clone()]).get(index)?))
     }
 
     /// The block, not a placed object, that has the byte at `offset`.

@@ -22,6 +22,7 @@
 #define HPVM_CAPACITY(pointer)
 #define HPVM_USE_COUNT
 #define HPVM_PLAIN
+#define HPVM_BY_NAME
 #define HPVM_ANNOTATE(type, field, notes) struct hetero_dc_annotation
 #else
 
@@ -43,6 +44,8 @@
 #define HPVM_SKIP HPVM_DC_FIELD_NOTE(6, "skip:")
 /* Its numbers and bytes are only data, even if they look like addresses. */
 #define HPVM_PLAIN HPVM_DC_FIELD_NOTE(13, "plain:")
+/* It leads to a global, and arrives leading to the reader's global of the same name. */
+#define HPVM_BY_NAME HPVM_DC_FIELD_NOTE(14, "by_name:")
 
 /* These five are for restore. They are no part of the stored type. */
 

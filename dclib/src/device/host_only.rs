@@ -1,12 +1,13 @@
-//! Refuses to upload a pointer that no kernel can follow, by its field's name.
+//! Refuses to upload what no kernel can use, by its field's name.
 #![forbid(unsafe_code)]
 
 use crate::{
     base::error::{Code, Error, Result},
-    types::stored::StoredSchema,
+    order,
+    types::{forms, stored::StoredSchema},
 };
 use hpvm_format::{
-    image::{Image, UsedType},
+    image::{Class, Image, UsedType},
     validate::Trust,
 };
 
@@ -16,11 +17,16 @@ pub struct Accepted {
     pub untracked: bool,
 }
 
-/// It reads only the header and the classes of a snapshot that passes.
+/// Of a snapshot that passes it reads only the header and the classes, unless it has pointers as keys.
 pub fn check(image: &Image, accepted: Accepted) -> Result {
     if image.header.untracked > 0 && !accepted.untracked {
         return Err(untracked(image)?);
     }
+    forms::refuse_any(image, "and no device can do that; keep it out of what is uploaded")?;
+    if !accepted.untracked && image.classes().any(Class::is_named) {
+        return Err(named(image)?);
+    }
+    order::check_movable(image)?;
     // A control block has one too, which only dropping a shared_ptr's last owner would use.
     if !accepted.vtables && image.classes().any(|class| class.ty != UsedType::BYTES) {
         return Err(vtable(image)?);
@@ -42,6 +48,21 @@ fn untracked(image: &Image) -> Result<Error> {
              means nothing there. Mend the field, take the snapshot with Untracked::null, or upload \
              it with accept_untracked if no kernel follows that pointer",
             image.header.untracked
+        ),
+    ))
+}
+
+fn named(image: &Image) -> Result<Error> {
+    let known = StoredSchema::of(image)?;
+    let survey = known.checker.survey(image, Trust::Own)?;
+    let first = image.symbols().find(|own| image.class(own.class).is_some_and(Class::is_named));
+    Ok(Error::new(
+        Code::UntrackedPointer,
+        format!(
+            "the snapshot cannot go to a device: `{}` leads to a function or a global of the host's, and \
+             is null there. Store an index instead, or upload it with accept_untracked if no kernel \
+             follows that pointer",
+            known.checker.path_to(image, &survey, first.map_or(0, |symbol| symbol.slot))
         ),
     ))
 }

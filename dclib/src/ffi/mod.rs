@@ -10,7 +10,7 @@ mod device;
 mod errors;
 mod heap;
 mod io;
-mod keys;
+mod registries;
 mod snapshot;
 mod start;
 mod topic;

@@ -10,7 +10,7 @@ use crate::{
         snapshot::{SharedSnapshot, SmallSnapshot},
         snapshot_ranges, threads,
     },
-    read::uses,
+    read::{live, uses},
     types::tables::Root,
     write::{self, Options, Untracked},
 };
@@ -42,7 +42,7 @@ unsafe extern "C" fn hpvm_dc_snapshot_v2(
         if unsafe { buf.as_ref() }.is_some_and(|old| old.detail.uses != 0) {
             return Err(Error::new(
                 Code::InUse,
-                "the snapshot is in use; call done_use_on_device before writing over it",
+                "the snapshot is in use; destroy its views, or call done_use_on_device, before writing over it",
             ));
         }
         let old = std::mem::replace(buf, std::ptr::null_mut());
@@ -68,7 +68,10 @@ extern "C" fn hpvm_set_threads(count: u32) {
 unsafe extern "C" fn hpvm_dc_release(buf: *mut HpvmBuf) {
     if !buf.is_null() {
         // SAFETY: libdclib made it, and its owner gives it up.
-        drop(unsafe { Buffer::from_raw(Address::of(buf)) });
+        let (header, buffer) = unsafe { (&(*buf).detail, Buffer::from_raw(Address::of(buf))) };
+        if header.classes > 0 && header.uses > 0 {
+            live::release(buffer.bytes());
+        }
     }
 }
 

@@ -3,15 +3,18 @@
 use crate::base::os::lock::{ForkLock, hold_across_forks};
 
 /// From the highest layer down, which is the order in which they can nest.
-static LOCKS: [&dyn ForkLock; 12] = [
+static LOCKS: [&dyn ForkLock; 15] = [
     &crate::topic::LOCK,
     &crate::rebuild::restore::roots::LOCK,
     &crate::rebuild::restore::owners::LOCK,
     &crate::read::views::LOCK,
+    &crate::read::live::LOCK,
     &crate::base::small_views::CELLS,
     &crate::write::LOCK,
     &crate::order::functions::LOCK,
     &crate::types::classes::LOCK,
+    &crate::types::forms::LOCK,
+    &crate::types::named::LOCK,
     &crate::types::numbers::LOCK,
     &crate::base::literals::LOCK,
     &crate::base::snapshot_ranges::LOCK,

@@ -8,7 +8,10 @@ use crate::{
         address::{Address, Offset},
         error::{self, Result},
     },
-    types::tables::{Root, Type},
+    types::{
+        forms::Form,
+        tables::{Root, Type},
+    },
     write::callbacks::*,
 };
 use std::ffi::{c_char, c_int};
@@ -78,7 +81,18 @@ extern "C" fn hpvm_dc_container(copier: &mut Copier, at: Offset, from: Address, 
 
 #[unsafe(no_mangle)]
 extern "C" fn hpvm_dc_code_pointer(copier: &mut Copier, slot: Offset, from: Address, site: Type) {
-    callback(copier, |copier| copier.copy_code_pointer(Link { site, slot }, from));
+    callback(copier, |copier| copy_code_pointer(copier, Link { site, slot }, from));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_rebuilt(
+    copier: &mut Copier,
+    at: Offset,
+    from: Address,
+    ty: Type,
+    form: Form,
+) {
+    callback(copier, |copier| copy_rebuilt(copier, Task::one(ty, at, from), form));
 }
 
 #[unsafe(no_mangle)]

@@ -3,8 +3,12 @@
 use crate::{
     base::{buffer::Buffer, error::Result, os::descriptor::Descriptor},
     order::{self, Reader, Sender},
-    read::validate::{self, Options},
-    types::tables::Root,
+    read::{
+        built::{self, Built},
+        live,
+        validate::{self, Options},
+    },
+    types::{tables::Root, vtables},
 };
 use hpvm_format::{
     compressed,
@@ -37,8 +41,10 @@ impl<'a> Parcel<'a> {
             let header = Header { uses: 0, ..image.header }.with_checksum(image.body());
             return Ok(Self { header, original: image.bytes, copy: None });
         }
+        live::check_unchanged(image)?;
         let mut copy = Buffer::copy_of(image)?;
         copy.snapshot()?.put_at_rest()?;
+        built::clear_rooms(&mut copy.snapshot()?)?;
         let at_rest = copy.image()?;
         let header = at_rest.header.with_checksum(at_rest.body());
         Ok(Self { header, original: image.bytes, copy: Some(copy) })
@@ -70,7 +76,16 @@ pub fn unpack(mut buffer: Buffer, root: Root, options: Options) -> Result<Buffer
     validate::validate(&buffer.image()?, root, options.trust)?;
     let mut snapshot = buffer.snapshot()?;
     snapshot.put_at_rest()?;
-    order::settle_unused(&mut snapshot, Reader::of(root), Sender::Validated(options.trust))?;
+    let sender = Sender::Validated(options.trust);
+    if built::has_forms(&snapshot) {
+        // A view has no way to report a `rebuild` that fails, so each is tried here.
+        let start = snapshot.start();
+        vtables::relocate(&mut snapshot, start)?;
+        drop(Built::in_place(&mut snapshot, root, sender)?);
+        snapshot.put_at_rest()?;
+    } else {
+        order::settle_unused(&mut snapshot, Reader::of(root), sender)?;
+    }
     Ok(buffer)
 }
 

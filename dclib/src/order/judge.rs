@@ -37,6 +37,13 @@ pub enum Sender {
     Writer,
 }
 
+/// A container whose function may reach a rebuilt object waits until those have been built.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Unbuilt,
+    Built,
+}
+
 pub enum Verdict {
     Agrees,
     /// It stays as it is, and the user is told why it may be wrong.
@@ -54,6 +61,7 @@ pub enum Fault {
     Unsettled,
     Immovable,
     OnDevice,
+    HashesAddresses,
     Other(Error),
 }
 
@@ -74,6 +82,9 @@ impl From<TryReserveError> for Fault {
 pub struct Judge {
     pub memory: ProgramMemory,
     pub sender: Sender,
+    pub stage: Stage,
+    /// The snapshot has rebuilt objects.
+    pub has_forms: bool,
     /// Some pointers have kept their bits, which may be another process's.
     pub has_untracked: bool,
 }
@@ -94,10 +105,11 @@ impl Judge {
         at: Address,
         keys: &mut Vec<Address>,
     ) -> Result<Verdict> {
-        let Self { memory, sender, has_untracked } = *self;
+        let Self { memory, sender, stage, has_forms, has_untracked } = *self;
         let has_pointers = ordered.key_pointers.len() + ordered.state_pointers.len() > 0;
         if (has_untracked && has_pointers && sender == Sender::Unknown)
             || (sender == Sender::Writer && !ordered.keys.concerns_writer())
+            || (has_forms && ordered.keys.is(abi::HPVM_DC_KEYS_REBUILT)) != (stage == Stage::Built)
         {
             return Ok(Verdict::Agrees);
         }
@@ -114,8 +126,27 @@ impl Judge {
         let case = Case { memory, sender, ordered, function };
         match (&ordered.layout, table) {
             (Layout::Table { nodes, .. }, Some(table)) => case.of_table(&table, nodes, keys),
+            _ if ordered.keys.is(abi::HPVM_DC_KEYS_HEAP) => case.of_heap(keys),
             _ => case.of_sorted(keys),
         }
+    }
+
+    /// Of a hash table's keys, but for those that its function might follow a null pointer in.
+    pub fn hash_sum(
+        &self,
+        ordered: &Ordered,
+        at: Address,
+        keys: &mut Vec<Address>,
+    ) -> Result<usize> {
+        keys.clear();
+        list_keys(self.memory, &ordered.layout, at, keys)?;
+        if keys.is_empty() || has_null(self.memory, at, &ordered.state_pointers) {
+            return Ok(0);
+        }
+        let function = ordered.keys.function(self.memory, at).ok_or(Fault::Thrown)?;
+        let case = Case { memory: self.memory, sender: self.sender, ordered, function };
+        let mut safe = keys.iter().filter(|&&key| !case.is_risky(key));
+        safe.try_fold(0_usize, |sum, &key| Ok(sum.wrapping_add(case.call(key, key)?)))
     }
 }
 
@@ -260,6 +291,16 @@ impl Case<'_> {
             }
         }
         Ok(Some(has_ties))
+    }
+
+    /// Keys in descending order are a heap.
+    fn of_heap(&self, keys: &[Address]) -> Result<Verdict> {
+        for child in 1..keys.len() {
+            if self.less(keys[(child - 1) / 2], keys[child])? {
+                return merge_sort(keys, |left, right| self.less(right, left)).map(Verdict::Sort);
+            }
+        }
+        Ok(Verdict::Agrees)
     }
 
     fn of_sorted(&self, keys: &[Address]) -> Result<Verdict> {

@@ -24,7 +24,7 @@ mod plan;
 mod settle;
 
 pub use arrays::Moves;
-pub use judge::Sender;
+pub use judge::{Sender, Stage};
 pub use plan::Reader;
 
 use crate::{
@@ -35,11 +35,15 @@ use crate::{
         program::{ProgramMemory, ProgramMemoryMut},
         snapshot::SnapshotMut,
     },
-    types::{tables::Root, vtables},
+    types::{
+        tables::{Member, Root, Type},
+        vtables,
+    },
 };
-use hpvm_format::{header::Header, image::Image};
-use plan::Plan;
-use settle::Objects;
+use hpvm_format::{header::Header, image::Image, schema::is_same};
+use plan::{Ordered, Plan};
+use settle::{Objects, Settled};
+use std::rc::Rc;
 
 impl Objects for SnapshotMut<'_> {
     fn image(&self) -> Image<'_> {
@@ -72,27 +76,27 @@ impl<F: Fn(usize) -> Result<Address>> Objects for Elsewhere<'_, F> {
     }
 }
 
-fn settle_by(plan: &Plan, snapshot: &mut SnapshotMut, sender: Sender) -> Result<Vec<Moves>> {
+fn settle_by(plan: &Plan, snapshot: &mut SnapshotMut, how: (Sender, Stage)) -> Result<Settled> {
     assert!(snapshot.base() == snapshot.start());
     // SAFETY: it is relocated for where it lies, and no other thread changes it. The search for the
     // containers checks their links.
-    settle::settle(plan, snapshot, unsafe { ProgramMemoryMut::new() }, sender)
+    settle::settle(plan, snapshot, unsafe { ProgramMemoryMut::new() }, how)
 }
 
 fn settle_at_rest(plan: &Plan, snapshot: &mut SnapshotMut, sender: Sender) -> Result<Vec<Moves>> {
     vtables::relocate(snapshot, snapshot.start())?;
-    let moves = settle_by(plan, snapshot, sender)?;
-    snapshot.relocate_without_vtables(Address::NULL).map(|()| moves)
+    let settled = settle_by(plan, snapshot, (sender, Stage::Unbuilt))?;
+    snapshot.relocate_without_vtables(Address::NULL).map(|()| settled.moves)
 }
 
-/// For a snapshot that is relocated for where it lies. If all its containers agree, nothing is written.
+/// For a snapshot that is relocated for where it lies. Gives whether anything had to be written.
 #[inline(always)]
-pub fn settle(snapshot: &mut SnapshotMut, reader: Reader, sender: Sender) -> Result {
+pub fn settle(snapshot: &mut SnapshotMut, reader: Reader, how: (Sender, Stage)) -> Result<bool> {
     if !reader.may_have_keys(snapshot.fixed_header()) {
-        return Ok(());
+        return Ok(false);
     }
     let plan = Plan::of(&snapshot.image(), reader)?;
-    plan.map_or(Ok(()), |plan| settle_by(&plan, snapshot, sender).map(drop))
+    plan.map_or(Ok(false), |plan| Ok(settle_by(&plan, snapshot, how)?.has_changed))
 }
 
 /// For one that is at rest, and stays so.
@@ -125,10 +129,32 @@ pub fn settle_restored(
     image: &Image,
     root: Root,
     address: impl Fn(usize) -> Result<Address>,
-    memory: ProgramMemoryMut,
-) -> Result {
-    let Some(plan) = Plan::of(image, Reader::of(root))? else { return Ok(()) };
-    settle::settle(&plan, &Elsewhere(image, address), memory, Sender::Own).map(drop)
+    (memory, stage): (ProgramMemoryMut, Stage),
+) -> Result<bool> {
+    let Some(plan) = Plan::of(image, Reader::of(root))? else { return Ok(false) };
+    Ok(settle::settle(&plan, &Elsewhere(image, address), memory, (Sender::Own, stage))?.has_changed)
+}
+
+/// Whether a reader will link the tables with this type of header again, whatever their hashes.
+pub fn can_relink(image: &Image, root: Root, header: Type) -> Result<bool> {
+    let header = header.in_schema()?;
+    let Some(plan) = Plan::of(image, Reader::of(root))? else { return Ok(false) };
+    let mut tables = plan.containers.iter().flatten();
+    let is_header = |member: Member| member.ty.in_schema().is_ok_and(|own| is_same(own, header));
+    let is_its = |own: &Ordered| own.keys.ty().members().any(is_header);
+    Ok(image.header.untracked == 0 && tables.any(is_its))
+}
+
+/// A copy that is relocated for where it lies.
+fn usable_copy(image: &Image) -> Result<Buffer> {
+    let mut copy = Buffer::copy_of(image)?;
+    let start = copy.bytes();
+    vtables::relocate(&mut copy.snapshot()?, start).map(|()| copy)
+}
+
+fn in_place<'a>(image: &'a Image) -> impl Objects + use<'a> {
+    let start = Address::of(image.bytes.as_ptr());
+    Elsewhere(image, move |offset| Ok(start + offset))
 }
 
 /// Refuses a snapshot that `settle` would change, and leaves it alone.
@@ -137,20 +163,24 @@ pub fn check(image: &Image, reader: Reader) -> Result {
     #[inline(never)]
     fn check_any(image: &Image, reader: Reader) -> Result {
         let Some(plan) = Plan::of(image, reader)? else { return Ok(()) };
-        let mut copy = None;
         let is_usable =
             image.header.base == image.bytes.as_ptr() as u64 && vtables::are_own(image)?;
-        let image = if is_usable {
-            image.clone()
-        } else {
-            let copy = copy.insert(Buffer::copy_of(image)?);
-            let start = copy.bytes();
-            vtables::relocate(&mut copy.snapshot()?, start)?;
-            copy.image()?
-        };
-        let objects = Elsewhere(&image, |offset| Ok(Address::of(image.bytes.as_ptr()) + offset));
+        let copy = (!is_usable).then(|| usable_copy(image)).transpose()?;
+        let image = copy.as_ref().map_or(Ok(image.clone()), Buffer::image)?;
         // SAFETY: it is relocated for where it lies. The search for the containers checks their links.
-        settle::check(&plan, &objects, unsafe { ProgramMemory::new() })
+        settle::check(&plan, &in_place(&image), unsafe { ProgramMemory::new() })
     }
     if reader.may_have_keys(&image.header) { check_any(image, reader) } else { Ok(()) }
+}
+
+/// Refuses a snapshot that would need `settle` again at another address.
+pub fn check_movable(image: &Image) -> Result {
+    let may_hash =
+        |plan: &Rc<Plan>| plan.containers.iter().flatten().any(Ordered::hashes_addresses);
+    let Some(plan) = Plan::of(image, Reader::ANY)?.filter(may_hash) else { return Ok(()) };
+    let copies = [usable_copy(image)?, usable_copy(image)?];
+    let [first, second] = [copies[0].image()?, copies[1].image()?];
+    // SAFETY: as in `check`.
+    let memory = unsafe { ProgramMemory::new() };
+    settle::check_hashes(&plan, [&in_place(&first), &in_place(&second)], memory)
 }

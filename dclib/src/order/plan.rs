@@ -141,6 +141,11 @@ impl Plan {
 }
 
 impl Ordered {
+    /// Whether its hashes may depend on where the snapshot lies.
+    pub fn hashes_addresses(&self) -> bool {
+        self.keys.is(abi::HPVM_DC_KEYS_HASHED_ADDRESSES)
+    }
+
     /// `None` if the function may follow a pointer that has kept another process's bits.
     fn new(checker: &Checker, id: TypeId, keys: Keys) -> Option<Self> {
         let schema = checker.schema();

@@ -2,7 +2,7 @@
 
 use super::{
     arrays::{Moved, Moves, Reference},
-    judge::{Fault, Judge, Sender, Verdict},
+    judge::{Fault, Judge, Sender, Stage, Verdict},
     plan::{Array, Layout, Ordered, Plan},
 };
 use crate::base::{
@@ -49,13 +49,15 @@ fn find<'a>(plan: &'a Plan, objects: &impl Objects) -> Result<Vec<Found<'a>>> {
     Ok(all)
 }
 
-fn judge(objects: &impl Objects, memory: ProgramMemory, sender: Sender) -> Judge {
-    Judge { memory, sender, has_untracked: objects.image().header.untracked > 0 }
+fn judge(objects: &impl Objects, memory: ProgramMemory, (sender, stage): (Sender, Stage)) -> Judge {
+    let image = objects.image();
+    let (has_forms, has_untracked) = (image.has_forms(), image.header.untracked > 0);
+    Judge { memory, sender, stage, has_forms, has_untracked }
 }
 
 /// Refuses what `settle` would change.
 pub fn check(plan: &Plan, objects: &impl Objects, memory: ProgramMemory) -> Result {
-    let (judge, mut keys) = (judge(objects, memory, Sender::Unknown), Vec::new());
+    let (judge, mut keys) = (judge(objects, memory, (Sender::Unknown, Stage::Unbuilt)), Vec::new());
     for found in find(plan, objects)? {
         match judge.verdict(found.ordered, found.at, &mut keys) {
             Ok(Verdict::Agrees | Verdict::Doubtful(_)) => {}
@@ -67,16 +69,41 @@ pub fn check(plan: &Plan, objects: &impl Objects, memory: ProgramMemory) -> Resu
     Ok(())
 }
 
-/// Gives the moves of flat containers' elements, in the order in which they were made. After a failure
-/// the graph is still whole.
+/// Refuses a table whose hashes differ between two copies of one snapshot.
+pub fn check_hashes(
+    plan: &Plan,
+    [own, other]: [&impl Objects; 2],
+    memory: ProgramMemory,
+) -> Result {
+    let (judge, mut keys) = (judge(own, memory, (Sender::Unknown, Stage::Unbuilt)), Vec::new());
+    for found in find(plan, own)?.iter().filter(|found| found.ordered.hashes_addresses()) {
+        let places = [found.at, other.address(found.offset)?];
+        let fault = match places.map(|at| judge.hash_sum(found.ordered, at, &mut keys)) {
+            [Ok(here), Ok(there)] if here == there => continue,
+            [Err(fault), _] | [_, Err(fault)] => fault,
+            _ => Fault::HashesAddresses,
+        };
+        return Err(refusal(plan, own, found, fault));
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+pub struct Settled {
+    pub has_changed: bool,
+    /// Of flat containers' elements, in the order in which they were made.
+    pub moves: Vec<Moves>,
+}
+
+/// After a failure the graph is still whole.
 pub fn settle(
     plan: &Plan,
     objects: &impl Objects,
     mut memory: ProgramMemoryMut,
-    sender: Sender,
-) -> Result<Vec<Moves>> {
-    let (judge, mut all) = (judge(objects, *memory, sender), find(plan, objects)?);
-    let (mut keys, mut references, mut history) = (Vec::new(), None, Vec::new());
+    (sender, stage): (Sender, Stage),
+) -> Result<Settled> {
+    let (judge, mut all) = (judge(objects, *memory, (sender, stage)), find(plan, objects)?);
+    let (mut keys, mut references, mut settled) = (Vec::new(), None, Settled::default());
     for pass in 1.. {
         let (mut arrays, mut changed, mut failure, mut doubts) =
             (Vec::new(), None, None, Vec::new());
@@ -87,6 +114,12 @@ pub fn settle(
                     doubts.try_push((found, fault))?;
                     continue;
                 }
+                // A rebuilt object may point into itself.
+                Ok(_)
+                    if stage == Stage::Built && matches!(found.ordered.layout, Layout::Flat(_)) =>
+                {
+                    Err(Fault::Immovable)
+                }
                 Ok(verdict) => mend(&mut memory, (index, found), verdict, &mut arrays),
                 Err(fault) => Err(fault),
             };
@@ -95,6 +128,7 @@ pub fn settle(
                 Err(fault) => failure = failure.or(Some((found, fault))),
             }
         }
+        settled.has_changed |= changed.is_some();
         match (changed, failure) {
             (None, None) => {
                 for (found, fault) in doubts {
@@ -123,9 +157,9 @@ pub fn settle(
         let (slots, bitmap) = (moves.slots(&objects.image())?, objects.image().objects_end());
         moves.apply(&mut memory, references, (&slots, bitmap))?;
         all.iter_mut().for_each(|found| found.at = moves.new_address(found.at));
-        history.try_push(moves)?;
+        settled.moves.try_push(moves)?;
     }
-    Ok(history)
+    Ok(settled)
 }
 
 fn references_of(plan: &Plan, objects: &impl Objects) -> Result<Vec<Reference>> {
@@ -201,8 +235,12 @@ fn refusal(plan: &Plan, objects: &impl Objects, found: &Found, fault: Fault) -> 
         }
         Fault::Immovable => {
             "must be sorted again, but its elements cannot be moved: an iterator or a span leads to \
-             them, they are polymorphic or packed, or its keys and values differ in number; use \
+             them, they are polymorphic, packed or rebuilt, or its keys and values differ in number; use \
              std::set or std::map"
+        }
+        Fault::HashesAddresses => {
+            "is hashed by address, so it has to be linked again wherever it lands, which neither a \
+             device nor a borrowed message does; use std::set or std::map"
         }
         Fault::OnDevice => {
             "is in another process's order, and no device can mend that; pass the bytes to hpvm::open \

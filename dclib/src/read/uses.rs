@@ -1,5 +1,6 @@
 //! The first use of a snapshot relocates it for where it lies, and the end of the last undoes that.
 
+use super::live;
 use crate::{
     base::{
         abi,
@@ -7,7 +8,7 @@ use crate::{
         error::{Code, Error, Result},
         snapshot::{SharedSnapshot, SmallSnapshot},
     },
-    order::{self, Reader, Sender},
+    order::Sender,
     types::{new_pointers, stored, tables::Root, vtables},
 };
 use hpvm_format::header;
@@ -31,12 +32,10 @@ pub fn begin(shared: &mut SharedSnapshot, root: Root) -> Result<Address> {
         let is_ready = snapshot.base() == start && vtables::are_own(&snapshot.image())?;
         if !is_ready {
             vtables::relocate(snapshot, start)?;
-        } else if uses > 0 {
-            return Ok(uses + 1);
         }
-        order::settle(snapshot, Reader::of(root), Sender::Unknown)?;
         // A buffer that was copied while in use brings a count that is not its own.
-        Ok(1)
+        let uses = if is_ready { uses } else { 0 };
+        live::begin(snapshot, root, Sender::Unknown, uses > 0).map(|()| uses + 1)
     })?;
     Ok(shared.root())
 }
@@ -53,6 +52,7 @@ pub fn end(shared: &mut SharedSnapshot) -> Result {
                 "the snapshot is not in use; call this once for each use_on_device",
             ));
         }
+        live::end(snapshot);
         if uses == 1 {
             new_pointers::check_in_place(snapshot)?;
             snapshot.relocate_without_vtables(Address::NULL)?;

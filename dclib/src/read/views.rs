@@ -1,7 +1,7 @@
 //! A view is a use during which freeing a part of the snapshot is stopped.
 
 use super::{
-    uses,
+    live, uses,
     validate::{self, Options},
 };
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
         snapshot::{SharedBytes, SharedSnapshot, SmallSnapshot},
         snapshot_ranges,
     },
-    order::{self, Reader, Sender},
+    order::Sender,
     types::{tables::Root, vtables},
 };
 
@@ -83,8 +83,8 @@ fn open_any(bytes: &SharedBytes, root: Root, options: Options) -> Result<Address
             } else {
                 vtables::relocate(snapshot, start)
             }?;
-            let settled =
-                order::settle(snapshot, Reader::of(root), Sender::Validated(options.trust));
+            let sender = Sender::Validated(options.trust);
+            let settled = live::begin(snapshot, root, sender, base == start && uses > 0);
             if settled.is_err() && base != start {
                 snapshot.relocate_without_vtables(base)?;
             }

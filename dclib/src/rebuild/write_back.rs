@@ -12,6 +12,7 @@ use crate::{
         program::ProgramMemoryMut,
     },
     types::{
+        forms,
         graph::Graph,
         stored::{self, StoredSchema},
     },
@@ -103,8 +104,12 @@ pub fn write_back(changed: &Image, graph: Graph, mut memory: ProgramMemoryMut) -
     if changed.header.fingerprint != graph.root().fingerprint() {
         stored::check_other_fingerprint(changed, graph.root())?;
     }
-    let (buffer, trace) = write::trace(graph, changed.bytes.len())?;
+    const REBUILT: &str =
+        "so nothing can be written back; use restore to get the snapshot's own graph";
+    forms::refuse_any(changed, REBUILT)?;
+    let (buffer, trace) = write::trace(graph, changed)?;
     let fresh = buffer.image()?;
+    forms::refuse_any(&fresh, REBUILT)?;
     let known = StoredSchema::of(&fresh)?;
     let changes = changes::between(&known.checker, &fresh, changed)?;
     let mut unchecked = changes.total_len();

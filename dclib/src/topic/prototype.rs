@@ -7,7 +7,8 @@ use crate::{
         error::{Error, Result},
         snapshot::{SnapshotMut, check_slots},
     },
-    types::{graph::Graph, new_pointers},
+    order,
+    types::{forms, graph::Graph, new_pointers},
     write::{self, Untracked},
 };
 use hpvm_format::image::Image;
@@ -23,6 +24,8 @@ impl Prototype {
         let mut buffer = None;
         write::write(&mut buffer, graph, untracked)?;
         let buffer = buffer.ok_or(Error::OUT_OF_MEMORY)?;
+        forms::refuse_any(&buffer.image()?, "so a borrowed message cannot have it; use publish")?;
+        order::check_movable(&buffer.image()?)?;
         let slots = buffer.image()?.slots().collect();
         Ok(Self { buffer, slots })
     }

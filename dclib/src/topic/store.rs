@@ -8,8 +8,9 @@ use super::{
 use crate::{
     base::{address::Address, buffer::Buffer, error::Result, snapshot::SnapshotMut},
     device::{Accepted, Api, DeviceSnapshot, Memory, Queue},
-    order::{self, Reader, Sender},
-    types::vtables,
+    order::Sender,
+    read::built::Built,
+    types::{tables::Root, vtables},
 };
 use hpvm_format::{WORD, header::Header, image::Image};
 use std::sync::{Arc, Mutex};
@@ -20,6 +21,8 @@ pub struct Store<S>(Arc<Mutex<Pool<S>>>);
 pub struct Lease<S> {
     pool: Arc<Mutex<Pool<S>>>,
     chunk: Chunk<S>,
+    /// The message's objects that have a `stored_as`.
+    built: Built,
 }
 
 /// A message in one domain, relocated for where it lies.
@@ -34,6 +37,7 @@ pub enum Replica {
 
 impl<S> Drop for Lease<S> {
     fn drop(&mut self) {
+        drop(std::mem::take(&mut self.built));
         locked(&self.pool).free(&mut self.chunk);
     }
 }
@@ -42,7 +46,7 @@ impl<S> Store<S> {
     fn lease(&self, header: &Header, align: usize) -> Result<Lease<S>> {
         let chunk =
             locked(&self.0).allocate(header.size as usize, align.max(header.alignment as usize))?;
-        Ok(Lease { pool: self.0.clone(), chunk })
+        Ok(Lease { pool: self.0.clone(), chunk, built: Built::default() })
     }
 
     pub fn forget_custom_allocator(&self) {
@@ -72,11 +76,12 @@ impl Store<Buffer> {
         Ok(Self(Arc::new(Pool::new(allocator, |len| Buffer::aligned(len, MAX_ALIGN))?.into())))
     }
 
-    pub fn copy(&self, image: &Image, align: usize, reader: Reader) -> Result<Lease<Buffer>> {
-        let mut lease = self.lease(&image.header, align)?;
+    pub fn copy(&self, image: &Image, root: Root) -> Result<Lease<Buffer>> {
+        let mut lease = self.lease(&image.header, root.align())?;
         let mut snapshot = SnapshotMut::copy(image, lease.chunk.bytes_mut())?;
         pin(&mut snapshot)?;
-        order::settle(&mut snapshot, reader, Sender::Unknown).map(|()| lease)
+        lease.built = Built::in_place(&mut snapshot, root, Sender::Unknown)?;
+        Ok(lease)
     }
 
     pub fn download(&self, snapshot: &DeviceSnapshot, align: usize) -> Result<Replica> {

@@ -153,9 +153,10 @@ impl Subscriber {
             image.as_ref().filter(|_| self.device.is_none())
         {
             let start = Address::of(bytes.as_ptr());
-            // Vtable pointers differ between processes, and a shared_ptr's count is written to.
+            // Vtable pointers differ between processes, a shared_ptr's count is written to, and so is
+            // the room of a rebuilt object.
             if header.base == start.0 as u64
-                && header.symbols == 0
+                && header.classes == 0
                 && start.0 & (self.align - 1) == 0
                 && order::check(image, self.keys).is_ok()
             {
@@ -180,7 +181,7 @@ impl Subscriber {
             let origin = slots.origin.as_deref().and_then(Replica::on_device).ok_or_else(lost)?;
             counted(Count::Copies, self.host.download(origin, self.align))
         };
-        let private = |image| self.host.copy(image, self.align, self.keys);
+        let private = |image| self.host.copy(image, self.root);
         match (&self.device, image) {
             (None, Some(image)) => counted(Count::PrivateCopies, private(image).map(Replica::Host)),
             (None, None) => download(),

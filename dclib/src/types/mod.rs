@@ -6,8 +6,10 @@
 pub mod classes;
 pub mod controls;
 pub mod fields;
+pub mod forms;
 pub mod graph;
 pub mod layout;
+pub mod named;
 pub mod names;
 pub mod new_pointers;
 pub mod numbers;

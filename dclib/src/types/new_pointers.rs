@@ -57,8 +57,8 @@ fn search(image: &Image) -> Result {
         Code::EscapedPointer,
         format!(
             "the snapshot has gained a pointer at offset {slot}, which it cannot relocate. While a snapshot is in \
-             use, do not grow or swap its strings, or make objects that have pointers, as filling an optional \
-             does; hpvm::restore gives a graph that can"
+             use, do not grow or swap its strings, or make objects that have pointers, as filling an optional or \
+             an empty weak_ptr does; hpvm::restore gives a graph that can"
         ),
     ))
 }

@@ -1,7 +1,10 @@
 //! The schemas that snapshots carry, cut from the generated files' own when first needed.
 #![forbid(unsafe_code)]
 
-use super::tables::{RootInfo, Type};
+use super::{
+    named::Target,
+    tables::{RootInfo, Type},
+};
 use crate::base::{
     abi,
     address::Address,
@@ -13,7 +16,7 @@ use hpvm_format::{
     header::MAX_SCHEMA_SIZE,
     schema::{self as stored, Description, Kind, Record, Rule, Schema, TypeId},
 };
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 /// The same for all of one file's entries for a type, and different for the types of a library that is loaded anew.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -34,7 +37,7 @@ impl Type {
             let (file, id) = self.in_schema()?;
             let own = file.extract(&[id]).description.schema;
             Ok(RootInfo {
-                description: describe(&[self])?,
+                description: describe(&[self], &[])?,
                 piece_align: piece_align(self).filter(|_| self.one_element_tail().is_none()),
                 keeps_origin: own.root_is_known_by_allocation(),
                 may_be_a_part: own
@@ -60,6 +63,7 @@ fn piece_align(root: Type) -> Option<usize> {
             | abi::HPVM_DC_VTABLE_POINTER
             | abi::HPVM_DC_UNKNOWN
             | abi::HPVM_DC_PATH
+            | abi::HPVM_DC_REBUILT
             | abi::HPVM_DC_SHARED_COUNT
             | abi::HPVM_DC_WEAK_COUNT => return None,
             abi::HPVM_DC_STORAGE => storage::MAX_ALIGN,
@@ -86,16 +90,27 @@ fn piece_align(root: Type) -> Option<usize> {
     Some(align)
 }
 
-/// The encoded description of these types, which may come from several files.
+/// The encoded description of these types, which may come from several files, and then of the names.
 #[cold]
-pub fn describe(used: &[Type]) -> Result<Vec<u8>> {
+pub fn describe(used: &[Type], names: &[Arc<Target>]) -> Result<Vec<u8>> {
     let used = used.iter().map(|ty| ty.in_schema()).collect::<Result<Vec<_>>>()?;
-    let description = match used.first() {
+    let mut description = match used.first() {
         Some(&(file, _)) if used.iter().all(|&(other, _)| std::ptr::eq(file, other)) => {
             file.extract(&used.iter().map(|&(_, id)| id).collect::<Vec<_>>()).description
         }
         _ => merge(&used),
     };
+    for target in names {
+        let (name, kind) = (target.name.clone(), Kind::Named(target.named.clone()));
+        description.used.push(TypeId(description.schema.types.len() as u32));
+        description.schema.types.push(stored::Type {
+            name,
+            size: 0,
+            align: 1,
+            kind,
+            notes: vec![],
+        });
+    }
     let bytes = description.encode();
     if bytes.len() > MAX_SCHEMA_SIZE {
         return Err(Error::new(

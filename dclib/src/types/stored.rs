@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::{
+    forms::Form,
     tables::Root,
     twins,
     vtables::{self, Group},
@@ -13,7 +14,7 @@ use crate::base::{
 };
 use hpvm_format::{
     Refusal,
-    image::{Class, Image, UsedType},
+    image::{Class, Image},
     schema::{
         Closeness, Description, Relation, Type, TypeId, check_same, likeness, with_own_models,
     },
@@ -53,6 +54,8 @@ pub struct StoredSchema {
     with_same_heirs: RefCell<FxHashSet<Address>>,
     /// A vtable group, and the offset and distance of a pointer into it.
     vtables: RefCell<FxHashSet<(Address, usize, u32)>>,
+    /// What `forms::of_stored` has found, by the type, the reader's file and the registry's changes.
+    pub(super) forms: RefCell<FxHashMap<(TypeId, Address, u64), Form>>,
 }
 
 thread_local! {
@@ -78,6 +81,7 @@ impl StoredSchema {
             usual_root: Cell::default(),
             with_same_heirs: RefCell::default(),
             vtables: RefCell::default(),
+            forms: RefCell::default(),
         });
         let _ = RECENT.try_with(|all| {
             all.borrow_mut().insert(0, known.clone());
@@ -140,13 +144,11 @@ impl StoredSchema {
             return Err(Refusal::damaged("its schema does not match its fingerprint").into());
         }
         let (mut align, mut seen) = (root.align(), BTreeSet::new());
-        for class in image.classes() {
+        for class in image.classes().filter(|class| !class.is_named()) {
             if !seen.insert(class.id) {
                 return Err(damaged_vtable());
             }
-            if class.ty == UsedType::BYTES
-                && [Class::GNU_CONTROL, Class::LLVM_CONTROL].contains(&class.id)
-            {
+            if class.is_control() || class == Class::FORMS {
                 continue;
             }
             let stored = self.checker.description().used.get((class.ty.0 as usize).wrapping_sub(1));

@@ -393,6 +393,12 @@ pub unsafe fn tag_id(tag: *mut abi::hpvm_dc_tag) -> TagId {
 }
 
 impl Root {
+    /// # Safety
+    /// It is a part of generated code.
+    pub unsafe fn from_raw(raw: &'static abi::hpvm_dc_root) -> Self {
+        Self(raw)
+    }
+
     pub fn ty(self) -> Type {
         // SAFETY: it is an entry of the root's table.
         unsafe { Type::from_raw(self.0.type_) }

@@ -3,6 +3,7 @@
 
 use super::{
     classes::{self, ClassId},
+    named,
     tables::Class,
     twins,
 };
@@ -14,7 +15,7 @@ use crate::base::{
 };
 use hpvm_format::{
     WORD,
-    image::Image,
+    image::{self, Image},
     schema::{Relation, Schema, TypeId},
 };
 
@@ -41,18 +42,26 @@ pub fn fill_in(snapshot: &mut SnapshotMut) -> Result {
 pub fn are_own(image: &Image) -> Result<bool> {
     let Some(first) = image.symbol(0) else { return Ok(true) };
     let group = groups(image)?.get(first.class as usize).copied();
-    Ok(group.is_some_and(|group| {
-        image.word(first.slot.min(image.objects_end())) == group.0 + first.distance as usize
+    Ok(group.zip(image.class(first.class)).is_some_and(|(group, class)| match class.is_named() {
+        // The slot itself may have been set since.
+        true => class.id == group.0 as u64,
+        false => {
+            image.word(first.slot.min(image.objects_end())) == group.0 + first.distance as usize
+        }
     }))
 }
 
-/// The vtable group of each of the snapshot's classes.
+/// The vtable group of each of the snapshot's classes, or the address of what it names.
 pub fn groups(image: &Image) -> Result<Vec<Address>> {
     let mut groups = Vec::new();
     groups.try_reserve_exact(image.classes().len())?;
     for class in image.classes() {
         let by_schema = || twins::stored_as(image, class).map(Class::vtables);
-        groups.push(classes::vtables_of(ClassId(class.id)).map_or_else(by_schema, Ok)?);
+        groups.push(match class {
+            image::Class::FORMS => Address::NULL,
+            _ if class.is_named() => named::address_of(image, class)?,
+            _ => classes::vtables_of(ClassId(class.id)).map_or_else(by_schema, Ok)?,
+        });
     }
     Ok(groups)
 }

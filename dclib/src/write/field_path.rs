@@ -55,6 +55,7 @@ pub fn path_to(root: Root, site: Type) -> String {
         path = match name.as_deref() {
             Some("") => path,
             Some(name) => format!(".{name}{path}"),
+            None if outer.kind() == abi::HPVM_DC_REBUILT => path,
             None if is_pointer => {
                 path.strip_prefix('.').map_or(format!("[]{path}"), |rest| format!("->{rest}"))
             }

@@ -8,12 +8,14 @@
 //! | `replan` | copies the graph again if some bytes were copied twice |
 //! | `report` | tells the user of the pointers that were not followed, and of suspect fields |
 //! | `audit` | looks for addresses in all the plain data, if the user asks |
+//! | `digest` | uses the first step alone, to tell whether an object has changed |
 //!
 //! Only `raw`, and the threads of `parallel`, have `unsafe` code.
 
 mod audit;
 mod containers;
 mod copy;
+mod digest;
 mod field_path;
 mod parallel;
 mod raw;
@@ -27,6 +29,7 @@ mod test_kit;
 mod tests;
 
 pub use copy::{Part, Trace};
+pub use digest::Digester;
 pub use report::{LOCK, Untracked};
 
 /// What generated code and hooks call back into.
@@ -36,8 +39,10 @@ pub mod callbacks {
         copy::{
             Copier, State, copy_unique,
             extent::{add_counted, copy_live_elements},
+            forms::copy_rebuilt,
             hidden, hooks,
             inference::room_from,
+            named::copy_code_pointer,
             polymorphic::copy_vtable_pointer,
         },
         raw::{Callbacks, HookFrame, Link, Task},
@@ -51,10 +56,10 @@ use crate::{
         error::{Error, Result},
     },
     order,
-    types::{graph::Graph, readable},
+    types::{graph::Graph, readable, stored::StoredSchema},
 };
 use copy::{Copier, Origin, Region, RootObject};
-use hpvm_format::header::Header;
+use hpvm_format::{header::Header, image::Image};
 use raw::ALL_STORAGE;
 use replan::Plan;
 use report::Report;
@@ -118,6 +123,8 @@ fn write_with(buffer: &mut Option<Buffer>, graph: Graph, options: Options) -> Re
         SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| Writer::new(graph));
     let Writer { copier, resolver, peak } = &mut *writer;
     (copier.graph, copier.state.is_audit) = (graph, is_audit);
+    // Those who ask for null have always had it for functions, and may send such a snapshot to a device.
+    copier.state.omits_names = untracked == Untracked::Null;
     copier.out.attach(room);
     let result = graph.root().ty().root_info().and_then(|info| match info.piece_align {
         // A root that owns all it reaches needs no record, and its steps are few.
@@ -135,6 +142,7 @@ fn write_with(buffer: &mut Option<Buffer>, graph: Graph, options: Options) -> Re
         }
         _ => write_any(copier, resolver, untracked),
     });
+    copier.state.forms.release();
     if result.is_err() {
         copier.out.discard();
     }
@@ -224,8 +232,8 @@ fn copy_and_resolve(
 
 #[inline]
 fn finish(copier: &mut Copier, root_at: Offset, mut report: Report) -> Result {
-    while let Some(link) = copier.leftovers().code_pointers.pop() {
-        report.code_pointer(&mut copier.out, link)?;
+    while let Some((link, why)) = copier.leftovers().code_pointers.pop() {
+        report.code_pointer(&mut copier.out, link, why)?;
     }
     if !copier.state.noted.is_empty() {
         copy::hidden::check(copier)?;
@@ -246,11 +254,15 @@ fn finish_audit(copier: &mut Copier, mut report: Report) -> Result {
 }
 
 /// Takes the same snapshot as `write`, without a warning, and says where its parts came from. It is
-/// expected to have `size` bytes.
-pub fn trace(graph: Graph, size: usize) -> Result<(Buffer, Trace)> {
+/// to be compared with `other`.
+pub fn trace(graph: Graph, other: &Image) -> Result<(Buffer, Trace)> {
     let Writer { mut copier, mut resolver, .. } = *Writer::new(graph);
     let copier = &mut copier;
-    copier.out.attach(Buffer::new(size.max(1024))?);
+    copier.out.attach(Buffer::new(other.bytes.len().max(1024))?);
+    let checker = &StoredSchema::of(other)?.checker;
+    let is_function =
+        |class| checker.named(class).is_some_and(|(_, own)| own.pointer.ends_with(")*"));
+    copier.state.omits_names = !other.classes().any(is_function);
     copier.state.trace = Some(Trace::default());
     let mut report = Report::new(graph.root(), Untracked::KeepQuietly, false);
     let piece_align = graph.root().ty().root_info()?.piece_align;

@@ -12,7 +12,10 @@ use crate::{
         error::{self, Code, Error, Result, TryGrow},
         os::lock::{ForkLock, Lock},
     },
-    types::tables::{Root, Type},
+    types::{
+        named::Nameless,
+        tables::{Root, Type},
+    },
 };
 use std::collections::BTreeSet;
 
@@ -36,7 +39,7 @@ pub enum Reason {
     PastArray,
     Dangling,
     Spare,
-    Code,
+    Code(Nameless),
     Iterator,
     InSnapshot,
     Hidden(Doubt),
@@ -48,7 +51,7 @@ const SUSPECT: u32 = 6;
 impl Reason {
     fn number(self) -> u32 {
         match self {
-            Self::Outside | Self::PastArray | Self::Code | Self::Iterator => 0,
+            Self::Outside | Self::PastArray | Self::Code(_) | Self::Iterator => 0,
             Self::Dangling => 1,
             Self::Spare => 2,
             Self::InSnapshot => 5,
@@ -74,9 +77,11 @@ impl Reason {
             Self::Spare => "points past the elements of a container, into its spare capacity; \
                             point it at an element, at the end, or at null"
                 .into(),
-            Self::Code => "points to a function, whose address holds in this process only; store \
-                           an index instead, or mark it HPVM_SKIP or HPVM_OPAQUE"
-                .into(),
+            Self::Code(Nameless::Unknown) => "points to a function or an object that has no name which a reader could look up, \
+                as a lambda has none; point it to a named function or global of its own type, and run hetero-dc on a file \
+                that takes that address and sees this field, or mark it HPVM_SKIP or HPVM_OPAQUE".into(),
+            Self::Code(Nameless::Ambiguous) => "points to one of several functions or globals with the same name and \
+                type, from files of the same name; rename one, or mark the field HPVM_SKIP or HPVM_OPAQUE".into(),
             Self::Iterator => "is an iterator of a container that is not in the snapshot; make the \
                 container reachable from the root, or mark the field HPVM_SKIP".into(),
             Self::Hidden(Doubt::HookedAddress) => "has been assigned an address by a hook, and nothing says what it \
@@ -140,12 +145,12 @@ impl Report {
         self.keep(link.site, reason())
     }
 
-    pub fn code_pointer(&mut self, out: &mut Output, link: Link) -> Result {
+    pub fn code_pointer(&mut self, out: &mut Output, link: Link, why: Nameless) -> Result {
         if self.choice == Untracked::Null {
-            out.store(link.slot, 0);
+            out.bytes(link.slot, link.site.size()).fill(0);
             return Ok(());
         }
-        self.keep(link.site, Reason::Code)
+        self.keep(link.site, Reason::Code(why))
     }
 
     /// Bytes that hide pointers. Those cannot be made null, since nothing says where they are.

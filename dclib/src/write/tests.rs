@@ -101,7 +101,10 @@ fn a_trace_is_the_same_snapshot_and_knows_where_each_part_came_from() {
     let mut program = Program::new();
     // Large enough for several pieces.
     let tree = program.tree(15_000);
-    let (buffer, trace) = trace(program.graph(Name::Tree, tree), 0).unwrap();
+    let mut other = None;
+    write(&mut other, program.graph(Name::Tree, tree), Untracked::Keep).unwrap();
+    let other = other.unwrap();
+    let (buffer, trace) = trace(program.graph(Name::Tree, tree), &other.image().unwrap()).unwrap();
     let parts = Vec::from_iter(trace.parts());
     assert!(trace.memory() < 8 * parts.len());
     let bytes = validate(&buffer);

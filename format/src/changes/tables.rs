@@ -6,7 +6,7 @@ use super::pairing::{Pairing, Sides};
 use crate::{
     Result,
     header::Parts,
-    image::{Class, Image, Origin, UsedType},
+    image::{Class, Image, Origin},
     refusal::{filled, push},
     schema::{Closeness, Description, likeness},
 };
@@ -86,7 +86,7 @@ fn vtable_pointers(
     let mut entries = Vec::new();
     for symbol in image.symbols() {
         let class = image.class(symbol.class);
-        if class.is_none_or(|class| class.ty != UsedType::BYTES) {
+        if class.is_none_or(|class| !class.is_control()) {
             let slot = translate(symbol.slot);
             push(&mut entries, VtablePointer { slot, class, distance: symbol.distance })?;
         }
@@ -116,6 +116,9 @@ impl<'a> Types<'a> {
 
     /// A class has two fingerprints if only one snapshot has the model of a member's type.
     fn are_same_class(&mut self, own: Class, other: Class) -> bool {
+        if own.is_named() || other.is_named() {
+            return self.are_same(own.name.0, other.name.0);
+        }
         own.id == other.id || (self.changed.is_some() && self.are_same(own.ty.0, other.ty.0))
     }
 

@@ -320,8 +320,10 @@ impl Comparison<'_, '_> {
             | Kind::Union { .. } => self.values(at, own.size, own.size),
             Kind::Opaque if self.is_same(at, own.size) => Ok(()),
             Kind::Opaque => self.add(at, own.size, 0xff, false),
-            Kind::Absent | Kind::VtablePointer => Ok(()),
-            Kind::Pointer { .. } | Kind::CodePointer => self.pointer(at),
+            // `write_back` refuses a snapshot that has stored forms.
+            Kind::Absent | Kind::VtablePointer | Kind::Rebuilt { .. } | Kind::Named(_) => Ok(()),
+            Kind::Pointer { .. } => self.pointer(at),
+            Kind::CodePointer => self.code_pointer(at),
             Kind::Storage { element, .. } => {
                 self.pointer(at)?;
                 match (fresh.image().target(at), object.count) {
@@ -341,6 +343,15 @@ impl Comparison<'_, '_> {
             Kind::Record(ref record) => self.record(object, record),
             Kind::Sum(ref sum) => self.sum(object, sum),
         }
+    }
+
+    /// `tables` has compared the names.
+    fn code_pointer(&self, slot: usize) -> Compared {
+        let (changed, at) = (self.sides.changed.image(), self.other_at(slot));
+        let Some((_, symbol)) = changed.symbol_at(at) else { return self.pointer(slot) };
+        let class = changed.class(symbol.class);
+        let is_same = class.is_some_and(|class| class.accounts_for(symbol, changed.word(at)));
+        same_or(is_same, "points elsewhere")
     }
 
     fn pointer(&self, slot: usize) -> Compared {

@@ -1,7 +1,7 @@
 //! The description of types that a snapshot carries.
 //!
 //! These definitions are the format: `postcard` writes fields in this order, and variants by their
-//! position. Changing either needs a new version.
+//! position. Changing either needs a new version, and adding a variant at the end does not.
 
 mod canonical;
 mod details;
@@ -68,6 +68,8 @@ encoded! {
         /// A library type that cannot be copied. It is all zeros.
         Absent,
         Pointer { target: Option<TypeId>, role: Role },
+        /// It leads to something of the program's own, which a symbol names. One to a member function
+        /// has a second word.
         CodePointer,
         VtablePointer,
         Array { element: TypeId, count: usize },
@@ -79,6 +81,28 @@ encoded! {
         Sum(Sum),
         Container(Container),
         Shared { target: Option<TypeId>, is_weak: bool, library: Library },
+        /// Room for an object that a reader builds from a block of the type `form`. That is a record of
+        /// a pointer to the room, and the stored value. An optional room may have none, and stays zero.
+        Rebuilt { form: TypeId, is_optional: bool },
+        /// No type, but what a `CodePointer` may lead to.
+        Named(Named),
+    }
+
+    /// A function, a global or a `type_info`.
+    pub struct Named {
+        /// The name of the type of the pointers that may lead to it.
+        pub pointer: String,
+        /// What its name leaves out, if it comes from a template or lies in a function.
+        pub instance: String,
+        /// Tells it from others that are alike in all the above.
+        pub place: String,
+        /// Its writer had such others.
+        pub is_pinned: bool,
+        /// A global may be an array, of so many elements at this distance from each other.
+        pub count: usize,
+        pub step: usize,
+        /// The second word of a pointer to a member function.
+        pub adjustment: usize,
     }
 
     /// What a pointer promises of its target.
@@ -264,6 +288,13 @@ impl Library {
     }
 }
 
+impl Named {
+    /// Whether a pointer may lead this far into it.
+    pub fn has_place(&self, distance: usize) -> bool {
+        distance == 0 || (distance.is_multiple_of(self.step) && distance / self.step < self.count)
+    }
+}
+
 impl Shape {
     /// Of a set or a map: how many bytes at the start of each element are its key.
     pub fn key_size(self) -> Option<usize> {
@@ -292,6 +323,7 @@ macro_rules! links {
             Kind::Array { element, .. }
             | Kind::Elements { element, .. }
             | Kind::Storage { element, .. }
+            | Kind::Rebuilt { form: element, .. }
             | Kind::Container(Container { element, .. }) => vec![element],
             Kind::Union { members, .. } | Kind::Record(Record { members, .. }) => {
                 members.$iter().map(|member| $($borrow)* member.ty).collect()

@@ -20,11 +20,22 @@ pub(super) fn is_unmodelled(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -
     let parts = || theirs.members().map(|member: &Member| &stored.0[member.ty]);
     let is_plain =
         |ty: &Type| is_bytes(ty) || matches!(ty.kind, Kind::Integer { .. } | Kind::Byte { .. });
-    matches!(ours.kind, Kind::Record(_))
-        && ["std::", "Eigen::DenseStorage<"].iter().any(|start| ours.name.starts_with(start))
+    let is_library =
+        ["std::", "Eigen::DenseStorage<"].iter().any(|start| ours.name.starts_with(start));
+    let had_no_model = match ours.kind {
+        Kind::Record(_) | Kind::Rebuilt { is_optional: true, .. } if is_library => {
+            theirs.kind == Kind::Absent || (parts().any(is_bytes) && parts().all(is_plain))
+        }
+        // A `type_index`, or a pointer to a member function.
+        Kind::CodePointer => {
+            theirs.kind == Kind::Absent
+                || theirs.kind == Kind::Union { may_hold_objects: true, members: Vec::new() }
+        }
+        _ => false,
+    };
+    had_no_model
         && (theirs.size, theirs.align) == (ours.size, ours.align)
         && old_name(&theirs.name) == old_name(&ours.name)
-        && (theirs.kind == Kind::Absent || (parts().any(is_bytes) && parts().all(is_plain)))
         && theirs.unlinked().without_details() != ours.unlinked().without_details()
 }
 

@@ -6,11 +6,13 @@
 //!    the work that is left.
 //! 3. `starts` settles the usual pointer, which leads to one object. If others are left, the walk is
 //!    repeated to keep every region, and `targets` checks them by what `locate` finds at each offset.
-//! 4. `tables` and `symbols` hold the slots that were met against those that relocation would move.
+//! 4. `forms` pairs each room for a rebuilt object with its stored form.
+//! 5. `tables` and `symbols` hold the slots that were met against those that relocation would move.
 
 #[cfg(test)]
 mod agreement;
 mod fields;
+mod forms;
 mod locate;
 mod pointers;
 mod program;
@@ -29,6 +31,7 @@ mod visit;
 mod walk;
 
 pub use crate::containers::Part;
+pub use forms::{StoredForm, stored_value};
 pub use program::Checker;
 pub use search::{Reference, Search};
 pub use survey::{Provenance, Region, Survey, VtableUse};
@@ -46,6 +49,9 @@ use walk::{Keeps, Walk};
 impl Checker {
     /// `image` must have this checker's description. Gives what only a running program can confirm.
     pub fn validate(&self, image: &Image, trust: Trust) -> Result<Vec<VtableUse>> {
+        if image.has_forms() {
+            return Ok(self.survey(image, trust)?.vtables);
+        }
         match self.validate_without_regions(image, trust)? {
             Some(vtables) => Ok(vtables),
             None => Ok(self.walk(image, trust, Keeps::Regions)?.vtables),

@@ -147,6 +147,36 @@ impl Walk<'_> {
     }
 
     #[inline(never)]
+    pub fn code_pointer(&mut self, slot: usize, ty: TypeId) -> Result {
+        let (own, word) = (&self.schema[ty], self.image.word(slot));
+        let adjustment = if own.size > WORD { self.image.word(slot + WORD) } else { 0 };
+        if let Some(symbols) = self.tables.symbols.as_deref_mut()
+            && let Some((index, symbol, class)) = symbols.symbol_at(&self.image, slot)
+            && let Some((_, named)) = self.checker.named(class)
+        {
+            symbols.met[index] = Met::Object;
+            if class.accounts_for(symbol, word) {
+                let fits = (&named.pointer, named.adjustment) == (&own.name, adjustment)
+                    && named.has_place(symbol.distance as usize);
+                let problem = "leads to a function or a global of another type";
+                return if fits { Ok(()) } else { Err(self.fault(slot, problem)) };
+            }
+        }
+        // A pointer to a member function may keep its adjustment when it is made null.
+        if word == 0 && adjustment.is_multiple_of(2) {
+            return Ok(());
+        }
+        if self.trust == Trust::Own {
+            return self.note_untracked(slot);
+        }
+        Err(self.fault(
+            slot,
+            "is a pointer to a function or a global that the snapshot has no name for; if it was set \
+             in a view, take a new snapshot of that view",
+        ))
+    }
+
+    #[inline(never)]
     pub fn shared_pointer(&mut self, own: Owner, is_weak: bool, library: Library) -> Result {
         self.note(own)?;
         let control = self.pointer(own.at + shared::CONTROL)?;

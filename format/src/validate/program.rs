@@ -1,6 +1,7 @@
 //! Prepares a schema, which may itself be hostile, for checking many objects.
 
 use super::{
+    forms,
     starts::{self, Listing, SetId},
     unvisited::{Tag, Tags},
 };
@@ -8,10 +9,10 @@ use crate::{
     Refusal, Result, WORD,
     containers::{self, shared, string},
     header::MAX_SIZE,
-    image::UsedType,
+    image::{Class, UsedType},
     schema::{
-        Container, Description, Expr, Kind, Library, Member, Record, Relation, Role, Rule, Schema,
-        Shape, Type, TypeId,
+        Container, Description, Expr, Kind, Library, Member, Named, Record, Relation, Role, Rule,
+        Schema, Shape, Type, TypeId,
     },
 };
 
@@ -82,6 +83,8 @@ pub(super) struct Program {
     pub has_containers: bool,
     pub has_vtable: bool,
     pub is_open_ended: bool,
+    /// The `Rebuilt` type that it is the form of.
+    pub form_of: Option<TypeId>,
     is_vtable_only: bool,
     nesting: usize,
     /// The indexes of a record's members by offset, each with the furthest end so far.
@@ -211,6 +214,7 @@ impl Checker {
                         Kind::Container(_)
                             | Kind::Storage { .. }
                             | Kind::Shared { .. }
+                            | Kind::Rebuilt { .. }
                             | Kind::Pointer { role: Role::Owner | Role::ArrayOwner, .. }
                     );
             let program = program.ok_or_else(|| unsound(id))?;
@@ -237,6 +241,13 @@ impl Checker {
         };
         if let Some(id) = schema.ids().find(owns_flexible) {
             return Err(unsound(id));
+        }
+        for id in schema.ids() {
+            let Kind::Rebuilt { form, .. } = schema[id].kind else { continue };
+            if forms::stored_value(schema, id).is_none() || programs[form.index()].is_open_ended {
+                return Err(unsound(id));
+            }
+            programs[form.index()].form_of = Some(id);
         }
         let has_slots = |member: &Member| programs[member.ty.index()].has_pointers;
         let has_changing_slots = schema.types.iter().any(|ty| match ty.kind {
@@ -278,6 +289,12 @@ impl Checker {
     #[inline(always)]
     pub(super) fn type_of(&self, used: UsedType) -> Option<TypeId> {
         self.description.used.get((used.0 as usize).wrapping_sub(1)).copied()
+    }
+
+    /// The name and the rest of what the class stands for, if it is named.
+    pub fn named(&self, class: Class) -> Option<(&str, &Named)> {
+        let ty = &self.schema()[self.type_of(class.name)?];
+        if let Kind::Named(named) = &ty.kind { Some((&ty.name, named)) } else { None }
     }
 
     /// Whether a pointer, a container or a flexible array lies in it.
@@ -344,6 +361,9 @@ impl Compiler<'_> {
                 Program { data_end: ty.size, ..Program::default() }
             }
             Kind::Absent => one(Action::ByKind, false),
+            Kind::Named(_) => sized(0, Program::default())?,
+            Kind::Rebuilt { .. } => (ty.size > 0).then(|| one(Action::ByKind, true))?,
+            Kind::CodePointer if ty.size == 2 * WORD => one(Action::ByKind, true),
             Kind::Pointer { .. } | Kind::CodePointer | Kind::Storage { .. } => {
                 sized(WORD, one(Action::ByKind, true))?
             }

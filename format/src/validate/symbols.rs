@@ -2,7 +2,7 @@
 
 use super::survey::VtableUse;
 use crate::{
-    Refusal, Result, WORD,
+    Cause, Refusal, Result, WORD,
     bits::{Ranks, Words},
     containers::shared::{self, Counts},
     header,
@@ -36,7 +36,7 @@ impl Met {
     #[inline(always)]
     fn new(image: &Image, Symbol { slot, distance, .. }: Symbol, class: Option<&Class>) -> Self {
         let is_its = |&library: &Library| {
-            class == Some(&Class { id: shared::class_id(library), ty: UsedType::BYTES })
+            class == Some(&Class::new(shared::class_id(library), UsedType::BYTES))
         };
         let library = [Library::Gnu, Library::Llvm].into_iter().find(is_its);
         let Some(library) = library.filter(|_| distance == 0 && slot.is_multiple_of(WORD)) else {
@@ -129,8 +129,21 @@ impl Symbols {
 
     /// After the walk. Gives the vtable pointers that the snapshot uses.
     pub fn check(&self) -> Result<Vec<VtableUse>> {
-        if self.met.iter().any(Met::is_missing) {
-            return Err(Refusal::damaged("it lists a vtable pointer where its types have none"));
+        match self.met.iter().find(|met| met.is_missing()) {
+            Some(Met::Nothing) => {
+                return Err(Refusal::damaged(
+                    "it lists a vtable pointer where its types have none",
+                ));
+            }
+            Some(_) => {
+                return Err(Refusal::new(
+                    Cause::Damaged,
+                    "the snapshot is damaged: it has a control block that no shared_ptr leads to; get a \
+                     fresh copy of it or, if a view has dropped an object's last owner, take a new \
+                     snapshot of that view",
+                ));
+            }
+            None => {}
         }
         let uses = self.distances.iter();
         Ok(uses

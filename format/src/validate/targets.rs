@@ -90,6 +90,9 @@ impl Walk<'_> {
             .iter()
             .filter(|pointer| pointer.partner != 0)
             .try_for_each(|pointer| self.check_partner(&targets, pointer))?;
+        if self.image.has_forms() {
+            self.check_forms(&pending)?;
+        }
         check_no_cycle(targets.owners)
     }
 

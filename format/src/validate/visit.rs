@@ -4,7 +4,6 @@
 
 use super::{
     program::{Action, Exclusion, Program, Step},
-    trust::Trust,
     unvisited::Series,
     walk::{Keeps, Pending, Walk, Whole},
 };
@@ -185,9 +184,8 @@ impl Walk<'_> {
             Kind::Pointer { .. } => {
                 self.raw_pointer(Pending { slot: at, ty, count: count.unwrap_or(1), partner: 0 })
             }
-            Kind::CodePointer if self.image.word(at) == 0 => Ok(()),
-            Kind::CodePointer if self.trust == Trust::Own => self.note_untracked(at),
-            Kind::CodePointer => Err(self.fault(at, "is a pointer to a function, and is not null")),
+            Kind::CodePointer => self.code_pointer(at, ty),
+            Kind::Rebuilt { is_optional, .. } => self.room(Owner { at, ty }, is_optional),
             Kind::Array { element, count } => self.visit_elements(element, at, count),
             Kind::Elements { element, .. } => {
                 let count = self.live_elements(ty, at, count.unwrap_or(0), self.room_end);
@@ -221,7 +219,7 @@ impl Walk<'_> {
         }
     }
 
-    fn check_zero(&mut self, from: usize, to: usize) -> Result {
+    pub fn check_zero(&mut self, from: usize, to: usize) -> Result {
         self.spend(to.saturating_sub(from))?;
         if (from..to).all(|at| self.image.bytes[at] == 0) {
             return Ok(());

@@ -59,6 +59,10 @@ pub(super) struct Walk<'a> {
     pub survey: Survey,
     pub tables: Tables<'a>,
     pub pending: Vec<Pending>,
+    /// The offset and type of each `Rebuilt`, if it keeps all.
+    pub rooms: Vec<(usize, TypeId)>,
+    /// What the image says. It is asked when the first room is met.
+    pub has_forms: Option<bool>,
     /// What is being visited, for messages.
     pub current: Objects,
     /// Where a flexible array may run to.
@@ -93,6 +97,8 @@ impl<'a> Walk<'a> {
             survey: Survey::default(),
             tables: Tables::new(slots),
             pending: Vec::new(),
+            rooms: Vec::new(),
+            has_forms: None,
             current: Objects { ty: TypeId::ROOT, at: 0, count: 0 },
             room_end: 0,
             keeps,

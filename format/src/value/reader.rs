@@ -30,8 +30,10 @@ pub enum Value<'a> {
     Text(Text<'a>),
     /// What the schema gives no meaning.
     Bytes(&'a [u8]),
-    /// The bits of a pointer to a function, which is not null.
+    /// The bits of a pointer to a function or a global that the snapshot has no name for.
     Function(usize),
+    /// A function, a global or a type, and the index in it if it is an array.
+    Named(&'a str, Option<usize>),
     /// A pointer, a reference, a view, an iterator or a `shared_ptr`. Others may share its target.
     Pointer(Pointer),
     /// A `unique_ptr`'s object, unless that is polymorphic or an array.
@@ -169,10 +171,15 @@ impl<'a> Reader<'a> {
         // A base's size counts its virtual bases, which may lie before it.
         let bytes = self.bytes(object, at, snapshot.checker().data_size(object.ty))?;
         Ok(Layer::Value(match ty.kind {
-            Kind::Absent | Kind::VtablePointer => Value::Null,
-            Kind::CodePointer => match snapshot.image().word(at) {
-                0 => Value::Null,
-                bits => Value::Function(bits),
+            Kind::Absent | Kind::VtablePointer | Kind::Named(_) => Value::Null,
+            Kind::CodePointer => match (snapshot.name_at(at), snapshot.image().word(at)) {
+                (Some((name, index)), _) => Value::Named(name, index),
+                (None, 0) => Value::Null,
+                (None, bits) => Value::Function(bits),
+            },
+            Kind::Rebuilt { .. } => match snapshot.stored_value(object) {
+                Some(value) => return Ok(Layer::Wraps(value)),
+                None => Value::Null,
             },
             Kind::Pointer { target, role } => pointer(at, target, role, false),
             Kind::Shared { target, is_weak, .. } => {

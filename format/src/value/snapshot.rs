@@ -3,12 +3,12 @@
 use super::object::{Array, Object};
 use crate::{
     Refusal, Result,
-    image::{Image, Symbol},
+    image::{Class, Image, Symbol},
     schema::{self, Description, Expr, Kind, Member, Schema, Sum, TypeId},
-    validate::Checker,
+    validate::{Checker, stored_value},
 };
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::BTreeMap,
 };
 
@@ -39,6 +39,8 @@ pub struct Snapshot<'a> {
     stack: Cell<Vec<i64>>,
     /// Where a class has a vtable pointer, by the class and the distance in that pointer's symbol.
     vtable_offsets: RefCell<BTreeMap<(u32, u32), usize>>,
+    /// The offset of each stored form, by that of its object.
+    forms: OnceCell<BTreeMap<usize, usize>>,
 }
 
 impl<'a> Snapshot<'a> {
@@ -49,6 +51,7 @@ impl<'a> Snapshot<'a> {
             checker,
             stack: Cell::default(),
             vtable_offsets: RefCell::default(),
+            forms: OnceCell::new(),
         }
     }
 
@@ -70,6 +73,22 @@ impl<'a> Snapshot<'a> {
     /// By its dynamic type.
     pub fn root(&self) -> Object {
         self.object_at(TypeId::ROOT, self.image.header.root as usize)
+    }
+
+    /// What a `Rebuilt` object is built from. It lies after the object, so a chain of them ends.
+    pub fn stored_value(&self, object: Object) -> Option<Object> {
+        let all = || self.checker.stored_forms(&self.image).map(|own| (own.room, own.at)).collect();
+        let form = *self.forms.get_or_init(all).get(&object.at).filter(|&&at| at > object.at)?;
+        let value = stored_value(self.schema(), object.ty)?;
+        Some(Object::new(value.ty, form.saturating_add(value.offset), 0))
+    }
+
+    /// The name of what the `CodePointer` in `slot` leads to, and its index if that is an array.
+    pub fn name_at(&self, slot: usize) -> Option<(&'a str, Option<usize>)> {
+        let (_, symbol) = self.image.symbol_at(slot)?;
+        let is_its = |class: &Class| class.accounts_for(symbol, self.image.word(slot));
+        let (name, named) = self.checker.named(self.image.class(symbol.class).filter(is_its)?)?;
+        Some((name, (symbol.distance as usize).checked_div(named.step)))
     }
 
     pub fn pointee(&self, slot: usize) -> Pointee {

@@ -29,6 +29,7 @@ pub enum Code {
     Module = 22,
     Hidden = 23,
     Order = 24,
+    StoredAs = 25,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

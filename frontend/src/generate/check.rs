@@ -7,7 +7,7 @@ use crate::{
         layout::{Hidden, Role, Stray},
         plan::{
             Access, Container, ContainerShape, Contents, Extent, KeyRule, Keys, Kind, Plan,
-            Problem, Root, TypeId, ownership,
+            Problem, Root, TypeId, missing_adapter, ownership,
         },
     },
 };
@@ -16,8 +16,10 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 const HASHED_BY_ADDRESS: Problem = Problem {
     code: Code::PointerKey,
-    cause: Cow::Borrowed("is hashed by address, so its copy would not find its keys"),
-    remedy: "use std::set or std::map, or hash something that the keys point to",
+    cause: Cow::Borrowed(
+        "is hashed by address, and generated code cannot name it to link it again",
+    ),
+    remedy: "declare its types outside any function, or make the field public",
 };
 const UNCHECKED_KEYS: Problem = Problem {
     code: Code::PointerKey,
@@ -134,6 +136,13 @@ fn renamed_by_nvcc<'p>(plan: &'p Plan) -> impl Iterator<Item = Diagnostic> + 'p 
     })
 }
 
+fn unadapted(plan: &Plan, id: TypeId) -> Option<Problem> {
+    missing_adapter(
+        plan.program,
+        plan[id].layout.filter(|_| matches!(plan[id].kind, Kind::Record(_)))?,
+    )
+}
+
 /// Objects in bytes are found all the same if pointers lead to them.
 fn hidden_objects(plan: &Plan, id: TypeId, root: &Root) -> Option<Problem> {
     let Hidden::Objects(name) = plan.hidden(id)? else { return None };
@@ -200,7 +209,7 @@ impl<'a> Walk<'a> {
             found.extend(self.diagnose(id, root));
             let next: Vec<_> = match &plan[id].kind {
                 Kind::Hooked(_) | Kind::Skipped(_) => Vec::new(),
-                _ if plan.hidden(id).is_some() => Vec::new(),
+                _ if plan.hidden(id).is_some() || unadapted(plan, id).is_some() => Vec::new(),
                 Kind::Record(_)
                     if plan[id].contents == Contents::Plain && !plan.facts(id).needs_fixup =>
                 {
@@ -231,14 +240,14 @@ impl<'a> Walk<'a> {
         };
         let (unnameable_hook, hashed, unchecked) =
             (UNNAMEABLE_HOOK, HASHED_BY_ADDRESS, UNCHECKED_KEYS);
-        let hiding = hidden_objects(plan, id, root);
+        let hiding = unadapted(plan, id).or_else(|| hidden_objects(plan, id, root));
         let unordered = unchecked_order(plan, id);
         let problem = match (&ty.kind, rule) {
             (Kind::Unknown(problem), _) => problem,
             (Kind::Hooked(_), _) if plan.program[ty.layout?].names.nameable().is_none() => {
                 &unnameable_hook
             }
-            (_, Some(KeyRule::HashedByAddress)) => &hashed,
+            (_, Some(KeyRule::HashedByAddress)) if !plan.is_settled(id) => &hashed,
             (_, Some(KeyRule::Unchecked)) => &unchecked,
             _ => hiding.as_ref().or(unordered.as_ref())?,
         };
@@ -287,6 +296,7 @@ impl<'a> Walk<'a> {
                 Some(("", Some(_))) if path.is_empty() => ".(anonymous)".into(),
                 Some(("", _)) => path,
                 Some((name, _)) => format!(".{name}{path}"),
+                None if matches!(self.plan[step.from].kind, Kind::Rebuilt { .. }) => path,
                 None if is_pointer(&self.plan[step.from].kind) && path.starts_with('.') => {
                     format!("->{}", &path[1..])
                 }

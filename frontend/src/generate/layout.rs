@@ -1,7 +1,9 @@
 //! What the compiler knows of a program's types, as plain data. Sizes and offsets are in bytes.
 
+mod named;
 mod ownership;
 
+pub use named::{Link, Named};
 pub use ownership::{Fate, Release, Statement};
 
 use crate::base::diagnostic::{Diagnostic, Location};
@@ -40,6 +42,8 @@ pub struct Program {
     pub allocator_code: HashMap<LayoutId, AllocatorCode>,
     /// By a container's hash or comparison, and its key.
     pub key_code: HashMap<(LayoutId, LayoutId), KeyCode>,
+    /// What its pointers to functions, and those that are `HPVM_BY_NAME`, may lead to.
+    pub named: Vec<Named>,
     pub is_c: bool,
     /// The generated code is compiled with the very text that was read: by the launcher, or after
     /// the preprocessor's output.
@@ -109,6 +113,11 @@ pub enum Probe {
     Instantiate(String),
     /// Whether a hook template fits this type, and the roots in its body.
     Hook(String),
+    /// Whether a `stored_as` fits this type, and what it stores. The library has its own for some.
+    Form {
+        name: String,
+        is_standard: bool,
+    },
     /// The name of a class's vtable group.
     Mangle(String),
     /// The code of an allocator.
@@ -180,6 +189,8 @@ pub struct Layout {
     pub align: u64,
     pub shape: Shape,
     pub has_hook: bool,
+    /// Only a probe can tell whether it has a `stored_as`, or what that stores.
+    pub is_form_unknown: bool,
     /// The enumerators of an enum outside any template, or the format of a `long double`.
     pub notes: Vec<String>,
     /// The schema's notes for what its stored name and `notes` leave out.
@@ -246,6 +257,13 @@ pub enum Shape {
         count: Option<u64>,
     },
     Record(Record),
+    /// A class with a `stored_as`, whose own fields are of no concern.
+    Rebuilt {
+        /// The stored type, once that is known.
+        value: Option<LayoutId>,
+        is_polymorphic: bool,
+        is_library: bool,
+    },
     Incomplete {
         is_template: bool,
     },
@@ -340,6 +358,7 @@ pub enum Annotation {
     Opaque,
     Skip,
     Plain,
+    ByName,
 }
 
 /// What the program may keep in a field's plain data.
@@ -403,6 +422,10 @@ impl Field {
     /// Whether the user has said that it is no more than its bits.
     pub fn is_plain(&self) -> bool {
         self.annotations.iter().any(|note| matches!(note, Annotation::Plain))
+    }
+
+    pub fn is_by_name(&self) -> bool {
+        self.annotations.iter().any(|note| matches!(note, Annotation::ByName))
     }
 
     pub fn offset(&self) -> u64 {
@@ -482,6 +505,7 @@ impl Program {
     /// Whether it has a virtual function, perhaps an inherited one.
     pub fn is_polymorphic(&self, id: LayoutId) -> bool {
         self[id].record().is_some_and(|record| !record.virtuals.is_empty())
+            || matches!(self[id].shape, Shape::Rebuilt { is_polymorphic: true, .. })
             || self.bases(id).any(|base| self.is_polymorphic(base.layout))
     }
 

@@ -321,6 +321,14 @@ impl<'u> Cursor<'u> {
         self.kind() == CXCursor_VarDecl && query!(clang_Cursor_hasVarDeclGlobalStorage(self.0)) == 1
     }
 
+    pub fn is_thread_local(self) -> bool {
+        query!(clang_getCursorTLSKind(self.0)) != CXTLS_None
+    }
+
+    pub fn is_static_method(self) -> bool {
+        query!(clang_CXXMethod_isStatic(self.0)) != 0
+    }
+
     pub fn mangled(self) -> String {
         text(query!(clang_Cursor_getMangling(self.0)))
     }
@@ -380,6 +388,17 @@ impl<'u> Cursor<'u> {
 
     pub fn referenced(self) -> Option<Self> {
         Self::valid(query!(clang_getCursorReferenced(self.0)))
+    }
+
+    /// The declarations that an unresolved name may stand for, or else itself.
+    pub fn overloads(self) -> Vec<Self> {
+        if self.kind() != CXCursor_OverloadedDeclRef {
+            return vec![self];
+        }
+        let count = query!(clang_getNumOverloadedDecls(self.0));
+        (0..count)
+            .filter_map(|index| Self::valid(query!(clang_getOverloadedDecl(self.0, index))))
+            .collect()
     }
 
     /// The template, or the member of a template, that it comes from.

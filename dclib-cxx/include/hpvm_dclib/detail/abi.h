@@ -19,9 +19,9 @@ enum hpvm_dc_version { HPVM_DC_ABI = 2 };
 
 enum hpvm_dc_kind {
   HPVM_DC_SCALAR,
-  HPVM_DC_BYTE,    /* char and its kin, whose arrays may hold other objects */
-  HPVM_DC_POINTER, /* raw, or a reference; `element` is null for void */
-  HPVM_DC_CODE_POINTER,
+  HPVM_DC_BYTE,         /* char and its kin, whose arrays may hold other objects */
+  HPVM_DC_POINTER,      /* raw, or a reference; `element` is null for void */
+  HPVM_DC_CODE_POINTER, /* `count` is 0 for a plain function's, and otherwise 1 */
   HPVM_DC_VTABLE_POINTER,
   HPVM_DC_ARRAY,
   HPVM_DC_RECORD,
@@ -40,7 +40,8 @@ enum hpvm_dc_kind {
   HPVM_DC_HASH,
   HPVM_DC_PATH,
   HPVM_DC_SHARED_COUNT,
-  HPVM_DC_WEAK_COUNT
+  HPVM_DC_WEAK_COUNT,
+  HPVM_DC_REBUILT /* room for an object with a stored_as; `element` is its stored form */
 };
 
 enum hpvm_dc_flag {
@@ -244,8 +245,11 @@ typedef struct hpvm_dc_key_functions {
 
 enum hpvm_dc_key_flag {
   HPVM_DC_KEYS_UNIQUE = 1 << 0,
-  HPVM_DC_KEYS_BY_ADDRESS = 1 << 1,    /* the library compares addresses, and follows none */
-  HPVM_DC_KEYS_FLAT_ADDRESSES = 1 << 2 /* its keys hold addresses, and lie in a vector */
+  HPVM_DC_KEYS_BY_ADDRESS = 1 << 1,       /* the library compares addresses, and follows none */
+  HPVM_DC_KEYS_FLAT_ADDRESSES = 1 << 2,   /* its keys hold addresses, and lie in a vector */
+  HPVM_DC_KEYS_HASHED_ADDRESSES = 1 << 3, /* they hold addresses, which its hash may use */
+  HPVM_DC_KEYS_HEAP = 1 << 4,             /* they are a binary heap in a vector */
+  HPVM_DC_KEYS_REBUILT = 1 << 5           /* its function may reach an HPVM_DC_REBUILT object */
 };
 
 /* A set, a map or a hash table whose order may be another in each process. */
@@ -261,6 +265,41 @@ typedef struct hpvm_dc_keys {
 
 void hpvm_dc_register_keys(const hpvm_dc_keys* keys, size_t count);
 void hpvm_dc_unregister_keys(const hpvm_dc_file* file);
+
+/* A type with a stored_as. Its stored form is a word for libdclib, and then the stored value. After
+   a failure, a function leaves the cause in `why`, which has HPVM_DC_CAUSE_SIZE bytes. */
+typedef struct hpvm_dc_form {
+  hpvm_dc_root root;
+  /* Gives a form from `new`, or null. Without an object its value is empty. A file that has no use
+     for the type leaves the functions null. */
+  void* (*store)(const void* object, char* why);
+  void (*release)(void* form);
+  /* Gives 0 on failure. */
+  int (*rebuild)(void* room, const void* form, char* why);
+  void (*destroy)(void* object);
+  uint32_t rank; /* it is greater than that of each such type that the form only leads to */
+} hpvm_dc_form;
+
+enum hpvm_dc_cause { HPVM_DC_CAUSE_SIZE = 256 };
+
+void hpvm_dc_register_forms(const hpvm_dc_form* forms, size_t count);
+void hpvm_dc_unregister_forms(const hpvm_dc_file* file);
+
+/* A function or a global that an HPVM_DC_CODE_POINTER may lead to. The texts are as in a schema. An
+   entry without a name has a type_info, and stands for all those of the same class. */
+typedef struct hpvm_dc_named {
+  const char* name;
+  const char* pointer;
+  const char* instance;
+  const char* place;
+  const void* address; /* null if the program has no such thing */
+  uint64_t offset;     /* from there to what the pointers lead to */
+  uint64_t count;      /* zero for a member function; `address` is then that of a pointer to it */
+  uint64_t step;
+} hpvm_dc_named;
+
+void hpvm_dc_register_named(const hpvm_dc_named* all, size_t count);
+void hpvm_dc_unregister_named(const hpvm_dc_named* all);
 
 /* ---- A snapshot being written ---- */
 
@@ -278,12 +317,12 @@ typedef struct hpvm_dc_link {
   uint64_t at;
 } hpvm_dc_link;
 
-/* `data` and `slots` move whenever space is reserved. */
+/* `data` and `bitmap` move whenever space is reserved. No name here is one of Qt's macros. */
 typedef struct hpvm_dc_writer {
   char* data;
   uint64_t used;
   uint64_t capacity;
-  uint64_t* slots;
+  uint64_t* bitmap;
   uint64_t aliased;
   hpvm_dc_task* tasks;
   uint64_t task_count;
@@ -331,6 +370,8 @@ void hpvm_dc_distance(hpvm_dc_writer* w, const char* from, uint64_t offset,
 void hpvm_dc_skip(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
 void hpvm_dc_sparse_gaps(hpvm_dc_writer* w, uint64_t at, const char* from,
                          const hpvm_dc_type* type);
+void hpvm_dc_rebuilt(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type,
+                     const hpvm_dc_form* form);
 void hpvm_dc_run_hook(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
 
 /* ---- What the public headers call ---- */

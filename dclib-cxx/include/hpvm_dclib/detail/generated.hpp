@@ -10,6 +10,7 @@
 #include "../allocator.hpp"
 #include "../hook.hpp"
 #include "alignment.hpp"
+#include "forms.hpp"
 #include "keys.hpp"
 #include "revival.hpp"
 #include "writer.h"
@@ -101,6 +102,35 @@ template <class Container>
 std::uint64_t call_hash(const void* container, const void* element) noexcept {
   return static_cast<const Container*>(container)->hash_function()(key_of<Container>(element));
 }
+
+// Each of these has a type_info of another class.
+struct Plain {};
+struct Single : Plain {};
+struct Multiple : virtual Plain {};
+
+template <class T>
+constexpr const void* type_info_of() {
+#ifdef __cpp_rtti
+  return &typeid(T);
+#else
+  return nullptr;
+#endif
+}
+
+template <class Pointer, class Class>
+struct MemberIn;
+template <class Function, class Other, class Class>
+struct MemberIn<Function Other::*, Class> : Box<Function Class::*> {};
+
+// A pointer to a member function as a field of the type `Field` holds it. Null if it cannot.
+template <class Field, auto Pointer, bool = std::is_convertible_v<decltype(Pointer), Field>>
+struct AsField {
+  static constexpr Field value = nullptr;
+};
+template <class Field, auto Pointer>
+struct AsField<Field, Pointer, true> {
+  static constexpr Field value = Pointer;
+};
 
 // A compiler emits the vtables of a class whose functions are all inline only where one is
 // constructed. A program that only reads such objects needs them too. These never run.

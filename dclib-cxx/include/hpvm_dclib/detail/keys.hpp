@@ -56,6 +56,14 @@ int call_key_function(void* held, const void* left, const void* right,
          }) != nullptr;
 }
 
+// Stands for a priority_queue, which hides its comparison. That is the library's, and has no state.
+template <class Queue>
+struct HeapKeys {
+  using key_type = typename Queue::value_type;
+  using key_compare = typename Queue::value_compare;
+  key_compare key_comp() const { return {}; }
+};
+
 template <class Key, class = void>
 inline constexpr bool has_less = false;
 template <class Key>

@@ -74,7 +74,7 @@ HPVM_DC_INLINE void hpvm_dc_point(hpvm_dc_writer* w, uint64_t at, uint64_t targe
   if (HPVM_DC_RARELY(at % 8)) {
     hpvm_dc_mark_unaligned(w, at);
   } else {
-    w->slots[at / 512] |= UINT64_C(1) << (at / 8 % 64);
+    w->bitmap[at / 512] |= UINT64_C(1) << (at / 8 % 64);
   }
 }
 
@@ -183,7 +183,7 @@ HPVM_DC_INLINE void hpvm_dc_vector(hpvm_dc_writer* w, uint64_t at, const char* f
     hpvm_dc_point(w, at + HPVM_DC_VECTOR_STORAGE_END, end);
   } else {
     char* const to = w->data + at;
-    w->slots[at / 512] |= UINT64_C(7) << (at / 8 % 64);
+    w->bitmap[at / 512] |= UINT64_C(7) << (at / 8 % 64);
     __builtin_memcpy(to + HPVM_DC_VECTOR_FIRST, &copy, 8);
     __builtin_memcpy(to + HPVM_DC_VECTOR_END, &end, 8);
     __builtin_memcpy(to + HPVM_DC_VECTOR_STORAGE_END, &end, 8);

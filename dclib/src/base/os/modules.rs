@@ -47,42 +47,70 @@ pub fn is_executable(address: Address) -> bool {
 struct Segment {
     start: Address,
     room: usize,
+    /// How many of its bytes come from its file. The rest start as zeros.
+    initialized: usize,
     is_writable: bool,
     is_executable: bool,
 }
 
-fn segment_of(address: Address) -> Option<Segment> {
-    type Search = (Address, Option<Segment>);
-    unsafe extern "C" fn visit(
+/// Visits the readable segments of all loaded modules, until `visit` gives true.
+fn any_segment(mut visit: &mut dyn FnMut(Segment) -> bool) {
+    unsafe extern "C" fn of_module(
         module: *mut libc::dl_phdr_info,
         _: usize,
         data: *mut c_void,
     ) -> c_int {
-        // SAFETY: the loader passes a valid module, and `data` is the search below.
-        let (module, (address, found)) = unsafe { (&*module, &mut *data.cast::<Search>()) };
+        // SAFETY: the loader passes a valid module, and `data` is the function below.
+        let (module, visit) =
+            unsafe { (&*module, &mut *data.cast::<&mut dyn FnMut(Segment) -> bool>()) };
         // SAFETY: the module has this many program headers.
         let segments =
             unsafe { std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into()) };
         let mut readable =
             segments.iter().filter(|s| s.p_type == libc::PT_LOAD && s.p_flags & libc::PF_R != 0);
-        *found = readable.find_map(|segment| {
-            let start = Address(module.dlpi_addr as usize) + segment.p_vaddr as usize;
-            let room =
-                (segment.p_memsz as usize).checked_sub(*address - start).filter(|&n| n > 0)?;
-            let has = |flag| segment.p_flags & flag != 0;
-            Some(Segment {
-                start,
-                room,
-                is_writable: has(libc::PF_W),
-                is_executable: has(libc::PF_X),
+        c_int::from(readable.any(|segment| {
+            visit(Segment {
+                start: Address(module.dlpi_addr as usize) + segment.p_vaddr as usize,
+                room: segment.p_memsz as usize,
+                initialized: segment.p_filesz as usize,
+                is_writable: segment.p_flags & libc::PF_W != 0,
+                is_executable: segment.p_flags & libc::PF_X != 0,
             })
-        });
-        c_int::from(found.is_some())
+        }))
     }
-    let mut search: Search = (address, None);
-    // SAFETY: `search` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    search.1
+    // SAFETY: `visit` outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(of_module), (&raw mut visit).cast()) };
+}
+
+/// Its `room` counts from `address`.
+fn segment_of(address: Address) -> Option<Segment> {
+    let mut found = None;
+    any_segment(&mut |segment| {
+        let room = segment.room.checked_sub(address - segment.start).filter(|&room| room > 0);
+        found = room.map(|room| Segment { room, ..segment });
+        found.is_some()
+    });
+    found
+}
+
+/// Each aligned word of the loaded modules' files that has one of these values now.
+pub fn places_of(values: &[usize]) -> Vec<Address> {
+    let mut found = Vec::new();
+    any_segment(&mut |Segment { start, initialized, .. }| {
+        let words = start.0.div_ceil(WORD)..(start.0 + initialized) / WORD;
+        // SAFETY: the word lies in a module, which the loader keeps while it is visited.
+        let is_one =
+            |at: &Address| values.contains(&unsafe { at.pointer::<usize>().read_volatile() });
+        found.extend(words.map(|index| Address(index * WORD)).filter(is_one));
+        false
+    });
+    found
+}
+
+/// The string that starts there, if it is a constant of a loaded module.
+pub fn text_at(address: Address) -> Option<&'static CStr> {
+    // SAFETY: so many bytes of the module follow.
+    CStr::from_bytes_until_nul(unsafe { address.bytes(read_only_bytes_from(address)?) }).ok()
 }
 
 /// Null if no loaded module exports it.

@@ -4,8 +4,9 @@
 #![allow(unsafe_code)]
 
 use super::{
-    slots::{damaged_vtable, escaped},
+    slots::escaped,
     small::{BUSY, SmallSnapshot},
+    symbols,
 };
 use crate::base::{
     abi,
@@ -16,7 +17,7 @@ use crate::base::{
 use hpvm_format::{
     Refusal,
     header::{self, Header, SIZE as HEADER_SIZE},
-    image::{Image, Symbol},
+    image::Image,
 };
 use std::{
     marker::PhantomData,
@@ -178,7 +179,7 @@ impl<'a> SnapshotMut<'a> {
 
     /// The objects, which start after the header, and two of the tables that follow them.
     #[inline(always)]
-    fn objects_and(&mut self, tables: [Range<usize>; 2]) -> (&mut [u64], [&[u64]; 2]) {
+    fn objects_and(&mut self, tables: [Range<usize>; 2]) -> (&mut [u64], [&mut [u64]; 2]) {
         let words = |part: Range<usize>| {
             let first = (self.start + part.start).pointer::<u64>();
             std::ptr::slice_from_raw_parts_mut(first, (part.end - part.start) / size_of::<u64>())
@@ -188,27 +189,24 @@ impl<'a> SnapshotMut<'a> {
         unsafe {
             (
                 &mut *words(HEADER_SIZE..self.header.bitmap as usize),
-                [&*words(first), &*words(second)],
+                [&mut *words(first), &mut *words(second)],
             )
         }
     }
 
     /// Points each vtable pointer into its class's group, or without `groups` makes it null.
     pub fn set_vtables(&mut self, groups: Option<&[Address]>) -> Result {
-        let (objects, [symbols, _]) = self.objects_and([self.header.parts().symbols, 0..0]);
-        let objects = bytemuck::cast_slice_mut(objects);
-        for symbol in symbols.as_chunks().0.iter().copied().map(Symbol::from_words) {
-            let vtable = groups.map_or(Some(Address::NULL), |groups| {
-                Some(*groups.get(symbol.class as usize)? + symbol.distance as usize)
-            });
-            let value = vtable.ok_or_else(damaged_vtable)?.0.to_ne_bytes();
-            let slot = relocation::slot(objects, symbol.slot).ok_or_else(damaged_vtable)?;
-            // Another thread may be reading one that is right already.
-            if *slot != value {
-                *slot = value;
-            }
-        }
-        Ok(())
+        let parts = self.header.parts();
+        let (objects, [symbols, classes]) = self.objects_and([parts.symbols, parts.classes]);
+        let (objects, symbols) = (bytemuck::cast_slice_mut(objects), symbols.as_chunks_mut().0);
+        symbols::set(objects, symbols, classes.as_chunks_mut().0, groups)
+    }
+
+    /// Zeroes the objects' bytes in this range.
+    pub fn clear(&mut self, range: Range<usize>) {
+        let (objects, _) = self.objects_and([0..0, 0..0]);
+        let inside = range.start.wrapping_sub(HEADER_SIZE)..range.end.wrapping_sub(HEADER_SIZE);
+        bytemuck::cast_slice_mut::<_, u8>(objects).get_mut(inside).unwrap_or_default().fill(0);
     }
 
     /// Makes the pointers, other than vtable pointers, assume that the snapshot lies at `new`.

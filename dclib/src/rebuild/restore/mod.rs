@@ -10,7 +10,7 @@
 //! | `pointers`, `shared`, `controls`, `deleters` | write the other pointers, and make control blocks |
 //! | `containers` | sorts and checks what depends on the new addresses |
 //!
-//! No code of the user's types runs, but for allocators and key functions.
+//! No code of the user's types runs, but for allocators, key functions and each `stored_as`.
 
 mod allocation;
 mod allocators;
@@ -37,7 +37,8 @@ use crate::{
         error::{Code, Error, Result},
         program::ProgramMemoryMut,
     },
-    order,
+    order::{self, Stage},
+    read::{built::Built, live},
     types::{stored::StoredSchema, tables::Root},
 };
 use allocation::{Allocation, Allocations};
@@ -65,6 +66,7 @@ pub fn restore(
 ) -> Result<Address> {
     let stored = StoredSchema::of(image)?;
     stored.check_types(image, root)?;
+    live::check_unchanged(image)?;
     if !is_trusted {
         stored.check_vtables(image, &stored.checker.validate(image, Trust::Own)?)?;
     }
@@ -125,7 +127,12 @@ fn rebuild_any<'a>(plan: &'a Plan, copies: &mut Copies<'a>, root: Root) -> Resul
     pointers::write_vtables(copies)?;
     let controls = groups.finish(chooser, copies, owners.as_ref())?;
     owners.iter().try_for_each(|owners| owners.fit(copies))?;
-    order::settle_restored(image, root, |offset| copies.address(offset), memory())?;
+    order::settle_restored(
+        image,
+        root,
+        |offset| copies.address(offset),
+        (memory(), Stage::Unbuilt),
+    )?;
     containers::fit(plan, &noted, memory())?;
 
     let at = image.header.root as usize;
@@ -133,11 +140,13 @@ fn rebuild_any<'a>(plan: &'a Plan, copies: &mut Copies<'a>, root: Root) -> Resul
         Some(index) => copies.source.blocks.list()[index].address(at),
         None => copies.address(at)?,
     };
+    let built = Built::in_restored(image, root, |offset| copies.address(offset))?;
     if let Some((index, choice)) = lone_root.zip(root_choice) {
         let start = copies.source.blocks.list()[index].copy;
         roots::remember(Allocation { start, len: copies.room(index), choice });
     }
     controls.into_iter().for_each(Controls::hand_over);
+    built.hand_over();
     Ok(object)
 }
 

@@ -22,7 +22,7 @@ use crate::{
 };
 use hpvm_format::{
     WORD,
-    image::{Image, UsedType},
+    image::Image,
     schema::{Kind, Schema, TypeId},
 };
 
@@ -271,18 +271,16 @@ fn starts_with(schema: &Schema, ty: TypeId, wanted: TypeId) -> bool {
 
 pub fn write_vtables(copies: &mut Copies) -> Result {
     let image = copies.source.image;
-    let mut groups = vtables::groups(image)?;
-    // The control blocks are made anew.
-    for (group, _) in
-        groups.iter_mut().zip(image.classes()).filter(|own| own.1.ty == UsedType::BYTES)
-    {
-        *group = Address::NULL;
-    }
+    let groups = vtables::groups(image)?;
+    let classes: Vec<_> = image.classes().zip(groups).collect();
     for symbol in image.symbols() {
-        match groups.get(symbol.class as usize) {
-            Some(&Address::NULL) => {}
-            Some(&group) => copies.set_word(symbol.slot, (group + symbol.distance as usize).0)?,
-            None => return Err(copies.source.unsound()),
+        let &(class, group) =
+            classes.get(symbol.class as usize).ok_or_else(|| copies.source.unsound())?;
+        // The control blocks are made anew, and a slot that a use has changed keeps its value.
+        let is_left = class.is_control()
+            || (class.is_named() && !class.accounts_for(symbol, image.word(symbol.slot)));
+        if !is_left {
+            copies.set_word(symbol.slot, (group + symbol.distance as usize).0)?;
         }
     }
     Ok(())

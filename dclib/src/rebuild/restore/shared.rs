@@ -18,7 +18,7 @@ use hpvm_format::{
     WORD,
     bits::{Ranks, Words},
     containers::shared::{self, Counts},
-    image::{Origin, UsedType},
+    image::{Class, Origin},
     schema::{Kind, TypeId},
 };
 
@@ -59,7 +59,7 @@ pub struct Groups {
 }
 
 fn control_blocks<'a>(source: &Source<'a>) -> impl Iterator<Item = usize> + use<'a> {
-    let is_control: Vec<_> = source.image.classes().map(|own| own.ty == UsedType::BYTES).collect();
+    let is_control: Vec<_> = source.image.classes().map(Class::is_control).collect();
     let symbols = source.image.symbols();
     symbols.filter(move |own| is_control.get(own.class as usize) == Some(&true)).map(|own| own.slot)
 }

@@ -1,5 +1,6 @@
 //! The tables by which a reader knows what raw pointers lead to, and the types that they name.
 
+use super::classes::Classes;
 use crate::{
     base::{
         abi,
@@ -43,6 +44,8 @@ pub struct Blocks {
     numbers: FxHashMap<Address, UsedType>,
     latest: (Address, UsedType),
     descriptions: Descriptions,
+    /// The latest description that has names.
+    with_names: Vec<u8>,
 }
 
 impl Blocks {
@@ -176,14 +179,19 @@ impl Blocks {
         }
     }
 
-    /// Gives the blocks, the marks and the description.
+    /// Gives the blocks, the marks and the description, in which the names of `classes` come last.
     #[inline]
     #[allow(clippy::type_complexity)]
-    pub fn finish(&mut self) -> Result<(&[[u64; 2]], &[u64], &[u8])> {
+    pub fn finish(&mut self, classes: &mut Classes) -> Result<(&[[u64; 2]], &[u64], &[u8])> {
         if self.adopted.len() + self.placed.len() + self.marks.len() > 0 {
             self.put_in_order()?;
         }
         let description = match self.used[..] {
+            _ if !classes.names.is_empty() => {
+                classes.put_names_after(self.used.len());
+                self.with_names = schemas::describe(&self.used, &classes.names)?;
+                &self.with_names
+            }
             [root] => &root.root_info()?.description,
             _ => describe(&mut self.descriptions, &self.used)?,
         };
@@ -244,7 +252,7 @@ fn describe<'a>(kept: &'a mut Descriptions, used: &[Type]) -> Result<&'a [u8]> {
         if kept.len() == KEPT {
             kept.clear();
         }
-        kept.insert(key.clone(), schemas::describe(used)?);
+        kept.insert(key.clone(), schemas::describe(used, &[])?);
     }
     Ok(&kept[&key])
 }

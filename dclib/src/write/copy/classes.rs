@@ -6,10 +6,11 @@ use crate::{
         address::{Address, Offset},
         error::{Result, TryGrow},
     },
-    types::{classes::ClassId, tables::Class},
+    types::{classes::ClassId, named::Target, tables::Class},
 };
 use hpvm_format::image::{self, Symbol, UsedType};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 /// What a vtable pointer tells of its object.
 #[derive(Clone, Copy)]
@@ -33,13 +34,22 @@ pub struct Classes {
     symbols: Vec<[u64; 2]>,
     is_unsorted: bool,
     entries: Vec<[u64; 2]>,
+    /// What the named entries stand for, in their order.
+    pub(super) names: Vec<Arc<Target>>,
+    /// Their indexes, by the address of each `Target`.
+    name_indexes: FxHashMap<Address, u32>,
+    /// The index and the distance for a pointer's field and value.
+    pub(super) named_values: FxHashMap<(Address, [usize; 2]), (u32, u32)>,
 }
 
 impl Classes {
     #[inline]
     pub(super) fn restart(&mut self) {
-        if !self.vtables.is_empty() || !self.symbols.is_empty() {
+        if !self.vtables.is_empty() || !self.entries.is_empty() {
             self.vtables.clear();
+            self.names.clear();
+            self.name_indexes.clear();
+            self.named_values.clear();
             self.indexes.clear();
             self.is_unsorted = false;
             self.symbols.clear();
@@ -61,13 +71,38 @@ impl Classes {
 
     /// The class's place in the table, which it joins if it is new.
     pub fn index_of(&mut self, id: ClassId, ty: UsedType) -> Result<u32> {
-        let next = self.indexes.len() as u32;
+        let next = self.entries.len() as u32;
         self.indexes.try_reserve(1)?;
         let index = *self.indexes.entry(id).or_insert(next);
         if index == next {
-            self.entries.try_push(image::Class { id: id.0, ty }.words())?;
+            self.entries.try_push(image::Class::new(id.0, ty).words())?;
         }
         Ok(index)
+    }
+
+    /// The same for a function or a global.
+    pub fn index_of_name(&mut self, target: Arc<Target>) -> Result<u32> {
+        let next = self.entries.len() as u32;
+        self.name_indexes.try_reserve(1)?;
+        let index = *self.name_indexes.entry(Address::of(Arc::as_ptr(&target))).or_insert(next);
+        if index == next {
+            self.names.try_push(target)?;
+            let name = UsedType(self.names.len() as u32);
+            self.entries
+                .try_push(image::Class { name, ..image::Class::new(0, UsedType::BYTES) }.words())?;
+        }
+        Ok(index)
+    }
+
+    /// Numbers the names after so many types, as the description lists them.
+    pub(super) fn put_names_after(&mut self, types: usize) {
+        for words in &mut self.entries {
+            let class = image::Class::from_words(*words);
+            if class.is_named() {
+                *words =
+                    image::Class { name: UsedType(class.name.0 + types as u32), ..class }.words();
+            }
+        }
     }
 
     /// `slot` is to point `distance` bytes into the vtable group of the class with this index.
@@ -93,6 +128,18 @@ impl Classes {
             }
         }
         Ok(())
+    }
+
+    /// Visits all that the tables say so far.
+    pub fn each_word(&self, visit: impl FnMut(u64)) {
+        let addresses = self.names.iter().map(|target| target.address.0 as u64);
+        self.symbols
+            .iter()
+            .chain(&self.entries)
+            .flatten()
+            .copied()
+            .chain(addresses)
+            .for_each(visit);
     }
 
     /// Gives the symbols and the classes.

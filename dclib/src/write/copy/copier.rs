@@ -5,6 +5,7 @@ use super::{
     classes::Classes,
     controls::Controls,
     copies::Copies,
+    forms::Forms,
     leftovers::{Doubt, Leftovers},
     locals::{Fates, Locals},
     noted::Noted,
@@ -24,13 +25,13 @@ use crate::{
     types::tables::Type,
     write::{
         field_path::bad_field,
-        raw::{ALL_STORAGE, Context, Link, Output, Tables, Task},
+        raw::{ALL_STORAGE, Context, Output, Tables, Task},
         ring::Ring,
     },
 };
 use hpvm_format::{image, schema::Library};
 use rustc_hash::FxHashMap;
-use std::fmt::Display;
+use std::{fmt::Display, ops::Range};
 
 /// The output, the graph, and the `State`.
 pub type Copier = Context<State>;
@@ -41,6 +42,7 @@ pub struct State {
     blocks: Blocks,
     pub(super) classes: Classes,
     pub(super) controls: Controls,
+    pub forms: Forms,
     leftovers: Leftovers,
     /// The arrays that were too large to be run from the worklist.
     large: Vec<Task>,
@@ -50,6 +52,8 @@ pub struct State {
     pub noted: Noted,
     /// See `Copier::is_audit`.
     pub is_audit: bool,
+    /// Pointers to functions are left to `report`, whatever they lead to.
+    pub omits_names: bool,
     /// If it is wanted, it has the storage that `copies` has no need of.
     pub trace: Option<Trace>,
 }
@@ -63,6 +67,8 @@ pub(super) struct Temporaries {
     /// Those of the hook whose local is being copied.
     pub locals: Option<Locals>,
     pub fates: Fates,
+    /// The part of a hook's `dst_obj` that is being copied as the hook has left it.
+    pub scratch: Range<Address>,
     /// Records for further locals.
     pub spare: Vec<Copies>,
     pub resolve: Option<ResolveLocal>,
@@ -100,6 +106,7 @@ impl Copier {
         state.noted.restart(is_planned);
         state.classes.restart();
         state.controls.restart();
+        state.forms.restart();
         state.temporaries.fates.restart();
         if let Some(trace) = &mut state.trace {
             *trace = Trace::default();
@@ -113,8 +120,9 @@ impl Copier {
     pub fn finish(&mut self, root_at: Offset, untracked: u64) -> Result {
         let root = self.root();
         self.state.controls.finish(&mut self.out);
+        self.state.forms.link(&mut self.out)?;
+        let (blocks, marks, description) = self.state.blocks.finish(&mut self.state.classes)?;
         let (symbols, classes) = self.state.classes.finish();
-        let (blocks, marks, description) = self.state.blocks.finish()?;
         let tables = Tables { symbols, classes, blocks, marks, description };
         self.out.finish(root, root_at, untracked, tables)
     }
@@ -247,12 +255,6 @@ impl Copier {
 
     pub fn is_suspect(&self, site: Type) -> bool {
         self.state.leftovers.suspects.iter().any(|(known, _)| known.entry() == site.entry())
-    }
-
-    pub fn copy_code_pointer(&mut self, link: Link, from: Address) -> Result {
-        let target = self.memory().read::<Address>(from);
-        self.out.store(link.slot, target.0);
-        if target.is_null() { Ok(()) } else { self.state.leftovers.code_pointers.try_push(link) }
     }
 
     /// The greatest alignment that the program allocates `site`'s targets with, and that `start` has. The

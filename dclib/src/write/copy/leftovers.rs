@@ -4,7 +4,7 @@ use super::{owners::Owners, pointer::Pointer};
 use crate::{
     base::address::Address,
     heap::TagId,
-    types::tables::Type,
+    types::{named::Nameless, tables::Type},
     write::raw::{Link, PointerKeyed},
 };
 
@@ -18,8 +18,8 @@ pub struct Leftovers {
     pub empty: Vec<Link>,
     /// The element after each `shared_ptr` to the start of a container that it owns, for `resolve`.
     pub after_aliases: Vec<Pointer>,
-    /// Pointers to functions, for `report`.
-    pub code_pointers: Vec<Link>,
+    /// Pointers to functions and globals that have no name, for `report`.
+    pub code_pointers: Vec<(Link, Nameless)>,
     /// For `report`, each with the field that has led there.
     pub doubts: Vec<(Type, Doubt)>,
     /// For `report`: the fields whose copy may be wrong, each with why and what to do.

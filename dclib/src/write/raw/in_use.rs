@@ -86,9 +86,11 @@ impl SnapshotInUse {
         Address::of(self.bytes.as_ptr())
     }
 
-    /// Whether all of its pointers still lead into it, and none has been added.
+    /// Whether its bytes say all: its pointers still lead into it, none has been added, and no object
+    /// has been rebuilt in it.
     pub fn is_self_contained(&self) -> bool {
-        check_slots(self, self.slots()).and_then(|()| new_pointers::check(self)).is_ok()
+        !self.has_forms()
+            && check_slots(self, self.slots()).and_then(|()| new_pointers::check(self)).is_ok()
     }
 
     /// Fills `buffer` with a copy that is at rest.

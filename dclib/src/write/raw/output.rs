@@ -105,7 +105,7 @@ impl Output {
         let buffer = self.buffer.as_ref().ok_or(Error::OUT_OF_MEMORY)?;
         self.cursor.data = buffer.bytes().pointer();
         self.slots.try_grow_to(header::bitmap_words(buffer.capacity()), 0)?;
-        self.cursor.slots = self.slots.as_mut_ptr();
+        self.cursor.bitmap = self.slots.as_mut_ptr();
         self.cursor.capacity = buffer.capacity() as u64;
         Ok(())
     }
@@ -348,7 +348,7 @@ impl Output {
     }
 
     pub(super) fn raw_slots(&mut self) -> *mut u64 {
-        self.cursor.slots
+        self.cursor.bitmap
     }
 
     pub(super) fn own_slots(&self) -> &[u64] {
@@ -370,7 +370,7 @@ impl Output {
         self.slots.clear();
         self.slots.try_grow_to(header::bitmap_words(slice.len()) + 1, 0)?;
         let cursor = &mut self.cursor;
-        cursor.slots = self.slots.as_mut_ptr().wrapping_sub(slice.at.0 / BYTES_PER_BITMAP_WORD);
+        cursor.bitmap = self.slots.as_mut_ptr().wrapping_sub(slice.at.0 / BYTES_PER_BITMAP_WORD);
         (cursor.data, cursor.large) = (data.pointer(), u64::MAX);
         (cursor.used, cursor.capacity) = (room.start as u64, room.end as u64);
         Ok(())

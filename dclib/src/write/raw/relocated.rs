@@ -10,7 +10,7 @@ use crate::{
     },
     types::{tables::Type, trees, vtables},
 };
-use hpvm_format::containers::NodeLayout;
+use hpvm_format::{containers::NodeLayout, image::Image};
 
 /// A copied set or map whose keys hold pointers. Its nodes lie side by side.
 #[derive(Clone, Copy)]
@@ -51,6 +51,10 @@ impl<'a> Relocated<'a> {
         let element = |index| self.node(table, index) + table.layout.element_offset;
         let hash = |index| table.ty.hash(memory, self.base + table.header.0, element(index));
         (0..table.count).filter_map(hash).fold(0, u64::wrapping_add)
+    }
+
+    pub fn image(&self) -> Image<'_> {
+        self.snapshot.image()
     }
 
     pub fn put_at_rest(mut self) -> Result {

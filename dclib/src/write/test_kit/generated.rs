@@ -220,7 +220,7 @@ fn write(copier: &mut Copier, name: Name, at: Offset, from: Address) -> Result {
             if target.is_null() { Ok(()) } else { copier.out.push_link(link) }
         }
         Form::Counted(_) => add_counted(copier, link, target, memory.read(from + WORD)),
-        Form::CodePointer => copier.copy_code_pointer(link, from),
+        Form::CodePointer => copy_code_pointer(copier, link, from),
         Form::Record(_) => (name.members().into_iter())
             .try_for_each(|(_, offset, member)| write(copier, member, at + offset, from + offset)),
         Form::Hooked => hooks::run_hook(copier, Task::one(ty, at, from)),

@@ -21,7 +21,10 @@ pub fn of(plan: &Plan, id: TypeId, member: Option<&Member>) -> &'static str {
         Kind::Container(Container {
             keys: Some(Keys { rule: KeyRule::Unchecked, .. }), ..
         }) => INFERRED,
-        Kind::Hooked(_) | Kind::Skipped(_) | Kind::Pointer(_, Extent::Terminated) => STATED,
+        Kind::Hooked(_)
+        | Kind::Skipped(_)
+        | Kind::Rebuilt { is_optional: false, .. }
+        | Kind::Pointer(_, Extent::Terminated) => STATED,
         _ if is_annotated => STATED,
         _ => PROVEN,
     }

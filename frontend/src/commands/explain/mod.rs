@@ -129,6 +129,7 @@ impl Tree<'_> {
                 }
             }
             Kind::Hooked(_) | Kind::Skipped(_) => {}
+            &Kind::Rebuilt { form, .. } => self.add_children(node, form),
             kind => {
                 let is_pointer = matches!(
                     kind,
@@ -185,7 +186,12 @@ impl Tree<'_> {
             Kind::Array { .. } => ("copy", "element by element"),
             Kind::Elements { .. } => ("copy", "as many elements as its count or its block has"),
             Kind::Pointer(pointee, extent) => ("follow", self.pointer_reason(*pointee, *extent)),
-            Kind::CodePointer => ("report", "a function's address holds in one process only"),
+            Kind::CodePointer => {
+                ("rebind", "it leads to the reader's own function, global or type of the same name")
+            }
+            Kind::Rebuilt { .. } => {
+                ("rebuild", "its stored form is copied, and the reader builds it from that")
+            }
             Kind::VtablePointer => ("rebind", "the reader's own vtable for the class is put in"),
             Kind::Control { .. } => {
                 ("share", "one control block for each original counts the snapshot's own pointers")
@@ -196,7 +202,7 @@ impl Tree<'_> {
             Kind::Container(Container { keys: Some(keys), .. })
                 if keys.rule == KeyRule::HashedByAddress =>
             {
-                ("refuse", "it is hashed by address")
+                ("own", "its elements are copied, and the reader links them by their new addresses")
             }
             Kind::Container(Container { keys: Some(keys), .. })
                 if matches!(keys.rule, KeyRule::Recheck | KeyRule::ByAddress { .. }) =>

@@ -104,6 +104,7 @@ impl<'a> Items<'a> {
             Ok(Value::Text(text)) => Item::Leaf(Leaf::Text(Excerpt::whole(text))),
             Ok(Value::Bytes(bytes)) => Item::Leaf(Leaf::Bytes(bytes, 0)),
             Ok(Value::Function(bits)) => Item::Leaf(Leaf::Untracked(bits)),
+            Ok(Value::Named(name, index)) => Item::Leaf(Leaf::Named(name, index)),
             Ok(Value::Pointer(pointer)) => Item::Pointer(pointer),
             Ok(Value::Owned(object)) => Item::Owned(object),
             Ok(Value::Array(array)) => self.array(array),

@@ -185,6 +185,19 @@ impl Json<'_> {
                 self.left_out(left_out)?;
                 self.end("}")
             }
+            Leaf::Named(name, index) => {
+                self.begin("{")?;
+                self.key("$name")?;
+                self.text(Excerpt::whole(hpvm_format::value::Text::terminated(
+                    name.as_bytes(),
+                    1,
+                )))?;
+                if let Some(index) = index {
+                    self.key("$index")?;
+                    write!(self.out, "{index}")?;
+                }
+                self.end("}")
+            }
             Leaf::Untracked(bits) => write!(self.out, "{{\"$untracked\":\"{bits:#x}\"}}"),
         }
     }

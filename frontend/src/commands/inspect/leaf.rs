@@ -1,7 +1,10 @@
 //! How people are shown the values that have no parts.
 
 use crate::base::text::is_active;
-use hpvm_format::value::{Number, Text};
+use hpvm_format::{
+    schema::printable,
+    value::{Number, Text},
+};
 use std::fmt::{self, Display, Write};
 
 #[derive(Clone, Copy)]
@@ -13,6 +16,8 @@ pub enum Leaf<'a> {
     Bytes(&'a [u8], usize),
     /// A pointer's bits.
     Untracked(usize),
+    /// A function, a global or a type, and the index in it if it is an array.
+    Named(&'a str, Option<usize>),
     /// Nothing is said of a pointer's target here.
     Elsewhere,
 }
@@ -33,6 +38,7 @@ impl Leaf<'_> {
         match self {
             Self::Text(Excerpt { text, tail, .. }) => text.bytes().len() + tail.len(),
             Self::Bytes(bytes, _) => bytes.len(),
+            Self::Named(name, _) => name.len(),
             _ => 0,
         }
     }
@@ -112,6 +118,8 @@ impl Display for Leaf<'_> {
             Self::Bytes(bytes, 0) => write!(f, "<{}>", Hex(bytes)),
             Self::Bytes(bytes, left_out) => write!(f, "<{}> ... {left_out} more", Hex(bytes)),
             Self::Untracked(bits) => write!(f, "untracked {bits:#x}"),
+            Self::Named(name, None) => write!(f, "&{}", printable(name)),
+            Self::Named(name, Some(index)) => write!(f, "&{}[{index}]", printable(name)),
             Self::Elsewhere => Ok(()),
         }
     }

@@ -144,6 +144,11 @@ impl<'u> Declarations<'u> {
         self.classes.extend(Some(record).filter(|&class| classes::is_concrete_and_dynamic(class)));
     }
 
+    /// The program's own complete classes.
+    pub fn records(&self) -> impl Iterator<Item = Ty<'u>> {
+        self.types.iter().filter(|own| own.is_record()).map(|own| own.ty())
+    }
+
     pub fn constant(&self, name: &str) -> Option<i64> {
         self.values.iter().rfind(|value| value.name() == name).map(|value| value.enumerator_value())
     }

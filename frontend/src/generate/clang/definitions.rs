@@ -50,17 +50,18 @@ fn is_internal(declaration: Cursor) -> bool {
 
 /// Whether no other file can have this type: it is internal, and not from a header.
 pub fn is_of_one_file(ty: Ty) -> bool {
-    let is_in_source = |declaration: Cursor| {
-        let file = declaration.location().map(|location| location.file).unwrap_or_default();
-        let is_source = |end| ["cc", "cpp", "cxx", "c++", "C", "cu"].contains(&end);
-        file.extension().and_then(|end| end.to_str()).is_some_and(is_source)
-    };
     let mut arguments = ty.arguments().into_iter().flatten().flatten();
-    ty.declaration().is_some_and(|own| is_internal(own) && is_in_source(own))
+    ty.declaration().is_some_and(|own| is_internal(own) && is_in_source_file(own))
         || arguments.any(is_of_one_file)
 }
 
-fn file_name(declaration: Cursor) -> String {
+pub fn is_in_source_file(declaration: Cursor) -> bool {
+    let file = declaration.location().map(|location| location.file).unwrap_or_default();
+    let is_source = |end| ["c", "cc", "cpp", "cxx", "c++", "C", "cu"].contains(&end);
+    file.extension().and_then(|end| end.to_str()).is_some_and(is_source)
+}
+
+pub fn file_name(declaration: Cursor) -> String {
     let file = declaration.location().map(|location| location.file).unwrap_or_default();
     file.file_name().unwrap_or_default().to_string_lossy().into()
 }

@@ -1,6 +1,6 @@
 //! Finds where a program uses the library: its roots, typed allocations and hooks.
 
-use super::{declarations::Declarations, names, probes};
+use super::{declarations::Declarations, forms::Forms, names, probes};
 use crate::{
     base::diagnostic::Location,
     generate::layout::Role,
@@ -39,6 +39,7 @@ pub struct EntryPoints<'u> {
     pub hooked_templates: HashSet<String>,
     /// The instances that those templates have turned out not to fit, by identity.
     pub unhooked_types: HashSet<usize>,
+    pub forms: Forms<'u>,
     /// Answers to probes.
     pub mangled: HashMap<usize, String>,
     pub base_offsets: Vec<(Ty<'u>, Ty<'u>, u64)>,
@@ -75,6 +76,13 @@ impl<'u> EntryPoints<'u> {
                 self::CXCursor_FunctionTemplate if cursor.name() == HOOK => {
                     self.visit_hook_template(cursor)
                 }
+                self::CXCursor_StructDecl
+                | self::CXCursor_ClassDecl
+                | self::CXCursor_ClassTemplatePartialSpecialization
+                    if cursor.name() == "stored_as" =>
+                {
+                    self.forms.add_specialization(cursor)
+                }
                 _ if cursor.is_record()
                     && cursor.name() == "has_custom_behavior"
                     && is_true(cursor) =>
@@ -101,6 +109,7 @@ impl<'u> EntryPoints<'u> {
             "hetero_dc_no_hook" => {
                 self.unhooked_types.extend(function.type_argument(0).map(Ty::identity))
             }
+            "hetero_dc_has_form" | "hetero_dc_no_form" => self.forms.add_answer(function),
             "hetero_dc_mangle" => self.mangled.extend(probes::mangled(function)),
             "hetero_dc_base_offset" => self.base_offsets.extend(probes::base_offset(function)),
             "hetero_dc_allocates" => self.allocated.extend(function.type_argument(0)),

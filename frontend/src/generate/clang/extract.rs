@@ -7,8 +7,9 @@ use super::{
     details,
     entry_points::{EntryPoints, HOOK},
     fates::Fates,
+    forms::{self, Verdict},
     hidden::Evidence,
-    names,
+    named, names,
     outside::{self, Bindings, Outside},
     pods, probes, virtuals,
 };
@@ -32,10 +33,12 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     let mut included_files = unit.included_files();
     included_files.retain(|file| !file.starts_with(HEADER_FOLDER));
     let mut program = Program { included_files, is_c, is_for_nvcc, ..Program::default() };
+    let outside = Outside::new(&declarations.outside_annotations);
     if entry_points.roots.is_empty()
         && declarations.classes.is_empty()
         && declarations.kernels.is_empty()
     {
+        program.named = named::find(unit.cursor(), dialect, &declarations, &outside, &[]);
         return Ok((program, Vec::new()));
     }
     let target = Target::of(unit)?;
@@ -44,7 +47,7 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
         entry_points: &entry_points,
         declarations: &declarations,
         definitions: Definitions::new(unit.cursor()),
-        outside: Outside::new(&declarations.outside_annotations),
+        outside,
         evidence: Evidence::new(unit.cursor(), &declarations.code, &declarations.calls),
         dialect,
         has_annotations: false,
@@ -97,6 +100,8 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     if extractor.has_annotations {
         program.constants = declarations.constants();
     }
+    program.named =
+        named::find(unit.cursor(), dialect, &declarations, &extractor.outside, &extractor.types);
     program.stray_annotations = extractor.outside.strays;
     if program.layouts.iter().any(|layout| matches!(layout.shape, Shape::Pointer(_))) {
         program.aligned_allocations = super::aligned::allocations(unit.cursor());
@@ -201,7 +206,14 @@ impl<'u> Extractor<'_, 'u> {
             None
         };
         let members = members.unwrap_or_default();
-        let shape = self.shape(ty, &members).unwrap_or(Shape::Unknown);
+        let (unit, dialect) = (self.unit, self.dialect);
+        let verdict = self.form_of(ty);
+        let is_form_unknown = matches!(verdict, Verdict::Possible | Verdict::Likely);
+        let shape = match verdict {
+            Verdict::None | Verdict::Possible => self.shape(ty, &members).unwrap_or(Shape::Unknown),
+            Verdict::Likely => self.rebuilt(ty, None),
+            Verdict::Stored(value) => self.rebuilt(ty, Some(value)),
+        };
         let (size, align) = match shape {
             // The compiler would give a reference its target's size.
             Shape::Pointer(_) => (POINTER_SIZE, POINTER_SIZE),
@@ -220,7 +232,6 @@ impl<'u> Extractor<'_, 'u> {
         let has_hook = self.entry_points.hooked_types.contains(&ty.identity())
             || members.iter().any(befriends_own_hook)
             || matches!(&shape, Shape::Record(record) if self.entry_points.hooked_templates.contains(&record.name) && !self.entry_points.unhooked_types.contains(&ty.identity()));
-        let (unit, dialect) = (self.unit, self.dialect);
         let names = names::names(unit, dialect, ty, &mut |local| self.id_of(local));
         let enumerators = details::enumerators(ty);
         Layout {
@@ -229,11 +240,29 @@ impl<'u> Extractor<'_, 'u> {
             align,
             shape,
             has_hook,
+            is_form_unknown,
             notes: self.notes(ty, &enumerators),
             details: details::of(unit, ty, &members),
             enumerators,
             is_of_one_file: dialect != Dialect::C && definitions::is_of_one_file(ty),
             location: ty.declaration().and_then(Cursor::location),
+        }
+    }
+
+    fn form_of(&self, ty: Ty<'u>) -> Verdict<'u> {
+        let is_class =
+            ty.kind() == CXType_Record && ty.size().is_some() && self.dialect != Dialect::C;
+        let Some(class) = ty.declaration().filter(|_| is_class) else { return Verdict::None };
+        let is_nameable = || names::nameable(self.unit, self.dialect, ty).is_some();
+        self.entry_points.forms.verdict(ty, &names::qualified(class), is_nameable)
+    }
+
+    fn rebuilt(&mut self, ty: Ty<'u>, value: Option<Ty<'u>>) -> Shape {
+        let name = ty.declaration().map(names::qualified).unwrap_or_default();
+        Shape::Rebuilt {
+            value: value.map(|value| self.id_of(value)),
+            is_polymorphic: forms::is_polymorphic(ty),
+            is_library: forms::is_standard(ty, &name),
         }
     }
 
@@ -417,6 +446,7 @@ impl<'u> Extractor<'_, 'u> {
                 }
             }
             "plain" => Annotation::Plain,
+            "by_name" => Annotation::ByName,
             "when" => Annotation::When(text.into()),
             "opaque" => Annotation::Opaque,
             "skip" => Annotation::Skip,

@@ -86,6 +86,11 @@ pub(super) fn names<'u>(
     }
 }
 
+/// How code at the end of the file writes it, if that needs no placeholder.
+pub(super) fn nameable<'u>(unit: Cursor<'u>, dialect: Dialect, ty: Ty<'u>) -> Option<String> {
+    Some(names(unit, dialect, ty, &mut |_| LayoutId(0)).nameable()?.text.clone())
+}
+
 fn last_identifier(ty: Ty) -> String {
     match ty.pointee() {
         Some(pointee) => last_identifier(pointee) + "*",

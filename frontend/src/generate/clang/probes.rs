@@ -13,6 +13,15 @@ template <class Hpvm> void hetero_dc_no_hook() {}
 template <class Hpvm> void hetero_dc_hook() {
   if constexpr (hetero_dc_fits((Hpvm*)0)) { (void)&::hpvm::detail::call_hook<Hpvm>; } else { hetero_dc_no_hook<Hpvm>(); }
 }
+template <class Hpvm> void hetero_dc_no_form() {}
+template <class Hpvm, class HpvmValue> void hetero_dc_has_form() {}
+template <class Hpvm, bool HpvmIsStandard> void hetero_dc_form() {
+  if constexpr (HpvmIsStandard || ::hpvm::detail::has_stored_as<Hpvm>) {
+    using HpvmValue = ::hpvm::detail::StoredValue<Hpvm>;
+    hetero_dc_has_form<Hpvm, HpvmValue>();
+    if constexpr (!::std::is_void_v<HpvmValue>) { (void)sizeof(HpvmValue); }
+  } else { hetero_dc_no_form<Hpvm>(); }
+}
 template <class Hpvm> void hetero_dc_allocate(Hpvm& hpvm_own) { hpvm_own.deallocate(hpvm_own.allocate(1), 1); }
 template <class Hpvm, class HpvmKey> auto hetero_dc_call(Hpvm& hpvm_own, const HpvmKey& hpvm_key, int)
     -> decltype(void(hpvm_own(hpvm_key, hpvm_key))) { (void)hpvm_own(hpvm_key, hpvm_key); }
@@ -61,6 +70,7 @@ pub fn code(probes: &[Probe], is_c: bool, is_preprocessed: bool) -> String {
         let value = match probe {
             Probe::Instantiate(name) => format!("sizeof({name})"),
             Probe::Hook(name) => format!("&hetero_dc_hook<{name}>"),
+            Probe::Form { name, is_standard } => format!("&hetero_dc_form<{name}, {is_standard}>"),
             Probe::Mangle(name) => format!("&hetero_dc_mangle<{name}>"),
             Probe::Allocate(name) => format!("&hetero_dc_allocate<{name}>"),
             Probe::Order { function, key, uses_less } => {

@@ -58,7 +58,9 @@ impl Emitter<'_> {
             let layout = &self.plan.program[id];
             let (
                 Some(alias),
-                Shape::Record(_) | Shape::Scalar(crate::generate::layout::Scalar::Enum { .. }),
+                Shape::Record(_)
+                | Shape::Rebuilt { .. }
+                | Shape::Scalar(crate::generate::layout::Scalar::Enum { .. }),
             ) = (self.alias(id), &layout.shape)
             else {
                 continue;
@@ -110,11 +112,23 @@ impl Emitter<'_> {
             None,
             format!("sizeof({alias}) == {} && alignof({alias}) == {}", layout.size, layout.align),
         )];
+        if let Shape::Rebuilt { value: Some(value), .. } = layout.shape
+            && let Some(name) = program[value].names.nameable()
+        {
+            let stored = format!("::hpvm::detail::StoredValue<{alias}>");
+            conditions
+                .push((None, format!("::hpvm::detail::is_declared_as<{stored}, {}>", name.text)));
+        }
         let Some(record) = layout.record() else { return conditions };
         let polymorphic = if program.is_polymorphic(id) { "" } else { "!" };
         conditions[0].1 += &format!(" && {polymorphic}::std::is_polymorphic_v<{alias}>");
         if !record.is_library && !layout.has_hook {
-            conditions.push((None, format!("!::hpvm::detail::has_hook<{alias}>")));
+            conditions.push((
+                None,
+                format!(
+                    "!::hpvm::detail::has_hook<{alias}> && !::hpvm::detail::has_stored_as<{alias}>"
+                ),
+            ));
         }
         // A library's inner fields differ with the flags, and its size stands for them.
         let is_checked = |field: &Field| !(record.is_library && field.name.starts_with('_'));

@@ -93,12 +93,15 @@ pub fn layout_checks(plan: &Plan) -> LayoutChecks {
 impl Emitter<'_> {
     pub(super) fn device_fingerprints(&self, out: &mut Text) {
         heading(out, "The roots' fingerprints, for kernels");
+        // A kernel refuses what only a host can make usable, as if it were of another type.
+        let usable = |root, fingerprint: u64| {
+            if self.plan.needs_host(root) { !fingerprint } else { fingerprint }
+        };
         out.line("#ifdef HPVM_DC_KNOWS_ROOTS");
         out.nested("static constexpr unsigned long hpvm_dc_fingerprints[] = {", "    0};", |out| {
-            self.plan
-                .roots
-                .iter()
-                .for_each(|root| out.line(format_args!("{:#018x}u,", root.fingerprint)));
+            self.plan.roots.iter().for_each(|root| {
+                out.line(format_args!("{:#018x}u,", usable(root, root.fingerprint)))
+            });
         });
         let described = &self.plan.described;
         let (bare, ids) = described.schema.without_details().minimized();
@@ -108,7 +111,7 @@ impl Emitter<'_> {
                 let first = fingerprint(&bare, ids[described.id(root.ty).index()]);
                 out.line(format_args!(
                     "{:#x}u,",
-                    if first == root.fingerprint { 0 } else { first }
+                    if first == root.fingerprint { 0 } else { usable(root, first) }
                 ));
             }
         });

@@ -316,6 +316,11 @@ impl Emitter<'_> {
             Kind::VtablePointer => "vtable_pointer",
             Kind::Skipped(_) => "skip",
             Kind::Hooked(_) => "run_hook",
+            Kind::Rebuilt { .. } => {
+                let (ty, form) = (self.entry(id), self.form_entry(id));
+                return out
+                    .line(format_args!("hpvm_dc_rebuilt(dc_w, dc_at, dc_from, {ty}, {form});"));
+            }
             Kind::Container(container) => match container.shape {
                 ContainerShape::Unique => "unique",
                 ContainerShape::Vector => "vector",

@@ -22,12 +22,20 @@ impl Emitter<'_> {
     /// Its `hpvm_dc_keys`. `container` names its type.
     fn keys_row(&self, own: &Ordered, container: &str) -> String {
         let function = &self.plan.program[own.function];
+        let container = if own.is_heap {
+            format!("::hpvm::detail::HeapKeys<{container}>")
+        } else {
+            container.into()
+        };
         let uses_less = function.record().is_some_and(|own| own.is_less());
         let headers: Vec<_> = own.headers.iter().map(u64::to_string).collect();
         let flags = [
             (own.is_unique, "HPVM_DC_KEYS_UNIQUE"),
             (own.is_by_address, "HPVM_DC_KEYS_BY_ADDRESS"),
             (own.is_flat_with_addresses, "HPVM_DC_KEYS_FLAT_ADDRESSES"),
+            (own.hashes_addresses, "HPVM_DC_KEYS_HASHED_ADDRESSES"),
+            (own.is_heap, "HPVM_DC_KEYS_HEAP"),
+            (own.needs_rebuilt, "HPVM_DC_KEYS_REBUILT"),
         ];
         let flags =
             flags.iter().filter(|(is_set, _)| *is_set).map(|(_, name)| format!(" | {name}"));

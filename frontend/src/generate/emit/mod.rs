@@ -1,8 +1,8 @@
 //! Writes the code for a checked plan.
 //!
 //! `functions`, `hidden` and `table` are plain C over byte offsets. `assertions` and `bindings` are the C++
-//! that ties them to the user's types, and `c_glue` the same in C. `classes` registers vtables,
-//! and `revivals` and `ownership` serve `restore`. `device` is what kernels need. `changes` finds the edits that
+//! that ties them to the user's types, and `c_glue` the same in C. `classes`, `keys`, `forms` and `named`
+//! register what a reader supplies, and `revivals` and `ownership` serve `restore`. `device` is what kernels need. `changes` finds the edits that
 //! `assertions` misses.
 
 mod alignment;
@@ -13,9 +13,11 @@ mod changes;
 mod classes;
 mod device;
 mod emitter;
+mod forms;
 mod functions;
 mod hidden;
 mod keys;
+mod named;
 mod ownership;
 mod revivals;
 mod table;
@@ -55,7 +57,8 @@ const SILENCED_IN_CXX: [&str; 3] =
 const SILENCED_IN_C: [&str; 2] = ["missing-braces", "redundant-decls"];
 
 pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
-    if plan.roots.is_empty() {
+    let has_names = !plan.program.named.is_empty() && !is_cuda;
+    if plan.roots.is_empty() && !has_names {
         return bindings::entry_point_without_roots(plan.program);
     }
     let used = plan.ids().filter(|&id| plan.facts(id).is_used).collect();
@@ -83,6 +86,16 @@ pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
     out.line(format_args!("enum {{ {GENERATED_NAME} = {ABI} }};"));
     let assert = if is_c { "_Static_assert" } else { "static_assert" };
     out.line(format_args!("{assert}(+{GENERATED_NAME} == +HPVM_DC_ABI, \"hetero-dc and the headers are from different releases\");"));
+    if !is_cuda {
+        emitter.named(&mut out);
+    }
+    if plan.roots.is_empty() {
+        if !is_c {
+            emitter.entry_point(&mut out);
+        }
+        out.line("#pragma GCC diagnostic pop");
+        return out.finish();
+    }
     if is_c {
         emitter.c_assertions(&mut out);
     } else {
@@ -96,6 +109,7 @@ pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
     emitter.bindings(&mut out);
     let revivals = emitter.revivals(&mut out);
     emitter.table(&mut out, revivals);
+    emitter.forms(&mut out);
     emitter.functions(&mut out);
     emitter.root_table(&mut out);
     if is_c {

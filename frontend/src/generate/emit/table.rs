@@ -110,6 +110,15 @@ impl Emitter<'_> {
                 Some(container.element),
                 container.keys.as_ref().map_or(0, |keys| keys.header_offset),
             ),
+            Kind::CodePointer => {
+                let is_function =
+                    |&own: &_| matches!(self.plan.program[own].shape, Shape::Function);
+                let is_plain = self
+                    .plan
+                    .shape(id)
+                    .is_none_or(|own| matches!(own, Shape::Pointer(to) if is_function(to)));
+                (None, u64::from(!is_plain))
+            }
             // Inside a hooked type, a pointer to an incomplete type is like a pointer to void.
             _ => (
                 ty.owned().or(ty.pointee().filter(|&pointee| self.plan[pointee].size > 0)),
@@ -166,6 +175,7 @@ impl Emitter<'_> {
             Kind::Control { .. } => "HPVM_DC_SHARED_COUNT",
             Kind::Record(_) | Kind::Hooked(_) | Kind::Skipped(_) => "HPVM_DC_RECORD",
             Kind::Storage(_) => "HPVM_DC_STORAGE",
+            Kind::Rebuilt { .. } => "HPVM_DC_REBUILT",
             Kind::Unknown(_) => "HPVM_DC_UNKNOWN",
             Kind::Container(container) => containers::abi_kind(container.shape),
         }

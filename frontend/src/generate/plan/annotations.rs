@@ -57,6 +57,18 @@ fn takes_count(program: &Program, record: &layout::Record) -> bool {
     is_open && target.is_some_and(|target| program[target].size > 0)
 }
 
+/// Whether it is one, or an array or a library's container of them. It recurses on how it is written.
+fn has_raw_pointer(program: &Program, id: LayoutId) -> bool {
+    match &program[program.without_extents(id)].shape {
+        Shape::Pointer(_) => true,
+        Shape::Record(own) if own.is_library => {
+            own.type_arguments().any(|own| has_raw_pointer(program, own))
+        }
+        Shape::Rebuilt { value, .. } => value.is_none_or(|value| has_raw_pointer(program, value)),
+        _ => false,
+    }
+}
+
 /// The element's type, if the record is the iterator of a vector, a string or a span.
 fn array_iterator(program: &Program, record: &layout::Record) -> Option<LayoutId> {
     let is_known = ["__gnu_cxx::__normal_iterator", "std::__wrap_iter"].contains(&&*record.name);
@@ -178,6 +190,7 @@ impl Lowerer<'_> {
             Annotation::Opaque => "HPVM_OPAQUE".into(),
             Annotation::Skip => "HPVM_SKIP".into(),
             Annotation::Plain => "HPVM_PLAIN".into(),
+            Annotation::ByName => "HPVM_BY_NAME".into(),
         });
         let notes = notes.chain(field.statements.iter().map(Statement::as_written));
         let (name, location, notes) =
@@ -243,7 +256,20 @@ impl Lowerer<'_> {
                         format!("has HPVM_AS({text}), which names no complete type")
                     })?);
                 }
-                Annotation::When(_) | Annotation::Plain => {}
+                Annotation::When(_) | Annotation::Plain | Annotation::ByName => {}
+            }
+        }
+        if field.is_by_name() {
+            let is_counted_array = matches!(program[field.layout].shape, Shape::Array { .. });
+            if !has_raw_pointer(program, field.layout) {
+                return Err("has HPVM_BY_NAME, but neither is nor holds a raw pointer".into());
+            } else if is_string
+                || pointee.is_some()
+                || (member.count.is_some() && !is_counted_array)
+            {
+                return Err(
+                    "has HPVM_BY_NAME, and also says what to copy of its target; keep one".into()
+                );
             }
         }
         let is_flexible =

@@ -55,7 +55,9 @@ fn facts_of(plan: &Plan, known: &mut [Option<Facts>], id: TypeId) -> Facts {
                 || record.members.iter().any(|member| member.when.is_some())
                 || !is_filled(plan, record, &parts, ty.size);
         }
-        Kind::Hooked(_) | Kind::Unknown(_) => (facts.needs_fixup, facts.has_padding) = (true, true),
+        Kind::Hooked(_) | Kind::Unknown(_) | Kind::Rebuilt { .. } => {
+            (facts.needs_fixup, facts.has_padding) = (true, true)
+        }
         Kind::Elements { is_library: true, .. } if !facts.needs_fixup => facts.has_padding = true,
         Kind::Skipped(_) | Kind::Elements { .. } => {
             (facts.has_values, facts.needs_fixup, facts.has_padding) = (false, true, true)

@@ -85,6 +85,9 @@ pub fn of_type(plan: &Plan, id: TypeId, parts: &[Facts]) -> u64 {
         Kind::CodePointer => {
             hasher.text("Code");
         }
+        Kind::Rebuilt { .. } => {
+            hasher.text("Rebuilt");
+        }
         Kind::VtablePointer => {
             hasher.text("Vtable");
         }

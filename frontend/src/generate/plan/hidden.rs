@@ -27,8 +27,7 @@ impl Lowerer<'_> {
     /// Of the type `id`, which is the site's own or one that it leads to.
     pub fn contents_at(&self, id: LayoutId, site: Site) -> Contents {
         let program = self.program;
-        let field = site.and_then(|(record, index)| program[record].record()?.fields.get(index));
-        let Some(field) = field.filter(|_| !program[id].has_hook) else {
+        let Some(field) = self.field_at(site).filter(|_| !program[id].has_hook) else {
             return Contents::AsDeclared;
         };
         let (contents, layout) = (contents_of(field), &program[id]);

@@ -1,8 +1,9 @@
 //! Decides how each set and map will find its keys once their addresses have changed.
 
-use super::{Container, ContainerShape, KeyRule, Keys, Kind, Plan};
-use crate::generate::layout::Shape;
+use super::{Container, ContainerShape, KeyRule, Keys, Kind, Plan, Type};
+use crate::generate::layout::{LayoutId, Shape};
 use hpvm_format::schema::Hashes;
+use std::collections::HashSet;
 
 /// By type.
 pub(super) fn holds_address(plan: &Plan) -> Vec<bool> {
@@ -19,14 +20,37 @@ pub(super) fn holds_address(plan: &Plan) -> Vec<bool> {
     )
 }
 
+/// The types from which a function may come to a rebuilt object.
+pub(super) fn leading_to_rebuilt(plan: &Plan) -> HashSet<LayoutId> {
+    let is_needed = |ty: &Type| matches!(ty.kind, Kind::Rebuilt { is_optional: false, .. });
+    // A pointer to a base may lead to any class.
+    let is_open = plan.types.iter().any(is_needed);
+    let leads = plan.leading_to(
+        |ty| {
+            matches!(ty.kind, Kind::Rebuilt { .. })
+                || (is_open && ty.pointee().is_some_and(|target| plan.is_dynamic(target)))
+        },
+        |ty| {
+            let is_skipped = matches!(ty.kind, Kind::Skipped(_));
+            ty.successors().filter(move |_| !is_skipped)
+        },
+    );
+    plan.ids().filter(|id| leads[id.0]).filter_map(|id| plan[id].layout).collect()
+}
+
 pub fn decide(plan: &mut Plan) {
-    let holds_address = holds_address(plan);
+    let (holds_address, rebuilt) = (holds_address(plan), leading_to_rebuilt(plan));
     for id in plan.ids() {
         let Kind::Container(Container { shape, keys: Some(keys), .. }) = &plan[id].kind else {
             continue;
         };
         let is_tree = matches!(shape, ContainerShape::Tree { .. });
-        let decided = rule(plan, keys, is_tree, holds_address[keys.key.0]);
+        let needs_rebuilt =
+            plan[keys.key].layout.iter().chain([&keys.function]).any(|own| rebuilt.contains(own));
+        let decided = match rule(plan, keys, is_tree, holds_address[keys.key.0]) {
+            KeyRule::Unaffected | KeyRule::Recheck if needs_rebuilt => KeyRule::Rebuilt,
+            rule => rule,
+        };
         let Kind::Container(Container { shape, keys: Some(keys), .. }) = &mut plan.types[id.0].kind
         else {
             continue;

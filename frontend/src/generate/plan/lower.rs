@@ -32,11 +32,6 @@ const FLEXIBLE: Problem = Problem {
     cause: Cow::Borrowed("holds a struct that ends with a flexible array, or gives one a hook"),
     remedy: "reach such a struct through a pointer, and state its length with HPVM_COUNT",
 };
-const MEMBER_FUNCTION: Problem = Problem {
-    code: Code::Unsupported,
-    cause: Cow::Borrowed("is a pointer to a member function, which holds in one process only"),
-    remedy: "store an index instead, or mark the field HPVM_SKIP",
-};
 
 pub struct Lowered {
     pub types: Vec<Type>,
@@ -67,6 +62,7 @@ pub fn lower(program: &Program) -> Lowered {
     }
     lowerer.refuse_unions_with_pointers();
     lowerer.refuse_embedded_flexible_arrays();
+    lowerer.refuse_shared_rooms();
     lowerer.check_unions_whole();
     // A guarded member shares its bytes with others, so its values cannot be checked.
     let guarded =
@@ -98,6 +94,9 @@ impl Lowerer<'_> {
                 Kind::Plain { data: (0..layout.size).step_by(16).map(|at| at..at + 10).collect() }
             }
             Shape::Scalar(_) => plain(layout.size),
+            Shape::Pointer(_) if self.field_at(key.site).is_some_and(Field::is_by_name) => {
+                Kind::CodePointer
+            }
             Shape::Pointer(pointee) => match self.program[pointee].shape {
                 Shape::Void => Kind::Pointer(None, Extent::Unknown),
                 Shape::Function => Kind::CodePointer,
@@ -112,7 +111,8 @@ impl Lowerer<'_> {
             Shape::Array { .. } => plain(0),
             Shape::Record(ref record) => self.record_kind(id, key, record),
             Shape::Incomplete { .. } => Kind::Unknown(INCOMPLETE),
-            Shape::MemberFunctionPointer => Kind::Unknown(MEMBER_FUNCTION),
+            Shape::MemberFunctionPointer => Kind::CodePointer,
+            Shape::Rebuilt { value, is_library, .. } => self.rebuilt(id, key, value, is_library),
             Shape::Void | Shape::Function | Shape::Unknown => Kind::Unknown(UNDESCRIBED),
         }
     }

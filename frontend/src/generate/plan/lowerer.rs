@@ -137,10 +137,16 @@ impl<'p> Lowerer<'p> {
         guard
     }
 
-    /// Whether a raw pointer lies in it with no field of the user's in between.
+    pub fn field_at(&self, site: Site) -> Option<&'p layout::Field> {
+        let (record, index) = site?;
+        self.program[record].record()?.fields.get(index)
+    }
+
+    /// Whether a raw pointer, or something else that a report may be about, lies in it with no field of the
+    /// user's in between.
     fn exposes_pointer(&self, id: LayoutId) -> bool {
         match &self.program[self.program.without_extents(id)].shape {
-            Shape::Pointer(_) => true,
+            Shape::Pointer(_) | Shape::MemberFunctionPointer | Shape::Rebuilt { .. } => true,
             Shape::Record(record) if record.is_library => {
                 (self.models.is_pointer_like)(record)
                     || record.type_arguments().any(|argument| self.exposes_pointer(argument))

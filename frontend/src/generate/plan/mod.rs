@@ -9,6 +9,7 @@ mod details;
 mod expression;
 mod facts;
 mod fingerprint;
+mod forms;
 mod hidden;
 mod keys;
 mod local;
@@ -24,6 +25,7 @@ mod schema;
 mod types;
 
 pub use expression::Expr;
+pub use forms::missing_adapter;
 pub use local::{Clue, clues};
 pub use result::{Described, Facts, Plan, Root};
 pub use types::*;

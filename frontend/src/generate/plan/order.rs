@@ -57,31 +57,37 @@ fn leaves(plan: &Plan, id: TypeId, is_leaf: impl Fn(TypeId) -> bool) -> Vec<(u64
     found
 }
 
-fn ordered(plan: &Plan, id: TypeId, holds_address: &[bool]) -> Option<Ordered> {
+fn ordered(
+    plan: &Plan,
+    id: TypeId,
+    (holds_address, rebuilt): (&[bool], &HashSet<LayoutId>),
+) -> Option<Ordered> {
     let (program, layout) = (plan.program, plan[id].layout?);
     let record = program[layout].record().filter(|record| record.is_library)?;
     let name =
         record.name.strip_prefix("std::").filter(|_| matches!(plan[id].kind, Kind::Record(_)))?;
     let (family, form) = name.split_once('_').unwrap_or(("", name));
-    let (is_flat, is_map) = (family == "flat", form.ends_with("map"));
-    let (function, key) = record.key_function()?;
+    let (is_heap, is_hash) = (name == "priority_queue", family == "unordered");
+    let (is_flat, is_map) = (family == "flat" || is_heap, form.ends_with("map"));
+    let (function, key) = match is_heap {
+        true => record.type_argument(2).zip(record.type_argument(0))?,
+        false => record.key_function()?,
+    };
     let is_plain = program[function].record().is_some_and(|own| {
         let names =
             ["std::less", "std::greater", "std::hash", "std::ranges::less", "std::ranges::greater"];
         own.is_library && names.contains(&own.name.as_str())
     });
-    let basis = if is_plain { basis(program, key, family == "unordered") } else { Basis::Program };
-    // The writer sorts a tree of addresses, and relocation keeps their order.
-    if basis == Basis::Value || (basis == Basis::Address && !is_flat) {
+    let basis = if is_plain { basis(program, key, is_hash) } else { Basis::Program };
+    // A heap's own comparison has not been asked for, and may not be linked.
+    if basis == Basis::Value || (basis == Basis::Program && is_heap) {
         return None;
     }
     let is_function = |part: TypeId| plan[part].layout == Some(function);
     let (state, rest): (Vec<_>, Vec<_>) =
         leaves(plan, id, is_function).into_iter().partition(|&(_, part)| is_function(part));
-    // No other process can call a function pointer, or a function that has been left out.
-    let is_lost = |part: TypeId| {
-        matches!(plan[part].kind, Kind::CodePointer | Kind::Unknown(_) | Kind::Skipped(_))
-    };
+    // No process can call a function that has been left out.
+    let is_lost = |part: TypeId| matches!(plan[part].kind, Kind::Unknown(_) | Kind::Skipped(_));
     let state = state.first().filter(|_| !program.is_empty(function));
     if state.is_some_and(|&(_, own)| leaves(plan, own, is_lost).iter().any(|part| is_lost(part.1)))
     {
@@ -92,6 +98,15 @@ fn ordered(plan: &Plan, id: TypeId, holds_address: &[bool]) -> Option<Ordered> {
         _ => None,
     };
     let headers: Vec<(u64, &Container)> = rest.iter().filter_map(header).collect();
+    let first = headers.first()?.1;
+    let stored_key = first.keys.as_ref().map_or(first.element, |keys| keys.key);
+    let is_named = |&(_, part): &(u64, TypeId)| matches!(plan[part].kind, Kind::CodePointer);
+    // The writer sorts a tree of addresses in the snapshot, and relocation keeps their order.
+    if basis == Basis::Address
+        && !(is_flat || is_hash || leaves(plan, stored_key, |_| false).iter().any(is_named))
+    {
+        return None;
+    }
     let is_in_vectors = headers.len() == 1 + usize::from(is_map)
         && headers.iter().all(|(_, own)| own.shape == ContainerShape::Vector);
     let access = match program.key_code.get(&(function, key)).and_then(|code| code.table.clone()) {
@@ -104,9 +119,13 @@ fn ordered(plan: &Plan, id: TypeId, holds_address: &[bool]) -> Option<Ordered> {
         layout,
         function,
         state_offset: state.map(|&(at, _)| at),
-        is_unique: !form.starts_with("multi"),
+        is_unique: !form.starts_with("multi") && !is_heap,
         is_by_address: basis == Basis::Address,
-        is_flat_with_addresses: is_flat && holds_address[headers.first()?.1.element.0],
+        is_flat_with_addresses: is_flat && holds_address[stored_key.0],
+        hashes_addresses: is_hash && holds_address[stored_key.0],
+        is_heap,
+        needs_rebuilt: basis == Basis::Program
+            && [key, function].iter().any(|own| rebuilt.contains(own)),
         headers: headers.iter().map(|&(at, _)| at).collect(),
         access,
     })
@@ -172,7 +191,9 @@ pub fn find(plan: &Plan) -> Vec<Ordered> {
         (plan.program, copied(plan), super::keys::holds_address(plan));
     let is_checked = |id: TypeId| copied.contains(&(id, false));
     let ids = plan.ids().filter(|&id| is_checked(id) || copied.contains(&(id, true)));
-    let mut all: Vec<_> = ids.filter_map(|id| ordered(plan, id, &holds_address)).collect();
+    let rebuilt = super::keys::leading_to_rebuilt(plan);
+    let mut all: Vec<_> =
+        ids.filter_map(|id| ordered(plan, id, (&holds_address, &rebuilt))).collect();
     // Copying itself changes the order of addresses, whatever the field states.
     all.retain(|own| is_checked(own.ty) || own.is_by_address);
     let mut functions: HashMap<_, HashSet<_>> = HashMap::new();

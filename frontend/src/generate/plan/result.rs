@@ -1,6 +1,6 @@
 //! The finished plan, and what the later passes ask of it.
 
-use super::types::{self, Kind, Member, Memory, Ordered, Type, TypeId};
+use super::types::{self, Access, KeyRule, Kind, Member, Memory, Ordered, Type, TypeId};
 use crate::{
     base::diagnostic::Location,
     generate::layout::{Field, Hidden, LayoutId, Probe, Program, Role, Shape, Site},
@@ -204,6 +204,13 @@ impl<'p> Plan<'p> {
                         Probe::Instantiate(format!("{}::{first}", name.trim_start_matches("enum ")))
                     }),
                     name.clone().filter(|_| is_uninstantiated).map(Probe::Instantiate),
+                    name.clone().filter(|_| layout.is_form_unknown).map(|name| Probe::Form {
+                        name,
+                        is_standard: matches!(
+                            layout.shape,
+                            Shape::Rebuilt { is_library: true, .. }
+                        ),
+                    }),
                     name.clone()
                         .filter(|name| layout.has_hook && name.contains('<'))
                         .map(Probe::Hook),
@@ -233,6 +240,35 @@ impl<'p> Plan<'p> {
             name(allocator).map(Probe::Allocate)
         });
         orders.chain(allocators).collect()
+    }
+
+    /// Whether a reader checks the order of the container that has this header.
+    pub fn is_settled(&self, header: TypeId) -> bool {
+        let has_it = |own: &&Ordered| self[own.ty].parts().iter().any(|&(_, part)| part == header);
+        let mut all = self.ordered.iter().filter(has_it);
+        all.any(|own| matches!(own.access, Access::Named | Access::Through(_)))
+    }
+
+    /// Whether a host has to build or to link a part of it for wherever it lies.
+    pub fn needs_host(&self, root: &Root) -> bool {
+        self.copied_from([root.ty]).into_iter().any(|id| match &self[id].kind {
+            Kind::Rebuilt { is_optional, .. } => !is_optional,
+            Kind::Container(own) => {
+                own.keys.as_ref().is_some_and(|own| own.rule == KeyRule::HashedByAddress)
+            }
+            _ => false,
+        })
+    }
+
+    /// What these types lead to, but for what only a hook or a skipped field has.
+    pub fn copied_from(&self, starts: impl IntoIterator<Item = TypeId>) -> HashSet<TypeId> {
+        let (mut pending, mut seen) = (Vec::from_iter(starts), HashSet::new());
+        while let Some(id) = pending.pop() {
+            if seen.insert(id) && !matches!(self[id].kind, Kind::Hooked(_) | Kind::Skipped(_)) {
+                pending.extend(self[id].successors());
+            }
+        }
+        seen
     }
 
     /// Marks each type from which `edges` lead to one that `is_seed`.

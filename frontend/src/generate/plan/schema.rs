@@ -11,7 +11,10 @@ use crate::{
     base::diagnostic::Code,
     generate::layout::{Scalar, Shape},
 };
-use hpvm_format::schema::{self as stored, Operator, Relation, Role, Schema, Term};
+use hpvm_format::{
+    WORD,
+    schema::{self as stored, Operator, Relation, Role, Schema, Term},
+};
 
 pub fn describe(plan: &Plan) -> Described {
     let mut converter = Converter { plan, details: Details::new(plan), added: Vec::new() };
@@ -95,6 +98,9 @@ impl Converter<'_> {
             },
             Kind::CodePointer => stored::Kind::CodePointer,
             Kind::VtablePointer => stored::Kind::VtablePointer,
+            Kind::Rebuilt { form, is_optional } => {
+                stored::Kind::Rebuilt { form: link(form), is_optional }
+            }
             Kind::Array { element, count } => {
                 stored::Kind::Array { element: link(element), count: count as usize }
             }
@@ -203,6 +209,14 @@ impl Converter<'_> {
         let rule = match record.form {
             Form::Ordinary => None,
             Form::Ruled(rule) => Some(rule),
+            Form::Stored(object) => {
+                let (size, kind) =
+                    (WORD, stored::Kind::Pointer { target: Some(link(object)), role: Role::Plain });
+                let ty = self.add(stored::Type { size, align: size, kind, ..own.clone() });
+                let value = self.member(&record.members[0]);
+                let members = vec![stored::Member { offset: 0, ty, ..value.clone() }, value];
+                return stored::Kind::Record(stored::Record { members, ..Default::default() });
+            }
             Form::Shared { is_weak, library } => {
                 return stored::Kind::Shared {
                     target: self.target(record.members[0].ty),

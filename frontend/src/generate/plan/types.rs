@@ -64,6 +64,7 @@ pub enum Kind {
     },
     /// Raw, or a reference. No pointee is `void`.
     Pointer(Option<TypeId>, Extent),
+    /// To a function, a member function, a `type_info`, or a global if it is `HPVM_BY_NAME`.
     CodePointer,
     VtablePointer,
     Array {
@@ -91,6 +92,11 @@ pub enum Kind {
     Storage(TypeId),
     /// A container's header, in a layout that `hpvm_format::containers` has.
     Container(Container),
+    /// Room for an object that is built from its `form`. One of the library's is zero if it is left out.
+    Rebuilt {
+        form: TypeId,
+        is_optional: bool,
+    },
     /// Only a hook can copy it.
     Unknown(Problem),
 }
@@ -130,6 +136,8 @@ pub enum Form {
         is_weak: bool,
         library: Library,
     },
+    /// The form of this `Rebuilt` type. A pointer to the object comes before its one member.
+    Stored(TypeId),
     /// Each value of the tag has the index of its member.
     Sum {
         tag_offset: u64,
@@ -232,7 +240,10 @@ pub enum KeyRule {
     },
     /// They hold addresses, and generated code cannot name the function.
     Unchecked,
+    /// A reader must link it again.
     HashedByAddress,
+    /// Its function may reach a rebuilt object, so only a reader can run that.
+    Rebuilt,
 }
 
 /// A set, a map or a hash table whose order the program's own code or an address decides.
@@ -251,6 +262,12 @@ pub struct Ordered {
     pub is_by_address: bool,
     /// Its writer must sort it.
     pub is_flat_with_addresses: bool,
+    /// It is a hash table, and its keys hold addresses.
+    pub hashes_addresses: bool,
+    /// It is a `priority_queue`.
+    pub is_heap: bool,
+    /// As for `KeyRule::Rebuilt`.
+    pub needs_rebuilt: bool,
     pub access: Access,
 }
 
@@ -317,7 +334,9 @@ impl Type {
     /// The type of the storage that it owns.
     pub fn owned(&self) -> Option<TypeId> {
         match self.kind {
-            Kind::Storage(element) | Kind::Container(Container { element, .. }) => Some(element),
+            Kind::Storage(element)
+            | Kind::Container(Container { element, .. })
+            | Kind::Rebuilt { form: element, .. } => Some(element),
             _ => None,
         }
     }

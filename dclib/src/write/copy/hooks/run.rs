@@ -154,7 +154,13 @@ fn write_part(copier: &mut Copier, call: &mut Call, ty: Type, offset: usize) -> 
             }
             copier.fix_up(assigned)
         }
-        _ => with_temporary(copier, call, |copier| copier.fix_up(assigned)),
+        _ => {
+            let own = assigned.from..assigned.from + ty.size();
+            let outer = std::mem::replace(&mut copier.state.temporaries.scratch, own);
+            let result = with_temporary(copier, call, |copier| copier.fix_up(assigned));
+            copier.state.temporaries.scratch = outer;
+            result
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::generate::{
 use std::collections::BTreeSet;
 
 /// Numbered from 1, as in `annotations.h`.
-const KINDS: [&str; 13] = [
+const KINDS: [&str; 14] = [
     "count:",
     "string:",
     "as:",
@@ -25,6 +25,7 @@ const KINDS: [&str; 13] = [
     "capacity:",
     "use_count:",
     "plain:",
+    "by_name:",
 ];
 
 /// Kinds and texts are marked in the same way, so their numbers differ.

@@ -33,8 +33,10 @@ pub const NO_MODEL: Problem = Problem {
 };
 const ORDERED_BY_ADDRESS: Problem = Problem {
     code: Code::PointerKey,
-    cause: Cow::Borrowed("is a heap ordered by address, so its copy would be out of order"),
-    remedy: "order it by what the pointers point to, or use std::set",
+    cause: Cow::Borrowed(
+        "is a heap that is ordered by address and is not in a vector, so its copy would be out of order",
+    ),
+    remedy: "keep it in a std::vector, or order it by what the pointers point to",
 };
 
 /// Their fields show no pointer, but they hold one, or a handle that means nothing elsewhere.
@@ -71,6 +73,7 @@ fn is_heap_of_addresses(program: &Program, record: &layout::Record) -> bool {
     let argument = |index| record.type_argument(index).map(|id| &program[id]);
     record.name == "std::priority_queue"
         && argument(0).is_some_and(|element| matches!(element.shape, Shape::Pointer(_)))
+        && argument(1).and_then(|own| own.record()).is_none_or(|own| own.name != "std::vector")
         && argument(2).and_then(|order| order.record()).is_some_and(|order| order.is_library)
 }
 

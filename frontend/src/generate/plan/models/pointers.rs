@@ -38,6 +38,9 @@ pub fn model(name: &str, _: Library) -> Option<Model> {
         "weak_ptr" => |subject| shared(subject, true),
         "basic_string_view" | "span" => view,
         "reference_wrapper" => reference,
+        "type_index" => |subject| {
+            (subject.program[subject.id].size == POINTER_SIZE).then_some(Kind::CodePointer)
+        },
         "__deque_iterator" | "__bit_iterator" => iterator,
         name if ITERATORS.contains(&name) => iterator,
         _ => return None,

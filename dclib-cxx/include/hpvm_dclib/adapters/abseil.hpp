@@ -1,0 +1,55 @@
+// Abseil's hash tables and B-trees are stored as lists of their elements.
+#ifndef HPVM_DCLIB_ADAPTERS_ABSEIL_HPP
+#define HPVM_DCLIB_ADAPTERS_ABSEIL_HPP
+
+#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <absl/container/node_hash_map.h>
+#include <absl/container/node_hash_set.h>
+
+#include <utility>
+
+#include "elements.hpp"
+
+namespace hpvm {
+
+template <class Key, class Value, class... Parts>
+struct stored_as<absl::flat_hash_map<Key, Value, Parts...>>
+    : stored_as_elements<absl::flat_hash_map<Key, Value, Parts...>, std::pair<Key, Value>,
+                         Parts...> {};
+
+template <class Key, class... Parts>
+struct stored_as<absl::flat_hash_set<Key, Parts...>>
+    : stored_as_elements<absl::flat_hash_set<Key, Parts...>, Key, Parts...> {};
+
+template <class Key, class Value, class... Parts>
+struct stored_as<absl::node_hash_map<Key, Value, Parts...>>
+    : stored_as_elements<absl::node_hash_map<Key, Value, Parts...>, std::pair<Key, Value>,
+                         Parts...> {};
+
+template <class Key, class... Parts>
+struct stored_as<absl::node_hash_set<Key, Parts...>>
+    : stored_as_elements<absl::node_hash_set<Key, Parts...>, Key, Parts...> {};
+
+template <class Key, class Value, class... Parts>
+struct stored_as<absl::btree_map<Key, Value, Parts...>>
+    : stored_as_elements<absl::btree_map<Key, Value, Parts...>, std::pair<Key, Value>, Parts...> {};
+
+template <class Key, class... Parts>
+struct stored_as<absl::btree_set<Key, Parts...>>
+    : stored_as_elements<absl::btree_set<Key, Parts...>, Key, Parts...> {};
+
+template <class Key, class Value, class... Parts>
+struct stored_as<absl::btree_multimap<Key, Value, Parts...>>
+    : stored_as_elements<absl::btree_multimap<Key, Value, Parts...>, std::pair<Key, Value>,
+                         Parts...> {};
+
+template <class Key, class... Parts>
+struct stored_as<absl::btree_multiset<Key, Parts...>>
+    : stored_as_elements<absl::btree_multiset<Key, Parts...>, Key, Parts...> {};
+
+}  // namespace hpvm
+
+#endif
