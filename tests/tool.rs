@@ -279,10 +279,10 @@ fn explain_shows_every_pointer_in_each_format() {
     let build = gcc(Flow::Source);
     let source = build.write(
         "a.cc",
-        "#include <hpvm_dclib.hpp>\n#include <functional>\n#include <memory>\n#include <vector>\n\
+        "#include <hpvm_dclib.hpp>\n#include <memory>\n#include <thread>\n#include <vector>\n\
          struct Shape { virtual ~Shape() = default; };\nstruct Named : Shape { const char* name; };\n\
          struct Mesh { int size; float* points HPVM_COUNT(size); Mesh* next; };\n\
-         struct Scene { double time; std::vector<Mesh> meshes; std::unique_ptr<Shape> shape; std::function<void()> draw; uintptr_t tagged; };\n\
+         struct Scene { double time; std::vector<Mesh> meshes; std::unique_ptr<Shape> shape; std::thread draw; uintptr_t tagged; };\n\
          auto snapshot(Scene& scene) { return hpvm_do_snapshot(&scene); }\n",
     );
     let explain = |format| {
@@ -301,7 +301,7 @@ fn explain_shows_every_pointer_in_each_format() {
             "as its dynamic type [proven]\n",
             "\n  tagged: unsigned long - check: its bits are kept, and it is reported if an address is among them [inferred]\n",
             "\n  shape: std::unique_ptr<Shape> - follow: to a polymorphic object",
-            "\n  draw: std::function<void ()> - refuse: ",
+            "\n  draw: std::thread - refuse: ",
             "\nNamed (dynamic type)",
             "\n  name: const char * - follow: to a string literal",
         ],

@@ -7,7 +7,8 @@
 mod variant;
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, fail, needs, say_skipped, stdout, succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, needs, say_skipped, stdout,
+    succeed,
 };
 use std::{
     fs,
@@ -22,6 +23,13 @@ fn here(name: &str) -> PathBuf {
 
 fn has_same_bytes(left: &Path, right: &Path) -> bool {
     fs::read(left).unwrap() == fs::read(right).unwrap()
+}
+
+/// A file's size, types and values. The order of its blocks is the writer's choice.
+fn contents(file: &Path) -> Vec<String> {
+    let shown = stdout(&succeed(hetero_dc().arg("inspect").arg(file)));
+    let stays = |line: &&str| !line.contains("alignment") && !line.contains("checksum");
+    shown.lines().filter(stays).map(str::to_owned).collect()
 }
 
 /// `matrices.cc`, built in one way.
@@ -72,8 +80,7 @@ fn what_one_variant_stores_opens_under_every_other() {
         assert!(has_same_bytes(&fixed, &own.stored_fixed()), "{:?}", own.variant);
         // Eigen 5 leaves other gaps in a sparse matrix, and wider vectors raise the alignment.
         if is_system_old && own.variant.version == Version::System {
-            let objects = |file: &Path| fs::read(file).unwrap().split_off(128);
-            assert!(objects(&any) == objects(&here("any.hpvm")), "{:?}", own.variant);
+            assert_eq!(contents(&any), contents(&here("any.hpvm")), "{:?}", own.variant);
         }
     }
     for reader in &all {

@@ -3,7 +3,9 @@
 #include <hpvm_dclib.hpp>
 
 #include <atomic>
+#include <deque>
 #include <map>
+#include <queue>
 #include <set>
 #include <unordered_set>
 #include <vector>
@@ -45,7 +47,7 @@ struct Root {
   std::set<int, decltype(by_alias)> aliased;
   std::set<Seeded, std::greater<>> seeded;
   std::multiset<Id> stated HPVM_PLAIN;
-  std::unordered_set<int*> refused;
+  std::priority_queue<int*, std::deque<int*>> refused;
 };
 
 void take(const Root* root) { hpvm_do_snapshot(root); }

@@ -1,4 +1,5 @@
 // Language features whose layout or meaning cannot be carried.
+#include <deque>
 #include <hpvm_dclib.hpp>
 #include <queue>
 #include <vector>
@@ -14,8 +15,7 @@ inline auto make_counter() {
 
 struct Machine {
   std::vector<Packet> packets;
-  std::priority_queue<int*> queue;
-  void (Machine::*state)();
+  std::priority_queue<int*, std::deque<int*>> queue;
   decltype(make_counter()) counter;
 };
 

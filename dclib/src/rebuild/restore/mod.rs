@@ -114,7 +114,7 @@ fn rebuild_containers<'a>(
 fn rebuild_any<'a>(plan: &'a Plan, copies: &mut Copies<'a>, root: Root) -> Result<Address> {
     let image = copies.source.image;
     copies.source.read_tables()?;
-    let mut owners = Owners::find(plan, &mut copies.source)?;
+    let mut owners = Owners::find(&plan.sought, plan.operators, &mut copies.source)?;
     let chooser = Chooser::new(plan, lone_root(plan, &copies.source)?);
     let root_choice = chooser.copy_blocks(copies, owners.as_mut())?;
     let mut walk = Walk::new(plan, copies, true);

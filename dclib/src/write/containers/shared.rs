@@ -7,7 +7,7 @@ use crate::{
         error::Result,
     },
     write::{
-        copy::{Copier, Owner, Sharing, owned, point_to_control},
+        copy::{Copier, Owner, Sharing, owned},
         raw::{Link, Task},
     },
 };
@@ -44,5 +44,5 @@ pub fn copy(copier: &mut Copier, Task { ty, at: slot, from, .. }: Task) -> Resul
 fn copy_now(copier: &mut Copier, slot: Offset, original: Address, sharing: Sharing) -> Result {
     copier.note_control(slot, sharing.library, original)?;
     let cell = copier.controls().cell(original)?;
-    point_to_control(copier, slot, (original, cell), sharing).map(drop)
+    copier.point_to_control(slot, (original, cell), sharing).map(drop)
 }

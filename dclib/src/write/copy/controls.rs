@@ -5,7 +5,7 @@
 
 use super::{
     address_map::{AddressMap, Cell},
-    copier::Copier,
+    classes::Classes,
     forwarding::{Entry, Status},
 };
 use crate::{
@@ -19,7 +19,10 @@ use crate::{
 };
 use hpvm_format::{
     WORD,
-    containers::shared::{self, Counts},
+    containers::{
+        Read,
+        shared::{self, Counts},
+    },
     image::UsedType,
     schema::Library,
 };
@@ -140,57 +143,61 @@ impl Controls {
             }
         }
     }
-}
 
-/// Points `slot` to the copy of the block `original`, whose `cell` this is, and gives the index of its
-/// `Control` if it has one.
-#[inline(always)]
-pub fn point_to_control(
-    copier: &mut Copier,
-    slot: Offset,
-    (original, cell): (Address, Cell),
-    sharing: Sharing,
-) -> Result<Option<usize>> {
-    let controls = &mut copier.state.controls;
-    let index = match *controls.map.at(cell) {
-        0 => return copy_control(copier, slot, (original, cell), sharing),
-        number @ ..LONE => number as usize - 1,
-        number => {
-            let at = Offset((number - LONE) as usize * WORD);
-            controls.add(cell, Control::new(at, sharing.library, [1, 0]))?
-        }
-    };
-    let control = &mut controls.all[index];
-    control.counts[usize::from(sharing.is_weak)] += 1;
-    copier.out.store(slot, control.at().0);
-    Ok(Some(index))
-}
-
-#[inline]
-fn copy_control(
-    copier: &mut Copier,
-    slot: Offset,
-    (original, cell): (Address, Cell),
-    Sharing { library, is_weak }: Sharing,
-) -> Result<Option<usize>> {
-    let is_libcxx = library.choose(0, 1);
-    let counts = [u32::from(!is_weak), u32::from(is_weak)];
-    let live = Counts::read(&copier.memory(), library, original);
-    let is_alive = live.owners > 0;
-    let at = copier.out.reserve(1, shared::CONTROL_SIZE, WORD)?;
-    shared::write_control(&mut copier.out, library, at, Counts::of(counts[0], counts[1], is_alive));
-    copier.out.store(slot, at.0);
-
-    let state = &mut copier.state;
-    let class = match state.controls.classes[is_libcxx] {
-        Some(class) => class,
-        None => state.classes.index_of(ClassId(shared::class_id(library)), UsedType::BYTES)?,
-    };
-    state.controls.classes[is_libcxx] = Some(class);
-    state.classes.add_symbol(at, class, 0)?;
-    if !is_weak && live == Counts::of(1, 0, true) && at.0 / WORD < LONE as usize {
-        *state.controls.map.at(cell) = LONE + (at.0 / WORD) as u32;
-        return Ok(None);
+    /// Points `slot` to the copy of the block `original`, whose `cell` this is, and gives the index of its
+    /// `Control` if it has one.
+    #[inline(always)]
+    pub(super) fn point(
+        &mut self,
+        (out, classes): (&mut Output, &mut Classes),
+        memory: &impl Read<At = Address>,
+        slot: Offset,
+        (original, cell): (Address, Cell),
+        sharing: Sharing,
+    ) -> Result<Option<usize>> {
+        let index = match *self.map.at(cell) {
+            0 => {
+                let live = Counts::read(memory, sharing.library, original);
+                return self.copy((out, classes), slot, (live, cell), sharing);
+            }
+            number @ ..LONE => number as usize - 1,
+            number => {
+                let at = Offset((number - LONE) as usize * WORD);
+                self.add(cell, Control::new(at, sharing.library, [1, 0]))?
+            }
+        };
+        let control = &mut self.all[index];
+        control.counts[usize::from(sharing.is_weak)] += 1;
+        out.store(slot, control.at().0);
+        Ok(Some(index))
     }
-    state.controls.add(cell, Control::new(at, library, counts)).map(Some)
+
+    /// `live` is what the original counts.
+    #[inline]
+    fn copy(
+        &mut self,
+        (out, classes): (&mut Output, &mut Classes),
+        slot: Offset,
+        (live, cell): (Counts, Cell),
+        Sharing { library, is_weak }: Sharing,
+    ) -> Result<Option<usize>> {
+        let is_libcxx = library.choose(0, 1);
+        let counts = [u32::from(!is_weak), u32::from(is_weak)];
+        let is_alive = live.owners > 0;
+        let at = out.reserve(1, shared::CONTROL_SIZE, WORD)?;
+        shared::write_control(out, library, at, Counts::of(counts[0], counts[1], is_alive));
+        out.store(slot, at.0);
+
+        let class = match self.classes[is_libcxx] {
+            Some(class) => class,
+            None => classes.index_of(ClassId(shared::class_id(library)), UsedType::BYTES)?,
+        };
+        self.classes[is_libcxx] = Some(class);
+        classes.add_symbol(at, class, 0)?;
+        if !is_weak && live == Counts::of(1, 0, true) && at.0 / WORD < LONE as usize {
+            *self.map.at(cell) = LONE + (at.0 / WORD) as u32;
+            return Ok(None);
+        }
+        self.add(cell, Control::new(at, library, counts)).map(Some)
+    }
 }

@@ -1,9 +1,10 @@
 //! The copy step's state, and its worklist of owned storage.
 
 use super::{
+    address_map::Cell,
     blocks::Blocks,
     classes::Classes,
-    controls::Controls,
+    controls::{Controls, Sharing},
     copies::Copies,
     forms::Forms,
     leftovers::{Doubt, Leftovers},
@@ -156,6 +157,18 @@ impl Copier {
     #[inline(always)]
     pub fn controls(&mut self) -> &mut Controls {
         &mut self.state.controls
+    }
+
+    /// See `Controls::point`.
+    #[inline(always)]
+    pub fn point_to_control(
+        &mut self,
+        slot: Offset,
+        control: (Address, Cell),
+        sharing: Sharing,
+    ) -> Result<Option<usize>> {
+        let (memory, state) = (self.memory(), &mut self.state);
+        state.controls.point((&mut self.out, &mut state.classes), &memory, slot, control, sharing)
     }
 
     #[inline(always)]

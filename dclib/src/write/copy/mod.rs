@@ -41,7 +41,7 @@ mod tests;
 mod trace;
 
 pub use address_map::Cell;
-pub use controls::{Sharing, point_to_control};
+pub use controls::Sharing;
 pub use copier::{Copier, State};
 pub use copies::Copies;
 pub use forwarding::{Entry, Key, Status};

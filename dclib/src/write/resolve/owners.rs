@@ -15,8 +15,8 @@ use crate::{
     types::tables::Type,
     write::{
         copy::{
-            Cell, Copier, Origin, Owner, Pointer, Region, owned, point_to_control,
-            polymorphic::whole_object, presumed::check_alone,
+            Cell, Copier, Origin, Owner, Pointer, Region, owned, polymorphic::whole_object,
+            presumed::check_alone,
         },
         raw::{Link, Task},
     },
@@ -71,7 +71,7 @@ fn follow(copier: &mut Copier, search: &mut Search, located: &Located) -> Result
     let &Located { owner: Owner { link, sharing }, target, control } = located;
     let ty = link.site.required_element()?;
     let Some(sharing) = sharing else { return bring(copier, search, link, target, ty).map(drop) };
-    let index = point_to_control(copier, link.slot + shared::CONTROL, control, sharing)?;
+    let index = copier.point_to_control(link.slot + shared::CONTROL, control, sharing)?;
     let number = ty.number()?;
     if let Some(at) = index.and_then(|own| copier.controls().get(own).recall(target, number)) {
         copier.out.store(link.slot, at.0);

@@ -255,7 +255,7 @@ fn point_inline(copier: &mut Copier, slot: Offset, target: Offset) {
     copier.out.store(slot, target.0);
     let cursor = std::ptr::from_mut(copier).cast::<abi::hpvm_dc_writer>();
     // SAFETY: a copier starts with its cursor, which has a mark for each reserved word.
-    unsafe { *(*cursor).slots.wrapping_add(slot.0 / WORD / 64) |= 1 << (slot.0 / WORD % 64) };
+    unsafe { *(*cursor).bitmap.wrapping_add(slot.0 / WORD / 64) |= 1 << (slot.0 / WORD % 64) };
 }
 
 /// The hook of `Doubled`. It throws if there are no numbers.

@@ -66,7 +66,9 @@ impl Emitter<'_> {
             rows.iter().for_each(|row| out.line(row));
             for sample in SAMPLES.iter().filter(|_| has_type_index) {
                 let info = format!("::hpvm::detail::type_info_of<{sample}>()");
-                out.line(format_args!("{{\"\", \"std::type_index\", \"\", \"\", {info}, 0, 1, 0}},"));
+                out.line(format_args!(
+                    "{{\"\", \"std::type_index\", \"\", \"\", {info}, 0, 1, 0}},"
+                ));
             }
         });
         out.block("__attribute__((constructor(101))) static void hpvm_dc_load_named(void)", |out| {

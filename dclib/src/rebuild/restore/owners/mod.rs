@@ -17,7 +17,7 @@ pub use releases::Claim;
 pub use reports::LOCK;
 pub use sought::Sought;
 
-use super::{copies::Copies, plan::Plan, source::Source};
+use super::{allocation::Operators, copies::Copies, source::Source};
 use crate::base::error::Result;
 use capacities::Capacities;
 use rustc_hash::FxHashMap;
@@ -34,18 +34,22 @@ pub struct Owners<'a> {
 impl<'a> Owners<'a> {
     /// `None` if each block's own entry says all. It also tells `source` which blocks `unique_ptr`s have.
     #[inline]
-    pub fn find(plan: &'a Plan, source: &mut Source<'a>) -> Result<Option<Self>> {
-        if plan.sought.concerns(source) { Self::search(plan, source).map(Some) } else { Ok(None) }
+    pub fn find(
+        sought: &'a Sought,
+        operators: Operators,
+        source: &mut Source<'a>,
+    ) -> Result<Option<Self>> {
+        sought.concerns(source).then(|| Self::search(sought, operators, source)).transpose()
     }
 
-    fn search(plan: &'a Plan, source: &mut Source<'a>) -> Result<Self> {
-        let found = fields::find(source, &plan.sought)?;
+    fn search(sought: &'a Sought, operators: Operators, source: &mut Source<'a>) -> Result<Self> {
+        let found = fields::find(source, sought)?;
         for &(block, role, ty) in &found.owned {
             source.set_owner(block, role, ty);
         }
         Ok(Self {
-            claims: releases::claims(source, &found.pointers, plan.operators)?,
-            use_counts: use_counts::changes(source, &plan.sought, &found)?,
+            claims: releases::claims(source, &found.pointers, operators)?,
+            use_counts: use_counts::changes(source, sought, &found)?,
             capacities: Capacities::new(source, found.arrays)?,
             strays: found.strays,
         })
