@@ -41,11 +41,11 @@ const ALLOCATORS: [(&str, &str); 2] =
 /// Each one's tool, its pkg-config modules and its flags.
 const LIBRARIES: [(&str, &str, &str); 6] = [
     ("abseil", "absl_flat_hash_map absl_btree", ""),
-    ("boost", "", ""),
+    ("boost", "", "-DBOOST_NO_CXX98_FUNCTION_BASE"),
     ("newest-boost", "", ""),
     ("protobuf", "protobuf", ""),
     ("qt5", "Qt5Core", "-fPIC"),
-    ("qt6", "Qt6Core", "-fPIC"),
+    ("qt6", "Qt6Core", "-fPIC -Wno-deprecated"),
 ];
 
 /// The cases that always run in every flow and under every g++. Between them they have each of

@@ -8,6 +8,9 @@
 // library already offers the operators.
 extern "C" const char hpvm_dc_new_is_linked = 1;
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" [[gnu::weak]] void __asan_unpoison_memory_region(const volatile void*, std::size_t);
+
 namespace {
 
 constexpr std::align_val_t usual{__STDCPP_DEFAULT_NEW_ALIGNMENT__};
@@ -32,6 +35,15 @@ void* try_allocate(std::size_t size, std::align_val_t alignment, Form form) noex
   } catch (...) {
     return nullptr;
   }
+}
+
+// Abseil frees memory that it has poisoned, since AddressSanitizer's own allocator would clear
+// that.
+void release(void* block) noexcept {
+  if (__asan_unpoison_memory_region != nullptr && block != nullptr) {
+    __asan_unpoison_memory_region(block, (hpvm_dc_live_size(block, "hpvm_free") + 7) / 8 * 8);
+  }
+  hpvm_free(block);
 }
 
 }  // namespace
@@ -59,15 +71,15 @@ void* operator new[](size_t size, align_val_t alignment, const nothrow_t&) noexc
   return try_allocate(size, alignment, array);
 }
 
-void operator delete(void* block) noexcept { hpvm_free(block); }
-void operator delete(void* block, size_t) noexcept { hpvm_free(block); }
-void operator delete(void* block, align_val_t) noexcept { hpvm_free(block); }
-void operator delete(void* block, size_t, align_val_t) noexcept { hpvm_free(block); }
-void operator delete(void* block, const nothrow_t&) noexcept { hpvm_free(block); }
-void operator delete(void* block, align_val_t, const nothrow_t&) noexcept { hpvm_free(block); }
-void operator delete[](void* block) noexcept { hpvm_free(block); }
-void operator delete[](void* block, size_t) noexcept { hpvm_free(block); }
-void operator delete[](void* block, align_val_t) noexcept { hpvm_free(block); }
-void operator delete[](void* block, size_t, align_val_t) noexcept { hpvm_free(block); }
-void operator delete[](void* block, const nothrow_t&) noexcept { hpvm_free(block); }
-void operator delete[](void* block, align_val_t, const nothrow_t&) noexcept { hpvm_free(block); }
+void operator delete(void* block) noexcept { release(block); }
+void operator delete(void* block, size_t) noexcept { release(block); }
+void operator delete(void* block, align_val_t) noexcept { release(block); }
+void operator delete(void* block, size_t, align_val_t) noexcept { release(block); }
+void operator delete(void* block, const nothrow_t&) noexcept { release(block); }
+void operator delete(void* block, align_val_t, const nothrow_t&) noexcept { release(block); }
+void operator delete[](void* block) noexcept { release(block); }
+void operator delete[](void* block, size_t) noexcept { release(block); }
+void operator delete[](void* block, align_val_t) noexcept { release(block); }
+void operator delete[](void* block, size_t, align_val_t) noexcept { release(block); }
+void operator delete[](void* block, const nothrow_t&) noexcept { release(block); }
+void operator delete[](void* block, align_val_t, const nothrow_t&) noexcept { release(block); }

@@ -16,6 +16,13 @@ namespace hpvm {
 template <class T, class = void>
 struct stored_as {};
 
+namespace detail {
+
+// The base of a container's specialization. Its elements are then checked for pointers to them.
+struct OwnsElements {};
+
+}  // namespace detail
+
 }  // namespace hpvm
 
 #endif

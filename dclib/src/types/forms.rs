@@ -19,7 +19,7 @@ use hpvm_format::{
     validate::Trust,
 };
 use std::{
-    ffi::{CStr, c_char},
+    ffi::{CStr, c_char, c_void},
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
@@ -62,7 +62,7 @@ pub fn of_stored(stored: &StoredSchema, id: TypeId, reader: Root) -> Result<Form
     let (file, schema) = (reader.ty().schema_entry().0, stored.checker.schema());
     let key = (id, file, CHANGES.load(Relaxed));
     if let Some(&form) = stored.forms.borrow().get(&key) {
-        return Ok(form);
+        return Ok(Form(form));
     }
     let mut best: Option<((Closeness, bool), Form)> = None;
     for form in REGISTRY.with(|registry| registry.clone()) {
@@ -80,7 +80,7 @@ pub fn of_stored(stored: &StoredSchema, id: TypeId, reader: Root) -> Result<Form
             ),
         )
     })?;
-    stored.forms.borrow_mut().insert(key, form);
+    stored.forms.borrow_mut().insert(key, form.0);
     Ok(form)
 }
 
@@ -166,6 +166,23 @@ impl Form {
     pub fn destroy(self, _: &mut ProgramMemoryMut, object: Address) {
         // SAFETY: the token vouches for the object.
         self.0.destroy.inspect(|destroy| unsafe { destroy(object.pointer()) });
+    }
+
+    /// Whether the objects are containers whose elements `each_element` gives.
+    pub fn has_elements(self) -> bool {
+        self.0.each_element.is_some()
+    }
+
+    /// `visit` must not panic.
+    pub fn each_element<F: FnMut(Address)>(self, _: ProgramMemory, object: Address, mut visit: F) {
+        unsafe extern "C" fn call<F: FnMut(Address)>(visit: *mut c_void, element: *const c_void) {
+            // SAFETY: it is the closure below, which nothing else uses meanwhile.
+            unsafe { (*visit.cast::<F>())(Address::of(element)) }
+        }
+        if let Some(each) = self.0.each_element {
+            // SAFETY: the token vouches for the object.
+            unsafe { each(object.pointer(), Some(call::<F>), (&raw mut visit).cast()) }
+        }
     }
 
     /// For a form that is from `new`, and that nothing else has.

@@ -23,4 +23,5 @@ mod tags;
 pub mod trees;
 pub mod twins;
 mod type_names;
+mod vtable_group;
 pub mod vtables;

@@ -1,7 +1,6 @@
 //! The functions and globals that a pointer may lead to by name, as each file has registered them.
 #![allow(unsafe_code)]
 
-use super::stored::StoredSchema;
 use crate::base::{
     abi,
     address::Address,
@@ -14,8 +13,9 @@ use crate::base::{
 };
 use hpvm_format::{
     WORD,
-    image::{Class, Image},
+    image::Class,
     schema::{Named, printable},
+    validate::Checker,
 };
 use rustc_hash::FxHashMap;
 use std::{
@@ -185,9 +185,8 @@ pub fn find(
 }
 
 /// Where this process has what a class of the snapshot names.
-pub fn address_of(image: &Image, class: Class) -> Result<Address> {
-    let stored = StoredSchema::of(image)?;
-    let (name, wanted) = stored.checker.named(class).ok_or_else(damaged_vtable)?;
+pub fn address_of(checker: &Checker, class: Class) -> Result<Address> {
+    let (name, wanted) = checker.named(class).ok_or_else(damaged_vtable)?;
     let alike: Vec<_> = with_index(|index| {
         let all = index.by_name.get(name).into_iter().flatten();
         all.filter(|own| own.identity() == (name, &wanted.pointer, &wanted.instance))

@@ -2,12 +2,13 @@
 #![forbid(unsafe_code)]
 
 use super::{
-    forms::Form,
+    named,
     tables::Root,
     twins,
-    vtables::{self, Group},
+    vtable_group::{self, Group},
 };
 use crate::base::{
+    abi,
     address::Address,
     error::{Error, Result},
     snapshot::damaged_vtable,
@@ -55,7 +56,7 @@ pub struct StoredSchema {
     /// A vtable group, and the offset and distance of a pointer into it.
     vtables: RefCell<FxHashSet<(Address, usize, u32)>>,
     /// What `forms::of_stored` has found, by the type, the reader's file and the registry's changes.
-    pub(super) forms: RefCell<FxHashMap<(TypeId, Address, u64), Form>>,
+    pub(super) forms: RefCell<FxHashMap<(TypeId, Address, u64), &'static abi::hpvm_dc_form>>,
 }
 
 thread_local! {
@@ -162,7 +163,13 @@ impl StoredSchema {
         if self.checker.description().used.len() > 1 {
             self.check_heirs(root)?;
         }
-        vtables::groups(image).map(|_| align)
+        for class in image.classes() {
+            match class.is_named() {
+                true => named::address_of(&self.checker, class)?,
+                false => vtable_group::start(image, class)?,
+            };
+        }
+        Ok(align)
     }
 
     /// A pointer to a base without a vtable may lead to a derived class, which no fingerprint covers.

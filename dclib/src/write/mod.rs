@@ -238,6 +238,7 @@ fn finish(copier: &mut Copier, root_at: Offset, mut report: Report) -> Result {
     if !copier.state.noted.is_empty() {
         copy::hidden::check(copier)?;
     }
+    copy::forms::check_elements(copier)?;
     for (site, explanation) in copier.leftovers().suspects.drain(..) {
         report.suspect(site, &explanation)?;
     }

@@ -10,7 +10,7 @@ use crate::{
     containers::{Owner, Validator},
     image::{Image, Origin},
     refusal::push,
-    schema::{Kind, Member, Role, Schema, TypeId},
+    schema::{Kind, TypeId},
 };
 
 /// A block from which a reader builds one object.
@@ -21,17 +21,6 @@ pub struct StoredForm {
     /// The object's type.
     pub ty: TypeId,
     pub at: usize,
-}
-
-/// The member of a `Rebuilt` type's form that is the stored value. `None` if that is no form of it.
-pub fn stored_value(schema: &Schema, rebuilt: TypeId) -> Option<&Member> {
-    let Kind::Rebuilt { form, .. } = schema[rebuilt].kind else { return None };
-    let Kind::Record(record) = &schema[form].kind else { return None };
-    let [link, value] = &record.members[..] else { return None };
-    let is_link = schema[link.ty].kind
-        == Kind::Pointer { target: Some(rebuilt), role: Role::Plain }
-        && (link.offset, &link.when, &link.count) == (0, &None, &None);
-    is_link.then_some(value)
 }
 
 impl Checker {

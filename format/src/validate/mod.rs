@@ -31,8 +31,9 @@ mod visit;
 mod walk;
 
 pub use crate::containers::Part;
-pub use forms::{StoredForm, stored_value};
+pub use forms::StoredForm;
 pub use program::Checker;
+pub use program::stored_value;
 pub use search::{Reference, Search};
 pub use survey::{Provenance, Region, Survey, VtableUse};
 pub use trust::{Trust, check_tracked};

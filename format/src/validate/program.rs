@@ -1,7 +1,6 @@
 //! Prepares a schema, which may itself be hostile, for checking many objects.
 
 use super::{
-    forms,
     starts::{self, Listing, SetId},
     unvisited::{Tag, Tags},
 };
@@ -244,7 +243,7 @@ impl Checker {
         }
         for id in schema.ids() {
             let Kind::Rebuilt { form, .. } = schema[id].kind else { continue };
-            if forms::stored_value(schema, id).is_none() || programs[form.index()].is_open_ended {
+            if stored_value(schema, id).is_none() || programs[form.index()].is_open_ended {
                 return Err(unsound(id));
             }
             programs[form.index()].form_of = Some(id);
@@ -573,4 +572,15 @@ fn read_end<'a>(expressions: impl Iterator<Item = &'a Expr>) -> Option<usize> {
     expressions.flat_map(Expr::fields).try_fold(0, |end: usize, (offset, size)| {
         Some(end.max(offset.checked_add(size).filter(|_| matches!(size, 1..=WORD))?))
     })
+}
+
+/// The member of a `Rebuilt` type's form that is the stored value. `None` if that is no form of it.
+pub fn stored_value(schema: &Schema, rebuilt: TypeId) -> Option<&Member> {
+    let Kind::Rebuilt { form, .. } = schema[rebuilt].kind else { return None };
+    let Kind::Record(record) = &schema[form].kind else { return None };
+    let [link, value] = &record.members[..] else { return None };
+    let is_link = schema[link.ty].kind
+        == Kind::Pointer { target: Some(rebuilt), role: Role::Plain }
+        && (link.offset, &link.when, &link.count) == (0, &None, &None);
+    is_link.then_some(value)
 }

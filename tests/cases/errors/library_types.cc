@@ -6,7 +6,7 @@
 #include <thread>
 
 struct Server {
-  std::map<int, std::any> handlers;
+  std::map<int, std::ifstream> inputs;
   std::thread worker;
   std::ofstream log;
   std::any* anything;
@@ -14,4 +14,4 @@ struct Server {
 
 auto snapshot(Server& server) { return hpvm_do_snapshot(&server); }
 
-auto snapshot(std::thread& root) { return hpvm_do_snapshot(&root); }
+auto snapshot(std::fstream& root) { return hpvm_do_snapshot(&root); }

@@ -32,7 +32,8 @@ struct Neighbour {
 
 int main() {
   int outside = 1;
-  Scene scene{{{&outside}, {&outside}}, {&outside}, hpvm_new<Child>(), nullptr, [](int) {}, nullptr};
+  Scene scene{
+      {{&outside}, {&outside}}, {&outside}, hpvm_new<Child>(), nullptr, [](int) {}, nullptr};
   scene.meshes.reserve(4);
   scene.spare = scene.meshes.data() + 3;
   scene.blob = ::new (hpvm_malloc(sizeof(Child*))) Child*(scene.child);

@@ -1,8 +1,10 @@
 // launch BUNDLE DEVICE: every kind of argument, and each way that a launch is refused.
 #include "check.hpp"
 
+#include <functional>
 #include <memory>
 #include <thread>
+#include <unordered_set>
 #include <vector>
 
 using hpvm::ErrorCode;
@@ -204,6 +206,8 @@ struct Drawing {
   std::unique_ptr<Layer> top = std::make_unique<Layer>();
 };
 
+void clear() {}
+
 void pointers_of_the_host(const hpvm::Device& device) {
   Drawing drawing;
   drawing.top->shapes.push_back(std::make_unique<Circle>());
@@ -227,6 +231,26 @@ void pointers_of_the_host(const hpvm::Device& device) {
   drawing.top->draw = [] {};
   CHECK(test::fails(device.upload(hpvm_do_snapshot(&drawing)), ErrorCode::untracked_pointer,
                     "`Drawing.top->draw`"));
+  drawing.top->draw = clear;
+  CHECK(test::fails(device.upload(hpvm_do_snapshot(&drawing)), ErrorCode::untracked_pointer,
+                    "`Drawing.top->draw`"));
+}
+
+struct Button {
+  std::function<void()> press = clear;
+};
+struct Marks {
+  long cells[8] = {};
+  std::unordered_set<const long*> chosen = {&cells[1], &cells[5]};
+};
+
+void objects_that_only_a_host_can_mend(const hpvm::Device& device) {
+  const Button button;
+  CHECK(test::fails(device.upload(hpvm_do_snapshot(&button), {true, true}), ErrorCode::unsupported,
+                    "`Button.press` is a `std::function"));
+  const Marks marks;
+  CHECK(test::fails(device.upload(hpvm_do_snapshot(&marks)), ErrorCode::unsupported,
+                    "`Marks.chosen`"));
 }
 
 }  // namespace
@@ -239,4 +263,5 @@ int main(int argc, char** argv) {
   plain_arguments(program);
   refusals(device, program);
   pointers_of_the_host(device);
+  objects_that_only_a_host_can_mend(device);
 }

@@ -14,7 +14,7 @@ namespace hpvm {
 // takes two iterators. `Parts` are its hash, comparison and allocator, which are made anew. So it
 // is refused if one has state, or if an `Element` cannot be copied.
 template <class Container, class Element, class... Parts>
-struct stored_as_elements {
+struct stored_as_elements : detail::OwnsElements {
   using type =
       std::conditional_t<std::is_copy_constructible_v<Element> && (std::is_empty_v<Parts> && ...),
                          std::vector<Element>, void>;

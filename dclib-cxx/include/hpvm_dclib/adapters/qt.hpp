@@ -67,7 +67,7 @@ namespace detail {
 
 // The iterators of Qt's maps give values alone.
 template <class Map>
-struct QtMap {
+struct QtMap : OwnsElements {
   using type = std::vector<std::pair<typename Map::key_type, typename Map::mapped_type>>;
 
   static type store(const Map& map) {

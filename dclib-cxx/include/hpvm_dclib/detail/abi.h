@@ -277,6 +277,9 @@ typedef struct hpvm_dc_form {
   /* Gives 0 on failure. */
   int (*rebuild)(void* room, const void* form, char* why);
   void (*destroy)(void* object);
+  /* Gives `visit` the address of each element that the object owns. Null if those are not known. */
+  void (*each_element)(const void* object, void (*visit)(void* context, const void* element),
+                       void* context);
   uint32_t rank; /* it is greater than that of each such type that the form only leads to */
 } hpvm_dc_form;
 

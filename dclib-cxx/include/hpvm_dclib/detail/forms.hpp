@@ -136,13 +136,27 @@ void destroy_object(void* object) noexcept {
 }
 
 template <class T>
+void each_element(const void* object, void (*visit)(void*, const void*), void* context) noexcept {
+  for (const auto& element : *static_cast<const T*>(object)) {
+    if constexpr (std::is_lvalue_reference_v<decltype(*static_cast<const T*>(object)->begin())>) {
+      visit(context, __builtin_addressof(element));
+    }
+  }
+}
+
+template <class T>
 constexpr hpvm_dc_form form_of(const hpvm_dc_type* type, unsigned rank) {
-  return {{type, 0, 0, 0},   store_form<T>,     release_form<T>,
-          rebuild_object<T>, destroy_object<T>, rank};
+  hpvm_dc_form form = {
+      {type, 0, 0, 0}, store_form<T>, release_form<T>, rebuild_object<T>, destroy_object<T>,
+      nullptr,         rank};
+  if constexpr (std::is_base_of_v<OwnsElements, Storer<T>>) {
+    form.each_element = each_element<T>;
+  }
+  return form;
 }
 
 constexpr hpvm_dc_form idle_form(const hpvm_dc_type* type) {
-  return {{type, 0, 0, 0}, nullptr, nullptr, nullptr, nullptr, 0};
+  return {{type, 0, 0, 0}, nullptr, nullptr, nullptr, nullptr, nullptr, 0};
 }
 
 }  // namespace hpvm::detail

@@ -156,7 +156,8 @@ bool rearrange(Index& index, const std::vector<const Value*>& elements,
 }  // namespace detail::multi_index
 
 template <class Value, class Specifiers, class Allocator>
-struct stored_as<boost::multi_index_container<Value, Specifiers, Allocator>> {
+struct stored_as<boost::multi_index_container<Value, Specifiers, Allocator>>
+    : detail::OwnsElements {
   using Container = boost::multi_index_container<Value, Specifiers, Allocator>;
   using Indexes = detail::multi_index::Indexes<Container>;
   using Form = multi_index_form<Value>;

@@ -6,7 +6,7 @@ use super::{
     classes::Classes,
     controls::{Controls, Sharing},
     copies::Copies,
-    forms::Forms,
+    kept_forms::Forms,
     leftovers::{Doubt, Leftovers},
     locals::{Fates, Locals},
     noted::Noted,

@@ -7,63 +7,16 @@ use super::{
 };
 use crate::{
     base::{
-        address::{Address, Offset},
+        address::Address,
         error::{Code, Error, Result, TryGrow},
     },
-    types::{
-        classes::ClassId,
-        forms::{Form, Stored},
-    },
-    write::{
-        field_path::path_to,
-        raw::{Output, Task},
-    },
+    types::{classes::ClassId, forms::Form},
+    write::{field_path::path_to, raw::Task},
 };
 use hpvm_format::{
     image::{self, Class},
     schema::Kind,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
-
-#[derive(Default)]
-pub struct Forms {
-    /// They live until the snapshot is done, since their pointers are followed later, and since
-    /// no other object may come to lie at an address that has been recorded.
-    kept: Vec<Stored>,
-    /// By the object's address and type. A further traversal must meet the same addresses.
-    of_objects: FxHashMap<(Address, u64), Address>,
-    /// The offset of each form, and that of its object.
-    links: Vec<(Offset, Offset)>,
-    /// The objects that a plan has come to, which it may do twice.
-    planned: FxHashSet<Offset>,
-    /// If it is there, lasting objects are only listed here, for a digest.
-    pub passed_over: Option<Vec<(Form, Address)>>,
-}
-
-impl Forms {
-    #[inline]
-    pub(super) fn restart(&mut self) {
-        if !self.links.is_empty() {
-            self.links.clear();
-            self.planned.clear();
-        }
-    }
-
-    /// Points each form to its object. That comes last, since copying a form zeroes the slot.
-    #[inline]
-    pub(super) fn link(&self, out: &mut Output) -> Result {
-        self.links.iter().try_for_each(|&(form, room)| out.point(form, room))
-    }
-
-    /// Ends a snapshot.
-    #[inline]
-    pub fn release(&mut self) {
-        if !self.kept.is_empty() {
-            self.kept.clear();
-            self.of_objects.clear();
-        }
-    }
-}
 
 pub fn copy_rebuilt(
     copier: &mut Copier,
@@ -122,5 +75,34 @@ fn stored_form(
     forms.kept.try_push(stored)?;
     forms.of_objects.try_reserve(1)?;
     forms.of_objects.extend(key.map(|key| (key, address)));
+    if let Some(form) = form.usable().filter(|form| key.is_some() && form.has_elements()) {
+        forms.containers.try_push((form, object.ty, object.from))?;
+    }
     Ok(address)
+}
+
+/// A container's own elements are not copied, so one that has been was reached by a pointer.
+#[inline]
+pub fn check_elements(copier: &mut Copier) -> Result {
+    let mut elements = Vec::new();
+    while let Some((form, ty, object)) = copier.state.forms.containers.pop() {
+        let mut listed = Ok(());
+        form.each_element(copier.memory(), object, |element| {
+            if listed.is_ok() && element - object >= ty.size() {
+                listed = elements.try_push(element);
+            }
+        });
+        listed?;
+        while let Some(element) = elements.pop() {
+            if copier.copies().region_around(element)?.is_some() {
+                copier.suspect(ty, || {
+                    "is rebuilt by each reader, so a pointer to one of its elements leads to a separate \
+                     copy of that; keep a key or an index in place of the pointer, or hold the elements \
+                     by shared_ptr"
+                        .into()
+                })?;
+            }
+        }
+    }
+    Ok(())
 }

@@ -23,6 +23,7 @@ mod holdings;
 pub mod hooks;
 mod index;
 pub mod inference;
+mod kept_forms;
 mod leftovers;
 pub mod locals;
 pub mod named;

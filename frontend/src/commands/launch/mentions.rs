@@ -20,6 +20,18 @@ fn may_define_polymorphic_class(text: &[u8]) -> bool {
         || ["class", "struct"].iter().any(|keyword| memmem::find_iter(text, keyword).any(has_base))
 }
 
+/// So must a function whose address it takes, if it sees a field for that.
+fn may_declare_function_pointer(text: &[u8]) -> bool {
+    let text: Vec<u8> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    let is_declarator = |at: usize| {
+        text[..at]
+            .rsplit(|byte| b"();".contains(byte))
+            .next()
+            .is_some_and(|own| own.contains(&b'*'))
+    };
+    contains(&text, "function<") || memmem::find_iter(&text, ")(").any(is_declarator)
+}
+
 pub fn may_need_code(preprocessed: &[u8]) -> bool {
     if !contains(preprocessed, "run_hetero_dc_on_this_file")
         || contains(preprocessed, GENERATED_NAME)
@@ -40,7 +52,7 @@ pub fn may_need_code(preprocessed: &[u8]) -> bool {
             own.extend(if stretch.is_system() { &[] } else { text });
         }
     }
-    may_define_polymorphic_class(&own)
+    may_define_polymorphic_class(&own) || may_declare_function_pointer(&own)
 }
 
 #[cfg(test)]
@@ -48,7 +60,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_our_names_and_possible_vtables_count() {
+    fn only_our_names_and_possible_vtables_and_function_pointers_count() {
         let with_header = |text: &str| {
             let header = "# 1 \"i/hpvm_dclib/root.hpp\" 1\nhpvm run_hetero_dc_on_this_file\n";
             may_need_code(
@@ -57,10 +69,13 @@ mod tests {
             )
         };
         assert!(!with_header(
-            "struct A { int b : 1; }; template <class T> std::string f(T) { x: ; }"
+            "struct A { int b : 1; }; template <class T> std::string f(T* t) { x: g(1)(*t); }"
         ));
         for text in [
             "hpvm::open",
+            "struct A { int ( * call ) (int); };",
+            "using Step = void (A::*)();",
+            "struct A { std::function <void()> call; };",
             "struct A { virtual ~A(); };",
             "struct alignas(16) A : B {};",
             "class A\n# 9 \"hpvm.cc\"\n:::B {};",

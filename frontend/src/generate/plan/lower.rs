@@ -14,8 +14,8 @@ use std::{borrow::Cow, collections::HashMap};
 const INCOMPLETE: Problem = Problem {
     code: Code::Incomplete,
     cause: Cow::Borrowed("is an incomplete type"),
-    remedy: "include the type's definition in this file, or mark the pointer HPVM_OPAQUE to keep \
-             its bits or HPVM_SKIP to make it null",
+    remedy: "include the type's definition in this file, give the class that has the pointer an \
+             hpvm::stored_as, or mark the pointer HPVM_OPAQUE to keep its bits or HPVM_SKIP to make it null",
 };
 const VIRTUAL_BASE: Problem = Problem {
     code: Code::Unsupported,

@@ -49,6 +49,7 @@ const RECORDED_TARGETS: &[(&str, &str)] = &[
 
 /// GCC's spellings that survive its preprocessor, and clang's for the same layout.
 const GCC_MACROS: &str = "#define __malloc__(...) __malloc__
+#define __constinit
 #define __float80 long double
 #define __builtin_va_arg_pack() 0
 #define __builtin_va_arg_pack_len() 0
