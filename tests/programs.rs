@@ -120,7 +120,7 @@ fn a_class_that_either_side_does_not_know_is_named() {
 #[test]
 fn a_class_that_cannot_be_copied_is_a_warning_and_then_an_error() {
     let build = Build::new(GCC, Flow::Source, "dclib");
-    let derived = "#include <future>\nstruct Lazy : Shape { std::shared_future<long> get; long area() const override { return 0; } };\n\
+    let derived = "#include <thread>\nstruct Lazy : Shape { std::thread get; long area() const override { return 0; } };\n\
                    Shape* make() { return new Lazy; }\n";
     let (mut command, generated) =
         build.prepare(&build.write("a.cc", [BASE, derived, WRITE].concat()));

@@ -533,7 +533,9 @@ impl<'u> Ty<'u> {
     }
 
     pub fn pointee(self) -> Option<Self> {
+        // libclang gives an `auto` that has not been deduced as its own pointee.
         Self::valid(query!(clang_getPointeeType(self.0)))
+            .filter(|own| own.identity() != self.identity())
     }
 
     /// Of an array, a vector or a complex number.

@@ -106,7 +106,7 @@ std::uint64_t call_hash(const void* container, const void* element) noexcept {
 // Each of these has a type_info of another class.
 struct Plain {};
 struct Single : Plain {};
-struct Multiple : virtual Plain {};
+struct Hidden : private Plain {};
 
 template <class T>
 constexpr const void* type_info_of() {

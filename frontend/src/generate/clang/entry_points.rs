@@ -132,11 +132,7 @@ impl<'u> EntryPoints<'u> {
         let callee =
             call.referenced().filter(|callee| PUBLIC_CALLS.contains(&callee.name().as_str()));
         // Other libraries have functions of these names too.
-        let is_ours = |callee: &Cursor| {
-            let name = names::qualified(*callee);
-            ["hpvm", "HpvmBuf::", "use_on_device"].iter().any(|start| name.starts_with(start))
-        };
-        let callee = callee.filter(is_ours);
+        let callee = callee.filter(|&own| names::is_ours(own));
         // A topic's endpoint has the type, and not its `open`.
         let root_of = |callee: Cursor<'u>| {
             callee.type_argument(0).or_else(|| callee.parent()?.type_argument(0))

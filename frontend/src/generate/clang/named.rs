@@ -57,7 +57,8 @@ pub fn find<'u>(
     reached: &[Ty<'u>],
 ) -> Vec<Named> {
     let mut wanted = Wanted::default();
-    for ty in declarations.records().chain(reached.iter().copied()) {
+    let records = declarations.records().filter(|ty| !ty.declaration().is_some_and(names::is_ours));
+    for ty in records.chain(reached.iter().copied()) {
         if ty.kind() != CXType_Record {
             wanted.add(unit, ty, false);
             continue;
@@ -77,8 +78,11 @@ pub fn find<'u>(
     if wanted.is_empty() || dialect == Dialect::Nvcc {
         return Vec::new();
     }
-    let own: Vec<_> =
-        unit.children().into_iter().filter(|own| !own.is_in_system_header()).collect();
+    let own: Vec<_> = unit
+        .children()
+        .into_iter()
+        .filter(|&own| !own.is_in_system_header() && !names::is_ours(own))
+        .collect();
     let source = own.iter().rev().find(|&&own| definitions::is_in_source_file(own));
     let source = source.map(|&own| definitions::file_name(own)).unwrap_or_default();
     let mut finder = Finder {

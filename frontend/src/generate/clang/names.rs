@@ -26,6 +26,12 @@ pub fn qualified(declaration: Cursor) -> String {
     name
 }
 
+/// Whether this library's headers declare it, going by its name.
+pub fn is_ours(declaration: Cursor) -> bool {
+    let name = qualified(declaration);
+    ["hpvm", "HpvmBuf", "use_on_device"].iter().any(|start| name.starts_with(start))
+}
+
 /// How the end of the file writes the alias that `text` was found to name, if it can.
 pub fn of_alias(declaration: Cursor, text: &str) -> Option<String> {
     if declaration.name() == Probe::name_for(text) {

@@ -40,7 +40,7 @@ const SAMPLES: [&str; 9] = [
     "int ::hpvm::detail::Plain::*",
     "::hpvm::detail::Plain",
     "::hpvm::detail::Single",
-    "::hpvm::detail::Multiple",
+    "::hpvm::detail::Hidden",
 ];
 
 impl Emitter<'_> {
