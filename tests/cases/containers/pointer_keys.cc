@@ -1,4 +1,5 @@
 // Sets and maps whose keys hold pointers still find them, or say that they would not.
+// warns: untracked pointer: `std::unordered_set<int *, ByAddress>[]`
 #include <map>
 #include <set>
 #include <unordered_set>
@@ -49,7 +50,16 @@ int main() {
       test::Bytes::vary);
 
   test::here([] {
-    const std::unordered_set<int*, ByAddress> hashed{hpvm_new<int>(1)};
+    std::unordered_set<int*, ByAddress> hashed{hpvm_new<int>(1), hpvm_new<int>(2)};
+    const auto snapshot = hpvm_do_snapshot(&hashed);
+    const auto view = snapshot.view();
+    CHECK(view->size() == 2);
+    for (int* key : *view) {
+      CHECK(view->count(key) == 1 && hashed.count(key) == 0);
+    }
+
+    int untracked = 3;
+    hashed.insert(&untracked);
     const auto result = hpvm::try_snapshot(&hashed);
     CHECK(!result && test::contains(result.error().message(), "would not find its keys"));
   });
