@@ -53,6 +53,16 @@ fn take(start: Address) -> Option<Objects> {
     Arc::into_inner(LIVE.with(|all| all.remove(&start))?.0)
 }
 
+/// For those of a snapshot whose use never ended. Inlined, it would test the bytes of a `None`, which valgrind
+/// reports.
+#[cold]
+#[inline(never)]
+fn abandon(stale: Arc<Objects>) {
+    if let Some(stale) = Arc::into_inner(stale) {
+        stale.built.abandon();
+    }
+}
+
 /// Comes with each use, after relocation. The bytes must stay until the use ends, or `release` is called.
 /// `is_in_use` is what the header has claimed.
 #[inline(always)]
@@ -78,8 +88,9 @@ fn begin_with_forms(
     if is_in_use && LIVE.with(|all| all.get_mut(&start).map(|(_, uses)| *uses += 1)).is_some() {
         return Ok(());
     }
-    // These were in a snapshot whose use never ended.
-    take(start).into_iter().for_each(|stale| stale.built.abandon());
+    if let Some((stale, _)) = LIVE.with(|all| all.remove(&start)) {
+        abandon(stale);
+    }
     let built = Built::in_place(snapshot, root, sender)?;
     let mut own = Objects { built, digests: Vec::new(), snapshot: start..start + snapshot.size() };
     let mut digests = Vec::new();
