@@ -50,7 +50,9 @@ static int alive = 0;
 static int destroyed = 0;
 
 static void* take(std::size_t size) {
-  if (allowed >= 0 && allowed-- == 0) {
+  const int left = allowed;
+  allowed -= left >= 0 ? 1 : 0;
+  if (left == 0) {
     throw std::bad_alloc();
   }
   return ++alive, std::malloc(size);

@@ -204,7 +204,8 @@ struct stored_as<boost::multi_index_container<Value, Specifiers, Allocator>>
     Indexes::each(container, [&](auto& index) {
       if constexpr (detail::multi_index::is_sequence<std::decay_t<decltype(index)>>) {
         is_sound = is_sound && sequence != form.sequences.end() &&
-                   detail::multi_index::rearrange(index, elements, *sequence++);
+                   detail::multi_index::rearrange(index, elements, *sequence);
+        sequence += is_sound ? 1 : 0;
       }
     });
     return is_sound ? std::optional<Container>(std::move(container)) : std::nullopt;
