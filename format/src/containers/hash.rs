@@ -375,20 +375,26 @@ fn claim_buckets<'a>(
 }
 
 /// A table that grows takes as many buckets as the `float` at `at` asks for.
-pub(crate) fn check_load_factor<'a>(
+fn check_load_factor<'a>(validator: &impl Validator<'a>, table: usize, at: usize) -> Result {
+    if f32::from_bits(validator.image().integer(at, 4, false) as u32) >= 1.0 / 1024.0 {
+        return Ok(());
+    }
+    validator.doubt(table, "has a max_load_factor below 1/1024", "raise it")
+}
+
+/// One of libc++'s tables is all zeros if it was left out, and `restore` gives it a factor.
+pub(crate) fn check_llvm_load_factor<'a>(
     validator: &impl Validator<'a>,
     table: usize,
     at: usize,
 ) -> Result {
-    let bits = validator.image().integer(at, 4, false) as u32;
-    // A table that was left out is all zeros. libc++ 18 divides by the factor to copy any other.
+    let image = validator.image();
     // Only a damaged schema puts the factor before the count's end.
-    let is_empty =
-        || at < table + COUNT + WORD || validator.image().integer(table + COUNT, WORD, false) == 0;
-    if f32::from_bits(bits) >= 1.0 / 1024.0 || (bits == 0 && is_empty()) {
+    let is_empty = || at < table + COUNT + WORD || image.integer(table + COUNT, WORD, false) == 0;
+    if image.integer(at, 4, false) == 0 && is_empty() {
         return Ok(());
     }
-    validator.doubt(table, "has a max_load_factor below 1/1024", "raise it")
+    check_load_factor(validator, table, at)
 }
 
 /// The keys that can be compared without the program's own code.

@@ -260,7 +260,7 @@ impl Walk<'_> {
             Rule::Unlocked | Rule::NoResource => {
                 self.check_zero(end, own.at + self.schema[own.ty].size)
             }
-            Rule::LoadFactor(offset) => hash::check_load_factor(self, own.at, own.at + offset),
+            Rule::LoadFactor(offset) => hash::check_llvm_load_factor(self, own.at, own.at + offset),
             Rule::Sparse(layout) => sparse::check(self, own.at, layout),
         }
     }

@@ -52,7 +52,7 @@ struct Root {
   std::string short_text = "short", long_text = std::string(40, 'l');
   std::list<int> list{1, 2, 3};
   std::set<int> set{1, 2, 3, 4, 5, 6, 7};
-  std::unordered_map<int, int> table{{1, 1}, {2, 2}, {3, 3}};
+  std::unordered_map<int, int> table{{1, 1}, {2, 2}, {3, 3}}, no_table;
   std::deque<int> deque{1, 2};
   std::optional<int> maybe = 1;
   std::variant<int, float> either;
@@ -145,6 +145,10 @@ static void containers() {
   REFUSED("Root.table", "buckets", word<int>(*root.table.begin(), is_gnu ? 0 : -2) += 1);
   REFUSED("Root.table", "number of nodes", --word(root.table, 3));
   REFUSED("Root.table", "max_load_factor", word<float>(root.table, 8) = 1e-20F);
+  // Such a table doubles its buckets at each insertion. Under libc++ it is one that was left out.
+  if (is_gnu) {
+    REFUSED("Root.no_table", "max_load_factor", word<float>(root.no_table, 8) = 0);
+  }
   REFUSED("Root.deque", "do not agree", word(root.deque, is_gnu ? 6 : 5) += 4096);
 }
 
