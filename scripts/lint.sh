@@ -113,7 +113,7 @@ lint_tidy() {
 # PART...
 require_for_lint() {
   local part tools=() compilers=("${DEMO_TOOLS[@]}" git g++ clang mpi opencl serializers cuda gcc16)
-  compilers+=(abseil boost protobuf qt6)
+  compilers+=(abseil armadillo boost json opencv protobuf qt6)
   for part in "$@"; do
     case $part in
     shell) tools+=(git shellcheck) ;;

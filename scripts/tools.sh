@@ -18,6 +18,9 @@ describe_tool() {
   dpkg-deb) packages=(dpkg) ;;
   boost) what="Boost's headers" check=(has_headers boost/optional.hpp) packages=(libboost-dev) ;;
   abseil) what=Abseil check=(pkg-config --exists absl_btree) packages=(libabsl-dev) ;;
+  armadillo) what=Armadillo check=(has_headers armadillo) packages=(libarmadillo-dev) ;;
+  json) what="nlohmann's JSON" check=(has_headers nlohmann/json.hpp) packages=(nlohmann-json3-dev) ;;
+  opencv) what="OpenCV's core" check=(has_headers opencv4/opencv2/core.hpp) packages=(libopencv-core-dev) ;;
   protobuf) check=(pkg-config --exists protobuf) packages=(libprotobuf-dev) ;;
   qt5) what="Qt 5" check=(pkg-config --exists Qt5Core) packages=(qtbase5-dev) ;;
   qt6) what="Qt 6" check=(pkg-config --exists Qt6Core) packages=(qt6-base-dev) ;;
@@ -63,7 +66,10 @@ describe_tool() {
 
   gcc[0-9]*) what="g++ ${1#gcc}" conda=("gxx_linux-64=${1#gcc}") ;;
   libc++18) what="libc++ 18" conda=(libcxx-devel=18) ;;
+  newest-abseil) what="Abseil 20260526" conda=(libabseil=20260526) ;;
+  newest-armadillo) what="Armadillo 15" conda=(armadillo=15.6) ;;
   newest-boost) what="Boost 1.89" conda=(libboost-headers=1.89) ;;
+  newest-json) what="nlohmann's JSON 3.12" conda=(nlohmann_json=3.12) ;;
   eigen5) what="Eigen 5" conda=(eigen=5.0.1) ;;
   # A toolkit that both nvcc's and clang's tests accept.
   cuda)
@@ -133,7 +139,10 @@ has_toolchain() {
     [[ -e $prefix/include ]] || ln -s "${found[0]}/include" "$prefix/include"
     [[ -e $prefix/lib64 ]] || ln -s "${found[0]}/lib" "$prefix/lib64"
     ;;
-  newest-boost) export HPVM_TEST_NEWEST_BOOST=$prefix/include ;;
+  newest-*)
+    found=("${1#newest-}")
+    export "HPVM_TEST_NEWEST_${found[0]^^}=$prefix"
+    ;;
   eigen5) export HPVM_TEST_EIGEN5=$prefix ;;
   gcc16)
     # Clang finds the library by the folder.

@@ -38,11 +38,19 @@ const SANITIZERS: &str = "-fsanitize=address,undefined -fno-sanitize-recover=all
 const ALLOCATORS: [(&str, &str); 2] =
     [("jemalloc", "libjemalloc.so.2"), ("tcmalloc", "libtcmalloc_minimal.so.4")];
 
-/// Each one's tool, its pkg-config modules and its flags.
-const LIBRARIES: [(&str, &str, &str); 6] = [
-    ("abseil", "absl_flat_hash_map absl_btree", ""),
+const WITHOUT_BLAS: &str = "-DARMA_DONT_USE_WRAPPER -DARMA_DONT_USE_BLAS -DARMA_DONT_USE_LAPACK";
+
+/// Each one's tool, its pkg-config modules and its flags. The newest are conda-forge's.
+const LIBRARIES: [(&str, &str, &str); 12] = [
+    ("abseil", "absl_flat_hash_map absl_btree absl_inlined_vector", ""),
+    ("armadillo", "", WITHOUT_BLAS),
     ("boost", "", "-DBOOST_NO_CXX98_FUNCTION_BASE"),
+    ("json", "", ""),
+    ("newest-abseil", "", "-labsl_raw_hash_set -labsl_hash -labsl_throw_delegate -labsl_raw_logging_internal"),
+    ("newest-armadillo", "", WITHOUT_BLAS),
     ("newest-boost", "", ""),
+    ("newest-json", "", ""),
+    ("opencv", "", "-isystem /usr/include/opencv4 -lopencv_core"),
     ("protobuf", "protobuf", ""),
     ("qt5", "Qt5Core", "-fPIC"),
     ("qt6", "Qt6Core", "-fPIC -Wno-deprecated"),
@@ -170,14 +178,20 @@ impl Case {
         let (library, modules, library_flags) = self.library.unwrap_or_default();
         let module = self.directives("module").pop().unwrap_or("dclib".into()) + " " + modules;
         let is_sanitized = way.compiler == CLANG && !self.has("no sanitizer");
-        let flags = [way.flags, if is_sanitized { SANITIZERS } else { "" }, flags, library_flags];
+        let (linked, compiled): (Vec<_>, Vec<_>) =
+            library_flags.split_whitespace().partition(|flag| flag.starts_with("-l"));
+        let flags = [way.flags, if is_sanitized { SANITIZERS } else { "" }, flags];
         let mut build = Build::new(way.compiler, way.flow, &module);
         build.expected_warning = self.directives("build warns").pop();
         // It links the sanitizers in a third of the time.
         build.libraries.extend((way.compiler == CLANG).then(|| "-fuse-ld=lld".into()));
-        if library == "newest-boost" {
-            build = build.with(["-isystem".into(), toolchain("HPVM_TEST_NEWEST_BOOST")]);
+        if let Some(name) = library.strip_prefix("newest-") {
+            let prefix = toolchain(&format!("HPVM_TEST_NEWEST_{}", name.to_uppercase()));
+            build = build.with(["-isystem".into(), format!("{prefix}/include")]);
+            let folder = [format!("-L{prefix}/lib"), format!("-Wl,-rpath,{prefix}/lib")];
+            build.libraries.extend(folder.into_iter().filter(|_| !linked.is_empty()));
         }
+        build.libraries.extend(linked.into_iter().map(String::from));
         if self.is_c() {
             build = build.for_c();
         } else if self.has("needs gcc 16") && way != LIBCXX_IN_PLACE {
@@ -185,7 +199,7 @@ impl Case {
         } else if way == LIBCXX18_IN_PLACE {
             build = build.with(["-stdlib++-isystem".into(), toolchain("HPVM_TEST_LIBCXX18")]);
         }
-        build.with(flags.into_iter().flat_map(str::split_whitespace))
+        build.with(flags.into_iter().flat_map(str::split_whitespace).chain(compiled))
     }
 
     fn run(&self, way: Way, flags: &str) {

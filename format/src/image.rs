@@ -104,8 +104,8 @@ impl Class {
         self.id == Self::pinned(self.id)
     }
 
-    pub const GNU_CONTROL: u64 = 1;
-    pub const LLVM_CONTROL: u64 = 2;
+    /// The ids of control blocks, by `ControlLibrary`.
+    pub const CONTROLS: [u64; 3] = [1, 2, 4];
 
     /// No symbol has this entry. It says that the snapshot has stored forms.
     pub const FORMS: Self = Self::new(3, UsedType::BYTES);
@@ -121,9 +121,7 @@ impl Class {
 
     #[inline]
     pub fn is_control(self) -> bool {
-        [Self::GNU_CONTROL, Self::LLVM_CONTROL]
-            .map(|id| Self::new(id, UsedType::BYTES))
-            .contains(&self)
+        Self::CONTROLS.map(|id| Self::new(id, UsedType::BYTES)).contains(&self)
     }
 
     /// Of one that is named: whether its symbol's slot, which holds `word`, leads where the symbol says.

@@ -69,6 +69,21 @@
   HPVM_DC_ANNOTATE(HPVM_DC_JOIN(hetero_dc_annotation_, __COUNTER__), \
                    __typeof__(HPVM_DC_BARE(type)), #type, #field, __VA_ARGS__)
 
+/* Says what the fields of a C++ class or class template mean, at file or namespace scope. Only
+   hetero-dc reads the text, so no macro in it is expanded:
+
+     HPVM_MODEL(lib::Array<T> {
+       data_ HPVM_COUNT(size_) HPVM_STORAGE;
+       capacity_ HPVM_BECOMES(size_);
+     }); */
+#define HPVM_MODEL(...) HPVM_DC_MODEL(HPVM_DC_JOIN(hetero_dc_model_, __COUNTER__), #__VA_ARGS__)
+
+#define HPVM_DC_MODEL(name, text)                                    \
+  struct name {                                                      \
+    char model HPVM_DC_NOTE("model:" text);                          \
+    HPVM_DC_LIST_OUTSIDE(HPVM_DC_JOIN(name, _listed), text, HPVM_MODEL) \
+  }
+
 /* Drops the parentheses around `text`, if there are any. */
 #define HPVM_DC_BARE(text) HPVM_DC_UNMARKED(HPVM_DC_MARKED text)
 #define HPVM_DC_MARKED(...) HPVM_DC_MARKED __VA_ARGS__

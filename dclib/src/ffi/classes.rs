@@ -22,11 +22,11 @@ unsafe extern "C" fn hpvm_dc_unregister(table: *const abi::hpvm_dc_class, count:
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_register_control(is_libcxx: c_int, vtable: Address, file: Address) {
-    classes::register_control(ClassId::control(is_libcxx != 0), vtable, file);
+extern "C" fn hpvm_dc_register_control(library: c_int, vtable: Address, file: Address) {
+    ClassId::control(library as usize).inspect(|&id| classes::register_control(id, vtable, file));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hpvm_dc_unregister_control(is_libcxx: c_int, file: Address) {
-    classes::unregister_control(ClassId::control(is_libcxx != 0), file);
+extern "C" fn hpvm_dc_unregister_control(library: c_int, file: Address) {
+    ClassId::control(library as usize).inspect(|&id| classes::unregister_control(id, file));
 }

@@ -167,6 +167,13 @@ unsafe extern "C" fn hpvm_dc_hidden_bits(
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_refuse(copier: &mut Copier, ty: Type, why: *const c_char) {
+    // SAFETY: generated code passes a literal.
+    let why = unsafe { text(why) };
+    callback::<()>(copier, |copier| Err(copier.bad_field(ty, why.to_string_lossy())));
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn hpvm_dc_distance(copier: &mut Copier, from: Address, offset: usize, site: Type) {
     callback(copier, |copier| hidden::note_distance(copier, site, from, offset));
 }

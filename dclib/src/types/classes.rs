@@ -20,9 +20,9 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct ClassId(pub u64);
 
 impl ClassId {
-    /// The control block of a snapshot's `shared_ptr`s.
-    pub fn control(is_libcxx: bool) -> Self {
-        Self(if is_libcxx { image::Class::LLVM_CONTROL } else { image::Class::GNU_CONTROL })
+    /// The control block of a snapshot's `shared_ptr`s, by the number of its `ControlLibrary`.
+    pub fn control(library: usize) -> Option<Self> {
+        image::Class::CONTROLS.get(library).copied().map(Self)
     }
 }
 

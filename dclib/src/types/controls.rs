@@ -8,7 +8,7 @@ use super::{
     type_names::{as_stored, is_local, template},
 };
 use crate::base::{abi, address::Address, error::Result, os::modules, program::ProgramMemory};
-use hpvm_format::{WORD, containers::shared, schema::Library};
+use hpvm_format::{WORD, containers::shared, schema::ControlLibrary};
 use std::sync::OnceLock;
 
 /// From a control block's deleter and the pointer that it is given: what it owns, if `restore` has made it.
@@ -36,6 +36,8 @@ pub enum Position {
     Inside,
     /// It follows an allocator of unknown size.
     LaterInside,
+    /// It follows a pointer and a `bool`, and is in a struct with the latter.
+    AfterFlag,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,12 +84,20 @@ pub fn owned_name(vtable: Address) -> String {
 
 /// `site` is a pointer that has a control block with this vtable pointer.
 #[cold]
-pub fn holding(root: Root, site: Type, library: Library, vtable: Address) -> Result<Holding> {
+pub fn holding(
+    root: Root,
+    site: Type,
+    library: ControlLibrary,
+    vtable: Address,
+) -> Result<Holding> {
     let Some(class) = modules::class_name(vtable) else { return Ok(Holding::Unnamed) };
     let (kind, arguments) = template(&class);
     let argument = |index: usize| arguments.get(index).copied().unwrap_or_default();
-    let is_plain = |allocator| as_stored(allocator).starts_with("std::allocator<");
+    let is_plain = |allocator: &str| {
+        allocator.is_empty() || as_stored(allocator).starts_with("std::allocator<")
+    };
     let (owned, header) = (argument(0).strip_suffix('*'), shared::header_size(library));
+    let deleter_template = template(argument(1)).0;
     let (owned, deleter, position) = match (kind, owned) {
         ("_Sp_counted_ptr_inplace" | "__shared_ptr_emplace", _) => {
             let place =
@@ -95,10 +105,26 @@ pub fn holding(root: Root, site: Type, library: Library, vtable: Address) -> Res
             (argument(0), Deleter::Single, place)
         }
         ("_Sp_counted_ptr", Some(owned)) => (owned, Deleter::Single, Position::Pointer(header)),
-        ("_Sp_counted_deleter" | "__shared_ptr_pointer", Some(owned)) => {
+        ("sp_counted_impl_p", _) => (argument(0), Deleter::Single, Position::Pointer(header)),
+        // Boost's `make_shared` and `allocate_shared` keep the object in the deleter.
+        ("sp_counted_impl_pd" | "sp_counted_impl_pda", Some(owned))
+            if deleter_template == "sp_ms_deleter" =>
+        {
+            (owned, Deleter::Single, Position::AfterFlag)
+        }
+        ("sp_counted_impl_pda", Some(owned)) if deleter_template == "sp_as_deleter" => {
+            (owned, Deleter::Single, Position::LaterInside)
+        }
+        (
+            "_Sp_counted_deleter"
+            | "__shared_ptr_pointer"
+            | "sp_counted_impl_pd"
+            | "sp_counted_impl_pda",
+            Some(owned),
+        ) => {
             let deleter = deleter_called(argument(1));
             let position = match (library, deleter) {
-                (Library::Llvm, _) => Position::Pointer(header),
+                (ControlLibrary::Llvm | ControlLibrary::Boost, _) => Position::Pointer(header),
                 (_, Deleter::Function) if is_plain(argument(2)) => Position::Pointer(header + WORD),
                 (_, Deleter::Single | Deleter::Array) if is_plain(argument(2)) => {
                     Position::Pointer(header)
@@ -141,6 +167,8 @@ fn deleter_called(name: &str) -> Deleter {
     let (template, arguments) = template(name);
     match template {
         _ if name.contains("(*)") && !name.ends_with(['>', '}']) => Deleter::Function,
+        "checked_deleter" if name.starts_with("boost::") => Deleter::Single,
+        "checked_array_deleter" if name.starts_with("boost::") => Deleter::Array,
         _ if !name.starts_with("std::") => Deleter::Other,
         "__sp_array_delete" => Deleter::Array,
         "default_delete" | "__shared_ptr_default_delete" => {

@@ -11,6 +11,8 @@ pub enum Part {
     /// It holds one of the references that its target counts.
     Shares,
     UseCount,
+    /// Its record is one of its array's owners, once that has been told so.
+    SharesArray,
 }
 
 /// How hetero-dc knows, from the weakest reason.
@@ -78,6 +80,7 @@ impl Ownership {
             abi::HPVM_DC_BORROWS => Part::Borrows,
             abi::HPVM_DC_SHARES => Part::Shares,
             abi::HPVM_DC_USE_COUNT => Part::UseCount,
+            abi::HPVM_DC_SHARES_ARRAY => Part::SharesArray,
             _ => return None,
         })
     }

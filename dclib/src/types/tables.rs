@@ -14,7 +14,7 @@ use crate::{
     },
     heap::{Tag, TagId},
 };
-use hpvm_format::schema::{Hashes, Library, Schema, Shape, TypeId};
+use hpvm_format::schema::{ControlLibrary, Hashes, Library, Schema, Shape, TypeId};
 use std::{
     borrow::Cow,
     ffi::{CStr, c_char, c_void},
@@ -238,6 +238,7 @@ impl Type {
                 Shape::Hash { key_size: 0, hashes: Hashes::Unknown, has_runs: false }
             }
             abi::HPVM_DC_PATH => Shape::Path,
+            abi::HPVM_DC_RING => Shape::Ring,
             _ => return None,
         })
     }
@@ -245,6 +246,12 @@ impl Type {
     /// Of a container.
     pub fn library(self) -> Library {
         if self.is(abi::HPVM_DC_LIBCXX) { Library::Llvm } else { Library::Gnu }
+    }
+
+    /// Of the pointer to a control block.
+    #[inline(always)]
+    pub fn control_library(self) -> ControlLibrary {
+        if self.count() == 0 { self.library().into() } else { ControlLibrary::Boost }
     }
 
     /// The set or map that has this type's header at `header`.

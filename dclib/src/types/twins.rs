@@ -45,7 +45,7 @@ pub fn stored_as(image: &Image, class: image::Class) -> Result<Class> {
 
 #[cold]
 fn search(image: &Image, class: image::Class) -> Result<Class> {
-    if [image::Class::GNU_CONTROL, image::Class::LLVM_CONTROL].contains(&class.id) {
+    if image::Class::CONTROLS.contains(&class.id) {
         return Err(unknown("std::shared_ptr", LINK_IT));
     }
     let description = Description::decode(image.schema())?;

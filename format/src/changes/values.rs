@@ -322,7 +322,7 @@ impl Comparison<'_, '_> {
             Kind::Opaque => self.add(at, own.size, 0xff, false),
             // `write_back` refuses a snapshot that has stored forms.
             Kind::Absent | Kind::VtablePointer | Kind::Rebuilt { .. } | Kind::Named(_) => Ok(()),
-            Kind::Pointer { .. } => self.pointer(at),
+            Kind::Pointer { .. } | Kind::Inside { .. } => self.pointer(at),
             Kind::CodePointer => self.code_pointer(at),
             Kind::Storage { element, .. } => {
                 self.pointer(at)?;

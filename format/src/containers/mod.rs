@@ -28,6 +28,7 @@ mod memory;
 mod node;
 pub mod path;
 pub mod range;
+pub mod ring;
 pub mod shared;
 pub mod sparse;
 pub mod storage;
@@ -127,4 +128,5 @@ owners! {
     Tree { key_size: 0 } => tree,
     Hash { key_size: 0, hashes: Hashes::Unknown, has_runs: false } => hash,
     Path => path,
+    Ring => ring,
 }

@@ -1,13 +1,19 @@
 //! `shared_ptr` and `weak_ptr`: a pointer to the object, and one to a control block.
 //!
-//! A control block is a vtable pointer, two counts, and room for a deleter. libstdc++'s counts have
-//! 32 bits. libc++'s have 64, and are one less.
+//! A control block is a vtable pointer, two counts, and room for a deleter. libstdc++'s and Boost's
+//! counts have 32 bits. libc++'s have 64, and are one less.
 
 use super::{
     description::{Description, Field, field},
     memory::{Read, Write},
 };
-use crate::{WORD, image::Class, schema::Library};
+use crate::{
+    WORD,
+    image::Class,
+    schema::{ControlLibrary, Library},
+};
+
+use ControlLibrary::{Boost, Gnu, Llvm};
 
 pub const OBJECT: usize = 0;
 pub const CONTROL: usize = 8;
@@ -27,29 +33,30 @@ pub fn description(library: Library) -> Description {
 }
 
 /// The bytes of a program's control block before its deleter, its pointer or its object.
-pub fn header_size(library: Library) -> usize {
-    library.choose(OWNERS, LLVM_WATCHERS) + WORD
+pub fn header_size(library: ControlLibrary) -> usize {
+    WORD + if library == Llvm { LLVM_WATCHERS } else { OWNERS }
 }
 
 /// In a program's control block whose deleter is a function: the offsets of that, and of the pointer that it
 /// is given.
-pub fn function_and_pointer(library: Library) -> [usize; 2] {
-    library.choose([0, WORD], [WORD, 0]).map(|offset| header_size(library) + offset)
+pub fn function_and_pointer(library: ControlLibrary) -> [usize; 2] {
+    let offsets = if library == Gnu { [0, WORD] } else { [WORD, 0] };
+    offsets.map(|offset| header_size(library) + offset)
 }
 
 /// What stands for a control block among a snapshot's classes.
-pub fn class_id(library: Library) -> u64 {
-    library.choose(Class::GNU_CONTROL, Class::LLVM_CONTROL)
+pub fn class_id(library: ControlLibrary) -> u64 {
+    Class::CONTROLS[library as usize]
 }
 
 /// Where a control block counts its `weak_ptr`s.
-pub fn watchers_offset(library: Library) -> usize {
-    library.choose(OWNERS + 4, LLVM_WATCHERS)
+pub fn watchers_offset(library: ControlLibrary) -> usize {
+    if library == Llvm { LLVM_WATCHERS } else { OWNERS + 4 }
 }
 
 /// The place in a control block's vtable of the function that frees the block.
-pub fn free_index(library: Library) -> usize {
-    library.choose(3, 4)
+pub fn free_index(library: ControlLibrary) -> usize {
+    if library == Llvm { 4 } else { 3 }
 }
 
 /// A control block's counts.
@@ -69,11 +76,11 @@ impl Counts {
     }
 
     #[inline]
-    pub fn read<R: Read>(memory: &R, library: Library, control: R::At) -> Self {
+    pub fn read<R: Read>(memory: &R, library: ControlLibrary, control: R::At) -> Self {
         let first = memory.word(control + OWNERS) as i64;
         match library {
-            Library::Gnu => Self { owners: (first as i32).into(), watchers: first >> 32 },
-            Library::Llvm => Self {
+            Gnu | Boost => Self { owners: (first as i32).into(), watchers: first >> 32 },
+            Llvm => Self {
                 owners: first.wrapping_add(1),
                 watchers: (memory.word(control + LLVM_WATCHERS) as i64).wrapping_add(1),
             },
@@ -81,13 +88,13 @@ impl Counts {
     }
 
     #[inline]
-    pub fn write<W: Write>(self, out: &mut W, library: Library, control: W::At) {
+    pub fn write<W: Write>(self, out: &mut W, library: ControlLibrary, control: W::At) {
         let Self { owners, watchers } = self;
         match library {
-            Library::Gnu => {
+            Gnu | Boost => {
                 out.store(control + OWNERS, (watchers as usize) << 32 | owners as u32 as usize);
             }
-            Library::Llvm => {
+            Llvm => {
                 out.store(control + OWNERS, (owners - 1) as usize);
                 out.store(control + LLVM_WATCHERS, (watchers - 1) as usize);
             }
@@ -97,12 +104,17 @@ impl Counts {
 
 /// Whether a control block has an owner.
 #[inline]
-pub fn is_alive<R: Read>(memory: &R, library: Library, control: R::At) -> bool {
-    memory.integer(control + OWNERS, 4, true) + library.choose(0, 1) > 0
+pub fn is_alive<R: Read>(memory: &R, library: ControlLibrary, control: R::At) -> bool {
+    memory.integer(control + OWNERS, 4, true) + i64::from(library == Llvm) > 0
 }
 
 /// Writes all of a snapshot's control block. Its vtable pointer is zero at rest.
-pub fn write_control<W: Write>(out: &mut W, library: Library, control: W::At, counts: Counts) {
+pub fn write_control<W: Write>(
+    out: &mut W,
+    library: ControlLibrary,
+    control: W::At,
+    counts: Counts,
+) {
     (0..CONTROL_SIZE).step_by(WORD).for_each(|offset| out.store(control + offset, 0));
     counts.write(out, library, control);
 }

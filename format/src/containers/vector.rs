@@ -17,7 +17,7 @@ use crate::{
 pub(super) const ABI_KIND: &str = "HPVM_DC_VECTOR";
 
 pub const FIRST: usize = 0;
-pub(super) const END: usize = 8;
+pub const END: usize = 8;
 pub(super) const STORAGE_END: usize = 16;
 
 const GNU: &[Field] = &[

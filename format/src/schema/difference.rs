@@ -1,7 +1,7 @@
 //! Compares a stored type with a program's own, and names the first field that differs.
 
 use super::{
-    Description, Kind, Member, Schema, Type, TypeId,
+    Description, Kind, Member, Schema, Type, TypeId, declared,
     details::{Closeness, Conflict},
     eigen, printable,
     unmodelled::is_unmodelled,
@@ -30,7 +30,7 @@ struct Comparison {
 /// What is left to tell apart two types that count as the same.
 #[derive(Clone, Copy)]
 pub struct Likeness {
-    /// One of them lacks a detail that the other has, so their fingerprints differ.
+    /// One of them lacks a detail or a model that the other has, so their fingerprints differ.
     pub lacks_details: bool,
     /// The least of all that they reach.
     pub closeness: Closeness,
@@ -48,10 +48,18 @@ fn compare(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Comparison {
     let mut likeness = Likeness { lacks_details: false, closeness: Closeness::Same };
     let mut next = vec![Pair { stored: stored.1, own: own.1, from: None }];
     for index in 0.. {
-        for pair in next.drain(..) {
+        for mut pair in next.drain(..) {
             if is_unmodelled((stored.0, pair.stored), (own.0, pair.own)) {
                 unmodelled.push((pair.stored, pair.own));
                 continue;
+            }
+            if let Some(form) = declared::form_of((stored.0, pair.stored), (own.0, pair.own), agree)
+            {
+                // Bytes are held to the model. Pointers have been stored as raw ones, and stay so.
+                if declared::is_plain(own.0, form) {
+                    unmodelled.push((pair.stored, pair.own));
+                }
+                (pair.own, likeness.lacks_details) = (form, true);
             }
             // A stored type without details may stand for several of the program's.
             if !seen.insert((pair.stored, pair.own)) {

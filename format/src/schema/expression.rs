@@ -17,6 +17,8 @@ encoded! {
         Binary(Operator),
         /// Of a condition and two values.
         Choice,
+        /// What a pointer to this offset holds.
+        Address(usize),
     }
 
     #[derive(Copy)]
@@ -71,7 +73,7 @@ impl Operator {
 
     /// Where C's result would be undefined it is -1, which no count may be.
     #[inline(always)]
-    fn apply(self, left: i64, right: i64) -> i64 {
+    pub fn apply(self, left: i64, right: i64) -> i64 {
         let shift = u32::try_from(right).ok();
         let result = match self {
             Self::Add => left.checked_add(right),
@@ -114,7 +116,7 @@ impl Expr {
     /// operand that is missing counts as zero.
     pub fn evaluate(&self, image: &Image, at: usize, end: usize, stack: &mut Vec<i64>) -> i64 {
         let field = |offset, size, is_signed| image.integer(at + offset, size, is_signed);
-        self.evaluate_with(field, at, end, stack)
+        self.evaluate_with(field, image.header.base as usize, at, end, stack)
     }
 
     /// The same, with each field's value from its offset, its size and whether it is signed.
@@ -122,6 +124,7 @@ impl Expr {
     pub fn evaluate_with(
         &self,
         field: impl Fn(usize, usize, bool) -> i64,
+        base: usize,
         at: usize,
         end: usize,
         stack: &mut Vec<i64>,
@@ -130,6 +133,7 @@ impl Expr {
             Term::Constant(value) => Some(value),
             Term::Field { offset, size, is_signed } => Some(field(offset, size, is_signed)),
             Term::Room(offset) => Some(end.saturating_sub(at.saturating_add(offset)) as i64),
+            Term::Address(offset) => Some(base.wrapping_add(at).wrapping_add(offset) as i64),
             Term::Binary(_) | Term::Choice => None,
         };
         // Most go from left to right, as `rows * columns` does, and so need no stack.

@@ -4,6 +4,7 @@
 //! position. Changing either needs a new version, and adding a variant at the end does not.
 
 mod canonical;
+mod declared;
 mod details;
 mod difference;
 mod eigen;
@@ -11,6 +12,7 @@ mod expression;
 mod unmodelled;
 
 pub use canonical::{Extract, class_id, fingerprint};
+pub use declared::as_declared;
 pub use details::{Closeness, Definition, detail};
 pub use difference::{Likeness, check_same, is_same, likeness, with_own_models};
 pub use expression::{Expr, Operator, Term};
@@ -18,6 +20,9 @@ pub use expression::{Expr, Operator, Term};
 use crate::{Refusal, Result};
 use serde::{Deserialize, Serialize};
 use std::ops::Index;
+
+/// The note of a container's header that an `HPVM_MODEL` states, and so is no standard library's.
+pub const MODELLED: &str = "modelled";
 
 /// Gives each definition what its encoding and comparison need.
 macro_rules! encoded {
@@ -80,12 +85,14 @@ encoded! {
         Record(Record),
         Sum(Sum),
         Container(Container),
-        Shared { target: Option<TypeId>, is_weak: bool, library: Library },
+        Shared { target: Option<TypeId>, is_weak: bool, library: ControlLibrary },
         /// Room for an object that a reader builds from a block of the type `form`. That is a record of
         /// a pointer to the room, and the stored value. An optional room may have none, and stays zero.
         Rebuilt { form: TypeId, is_optional: bool },
         /// No type, but what a `CodePointer` may lead to.
         Named(Named),
+        /// A pointer to the byte that lies this far from itself, in the same object.
+        Inside { distance: i64 },
     }
 
     /// A function, a global or a `type_info`.
@@ -229,6 +236,8 @@ encoded! {
         Hash { key_size: usize, hashes: Hashes, has_runs: bool },
         /// libstdc++'s `filesystem::path`. Its element is its string.
         Path,
+        /// A circular buffer, with room for as many elements as its original.
+        Ring,
     }
 
     /// How a node's hash can be had without the hash function.
@@ -243,6 +252,14 @@ encoded! {
     pub enum Library {
         Gnu,
         Llvm,
+    }
+
+    /// Whose control block a shared pointer has.
+    #[derive(Copy)]
+    pub enum ControlLibrary {
+        Gnu,
+        Llvm,
+        Boost,
     }
 
     #[derive(Copy)]
@@ -285,6 +302,18 @@ impl Library {
             Self::Gnu => gnu,
             Self::Llvm => llvm,
         }
+    }
+}
+
+impl ControlLibrary {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 3] = [Self::Gnu, Self::Llvm, Self::Boost];
+}
+
+impl From<Library> for ControlLibrary {
+    #[inline(always)]
+    fn from(library: Library) -> Self {
+        library.choose(Self::Gnu, Self::Llvm)
     }
 }
 
@@ -364,9 +393,10 @@ impl Type {
 
     pub fn library(&self) -> Option<Library> {
         match self.kind {
-            Kind::Container(Container { library, .. }) | Kind::Shared { library, .. } => {
-                Some(library)
-            }
+            _ if self.notes.iter().any(|note| note == MODELLED) => None,
+            Kind::Container(Container { library, .. }) => Some(library),
+            Kind::Shared { library: ControlLibrary::Gnu, .. } => Some(Library::Gnu),
+            Kind::Shared { library: ControlLibrary::Llvm, .. } => Some(Library::Llvm),
             _ => None,
         }
     }

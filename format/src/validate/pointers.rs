@@ -10,9 +10,10 @@ use super::{
 use crate::{
     Cause, Refusal, Result, WORD,
     containers::{Owner, Validator, shared},
+    header,
     image::{Class, Symbol},
     refusal::push,
-    schema::{Kind, Library, Role, TypeId},
+    schema::{ControlLibrary, Kind, Role, TypeId},
 };
 
 impl Walk<'_> {
@@ -147,6 +148,16 @@ impl Walk<'_> {
     }
 
     #[inline(never)]
+    pub fn inside(&mut self, slot: usize, distance: i64) -> Result {
+        let target = slot.checked_add_signed(distance as isize);
+        let objects = header::SIZE..=self.image.objects_end();
+        if Some(self.pointer(slot)?) == target.filter(|at| objects.contains(at)) {
+            return Ok(());
+        }
+        Err(self.fault(slot, "does not point to its place in its own object"))
+    }
+
+    #[inline(never)]
     pub fn code_pointer(&mut self, slot: usize, ty: TypeId) -> Result {
         let (own, word) = (&self.schema[ty], self.image.word(slot));
         let adjustment = if own.size > WORD { self.image.word(slot + WORD) } else { 0 };
@@ -177,7 +188,7 @@ impl Walk<'_> {
     }
 
     #[inline(never)]
-    pub fn shared_pointer(&mut self, own: Owner, is_weak: bool, library: Library) -> Result {
+    pub fn shared_pointer(&mut self, own: Owner, is_weak: bool, library: ControlLibrary) -> Result {
         self.note(own)?;
         let control = self.pointer(own.at + shared::CONTROL)?;
         let is_alive = control != 0 && self.count_pointer(own.at, control, is_weak, library)?;
@@ -202,7 +213,7 @@ impl Walk<'_> {
         at: usize,
         control: usize,
         is_weak: bool,
-        library: Library,
+        library: ControlLibrary,
     ) -> Result<bool> {
         let symbols = self.tables.symbols.as_deref_mut();
         let Some(own) = symbols.and_then(|all| all.control_at(control, library)) else {

@@ -10,8 +10,8 @@ use crate::{
     header::MAX_SIZE,
     image::{Class, UsedType},
     schema::{
-        Container, Description, Expr, Kind, Library, Member, Named, Record, Relation, Role, Rule,
-        Schema, Shape, Type, TypeId,
+        Container, ControlLibrary, Description, Expr, Kind, Library, Member, Named, Record,
+        Relation, Role, Rule, Schema, Shape, Type, TypeId,
     },
 };
 
@@ -44,9 +44,10 @@ pub(super) enum Action {
     Pointer(SetId),
     Shared {
         is_weak: bool,
-        library: Library,
+        library: ControlLibrary,
     },
     VtablePointer,
+    Inside(i64),
     /// A record with nothing to check but its sizes and the `Storage` in this member, as a matrix is.
     Storage {
         member: u32,
@@ -366,6 +367,7 @@ impl Compiler<'_> {
             Kind::Pointer { .. } | Kind::CodePointer | Kind::Storage { .. } => {
                 sized(WORD, one(Action::ByKind, true))?
             }
+            &Kind::Inside { distance } => sized(WORD, one(Action::Inside(distance), true))?,
             Kind::VtablePointer => sized(
                 WORD,
                 Program {

@@ -8,7 +8,7 @@ use crate::{
     header,
     image::{Class, Image, Symbol, UsedType},
     refusal::{filled, push},
-    schema::Library,
+    schema::ControlLibrary,
 };
 use std::collections::BTreeMap;
 
@@ -27,7 +27,7 @@ pub(super) struct Control {
     pub weak: i32,
     pub is_alive: bool,
     pub is_claimed: bool,
-    pub library: Library,
+    pub library: ControlLibrary,
 }
 
 impl Met {
@@ -35,10 +35,10 @@ impl Met {
     /// order, which their pointers do not.
     #[inline(always)]
     fn new(image: &Image, Symbol { slot, distance, .. }: Symbol, class: Option<&Class>) -> Self {
-        let is_its = |&library: &Library| {
+        let is_its = |&library: &ControlLibrary| {
             class == Some(&Class::new(shared::class_id(library), UsedType::BYTES))
         };
-        let library = [Library::Gnu, Library::Llvm].into_iter().find(is_its);
+        let library = ControlLibrary::ALL.into_iter().find(is_its);
         let Some(library) = library.filter(|_| distance == 0 && slot.is_multiple_of(WORD)) else {
             return Self::Nothing;
         };
@@ -112,7 +112,7 @@ impl Symbols {
 
     /// The control block at `at`, if that library has one there.
     #[inline(always)]
-    pub fn control_at(&mut self, at: usize, library: Library) -> Option<&mut Control> {
+    pub fn control_at(&mut self, at: usize, library: ControlLibrary) -> Option<&mut Control> {
         match &mut self.met[self.ranks.of(at).filter(|_| at.is_multiple_of(WORD))?] {
             Met::Control(own) if own.library == library => Some(own),
             _ => None,

@@ -165,6 +165,7 @@ impl Walk<'_> {
                     self.shared_pointer(Owner { at, ty }, is_weak, library)?
                 }
                 Action::VtablePointer => self.vtable_pointer(at, whole)?,
+                Action::Inside(distance) => self.inside(at, distance)?,
                 Action::Storage { member, element } => {
                     self.record_with_storage(Owner { at, ty }, member as usize, element)?
                 }

@@ -154,7 +154,7 @@ impl<'a> Fields<'a> {
 
     fn is_bookkeeping(&self, record: &Record, member: &Member, is_counted: bool) -> bool {
         match (&self.schema[member.ty].kind, record.rule) {
-            (Kind::VtablePointer, _) => true,
+            (Kind::VtablePointer | Kind::Inside { .. }, _) => true,
             _ if !member.name.is_empty() => false,
             (_, Some(Rule::Unlocked)) => true,
             (_, Some(Rule::LoadFactor(offset))) => member.offset == offset,

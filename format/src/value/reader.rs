@@ -171,7 +171,9 @@ impl<'a> Reader<'a> {
         // A base's size counts its virtual bases, which may lie before it.
         let bytes = self.bytes(object, at, snapshot.checker().data_size(object.ty))?;
         Ok(Layer::Value(match ty.kind {
-            Kind::Absent | Kind::VtablePointer | Kind::Named(_) => Value::Null,
+            Kind::Absent | Kind::VtablePointer | Kind::Named(_) | Kind::Inside { .. } => {
+                Value::Null
+            }
             Kind::CodePointer => match (snapshot.name_at(at), snapshot.image().word(at)) {
                 (Some((name, index)), _) => Value::Named(name, index),
                 (None, 0) => Value::Null,

@@ -30,6 +30,7 @@ pub enum Code {
     Hidden = 23,
     Order = 24,
     StoredAs = 25,
+    Model = 26,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

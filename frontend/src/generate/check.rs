@@ -86,6 +86,7 @@ pub fn check(plan: &Plan) -> Result<Vec<Diagnostic>, Diagnostics> {
         .iter_mut()
         .for_each(|diagnostic| diagnostic.is_warning = diagnostic.code != Code::Annotation);
     found.extend(ownership::mistakes(plan));
+    found.extend(plan.mistakes.iter().cloned());
     found.extend(plan.program.stray_annotations.iter().map(stray_annotation));
     found.extend(renamed_by_nvcc(plan));
     check_bindings(plan, &mut found);

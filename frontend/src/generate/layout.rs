@@ -36,6 +36,9 @@ pub struct Program {
     pub constants: HashMap<String, i64>,
     /// Each `HPVM_ANNOTATE` that cannot be applied.
     pub stray_annotations: Vec<(Option<Location>, Stray)>,
+    pub models: Vec<ModelText>,
+    /// The answers to `Probe::Type`, by their names, if there are any models.
+    pub probed_types: HashMap<String, LayoutId>,
     /// By a type's stable name, a bit for each alignment that the program allocates such objects with.
     pub aligned_allocations: HashMap<String, u64>,
     /// By the allocator of each container, unless that is `std::allocator`.
@@ -65,6 +68,14 @@ pub struct Program {
     /// These two are found only for `hetero-dc kernel`.
     pub kernels: Vec<Kernel>,
     pub eigen_align: Option<i64>,
+}
+
+/// An `HPVM_MODEL`.
+pub struct ModelText {
+    pub text: String,
+    pub location: Option<Location>,
+    /// Whether its first word names a class or a class template.
+    pub has_class: bool,
 }
 
 pub struct AllocatorCode {

@@ -1,4 +1,5 @@
-// Abseil's hash tables and B-trees are stored as lists of their elements.
+// Abseil's hash tables and B-trees are stored as lists of their elements. `InlinedVector` is used in
+// place, and hetero-dc applies its model without an include.
 #ifndef HPVM_DCLIB_ADAPTERS_ABSEIL_HPP
 #define HPVM_DCLIB_ADAPTERS_ABSEIL_HPP
 
@@ -11,6 +12,7 @@
 
 #include <utility>
 
+#include "../annotations.h"
 #include "elements.hpp"
 
 namespace hpvm {
@@ -51,5 +53,19 @@ struct stored_as<absl::btree_multiset<Key, Parts...>>
     : stored_as_elements<absl::btree_multiset<Key, Parts...>, Key, Parts...> {};
 
 }  // namespace hpvm
+
+// clang-format off
+
+// It grows by doubling, so one that is empty must not keep an allocation without room.
+HPVM_MODEL(absl::InlinedVector<T, N, A> {
+  count = storage_.metadata_.value >> 1;
+  is_allocated = storage_.metadata_.value & 1 && count;
+  storage_.metadata_.value HPVM_BECOMES(count << 1 | is_allocated);
+  storage_.data_.inlined.inlined_data HPVM_WHEN(!is_allocated) HPVM_AS(T) HPVM_COUNT(count);
+  storage_.data_.allocated.allocated_data HPVM_WHEN(is_allocated) HPVM_COUNT(count) HPVM_STORAGE(A);
+  storage_.data_.allocated.allocated_capacity HPVM_WHEN(is_allocated) HPVM_BECOMES(count);
+});
+
+// clang-format on
 
 #endif

@@ -39,9 +39,11 @@ enum hpvm_dc_kind {
   HPVM_DC_TREE,
   HPVM_DC_HASH,
   HPVM_DC_PATH,
-  HPVM_DC_SHARED_COUNT,
-  HPVM_DC_WEAK_COUNT,
-  HPVM_DC_REBUILT /* room for an object with a stored_as; `element` is its stored form */
+  HPVM_DC_SHARED_COUNT, /* `count` is 1 for Boost's control blocks, and otherwise 0 */
+  HPVM_DC_WEAK_COUNT,   /* likewise */
+  HPVM_DC_REBUILT, /* room for an object with a stored_as; `element` is its stored form */
+  HPVM_DC_INSIDE, /* a pointer that leads `count` bytes on from itself; the sum wraps */
+  HPVM_DC_RING
 };
 
 enum hpvm_dc_flag {
@@ -152,7 +154,8 @@ enum hpvm_dc_part {
   HPVM_DC_OWNS,
   HPVM_DC_BORROWS,
   HPVM_DC_SHARES,
-  HPVM_DC_USE_COUNT
+  HPVM_DC_USE_COUNT,
+  HPVM_DC_SHARES_ARRAY /* its record's `construct` makes that one of the array's owners */
 };
 
 /* How hetero-dc knows, from the weakest reason. */
@@ -232,9 +235,10 @@ typedef struct hpvm_dc_class {
 
 void hpvm_dc_register_v2(const hpvm_dc_class* classes, size_t count);
 void hpvm_dc_unregister(const hpvm_dc_class* classes, size_t count);
-/* Gives the vtable of a shared_ptr's control block that frees nothing. */
-void hpvm_dc_register_control(int is_libcxx, const void* vtable, const hpvm_dc_type* file);
-void hpvm_dc_unregister_control(int is_libcxx, const hpvm_dc_type* file);
+/* Gives the vtable of a shared_ptr's control block that frees nothing. The library is 0 for
+   libstdc++, 1 for libc++ and 2 for Boost. */
+void hpvm_dc_register_control(int library, const void* vtable, const hpvm_dc_type* file);
+void hpvm_dc_unregister_control(int library, const hpvm_dc_type* file);
 
 typedef struct hpvm_dc_key_functions {
   /* Gives a copy of the container's hash or comparison, or null on failure. Or it frees `held`. */
@@ -370,6 +374,8 @@ void hpvm_dc_hidden_bits(hpvm_dc_writer* w, const char* from, uint32_t first, ui
  */
 void hpvm_dc_distance(hpvm_dc_writer* w, const char* from, uint64_t offset,
                       const hpvm_dc_type* type);
+/* An object does not meet an HPVM_REQUIRE. `why` goes on from its field's name. */
+void hpvm_dc_refuse(hpvm_dc_writer* w, const hpvm_dc_type* type, const char* why);
 void hpvm_dc_skip(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
 void hpvm_dc_sparse_gaps(hpvm_dc_writer* w, uint64_t at, const char* from,
                          const hpvm_dc_type* type);

@@ -12,6 +12,7 @@
 #include "alignment.hpp"
 #include "forms.hpp"
 #include "keys.hpp"
+#include "pixels.hpp"
 #include "revival.hpp"
 #include "writer.h"
 

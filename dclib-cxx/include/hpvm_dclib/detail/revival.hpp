@@ -226,6 +226,11 @@ template <class T>
 inline constexpr std::uint32_t destruction =
     std::is_trivially_destructible_v<T> ? HPVM_DC_TRIVIAL : HPVM_DC_NONTRIVIAL;
 
+template <class Sharing, class Object>
+void join_array(void* object) noexcept {
+  Sharing::join(*static_cast<Object*>(object));
+}
+
 template <class SharedPointer>
 void* make_control(void* payload, void (*drop)(void*)) noexcept {
   return or_null([=] {

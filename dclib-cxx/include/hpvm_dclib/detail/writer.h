@@ -35,6 +35,10 @@ HPVM_DC_INLINE int64_t hpvm_dc_load_integer(const char* from, unsigned size, int
   return is_signed ? (int64_t)(bits << spare) >> spare : (int64_t)bits;
 }
 
+HPVM_DC_INLINE void hpvm_dc_store_integer(char* to, unsigned size, int64_t value) {
+  __builtin_memcpy(to, &value, size);
+}
+
 HPVM_DC_INLINE void hpvm_dc_store(hpvm_dc_writer* w, uint64_t at, uint64_t value) {
   __builtin_memcpy(w->data + at, &value, sizeof value);
 }

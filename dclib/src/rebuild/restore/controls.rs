@@ -15,7 +15,7 @@ use crate::{
 };
 use hpvm_format::{
     containers::shared::{self, Counts},
-    schema::Library,
+    schema::ControlLibrary,
 };
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -59,7 +59,7 @@ impl Controls {
     pub fn make(
         &mut self,
         number: usize,
-        (pointer, library): (Revival, Library),
+        (pointer, library): (Revival, ControlLibrary),
         counts: Counts,
         objects: Option<Objects>,
     ) -> Result {

@@ -126,7 +126,7 @@ fn rebuild_any<'a>(plan: &'a Plan, copies: &mut Copies<'a>, root: Root) -> Resul
 
     pointers::write_vtables(copies)?;
     let controls = groups.finish(chooser, copies, owners.as_ref())?;
-    owners.iter().try_for_each(|owners| owners.fit(copies))?;
+    owners.iter().try_for_each(|owners| owners.fit(&plan.own_types, copies))?;
     order::settle_restored(
         image,
         root,

@@ -6,6 +6,7 @@ use crate::types::revival::MemoryFunction;
 use hpvm_format::{
     WORD,
     schema::{Container, Expr, Hashes, Kind, Library, Member, Role, Rule, Schema, Shape, TypeId},
+    value::is_library,
 };
 use std::{cell::OnceCell, rc::Rc};
 
@@ -29,6 +30,8 @@ pub enum Action {
     Container(Rc<Storage>, Container),
     Pointer(Pointer),
     Shared(TypeId),
+    /// A pointer that leads this far from itself.
+    Inside(isize),
     Array {
         element: TypeId,
         count: usize,
@@ -41,6 +44,8 @@ pub enum Action {
 
 pub enum Varying {
     When(Expr, Steps),
+    /// What a model relies on, and a change in a view may have undone.
+    Requires(Expr),
     Sum {
         tag_offset: usize,
         tag_size: usize,
@@ -147,6 +152,7 @@ impl Compiler<'_> {
                 vec![step(0, Action::Pointer(Pointer::of(schema, target, role)))]
             }
             Kind::Shared { .. } => vec![step(0, Action::Shared(id))],
+            Kind::Inside { distance } => vec![step(0, Action::Inside(distance as isize))],
             Kind::Array { element, count } if !self.steps(element).is_empty() => {
                 vec![step(0, Action::Array { element, count })]
             }
@@ -183,7 +189,9 @@ impl Compiler<'_> {
                 let is_noted = matches!(record.rule, Some(Rule::NoResource | Rule::LoadFactor(_)));
                 let members =
                     record.members.iter().flat_map(|own| self.member(&record.members, own));
-                is_noted.then_some(note).into_iter().chain(members).collect()
+                let requires = record.requires.clone().filter(|_| !is_library(&schema[id]));
+                let check = requires.map(|own| varying(Varying::Requires(own)));
+                is_noted.then_some(note).into_iter().chain(check).chain(members).collect()
             }
             _ => Vec::new(),
         }

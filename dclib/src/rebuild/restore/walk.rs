@@ -226,6 +226,9 @@ impl<'a, 'b> Walk<'a, 'b> {
                 &Action::Shared(ty) => {
                     self.pointers.get_or_insert_default().meet_shared(self.copies, own, ty)?
                 }
+                &Action::Inside(distance) => {
+                    self.copies.memory.write(to, to.0.wrapping_add_signed(distance))
+                }
                 &Action::Array { element, count } => {
                     let len = count * self.plan.schema()[element].size;
                     self.elements(Task { ty: element, from, len, to })?
@@ -253,6 +256,10 @@ impl<'a, 'b> Walk<'a, 'b> {
         let steps = match *what {
             Varying::When(ref condition, _) if self.evaluate(condition, from) == 0 => return Ok(()),
             Varying::When(_, ref steps) => steps,
+            Varying::Requires(ref condition) if self.evaluate(condition, from) == 0 => {
+                return Err(self.copies.source.unsound());
+            }
+            Varying::Requires(_) => return Ok(()),
             Varying::Sum { tag_offset, tag_size, ref alternatives } => {
                 let tag = self.image.integer(from + tag_offset, tag_size, false);
                 // A variant may have no value.
@@ -327,7 +334,9 @@ impl<'a> Site<'_, 'a, Walk<'a, '_>> {
         let choices = allocators::of_storage(plan, storage)?;
         let usual = choices[0].usual().filter(|_| choices.iter().all(|own| own.usual().is_some()));
         let steps = plan.steps_of(storage.element).0;
-        let may_own = |step: &&Step| !matches!(step.action, Action::Pointer(_) | Action::Shared(_));
+        let may_own = |step: &&Step| {
+            !matches!(step.action, Action::Pointer(_) | Action::Shared(_) | Action::Inside(_))
+        };
         let first_owner = steps.iter().find(may_own).map(|step| step.offset);
         let chosen = Chosen { choices, usual, has_steps: !steps.is_empty(), first_owner };
         Ok(storage.chosen.get_or_init(|| chosen))

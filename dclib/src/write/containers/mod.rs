@@ -20,6 +20,7 @@ mod list;
 mod nodes;
 mod path;
 mod range;
+mod ring;
 mod shared;
 mod sparse;
 mod storage;
@@ -57,6 +58,7 @@ fn copy_with_elements(copier: &mut Copier, container: Task) -> Result {
         abi::HPVM_DC_LIST => list::copy(copier, container),
         abi::HPVM_DC_PATH => path::copy(copier, container),
         abi::HPVM_DC_RANGE => range::copy(copier, container),
+        abi::HPVM_DC_RING => ring::copy(copier, container),
         abi::HPVM_DC_TREE => tree::copy(copier, container),
         _ => Err(Error::new(
             Code::BadObject,

@@ -22,7 +22,8 @@ pub fn copy(copier: &mut Copier, Task { ty, at: slot, from, .. }: Task) -> Resul
     if original.is_null() {
         return Ok(());
     }
-    let sharing = Sharing { library: ty.library(), is_weak: ty.kind() == abi::HPVM_DC_WEAK_COUNT };
+    let sharing =
+        Sharing { library: ty.control_library(), is_weak: ty.kind() == abi::HPVM_DC_WEAK_COUNT };
     let is_own = |link: &Link| link.slot + shared::CONTROL == slot;
     let Some(link) = copier.out.links().last().copied().filter(is_own) else {
         return copy_now(copier, slot, original, sharing);

@@ -186,12 +186,12 @@ fn a_control_block_counts_only_the_snapshots_pointers() {
     // A hook may copy one pointer several times, so the original's counts bound nothing.
     for counts in [Counts::of(9, 9, true), Counts::of(1, 0, true)] {
         let control = room(&mut program, shared::CONTROL_SIZE);
-        shared::write_control(&mut program.memory, Library::Gnu, control, counts);
+        shared::write_control(&mut program.memory, Library::Gnu.into(), control, counts);
         let pointers = program.untracked(&[control.0; 3]);
         let (mut copier, at) = program.copied(Name::Counts, pointers);
         copier.finish(at, 0).unwrap();
         let [a, b, c] = [0, 1, 2].map(|index| Offset(copier.out.load(at + index * WORD)));
         assert_eq!((b, c), (a, a));
-        assert_eq!(Counts::read(&copier.out, Library::Gnu, a), Counts::of(2, 1, true));
+        assert_eq!(Counts::read(&copier.out, Library::Gnu.into(), a), Counts::of(2, 1, true));
     }
 }

@@ -24,7 +24,7 @@ use hpvm_format::{
         shared::{self, Counts},
     },
     image::UsedType,
-    schema::Library,
+    schema::ControlLibrary,
 };
 
 /// Marks a block that one `shared_ptr` has, and that is not expected to have another.
@@ -33,7 +33,7 @@ const LONE: u32 = AddressMap::LIMIT / 2;
 /// What kind of pointer has a control block.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Sharing {
-    pub library: Library,
+    pub library: ControlLibrary,
     pub is_weak: bool,
 }
 
@@ -41,7 +41,7 @@ pub struct Sharing {
 #[derive(Clone, Copy)]
 #[repr(align(32))]
 pub struct Control {
-    /// The copy's offset, plus one under libc++.
+    /// The copy's offset, plus one under libc++, whose counts are unlike the others'.
     place: usize,
     /// The `shared_ptr`s and the `weak_ptr`s.
     counts: [u32; 2],
@@ -52,8 +52,8 @@ pub struct Control {
 
 impl Control {
     #[inline(always)]
-    fn new(at: Offset, library: Library, counts: [u32; 2]) -> Self {
-        let place = at.0 + library.choose(0, 1);
+    fn new(at: Offset, library: ControlLibrary, counts: [u32; 2]) -> Self {
+        let place = at.0 + usize::from(library == ControlLibrary::Llvm);
         Self { place, counts, target: Address::NULL, object: Entry::default() }
     }
 
@@ -84,7 +84,7 @@ pub struct Controls {
     map: AddressMap,
     all: Vec<Control>,
     /// The class in the snapshot's table of each library's blocks.
-    classes: [Option<u32>; 2],
+    classes: [Option<u32>; ControlLibrary::ALL.len()],
 }
 
 impl Controls {
@@ -92,7 +92,7 @@ impl Controls {
     pub(super) fn restart(&mut self) {
         self.map.clear();
         self.all.clear();
-        self.classes = [None; 2];
+        self.classes = Default::default();
     }
 
     /// Where a block is looked up. Also starts loading that.
@@ -137,7 +137,8 @@ impl Controls {
     pub(super) fn finish(&self, out: &mut Output) {
         for control @ &Control { counts: [shared, weak], .. } in &self.all {
             if u64::from(shared) + u64::from(weak) > 1 {
-                let library = if control.place % 2 == 0 { Library::Gnu } else { Library::Llvm };
+                let library =
+                    if control.place % 2 == 0 { ControlLibrary::Gnu } else { ControlLibrary::Llvm };
                 let is_alive = Counts::read(out, library, control.at()).owners > 0;
                 Counts::of(shared, weak, is_alive).write(out, library, control.at());
             }
@@ -181,18 +182,17 @@ impl Controls {
         (live, cell): (Counts, Cell),
         Sharing { library, is_weak }: Sharing,
     ) -> Result<Option<usize>> {
-        let is_libcxx = library.choose(0, 1);
         let counts = [u32::from(!is_weak), u32::from(is_weak)];
         let is_alive = live.owners > 0;
         let at = out.reserve(1, shared::CONTROL_SIZE, WORD)?;
         shared::write_control(out, library, at, Counts::of(counts[0], counts[1], is_alive));
         out.store(slot, at.0);
 
-        let class = match self.classes[is_libcxx] {
+        let class = match self.classes[library as usize] {
             Some(class) => class,
             None => classes.index_of(ClassId(shared::class_id(library)), UsedType::BYTES)?,
         };
-        self.classes[is_libcxx] = Some(class);
+        self.classes[library as usize] = Some(class);
         classes.add_symbol(at, class, 0)?;
         if !is_weak && live == Counts::of(1, 0, true) && at.0 / WORD < LONE as usize {
             *self.map.at(cell) = LONE + (at.0 / WORD) as u32;

@@ -30,7 +30,7 @@ use crate::{
         ring::Ring,
     },
 };
-use hpvm_format::{image, schema::Library};
+use hpvm_format::{image, schema::ControlLibrary};
 use rustc_hash::FxHashMap;
 use std::{fmt::Display, ops::Range};
 
@@ -205,7 +205,12 @@ impl Copier {
 
     /// The copy at `slot` is of a pointer to `control`, which may die with a hook's local.
     #[inline]
-    pub fn note_control(&mut self, slot: Offset, library: Library, control: Address) -> Result {
+    pub fn note_control(
+        &mut self,
+        slot: Offset,
+        library: ControlLibrary,
+        control: Address,
+    ) -> Result {
         let memory = self.memory();
         let locals = self.state.temporaries.locals.as_mut();
         locals.map_or(Ok(()), |locals| locals.hold(memory, slot, library, control))

@@ -20,7 +20,7 @@ use crate::{
         raw::{Link, Task, WeakHold},
     },
 };
-use hpvm_format::{WORD, containers::shared, schema::Library};
+use hpvm_format::{WORD, containers::shared, schema::ControlLibrary};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::hash::BuildHasher;
 
@@ -112,7 +112,7 @@ impl Locals {
         &mut self,
         memory: ProgramMemory,
         slot: Offset,
-        library: Library,
+        library: ControlLibrary,
         control: Address,
     ) -> Result {
         if snapshot_ranges::around(control).is_some() {

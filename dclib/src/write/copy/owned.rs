@@ -18,7 +18,7 @@ use crate::{
     },
     write::raw::Link,
 };
-use hpvm_format::{WORD, containers::shared, schema::Library};
+use hpvm_format::{WORD, containers::shared, schema::ControlLibrary};
 
 /// The largest deleter or allocator that is looked past.
 const MAX_STATE: usize = 64;
@@ -30,11 +30,16 @@ const STATE_COUNT: &str = "state how many objects there are with HPVM_COUNT";
 struct Owner {
     pointer: Pointer,
     control: Address,
-    library: Library,
+    library: ControlLibrary,
 }
 
 #[inline(always)]
-fn holding(copier: &mut Copier, site: Type, library: Library, control: Address) -> Result<Holding> {
+fn holding(
+    copier: &mut Copier,
+    site: Type,
+    library: ControlLibrary,
+    control: Address,
+) -> Result<Holding> {
     let key = (copier.memory().read(control), site.entry());
     copier.classes().holdings.get(key).map_or_else(|| learn(copier, site, library, key), Ok)
 }
@@ -44,7 +49,7 @@ fn holding(copier: &mut Copier, site: Type, library: Library, control: Address) 
 pub fn holds_no_more(
     copier: &mut Copier,
     site: Type,
-    library: Library,
+    library: ControlLibrary,
     control: Address,
 ) -> Result<bool> {
     Ok(matches!(holding(copier, site, library, control)?, Holding::Nothing))
@@ -56,7 +61,7 @@ pub fn holds_no_more(
 pub fn is_taken_over(
     copier: &mut Copier,
     link: Link,
-    library: Library,
+    library: ControlLibrary,
     control: Address,
 ) -> Result<bool> {
     let holding = holding(copier, link.site, library, control)?;
@@ -72,7 +77,7 @@ pub fn is_taken_over(
 fn learn(
     copier: &mut Copier,
     site: Type,
-    library: Library,
+    library: ControlLibrary,
     key: (Address, Address),
 ) -> Result<Holding> {
     let root = copier.root();
@@ -133,6 +138,11 @@ impl Owner {
         self.control + shared::header_size(self.library)
     }
 
+    /// Where an object of this alignment lies, at `Position::AfterFlag`.
+    fn after_flag(self, align: usize) -> Address {
+        Address((self.body() + WORD).0.next_multiple_of(align) + align)
+    }
+
     /// The first place where the block may have its object, of type `ty`, that `fits`.
     fn find_start(
         self,
@@ -160,6 +170,7 @@ impl Owner {
                 later.find_map(|offset| word(offset).filter(|&own| fits(own)))
             }
             Position::Inside => Some(first).filter(|&own| fits(own)),
+            Position::AfterFlag => Some(self.after_flag(ty.align())).filter(|&own| fits(own)),
             Position::LaterInside => (0..=MAX_STATE)
                 .step_by(ty.align())
                 .map(|offset| first + offset)
@@ -184,6 +195,7 @@ impl Owner {
                 return self.find_start(memory, position, ty, |own| own == target).is_some();
             }
             (_, Position::Inside) => self.body(),
+            (_, Position::AfterFlag) => self.after_flag(WORD),
             (_, Position::Pointer(offset)) => memory.read(self.control + offset),
             _ => return false,
         };
@@ -197,8 +209,10 @@ impl Owner {
         let starts_after = |at: Address| target.0 == at.0.next_multiple_of(ty.align());
         match (self.library, fixed) {
             (_, Some(len)) => starts_after(self.body()).then_some(len),
-            (Library::Llvm, _) => starts_after(self.body() + WORD).then(|| count() * ty.size()),
-            (Library::Gnu, _) => Some(count() * controls::innermost(ty).size())
+            (ControlLibrary::Llvm, _) => {
+                starts_after(self.body() + WORD).then(|| count() * ty.size())
+            }
+            _ => Some(count() * controls::innermost(ty).size())
                 .filter(|len| target + len.next_multiple_of(WORD) == self.control),
         }
     }

@@ -10,7 +10,7 @@ use crate::{
     types::tables::Type,
     write::raw::Link,
 };
-use hpvm_format::{WORD, containers::shared, header::MAX_SIZE, schema::Library};
+use hpvm_format::{WORD, containers::shared, header::MAX_SIZE, schema::ControlLibrary};
 use std::collections::VecDeque;
 
 const RANKS: usize = u16::BITS as usize;
@@ -18,12 +18,14 @@ const RANKS: usize = u16::BITS as usize;
 const KIND: usize = MAX_SIZE;
 const ONE_MORE: usize = 8 * KIND;
 
-const KINDS: [Option<Sharing>; 5] = [
+const KINDS: [Option<Sharing>; 7] = [
     None,
-    Some(Sharing { library: Library::Gnu, is_weak: false }),
-    Some(Sharing { library: Library::Gnu, is_weak: true }),
-    Some(Sharing { library: Library::Llvm, is_weak: false }),
-    Some(Sharing { library: Library::Llvm, is_weak: true }),
+    Some(Sharing { library: ControlLibrary::Gnu, is_weak: false }),
+    Some(Sharing { library: ControlLibrary::Gnu, is_weak: true }),
+    Some(Sharing { library: ControlLibrary::Llvm, is_weak: false }),
+    Some(Sharing { library: ControlLibrary::Llvm, is_weak: true }),
+    Some(Sharing { library: ControlLibrary::Boost, is_weak: false }),
+    Some(Sharing { library: ControlLibrary::Boost, is_weak: true }),
 ];
 
 /// The slots of a pointer, and of its control block if it has one, still hold the original addresses.
@@ -66,7 +68,7 @@ impl Owners {
     pub fn push(&mut self, Owner { link, sharing }: Owner, pointee: Type) -> Result {
         let size = if pointee.is(abi::HPVM_DC_DYNAMIC) { usize::MAX } else { pointee.size() };
         let rank = ((size | 1).ilog2() as usize).min(RANKS - 1);
-        let kind = sharing.map_or(0, |own| own.library.choose(1, 3) + usize::from(own.is_weak));
+        let kind = sharing.map_or(0, |own| 1 + 2 * own.library as usize + usize::from(own.is_weak));
         let (queue, word) = (&mut self.by_rank[rank], link.slot.0 + kind * KIND);
         if let Some(Run(site, last)) = queue.back_mut()
             && *last % ONE_MORE + (*last / ONE_MORE + 1) * stride(sharing) == word

@@ -2,18 +2,18 @@
 //! block says whether its object lives, and no other block can get its address.
 
 use crate::base::{address::Address, program::ProgramMemory};
-use hpvm_format::{WORD, containers::shared, schema::Library};
+use hpvm_format::{WORD, containers::shared, schema::ControlLibrary};
 use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::AcqRel};
 
 pub struct WeakHold {
     memory: ProgramMemory,
-    library: Library,
+    library: ControlLibrary,
     control: Address,
 }
 
 impl WeakHold {
     /// A live `shared_ptr` or `weak_ptr` of the graph has `control`, which lies in no snapshot.
-    pub fn new(memory: ProgramMemory, library: Library, control: Address) -> Self {
+    pub fn new(memory: ProgramMemory, library: ControlLibrary, control: Address) -> Self {
         let own = Self { memory, library, control };
         own.add(1);
         own
@@ -38,8 +38,10 @@ impl WeakHold {
         // SAFETY: the block lives, and the library changes this count atomically too.
         unsafe {
             match self.library {
-                Library::Gnu => AtomicI32::from_ptr(count.pointer()).fetch_add(step, AcqRel).into(),
-                Library::Llvm => {
+                ControlLibrary::Gnu | ControlLibrary::Boost => {
+                    AtomicI32::from_ptr(count.pointer()).fetch_add(step, AcqRel).into()
+                }
+                ControlLibrary::Llvm => {
                     AtomicI64::from_ptr(count.pointer()).fetch_add(step.into(), AcqRel) + 1
                 }
             }

@@ -192,6 +192,7 @@ impl Tree<'_> {
             Kind::Rebuilt { .. } => {
                 ("rebuild", "its stored form is copied, and the reader builds it from that")
             }
+            Kind::Inside(_) => ("rebind", "it leads to the same place in its own object's copy"),
             Kind::VtablePointer => ("rebind", "the reader's own vtable for the class is put in"),
             Kind::Control { .. } => {
                 ("share", "one control block for each original counts the snapshot's own pointers")

@@ -24,6 +24,8 @@ pub struct Declarations<'u> {
     pub first_parts: HashSet<usize>,
     /// The struct that each `HPVM_ANNOTATE` declares, or its template.
     pub outside_annotations: Vec<Cursor<'u>>,
+    /// The struct that each `HPVM_MODEL` declares.
+    pub models: Vec<Cursor<'u>>,
     pub code: Code<'u>,
     pub heirs: Heirs<'u>,
     /// Enumerators and constant variables.
@@ -46,6 +48,10 @@ fn is_annotation(cursor: Cursor) -> bool {
     (cursor.is_record() || cursor.kind() == CXCursor_ClassTemplate)
         && cursor.name().starts_with("hetero_dc_annotation_")
         && cursor.is_definition()
+}
+
+fn is_model(cursor: Cursor) -> bool {
+    cursor.is_record() && cursor.name().starts_with("hetero_dc_model_") && cursor.is_definition()
 }
 
 pub fn is_signed(integer: Ty) -> bool {
@@ -85,10 +91,16 @@ impl<'u> Declarations<'u> {
         found
     }
 
+    pub fn probed_types(&self) -> impl Iterator<Item = Cursor<'u>> {
+        self.types.iter().copied().filter(|own| own.name().starts_with("hetero_dc_answer_"))
+    }
+
     /// Of another library, only the polymorphic classes and the annotations matter.
     fn visit_system(&mut self, cursor: Cursor<'u>) {
         if is_annotation(cursor) {
             self.outside_annotations.push(cursor);
+        } else if is_model(cursor) {
+            self.models.push(cursor);
         } else if cursor.is_record() && self.seen_records.insert(cursor.ty().identity()) {
             self.classes.extend(cursor.ty().declaration().filter(|&class| {
                 classes::is_concrete_and_dynamic(class)
@@ -107,6 +119,7 @@ impl<'u> Declarations<'u> {
             _ if cursor.is_invalid() => {}
             self::CXCursor_Constructor => self.code.add(cursor),
             _ if is_annotation(cursor) => self.outside_annotations.push(cursor),
+            _ if is_model(cursor) => self.models.push(cursor),
             self::CXCursor_VarDecl
                 if cursor.name().starts_with("hetero_dc_run_again_if_stale_") =>
             {

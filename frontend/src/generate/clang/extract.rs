@@ -9,7 +9,7 @@ use super::{
     fates::Fates,
     forms::{self, Verdict},
     hidden::Evidence,
-    named, names,
+    model_texts, named, names,
     outside::{self, Bindings, Outside},
     pods, probes, virtuals,
 };
@@ -85,6 +85,9 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     program.counter = declarations.constant("hetero_dc_counter");
     program.allocated = entry_points.allocated.iter().map(|&ty| extractor.id_of(ty)).collect();
     program.unclear_hooks.clone_from(&entry_points.unclear_hooks);
+    for answer in declarations.probed_types().filter(|_| !declarations.models.is_empty()) {
+        program.probed_types.insert(answer.name(), extractor.id_of(answer.ty()));
+    }
     extractor.finish(&mut program.layouts);
     extractor.add_heirs(&mut program);
     if is_c {
@@ -97,7 +100,8 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     }
     let digest = |list| Some((list, declarations.constant(&probes::digest_name(list))? as u64));
     program.note_digests = probes::NOTE_LISTS.into_iter().filter_map(digest).collect();
-    if extractor.has_annotations {
+    program.models = model_texts::read(unit.cursor(), &declarations.models);
+    if extractor.has_annotations || !program.models.is_empty() {
         program.constants = declarations.constants();
     }
     program.named =

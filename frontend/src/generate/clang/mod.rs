@@ -14,6 +14,7 @@ mod fates;
 mod forms;
 mod heirs;
 mod hidden;
+mod model_texts;
 mod named;
 mod names;
 mod outside;

@@ -6,8 +6,9 @@ use super::{
 };
 use crate::generate::{
     layout::{LayoutId, POINTER_SIZE, Role, Vtable},
-    plan::{Container, ContainerShape, Kind, Root},
+    plan::{Container, ContainerShape, Kind, Root, TypeId},
 };
+use std::collections::BTreeMap;
 
 impl Emitter<'_> {
     pub(super) fn classes(&self, out: &mut Text) {
@@ -18,11 +19,9 @@ impl Emitter<'_> {
             Some((root, vtable, vtable.symbol.as_ref()?))
         });
         let classes: Vec<_> = classes.collect();
-        let is_libcxx = self.used.iter().find_map(|&id| match self.plan[id].kind {
-            Kind::Control { library, .. } => Some(library.choose(0, 1)),
-            _ => None,
-        });
-        if classes.is_empty() && is_libcxx.is_none() {
+        let controls: BTreeMap<_, _> =
+            self.used.iter().filter_map(|&id| self.shared_pointer(id)).collect();
+        if classes.is_empty() && controls.is_empty() {
             return;
         }
         heading(out, "Polymorphic classes");
@@ -55,8 +54,8 @@ impl Emitter<'_> {
             load.push(format!("hpvm_dc_register_v2(hpvm_dc_classes, {});", classes.len()));
             unload.push(format!("hpvm_dc_unregister(hpvm_dc_classes, {});", classes.len()));
         }
-        if let Some(library) = is_libcxx {
-            let vtable = "::hpvm::detail::inert_control_vtable<::std::shared_ptr<char>>()";
+        for (library, pointer) in controls {
+            let vtable = format!("::hpvm::detail::inert_control_vtable<::{pointer}<char>>()");
             load.push(format!("hpvm_dc_register_control({library}, {vtable}, hpvm_dc_types);"));
             unload.push(format!("hpvm_dc_unregister_control({library}, hpvm_dc_types);"));
         }
@@ -72,6 +71,12 @@ impl Emitter<'_> {
             );
         }
         out.blank();
+    }
+
+    /// Of the pointer to a control block: the number of its library, and the template that makes such blocks.
+    pub(super) fn shared_pointer(&self, id: TypeId) -> Option<(u8, &str)> {
+        let Kind::Control { library, .. } = self.plan[id].kind else { return None };
+        Some((library as u8, self.plan[id].notes.first().map_or("std::shared_ptr", String::as_str)))
     }
 
     /// A program that only reads objects of a class may have nothing else that needs its vtables.

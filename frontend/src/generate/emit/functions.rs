@@ -5,10 +5,10 @@
 
 use super::{
     emitter::{Emitter, heading},
-    text::{Text, comment},
+    text::{Text, comment, literal},
 };
 use crate::generate::plan::{BitField, ContainerShape, Expr, Form, Kind, Member, Record, TypeId};
-use hpvm_format::schema::Rule;
+use hpvm_format::schema::{ControlLibrary, Rule};
 
 /// The plain data's destination inside `fixup` and `snapshot`.
 const IN_BUFFER: &str = "dc_w->data + dc_at";
@@ -54,9 +54,11 @@ fn expression(expr: &Expr) -> String {
             let [condition, then, otherwise] = parts.each_ref().map(expression);
             format!("({condition} ? {then} : {otherwise})")
         }
+        Expr::Address(offset) => format!("(int64_t)(uintptr_t)({})", plus("dc_from", *offset)),
         Expr::Room(offset) => format!("hpvm_dc_room({})", plus("dc_from", *offset)),
         Expr::IsAlive { offset, library } => {
-            format!("hpvm_dc_is_alive({}, {})", plus("dc_from", *offset), library.choose(0, 1))
+            let is_libcxx = u8::from(*library == ControlLibrary::Llvm);
+            format!("hpvm_dc_is_alive({}, {is_libcxx})", plus("dc_from", *offset))
         }
     }
 }
@@ -234,8 +236,14 @@ impl Emitter<'_> {
                 (&self.plan[member.ty].kind, &member.count)
             {
                 if self.plan.facts(member.ty).has_values {
-                    self.live_values(out, (element, capacity, count), to, member.offset);
+                    self.live_values(out, (element, capacity, count), to, member);
                 }
+                continue;
+            }
+            if let Some(value) = &member.value {
+                let (to, size) = (plus(to, member.offset), self.plan[member.ty].size);
+                let store = format!("hpvm_dc_store_integer({to}, {size}, {});", expression(value));
+                member_line(out, member, Some(store));
                 continue;
             }
             member_line(
@@ -263,16 +271,17 @@ impl Emitter<'_> {
         }
     }
 
-    /// Copies the first `count` plain elements of the array at `offset`.
+    /// Copies the first `count` plain elements of a member.
     fn live_values(
         &self,
         out: &mut Text,
         (element, capacity, count): (TypeId, u64, &Expr),
         to: &str,
-        offset: u64,
+        &Member { offset, ref when, .. }: &Member,
     ) {
         let (to, from, step) = (plus(to, offset), plus("dc_from", offset), self.plan[element].size);
-        out.nested("{", "}", |out| {
+        let head = when.as_ref().map_or("{".into(), |when| format!("if ({}) {{", expression(when)));
+        out.nested(head, "}", |out| {
             out.line(format_args!("const uint64_t dc_live = (uint64_t){};", expression(count)));
             out.line(format_args!(
                 "const uint64_t dc_end = (dc_live < {capacity} ? dc_live : {capacity}) * {step};"
@@ -302,6 +311,12 @@ impl Emitter<'_> {
                 );
             }
             Kind::Record(record) => {
+                for (premise, why) in &record.premises {
+                    out.block(format_args!("if (!{})", expression(premise)), |out| {
+                        let (ty, why) = (self.entry(id), literal(why));
+                        out.line(format_args!("return hpvm_dc_refuse(dc_w, {ty}, {why});"));
+                    });
+                }
                 if record.is_managed {
                     self.record_values(out, record, IN_BUFFER);
                 }
@@ -310,6 +325,12 @@ impl Emitter<'_> {
                     return;
                 }
                 "sparse_gaps"
+            }
+            Kind::Inside(distance) => {
+                let sign = if *distance < 0 { '-' } else { '+' };
+                let target = format!("dc_at {sign} {}", distance.unsigned_abs());
+                out.line("(void)dc_from;");
+                return out.line(format_args!("hpvm_dc_point(dc_w, dc_at, {target});"));
             }
             Kind::Pointer(..) => "pointer",
             Kind::CodePointer => "code_pointer",
@@ -337,7 +358,7 @@ impl Emitter<'_> {
     }
 
     fn member_fixup(&self, out: &mut Text, member: &Member) {
-        let (at, from) = (plus("dc_at", member.offset), plus("dc_from", member.offset));
+        let (at, from) = (plus("dc_at", member.offset), plus("dc_from", member.source_offset));
         let helper = match self.plan[member.ty].kind {
             // It is a smart pointer, whose own pointer takes the count.
             Kind::Record(ref record) if member.count.is_some() => {

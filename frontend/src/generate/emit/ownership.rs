@@ -36,7 +36,8 @@ impl Emitter<'_> {
     /// Whether it is the type of a member that is stated, or seen, to be freed.
     pub(super) fn is_owning(&self, pointer: TypeId) -> bool {
         let owns = |own: &Ownership| {
-            matches!(own.part, Some((Part::Owns(_) | Part::Shares(_), Basis::Seen | Basis::Stated)))
+            let part = own.part.as_ref().filter(|(_, basis)| *basis >= Basis::Seen);
+            matches!(part, Some((Part::Owns(_) | Part::Shares(_) | Part::SharesArray(_), _)))
         };
         self.ownership.iter().any(|(&record, all)| {
             let mut members = self.plan[record].parts().into_iter().zip(all);
@@ -94,6 +95,7 @@ impl Emitter<'_> {
             Some(Part::Owns(how)) => ("HPVM_DC_OWNS", how),
             Some(Part::Borrows) => ("HPVM_DC_BORROWS", &Freeing::Unknown),
             Some(Part::Shares(how)) => ("HPVM_DC_SHARES", how),
+            Some(Part::SharesArray(how)) => ("HPVM_DC_SHARES_ARRAY", how),
             Some(Part::UseCount) => ("HPVM_DC_USE_COUNT", &Freeing::Unknown),
         };
         let restores = || self.plan.roots.iter().any(|root| root.role == Role::Restore);

@@ -8,7 +8,7 @@ use super::{
     text::{Text, comment},
 };
 use crate::generate::{
-    layout::{LayoutId, Role, Shape},
+    layout::{LayoutId, Role, Shape, Statement},
     plan::{Container, ContainerShape, Form, KeyRule, Keys, Kind, Memory, Record, TypeId},
 };
 use hpvm_format::schema::{Hashes, Rule};
@@ -67,6 +67,9 @@ impl Emitter<'_> {
             Memory::Allocator(allocator) => {
                 self.public_name(allocator).map(|name| detail("memory_of", name) + "()")
             }
+            Memory::Functions => {
+                Some(detail("function_memory", format!("{}, {}", ty.notes[1], ty.notes[0])))
+            }
             Memory::Eigen { is_aligned } => Some(detail(
                 "function_memory",
                 format!(
@@ -95,11 +98,19 @@ impl Emitter<'_> {
             _ => None,
         };
         let (control, construct) = match &ty.kind {
-            Kind::Record(Record { form: Form::Shared { .. }, .. }) => {
-                (Some(detail("make_control", "::std::shared_ptr<void>".into())), None)
+            Kind::Record(Record { form: Form::Shared { .. }, members, .. }) => {
+                let pointer = members.iter().find_map(|member| self.shared_pointer(member.ty));
+                (pointer.map(|(_, name)| detail("make_control", format!("::{name}<void>"))), None)
             }
             Kind::Record(Record { form: Form::Ruled(Rule::NoResource), .. }) => {
                 (None, when(&|_| true, "construct_with"))
+            }
+            Kind::Record(record) => {
+                let class = record.members.iter().find_map(|member| match &member.statement {
+                    Some(Statement::SharedArray(class)) => own.as_ref().map(|own| (class, &own.1)),
+                    _ => None,
+                });
+                (None, class.map(|(class, own)| detail("join_array", format!("{class}, {own}"))))
             }
             _ => (None, None),
         };

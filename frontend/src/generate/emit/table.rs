@@ -10,7 +10,7 @@ use crate::generate::{
 };
 use hpvm_format::{
     containers,
-    schema::{self as stored, Description, Hashes, Library},
+    schema::{self as stored, ControlLibrary, Description, Hashes, Library},
 };
 
 impl Emitter<'_> {
@@ -45,7 +45,9 @@ impl Emitter<'_> {
     fn file(&self, out: &mut Text, revivals: Option<&str>) -> Vec<stored::TypeId> {
         const BYTES_PER_LINE: usize = 48;
         let described = &self.plan.described;
-        let starts: Vec<_> = self.used.iter().map(|&id| described.id(id)).collect();
+        let (layouts, declared) = (self.used_layouts(), described.declared.iter());
+        let declared = declared.filter(|(layout, _)| layouts.contains(layout)).map(|&(_, id)| id);
+        let starts: Vec<_> = self.used.iter().map(|&id| described.id(id)).chain(declared).collect();
         let Description { schema, used } = described.schema.extract(&starts).description;
         let bytes = schema.encode();
         out.nested("static const char hpvm_dc_schema[] =", ";", |out| {
@@ -110,6 +112,8 @@ impl Emitter<'_> {
                 Some(container.element),
                 container.keys.as_ref().map_or(0, |keys| keys.header_offset),
             ),
+            Kind::Inside(distance) => (None, *distance as u64),
+            Kind::Control { library, .. } => (None, u64::from(*library == ControlLibrary::Boost)),
             Kind::CodePointer => {
                 let is_function =
                     |&own: &_| matches!(self.plan.program[own].shape, Shape::Function);
@@ -138,7 +142,7 @@ impl Emitter<'_> {
             self.flags(id)
         ));
         out.line(format_args!(
-            " {}, {count}, {},",
+            " {}, {count}u, {},",
             or_null(element.map(|element| self.entry(element))),
             or_null((member_count > 0).then(|| format!("hpvm_dc_members_{suffix}{inner}"))),
         ));
@@ -162,6 +166,7 @@ impl Emitter<'_> {
                 _ => "HPVM_DC_SCALAR",
             },
             Kind::Pointer(..) => "HPVM_DC_POINTER",
+            Kind::Inside(_) => "HPVM_DC_INSIDE",
             Kind::CodePointer => "HPVM_DC_CODE_POINTER",
             Kind::VtablePointer => "HPVM_DC_VTABLE_POINTER",
             Kind::Array { .. } | Kind::Elements { .. } => "HPVM_DC_ARRAY",
@@ -226,7 +231,7 @@ impl Emitter<'_> {
                 matches!(
                     kind,
                     Kind::Container(Container { library: Library::Llvm, .. })
-                        | Kind::Control { library: Library::Llvm, .. }
+                        | Kind::Control { library: ControlLibrary::Llvm, .. }
                 ),
                 "HPVM_DC_LIBCXX",
             ),

@@ -8,6 +8,8 @@ pub enum Statement {
     Shares,
     Capacity(String),
     UseCount,
+    /// With the class that allocates, frees and joins the array.
+    SharedArray(String),
 }
 
 impl Statement {
@@ -29,6 +31,7 @@ impl Statement {
             Self::Shares => "HPVM_SHARES".into(),
             Self::Capacity(text) => format!("HPVM_CAPACITY({text})"),
             Self::UseCount => "HPVM_USE_COUNT".into(),
+            Self::SharedArray(text) => format!("HPVM_SHARED_ARRAY({text})"),
         }
     }
 }

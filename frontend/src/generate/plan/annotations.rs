@@ -78,7 +78,8 @@ fn array_iterator(program: &Program, record: &layout::Record) -> Option<LayoutId
     }
 }
 
-fn find_field<'p>(program: &'p Program, id: LayoutId, name: &str) -> Option<(&'p Field, u64)> {
+/// Also gives the offset of the record that declares it.
+pub fn find_field<'p>(program: &'p Program, id: LayoutId, name: &str) -> Option<(&'p Field, u64)> {
     let record = program[id].record()?;
     let own = record.fields.iter().find(|field| field.name == name).map(|field| (field, 0));
     let anonymous = record
@@ -94,9 +95,9 @@ fn find_field<'p>(program: &'p Program, id: LayoutId, name: &str) -> Option<(&'p
     own.or_else(|| anonymous.chain(bases).find_map(inside))
 }
 
-/// `start` is that of the record that declares the field.
-fn field_value(program: &Program, field: &Field, start: u64) -> Option<Value> {
-    let (layout, offset) = (&program[field.layout], start + field.offset());
+/// Of the `id` at `offset`, which is the field or one of its elements.
+pub fn field_value(program: &Program, field: &Field, id: LayoutId, offset: u64) -> Option<Value> {
+    let layout = &program[id];
     let (is_signed, pointee) = match layout.shape {
         Shape::Scalar(Scalar::Enum { is_signed }) => (is_signed, None),
         Shape::Pointer(pointee) if !field.is_reference => (false, Some(program[pointee].size)),
@@ -117,7 +118,7 @@ fn field_value(program: &Program, field: &Field, start: u64) -> Option<Value> {
 }
 
 impl Lowerer<'_> {
-    fn lookup(&mut self, scope: &Scope, name: &str) -> Result<Value, String> {
+    pub fn lookup(&mut self, scope: &Scope, name: &str) -> Result<Value, String> {
         let program = self.program;
         let mut steps = name.split('.');
         let first = steps.next().unwrap_or(name);
@@ -133,7 +134,7 @@ impl Lowerer<'_> {
             let (field, start) = steps
                 .fold(found, inner)
                 .ok_or_else(|| format!("names `{name}`, but `{first}` has no such field"))?;
-            return field_value(program, field, start)
+            return field_value(program, field, field.layout, start + field.offset())
                 .ok_or_else(|| format!("names `{name}`, which is not an integer"));
         }
         let scopes = scope.iter().rev().filter_map(|&(id, _)| program[id].record());
@@ -147,7 +148,7 @@ impl Lowerer<'_> {
     }
 
     fn expression(&mut self, scope: &Scope, macro_name: &str, text: &str) -> Result<Expr, String> {
-        expression::parse(text, &mut |name| self.lookup(scope, name))
+        expression::parse(text, &["sizeof"], &mut |name| self.lookup(scope, name))
             .map_err(|why| format!("has {macro_name}({text}), which {why}"))
     }
 
@@ -168,7 +169,7 @@ impl Lowerer<'_> {
     }
 
     /// A type with a layout's name and size, but a meaning of its own.
-    fn part_like(&mut self, id: LayoutId, kind: Kind) -> TypeId {
+    pub fn part_like(&mut self, id: LayoutId, kind: Kind) -> TypeId {
         let layout = &self.program[id];
         self.add_aligned_part(layout.names.display.clone(), layout.size, layout.align, kind)
     }

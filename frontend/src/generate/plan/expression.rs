@@ -1,5 +1,7 @@
 //! Integer expressions over a record's fields, and the parser for those in annotations.
 
+use hpvm_format::schema::{ControlLibrary, Operator};
+
 /// A signed 64-bit value, worked out from the enclosing record.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Expr {
@@ -14,10 +16,12 @@ pub enum Expr {
     Choice(Box<[Expr; 3]>),
     /// How many bytes of the record's block lie from this offset on, or -1 off the tracked heap.
     Room(u64),
+    /// The address of the byte at this offset.
+    Address(u64),
     /// Whether the control block that the pointer at this offset leads to has an owner.
     IsAlive {
         offset: u64,
-        library: hpvm_format::schema::Library,
+        library: ControlLibrary,
     },
 }
 
@@ -28,6 +32,23 @@ impl Expr {
 
     pub fn by(self, operator: &'static str, constant: i64) -> Self {
         self.with(operator, Self::Constant(constant))
+    }
+
+    /// The same, with what depends on no field worked out.
+    pub fn folded(self) -> Self {
+        match self {
+            Self::Binary(left, symbol, right) => match (left.folded(), right.folded()) {
+                (Self::Constant(left), Self::Constant(right)) => Self::Constant(
+                    Operator::spelled(symbol).map_or(-1, |own| own.apply(left, right)),
+                ),
+                (left, right) => left.with(symbol, right),
+            },
+            Self::Choice(parts) => match parts.map(Self::folded) {
+                [Self::Constant(0), _, chosen] | [Self::Constant(_), chosen, _] => chosen,
+                parts => Self::Choice(Box::new(parts)),
+            },
+            simple => simple,
+        }
     }
 }
 
@@ -51,22 +72,24 @@ const MAX_LEN: usize = 1000;
 const INTEGER_WORDS: [&str; 9] =
     ["int", "long", "short", "unsigned", "signed", "size_t", "std::size_t", "int64_t", "uint64_t"];
 
-/// `lookup` gives the value of a field's path, a constant's name or a `sizeof`. An error completes
-/// "the annotation ...".
+/// `lookup` gives the value of a field's path, a constant's name or a call of one of the `functions`. An error
+/// completes "the annotation ...".
 pub fn parse(
     text: &str,
+    functions: &[&str],
     lookup: &mut dyn FnMut(&str) -> Result<Value, String>,
 ) -> Result<Expr, String> {
     if text.len() > MAX_LEN {
         return Err(format!("is longer than {MAX_LEN} characters"));
     }
-    let mut parser = Parser { rest: text, lookup };
+    let mut parser = Parser { rest: text, functions, lookup };
     let (expr, _) = parser.choice()?;
     if parser.rest.trim().is_empty() { Ok(expr) } else { Err(parser.stuck()) }
 }
 
 struct Parser<'a> {
     rest: &'a str,
+    functions: &'a [&'a str],
     lookup: &'a mut dyn FnMut(&str) -> Result<Value, String>,
 }
 
@@ -153,7 +176,7 @@ impl Parser<'_> {
         let len = if let Some(quoted) = text.strip_prefix('\'') {
             quoted.get(1..).and_then(|rest| rest.find('\'')).map_or(0, |end| end + 3)
         } else {
-            word_len(text)
+            word_len(text, self.functions)
         };
         let (word, rest) =
             text.split_at_checked(len).filter(|_| len > 0).ok_or_else(|| self.stuck())?;
@@ -167,17 +190,17 @@ impl Parser<'_> {
     }
 }
 
-/// The length of a number, of a name with its scopes and members, or of a whole `sizeof(...)`.
-fn word_len(text: &str) -> usize {
+/// The length of a number, of a name with its scopes, members and indexes, or of a whole call.
+fn word_len(text: &str, functions: &[&str]) -> usize {
     let mut end = 0;
     while let Some(c) = text[end..].chars().next() {
         match c {
             ':' if text[end..].starts_with("::") => end += 2,
-            _ if c.is_alphanumeric() || c == '_' || c == '.' => end += c.len_utf8(),
+            _ if c.is_alphanumeric() || "_.[]".contains(c) => end += c.len_utf8(),
             _ => break,
         }
     }
-    if &text[..end] != "sizeof" {
+    if !functions.contains(&&text[..end]) {
         return end;
     }
     let mut depth = 0;
@@ -219,7 +242,7 @@ mod tests {
         // A name stands for its length, and `p` for a pointer to 4 bytes.
         let mut lookup =
             |name: &str| Ok((Expr::Constant(name.len() as i64), (name == "p").then_some(4)));
-        parse(text, &mut lookup).map(|expr| show(&expr))
+        parse(text, &["sizeof"], &mut lookup).map(|expr| show(&expr))
     }
 
     #[test]

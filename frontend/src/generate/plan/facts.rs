@@ -48,11 +48,15 @@ fn facts_of(plan: &Plan, known: &mut [Option<Facts>], id: TypeId) -> Facts {
         Kind::Record(record) => {
             facts.has_values |= !record.bit_fields.is_empty();
             facts.has_values &= !(record.is_managed && facts.needs_fixup);
+            facts.needs_fixup |= !record.premises.is_empty();
             // Alternatives share their room, as may a class and its virtual base.
             let has_virtual_base =
                 ty.layout.is_some_and(|layout| !plan.program.virtual_bases(layout).is_empty());
             facts.has_padding = has_virtual_base
-                || record.members.iter().any(|member| member.when.is_some())
+                || record
+                    .members
+                    .iter()
+                    .any(|member| member.when.is_some() || member.value.is_some())
                 || !is_filled(plan, record, &parts, ty.size);
         }
         Kind::Hooked(_) | Kind::Unknown(_) | Kind::Rebuilt { .. } => {

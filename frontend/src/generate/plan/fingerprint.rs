@@ -80,7 +80,12 @@ pub fn of_type(plan: &Plan, id: TypeId, parts: &[Facts]) -> u64 {
             hasher.text("Pointer").text(pointee.map_or("", name));
         }
         Kind::Control { is_weak, library } => {
-            hasher.text(&format!("Control {is_weak} {}", *library == Library::Llvm));
+            // By `ControlLibrary`.
+            let library = ["false", "true", "Boost"][*library as usize];
+            hasher.text(&format!("Control {is_weak} {library}"));
+        }
+        Kind::Inside(distance) => {
+            hasher.text("Inside").number(*distance as u64);
         }
         Kind::CodePointer => {
             hasher.text("Code");

@@ -3,13 +3,17 @@
 use super::{
     Extent, Kind, Meaning, Member, Problem, Record, Type, TypeId, annotations, flexible_member,
     lowerer::{Key, Lowerer, ModelQueries, UNDESCRIBED, UNION},
-    models, plain,
+    models, plain, stated,
+    syntax::Model,
 };
 use crate::{
     base::diagnostic::Code,
     generate::layout::{self, Field, LayoutId, Probe, Program, Scalar, Shape},
 };
-use std::{borrow::Cow, collections::HashMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeSet, HashMap},
+};
 
 const INCOMPLETE: Problem = Problem {
     code: Code::Incomplete,
@@ -43,12 +47,15 @@ pub struct Lowered {
     pub classes: Vec<TypeId>,
     pub unions: HashMap<TypeId, Vec<Member>>,
     pub probes: Vec<Probe>,
+    /// As in `Lowerer`.
+    pub modelled: BTreeSet<LayoutId>,
 }
 
-pub fn lower(program: &Program) -> Lowered {
+pub fn lower(program: &Program, stated: &[&Model]) -> Lowered {
     let mut lowerer = Lowerer::new(
         program,
         ModelQueries { is_pointer_like: models::is_pointer_like, covers: models::covers },
+        stated,
     );
     let roots = program.roots.iter().map(|root| lowerer.type_of(root.layout, None)).collect();
     let allocated = program.allocated.iter().map(|&layout| lowerer.type_of(layout, None)).collect();
@@ -76,6 +83,7 @@ pub fn lower(program: &Program) -> Lowered {
         classes,
         unions,
         probes: lowerer.probes,
+        modelled: lowerer.modelled,
     }
 }
 
@@ -118,6 +126,9 @@ impl Lowerer<'_> {
     }
 
     fn record_kind(&mut self, id: TypeId, key: Key, record: &layout::Record) -> Kind {
+        if let Some(kind) = stated::apply(self, key.layout, key.site) {
+            return kind;
+        }
         if let Some(kind) = models::apply(self, key.layout, key.site) {
             return kind;
         }

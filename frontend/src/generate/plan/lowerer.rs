@@ -1,11 +1,14 @@
 //! The table of types while it is filled. Asking for a type gives its id at once, and queues it.
 
-use super::{Contents, Kind, Member, Memory, Problem, Type, TypeId};
+use super::{Contents, Kind, Member, Memory, Problem, Type, TypeId, syntax::Model};
 use crate::{
     base::diagnostic::Code,
     generate::layout::{self, LayoutId, POINTER_SIZE, Probe, Program, Shape},
 };
-use std::{borrow::Cow, collections::HashMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeSet, HashMap},
+};
 
 pub const UNION: Problem = Problem {
     code: Code::Union,
@@ -44,6 +47,10 @@ pub struct ModelQueries {
 pub struct Lowerer<'p> {
     pub program: &'p Program,
     pub models: ModelQueries,
+    /// In the order in which they are tried.
+    pub stated: &'p [&'p Model],
+    /// The classes that one of those from the adapters has decided about.
+    pub modelled: BTreeSet<LayoutId>,
     pub types: Vec<Type>,
     ids: HashMap<Key, TypeId>,
     pub pending: Vec<(TypeId, Key)>,
@@ -55,9 +62,9 @@ pub struct Lowerer<'p> {
 }
 
 impl<'p> Lowerer<'p> {
-    pub fn new(program: &'p Program, models: ModelQueries) -> Self {
-        let (types, ids, pending, unions, guards, probes) = Default::default();
-        Self { program, models, types, ids, pending, unions, guards, probes }
+    pub fn new(program: &'p Program, models: ModelQueries, stated: &'p [&'p Model]) -> Self {
+        let (modelled, types, ids, pending, unions, guards, probes) = Default::default();
+        Self { program, models, stated, modelled, types, ids, pending, unions, guards, probes }
     }
 
     pub fn type_of(&mut self, layout: LayoutId, site: Site) -> TypeId {
@@ -147,6 +154,7 @@ impl<'p> Lowerer<'p> {
     fn exposes_pointer(&self, id: LayoutId) -> bool {
         match &self.program[self.program.without_extents(id)].shape {
             Shape::Pointer(_) | Shape::MemberFunctionPointer | Shape::Rebuilt { .. } => true,
+            Shape::Record(record) if self.stated.iter().any(|own| own.class == record.name) => true,
             Shape::Record(record) if record.is_library => {
                 (self.models.is_pointer_like)(record)
                     || record.type_arguments().any(|argument| self.exposes_pointer(argument))

@@ -53,6 +53,8 @@ pub enum Part {
     /// It holds one of the references that its target counts.
     Shares(Freeing),
     UseCount,
+    /// Its record is one of the array's owners, once it has joined them.
+    SharesArray(Freeing),
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -76,8 +78,11 @@ pub fn of_members(plan: &Plan, id: TypeId) -> Vec<Ownership> {
     let one = |(index, member): (usize, &Member)| {
         let is_pointer = matches!(plan[member.ty].kind, Kind::Pointer(..));
         let part = match (declared.and_then(|own| own.deleter), field_of(plan.program, member)) {
+            (_, field) if member.statement.is_some() => {
+                member.statement.as_ref().and_then(|statement| by_model(statement, field))
+            }
             (Some(fate), _) if is_pointer => Some((by_deleter(fate, record), Basis::Seen)),
-            (_, Some((holder, field))) => part_of(plan, record, member, (holder, field)),
+            (_, Some(field)) => part_of(plan, record, member, field),
             _ => None,
         };
         let is_borrowed = matches!(part, Some((Part::Borrows, _)));
@@ -86,11 +91,29 @@ pub fn of_members(plan: &Plan, id: TypeId) -> Vec<Ownership> {
     record.members.iter().enumerate().map(one).collect()
 }
 
-/// With the name of the record that declares it.
-fn field_of<'p>(program: &'p Program, member: &Member) -> Option<(&'p str, &'p Field)> {
+fn field_of<'p>(program: &'p Program, member: &Member) -> Option<&'p Field> {
     let (id, index) = member.field?;
-    let record = program[id].record()?;
-    Some((&record.name, record.fields.get(index)?))
+    program[id].record()?.fields.get(index)
+}
+
+fn seen_freeing(field: &Field) -> Freeing {
+    if let Fate::Freed(release) = field.fate { Freeing::Known(release) } else { Freeing::Unknown }
+}
+
+/// A model cannot know that the program's own code keeps a use count as it should, so that is not `Stated`.
+fn by_model(statement: &Statement, field: Option<&Field>) -> Option<(Part, Basis)> {
+    Some(match statement {
+        Statement::Shares => {
+            (Part::Shares(field.map_or(Freeing::Unknown, seen_freeing)), Basis::Seen)
+        }
+        Statement::UseCount => (Part::UseCount, Basis::Seen),
+        Statement::Borrows => (Part::Borrows, Basis::Stated),
+        Statement::SharedArray(class) => {
+            let [release, allocate] = ["release", "allocate"].map(|own| format!("{class}::{own}"));
+            (Part::SharesArray(Freeing::Functions { release, allocate }), Basis::Stated)
+        }
+        Statement::Owns(_) | Statement::Capacity(_) => return None,
+    })
 }
 
 fn by_deleter(fate: Fate, record: &Record) -> Part {
@@ -102,22 +125,13 @@ fn by_deleter(fate: Fate, record: &Record) -> Part {
     }
 }
 
-fn part_of(
-    plan: &Plan,
-    record: &Record,
-    member: &Member,
-    (holder, field): (&str, &Field),
-) -> Option<(Part, Basis)> {
+fn part_of(plan: &Plan, record: &Record, member: &Member, field: &Field) -> Option<(Part, Basis)> {
     let has = |statement: Statement| field.statements.contains(&statement);
     let stated = field.statements.iter().find_map(|statement| match statement {
         Statement::Owns(text) => freeing(text, plan.program.is_c).ok(),
         _ => None,
     });
-    let seen = match field.fate {
-        Fate::Freed(release) => Freeing::Known(release),
-        _ => Freeing::Unknown,
-    };
-    let is_boosts = |name| holder.starts_with("boost::") && holder.ends_with(name);
+    let seen = seen_freeing(field);
     // A hook may give any pointer an array.
     let is_hooked = member.field.is_some_and(|(id, _)| plan.program[id].has_hook);
     let has_extent =
@@ -129,8 +143,6 @@ fn part_of(
         (Some(stated), _) => (Part::Owns(stated), Basis::Stated),
         _ if has(Statement::Borrows) => (Part::Borrows, Basis::Stated),
         _ if has(Statement::UseCount) => (Part::UseCount, Basis::Stated),
-        _ if is_boosts("::intrusive_ptr") => (Part::Shares(seen), Basis::Seen),
-        _ if is_boosts("::intrusive_ref_counter") => (Part::UseCount, Basis::Seen),
         _ if matches!(member.meaning, Meaning::Pointer(Role::End | Role::Reference, _)) => {
             return None;
         }
@@ -211,7 +223,7 @@ fn use_count_by_name(name: &str) -> Option<Basis> {
 }
 
 /// An integer, or something that holds just one, as an atomic does.
-fn is_counter(program: &Program, id: LayoutId) -> bool {
+pub(super) fn is_counter(program: &Program, id: LayoutId) -> bool {
     let layout = &program[id];
     let fills = |inner: LayoutId| program[inner].size == layout.size && is_counter(program, inner);
     match &layout.shape {
@@ -267,10 +279,10 @@ fn capacity_of(
     is_borrowed: bool,
 ) -> Option<(usize, Basis)> {
     let (program, array) = (plan.program, &record.members[index]);
-    let Field { name, sized_by, .. } = field_of(program, array).filter(|_| is_cut(plan, array))?.1;
+    let Field { name, sized_by, .. } = field_of(program, array).filter(|_| is_cut(plan, array))?;
     let fields = record.members.iter().enumerate();
     let fields: Vec<_> =
-        fields.filter_map(|(at, own)| Some((at, own, field_of(program, own)?.1))).collect();
+        fields.filter_map(|(at, own)| Some((at, own, field_of(program, own)?))).collect();
     if let Some(&(at, ..)) =
         fields.iter().find(|(.., field)| subjects(field).any(|own| own == name))
     {

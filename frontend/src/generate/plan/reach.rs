@@ -1,7 +1,7 @@
 //! What each root reaches, and which storage its raw pointers may point into.
 
-use super::{Kind, Plan, Root, TypeId};
-use crate::generate::layout::{self, Hidden, LayoutId, Role};
+use super::{Extent, Kind, Plan, Root, TypeId, annotations::BYTES};
+use crate::generate::layout::{self, Hidden, LayoutId, Role, Scalar, Shape};
 use hpvm_format::schema::{class_id, fingerprint};
 use std::collections::HashSet;
 
@@ -67,11 +67,21 @@ impl Reach<'_> {
         }
         // A pointer may lead to the container that the root is an element of.
         self.pointees.insert(plan.facts(root).fingerprint);
+        // Such a pointer would otherwise get a copy of its own, with no report.
+        let has_counted_bytes = self.types.iter().any(|&id| counts_bytes(plan, id));
         let stored = self.types.iter().filter_map(|&id| plan[id].owned());
         stored
-            .filter(|&element| self.is_target(element))
+            .filter(|&element| {
+                self.is_target(element) || (has_counted_bytes && !plan.facts(element).needs_fixup)
+            })
             .fold(bit(root), |mask, element| mask | bit(element))
     }
+}
+
+/// Whether it is a pointer with a count that may see any plain data as bytes.
+fn counts_bytes(plan: &Plan, id: TypeId) -> bool {
+    let Kind::Pointer(Some(target), Extent::Counted) = plan[id].kind else { return false };
+    plan[target].name == BYTES || matches!(plan.shape(target), Some(Shape::Scalar(Scalar::Byte { .. })))
 }
 
 /// The types that a pointer may turn out to lie in.

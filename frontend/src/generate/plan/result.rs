@@ -2,7 +2,7 @@
 
 use super::types::{self, Access, KeyRule, Kind, Member, Memory, Ordered, Type, TypeId};
 use crate::{
-    base::diagnostic::Location,
+    base::diagnostic::{Diagnostic, Location},
     generate::layout::{Field, Hidden, LayoutId, Probe, Program, Role, Shape, Site},
 };
 use hpvm_format::{schema as stored, schema::Schema};
@@ -21,6 +21,8 @@ pub struct Plan<'p> {
     pub described: Described,
     /// The members of each type that is copied as bytes because they overlap.
     pub(super) unions: HashMap<TypeId, Vec<Member>>,
+    /// Each `HPVM_MODEL` of the user's that cannot be read.
+    pub mistakes: Vec<Diagnostic>,
     /// What lowering found it could not know.
     pub(super) questions: Vec<Probe>,
 }
@@ -77,6 +79,8 @@ pub struct Root {
 pub struct Described {
     pub schema: Schema,
     pub(super) ids: Vec<stored::TypeId>,
+    /// The entries by which a class that has a model is known in snapshots that were stored without it.
+    pub declared: Vec<(LayoutId, stored::TypeId)>,
 }
 
 impl Described {

@@ -9,19 +9,38 @@ use super::{
 };
 use crate::{
     base::diagnostic::Code,
-    generate::layout::{Scalar, Shape},
+    generate::layout::{LayoutId, Scalar, Shape},
 };
 use hpvm_format::{
     WORD,
     schema::{self as stored, Operator, Relation, Role, Schema, Term},
 };
+use std::collections::BTreeSet;
 
 pub fn describe(plan: &Plan) -> Described {
     let mut converter = Converter { plan, details: Details::new(plan), added: Vec::new() };
     let mut types: Vec<_> = plan.ids().map(|id| converter.convert(id)).collect();
     types.append(&mut converter.added);
     let (schema, ids) = Schema { types }.in_eigen3_terms().minimized();
-    Described { schema, ids }
+    Described { schema, ids, declared: Vec::new() }
+}
+
+/// Adds each of the `modelled` classes as the plan without models has it.
+pub fn add_declared(into: &mut Described, unmodelled: &Plan, modelled: &BTreeSet<LayoutId>) {
+    let shift = into.schema.append(&unmodelled.described.schema);
+    let forms = unmodelled.ids().filter_map(|id| {
+        let layout = unmodelled[id].layout.filter(|own| modelled.contains(own))?;
+        Some((layout, stored::TypeId(shift + unmodelled.described.id(id).0)))
+    });
+    let mut declared = Vec::new();
+    for (layout, form) in forms.collect::<BTreeSet<_>>() {
+        declared.push((layout, into.schema.types.len()));
+        into.schema.types.push(stored::as_declared(&into.schema, form));
+    }
+    let (schema, ids) = std::mem::take(&mut into.schema).minimized();
+    into.schema = schema;
+    into.ids.iter_mut().for_each(|id| *id = ids[id.index()]);
+    into.declared = declared.into_iter().map(|(layout, index)| (layout, ids[index])).collect();
 }
 
 fn link(id: TypeId) -> stored::TypeId {
@@ -43,6 +62,7 @@ fn expression(expr: &Expr) -> stored::Expr {
                 parts.iter().for_each(|part| add(part, terms));
                 Term::Choice
             }
+            Expr::Address(offset) => Term::Address(offset as usize),
             Expr::Room(offset) => Term::Room(offset as usize),
             Expr::IsAlive { .. } => {
                 unreachable!("only a weak_ptr has this, and it has a kind of its own")
@@ -97,6 +117,7 @@ impl Converter<'_> {
                 },
             },
             Kind::CodePointer => stored::Kind::CodePointer,
+            Kind::Inside(distance) => stored::Kind::Inside { distance },
             Kind::VtablePointer => stored::Kind::VtablePointer,
             Kind::Rebuilt { form, is_optional } => {
                 stored::Kind::Rebuilt { form: link(form), is_optional }

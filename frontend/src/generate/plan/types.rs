@@ -3,9 +3,9 @@
 use super::expression::Expr;
 use crate::{
     base::diagnostic::{Code, Location},
-    generate::layout::{Hidden, LayoutId},
+    generate::layout::{Hidden, LayoutId, Program, Statement},
 };
-use hpvm_format::schema::{self as stored, Library};
+use hpvm_format::schema::{self as stored, ControlLibrary, Library};
 
 use std::{borrow::Cow, ops::Range};
 pub use stored::Shape as ContainerShape;
@@ -55,6 +55,8 @@ pub enum Memory {
     /// Any object of this type will do.
     Allocator(LayoutId),
     Stateful,
+    /// The type's notes name the function that frees, and the one that allocates.
+    Functions,
 }
 
 pub enum Kind {
@@ -82,8 +84,10 @@ pub enum Kind {
     /// Of a `shared_ptr` or a `weak_ptr`.
     Control {
         is_weak: bool,
-        library: Library,
+        library: ControlLibrary,
     },
+    /// A pointer that leads this far from itself, in the same object.
+    Inside(i64),
     /// Arrives null or empty.
     Skipped(TypeId),
     /// The same type without its hook.
@@ -122,6 +126,8 @@ pub struct Record {
     pub is_managed: bool,
     /// Holds in every sound object.
     pub requires: Option<Expr>,
+    /// What an original must meet to be copied, each with what to say of a field that does not.
+    pub premises: Vec<(Expr, String)>,
     pub form: Form,
 }
 
@@ -134,7 +140,7 @@ pub enum Form {
     /// Its first member is the pointer.
     Shared {
         is_weak: bool,
-        library: Library,
+        library: ControlLibrary,
     },
     /// The form of this `Rebuilt` type. A pointer to the object comes before its one member.
     Stored(TypeId),
@@ -172,6 +178,10 @@ pub struct Member {
     pub notes: String,
     /// Where its value is read, which for a capacity is the size.
     pub source_offset: u64,
+    /// The integer that its copy holds, if that is worked out.
+    pub value: Option<Expr>,
+    /// What a model tells `restore` of it.
+    pub statement: Option<Statement>,
     pub meaning: Meaning,
     /// The user's field that it is: its record, and its index there.
     pub field: Option<(LayoutId, usize)>,
@@ -190,6 +200,8 @@ impl Member {
             when: None,
             notes: String::new(),
             source_offset: offset,
+            value: None,
+            statement: None,
             meaning: Meaning::Field,
             field: None,
         }
@@ -299,6 +311,19 @@ pub struct Problem {
     /// Completes "the field ...".
     pub cause: Cow<'static, str>,
     pub remedy: &'static str,
+}
+
+impl Memory {
+    /// `void` stands for a library's default allocator.
+    pub fn of(program: &Program, allocator: LayoutId) -> Self {
+        match program[allocator].names.stable.split('<').next() {
+            Some("std::allocator" | "void") => Self::New,
+            Some("DeepCopyAlloc") => Self::Tracked,
+            Some("std::pmr::polymorphic_allocator") => Self::Allocator(allocator),
+            _ if program.is_empty(allocator) => Self::Allocator(allocator),
+            _ => Self::Stateful,
+        }
+    }
 }
 
 impl Type {

@@ -103,7 +103,7 @@ impl Wish {
             };
             // It is no capacity of a field that is larger.
             if live <= claimed {
-                let elements = count.evaluate_with(field, record, record, stack);
+                let elements = count.evaluate_with(field, 0, record, record, stack);
                 own.elements = own.elements.max(elements.max(0) as usize);
             }
         }

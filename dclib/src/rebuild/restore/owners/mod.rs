@@ -1,14 +1,15 @@
 //! What the program's own fields mean for a new graph: how each block will be freed, how much room
 //! it needs, and how many owners an object has.
 //!
-//! `sought` says which fields those are, `fields` finds them in the snapshot, and `releases`, `capacities` and `use_counts` each take one
-//! kind. What stays a guess goes to `reports`.
+//! `sought` says which fields those are, `fields` finds them in the snapshot, and `releases`, `capacities`, `use_counts` and
+//! `shared_arrays` each take one kind. What stays a guess goes to `reports`.
 #![forbid(unsafe_code)]
 
 mod capacities;
 mod fields;
 mod releases;
 mod reports;
+mod shared_arrays;
 mod sought;
 mod use_counts;
 
@@ -17,7 +18,7 @@ pub use releases::Claim;
 pub use reports::LOCK;
 pub use sought::Sought;
 
-use super::{allocation::Operators, copies::Copies, source::Source};
+use super::{allocation::Operators, copies::Copies, own_types::OwnTypes, source::Source};
 use crate::base::error::Result;
 use capacities::Capacities;
 use rustc_hash::FxHashMap;
@@ -27,6 +28,7 @@ pub struct Owners<'a> {
     claims: FxHashMap<usize, Claim>,
     capacities: Capacities<'a>,
     use_counts: Vec<use_counts::Change>,
+    sharers: Vec<shared_arrays::Sharer>,
     /// The slots that become null.
     strays: Vec<usize>,
 }
@@ -47,8 +49,10 @@ impl<'a> Owners<'a> {
         for &(block, role, ty) in &found.owned {
             source.set_owner(block, role, ty);
         }
+        let claims = releases::claims(source, &found.pointers, operators)?;
         Ok(Self {
-            claims: releases::claims(source, &found.pointers, operators)?,
+            sharers: shared_arrays::sharers(source, &found.pointers, &claims)?,
+            claims,
             use_counts: use_counts::changes(source, sought, &found)?,
             capacities: Capacities::new(source, found.arrays)?,
             strays: found.strays,
@@ -72,7 +76,8 @@ impl<'a> Owners<'a> {
     }
 
     /// For copies that have their pointers written.
-    pub fn fit(&self, copies: &mut Copies) -> Result {
+    pub fn fit(&self, own_types: &OwnTypes, copies: &mut Copies) -> Result {
+        shared_arrays::join(&self.sharers, own_types, copies)?;
         self.strays.iter().try_for_each(|&slot| copies.set_word(slot, 0))?;
         self.capacities.fit(copies)?;
         self.use_counts.iter().try_for_each(|own| copies.set_integer(own.at, own.size, own.value))

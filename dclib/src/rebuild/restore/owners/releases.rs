@@ -40,7 +40,9 @@ pub fn claims(
     let (mut claims, mut unsure) = (FxHashMap::<usize, Claim>::default(), Vec::new());
     let (mut reports, root) = (Reports::new(source, Topic::Release), source.root_block());
     for pointer in pointers {
-        let is_owner = |own: &Ownership| matches!(own.part(), Some(Part::Owns | Part::Shares));
+        let is_owner = |own: &Ownership| {
+            matches!(own.part(), Some(Part::Owns | Part::Shares | Part::SharesArray))
+        };
         let Some(ownership) = pointer.ownership.filter(is_owner) else { continue };
         let Some((index, origin)) = block_of(source, pointer, ownership, &mut reports)? else {
             continue;

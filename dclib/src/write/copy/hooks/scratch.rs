@@ -72,6 +72,10 @@ impl Scratch {
             (abi::HPVM_DC_VTABLE_POINTER, _) => {
                 self.set_pointer(offset, memory.read(original + offset))
             }
+            (abi::HPVM_DC_INSIDE, _) => {
+                let target = (self.address + offset).0.wrapping_add(ty.count());
+                self.set_pointer(offset, Address(target))
+            }
             // Whatever else libc++ has is empty when it is zero.
             _ if ty.is(abi::HPVM_DC_LIBCXX) => {}
             (abi::HPVM_DC_ARRAY, Some(element)) => {

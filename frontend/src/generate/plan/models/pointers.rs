@@ -96,6 +96,7 @@ fn shared(subject: &mut Subject, is_weak: bool) -> Option<Kind> {
         matches!(subject.program[subject.record.type_argument(0)?].shape, Shape::Array { .. });
     let pointer = subject
         .pointer(subject.find(pointer)?, if is_array { Extent::Unknown } else { Extent::Single })?;
+    let library = library.into();
     let control = subject.add_part(POINTER_SIZE, Kind::Control { is_weak, library });
     let members = vec![
         Member { when: is_weak.then_some(Expr::IsAlive { offset, library }), ..pointer },

@@ -206,16 +206,8 @@ impl<'p> Subject<'_, 'p> {
     pub fn memory(&self) -> Memory {
         let has_allocator =
             !["std::unique_ptr", "std::valarray"].contains(&self.record.name.as_str());
-        let Some(allocator) = self.record.type_arguments().last().filter(|_| has_allocator) else {
-            return Memory::New;
-        };
-        match self.program[allocator].record().map(|record| record.name.as_str()) {
-            Some("std::allocator") => Memory::New,
-            Some("DeepCopyAlloc") => Memory::Tracked,
-            Some("std::pmr::polymorphic_allocator") => Memory::Allocator(allocator),
-            _ if self.program.is_empty(allocator) => Memory::Allocator(allocator),
-            _ => Memory::Stateful,
-        }
+        let allocator = self.record.type_arguments().last().filter(|_| has_allocator);
+        allocator.map_or(Memory::New, |allocator| Memory::of(self.program, allocator))
     }
 
     /// The subject as this member, and whatever else it holds: an allocator, a comparison, a deleter.

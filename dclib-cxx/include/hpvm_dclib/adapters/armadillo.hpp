@@ -1,0 +1,25 @@
+// Armadillo's dense matrices are used in place. hetero-dc applies this without an include.
+#ifndef HPVM_DCLIB_ADAPTERS_ARMADILLO_HPP
+#define HPVM_DCLIB_ADAPTERS_ARMADILLO_HPP
+
+#include "../annotations.h"
+
+// clang-format off
+
+// `Col`, `Row` and the fixed sizes are derived from it.
+HPVM_MODEL(arma::Mat<T> {
+  is_local = mem == addressof(mem_local);
+  HPVM_REQUIRE((n_rows | n_cols | n_elem) >= 0 && n_rows * n_cols == n_elem);
+  HPVM_REQUIRE(vec_state <= 2 && mem_state <= 3 && (mem || !n_elem));
+  HPVM_REQUIRE(!n_alloc || (!is_local && n_alloc >= n_elem));
+  mem HPVM_WHEN(is_local) HPVM_INSIDE(mem_local);
+  mem_local HPVM_WHEN(is_local) HPVM_COUNT(n_elem);
+  mem HPVM_WHEN(n_alloc) HPVM_COUNT(n_elem)
+      HPVM_STORAGE(arma::memory::release<void>, arma::memory::acquire<char>);
+  mem HPVM_WHEN(!is_local && !n_alloc) HPVM_COUNT(n_elem) HPVM_BORROWS;
+  n_alloc HPVM_BECOMES(n_alloc ? n_elem : 0);
+});
+
+// clang-format on
+
+#endif
