@@ -48,7 +48,7 @@ describe_suite() {
   programs) uses+=(eigen eigen5 jemalloc tcmalloc valgrind) ;;
   random) needs+=(libc++ sanitizers) ;;
   stale) uses+=(gcc16 "${GCCS[@]}") ;;
-  storage) uses+=(eigen eigen5 gcc16 libc++ mpi sanitizers) ;;
+  storage) uses+=(boost eigen eigen5 gcc16 libc++ mpi sanitizers) ;;
   tool) needs+=(eigen) uses+=(libclang-19 libc++ gcc16 "${GCCS[@]}") ;;
   topics) uses+=(clang-15 pocl-icd sanitizers) ;;
   *) needs+=(eigen libc++) uses+=(cmake eigen5 gcc16 "${GCCS[@]}") ;;

@@ -46,7 +46,11 @@ const LIBRARIES: [(&str, &str, &str); 12] = [
     ("armadillo", "", WITHOUT_BLAS),
     ("boost", "", "-DBOOST_NO_CXX98_FUNCTION_BASE"),
     ("json", "", ""),
-    ("newest-abseil", "", "-labsl_raw_hash_set -labsl_hash -labsl_throw_delegate -labsl_raw_logging_internal"),
+    (
+        "newest-abseil",
+        "",
+        "-labsl_raw_hash_set -labsl_hash -labsl_throw_delegate -labsl_raw_logging_internal",
+    ),
     ("newest-armadillo", "", WITHOUT_BLAS),
     ("newest-boost", "", ""),
     ("newest-json", "", ""),

@@ -96,6 +96,19 @@ fn snapshots_from_before_a_library_type_had_a_model_open() {
 }
 
 #[test]
+fn snapshots_from_before_boosts_types_had_models_open() {
+    needs!("boost");
+    for module in ["dclib", "dclib-new"] {
+        let build = Build::new(GCC, Flow::Source, module);
+        let (program, new) = (build.program(&source("boost.cc")), build.path("new"));
+        succeed(Command::new(&program).arg("save").arg(&new));
+        for file in [&source("boost.hpvm")[0], &new] {
+            succeed(Command::new(&program).arg("check").arg(file));
+        }
+    }
+}
+
+#[test]
 fn a_stored_snapshot_whose_parts_lie_in_another_order_is_written_back() {
     let build = Build::new(GCC, Flow::Source, "dclib");
     let new = check_stored(&build.program(&source("names.cc")), "names.hpvm");

@@ -16,9 +16,9 @@ hpvm::Snapshot<T> strict_snapshot(const T& object) {
 // `verify` sees the copy in another process, a snapshot of a view, and a restored graph. `change`
 // then grows that graph, which is destroyed at last.
 template <class T, class Make, class Verify, class Change>
-void round_trip(Make make, Verify verify, Change change) {
+void round_trip(Make make, Verify verify, Change change, Bytes bytes = Bytes::repeatable) {
   const auto take = [&] { return strict_snapshot(*std::unique_ptr<T>(make())); };
-  in_new_process<T>(take, verify);
+  in_new_process<T>(take, verify, bytes);
   here([&] {
     const hpvm::Snapshot<T> first = take(), second = strict_snapshot(*first.view());
     verify(*second.view());

@@ -91,6 +91,11 @@ impl Keys {
         self.0.headers.iter().take(self.0.header_count as usize).map(|&offset| offset as usize)
     }
 
+    /// Of a flat container whose elements only start with their keys.
+    pub fn key_size(self) -> Option<usize> {
+        Some(self.0.headers[1] as usize).filter(|&size| self.0.header_count == 1 && size > 0)
+    }
+
     /// The bytes of the container that its function has.
     pub fn state(self) -> Range<usize> {
         self.0.state_offset as usize..(self.0.state_offset + self.0.state_size) as usize

@@ -14,10 +14,7 @@ use crate::base::{
     program::ProgramMemory,
 };
 use hpvm_format::{
-    containers::{
-        hash::{self, HashNodes, Table},
-        vector,
-    },
+    containers::hash::{self, HashNodes, Table},
     schema::Hashes,
     validate::Trust,
 };
@@ -178,7 +175,7 @@ fn list_keys(
             }
         }
         Layout::Flat(ref arrays) => {
-            let (first, len) = vector::elements(&memory, at + arrays[0].header);
+            let (first, len) = arrays[0].elements(&memory, at);
             let mut offsets = (0..len).step_by(arrays[0].element_size.max(1));
             offsets.try_for_each(|offset| keys.try_push(first + offset))?;
         }

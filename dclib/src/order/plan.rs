@@ -2,15 +2,17 @@
 
 use super::functions::{self, Keys};
 use crate::{
-    base::{abi, address::Address, error::Result},
+    base::{abi, address::Address, error::Result, program::ProgramMemory},
     types::{stored::StoredSchema, tables::Root},
 };
 use hpvm_format::{
     WORD,
-    containers::{hash::HashNodes, tree::Tree},
+    containers::{hash::HashNodes, tree::Tree, vector},
     header::Header,
     image::Image,
-    schema::{Container, Kind, Library, Role, Shape, TypeId, is_same, with_own_models},
+    schema::{
+        Container, Kind, Library, Role, Schema, Shape, Term, TypeId, is_same, with_own_models,
+    },
     validate::{Checker, Search},
 };
 use std::{cell::RefCell, rc::Rc};
@@ -26,11 +28,45 @@ pub struct Reader {
     is_keyed: bool,
 }
 
-/// A vector in a flat set or map.
+/// A vector or a `Storage` in a flat set or map. It starts with the pointer to its elements.
 #[derive(Clone, Copy)]
 pub struct Array {
     pub header: usize,
     pub element_size: usize,
+    /// The offset and the size of a `Storage`'s count.
+    count: Option<(usize, usize)>,
+}
+
+impl Array {
+    /// Also gives its element. It recurses on how types nest.
+    fn at(schema: &Schema, (start, id): (usize, TypeId), header: usize) -> Option<(Self, TypeId)> {
+        let array = |element: TypeId, count| {
+            Some((Self { header, element_size: schema[element].size, count }, element))
+        };
+        if let Kind::Container(Container { shape: Shape::Vector, element, .. }) = schema[id].kind {
+            return array(element, None).filter(|_| start == header);
+        }
+        let members = schema[id].members().filter(|own| own.when.is_none());
+        members.filter(|own| start + own.offset <= header).find_map(|own| {
+            match (&schema[own.ty].kind, own.count.as_ref().map(|count| &count.0[..])) {
+                (&Kind::Storage { element, .. }, Some(&[Term::Field { offset, size, .. }])) => {
+                    array(element, Some((start + offset, size)))
+                        .filter(|_| start + own.offset == header)
+                }
+                _ => Self::at(schema, (start + own.offset, own.ty), header),
+            }
+        })
+    }
+
+    /// Where the elements of the one in `container` start, and how many bytes they take.
+    pub fn elements(&self, memory: &ProgramMemory, container: Address) -> (Address, usize) {
+        let Some((offset, size)) = self.count else {
+            return vector::elements(memory, container + self.header);
+        };
+        let mut count = [0; WORD];
+        count[..size].copy_from_slice(memory.bytes(container + offset, size));
+        (memory.read(container + self.header), usize::from_le_bytes(count) * self.element_size)
+    }
 }
 
 /// Its offsets count from the container's start.
@@ -150,30 +186,26 @@ impl Ordered {
     fn new(checker: &Checker, id: TypeId, keys: Keys) -> Option<Self> {
         let schema = checker.schema();
         let header = keys.headers().next()?;
-        let container @ Container { shape, library, element, .. } = header_at(checker, id, header)?;
-        let ty = &schema[element];
-        let layout = match shape {
-            Shape::Hash { .. } => {
-                Layout::Table { header, library, nodes: HashNodes::of(container, ty)? }
+        let (layout, element, key_size) = match header_at(checker, id, header) {
+            Some(own @ Container { shape: Shape::Hash { key_size, .. }, library, element, .. }) => {
+                let nodes = HashNodes::of(own, &schema[element])?;
+                (Layout::Table { header, library, nodes }, element, key_size)
             }
-            Shape::Tree { .. } => {
-                let tree = Tree::of(library);
+            Some(Container { shape: Shape::Tree { key_size }, library, element, .. }) => {
+                let (tree, ty) = (Tree::of(library), &schema[element]);
                 let key_offset = tree.node_layout((ty.size, ty.align)).element_offset;
-                Layout::Tree { header, tree, key_offset }
+                (Layout::Tree { header, tree, key_offset }, element, key_size)
             }
             _ => {
-                let array = |header| {
-                    let own =
-                        header_at(checker, id, header).filter(|own| own.shape == Shape::Vector)?;
-                    Some(Array { header, element_size: schema[own.element].size })
-                };
-                Layout::Flat(keys.headers().map(array).collect::<Option<_>>()?)
+                let arrays = keys.headers().map(|header| Array::at(schema, (0, id), header));
+                let (arrays, elements): (_, Vec<_>) = arrays.collect::<Option<_>>()?;
+                let key_size = keys.key_size().unwrap_or(schema[elements[0]].size);
+                (Layout::Flat(arrays), elements[0], key_size)
             }
         };
         let (mut key_pointers, mut state_pointers) = (Vec::new(), Vec::new());
         if !keys.is(abi::HPVM_DC_KEYS_BY_ADDRESS) {
-            let key = 0..shape.key_size().unwrap_or(ty.size);
-            add_pointers(checker, (0, element), &key, &mut key_pointers)?;
+            add_pointers(checker, (0, element), &(0..key_size), &mut key_pointers)?;
             add_pointers(checker, (0, id), &keys.state(), &mut state_pointers)?;
         }
         Some(Self { keys, layout, key_pointers, state_pointers })

@@ -10,11 +10,7 @@ use crate::base::{
     error::{self, Code, Error, Result, TryGrow},
     program::{ProgramMemory, ProgramMemoryMut},
 };
-use hpvm_format::{
-    containers::{hash::Table, vector},
-    image::Image,
-    validate::Trust,
-};
+use hpvm_format::{containers::hash::Table, image::Image, validate::Trust};
 use std::rc::Rc;
 
 /// One container's function may search another container, so they are gone over until none changes.
@@ -188,7 +184,7 @@ fn mend(
             let Ok(()) = tree.link(memory, found.at + *header, keys.len(), node);
         }
         (Layout::Flat(own), Verdict::Sort(keys)) => {
-            let elements = |array: &Array| vector::elements(&**memory, found.at + array.header);
+            let elements = |array: &Array| array.elements(memory, found.at);
             // No validation holds a flat map's values to the number of its keys.
             if own.iter().any(|array| elements(array).1 != keys.len() * array.element_size) {
                 return Err(Fault::Immovable);
@@ -202,7 +198,7 @@ fn mend(
             arrays.try_reserve(own.len())?;
             arrays.extend(own.iter().map(|array| Moved {
                 owner,
-                first_slot: found.at + array.header + vector::FIRST,
+                first_slot: found.at + array.header,
                 first: elements(array).0,
                 element_size: array.element_size,
                 new_indexes: new_indexes.clone(),

@@ -173,6 +173,11 @@ impl Form {
         self.0.each_element.is_some()
     }
 
+    /// Whether those are laid out like the elements of the vector that is stored.
+    pub fn has_stored_elements(self) -> bool {
+        self.0.has_stored_elements != 0
+    }
+
     /// `visit` must not panic.
     pub fn each_element<F: FnMut(Address)>(self, _: ProgramMemory, object: Address, mut visit: F) {
         unsafe extern "C" fn call<F: FnMut(Address)>(visit: *mut c_void, element: *const c_void) {

@@ -17,6 +17,7 @@ mod containers;
 mod copy;
 mod digest;
 mod field_path;
+mod originals;
 mod parallel;
 mod raw;
 mod replan;
@@ -238,7 +239,7 @@ fn finish(copier: &mut Copier, root_at: Offset, mut report: Report) -> Result {
     if !copier.state.noted.is_empty() {
         copy::hidden::check(copier)?;
     }
-    copy::forms::check_elements(copier)?;
+    originals::check(copier)?;
     for (site, explanation) in copier.leftovers().suspects.drain(..) {
         report.suspect(site, &explanation)?;
     }

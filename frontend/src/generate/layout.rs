@@ -36,6 +36,10 @@ pub struct Program {
     pub constants: HashMap<String, i64>,
     /// Each `HPVM_ANNOTATE` that cannot be applied.
     pub stray_annotations: Vec<(Option<Location>, Stray)>,
+    /// If a `std::any` is among the types: those that the file puts into one, or casts one to.
+    pub in_any: Vec<LayoutId>,
+    /// Those of them for which a probe has found a class.
+    pub held: Vec<LayoutId>,
     pub models: Vec<ModelText>,
     /// The answers to `Probe::Type`, by their names, if there are any models.
     pub probed_types: HashMap<String, LayoutId>,
@@ -129,6 +133,8 @@ pub enum Probe {
         name: String,
         is_standard: bool,
     },
+    /// The class in which a `std::any` that holds this type is stored.
+    Any(String),
     /// The name of a class's vtable group.
     Mangle(String),
     /// The code of an allocator.

@@ -12,6 +12,7 @@
 #include <boost/optional.hpp>
 #include <boost/variant.hpp>
 #include <boost/variant2/variant.hpp>
+#include <list>
 #include <string>
 #include <vector>
 
@@ -183,12 +184,38 @@ void a_vector_that_has_shrunk_in_a_view_is_not_restored() {
   CHECK(holds(*again, {1, 2}));
 }
 
+// The copies lie in the order of the list, which is not that of the originals' addresses.
+struct Ranks {
+  std::list<int> players;
+  bc::flat_set<const int*> seen;
+  bc::flat_map<const int*, std::string> names;
+};
+
+Ranks* make_ranks() {
+  auto* own = new Ranks();
+  for (int i = 0; i < 40; ++i) {
+    const int* player = i % 2 == 0 ? &own->players.emplace_back(i) : &own->players.emplace_front(i);
+    own->seen.insert(player);
+    own->names[player] = i % 3 == 0 ? text(i) : std::to_string(i);
+  }
+  return own;
+}
+
+void verify_ranks(const Ranks& own) {
+  for (const int& player : own.players) {
+    CHECK(own.seen.count(&player) == 1 && own.names.count(&player) == 1);
+    CHECK(own.names.at(&player) == (player % 3 == 0 ? text(player) : std::to_string(player)));
+  }
+}
+
 struct LeftOut {
   Values values HPVM_SKIP;
 };
 
 int main() {
   test::round_trip<Values>(make, verify, change);
+  test::round_trip<Ranks>(make_ranks, verify_ranks, [](Ranks& own) { own.names[nullptr] = ""; },
+                          test::Bytes::vary);
   test::here(damage_is_refused);
   test::here(values_are_written_back);
   test::here(a_vector_that_has_shrunk_in_a_view_is_not_restored);

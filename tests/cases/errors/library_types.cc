@@ -1,5 +1,4 @@
 // Library types that cannot travel.
-#include <any>
 #include <fstream>
 #include <hpvm_dclib.hpp>
 #include <map>
@@ -9,7 +8,7 @@ struct Server {
   std::map<int, std::ifstream> inputs;
   std::thread worker;
   std::ofstream log;
-  std::any* anything;
+  std::locale* locale;
 };
 
 auto snapshot(Server& server) { return hpvm_do_snapshot(&server); }

@@ -34,13 +34,16 @@ HPVM_MODEL(boost::optional<T> { m_storage HPVM_WHEN(m_initialized) HPVM_AS(T); }
 // Of a reference.
 HPVM_MODEL(boost::optional { ptr_ HPVM_BORROWS; });
 
-HPVM_MODEL(boost::variant<First, Others...> {
-  HPVM_REQUIRE(!is(First, boost::detail::variant::recursive_flag, boost::detail::variant::over_sequence),
-               "comes from make_recursive_variant or make_variant_over, so its type does not list its "
-               "alternatives; list them, with boost::recursive_wrapper where it holds itself");
+// The arguments of these are not their alternatives, so they stay bytes, which are checked for
+// addresses.
+HPVM_MODEL(boost::variant<First> {
+  HPVM_REQUIRE(is(First, boost::detail::variant::recursive_flag,
+                  boost::detail::variant::over_sequence));
+});
+HPVM_MODEL(boost::variant<T...> {
   HPVM_REQUIRE(which_ >= 0, "keeps its value on the heap, since an assignment to it has thrown; "
                             "assign to it again");
-  storage_ HPVM_ONE_OF(which_, First, Others...);
+  storage_ HPVM_ONE_OF(which_, T...);
 });
 HPVM_MODEL(boost::recursive_wrapper { p_ HPVM_STORAGE; });
 
@@ -70,6 +73,8 @@ HPVM_MODEL(boost::dynamic_bitset<Block> {
   HPVM_REQUIRE(m_num_bits >= 0 && size(m_bits) == m_num_bits / bits + (m_num_bits % bits != 0));
 });
 
+// With Interprocess's allocators, its pointer is an `offset_ptr`.
+HPVM_MODEL(boost::container::vector { HPVM_REQUIRE(!is_pointer(decltype(m_holder.m_start))); });
 HPVM_MODEL(boost::container::vector<T, A> {
   m_holder.m_start HPVM_COUNT(m_holder.m_size) HPVM_STORAGE(A);
   m_holder.m_capacity HPVM_BECOMES(m_holder.m_size);
@@ -101,11 +106,7 @@ HPVM_MODEL(boost::container::static_vector<T, N> {
 
 // `flat_map`, `flat_set` and their kin have one, which keeps its elements in a vector.
 HPVM_MODEL(boost::container::dtl::flat_tree<Value, KeyOf, Compare> {
-  is_address = is_pointer(argument(KeyOf, 0)) ||
-      is(argument(KeyOf, 0), std::shared_ptr, std::unique_ptr, boost::shared_ptr, boost::intrusive_ptr);
-  HPVM_REQUIRE(!is_address || !is(Compare, std::less, std::greater),
-               "is ordered by address, so its copy would be out of order; a std::set or a std::map "
-               "would be sorted again");
+  m_data.m_seq HPVM_SORTED(argument(KeyOf, 0), Compare);
 });
 
 // clang-format on

@@ -260,7 +260,9 @@ enum hpvm_dc_key_flag {
 typedef struct hpvm_dc_keys {
   const hpvm_dc_type* type;        /* the whole container */
   hpvm_dc_key_functions functions; /* null if the file cannot compare its keys */
-  uint64_t headers[2];             /* the offset of its tree or table, or those of its vectors */
+  /* The offset of its tree or table, or those of its vectors. After one vector's, it may have the
+     size of the key that each element starts with. */
+  uint64_t headers[2];
   uint64_t state_offset;           /* of its hash or comparison */
   uint64_t state_size;
   uint32_t header_count;
@@ -285,6 +287,7 @@ typedef struct hpvm_dc_form {
   void (*each_element)(const void* object, void (*visit)(void* context, const void* element),
                        void* context);
   uint32_t rank; /* it is greater than that of each such type that the form only leads to */
+  uint32_t has_stored_elements; /* they are laid out like those of the vector that is stored */
 } hpvm_dc_form;
 
 enum hpvm_dc_cause { HPVM_DC_CAUSE_SIZE = 256 };

@@ -144,19 +144,30 @@ void each_element(const void* object, void (*visit)(void*, const void*), void* c
   }
 }
 
+// A map's keys are constant, and those in its stored form are not.
+template <class Element, class Stored>
+inline constexpr bool is_stored_as_vector = false;
+template <class Element, template <class...> class Vector, class Allocator>
+inline constexpr bool is_stored_as_vector<Element, Vector<Element, Allocator>> = true;
+template <class Key, class Value, template <class...> class Vector, class Allocator>
+inline constexpr bool
+    is_stored_as_vector<std::pair<const Key, Value>, Vector<std::pair<Key, Value>, Allocator>> = true;
+
 template <class T>
 constexpr hpvm_dc_form form_of(const hpvm_dc_type* type, unsigned rank) {
   hpvm_dc_form form = {
       {type, 0, 0, 0}, store_form<T>, release_form<T>, rebuild_object<T>, destroy_object<T>,
-      nullptr,         rank};
+      nullptr,         rank, 0};
   if constexpr (std::is_base_of_v<OwnsElements, Storer<T>>) {
+    using Element = std::decay_t<decltype(*std::declval<const T&>().begin())>;
     form.each_element = each_element<T>;
+    form.has_stored_elements = is_stored_as_vector<Element, StoredValue<T>>;
   }
   return form;
 }
 
 constexpr hpvm_dc_form idle_form(const hpvm_dc_type* type) {
-  return {{type, 0, 0, 0}, nullptr, nullptr, nullptr, nullptr, nullptr, 0};
+  return {{type, 0, 0, 0}, nullptr, nullptr, nullptr, nullptr, nullptr, 0, 0};
 }
 
 }  // namespace hpvm::detail

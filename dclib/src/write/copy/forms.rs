@@ -80,29 +80,3 @@ fn stored_form(
     }
     Ok(address)
 }
-
-/// A container's own elements are not copied, so one that has been was reached by a pointer.
-#[inline]
-pub fn check_elements(copier: &mut Copier) -> Result {
-    let mut elements = Vec::new();
-    while let Some((form, ty, object)) = copier.state.forms.containers.pop() {
-        let mut listed = Ok(());
-        form.each_element(copier.memory(), object, |element| {
-            if listed.is_ok() && element - object >= ty.size() {
-                listed = elements.try_push(element);
-            }
-        });
-        listed?;
-        while let Some(element) = elements.pop() {
-            if copier.copies().region_around(element)?.is_some() {
-                copier.suspect(ty, || {
-                    "is rebuilt by each reader, so a pointer to one of its elements leads to a separate \
-                     copy of that; keep a key or an index in place of the pointer, or hold the elements \
-                     by shared_ptr"
-                        .into()
-                })?;
-            }
-        }
-    }
-    Ok(())
-}

@@ -21,7 +21,7 @@ pub struct Forms {
     /// By the object's address and type. A further traversal must meet the same addresses.
     pub(super) of_objects: FxHashMap<(Address, u64), Address>,
     /// The lasting objects whose elements can be listed.
-    pub(super) containers: Vec<(Form, Type, Address)>,
+    pub containers: Vec<(Form, Type, Address)>,
     /// The offset of each form, and that of its object.
     pub(super) links: Vec<(Offset, Offset)>,
     /// The objects that a plan has come to, which it may do twice.

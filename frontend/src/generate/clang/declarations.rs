@@ -144,7 +144,7 @@ impl<'u> Declarations<'u> {
         }
     }
 
-    fn visit_record(&mut self, record: Cursor<'u>) {
+    pub fn visit_record(&mut self, record: Cursor<'u>) {
         let ty = record.ty();
         if ty.size().is_none() || !self.seen_records.insert(ty.identity()) {
             return;

@@ -1,6 +1,10 @@
 //! Finds where a program uses the library: its roots, typed allocations and hooks.
 
-use super::{declarations::Declarations, forms::Forms, names, probes};
+use super::{
+    declarations::Declarations,
+    forms::{self, Forms},
+    names, probes,
+};
 use crate::{
     base::diagnostic::Location,
     generate::layout::Role,
@@ -40,7 +44,10 @@ pub struct EntryPoints<'u> {
     /// The instances that those templates have turned out not to fit, by identity.
     pub unhooked_types: HashSet<usize>,
     pub forms: Forms<'u>,
-    /// Answers to probes.
+    /// What the file puts into a `std::any`, or casts one to.
+    pub in_any: Vec<Ty<'u>>,
+    /// Answers to probes. Each of those types that can be stored, with the class that then holds it.
+    pub held: Vec<(Ty<'u>, Ty<'u>)>,
     pub mangled: HashMap<usize, String>,
     pub base_offsets: Vec<(Ty<'u>, Ty<'u>, u64)>,
     pub unclear_hooks: Vec<Option<Location>>,
@@ -53,8 +60,16 @@ impl<'u> EntryPoints<'u> {
         let mut found = Self::default();
         let top_level = unit.children();
         found.visit(&top_level);
-        let declarations =
-            if found.has_header { Declarations::of(&top_level) } else { Declarations::default() };
+        let mut declarations = Declarations::default();
+        if found.has_header {
+            declarations = Declarations::of(&top_level);
+            let functions = top_level
+                .iter()
+                .filter(|own| [CXCursor_FunctionDecl, CXCursor_CXXMethod].contains(&own.kind()));
+            found.in_any.extend(functions.filter_map(|&own| forms::type_in_any(own)));
+            let classes = found.held.iter().filter_map(|(_, class)| class.declaration());
+            classes.for_each(|class| declarations.visit_record(class));
+        }
         declarations.calls.iter().for_each(|&call| found.note_call(call));
         for &variable in &declarations.c_sites {
             let role = if variable.name().contains("_write_") { Role::Write } else { Role::Read };
@@ -110,6 +125,9 @@ impl<'u> EntryPoints<'u> {
                 self.unhooked_types.extend(function.type_argument(0).map(Ty::identity))
             }
             "hetero_dc_has_form" | "hetero_dc_no_form" => self.forms.add_answer(function),
+            "hetero_dc_held" => {
+                self.held.extend(function.type_argument(0).zip(function.type_argument(1)))
+            }
             "hetero_dc_mangle" => self.mangled.extend(probes::mangled(function)),
             "hetero_dc_base_offset" => self.base_offsets.extend(probes::base_offset(function)),
             "hetero_dc_allocates" => self.allocated.extend(function.type_argument(0)),

@@ -89,6 +89,11 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
         program.probed_types.insert(answer.name(), extractor.id_of(answer.ty()));
     }
     extractor.finish(&mut program.layouts);
+    if program.layouts.iter().any(|layout| layout.names.stable == "std::any") {
+        program.in_any = entry_points.in_any.iter().map(|&ty| extractor.id_of(ty)).collect();
+        program.held = entry_points.held.iter().map(|&(ty, _)| extractor.id_of(ty)).collect();
+        extractor.finish(&mut program.layouts);
+    }
     extractor.add_heirs(&mut program);
     if is_c {
         // These come last, so that they change no other type's number.

@@ -77,7 +77,26 @@ pub fn is_standard(ty: Ty, name: &str) -> bool {
     let is_complete =
         |ty: &Ty| ty.kind() == CXType_Void || ty.is_reference() || ty.size().is_some();
     let signature = || Some(ty.arguments()?.first().copied()??.signature());
-    name == "std::function" && signature().is_some_and(|types| types.iter().all(is_complete))
+    name == "std::any"
+        || (name == "std::function"
+            && signature().is_some_and(|types| types.iter().all(is_complete)))
+}
+
+/// The type that an instantiated function puts into a `std::any`, or casts one to.
+pub fn type_in_any(function: Cursor) -> Option<Ty> {
+    let ty = match function.name().as_str() {
+        "any_cast" if names::qualified(function) == "std::any_cast" => function.type_argument(0)?,
+        // libstdc++'s and libc++'s, in a class template for each way to keep a value.
+        "_S_manage" | "__handle" => {
+            let class = function.parent()?;
+            let is_anys = ["std::any::", "std::__any_imp::"]
+                .iter()
+                .any(|scope| names::qualified(class).starts_with(scope));
+            class.type_argument(0).filter(|_| is_anys)?
+        }
+        _ => return None,
+    };
+    Some(ty.pointee().filter(|_| ty.is_reference()).unwrap_or(ty).unqualified())
 }
 
 /// Whether it has a virtual function. It recurses on the depth of its bases.

@@ -22,6 +22,13 @@ template <class Hpvm, bool HpvmIsStandard> void hetero_dc_form() {
     if constexpr (!::std::is_void_v<HpvmValue>) { (void)sizeof(HpvmValue); }
   } else { hetero_dc_no_form<Hpvm>(); }
 }
+template <class Hpvm, class HpvmHeld> void hetero_dc_held() {}
+template <class HpvmAny, class Hpvm> void hetero_dc_any() {
+  if constexpr (::std::is_copy_constructible_v<Hpvm> && !::std::is_same_v<Hpvm, HpvmAny>) {
+    (void)::hpvm::detail::AnyType<HpvmAny>::template of<Hpvm>();
+    hetero_dc_held<Hpvm, ::hpvm::detail::Held<HpvmAny, Hpvm>>();
+  }
+}
 template <class Hpvm> void hetero_dc_allocate(Hpvm& hpvm_own) { hpvm_own.deallocate(hpvm_own.allocate(1), 1); }
 template <class Hpvm, class HpvmKey> auto hetero_dc_call(Hpvm& hpvm_own, const HpvmKey& hpvm_key, int)
     -> decltype(void(hpvm_own(hpvm_key, hpvm_key))) { (void)hpvm_own(hpvm_key, hpvm_key); }
@@ -71,6 +78,7 @@ pub fn code(probes: &[Probe], is_c: bool, is_preprocessed: bool) -> String {
             Probe::Instantiate(name) => format!("sizeof({name})"),
             Probe::Hook(name) => format!("&hetero_dc_hook<{name}>"),
             Probe::Form { name, is_standard } => format!("&hetero_dc_form<{name}, {is_standard}>"),
+            Probe::Any(name) => format!("&hetero_dc_any<::std::any, {name}>"),
             Probe::Mangle(name) => format!("&hetero_dc_mangle<{name}>"),
             Probe::Allocate(name) => format!("&hetero_dc_allocate<{name}>"),
             Probe::Order { function, key, uses_less } => {

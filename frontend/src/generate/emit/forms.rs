@@ -54,10 +54,27 @@ impl Emitter<'_> {
                 }
             }
         });
+        let held: Vec<_> = plan.program.held.iter().filter_map(|&id| self.alias(id)).collect();
+        if !held.is_empty() {
+            out.line("using hpvm_dc_any_type = ::hpvm::detail::AnyType<::std::any>;");
+            out.nested("hpvm_dc_any_type hpvm_dc_any_types[] = {", "};", |out| {
+                held.iter()
+                    .for_each(|alias| out.line(format_args!("hpvm_dc_any_type::of<{alias}>(),")));
+            });
+        }
+        let each_held = |out: &mut Text, call: &str| {
+            if !held.is_empty() {
+                out.line(format_args!(
+                    "for (auto& hpvm_own : hpvm_dc_any_types) hpvm_own.{call}();"
+                ));
+            }
+        };
         out.block("__attribute__((constructor(101))) void hpvm_dc_load_forms()", |out| {
             out.line(format_args!("hpvm_dc_register_forms(hpvm_dc_forms, {count});"));
+            each_held(out, "add");
         });
         out.block("__attribute__((destructor(101))) void hpvm_dc_unload_forms()", |out| {
+            each_held(out, "remove");
             out.line("hpvm_dc_unregister_forms(&hpvm_dc_own_file);");
         });
     }

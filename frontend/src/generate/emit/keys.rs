@@ -28,7 +28,7 @@ impl Emitter<'_> {
             container.into()
         };
         let uses_less = function.record().is_some_and(|own| own.is_less());
-        let headers: Vec<_> = own.headers.iter().map(u64::to_string).collect();
+        let headers: Vec<_> = own.headers.iter().chain(&own.key_size).map(u64::to_string).collect();
         let flags = [
             (own.is_unique, "HPVM_DC_KEYS_UNIQUE"),
             (own.is_by_address, "HPVM_DC_KEYS_BY_ADDRESS"),
@@ -45,7 +45,7 @@ impl Emitter<'_> {
             headers.join(", "),
             own.state_offset.unwrap_or(0),
             own.state_offset.map_or(0, |_| function.size),
-            headers.len(),
+            own.headers.len(),
             String::from_iter(flags),
             comment(&self.plan[own.ty].name)
         )

@@ -200,7 +200,7 @@ fn word_len(text: &str, functions: &[&str]) -> usize {
             _ => break,
         }
     }
-    if !functions.contains(&&text[..end]) {
+    if !functions.contains(&&text[..end]) || !text[end..].trim_start().starts_with('(') {
         return end;
     }
     let mut depth = 0;

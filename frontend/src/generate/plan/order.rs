@@ -1,6 +1,6 @@
 //! Finds the containers whose order may belong to one process, so that a reader must check it.
 
-use super::{Access, Container, ContainerShape, Contents, Kind, Ordered, Plan, Step, TypeId};
+use super::{Access, ContainerShape, Contents, Kind, Ordered, Plan, Step, TypeId};
 use crate::generate::layout::{LayoutId, Program, Role, Scalar, Shape};
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -63,15 +63,22 @@ fn ordered(
     (holds_address, rebuilt): (&[bool], &HashSet<LayoutId>),
 ) -> Option<Ordered> {
     let (program, layout) = (plan.program, plan[id].layout?);
-    let record = program[layout].record().filter(|record| record.is_library)?;
-    let name =
-        record.name.strip_prefix("std::").filter(|_| matches!(plan[id].kind, Kind::Record(_)))?;
+    let (record, Kind::Record(lowered)) = (program[layout].record()?, &plan[id].kind) else {
+        return None;
+    };
+    // Nothing is known of the code of a modelled one's comparison, so only addresses are a reason to run it.
+    let sorted = lowered.sorted.filter(|(_, key)| holds_address[key.0]);
+    let name = match sorted {
+        Some(_) => "flat_multiset",
+        None => record.name.strip_prefix("std::").filter(|_| record.is_library)?,
+    };
     let (family, form) = name.split_once('_').unwrap_or(("", name));
     let (is_heap, is_hash) = (name == "priority_queue", family == "unordered");
     let (is_flat, is_map) = (family == "flat" || is_heap, form.ends_with("map"));
-    let (function, key) = match is_heap {
-        true => record.type_argument(2).zip(record.type_argument(0))?,
-        false => record.key_function()?,
+    let (function, key) = match sorted {
+        Some((function, key)) => (function, plan[key].layout?),
+        None if is_heap => record.type_argument(2).zip(record.type_argument(0))?,
+        None => record.key_function()?,
     };
     let is_plain = program[function].record().is_some_and(|own| {
         let names =
@@ -84,8 +91,10 @@ fn ordered(
         return None;
     }
     let is_function = |part: TypeId| plan[part].layout == Some(function);
+    let is_whole =
+        |part: TypeId| is_function(part) || matches!(plan[part].kind, Kind::Elements { .. });
     let (state, rest): (Vec<_>, Vec<_>) =
-        leaves(plan, id, is_function).into_iter().partition(|&(_, part)| is_function(part));
+        leaves(plan, id, is_whole).into_iter().partition(|&(_, part)| is_function(part));
     // No process can call a function that has been left out.
     let is_lost = |part: TypeId| matches!(plan[part].kind, Kind::Unknown(_) | Kind::Skipped(_));
     let state = state.first().filter(|_| !program.is_empty(function));
@@ -94,12 +103,17 @@ fn ordered(
         return None;
     }
     let header = |&(at, part): &(u64, TypeId)| match &plan[part].kind {
-        Kind::Container(own) if is_flat || own.keys.is_some() => Some((at, own)),
+        Kind::Container(own) if is_flat || own.keys.is_some() => {
+            let key = own.keys.as_ref().map_or(own.element, |keys| keys.key);
+            Some((at, key, own.shape == ContainerShape::Vector))
+        }
+        Kind::Storage(element) | Kind::Elements { element, .. } if sorted.is_some() => {
+            Some((at, *element, matches!(plan[part].kind, Kind::Storage(_))))
+        }
         _ => None,
     };
-    let headers: Vec<(u64, &Container)> = rest.iter().filter_map(header).collect();
-    let first = headers.first()?.1;
-    let stored_key = first.keys.as_ref().map_or(first.element, |keys| keys.key);
+    let headers: Vec<_> = rest.iter().filter_map(header).collect();
+    let stored_key = headers.first()?.1;
     let is_named = |&(_, part): &(u64, TypeId)| matches!(plan[part].kind, Kind::CodePointer);
     // The writer sorts a tree of addresses in the snapshot, and relocation keeps their order.
     if basis == Basis::Address
@@ -108,7 +122,7 @@ fn ordered(
         return None;
     }
     let is_in_vectors = headers.len() == 1 + usize::from(is_map)
-        && headers.iter().all(|(_, own)| own.shape == ContainerShape::Vector);
+        && headers.iter().all(|&(.., is_vector)| is_vector);
     let access = match program.key_code.get(&(function, key)).and_then(|code| code.table.clone()) {
         Some(table) if basis == Basis::Program => Access::ReadsTable(table),
         _ if is_flat && !is_in_vectors => Access::NotInVectors,
@@ -126,7 +140,8 @@ fn ordered(
         is_heap,
         needs_rebuilt: basis == Basis::Program
             && [key, function].iter().any(|own| rebuilt.contains(own)),
-        headers: headers.iter().map(|&(at, _)| at).collect(),
+        headers: headers.iter().map(|&(at, ..)| at).collect(),
+        key_size: sorted.map(|(_, key)| plan[key].size),
         access,
     })
 }

@@ -81,7 +81,8 @@ impl Reach<'_> {
 /// Whether it is a pointer with a count that may see any plain data as bytes.
 fn counts_bytes(plan: &Plan, id: TypeId) -> bool {
     let Kind::Pointer(Some(target), Extent::Counted) = plan[id].kind else { return false };
-    plan[target].name == BYTES || matches!(plan.shape(target), Some(Shape::Scalar(Scalar::Byte { .. })))
+    plan[target].name == BYTES
+        || matches!(plan.shape(target), Some(Shape::Scalar(Scalar::Byte { .. })))
 }
 
 /// The types that a pointer may turn out to lie in.

@@ -222,7 +222,22 @@ impl<'p> Plan<'p> {
                         .map(Probe::Mangle),
                 ]
             });
-        probes.flatten().chain(self.code_probes()).chain(self.questions.iter().cloned()).collect()
+        let stores_any = !self.program.in_any.is_empty() && self.stores_any();
+        let in_any = self.program.in_any.iter().filter(|_| stores_any);
+        let in_any = in_any.filter_map(|&id| self.program[id].names.nameable());
+        let in_any = in_any.map(|name| Probe::Any(name.text.clone()));
+        let probes = probes.flatten().chain(in_any).chain(self.code_probes());
+        probes.chain(self.questions.iter().cloned()).collect()
+    }
+
+    /// Whether a snapshot may have a `std::any` that the library's own form stores.
+    fn stores_any(&self) -> bool {
+        let roots = self
+            .roots
+            .iter()
+            .filter(|root| root.role != Role::Class || self.may_be_pointed_to(root.layout));
+        let is_form = |id: &TypeId| self[*id].name.starts_with("hpvm::detail::AnyValue<");
+        self.copied_from(roots.map(|root| root.ty)).iter().any(is_form)
     }
 
     /// For the templates that generated code may call, and that the file has not instantiated.

@@ -34,13 +34,21 @@ pub struct Entry {
 
 #[derive(PartialEq)]
 pub enum Treatment {
-    OneOf { index: String, types: Vec<String> },
+    OneOf {
+        index: String,
+        types: Vec<String>,
+    },
     Storage(Source),
     Ring(Source),
     Inside(String),
     Becomes(String),
-    Control { is_weak: bool, template: String },
+    Control {
+        is_weak: bool,
+        template: String,
+    },
     Opaque,
+    /// The types of the keys, and of their comparison.
+    Sorted([String; 2]),
 }
 
 /// Where storage comes from.
@@ -167,6 +175,10 @@ impl Entry {
             ("HPVM_SHARED_CONTROL" | "HPVM_WEAK_CONTROL", Some(text)) => {
                 treat(Treatment::Control { is_weak: word.contains("WEAK"), template: name(text)? })
             }
+            ("HPVM_SORTED", Some(text)) => match split(text, ',', true)[..] {
+                [key, less] => treat(Treatment::Sorted([key, less].map(String::from))),
+                _ => return Err("has `{}`, which takes a key's type and a comparison's".into()),
+            },
             ("HPVM_SKIP", None) => treat(Treatment::Becomes("0".into())),
             ("HPVM_OPAQUE", None) => treat(Treatment::Opaque),
             ("HPVM_BORROWS", None) => state(Statement::Borrows),

@@ -129,6 +129,8 @@ pub struct Record {
     /// What an original must meet to be copied, each with what to say of a field that does not.
     pub premises: Vec<(Expr, String)>,
     pub form: Form,
+    /// A model's flat set or map has this comparison, and its elements start with this key.
+    pub sorted: Option<(LayoutId, TypeId)>,
 }
 
 /// What a library's record is, beyond its members.
@@ -269,6 +271,8 @@ pub struct Ordered {
     pub state_offset: Option<u64>,
     /// A flat container has a vector of keys, and perhaps then one of values.
     pub headers: Vec<u64>,
+    /// How many bytes at the start of each element are its key, if a model has said so.
+    pub key_size: Option<u64>,
     pub is_unique: bool,
     /// The library's comparison of addresses, which follows none of them.
     pub is_by_address: bool,

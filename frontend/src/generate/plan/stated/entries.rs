@@ -158,6 +158,11 @@ impl<'p> Builder<'_, 'p> {
                 return self.one_of(subject, index, types);
             }
             (Some(Treatment::Becomes(text)), _) => return self.becomes(subject, text),
+            (Some(Treatment::Sorted([key, less])), None) => {
+                let (key, less) = (self.scope.ty(key)?, self.scope.ty(less)?);
+                self.record.sorted = Some((less, self.type_of(key)));
+                subject.member(self.type_of(place.layout))
+            }
             (Some(Treatment::Opaque), _) => {
                 let kind = plain(program[place.layout].size);
                 subject.member(self.scope.lowerer.part_like(place.layout, kind))
