@@ -164,8 +164,11 @@ fn the_compilers_own_macros_decide_and_a_class_is_registered_without_a_snapshot(
 fn a_refusal_leaves_no_object_and_names_the_field() {
     let project = Project::with_app();
     let compile = "hetero-dc launch g++ -c app.cc \"${cflags[@]}\"";
-    project.write("pair.h", PAIR.replace("long second", "long second; struct Hidden* third"));
-    project.refuses(compile, &["pair.h:2:", "Pair.third", "[DC005]"]);
+    project.write(
+        "pair.h",
+        PAIR.replace("long second", "long second; union { long* third; long fourth; } either"),
+    );
+    project.refuses(compile, &["pair.h:2:", "Pair.either", "[DC006]"]);
     // GCC takes this, and clang does not.
     project.write(
         "app.c",

@@ -85,6 +85,17 @@ extern "C" fn hpvm_dc_code_pointer(copier: &mut Copier, slot: Offset, from: Addr
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_relative(
+    copier: &mut Copier,
+    slot: Offset,
+    from: Address,
+    site: Type,
+    null: u8,
+) {
+    callback(copier, |copier| copy_relative(copier, Link { site, slot }, from, null));
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn hpvm_dc_rebuilt(
     copier: &mut Copier,
     at: Offset,

@@ -99,6 +99,8 @@ pub struct Plan {
     pub containers: Vec<Option<Ordered>>,
     pub search: Search,
     pub concerns_writer: bool,
+    /// Some pointer counts bytes from itself, and so would not follow an element that moves.
+    pub has_distances: bool,
 }
 
 struct Kept {
@@ -171,6 +173,8 @@ impl Plan {
             stored: stored.clone(),
             search: Search::new(checker.description().clone(), &sought)?,
             concerns_writer: containers.iter().flatten().any(|own| own.keys.concerns_writer()),
+            has_distances: (checker.schema().types.iter())
+                .any(|ty| matches!(ty.kind, Kind::Pointer { role: Role::Relative { .. }, .. })),
             containers,
         }))
     }
@@ -232,7 +236,7 @@ fn add_pointers(
     match ty.kind {
         _ if at >= within.end || at + ty.size <= within.start => {}
         Kind::Opaque if ty.size == WORD && ty.name.ends_with('*') => return None,
-        Kind::Pointer { role: Role::Counted | Role::View, .. } => {}
+        Kind::Pointer { role: Role::Counted | Role::View | Role::Relative { .. }, .. } => {}
         Kind::Pointer { .. }
         | Kind::CodePointer
         | Kind::Shared { .. }

@@ -112,7 +112,8 @@ pub fn settle(
                 }
                 // A rebuilt object may point into itself.
                 Ok(_)
-                    if stage == Stage::Built && matches!(found.ordered.layout, Layout::Flat(_)) =>
+                    if (stage == Stage::Built || plan.has_distances)
+                        && matches!(found.ordered.layout, Layout::Flat(_)) =>
                 {
                     Err(Fault::Immovable)
                 }

@@ -14,12 +14,13 @@ use crate::{
     },
     heap::{Tag, TagId},
 };
-use hpvm_format::schema::{ControlLibrary, Hashes, Library, Schema, Shape, TypeId};
+use hpvm_format::schema::{ControlLibrary, Hashes, Library, Schema, Shape, TypeId, fingerprint};
 use std::{
     borrow::Cow,
+    collections::HashMap,
     ffi::{CStr, c_char, c_void},
     sync::atomic::{
-        AtomicPtr, AtomicU32,
+        AtomicPtr, AtomicU32, AtomicU64,
         Ordering::{self, Relaxed},
     },
 };
@@ -44,6 +45,15 @@ pub struct Class(&'static abi::hpvm_dc_class);
 
 // SAFETY: the tables are constant, but for atomics.
 unsafe impl Send for Class {}
+
+/// A file's schema. The lists are empty unless other files' have been joined to it.
+struct Decoded {
+    schema: Schema,
+    /// By the id that was generated.
+    ids: Vec<TypeId>,
+    /// By type, or zero until it is asked for.
+    fingerprints: Vec<AtomicU64>,
+}
 
 /// What follows from a root's type alone.
 pub struct RootInfo {
@@ -274,16 +284,66 @@ impl Type {
 
     /// Its file's schema, and its place there.
     pub fn in_schema(self) -> Result<(&'static Schema, TypeId)> {
-        let file = self.raw().file;
+        let (Decoded { schema, ids, .. }, id) = (self.decoded()?, TypeId(self.0.schema_index));
+        Ok((schema, ids.get(id.index()).copied().unwrap_or(id)))
+    }
+
+    fn decoded(self) -> Result<&'static Decoded> {
+        // SAFETY: each entry points to its file, and this is the field's only use.
+        unsafe { once(&raw mut (*self.0.file).decoded, || self.joined_schema()) }
+    }
+
+    /// Its file's schema, as that was generated.
+    fn generated_schema(self) -> Result<Schema> {
+        let file = self.0.file;
         // SAFETY: each entry points to its file, whose schema is a literal of this size.
-        let schema = unsafe {
-            once(&raw mut (*file).decoded, || {
-                let bytes = Address::of((*file).schema).bytes((*file).schema_size as usize);
-                Schema::decode(bytes)
-                    .map_err(|_| Error::internal("a generated schema cannot be read"))
-            })
-        };
-        Ok((schema?, TypeId(self.raw().schema_index)))
+        let bytes = unsafe { Address::of((*file).schema).bytes((*file).schema_size as usize) };
+        Schema::decode(bytes).map_err(|_| Error::internal("a generated schema cannot be read"))
+    }
+
+    /// With the classes that other files define.
+    #[cold]
+    fn joined_schema(self) -> Result<Decoded> {
+        let own = self.generated_schema()?;
+        if !own.has_elsewhere() {
+            return Ok(Decoded { schema: own, ids: Vec::new(), fingerprints: Vec::new() });
+        }
+        let (files, mut all, mut ranges) = (self.with_definers(), Schema::default(), Vec::new());
+        for file in &files {
+            let start = all.append(&file.generated_schema()?) as usize;
+            ranges.push(start..all.types.len());
+        }
+        for (file, range) in files.iter().zip(&ranges) {
+            let id_of = |class: Self| {
+                let index = files.iter().position(|own| own.0.file == class.0.file)?;
+                let id = TypeId(ranges[index].start as u32 + class.0.schema_index);
+                Some((all[id].name.clone(), id))
+            };
+            let classes: HashMap<_, _> = file.defined_elsewhere().filter_map(id_of).collect();
+            all.complete(range.clone(), |name| classes.get(name).copied());
+        }
+        let (schema, ids) = all.minimized();
+        Ok(Decoded { fingerprints: schema.ids().map(|_| AtomicU64::new(0)).collect(), schema, ids })
+    }
+
+    /// The classes that its file points to and only declares, as the linker has found them.
+    fn defined_elsewhere(self) -> impl Iterator<Item = Self> {
+        let targets = self.file_types().filter_map(Self::element);
+        targets.filter(move |target| target.0.file != self.0.file)
+    }
+
+    /// Itself, and an entry of each other file that defines such a class for its file or for one of these.
+    pub fn with_definers(self) -> Vec<Self> {
+        let (mut files, mut next) = (vec![self], 0);
+        while let Some(&file) = files.get(next) {
+            for class in file.defined_elsewhere() {
+                if files.iter().all(|known| known.0.file != class.0.file) {
+                    files.push(class);
+                }
+            }
+            next += 1;
+        }
+        files
     }
 
     /// All the entries of its file.
@@ -298,6 +358,17 @@ impl Type {
     /// The same for all of a file's entries for one type.
     pub fn schema_entry(self) -> (Address, TypeId) {
         (Address::of(self.0.file), TypeId(self.0.schema_index))
+    }
+
+    /// Of the schema that it is the root of. The file keeps it.
+    fn cached_fingerprint(self) -> Result<u64> {
+        let (schema, id) = self.in_schema()?;
+        let known = self.decoded()?.fingerprints.get(id.index());
+        let known = known.ok_or_else(|| Error::internal("a root has no fingerprint"))?;
+        if known.load(Relaxed) == 0 {
+            known.store(fingerprint(schema, id), Relaxed);
+        }
+        Ok(known.load(Relaxed))
     }
 
     /// What `make` has given the first time that it succeeded.
@@ -411,8 +482,15 @@ impl Root {
         unsafe { Type::from_raw(self.0.type_) }
     }
 
+    #[inline]
     pub fn fingerprint(self) -> u64 {
-        self.0.fingerprint
+        if self.0.fingerprint != 0 { self.0.fingerprint } else { self.joined_fingerprint() }
+    }
+
+    /// A schema that cannot be read fails the call at a later step.
+    #[cold]
+    fn joined_fingerprint(self) -> u64 {
+        self.ty().cached_fingerprint().unwrap_or(0)
     }
 
     pub fn aliased(self) -> u64 {

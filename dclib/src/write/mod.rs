@@ -39,7 +39,7 @@ pub mod callbacks {
         containers::{align_storage, clear_sparse_gaps, copy_container, copy_storage},
         copy::{
             Copier, State, copy_unique,
-            extent::{add_counted, copy_live_elements},
+            extent::{add_counted, copy_live_elements, copy_relative},
             forms::copy_rebuilt,
             hidden, hooks,
             inference::room_from,

@@ -10,7 +10,7 @@ use crate::{
     containers::{self, Contents, Run, bit_vector},
     image::{Block, Origin},
     refusal::push,
-    schema::{BitField, Container, Kind, Member, Record, Sum, Type, TypeId, printable},
+    schema::{BitField, Container, Kind, Member, Record, Role, Sum, Type, TypeId, printable},
     value::{Array, Object, Snapshot},
 };
 use std::{collections::VecDeque, ops::Range};
@@ -322,6 +322,9 @@ impl Comparison<'_, '_> {
             Kind::Opaque => self.add(at, own.size, 0xff, false),
             // `write_back` refuses a snapshot that has stored forms.
             Kind::Absent | Kind::VtablePointer | Kind::Rebuilt { .. } | Kind::Named(_) => Ok(()),
+            Kind::Pointer { role: Role::Relative { .. }, .. } => {
+                same_or(self.is_same(at, WORD), "points elsewhere")
+            }
             Kind::Pointer { .. } | Kind::Inside { .. } => self.pointer(at),
             Kind::CodePointer => self.code_pointer(at),
             Kind::Storage { element, .. } => {

@@ -3,7 +3,7 @@
 use super::{
     Description, Kind, Member, Schema, Type, TypeId, declared,
     details::{Closeness, Conflict},
-    eigen, printable,
+    eigen, elsewhere, printable,
     unmodelled::is_unmodelled,
 };
 use crate::{Cause, Refusal, Result};
@@ -49,14 +49,14 @@ fn compare(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Comparison {
     let mut next = vec![Pair { stored: stored.1, own: own.1, from: None }];
     for index in 0.. {
         for mut pair in next.drain(..) {
-            if is_unmodelled((stored.0, pair.stored), (own.0, pair.own)) {
+            let (theirs, ours) = ((stored.0, pair.stored), (own.0, pair.own));
+            if is_unmodelled(theirs, ours) || elsewhere::lacks_target(theirs, ours) {
                 unmodelled.push((pair.stored, pair.own));
                 continue;
             }
-            if let Some(form) = declared::form_of((stored.0, pair.stored), (own.0, pair.own), agree)
-            {
+            if let Some(form) = declared::form_of(theirs, ours, agree) {
                 // Bytes are held to the model. Pointers have been stored as raw ones, and stay so.
-                if declared::is_plain(own.0, form) {
+                if declared::is_plain(own.0, form) && !declared::has_distance(own.0, pair.own) {
                     unmodelled.push((pair.stored, pair.own));
                 }
                 (pair.own, likeness.lacks_details) = (form, true);

@@ -8,6 +8,7 @@ mod declared;
 mod details;
 mod difference;
 mod eigen;
+mod elsewhere;
 mod expression;
 mod unmodelled;
 
@@ -15,9 +16,10 @@ pub use canonical::{Extract, class_id, fingerprint};
 pub use declared::as_declared;
 pub use details::{Closeness, Definition, detail};
 pub use difference::{Likeness, check_same, is_same, likeness, with_own_models};
+pub use elsewhere::elsewhere_note;
 pub use expression::{Expr, Operator, Term};
 
-use crate::{Refusal, Result};
+use crate::{Refusal, Result, image::Image};
 use serde::{Deserialize, Serialize};
 use std::ops::Index;
 
@@ -132,6 +134,8 @@ encoded! {
         Node(Nodes),
         /// An iterator's, to any place.
         Position,
+        /// As `Plain`, but the word counts bytes from itself, and so is no slot. One value stands for null.
+        Relative { null: u8 },
     }
 
     #[derive(Copy)]
@@ -301,6 +305,18 @@ impl Library {
         match self {
             Self::Gnu => gnu,
             Self::Llvm => llvm,
+        }
+    }
+}
+
+impl Role {
+    /// As `Image::target`, for a pointer of this role.
+    #[inline(always)]
+    pub fn target(self, image: &Image, slot: usize) -> usize {
+        match (self, image.word(slot)) {
+            (Self::Relative { null }, word) if word == usize::from(null) => 0,
+            (Self::Relative { .. }, word) => slot.wrapping_add(word).max(1),
+            _ => image.target(slot),
         }
     }
 }

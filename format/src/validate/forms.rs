@@ -100,7 +100,8 @@ impl Walk<'_> {
 
     /// `restore` frees each form, so only its own raw pointers may lead into one.
     fn outlasts_forms(&self, &Pending { slot, ty, .. }: &Pending) -> bool {
-        let target = self.survey.region_of_pointer(slot, self.image.target(slot));
+        let at = self.meaning(ty).1.target(&self.image, slot);
+        let target = self.survey.region_of_pointer(slot, at);
         let Some(form) = target.and_then(|index| self.form_of(&self.survey.regions[index])) else {
             return true;
         };

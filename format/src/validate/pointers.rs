@@ -62,6 +62,10 @@ impl Walk<'_> {
     #[inline(never)]
     pub fn raw_pointer(&mut self, pointer: Pending) -> Result {
         let (slot, role) = (pointer.slot, self.meaning(pointer.ty).1);
+        if let Role::Relative { .. } = role {
+            let target @ 1.. = role.target(&self.image, slot) else { return Ok(()) };
+            return self.settle_or_keep(pointer, role, target);
+        }
         if self.trust == Trust::Own && self.image.word(slot) != 0 && !self.image.is_relocated(slot)
         {
             return match role {

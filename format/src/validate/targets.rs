@@ -81,10 +81,9 @@ impl Walk<'_> {
         for &Pending { slot, ty, count, .. } in &pending {
             let (target, role) = self.meaning(ty);
             let is_shared = matches!(self.schema[ty].kind, Kind::Shared { .. });
-            self.check_target(
-                &mut targets,
-                Claim { slot, at: self.image.target(slot), target, role, count, is_shared },
-            )?;
+            let at = role.target(&self.image, slot);
+            let role = if let Role::Relative { .. } = role { Role::Plain } else { role };
+            self.check_target(&mut targets, Claim { slot, at, target, role, count, is_shared })?;
         }
         pending
             .iter()

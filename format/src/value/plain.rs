@@ -10,7 +10,7 @@ use crate::{
     Result,
     containers::shared,
     image::Block,
-    schema::{Kind, Member, Type, TypeId},
+    schema::{Kind, Member, Role, Type, TypeId},
 };
 use std::{
     collections::{HashMap, HashSet, VecDeque},
@@ -85,7 +85,7 @@ impl<'a, F: Fn(&Type, &Member) -> bool> PlainData<'a, F> {
             for slot in
                 snapshot.image().slots_in(block.at..block.at + block.len).filter(|_| used.is_none())
             {
-                self.follow(field, slot);
+                self.follow(field, slot, Role::Plain);
             }
             self.visit_pending(&mut reader, &mut take)?;
         }
@@ -136,8 +136,8 @@ impl<'a, F: Fn(&Type, &Member) -> bool> PlainData<'a, F> {
             .extend(block.filter(|own| self.seen_blocks.insert(own.at)).map(|own| (field, own)));
     }
 
-    fn follow(&mut self, field: FieldId, slot: usize) {
-        if let Pointee::At(at) = self.snapshot.pointee(slot) {
+    fn follow(&mut self, field: FieldId, slot: usize, role: Role) {
+        if let Pointee::At(at) = self.snapshot.pointee(slot, role) {
             let target = self.field(field, Step::Target(field));
             self.add_target(target, at);
         }
@@ -209,8 +209,8 @@ impl<'a, F: Fn(&Type, &Member) -> bool> PlainData<'a, F> {
                     .into_iter()
                     .for_each(|own| self.add_member(field, object, own, take));
             }
-            Kind::Pointer { .. } => self.follow(field, at),
-            Kind::Shared { .. } => self.follow(field, at + shared::OBJECT),
+            Kind::Pointer { role, .. } => self.follow(field, at, *role),
+            Kind::Shared { .. } => self.follow(field, at + shared::OBJECT, Role::Plain),
             _ => match reader.read(object)? {
                 Value::Text(text) if !text.bytes().is_empty() => {
                     let start =

@@ -84,7 +84,7 @@ impl Regions {
         ty: Option<TypeId>,
         role: Role,
     ) -> Location {
-        let at = snapshot.image().target(slot);
+        let at = role.target(snapshot.image(), slot);
         let index = self.survey.region_of_pointer(slot, at);
         let region = index.map(RegionId);
         match (role, region.map(|id| self.get(id))) {

@@ -4,7 +4,7 @@ use super::object::{Array, Object};
 use crate::{
     Refusal, Result,
     image::{Class, Image, Symbol},
-    schema::{self, Description, Expr, Kind, Member, Schema, Sum, TypeId},
+    schema::{self, Description, Expr, Kind, Member, Role, Schema, Sum, TypeId},
     validate::{Checker, stored_value},
 };
 use std::{
@@ -91,13 +91,12 @@ impl<'a> Snapshot<'a> {
         Some((name, (symbol.distance as usize).checked_div(named.step)))
     }
 
-    pub fn pointee(&self, slot: usize) -> Pointee {
+    pub fn pointee(&self, slot: usize, role: Role) -> Pointee {
         let slot = self.readable(slot);
-        match self.image.target(slot) {
+        let is_tracked = || matches!(role, Role::Relative { .. }) || self.image.is_relocated(slot);
+        match role.target(&self.image, slot) {
             0 => Pointee::Null,
-            at if self.image.is_relocated(slot) && at <= self.image.objects_end() => {
-                Pointee::At(at)
-            }
+            at if is_tracked() && at <= self.image.objects_end() => Pointee::At(at),
             _ => Pointee::Untracked(self.image.word(slot)),
         }
     }

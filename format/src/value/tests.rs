@@ -30,10 +30,12 @@ impl<'a> Explorer<'a> {
             Value::Pointer(Pointer {
                 role: Role::Node(_) | Role::Position | Role::End, ..
             }) => None,
-            Value::Pointer(Pointer { slot, target, .. }) => match self.snapshot.pointee(slot) {
-                Pointee::At(at) => Some(self.snapshot.object_at(target?, at)),
-                Pointee::Null | Pointee::Untracked(_) => None,
-            },
+            Value::Pointer(Pointer { slot, target, role, .. }) => {
+                match self.snapshot.pointee(slot, role) {
+                    Pointee::At(at) => Some(self.snapshot.object_at(target?, at)),
+                    Pointee::Null | Pointee::Untracked(_) => None,
+                }
+            }
             _ => None,
         }
     }

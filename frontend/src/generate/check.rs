@@ -210,6 +210,7 @@ impl<'a> Walk<'a> {
             found.extend(self.diagnose(id, root));
             let next: Vec<_> = match &plan[id].kind {
                 Kind::Hooked(_) | Kind::Skipped(_) => Vec::new(),
+                _ if plan.elsewhere.contains_key(&id) => Vec::new(),
                 _ if plan.hidden(id).is_some() || unadapted(plan, id).is_some() => Vec::new(),
                 Kind::Record(_)
                     if plan[id].contents == Contents::Plain && !plan.facts(id).needs_fixup =>

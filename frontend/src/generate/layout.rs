@@ -30,6 +30,8 @@ pub struct Program {
     pub included_files: Vec<PathBuf>,
     /// The polymorphic classes that it defines, and whether each is from a system header.
     pub classes: Vec<(LayoutId, bool)>,
+    /// The classes that it defines and other files may only declare, and whether each is from its source file.
+    pub defined: Vec<(LayoutId, bool)>,
     /// Of each virtual base in a whole object, by the object's class and the base.
     pub base_offsets: HashMap<(LayoutId, LayoutId), u64>,
     /// The integer constants that annotations may name, by qualified name.
@@ -215,6 +217,9 @@ pub struct Layout {
     pub enumerators: Enumerators,
     /// It has internal linkage, and is from no header.
     pub is_of_one_file: bool,
+    /// What its description is called between files, if it is a class that one may define for others. A file
+    /// that only declares it uses the first.
+    pub link_names: Vec<String>,
     pub location: Option<Location>,
 }
 

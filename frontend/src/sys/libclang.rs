@@ -303,6 +303,10 @@ impl<'u> Cursor<'u> {
         Self::valid(query!(clang_getCursorDefinition(self.0)))
     }
 
+    pub fn first_declaration(self) -> Self {
+        Self::valid(query!(clang_getCanonicalCursor(self.0))).unwrap_or(self)
+    }
+
     pub fn is_defined(self) -> bool {
         self.definition().is_some()
     }

@@ -2,6 +2,7 @@
 // library: boost
 // library: newest-boost
 #include <boost/enable_shared_from_this.hpp>
+#include <boost/interprocess/offset_ptr.hpp>
 #include <boost/intrusive_ptr.hpp>
 #include <boost/make_shared.hpp>
 #include <boost/smart_ptr/intrusive_ref_counter.hpp>
@@ -39,6 +40,10 @@ struct Graph {
   boost::shared_ptr<std::vector<float>> alias;
   std::shared_ptr<int> standard, also_standard;
   boost::intrusive_ptr<Texture> texture, same_texture;
+  int number = 3;
+  boost::interprocess::offset_ptr<int> near, nowhere;
+  std::vector<boost::interprocess::offset_ptr<const float>> far;
+  boost::interprocess::offset_ptr<Frame> left_out HPVM_SKIP;
 };
 
 Graph* make() {
@@ -56,6 +61,9 @@ Graph* make() {
   own->alias = boost::shared_ptr<std::vector<float>>(own->frames[2], &own->frames[2]->points);
   own->standard = own->also_standard = std::make_shared<int>(7);
   own->texture = own->same_texture = outside;
+  own->near = &own->number;
+  own->far = {own->frames[2]->points.data() + 1, own->frames[2]->points.data() + 2};
+  own->left_out = own->frames[0].get();
   return own;
 }
 
@@ -68,6 +76,8 @@ void verify(const Graph& own) {
   CHECK(own.alias.get() == &own.frames[2]->points && own.alias->size() == 2);
   CHECK(own.standard.use_count() == 2 && *own.also_standard == 7);
   CHECK(own.texture == own.same_texture && own.texture->name.size() == 40);
+  CHECK(own.near.get() == &own.number && !own.nowhere && !own.left_out);
+  CHECK(own.far[0].get() == &own.alias->back() && own.far[1] == own.far[0] + 1);
 }
 
 void change(Graph& own) {
@@ -106,6 +116,12 @@ int main() {
   test::here([] {
     const std::unique_ptr<Graph> own(make());
     CHECK(test::is_refused(*own, "Graph.shape", test::adding(*own, own->shape, 8, 8L)));
+    CHECK(test::is_refused(*own, "Graph.near", test::adding(*own, own->near, 0, 1L << 40)));
+    CHECK(test::is_refused(*own, "Graph.nowhere", test::adding(*own, own->nowhere, 0, -1L)));
+    int outside = 0;
+    own->near = &outside;
+    CHECK(test::fails(hpvm::try_snapshot(own.get(), {hpvm::Untracked::error}),
+                      hpvm::ErrorCode::untracked_pointer, "Graph.near"));
   });
   test::in_new_process<Frames>(
       [] {

@@ -1,8 +1,10 @@
-// A pointer to a type with no definition cannot be followed.
+// A pointer to a type that no other file can define cannot be followed.
 #include <hpvm_dclib.hpp>
 #include <vector>
 
+namespace {
 struct Texture;
+}
 template <class T>
 struct Undefined;
 

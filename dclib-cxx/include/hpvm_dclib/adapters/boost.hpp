@@ -66,6 +66,8 @@ HPVM_MODEL(boost::weak_ptr { pn.pi_ HPVM_WEAK_CONTROL(boost::shared_ptr); });
 HPVM_MODEL(boost::intrusive_ptr { px HPVM_SHARES; });
 HPVM_MODEL(boost::sp_adl_block::intrusive_ref_counter { m_ref_counter HPVM_USE_COUNT; });
 
+HPVM_MODEL(boost::interprocess::offset_ptr<T> { internal.m_offset HPVM_AS(T) HPVM_RELATIVE(1); });
+
 HPVM_MODEL(boost::circular_buffer<T, A> { m_buff, m_end, m_first, m_last, m_size HPVM_RING(A); });
 
 HPVM_MODEL(boost::dynamic_bitset<Block> {

@@ -200,7 +200,7 @@ typedef struct hpvm_dc_type {
   uint32_t align;
   uint32_t kind;
   uint32_t flags;
-  const struct hpvm_dc_type* element;
+  const struct hpvm_dc_type* element; /* another file's, if this one only declares its class */
   uint64_t count; /* of an array's elements, or of `members`; or the offset of a tree or table in
                      its container */
   const hpvm_dc_member* members;
@@ -219,7 +219,7 @@ typedef struct hpvm_dc_type {
 
 typedef struct hpvm_dc_root {
   const hpvm_dc_type* type;
-  uint64_t fingerprint;
+  uint64_t fingerprint; /* zero if it depends on a class that another file defines */
   /* Bit `fingerprint % 64` is set for each type whose storage a raw pointer may point into. */
   uint64_t aliased;
   uint64_t align; /* that this build's vector instructions need */
@@ -358,6 +358,9 @@ void hpvm_dc_align_storage(hpvm_dc_writer* w, const char* from, const hpvm_dc_ty
 void hpvm_dc_container(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* type);
 void hpvm_dc_code_pointer(hpvm_dc_writer* w, uint64_t at, const char* from,
                           const hpvm_dc_type* type);
+/* For a pointer that counts bytes from itself, and has the value `null` if it leads nowhere. */
+void hpvm_dc_relative(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* pointer,
+                      uint8_t null);
 void hpvm_dc_vtable_pointer(hpvm_dc_writer* w, uint64_t at, const char* from,
                             const hpvm_dc_type* type);
 void hpvm_dc_counted(hpvm_dc_writer* w, uint64_t at, const char* from, const hpvm_dc_type* pointer,

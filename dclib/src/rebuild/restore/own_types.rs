@@ -22,14 +22,20 @@ pub struct OwnType {
 
 pub struct OwnTypes {
     stored: Rc<StoredSchema>,
-    /// One root of each file that may describe a type of the snapshot, the caller's first.
-    files: Vec<Root>,
+    /// One entry of each file that may describe a type of the snapshot, the caller's first.
+    files: Vec<Type>,
     /// By stored type.
     found: Vec<Cell<Option<OwnType>>>,
 }
 
 impl OwnTypes {
-    pub fn new(stored: Rc<StoredSchema>, files: Vec<Root>) -> Self {
+    pub fn new(stored: Rc<StoredSchema>, roots: &[Root]) -> Self {
+        let mut files = Vec::<Type>::new();
+        for file in roots.iter().flat_map(|root| root.ty().with_definers()) {
+            if files.iter().all(|known| known.schema_entry().0 != file.schema_entry().0) {
+                files.push(file);
+            }
+        }
         let found = vec![Cell::new(None); stored.checker.schema().types.len()];
         Self { stored, files, found }
     }
@@ -42,7 +48,7 @@ impl OwnTypes {
     /// Each of the program's types that `is_wanted`, with a stored type that it is.
     pub fn matching(&self, mut is_wanted: impl FnMut(Type) -> bool) -> Result<Vec<(TypeId, Type)>> {
         let (stored, mut found) = (self.stored.checker.schema(), Vec::new());
-        for ty in self.files.iter().flat_map(|file| file.types()).filter(|&ty| is_wanted(ty)) {
+        for ty in self.files.iter().flat_map(|file| file.file_types()).filter(|&ty| is_wanted(ty)) {
             let own = ty.in_schema()?;
             let is_it = |&id: &TypeId| {
                 stored[id].size == ty.size()
@@ -68,7 +74,7 @@ impl OwnTypes {
         let (stored, mut own) = (self.stored.checker.schema(), OwnType::default());
         let mut best = Closeness::Apart;
         // One type may have several entries, and only those that a restored root reaches are complete.
-        for ty in self.files.iter().flat_map(|file| file.types()) {
+        for ty in self.files.iter().flat_map(|file| file.file_types()) {
             let theirs = (ty.size() == stored[id].size).then(|| ty.in_schema()).transpose()?;
             let found = theirs.and_then(|theirs| likeness((stored, id), theirs));
             // Another file's twin has its own destructor and its own hash function.

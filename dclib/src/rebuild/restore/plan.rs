@@ -72,7 +72,7 @@ impl Plan {
             return Ok(plan);
         }
         files.insert(0, root);
-        Self::add(OwnTypes::new(stored.clone(), files), stored, (root_info, classes), operators)
+        Self::add(OwnTypes::new(stored.clone(), &files), stored, (root_info, classes), operators)
     }
 
     #[cold]

@@ -23,7 +23,7 @@ use crate::{
 use hpvm_format::{
     WORD,
     image::Image,
-    schema::{Kind, Schema, TypeId},
+    schema::{Kind, Role, Schema, TypeId},
 };
 
 /// A slot in the snapshot, and its copy.
@@ -62,6 +62,8 @@ pub struct Pointers {
     ends: Vec<Address>,
     /// The slots of an array's start and end, and the distance that they must keep.
     pairs: Vec<(Address, Address, usize)>,
+    /// Those that hold addresses until the end, and then count bytes from themselves.
+    relatives: Vec<Address>,
 }
 
 impl Pointers {
@@ -85,6 +87,21 @@ impl Pointers {
         (0..len / WORD).try_for_each(|index| {
             self.meet(copies, (from + index * WORD, to + index * WORD), pointer)
         })
+    }
+
+    #[inline(never)]
+    pub fn meet_relative(
+        &mut self,
+        copies: &mut Copies,
+        slot: Slot,
+        pointer: Pointer,
+        role: Role,
+    ) -> Result {
+        let target @ 1.. = role.target(copies.source.image, slot.0) else { return Ok(()) };
+        let base = copies.source.image.header.base as usize;
+        copies.memory.write(slot.1, base.wrapping_add(target));
+        self.relatives.try_push(slot.1)?;
+        self.batch.try_push(Met { slot, target, pointer, shared: None })
     }
 
     /// For a `Shared` of type `ty`.
@@ -140,7 +157,8 @@ impl Pointers {
         near: Near,
     ) -> Result<Option<usize>> {
         let source = &copies.source;
-        if source.image.header.untracked > 0 && !source.image.is_relocated(from) {
+        if source.image.header.untracked > 0 && pointer.is_slot && !source.image.is_relocated(from)
+        {
             // It is untracked, and keeps its bits.
             return if pointer.is_owner { Err(source.unsound()) } else { Ok(None) };
         }
@@ -231,6 +249,10 @@ impl Pointers {
             let (known, other) = if distance == 0 { (end, start) } else { (start, end) };
             let address = copies.memory.read::<Address>(known) + distance;
             copies.memory.write(other, address);
+        }
+        for slot in self.relatives {
+            let target: usize = copies.memory.read(slot);
+            copies.memory.write(slot, target.wrapping_sub(slot.0));
         }
         Ok(self.groups)
     }

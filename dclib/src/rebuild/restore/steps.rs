@@ -30,6 +30,7 @@ pub enum Action {
     Container(Rc<Storage>, Container),
     Pointer(Pointer),
     Shared(TypeId),
+    Relative(Pointer, Role),
     /// A pointer that leads this far from itself.
     Inside(isize),
     Array {
@@ -93,18 +94,22 @@ pub struct Chosen {
 pub struct Pointer {
     pub may_be_end: bool,
     pub is_owner: bool,
+    /// The snapshot lists it, unless it is untracked.
+    pub is_slot: bool,
     /// The type of array that a view may have moved it to the end of, which leaves no mark.
     pub moves_in: Option<TypeId>,
 }
 
 impl Pointer {
-    pub const SHARED: Self = Self { may_be_end: true, is_owner: false, moves_in: None };
+    pub const SHARED: Self =
+        Self { may_be_end: true, is_owner: false, is_slot: true, moves_in: None };
 
     fn of(schema: &Schema, target: Option<TypeId>, role: Role) -> Self {
         let is_raw = matches!(role, Role::Plain | Role::End);
         Self {
             may_be_end: is_raw || matches!(role, Role::Node(_) | Role::Position),
             is_owner: matches!(role, Role::Owner | Role::ArrayOwner),
+            is_slot: true,
             moves_in: target.filter(|&ty| is_raw && !matches!(schema[ty].kind, Kind::Byte { .. })),
         }
     }
@@ -148,6 +153,11 @@ impl Compiler<'_> {
     fn compile(&mut self, id: TypeId) -> Vec<Step> {
         let (schema, note) = (self.schema, step(0, Action::Note(id)));
         match schema[id].kind {
+            Kind::Pointer { target, role: role @ Role::Relative { .. } } => {
+                let pointer =
+                    Pointer { is_slot: false, ..Pointer::of(schema, target, Role::Plain) };
+                vec![step(0, Action::Relative(pointer, role))]
+            }
             Kind::Pointer { target, role } => {
                 vec![step(0, Action::Pointer(Pointer::of(schema, target, role)))]
             }

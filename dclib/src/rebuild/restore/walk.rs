@@ -226,6 +226,10 @@ impl<'a, 'b> Walk<'a, 'b> {
                 &Action::Shared(ty) => {
                     self.pointers.get_or_insert_default().meet_shared(self.copies, own, ty)?
                 }
+                &Action::Relative(pointer, role) => self
+                    .pointers
+                    .get_or_insert_default()
+                    .meet_relative(self.copies, own, pointer, role)?,
                 &Action::Inside(distance) => {
                     self.copies.memory.write(to, to.0.wrapping_add_signed(distance))
                 }

@@ -13,6 +13,7 @@ use super::{
     owners::Owners,
     pointer::Pointer,
     regions::{Origin, Region},
+    relatives::Relatives,
     trace::{Part, Trace},
 };
 use crate::{
@@ -44,6 +45,7 @@ pub struct State {
     pub(super) classes: Classes,
     pub(super) controls: Controls,
     pub forms: Forms,
+    pub(super) relatives: Relatives,
     leftovers: Leftovers,
     /// The arrays that were too large to be run from the worklist.
     large: Vec<Task>,
@@ -108,6 +110,7 @@ impl Copier {
         state.classes.restart();
         state.controls.restart();
         state.forms.restart();
+        state.relatives.restart();
         state.temporaries.fates.restart();
         if let Some(trace) = &mut state.trace {
             *trace = Trace::default();
@@ -122,6 +125,7 @@ impl Copier {
         let root = self.root();
         self.state.controls.finish(&mut self.out);
         self.state.forms.link(&mut self.out)?;
+        self.state.relatives.finish(&mut self.out)?;
         let (blocks, marks, description) = self.state.blocks.finish(&mut self.state.classes)?;
         let (symbols, classes) = self.state.classes.finish();
         let tables = Tables { symbols, classes, blocks, marks, description };

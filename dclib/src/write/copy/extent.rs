@@ -97,3 +97,13 @@ pub fn as_one_object(copier: &mut Copier, pointer: Pointer) -> Result<Option<Poi
     }
     Ok(Some(Pointer { pointee: Some(ty), ..pointer.widened(start, len) }))
 }
+
+/// For a pointer that counts bytes from itself.
+pub fn copy_relative(copier: &mut Copier, link: Link, from: Address, null: u8) -> Result {
+    let distance: usize = copier.memory().read(from);
+    let is_left_out = distance == 0 && copier.state.temporaries.scratch.contains(&from);
+    let is_null = is_left_out || distance == usize::from(null);
+    copier.state.relatives.add(link.slot, null)?;
+    copier.out.point(link.slot, Offset(if is_null { 0 } else { from.0.wrapping_add(distance) }))?;
+    if is_null { Ok(()) } else { copier.out.push_link(link) }
+}

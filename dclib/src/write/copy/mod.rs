@@ -35,6 +35,7 @@ mod pointer;
 pub mod polymorphic;
 pub mod presumed;
 mod regions;
+mod relatives;
 mod root;
 mod terminators;
 #[cfg(test)]

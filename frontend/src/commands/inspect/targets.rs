@@ -82,7 +82,7 @@ impl<'a> Targets<'a> {
     }
 
     pub fn follow(&mut self, items: &mut Items<'a>, pointer: Pointer) -> Followed<'a> {
-        let to = match self.loaded.snapshot.pointee(pointer.slot) {
+        let to = match self.loaded.snapshot.pointee(pointer.slot, pointer.role) {
             Pointee::Null => return Followed::Leaf(Leaf::Null),
             Pointee::Untracked(bits) => return Followed::Leaf(Leaf::Untracked(bits)),
             Pointee::At(_) => self.loaded.target(pointer.slot, pointer.target, pointer.role),

@@ -247,7 +247,7 @@ impl<'a> Scan<'a> {
 
     fn pointer(&mut self, slot: usize, target: Option<TypeId>, role: Role, field: Subject) {
         let loaded = self.loaded;
-        let Pointee::At(_) = loaded.snapshot.pointee(slot) else { return };
+        let Pointee::At(_) = loaded.snapshot.pointee(slot, role) else { return };
         let to = loaded.target(slot, target, role);
         self.pointed_to.extend(to.ty.map(|ty| (to.at, ty)));
         // A placed object's bytes are those of the region that it lies in.

@@ -6,6 +6,7 @@ use crate::base::{
     text::contains,
 };
 use memchr::memmem;
+use std::collections::HashSet;
 
 /// Every call, hook and annotation of ours has one of these in it.
 const OUR_NAMES: [&str; 4] = ["hpvm", "HpvmBuf", "hetero_dc_run_again", "use_on_device"];
@@ -32,6 +33,24 @@ fn may_declare_function_pointer(text: &[u8]) -> bool {
     contains(&text, "function<") || memmem::find_iter(&text, ")(").any(is_declarator)
 }
 
+/// So must a class that it defines after a declaration, since other files may have only that.
+fn may_define_declared_class(text: &[u8]) -> bool {
+    let is_in_name =
+        |byte: &u8| byte.is_ascii_alphanumeric() || b"_:".contains(byte) || *byte > 127;
+    let mut heads: Vec<_> = (["class ", "struct ", "union "].iter())
+        .flat_map(|keyword| memmem::find_iter(text, keyword).map(|at| at + keyword.len()))
+        .collect();
+    heads.sort_unstable();
+    let mut declared = HashSet::new();
+    heads.into_iter().any(|at| {
+        let head = text[at..].trim_ascii_start();
+        let (name, rest) = head.split_at(head.iter().take_while(|byte| is_in_name(byte)).count());
+        let is_new = declared.insert(name.rsplit(|&byte| byte == b':').find(|own| !own.is_empty()));
+        let rest = rest.trim_ascii_start();
+        !is_new && !name.is_empty() && (rest.starts_with(b"{") || rest.starts_with(b"final"))
+    })
+}
+
 pub fn may_need_code(preprocessed: &[u8]) -> bool {
     if !contains(preprocessed, "run_hetero_dc_on_this_file")
         || contains(preprocessed, GENERATED_NAME)
@@ -52,7 +71,9 @@ pub fn may_need_code(preprocessed: &[u8]) -> bool {
             own.extend(if stretch.is_system() { &[] } else { text });
         }
     }
-    may_define_polymorphic_class(&own) || may_declare_function_pointer(&own)
+    may_define_polymorphic_class(&own)
+        || may_declare_function_pointer(&own)
+        || may_define_declared_class(&own)
 }
 
 #[cfg(test)]
@@ -73,6 +94,8 @@ mod tests {
         ));
         for text in [
             "hpvm::open",
+            "class A { struct Impl; }; struct A::Impl {};",
+            "typedef struct a a_t; struct a\n{ int b; };",
             "struct A { int ( * call ) (int); };",
             "using Step = void (A::*)();",
             "struct A { std::function <void()> call; };",

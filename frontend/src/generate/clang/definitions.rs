@@ -41,7 +41,7 @@ fn scopes(declaration: Cursor) -> impl Iterator<Item = Cursor> {
     std::iter::successors(declaration.parent(), |scope| scope.parent())
 }
 
-fn is_internal(declaration: Cursor) -> bool {
+pub fn is_internal(declaration: Cursor) -> bool {
     scopes(declaration).any(|scope| {
         FUNCTIONS.contains(&scope.kind())
             || (scope.kind() == CXCursor_Namespace && scope.is_anonymous())

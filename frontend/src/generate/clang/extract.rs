@@ -4,7 +4,7 @@ use super::{
     classes,
     declarations::{self, Declarations},
     definitions::{self, Definitions},
-    details,
+    details, elsewhere,
     entry_points::{EntryPoints, HOOK},
     fates::Fates,
     forms::{self, Verdict},
@@ -34,7 +34,9 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     included_files.retain(|file| !file.starts_with(HEADER_FOLDER));
     let mut program = Program { included_files, is_c, is_for_nvcc, ..Program::default() };
     let outside = Outside::new(&declarations.outside_annotations);
+    let defined = elsewhere::defined(&declarations);
     if entry_points.roots.is_empty()
+        && defined.is_empty()
         && declarations.classes.is_empty()
         && declarations.kernels.is_empty()
     {
@@ -78,6 +80,9 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
         .iter()
         .map(|class| (extractor.id_of(class.ty()), class.is_in_system_header()))
         .collect();
+    let is_in_source = |ty: Ty| ty.declaration().is_some_and(definitions::is_in_source_file);
+    program.defined =
+        defined.into_iter().map(|ty| (extractor.id_of(ty), is_in_source(ty))).collect();
     for &(class, base, offset) in &entry_points.base_offsets {
         let key = (extractor.id_of(class), extractor.id_of(base));
         extractor.base_offsets.insert(key, offset);
@@ -254,6 +259,7 @@ impl<'u> Extractor<'_, 'u> {
             details: details::of(unit, ty, &members),
             enumerators,
             is_of_one_file: dialect != Dialect::C && definitions::is_of_one_file(ty),
+            link_names: elsewhere::link_names(ty, dialect == Dialect::C),
             location: ty.declaration().and_then(Cursor::location),
         }
     }

@@ -7,6 +7,7 @@ mod damage;
 mod declarations;
 mod definitions;
 mod details;
+mod elsewhere;
 mod entry_points;
 mod expressions;
 mod extract;

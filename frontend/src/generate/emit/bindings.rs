@@ -191,11 +191,13 @@ impl Emitter<'_> {
             matches!(self.plan[id].kind, Kind::Storage(_))
                 && self.plan[id].name.starts_with("Eigen::Dense")
         };
+        let is_joined = root.role != Role::Class
+            && root.reached.iter().any(|id| self.plan.elsewhere.contains_key(id));
         let align = if root.reached.iter().any(is_matrix) { "::Eigen::AlignedMax" } else { "0" };
         format!(
             "{{{}, {:#018x}u, {:#x}u, {align}}}",
             self.entry(root.ty),
-            root.fingerprint,
+            if is_joined { 0 } else { root.fingerprint },
             root.aliased
         )
     }

@@ -104,6 +104,9 @@ impl Emitter<'_> {
     }
 
     pub(super) fn c_entry_point(&self, out: &mut Text) {
+        if self.plan.roots.iter().all(|root| root.site.is_none()) {
+            return;
+        }
         out.block("static const hpvm_dc_root* run_hetero_dc_on_this_file(int dc_site)", |out| {
             out.block("switch (dc_site)", |out| {
                 for (index, root) in self.plan.roots.iter().enumerate() {

@@ -34,10 +34,11 @@ impl Emitter<'_> {
             return;
         }
         // The library's own forms may not compile for a type that no snapshot is meant to have.
-        let roots = plan
-            .roots
-            .iter()
-            .filter(|root| root.role != Role::Class || plan.may_be_pointed_to(root.layout));
+        let roots = plan.roots.iter().filter(|root| {
+            root.role != Role::Class
+                || plan.may_be_pointed_to(root.layout)
+                || self.is_defined_here(root.layout)
+        });
         let needed = plan.copied_from(roots.map(|root| root.ty));
         heading(out, "Stored forms");
         out.nested("constexpr hpvm_dc_form hpvm_dc_forms[] = {", "};", |out| {

@@ -7,7 +7,9 @@ use super::{
     emitter::{Emitter, heading},
     text::{Text, comment, literal},
 };
-use crate::generate::plan::{BitField, ContainerShape, Expr, Form, Kind, Member, Record, TypeId};
+use crate::generate::plan::{
+    BitField, ContainerShape, Expr, Extent, Form, Kind, Member, Record, TypeId,
+};
 use hpvm_format::schema::{ControlLibrary, Rule};
 
 /// The plain data's destination inside `fixup` and `snapshot`.
@@ -332,6 +334,11 @@ impl Emitter<'_> {
                 out.line("(void)dc_from;");
                 return out.line(format_args!("hpvm_dc_point(dc_w, dc_at, {target});"));
             }
+            Kind::Pointer(_, Extent::Relative { null }) => {
+                let ty = self.entry(id);
+                return out
+                    .line(format_args!("hpvm_dc_relative(dc_w, dc_at, dc_from, {ty}, {null});"));
+            }
             Kind::Pointer(..) => "pointer",
             Kind::CodePointer => "code_pointer",
             Kind::VtablePointer => "vtable_pointer",
@@ -343,6 +350,9 @@ impl Emitter<'_> {
                     .line(format_args!("hpvm_dc_rebuilt(dc_w, dc_at, dc_from, {ty}, {form});"));
             }
             Kind::Container(container) => match container.shape {
+                ContainerShape::Unique if self.plan.elsewhere.contains_key(&id) => {
+                    "unique_elsewhere"
+                }
                 ContainerShape::Unique => "unique",
                 ContainerShape::Vector => "vector",
                 ContainerShape::String => container.library.choose("gnu_string", "llvm_string"),

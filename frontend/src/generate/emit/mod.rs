@@ -2,7 +2,7 @@
 //!
 //! `functions`, `hidden` and `table` are plain C over byte offsets. `assertions` and `bindings` are the C++
 //! that ties them to the user's types, and `c_glue` the same in C. `classes`, `keys`, `forms` and `named`
-//! register what a reader supplies, and `revivals` and `ownership` serve `restore`. `device` is what kernels need. `changes` finds the edits that
+//! register what a reader supplies, and `revivals` and `ownership` serve `restore`. `elsewhere` joins files. `device` is what kernels need. `changes` finds the edits that
 //! `assertions` misses.
 
 mod alignment;
@@ -12,6 +12,7 @@ mod c_glue;
 mod changes;
 mod classes;
 mod device;
+mod elsewhere;
 mod emitter;
 mod forms;
 mod functions;
@@ -105,6 +106,7 @@ pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
     if has_macros && !is_cuda {
         emitter.changes(&mut out);
     }
+    emitter.imports(&mut out);
     emitter.declarations(&mut out);
     emitter.bindings(&mut out);
     let revivals = emitter.revivals(&mut out);

@@ -18,10 +18,18 @@ impl Emitter<'_> {
     /// The types that a restored root, or a class that it may lead to, reaches.
     fn restored(&self) -> HashSet<TypeId> {
         let roots = self.plan.roots.iter().filter(|root| match root.role {
-            Role::Class => self.plan.may_be_restored(root.layout),
+            Role::Class => {
+                self.plan.may_be_restored(root.layout) || self.is_defined_here(root.layout)
+            }
             role => role == Role::Restore,
         });
         roots.flat_map(|root| root.reached.iter().copied()).collect()
+    }
+
+    /// Whether other files may only declare it or a base, and this source file defines that.
+    pub(super) fn is_defined_here(&self, class: LayoutId) -> bool {
+        let program = self.plan.program;
+        program.defined.iter().any(|&(base, is_in_source)| is_in_source && program.derives_from(class, base))
     }
 
     /// Gives the table's name, if there is one.
@@ -86,7 +94,10 @@ impl Emitter<'_> {
         };
         // A `shared_ptr<void>` may own anything.
         let is_shared = |layout| {
-            shared.iter().any(|base| base.is_none_or(|base| program.derives_from(layout, base)))
+            self.is_defined_here(layout)
+                || shared
+                    .iter()
+                    .any(|base| base.is_none_or(|base| program.derives_from(layout, base)))
         };
         let destroy = when(&is_shared, "destroyer");
         let hash = match ty.kind {

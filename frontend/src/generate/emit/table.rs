@@ -85,9 +85,18 @@ impl Emitter<'_> {
             format_args!("{linkage}const hpvm_dc_type hpvm_dc_types[hpvm_dc_type_count] = {{"),
             "};",
             |out| {
-                self.used.iter().zip(indexes).for_each(|(&id, index)| self.row(out, id, index));
+                self.used
+                    .iter()
+                    .zip(&indexes)
+                    .for_each(|(&id, &index)| self.row(out, id, index, ","));
             },
         );
+        self.exports(out, |out, id| {
+            self.used
+                .binary_search(&id)
+                .into_iter()
+                .for_each(|at| self.row(out, id, indexes[at], ""));
+        });
     }
 
     fn members(&self, id: TypeId) -> Vec<(&str, u64, TypeId)> {
@@ -100,7 +109,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn row(&self, out: &mut Text, id: TypeId, index: stored::TypeId) {
+    fn row(&self, out: &mut Text, id: TypeId, index: stored::TypeId, end: &str) {
         let (ty, suffix) = (&self.plan[id], self.suffix(id));
         let or_null = |text: Option<String>| text.unwrap_or_else(|| self.null().into());
         let member_count = self.members(id).len() as u64;
@@ -131,6 +140,7 @@ impl Emitter<'_> {
         };
         let functions =
             self.functions_of(id).map(|function| or_null(function.map(|function| function.name)));
+        let elsewhere = self.symbol_elsewhere(id).map(|symbol| format!("&{symbol}"));
         let fingerprint = self.plan.facts(id).fingerprint;
         let inner = if self.ownership.contains_key(&id) { ".dc_members" } else { "" };
         out.line(format_args!(
@@ -143,13 +153,13 @@ impl Emitter<'_> {
         ));
         out.line(format_args!(
             " {}, {count}u, {},",
-            or_null(element.map(|element| self.entry(element))),
+            or_null(elsewhere.or_else(|| element.map(|element| self.entry(element)))),
             or_null((member_count > 0).then(|| format!("hpvm_dc_members_{suffix}{inner}"))),
         ));
         out.line(format_args!(" {},", functions.join(", ")));
         let binding = or_null(self.binding(id).map(|_| format!("&hpvm_dc_binding_{suffix}")));
         out.line(format_args!(
-            " {binding}, &hpvm_dc_states[hpvm_dc_id_{suffix}], &hpvm_dc_own_file, {}}},",
+            " {binding}, &hpvm_dc_states[hpvm_dc_id_{suffix}], &hpvm_dc_own_file, {}}}{end}",
             index.0
         ));
     }

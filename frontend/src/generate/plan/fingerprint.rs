@@ -2,7 +2,7 @@
 //!
 //! They are not stored. A snapshot's own fingerprint is that of its `schema`.
 
-use super::{Container, ContainerShape, Facts, Kind, Plan, TypeId};
+use super::{Container, ContainerShape, Extent, Facts, Kind, Plan, TypeId};
 use hpvm_format::schema::{Hashes, Library};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -75,6 +75,9 @@ pub fn of_type(plan: &Plan, id: TypeId, parts: &[Facts]) -> u64 {
             {
                 hasher.text(&field.name).text(&plan.program[field.layout].names.stable);
             }
+        }
+        Kind::Pointer(pointee, Extent::Relative { .. }) => {
+            hasher.text("Relative").text(pointee.map_or("", name));
         }
         Kind::Pointer(pointee, _) => {
             hasher.text("Pointer").text(pointee.map_or("", name));

@@ -43,7 +43,7 @@ pub struct Lowered {
     pub roots: Vec<TypeId>,
     pub allocated: Vec<TypeId>,
     pub heirs: Vec<TypeId>,
-    /// The concrete polymorphic ones.
+    /// The concrete polymorphic ones, and those that other files may only declare.
     pub classes: Vec<TypeId>,
     pub unions: HashMap<TypeId, Vec<Member>>,
     pub probes: Vec<Probe>,
@@ -62,7 +62,8 @@ pub fn lower(program: &Program, stated: &[&Model]) -> Lowered {
     let concrete = (0..program.layouts.len())
         .map(LayoutId)
         .filter(|&id| program[id].record().is_some_and(|record| record.vtable.is_some()));
-    let classes = concrete.map(|layout| lowerer.type_of(layout, None)).collect();
+    let classes: BTreeSet<_> = concrete.chain(program.defined.iter().map(|own| own.0)).collect();
+    let classes = classes.into_iter().map(|layout| lowerer.type_of(layout, None)).collect();
     let heirs = program.heirs.iter().map(|&layout| lowerer.type_of(layout, None)).collect();
     while let Some((id, key)) = lowerer.pending.pop() {
         lowerer.types[id.0].kind = lowerer.kind(id, key);

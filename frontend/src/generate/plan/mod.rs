@@ -33,7 +33,7 @@ pub use result::{Described, Facts, Plan, Root};
 pub use types::*;
 
 use crate::generate::layout::Program;
-use std::mem::take;
+use std::{collections::BTreeMap, mem::take};
 
 impl<'p> Plan<'p> {
     pub fn new(program: &'p Program) -> Self {
@@ -41,15 +41,20 @@ impl<'p> Plan<'p> {
         let all: Vec<_> = own.iter().chain(stated::built_in()).collect();
         let mut lowered = lower::lower(program, &all);
         let mut plan = Self { mistakes, ..Self::without_roots(program, &mut lowered) };
+        let candidates = reach::Candidates::new(&plan, &lowered.allocated, &lowered.heirs);
+        plan.roots = reach::roots(&plan, &lowered.roots, &candidates);
+        reach::add_classes(&mut plan, &lowered.classes, &candidates);
+        reach::mark_used(&mut plan);
+        // The roots have their fingerprints by now, which nothing that follows is a part of.
+        plan.find_elsewhere();
+        if !plan.elsewhere.is_empty() {
+            plan.described = schema::describe(&plan);
+        }
         if !lowered.modelled.is_empty() {
             let mut lowered_without = lower::lower(program, &all[..own.len()]);
             let without = Self::without_roots(program, &mut lowered_without);
             schema::add_declared(&mut plan.described, &without, &lowered.modelled);
         }
-        let candidates = reach::Candidates::new(&plan, &lowered.allocated, &lowered.heirs);
-        plan.roots = reach::roots(&plan, &lowered.roots, &candidates);
-        reach::add_classes(&mut plan, &lowered.classes, &candidates);
-        reach::mark_used(&mut plan);
         plan.ordered = order::find(&plan);
         order::mark_keyed(&mut plan);
         plan
@@ -64,6 +69,7 @@ impl<'p> Plan<'p> {
             roots: Vec::new(),
             ordered: Vec::new(),
             described: Described::default(),
+            elsewhere: BTreeMap::new(),
             mistakes: Vec::new(),
             unions: take(&mut lowered.unions),
             questions: take(&mut lowered.probes),

@@ -235,7 +235,10 @@ pub fn find(plan: &Plan) -> Vec<Ordered> {
 
 /// Marks each type that leads to one of them.
 pub fn mark_keyed(plan: &mut Plan) {
-    let layouts: HashSet<_> = plan.ordered.iter().map(|own| Some(own.layout)).collect();
+    let layouts = plan.ordered.iter().map(|own| Some(own.layout));
+    // So may a class that another file defines.
+    let declared = plan.elsewhere.keys().map(|&id| plan.declared_target(id));
+    let layouts: HashSet<_> = layouts.chain(declared).collect();
     let is_keyed = plan.leading_to(|ty| layouts.contains(&ty.layout), |ty| ty.successors());
     plan.facts.iter_mut().zip(is_keyed).for_each(|(facts, is_keyed)| facts.is_keyed = is_keyed);
 }

@@ -51,11 +51,13 @@ impl Reach<'_> {
     fn aliased(&mut self, root: TypeId) -> u64 {
         let plan = self.plan;
         let bit = |id: TypeId| 1 << (plan.facts(id).fingerprint % 64);
-        // A hook, a distance, or a class derived in another file, may lead to any type.
+        // A hook, a distance, or a class that is derived or defined in another file, may lead to any type.
         let mut targets = self.types.iter().filter_map(|&id| plan[id].pointee()).chain([root]);
         let has_hook = self.types.iter().any(|&id| matches!(plan[id].kind, Kind::Hooked(_)));
         let has_distance = self.types.iter().any(|&id| plan.hidden(id) == Some(&Hidden::Distance));
+        let has_unseen = self.types.iter().any(|&id| plan.declared_target(id).is_some());
         if self.has_void_pointer
+            || has_unseen
             || has_hook
             || has_distance
             || targets.any(|id| plan.is_dynamic(id))
@@ -161,6 +163,7 @@ pub fn add_classes(plan: &mut Plan, classes: &[TypeId], candidates: &Candidates)
         .classes
         .iter()
         .filter(|(_, is_system)| !is_system)
+        .chain(&program.defined)
         .map(|&(layout, _)| layout)
         .collect();
     let mut waiting: Vec<_> =

@@ -1,13 +1,16 @@
 //! The finished plan, and what the later passes ask of it.
 
-use super::types::{self, Access, KeyRule, Kind, Member, Memory, Ordered, Type, TypeId};
+use super::types::{
+    self, Access, Container, ContainerShape, Extent, KeyRule, Kind, Member, Memory, Ordered, Type,
+    TypeId,
+};
 use crate::{
     base::diagnostic::{Diagnostic, Location},
     generate::layout::{Field, Hidden, LayoutId, Probe, Program, Role, Shape, Site},
 };
 use hpvm_format::{schema as stored, schema::Schema};
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     ops::Index,
 };
 
@@ -19,6 +22,8 @@ pub struct Plan<'p> {
     pub roots: Vec<Root>,
     pub ordered: Vec<Ordered>,
     pub described: Described,
+    /// The pointers that lead to a class which another file defines, each with whether a snapshot needs that.
+    pub elsewhere: BTreeMap<TypeId, bool>,
     /// The members of each type that is copied as bytes because they overlap.
     pub(super) unions: HashMap<TypeId, Vec<Member>>,
     /// Each `HPVM_MODEL` of the user's that cannot be read.
@@ -132,6 +137,29 @@ impl<'p> Plan<'p> {
         let record = ty.layout.and_then(|layout| program[layout].record());
         matches!(ty.kind, Kind::Plain { .. })
             && record.is_some_and(|record| record.fields.iter().any(is_bytes))
+    }
+
+    /// The class that it points to, if this file only declares that and another may define it.
+    pub fn declared_target(&self, id: TypeId) -> Option<LayoutId> {
+        let (Kind::Pointer(Some(target), Extent::Unknown | Extent::Single)
+        | Kind::Container(Container { shape: ContainerShape::Unique, element: target, .. })) =
+            self[id].kind
+        else {
+            return None;
+        };
+        self[target].layout.filter(|&own| {
+            let own = &self.program[own];
+            matches!(own.shape, Shape::Incomplete { .. }) && !own.link_names.is_empty()
+        })
+    }
+
+    /// Fills in `elsewhere`. A pointer that only a hook fills, or that is skipped, stays like one to `void`.
+    pub(super) fn find_elsewhere(&mut self) {
+        let is_written = |root: &&Root| matches!(root.role, Role::Write | Role::Hook);
+        let written = self.copied_from(self.roots.iter().filter(is_written).map(|root| root.ty));
+        let all = self.copied_from(self.roots.iter().map(|root| root.ty));
+        let pointers = all.into_iter().filter(|&id| self.declared_target(id).is_some());
+        self.elsewhere = pointers.map(|id| (id, written.contains(&id))).collect();
     }
 
     /// The last member of a record that ends with a flexible array.

@@ -114,6 +114,7 @@ impl Converter<'_> {
                     Extent::Terminated => Role::String,
                     Extent::NewArray => Role::ArrayOwner,
                     Extent::Position => Role::Position,
+                    Extent::Relative { null } => Role::Relative { null },
                 },
             },
             Kind::CodePointer => stored::Kind::CodePointer,
@@ -152,6 +153,13 @@ impl Converter<'_> {
         ) {
             own.name.clear();
         }
+        let pointer = match &ty.kind {
+            Kind::Record(Record { form: Form::Shared { .. }, members, .. }) => members[0].ty,
+            _ => id,
+        };
+        let class = plan.declared_target(pointer).filter(|_| plan.elsewhere.contains_key(&pointer));
+        own.notes
+            .extend(class.map(|class| stored::elsewhere_note(&plan.program[class].names.stable)));
         own
     }
 

@@ -46,6 +46,8 @@ pub enum Treatment {
         is_weak: bool,
         template: String,
     },
+    /// With the value that stands for null.
+    Relative(u8),
     Opaque,
     /// The types of the keys, and of their comparison.
     Sorted([String; 2]),
@@ -179,6 +181,10 @@ impl Entry {
                 [key, less] => treat(Treatment::Sorted([key, less].map(String::from))),
                 _ => return Err("has `{}`, which takes a key's type and a comparison's".into()),
             },
+            ("HPVM_RELATIVE", Some(text)) => {
+                let null = text.parse().map_err(|_| "has `{}`, which takes a number up to 255")?;
+                treat(Treatment::Relative(null))
+            }
             ("HPVM_SKIP", None) => treat(Treatment::Becomes("0".into())),
             ("HPVM_OPAQUE", None) => treat(Treatment::Opaque),
             ("HPVM_BORROWS", None) => state(Statement::Borrows),

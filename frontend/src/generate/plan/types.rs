@@ -116,6 +116,10 @@ pub enum Extent {
     NewArray,
     /// Nothing of its own: it is an iterator's place in a container.
     Position,
+    /// As `Unknown`, but it counts bytes from itself. One value stands for null.
+    Relative {
+        null: u8,
+    },
 }
 
 #[derive(Default)]

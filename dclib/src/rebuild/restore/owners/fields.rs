@@ -169,7 +169,8 @@ impl<'a> Walk<'a, '_> {
         let site = Site { at, record: context.record, member: context.member };
         match schema[ty].kind {
             Kind::Pointer { role: Role::Reference | Role::Node(_) | Role::Position, .. } => Ok(()),
-            Kind::Shared { is_weak: true, .. } => Ok(()),
+            Kind::Pointer { role: Role::Relative { .. }, .. }
+            | Kind::Shared { is_weak: true, .. } => Ok(()),
             Kind::Pointer { target, .. } | Kind::Shared { target, .. } if image.word(at) != 0 => {
                 if let Kind::Pointer {
                     role: role @ (Role::Owner | Role::ArrayOwner),

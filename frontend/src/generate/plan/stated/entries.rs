@@ -144,9 +144,10 @@ impl<'p> Builder<'_, 'p> {
             Some(_) => pointee.is_some(),
         };
         let takes_count = matches!(entry.treatment, None | Some(Treatment::Storage(_)));
+        let is_relative = matches!(entry.treatment, Some(Treatment::Relative(_)));
         if !is_apt || (entry.statement.is_some() && entry.treatment.is_some()) {
             return Err(subject.unlike("cannot be owned or counted in this way"));
-        } else if !takes_count && (subject.count.is_some() || holds.is_some()) {
+        } else if !takes_count && (subject.count.is_some() || (holds.is_some() && !is_relative)) {
             return Err(subject.unlike("cannot also have a count or another type"));
         } else if entry.room.is_some() && (pointee.is_some() || subject.count.is_none()) {
             return Err(subject.unlike("is no room for counted elements"));
@@ -163,6 +164,7 @@ impl<'p> Builder<'_, 'p> {
                 self.record.sorted = Some((less, self.type_of(key)));
                 subject.member(self.type_of(place.layout))
             }
+            (&Some(Treatment::Relative(null)), None) => self.relative(subject, null)?,
             (Some(Treatment::Opaque), _) => {
                 let kind = plain(program[place.layout].size);
                 subject.member(self.scope.lowerer.part_like(place.layout, kind))
@@ -375,6 +377,18 @@ impl<'p> Builder<'_, 'p> {
         Ok(())
     }
 
+    fn relative(&mut self, subject: &Subject, null: u8) -> Result<Member, Misfit> {
+        let (program, layout) = (self.scope.program, subject.place.layout);
+        let is_word =
+            program[layout].signedness().is_some() && program[layout].size == POINTER_SIZE;
+        let Some(target) = subject.holds.filter(|_| is_word) else {
+            return Err(subject.unlike("is no 64-bit integer, or has no HPVM_AS for its target"));
+        };
+        let target = (!matches!(program[target].shape, Shape::Void)).then(|| self.type_of(target));
+        let kind = Kind::Pointer(target, Extent::Relative { null });
+        Ok(subject.member(self.scope.lowerer.part_like(layout, kind)))
+    }
+
     fn inside(&mut self, subject: &Subject, path: &str) -> Result<Member, Misfit> {
         let (place, target) = (subject.place, self.scope.place(path)?.offset);
         let leads_there = word(place).with("==", Expr::Address(target));
@@ -501,8 +515,12 @@ impl<'p> Builder<'_, 'p> {
     fn finish(mut self) -> Record {
         // Alternatives stay side by side, with the one for a zero discriminant first.
         self.record.members.sort_by_key(|member| member.offset);
-        let is_conditional =
-            |own: &Member| own.count.is_some() || own.when.is_some() || own.value.is_some();
+        let types = &self.scope.lowerer.types;
+        // A hook must not take such a member for one that stands alone.
+        let is_conditional = |own: &Member| {
+            (own.count.is_some() || own.when.is_some() || own.value.is_some())
+                || matches!(types[own.ty.0].kind, Kind::Pointer(_, Extent::Relative { .. }))
+        };
         let is_managed = matches!(self.record.form, Form::Ordinary)
             && (self.record.requires.is_some()
                 || !self.record.premises.is_empty()
