@@ -27,7 +27,7 @@ prepare_compilers() {
   generate_schemas
   read -ra others < <(pkg-config --cflags-only-I eigen3 ompi-c Qt6Core)
   includes=("-I$ROOT"/{dclib-cxx/include,tests/support,eigen-patch} "${others[@]/#-I/-isystem}"
-    "-isystem$CUDA_PATH/include" "-isystem$BENCH_WORK" -DOMPI_SKIP_MPICXX)
+    -isystem/usr/include/opencv4 "-isystem$CUDA_PATH/include" "-isystem$BENCH_WORK" -DOMPI_SKIP_MPICXX)
 }
 
 lint_rust() {

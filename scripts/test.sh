@@ -35,17 +35,17 @@ describe_suite() {
     uses+=(abseil armadillo json opencv protobuf qt5 qt6 newest-{abseil,armadillo,boost,json})
     ;;
   cuda) needs+=(cuda eigen) ;;
-  device) needs+=(eigen opencl) uses+=(clang-15 cuda eigen5 llvm-spirv-15 oclgrind pocl pocl-icd) ;;
+  device) needs+=(eigen opencl) uses+=(abseil boost clang-15 cuda eigen5 json llvm-spirv-15 oclgrind opencv pocl pocl-icd) ;;
   docs) uses+=(clang-15 cmake cuda eigen mpi ninja pocl-icd) ;;
   eigen) uses+=(eigen eigen5 sanitizers) ;;
   harness) needs=(g++ pkg-config) ;;
-  inspect) needs+=(eigen) uses+=(eigen5 gcc16 libc++ lz4) ;;
+  inspect) needs+=(eigen) uses+=(abseil boost eigen5 gcc16 json libc++ lz4 opencv) ;;
   patch) needs=(g++ git patch) uses=() ;;
   pipelines)
     uses+=(aarch64 ccache clangd cmake cuda dpkg-deb eigen eigen5 git llvm make meson ninja
       oldest-cmake gcc16 "${GCCS[@]}")
     ;;
-  programs) uses+=(eigen eigen5 jemalloc tcmalloc valgrind) ;;
+  programs) uses+=(abseil boost eigen eigen5 jemalloc json opencv sanitizers tcmalloc valgrind) ;;
   random) needs+=(libc++ sanitizers) ;;
   stale) uses+=(gcc16 "${GCCS[@]}") ;;
   storage) uses+=(boost eigen eigen5 gcc16 libc++ mpi sanitizers) ;;

@@ -8,6 +8,7 @@
 //! - `// library: qt6`: one of `LIBRARIES`; several such lines make several variants
 //! - `// with: name.part.cc`: another translation unit
 //! - `// needs gcc 16`: libstdc++ 16 takes the place of the system's, and g++ 16 that of its g++
+//! - `// needs --compiler`: it has a type that the preprocessors of g++ and clang define differently
 //! - `// no libc++`: it uses something that libc++ lacks
 //! - `// warns: text`: one line of its stderr must contain this; there may be several
 //! - `// build warns: DC023`: hetero-dc must give warnings, all with this code
@@ -49,7 +50,9 @@ const LIBRARIES: [(&str, &str, &str); 12] = [
     (
         "newest-abseil",
         "",
-        "-labsl_raw_hash_set -labsl_hash -labsl_throw_delegate -labsl_raw_logging_internal",
+        // The library is built without the fields that a sanitizer would add to its tables.
+        "-DNDEBUG_SANITIZER -labsl_raw_hash_set -labsl_hash -labsl_city -labsl_throw_delegate \
+         -labsl_raw_logging_internal",
     ),
     ("newest-armadillo", "", WITHOUT_BLAS),
     ("newest-boost", "", ""),
@@ -185,7 +188,9 @@ impl Case {
         let (linked, compiled): (Vec<_>, Vec<_>) =
             library_flags.split_whitespace().partition(|flag| flag.starts_with("-l"));
         let flags = [way.flags, if is_sanitized { SANITIZERS } else { "" }, flags];
-        let mut build = Build::new(way.compiler, way.flow, &module);
+        let is_named = way == GCC_SOURCE && self.has("needs --compiler");
+        let flow = if is_named { Flow::Named } else { way.flow };
+        let mut build = Build::new(way.compiler, flow, &module);
         build.expected_warning = self.directives("build warns").pop();
         // It links the sanitizers in a third of the time.
         build.libraries.extend((way.compiler == CLANG).then(|| "-fuse-ld=lld".into()));

@@ -242,6 +242,39 @@ fn inspect_shows_an_inplace_vector_as_a_list() {
 }
 
 #[test]
+fn inspect_and_explain_show_other_libraries_types() {
+    needs!("abseil", "boost", "json", "opencv");
+    let mut build =
+        Build::new(GCC, Flow::Source, "dclib absl_btree").with(["-isystem/usr/include/opencv4"]);
+    build.libraries.push("-lopencv_core".into());
+    let (source, file) = (checkout().join("tests/inspect/libraries.cc"), build.path("others"));
+    succeed(Command::new(build.program(std::slice::from_ref(&source))).arg(&file));
+    assert_has(
+        &shown(&file, &[]),
+        &[
+            "{m_initialized: true, m_storage: \"here\"}",
+            "<std::string> {m_initialized: false}",
+            "get<1>(): \"text\"",
+            "int[2] [1, 2]",
+            "m_start: [3, 4, 5]",
+            "{first: 6, second: 7}",
+            "m_buff: [14, 15]",
+            " = 8\n",
+            " = 4\n",
+            "[9, 9, 9]",
+            "number_integer: 30",
+            "[11, 12]",
+        ],
+    );
+    assert!(parsed(&file, &[]).is_object());
+    let explained = succeed(hetero_dc().arg("explain").arg(source).arg("--").args(&build.flags));
+    assert_has(
+        &hpvm_tests::stdout(&explained),
+        &["(HPVM_INSIDE(step.buf)) [stated]", "rebuilt: absl::btree_set<int> - rebuild: "],
+    );
+}
+
+#[test]
 fn inspect_writes_text_and_dot() {
     let file = gnu("kinds.snap");
     let value = &parsed(&file, &[])["value"]["pointers"];

@@ -44,6 +44,22 @@ fn an_estimator_is_resumed_by_a_program_from_another_compiler() {
     }
 }
 
+#[test]
+fn a_mapper_goes_on_from_its_saved_atlas() {
+    needs!("abseil", "boost", "eigen", "json", "opencv", "sanitizers");
+    let mut build = Build::new(CLANG, Flow::Source, "dclib absl_flat_hash_map")
+        .with(["-isystem/usr/include/eigen3", "-isystem/usr/include/opencv4"])
+        .with(["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]);
+    build.libraries.push("-lopencv_core".into());
+    let program = build.program(&[checkout().join("examples/mapping/mapper.cc")]);
+    let map = |file, count| printed(run(Command::new(&program).arg(build.path(file)).arg(count)));
+    let (half, whole) = (map("in parts", "5"), map("at once", "10"));
+    assert_eq!((half.lines().count(), whole.lines().count()), (5, 10));
+    assert_eq!(map("in parts", "5"), whole);
+    assert_eq!(map("in parts", "0"), whole);
+    assert_has(&whole, &["keyframe 4 at x = 3.930: patch ", "child 5, "]);
+}
+
 const BASE: &str = "#include <hpvm_dclib.hpp>\n#include <cstdio>\n#include <string>\n\
                     struct Shape { virtual ~Shape() = default; virtual long area() const = 0; };\n\
                     Shape* make();\n";

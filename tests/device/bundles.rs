@@ -30,6 +30,14 @@ fn kernels_use_the_standard_containers() {
 }
 
 #[test]
+fn kernels_use_other_libraries_types_in_place() {
+    needs!("abseil", "boost", "json", "opencv");
+    let mut build = build().with(["-isystem/usr/include/opencv4", "-DNDEBUG"]);
+    build.libraries.push("-lopencv_core".into());
+    run_case(build, source("kernels/libraries.cc"));
+}
+
+#[test]
 fn plain_arithmetic_and_sorting_match_the_host() {
     let flags = ["-std=c++23", "-O1", "-D_GLIBCXX_ASSERTIONS"];
     case("kernels/arithmetic.cc", &flags);

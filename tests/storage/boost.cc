@@ -1,5 +1,5 @@
-// boost.hpvm is what `save` wrote at commit 38a457f, with dclib-new and Boost 1.74. That release had
-// no model for any of these types. The file is never written again.
+// boost.hpvm is what `save` wrote at commit 38a457f, with dclib-new and Boost 1.74. That release
+// had no model for any of these types. The file is never written again.
 #include <boost/circular_buffer.hpp>
 #include <boost/container/flat_map.hpp>
 #include <boost/container/small_vector.hpp>

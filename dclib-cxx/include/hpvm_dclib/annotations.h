@@ -78,9 +78,9 @@
      }); */
 #define HPVM_MODEL(...) HPVM_DC_MODEL(HPVM_DC_JOIN(hetero_dc_model_, __COUNTER__), #__VA_ARGS__)
 
-#define HPVM_DC_MODEL(name, text)                                    \
-  struct name {                                                      \
-    char model HPVM_DC_NOTE("model:" text);                          \
+#define HPVM_DC_MODEL(name, text)                                       \
+  struct name {                                                         \
+    char model HPVM_DC_NOTE("model:" text);                             \
     HPVM_DC_LIST_OUTSIDE(HPVM_DC_JOIN(name, _listed), text, HPVM_MODEL) \
   }
 

@@ -7,7 +7,11 @@ pub use named::{Link, Named};
 pub use ownership::{Fate, Release, Statement};
 
 use crate::base::diagnostic::{Diagnostic, Location};
-use std::{collections::HashMap, ops::Index, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Index,
+    path::PathBuf,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LayoutId(pub usize);
@@ -27,6 +31,8 @@ pub struct Program {
     pub heirs: Vec<LayoutId>,
     /// Hook templates that do not name the class template they are for.
     pub unclear_hooks: Vec<Option<Location>>,
+    /// The classes whose fields a hook copies one by one, by qualified name.
+    pub filled_by_hooks: HashSet<String>,
     pub included_files: Vec<PathBuf>,
     /// The polymorphic classes that it defines, and whether each is from a system header.
     pub classes: Vec<(LayoutId, bool)>,

@@ -1,5 +1,6 @@
 // Abseil's hash tables and B-trees, with its adapter.
 // library: abseil
+// library: newest-abseil
 // no libc++
 #include <hpvm_dclib/adapters/abseil.hpp>
 #include <memory>

@@ -11,6 +11,8 @@ struct Filter {
   arma::cx_rowvec row;
   arma::mat::fixed<3, 3> rotation;
   arma::mat::fixed<6, 6> covariance;
+  arma::vec3 position = {1, 2, 3};
+  arma::rowvec::fixed<20> weights{arma::fill::ones};
   // It is over the second column of `large`.
   arma::vec part{large.colptr(1), 10, false, true};
   const double* corner = &small.at(1, 1);
@@ -27,6 +29,7 @@ void verify(const Filter& own) {
   CHECK(arma::trace(own.small) == 2 && arma::accu(own.large) == 10 && own.empty.is_empty());
   CHECK(own.column.n_elem == 40 && own.column(39) == 40 && own.row(2) == 1.0);
   CHECK(arma::trace(own.rotation) == 3 && arma::accu(own.covariance) == 72);
+  CHECK(own.position(2) == 3 && arma::accu(own.weights) == 20);
   CHECK(own.part.memptr() == own.large.colptr(1) && own.corner == &own.small.at(1, 1));
 }
 

@@ -62,7 +62,7 @@ Graph* make() {
   own->standard = own->also_standard = std::make_shared<int>(7);
   own->texture = own->same_texture = outside;
   own->near = &own->number;
-  own->far = {own->frames[2]->points.data() + 1, own->frames[2]->points.data() + 2};
+  own->far = {own->frames[2]->points.data() + 1, own->frames[1]->points.data()};
   own->left_out = own->frames[0].get();
   return own;
 }
@@ -77,7 +77,7 @@ void verify(const Graph& own) {
   CHECK(own.standard.use_count() == 2 && *own.also_standard == 7);
   CHECK(own.texture == own.same_texture && own.texture->name.size() == 40);
   CHECK(own.near.get() == &own.number && !own.nowhere && !own.left_out);
-  CHECK(own.far[0].get() == &own.alias->back() && own.far[1] == own.far[0] + 1);
+  CHECK(own.far[0].get() == &own.alias->back() && own.far[1].get() == own.frames[1]->points.data());
 }
 
 void change(Graph& own) {

@@ -2,6 +2,11 @@
 // library: boost
 // library: newest-boost
 #include <algorithm>
+#ifndef __clang__
+// A false alarm in Boost 1.74's small_vector.
+#pragma GCC diagnostic ignored "-Wstringop-overread"
+#endif
+
 #include <boost/circular_buffer.hpp>
 #include <boost/container/flat_map.hpp>
 #include <boost/container/flat_set.hpp>
@@ -55,7 +60,8 @@ struct Values {
   boost::circular_buffer<std::string> recent{3}, unused;
   boost::circular_buffer<double> window{8};
   boost::dynamic_bitset<> bits;
-  const std::string *into_few, *into_many, *into_recent;
+  const std::string *into_few, *into_many;
+  const std::string* into_recent HPVM_COUNT(1);
 };
 
 Values* make() {
@@ -214,8 +220,8 @@ struct LeftOut {
 
 int main() {
   test::round_trip<Values>(make, verify, change);
-  test::round_trip<Ranks>(make_ranks, verify_ranks, [](Ranks& own) { own.names[nullptr] = ""; },
-                          test::Bytes::vary);
+  test::round_trip<Ranks>(
+      make_ranks, verify_ranks, [](Ranks& own) { own.names[nullptr] = ""; }, test::Bytes::vary);
   test::here(damage_is_refused);
   test::here(values_are_written_back);
   test::here(a_vector_that_has_shrunk_in_a_view_is_not_restored);

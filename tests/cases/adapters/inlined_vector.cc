@@ -21,7 +21,7 @@ Names names(std::size_t count) { return Names(count, std::string(40, 'n')); }
 
 int main() {
   const auto make = [] {
-    auto* own = new Lists{names(1), names(5), names(3), {1, 2}, {1, 2, 3, 4}, nullptr};
+    auto* own = new Lists{names(1), names(5), names(3), {1, 2}, Numbers(10, 4), nullptr};
     own->emptied.erase(own->emptied.begin(), own->emptied.end());
     own->many.reserve(20);
     own->last = &own->large.back();
@@ -29,7 +29,7 @@ int main() {
   };
   const auto verify = [](const Lists& own) {
     CHECK(own.few == names(1) && own.many == names(5) && own.emptied.empty());
-    CHECK(own.small == Numbers{1, 2} && own.large == Numbers{1, 2, 3, 4});
+    CHECK(own.small == Numbers{1, 2} && own.large == Numbers(10, 4));
     CHECK(own.last == &own.large.back());
   };
   test::round_trip<Lists>(make, verify, [](Lists& own) {
@@ -43,7 +43,7 @@ int main() {
   });
   test::here([&] {
     const std::unique_ptr<Lists> own(make());
-    CHECK(test::is_refused(*own, "Lists.small", test::adding(*own, own->small, 0, 4L)));
+    CHECK(test::is_refused(*own, "Lists.small", test::adding(*own, own->small, 0, 14L)));
     CHECK(test::is_refused(*own, "Lists.large", test::adding(*own, own->large, 16, 1L)));
   });
 }

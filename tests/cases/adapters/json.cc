@@ -1,6 +1,7 @@
 // nlohmann's JSON values are used in place, with no include.
 // library: json
 // library: newest-json
+// needs --compiler
 #include <nlohmann/json.hpp>
 
 #include "round_trip.hpp"

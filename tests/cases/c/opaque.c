@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
   }
   HpvmBuf* buf = test_receive();
   const struct Pair* pair = use_on_device(struct Pair, buf);
-  CHECK(pair->first == pair->same && !pair->none && strcmp(counter_name(pair->first), "visits") == 0);
+  CHECK(pair->first == pair->same && !pair->none &&
+        strcmp(counter_name(pair->first), "visits") == 0);
   done_use_on_device(buf);
 }

@@ -1,7 +1,5 @@
-// A variant whose type does not list its alternatives is checked for addresses. An annotation of the
-// user's takes the place of an adapter's model.
-// library: boost
-// no libc++
+// A variant whose type does not list its alternatives is checked for addresses. An annotation of
+// the user's takes the place of an adapter's model. library: boost no libc++
 #include <boost/optional.hpp>
 #include <boost/variant.hpp>
 #include <string>
@@ -10,7 +8,8 @@
 #include "check.hpp"
 
 struct Settings {
-  boost::make_recursive_variant<std::string, int, std::vector<boost::recursive_variant_>>::type tree;
+  boost::make_recursive_variant<std::string, int, std::vector<boost::recursive_variant_>>::type
+      tree;
 };
 
 using Numbers = std::vector<double>;

@@ -1,5 +1,5 @@
-// Abseil's hash tables and B-trees are stored as lists of their elements. `InlinedVector` is used in
-// place, and hetero-dc applies its model without an include.
+// Abseil's hash tables and B-trees are stored as lists of their elements. `InlinedVector` is used
+// in place, and hetero-dc applies its model without an include.
 #ifndef HPVM_DCLIB_ADAPTERS_ABSEIL_HPP
 #define HPVM_DCLIB_ADAPTERS_ABSEIL_HPP
 

@@ -20,6 +20,11 @@ HPVM_MODEL(arma::Mat<T> {
   n_alloc HPVM_BECOMES(n_alloc ? n_elem : 0);
 });
 
+// A small fixed size never initializes its one extra element.
+HPVM_MODEL(arma::Mat::fixed { mem_local_extra HPVM_WHEN(sizeof(mem_local_extra) > sizeof(mem_local)); });
+HPVM_MODEL(arma::Col::fixed { mem_local_extra HPVM_WHEN(sizeof(mem_local_extra) > sizeof(mem_local)); });
+HPVM_MODEL(arma::Row::fixed { mem_local_extra HPVM_WHEN(sizeof(mem_local_extra) > sizeof(mem_local)); });
+
 // clang-format on
 
 #endif

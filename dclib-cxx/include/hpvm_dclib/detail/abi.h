@@ -41,8 +41,8 @@ enum hpvm_dc_kind {
   HPVM_DC_PATH,
   HPVM_DC_SHARED_COUNT, /* `count` is 1 for Boost's control blocks, and otherwise 0 */
   HPVM_DC_WEAK_COUNT,   /* likewise */
-  HPVM_DC_REBUILT, /* room for an object with a stored_as; `element` is its stored form */
-  HPVM_DC_INSIDE, /* a pointer that leads `count` bytes on from itself; the sum wraps */
+  HPVM_DC_REBUILT,      /* room for an object with a stored_as; `element` is its stored form */
+  HPVM_DC_INSIDE,       /* a pointer that leads `count` bytes on from itself; the sum wraps */
   HPVM_DC_RING
 };
 
@@ -263,7 +263,7 @@ typedef struct hpvm_dc_keys {
   /* The offset of its tree or table, or those of its vectors. After one vector's, it may have the
      size of the key that each element starts with. */
   uint64_t headers[2];
-  uint64_t state_offset;           /* of its hash or comparison */
+  uint64_t state_offset; /* of its hash or comparison */
   uint64_t state_size;
   uint32_t header_count;
   uint32_t flags;

@@ -151,13 +151,19 @@ template <class Element, template <class...> class Vector, class Allocator>
 inline constexpr bool is_stored_as_vector<Element, Vector<Element, Allocator>> = true;
 template <class Key, class Value, template <class...> class Vector, class Allocator>
 inline constexpr bool
-    is_stored_as_vector<std::pair<const Key, Value>, Vector<std::pair<Key, Value>, Allocator>> = true;
+    is_stored_as_vector<std::pair<const Key, Value>, Vector<std::pair<Key, Value>, Allocator>> =
+        true;
 
 template <class T>
 constexpr hpvm_dc_form form_of(const hpvm_dc_type* type, unsigned rank) {
-  hpvm_dc_form form = {
-      {type, 0, 0, 0}, store_form<T>, release_form<T>, rebuild_object<T>, destroy_object<T>,
-      nullptr,         rank, 0};
+  hpvm_dc_form form = {{type, 0, 0, 0},
+                       store_form<T>,
+                       release_form<T>,
+                       rebuild_object<T>,
+                       destroy_object<T>,
+                       nullptr,
+                       rank,
+                       0};
   if constexpr (std::is_base_of_v<OwnsElements, Storer<T>>) {
     using Element = std::decay_t<decltype(*std::declval<const T&>().begin())>;
     form.each_element = each_element<T>;

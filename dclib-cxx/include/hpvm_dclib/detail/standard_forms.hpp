@@ -55,7 +55,9 @@ struct StandardForm<Any, std::void_t<decltype(std::declval<const Any&>().has_val
     return result;
   }
 
-  static Any rebuild(const type& value) { return value.held == nullptr ? Any() : value.held->any(); }
+  static Any rebuild(const type& value) {
+    return value.held == nullptr ? Any() : value.held->any();
+  }
 };
 
 template <class T>

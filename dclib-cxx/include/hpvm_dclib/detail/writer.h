@@ -171,15 +171,17 @@ HPVM_DC_INLINE void hpvm_dc_unique(hpvm_dc_writer* w, uint64_t at, const char* f
 }
 
 /* For one whose class this file only declares. */
-static inline __attribute__((unused)) void hpvm_dc_unique_elsewhere(hpvm_dc_writer* w, uint64_t at, const char* from,
-                                             const hpvm_dc_type* type) {
+static inline __attribute__((unused)) void hpvm_dc_unique_elsewhere(hpvm_dc_writer* w, uint64_t at,
+                                                                    const char* from,
+                                                                    const hpvm_dc_type* type) {
   const hpvm_dc_type* volatile element = type->element;
   if (!hpvm_dc_load(from)) {
     hpvm_dc_point(w, at, 0);
   } else if (!element || (element->flags & HPVM_DC_DYNAMIC)) {
-    hpvm_dc_refuse(w, type,
-                   "is a unique_ptr to a class that its file only declares, and that is polymorphic "
-                   "or is defined in no file that hetero-dc has run on; include the definition there");
+    hpvm_dc_refuse(
+        w, type,
+        "is a unique_ptr to a class that its file only declares, and that is polymorphic "
+        "or is defined in no file that hetero-dc has run on; include the definition there");
   } else {
     hpvm_dc_unique_aliased(w, at, hpvm_dc_load_pointer(from), element);
   }

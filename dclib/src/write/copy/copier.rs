@@ -72,6 +72,8 @@ pub(super) struct Temporaries {
     pub fates: Fates,
     /// The part of a hook's `dst_obj` that is being copied as the hook has left it.
     pub scratch: Range<Address>,
+    /// The whole of that `dst_obj`, and its original. A skipped member has none.
+    pub hooked: Option<(Range<Address>, Address)>,
     /// Records for further locals.
     pub spare: Vec<Copies>,
     pub resolve: Option<ResolveLocal>,

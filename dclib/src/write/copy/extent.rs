@@ -100,10 +100,28 @@ pub fn as_one_object(copier: &mut Copier, pointer: Pointer) -> Result<Option<Poi
 
 /// For a pointer that counts bytes from itself.
 pub fn copy_relative(copier: &mut Copier, link: Link, from: Address, null: u8) -> Result {
-    let distance: usize = copier.memory().read(from);
-    let is_left_out = distance == 0 && copier.state.temporaries.scratch.contains(&from);
-    let is_null = is_left_out || distance == usize::from(null);
+    let target = relative_target(copier, from, null);
     copier.state.relatives.add(link.slot, null)?;
-    copier.out.point(link.slot, Offset(if is_null { 0 } else { from.0.wrapping_add(distance) }))?;
-    if is_null { Ok(()) } else { copier.out.push_link(link) }
+    copier.out.point(link.slot, Offset(target.map_or(0, |own| own.0)))?;
+    if target.is_some() { copier.out.push_link(link) } else { Ok(()) }
+}
+
+fn relative_target(copier: &Copier, from: Address, null: u8) -> Option<Address> {
+    let target_of = |pointer: Address| {
+        let distance: usize = copier.memory().read(pointer);
+        (distance != usize::from(null)).then(|| Address(pointer.0.wrapping_add(distance)))
+    };
+    let (target, temporaries) = (target_of(from), &copier.state.temporaries);
+    if !temporaries.scratch.contains(&from) {
+        return target;
+    }
+    let (scratch, original) = temporaries.hooked.clone()?;
+    let (size, offset) = (scratch.end - scratch.start, from - scratch.start);
+    if copier.memory().read::<usize>(from) == 0 {
+        // The hook has left it alone. A distance within the object is as good as plain data.
+        return target_of(original + offset).filter(|&own| own - original <= size);
+    }
+    // As with a raw pointer, a place in the scratch copy stands for one in the original.
+    target
+        .map(|own| if own - scratch.start <= size { original + (own - scratch.start) } else { own })
 }

@@ -226,7 +226,9 @@ impl Tree<'_> {
             matches!(self.plan.shape(id), Some(Shape::Scalar(Scalar::Character { .. })))
         });
         match extent {
-            Extent::Relative { .. } => "it counts bytes from itself, and leads to its target's copy",
+            Extent::Relative { .. } => {
+                "it counts bytes from itself, and leads to its target's copy"
+            }
             Extent::Counted => "to a stated number of elements, in any memory",
             Extent::Terminated => "to a terminated string, in any memory",
             Extent::NewArray => "to an array from new[]",

@@ -51,6 +51,8 @@ pub struct EntryPoints<'u> {
     pub mangled: HashMap<usize, String>,
     pub base_offsets: Vec<(Ty<'u>, Ty<'u>, u64)>,
     pub unclear_hooks: Vec<Option<Location>>,
+    /// The classes whose fields a hook copies one by one, by qualified name.
+    pub filled_by_hooks: HashSet<String>,
     /// The first call on each root's type, by its identity.
     pub call_sites: HashMap<usize, Location>,
 }
@@ -146,7 +148,22 @@ impl<'u> EntryPoints<'u> {
         }
     }
 
+    fn note_hook_copy(&mut self, call: Cursor<'u>) {
+        let is_copy = |callee: Cursor| {
+            ["copy", "copy_array"].contains(&callee.name().as_str()) && names::is_ours(callee)
+        };
+        if call.referenced().is_some_and(is_copy)
+            && let Some(&member) = call.arguments().first()
+        {
+            let named = member.descendants().into_iter().chain([member]);
+            let fields = named.filter_map(Cursor::referenced);
+            let fields = fields.filter(|own| own.kind() == CXCursor_FieldDecl);
+            self.filled_by_hooks.extend(fields.filter_map(Cursor::parent).map(names::qualified));
+        }
+    }
+
     fn note_call(&mut self, call: Cursor<'u>) {
+        self.note_hook_copy(call);
         let callee =
             call.referenced().filter(|callee| PUBLIC_CALLS.contains(&callee.name().as_str()));
         // Other libraries have functions of these names too.

@@ -90,6 +90,7 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     program.counter = declarations.constant("hetero_dc_counter");
     program.allocated = entry_points.allocated.iter().map(|&ty| extractor.id_of(ty)).collect();
     program.unclear_hooks.clone_from(&entry_points.unclear_hooks);
+    program.filled_by_hooks.clone_from(&entry_points.filled_by_hooks);
     for answer in declarations.probed_types().filter(|_| !declarations.models.is_empty()) {
         program.probed_types.insert(answer.name(), extractor.id_of(answer.ty()));
     }

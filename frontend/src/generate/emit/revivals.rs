@@ -29,7 +29,10 @@ impl Emitter<'_> {
     /// Whether other files may only declare it or a base, and this source file defines that.
     pub(super) fn is_defined_here(&self, class: LayoutId) -> bool {
         let program = self.plan.program;
-        program.defined.iter().any(|&(base, is_in_source)| is_in_source && program.derives_from(class, base))
+        program
+            .defined
+            .iter()
+            .any(|&(base, is_in_source)| is_in_source && program.derives_from(class, base))
     }
 
     /// Gives the table's name, if there is one.

@@ -22,7 +22,7 @@ use crate::{
     },
 };
 use hpvm_format::WORD;
-use std::ops::Range;
+use std::{mem::replace, ops::Range};
 
 pub fn run_hook(copier: &mut Copier, object @ Task { ty, at, from, .. }: Task) -> Result {
     let mut call = Call::new(copier.memory(), object)?;
@@ -156,9 +156,12 @@ fn write_part(copier: &mut Copier, call: &mut Call, ty: Type, offset: usize) -> 
         }
         _ => {
             let own = assigned.from..assigned.from + ty.size();
-            let outer = std::mem::replace(&mut copier.state.temporaries.scratch, own);
+            let is_hooked = whole.ty.binding().is_some_and(|own| own.hook.is_some());
+            let hooked = is_hooked.then(|| (scratch..scratch + whole.ty.size(), whole.from));
+            let state = &mut copier.state.temporaries;
+            let outer = (replace(&mut state.scratch, own), replace(&mut state.hooked, hooked));
             let result = with_temporary(copier, call, |copier| copier.fix_up(assigned));
-            copier.state.temporaries.scratch = outer;
+            (copier.state.temporaries.scratch, copier.state.temporaries.hooked) = outer;
             result
         }
     }

@@ -88,7 +88,8 @@ pub fn apply(lowerer: &mut Lowerer, id: LayoutId, site: Site) -> Option<Kind> {
     let mut arguments = Vec::new();
     with_arguments(program, id, &mut arguments);
     let is_annotated = is_annotated(program, id, &arguments);
-    if is_built_in && (is_annotated || program[id].has_hook) {
+    let is_hooked = program[id].has_hook || program.filled_by_hooks.contains(&record.name);
+    if is_built_in && (is_annotated || is_hooked) {
         return None;
     }
     let problem = |cause: String, remedy| {
