@@ -23,14 +23,23 @@ run_fuzzer() {
 }
 
 fuzz_validator() {
-  local built library=${FUZZ_LIBRARY:-libstdc++}
+  local built library=${FUZZ_LIBRARY:-libstdc++} linked=()
   update_stage
   built=$(build_with_coverage rustc -p dclib --crate-type staticlib)
+  local flags=(-std=c++17 -I"$STAGE/include" -I"$ROOT/tests/support")
+  if [[ ${1:-} == libraries ]]; then
+    shift
+    require abseil armadillo boost json opencv
+    flags+=(-DFUZZ_LIBRARIES -isystem/usr/include/opencv4 -DARMA_DONT_USE_{WRAPPER,BLAS,LAPACK})
+    library=libraries linked=(-lopencv_core)
+  else
+    flags+=("-stdlib=$library")
+  fi
   local name=$FUZZ_WORK/$library
-  local flags=(-std=c++17 "-stdlib=$library" -I"$STAGE/include" -I"$ROOT/tests/support")
   "$STAGE/bin/hetero-dc" "$ROOT/tests/fuzz/validator.cc" -o "$name.deepcopy.cc" -- "${flags[@]}"
   clang++ "${flags[@]}" -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    -D_GLIBCXX_ASSERTIONS "$name.deepcopy.cc" "$built/libdclib.a" -l:libstdc++.so.6 -o "$name.fuzzer"
+    -D_GLIBCXX_ASSERTIONS "$name.deepcopy.cc" "$built/libdclib.a" "${linked[@]}" -l:libstdc++.so.6 \
+    -o "$name.fuzzer"
   # What a damaged graph's raw pointers own cannot be known, so it is leaked.
   ASAN_OPTIONS=detect_leaks=0 run_fuzzer "$library" "$@"
 }

@@ -148,6 +148,7 @@ run_all_tests() {
   "$ROOT/build.sh" memcheck
   "$ROOT/build.sh" fuzz -seed=1 -runs=100000 -verbosity=0
   FUZZ_LIBRARY=libc++ "$ROOT/build.sh" fuzz -seed=1 -runs=100000 -verbosity=0
+  "$ROOT/build.sh" fuzz libraries -seed=1 -runs=100000 -verbosity=0
   "$ROOT/build.sh" fuzz bundle -seed=1 -runs=100000 -verbosity=0
   echo "build.sh: all tests have passed"
 }

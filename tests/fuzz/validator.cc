@@ -5,17 +5,26 @@
 #include <random>
 
 #include "check.hpp"
+
+#ifdef FUZZ_LIBRARIES
+#include "libraries.hpp"
+#else
 #include "zoo.hpp"
+
+namespace zoo {
+
+// What the graph only borrows is restored too, and is the program's to free.
+void free_borrowed(const Zoo& restored) {
+  hpvm_delete(restored.visitor);
+  hpvm_free(restored.log);
+}
+
+}  // namespace zoo
+#endif
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t max_size);
 
 namespace {
-
-// What the graph only borrows is restored too, and is the program's to free.
-void free_borrowed(const zoo::Zoo& restored) {
-  hpvm_delete(restored.visitor);
-  hpvm_free(restored.log);
-}
 
 void use(const hpvm::View<zoo::Zoo>& view, bool is_seed) {
   // The tables are no part of the graph, so reading one from it is a fault.
@@ -31,7 +40,7 @@ void use(const hpvm::View<zoo::Zoo>& view, bool is_seed) {
     CHECK(zoo::digest(**restored) == digest || !is_seed);
     // A raw pointer's ownership is the program's own invariant, so only the seed's is relied on.
     if (is_seed) {
-      free_borrowed(**restored);
+      zoo::free_borrowed(**restored);
     }
     zoo::rework(**restored);
     delete *restored;

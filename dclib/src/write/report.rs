@@ -64,7 +64,8 @@ impl Reason {
         match self {
             Self::Outside => "points to memory that is neither on the tracked heap nor in the \
                               snapshot; allocate its target with hpvm_new or hpvm_malloc, link \
-                              dclib-new, or state its extent with HPVM_COUNT"
+                              dclib-new, or state its extent with HPVM_COUNT; for a library's \
+                              class, write an HPVM_MODEL or an hpvm::stored_as"
                 .into(),
             Self::PastArray => format!(
                 "{}; or, if it is the end of the room of the array beside it, mark it HPVM_CAPACITY",

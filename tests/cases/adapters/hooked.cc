@@ -5,7 +5,9 @@
 #include <boost/container/vector.hpp>
 #include <boost/interprocess/offset_ptr.hpp>
 #include <boost/optional.hpp>
+#include <boost/variant2/variant.hpp>
 #include <opencv2/core.hpp>
+#include <string>
 
 #include "check.hpp"
 
@@ -14,6 +16,8 @@ struct Frame {
   boost::container::vector<int> whole{1, 2}, left_out{3};
   boost::optional<int> id = 7;
   boost::container::static_vector<int, 4> few{1, 2};
+  boost::variant2::variant<int, double> number = 2.5, skipped HPVM_SKIP = 3.5;
+  boost::variant2::variant<std::string, int> text = 4;
   int first = 5, second = 6;
   boost::interprocess::offset_ptr<int> kept = &first, assigned, cleared = &first;
   boost::interprocess::offset_ptr<int> outside = left_out.data(), copied = whole.data() + 1;
@@ -39,6 +43,8 @@ int main() {
   CHECK(own->image.at<uchar>(3, 3) == 1 && own->image.at<uchar>(3, 2) == 0);
   CHECK(own->whole == frame.whole && own->left_out.empty());
   CHECK(own->id == 7 && own->few == frame.few);
+  CHECK(own->number == frame.number && boost::variant2::get<0>(own->skipped) == 0);
+  CHECK(boost::variant2::get<0>(own->text).empty());
   CHECK(own->kept.get() == &own->first && own->assigned.get() == &own->second);
   CHECK(!own->cleared && !own->outside && own->copied.get() == &own->whole[1]);
 }

@@ -15,6 +15,14 @@ template <class T>
 struct Narrow {
   T value;
 };
+struct Untyped {
+  void* start;
+  int size;
+};
+struct Roomy {
+  int* start;
+  int size, capacity_;
+};
 using Alias = Renamed;
 
 // A version of a library's class whose fields its adapter does not know.
@@ -33,6 +41,8 @@ HPVM_MODEL(Annotated { start HPVM_BORROWS; });
 HPVM_MODEL(Narrow<T> { HPVM_REQUIRE(sizeof(T) < 8, "is too wide for its library"); });
 HPVM_MODEL(Alias { start HPVM_SKIP; });
 HPVM_MODEL(Renamed { start HPVM_CONUT(size); });
+HPVM_MODEL(Untyped { start HPVM_COUNT(size) HPVM_STORAGE; });
+HPVM_MODEL(Roomy { start HPVM_COUNT(size) HPVM_STORAGE; });
 // clang-format on
 
 struct Root {
@@ -42,6 +52,8 @@ struct Root {
   Narrow<int> narrow;
   Narrow<long> wide;
   arma::Mat<float> matrix;
+  Untyped untyped;
+  Roomy roomy;
 };
 
 auto snapshot(Root& root) { return hpvm_do_snapshot(&root); }

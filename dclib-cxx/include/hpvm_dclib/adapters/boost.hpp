@@ -47,19 +47,31 @@ HPVM_MODEL(boost::variant<T...> {
 });
 HPVM_MODEL(boost::recursive_wrapper { p_ HPVM_STORAGE; });
 
-// A variant2 has two buffers if an alternative's move may throw. An index of zero is that of one
-// which has been left out.
+// A variant2 has two buffers if an alternative's move may throw. Its index is never zero, so one that
+// has been left out gets the first alternative.
 HPVM_MODEL(boost::variant2::variant<T...> {
-  st_[0] HPVM_WHEN(ix_ && ix_ % 2 == 0) HPVM_ONE_OF(ix_ / 2 - 1, T...);
-  st_[1] HPVM_WHEN(ix_ % 2) HPVM_ONE_OF(ix_ / 2 - 1, T...);
+  index = ix_ ? ix_ : 2;
+  ix_ HPVM_BECOMES(index);
+  st_[0] HPVM_WHEN(index % 2 == 0) HPVM_ONE_OF(index / 2 - 1, T...);
+  st_[1] HPVM_WHEN(index % 2) HPVM_ONE_OF(index / 2 - 1, T...);
 });
-HPVM_MODEL(boost::variant2::variant<T...> { st_ HPVM_WHEN(ix_) HPVM_ONE_OF(ix_ - 1, T...); });
+HPVM_MODEL(boost::variant2::variant<T...> {
+  index = ix_ ? ix_ : 1;
+  ix_ HPVM_BECOMES(index);
+  st_ HPVM_ONE_OF(index - 1, T...);
+});
 // Boost 1.74's.
 HPVM_MODEL(boost::variant2::variant<T...> {
-  st1_ HPVM_WHEN(ix_ > 0) HPVM_ONE_OF(ix_ - 1, T...);
-  st2_ HPVM_WHEN(ix_ < 0) HPVM_ONE_OF(-ix_ - 1, T...);
+  index = ix_ ? ix_ : 1;
+  ix_ HPVM_BECOMES(index);
+  st1_ HPVM_WHEN(index > 0) HPVM_ONE_OF(index - 1, T...);
+  st2_ HPVM_WHEN(index < 0) HPVM_ONE_OF(-index - 1, T...);
 });
-HPVM_MODEL(boost::variant2::variant<T...> { st1_ HPVM_WHEN(ix_) HPVM_ONE_OF(ix_ - 1, T...); });
+HPVM_MODEL(boost::variant2::variant<T...> {
+  index = ix_ ? ix_ : 1;
+  ix_ HPVM_BECOMES(index);
+  st1_ HPVM_ONE_OF(index - 1, T...);
+});
 
 HPVM_MODEL(boost::shared_ptr { pn.pi_ HPVM_SHARED_CONTROL(boost::shared_ptr); });
 HPVM_MODEL(boost::weak_ptr { pn.pi_ HPVM_WEAK_CONTROL(boost::shared_ptr); });

@@ -17,7 +17,7 @@ HPVM_MODEL(cv::Mat {
   left = dataend - data;
   HPVM_REQUIRE(offsetof(rows) == offsetof(dims) + 4 && offsetof(cols) == offsetof(rows) + 4);
   HPVM_REQUIRE(dims <= 2, "is a cv::Mat with more than two dimensions, which a snapshot cannot "
-                          "hold; keep its sizes, and `reshape` it to two");
+                          "hold; keep its sizes and `reshape` it to two, or assign it `cv::Mat()`");
   HPVM_REQUIRE(dims >= 0 && rows >= 0 && cols >= 0);
   HPVM_REQUIRE(!is_filled || (dims == 2 && datastart && data >= datastart && left > 0 &&
                               step.buf[1] == element && cols * element <= left));

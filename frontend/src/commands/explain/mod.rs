@@ -68,6 +68,9 @@ impl Tree<'_> {
         let plan = self.plan;
         let main_part = self.main_part(id);
         let (mut action, mut reason) = self.describe(main_part);
+        if member.is_some_and(|member| member.value.is_some() && !member.notes.is_empty()) {
+            reason = "the model gives its value".into();
+        }
         if let Some(notes) = member.map(|member| &member.notes).filter(|notes| !notes.is_empty()) {
             reason = format!("{reason} ({notes})");
         } else if member.is_some_and(|member| member.when.is_some()) {

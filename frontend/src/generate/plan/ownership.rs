@@ -215,6 +215,10 @@ fn capacity_by_name(words: &[String]) -> Option<Basis> {
     words.iter().filter_map(basis).max()
 }
 
+pub fn is_named_capacity(name: &str) -> bool {
+    capacity_by_name(&words(name)) == Some(Basis::Likely)
+}
+
 fn use_count_by_name(name: &str) -> Option<Basis> {
     let name = words(name).concat();
     let bare = name.strip_prefix(['m', 'n']).unwrap_or(&name);

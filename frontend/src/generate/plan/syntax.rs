@@ -118,6 +118,9 @@ fn source(text: &str) -> Result<Source, String> {
     match split(text, ',', true)[..] {
         [] => Ok(Source::New),
         [allocator] => Ok(Source::Allocator(allocator.into())),
+        [release, allocate] if allocate.contains("free") && !release.contains("free") => {
+            Err(format!("has `{text}`, but the function that frees comes first"))
+        }
         [release, allocate] => {
             Ok(Source::Functions { release: name(release)?, allocate: name(allocate)? })
         }
@@ -191,6 +194,9 @@ impl Entry {
             ("HPVM_SHARES", None) => state(Statement::Shares),
             ("HPVM_USE_COUNT", None) => state(Statement::UseCount),
             ("HPVM_SHARED_ARRAY", Some(text)) => state(Statement::SharedArray(name(text)?)),
+            _ if word.starts_with(is_word) && !word.starts_with("HPVM_") => {
+                return Err("lacks a semicolon before `{}`".into());
+            }
             _ => return Err("cannot be read from `{}` on".into()),
         };
         if is_repeated {
@@ -267,6 +273,8 @@ mod tests {
         assert!(why("A { p HPVM_STORAGE(f(), g); }").contains("needs a name"));
         assert!(why("A { p HPVM_SKIP HPVM_OPAQUE; }").contains("cannot go with"));
         assert!(why("A<T*> { }").contains("template argument"));
+        assert!(why("A { p HPVM_SKIP q HPVM_SKIP; }").contains("semicolon before `q HPVM_SKIP`"));
+        assert!(why("A { p HPVM_STORAGE(malloc, free); }").contains("comes first"));
         assert!(why("A").contains("braces"));
     }
 }

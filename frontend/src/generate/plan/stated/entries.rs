@@ -8,7 +8,7 @@ use crate::generate::{
         Record, TypeId,
         annotations::BYTES,
         lowerer::{Lowerer, Site},
-        ownership::is_counter,
+        ownership::{is_counter, is_named_capacity},
         plain,
         syntax::{Entry, Model, Source, Treatment},
     },
@@ -90,6 +90,7 @@ pub fn lower<'a>(
         }
     }
     model.entries.iter().try_for_each(|entry| builder.add(entry))?;
+    builder.check_capacities(model)?;
     builder.add_unstated(class, 0);
     Ok(builder.finish())
 }
@@ -151,6 +152,13 @@ impl<'p> Builder<'_, 'p> {
             return Err(subject.unlike("cannot also have a count or another type"));
         } else if entry.room.is_some() && (pointee.is_some() || subject.count.is_none()) {
             return Err(subject.unlike("is no room for counted elements"));
+        } else if holds.is_none()
+            && subject.count.is_some()
+            && pointee.is_some_and(|own| matches!(program[own].shape, Shape::Void))
+        {
+            return Err(subject.unlike(
+                "is a `void*`, and needs an HPVM_AS for what is counted: `HPVM_AS(char)` for bytes",
+            ));
         }
         let member = match (&entry.treatment, pointee) {
             (None, Some(declared)) => self.pointer(subject, holds.unwrap_or(declared)),
@@ -481,6 +489,36 @@ impl<'p> Builder<'_, 'p> {
         ];
         self.record.form = Form::Shared { is_weak, library };
         self.stated.push(0..shared::SIZE as u64);
+        Ok(())
+    }
+
+    /// Storage has no spare room in a copy, so a capacity that is left as it is would be too large.
+    fn check_capacities(&mut self, model: &Model) -> Result<(), Misfit> {
+        let has_storage = |own: &Entry| {
+            matches!(own.treatment, Some(Treatment::Storage(_))) && own.count.is_some()
+        };
+        for entry in model.entries.iter().filter(|own| has_storage(own)) {
+            let (program, place) = (self.scope.program, self.scope.place(&entry.paths[0])?);
+            let start = place.offset - place.field.offset();
+            for field in program[place.holder].record().into_iter().flat_map(|own| &own.fields) {
+                let offset = start + field.offset();
+                let is_count = self.record.members.iter().flat_map(|own| &own.count).any(
+                    |own| matches!(own, &Expr::Field { offset: counted, .. } if counted == offset),
+                );
+                if is_named_capacity(&field.name)
+                    && program[field.layout].signedness().is_some()
+                    && !is_count
+                    && !self.stated.iter().any(|own| own.contains(&offset))
+                {
+                    return Err(format!(
+                        "says nothing of `{}`, though a copy has no spare room: make it the size with \
+                         HPVM_BECOMES, or mark it HPVM_OPAQUE if it is no capacity",
+                        field.name
+                    )
+                    .into());
+                }
+            }
+        }
         Ok(())
     }
 
