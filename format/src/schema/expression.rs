@@ -136,33 +136,29 @@ impl Expr {
             Term::Address(offset) => Some(base.wrapping_add(at).wrapping_add(offset) as i64),
             Term::Binary(_) | Term::Choice => None,
         };
-        // Most go from left to right, as `rows * columns` does, and so need no stack.
-        let in_a_row = || {
-            let (&first, rest) = self.0.split_first()?;
-            rest.chunks(2).try_fold(operand(first)?, |left, step| match *step {
-                [right, Term::Binary(operator)] => Some(operator.apply(left, operand(right)?)),
-                _ => None,
-            })
-        };
-        if let Some(value) = in_a_row() {
-            return value;
-        }
         stack.clear();
-        for &term in &self.0 {
-            let mut pop = || stack.pop().unwrap_or(0);
-            let value = match term {
-                Term::Binary(operator) => {
-                    let right = pop();
-                    operator.apply(pop(), right)
+        // The last value is kept off the stack. So one that goes from left to right, as `rows * columns`
+        // does, needs none.
+        let first = self.0.first().and_then(|&term| operand(term));
+        let (mut top, mut rest) = first.map_or((0, &self.0[..]), |value| (value, &self.0[1..]));
+        while let [term, after @ ..] = rest {
+            rest = after;
+            top = match (*term, after) {
+                (Term::Binary(operator), _) => operator.apply(stack.pop().unwrap_or(0), top),
+                (Term::Choice, _) => {
+                    let then = stack.pop().unwrap_or(0);
+                    if stack.pop().unwrap_or(0) != 0 { then } else { top }
                 }
-                Term::Choice => {
-                    let (otherwise, then) = (pop(), pop());
-                    if pop() != 0 { then } else { otherwise }
+                (right, [Term::Binary(operator), after @ ..]) => {
+                    rest = after;
+                    operator.apply(top, operand(right).unwrap_or(0))
                 }
-                _ => operand(term).unwrap_or(0),
+                (value, _) => {
+                    stack.push(top);
+                    operand(value).unwrap_or(0)
+                }
             };
-            stack.push(value);
         }
-        stack.pop().unwrap_or(0)
+        top
     }
 }

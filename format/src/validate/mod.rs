@@ -71,6 +71,7 @@ impl Checker {
         let mut room = Room::default();
         let sets = room.sets(image.objects_end()).ok()?;
         let mut walk = Walk::new(self, image, Trust::of_own(image), Keeps::Nothing, sets);
+        walk.checks_conditions = false;
         let _ = walk.visit_blocks();
         walk.tables.unlisted_pointer(image)
     }

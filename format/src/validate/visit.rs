@@ -279,7 +279,7 @@ impl Walk<'_> {
 
     #[inline(always)]
     fn check_required(&mut self, record: &Record, at: usize) -> Result {
-        match &record.requires {
+        match record.requires.as_ref().filter(|_| self.checks_conditions) {
             Some(condition) if self.evaluate(condition, at, self.room_end)? == 0 => {
                 Err(self.fault(at, "has sizes or settings that are impossible"))
             }

@@ -55,6 +55,8 @@ pub(super) struct Walk<'a> {
     pub checker: &'a Checker,
     pub schema: &'a Schema,
     pub image: Image<'a>,
+    /// Whether a record that breaks its `requires` is a fault.
+    pub checks_conditions: bool,
     pub trust: Trust,
     pub survey: Survey,
     pub tables: Tables<'a>,
@@ -93,6 +95,7 @@ impl<'a> Walk<'a> {
             checker,
             schema: checker.schema(),
             image: image.clone(),
+            checks_conditions: true,
             trust,
             survey: Survey::default(),
             tables: Tables::new(slots),
