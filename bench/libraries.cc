@@ -26,12 +26,16 @@ struct Sensor {
   double bias = 0;
 };
 
-struct BoostTrack {
+template <class Frames>
+struct TrackWith {
   boost::optional<std::string> label;
   boost::container::vector<float> samples;
-  boost::container::small_vector<int, 4> frames;
+  Frames frames;
   boost::shared_ptr<Sensor> sensor;
 };
+using BoostTrack = TrackWith<boost::container::vector<int>>;
+// The standard library has no counterpart of this.
+using SmallTrack = TrackWith<boost::container::small_vector<int, 4>>;
 
 struct StandardTrack {
   std::optional<std::string> label;
@@ -141,13 +145,15 @@ void print_dclib(const char* name, const std::vector<Track>& original) {
 int main() {
   keep_freed_memory();
   level_huge_pages();
-  const auto in_boost =
-      make_tracks<BoostTrack>([](int id) { return boost::make_shared<Sensor>(Sensor{id, 1}); });
+  const auto make_sensor = [](int id) { return boost::make_shared<Sensor>(Sensor{id, 1}); };
+  const auto in_boost = make_tracks<BoostTrack>(make_sensor);
+  const auto with_small = make_tracks<SmallTrack>(make_sensor);
   const auto in_standard =
       make_tracks<StandardTrack>([](int id) { return std::make_shared<Sensor>(Sensor{id, 1}); });
   print_head("200,000 tracks, in milliseconds", {"", "usable", "validated", "restored"});
   print_dclib("dclib, the standard library's types", in_standard);
   print_dclib("dclib, Boost's types", in_boost);
+  print_dclib("dclib, Boost's types with a small_vector", with_small);
   Memory memory;
   const auto archived = [&](auto use) {
     constexpr unsigned flags = boost::archive::no_header | boost::archive::no_codecvt;
