@@ -214,6 +214,21 @@ void verify_ranks(const Ranks& own) {
   }
 }
 
+struct Shrinking {
+  boost::container::vector<int> first{1, 2};
+  boost::optional<std::string> second;
+};
+
+void a_new_pointer_is_found_past_a_vector_that_has_shrunk() {
+  test::aborts_with("has gained a pointer", [] {
+    const Shrinking original;
+    const auto snapshot = test::strict_snapshot(original);
+    const auto view = snapshot.view();
+    view->first.pop_back();
+    view->second.emplace(100, 'x');
+  });
+}
+
 struct LeftOut {
   Values values HPVM_SKIP;
 };
@@ -225,6 +240,7 @@ int main() {
   test::here(damage_is_refused);
   test::here(values_are_written_back);
   test::here(a_vector_that_has_shrunk_in_a_view_is_not_restored);
+  test::here(a_new_pointer_is_found_past_a_vector_that_has_shrunk);
   test::round_trip<LeftOut>([] { return new LeftOut{*std::unique_ptr<Values>(make())}; },
                             [](const LeftOut& own) {
                               CHECK(!own.values.note && own.values.many.empty());
