@@ -89,7 +89,8 @@ struct Method<Pointer> {
   static constexpr auto pointer = Pointer;
 };
 
-template <class Function, class Class>
+// `Class` cannot be deduced if a template is among the overloads.
+template <class Function, class Expected = void, class Class = Expected>
 constexpr auto overload(Function Class::* pointer) {
   return pointer;
 }

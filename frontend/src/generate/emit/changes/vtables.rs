@@ -22,7 +22,7 @@ pub fn check(checks: &mut Checks, subject: &Subject) {
         }
         checks.undefine(function);
         let pointer = match signature {
-            Some(ty) => format!("::hpvm::detail::overload<{ty}>(&{alias}::{function})"),
+            Some(ty) => format!("::hpvm::detail::overload<{ty}, {alias}>(&{alias}::{function})"),
             None => format!("&{alias}::{function}"),
         };
         let method = checks.alias(name, &format!("::hpvm::detail::Method<{pointer}>"));
