@@ -32,7 +32,7 @@ describe_suite() {
   compilers) uses+=(libc++ gcc16 "${GCCS[@]}") ;;
   corpus)
     uses+=(boost eigen jemalloc libc++ libc++18 lld sanitizers tcmalloc valgrind gcc16 "${GCCS[@]}")
-    uses+=(abseil armadillo json opencv protobuf qt5 qt6 newest-{abseil,armadillo,boost,json})
+    uses+=(abseil armadillo json opencv protobuf qt5 qt6 newest-{abseil,armadillo,boost,json,opencv,protobuf})
     ;;
   cuda) needs+=(cuda eigen) ;;
   device) needs+=(eigen opencl) uses+=(abseil boost clang-15 cuda eigen5 json llvm-spirv-15 oclgrind opencv pocl pocl-icd) ;;

@@ -70,6 +70,12 @@ describe_tool() {
   newest-armadillo) what="Armadillo 15" conda=(armadillo=15.6) ;;
   newest-boost) what="Boost 1.89" conda=(libboost-headers=1.89) ;;
   newest-json) what="nlohmann's JSON 3.12" conda=(nlohmann_json=3.12) ;;
+  # Only its core is linked. The other modules' dependencies would take a gigabyte.
+  newest-opencv)
+    what="OpenCV 5"
+    conda=(--no-deps libopencv=5.0 libcblas liblapack libopenblas libgfortran5 libgcc libgomp libstdcxx)
+    ;;
+  newest-protobuf) what="protobuf 7" conda=(libprotobuf=7.35) ;;
   eigen5) what="Eigen 5" conda=(eigen=5.0.1) ;;
   # A toolkit that both nvcc's and clang's tests accept.
   cuda)

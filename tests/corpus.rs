@@ -42,7 +42,7 @@ const ALLOCATORS: [(&str, &str); 2] =
 const WITHOUT_BLAS: &str = "-DARMA_DONT_USE_WRAPPER -DARMA_DONT_USE_BLAS -DARMA_DONT_USE_LAPACK";
 
 /// Each one's tool, its pkg-config modules and its flags. The newest are conda-forge's.
-const LIBRARIES: [(&str, &str, &str); 12] = [
+const LIBRARIES: [(&str, &str, &str); 14] = [
     ("abseil", "absl_flat_hash_map absl_btree absl_inlined_vector", ""),
     ("armadillo", "", WITHOUT_BLAS),
     ("boost", "", "-DBOOST_NO_CXX98_FUNCTION_BASE"),
@@ -57,6 +57,13 @@ const LIBRARIES: [(&str, &str, &str); 12] = [
     ("newest-armadillo", "", WITHOUT_BLAS),
     ("newest-boost", "", ""),
     ("newest-json", "", ""),
+    ("newest-opencv", "", "-lopencv_core"),
+    (
+        "newest-protobuf",
+        "",
+        "-DNDEBUG_SANITIZER -lprotobuf -labsl_raw_hash_set -labsl_hash -labsl_city \
+         -labsl_log_internal_check_op -labsl_log_internal_message -labsl_log_internal_nullguard",
+    ),
     ("opencv", "", "-isystem /usr/include/opencv4 -lopencv_core"),
     ("protobuf", "protobuf", ""),
     ("qt5", "Qt5Core", "-fPIC"),
@@ -196,7 +203,8 @@ impl Case {
         build.libraries.extend((way.compiler == CLANG).then(|| "-fuse-ld=lld".into()));
         if let Some(name) = library.strip_prefix("newest-") {
             let prefix = toolchain(&format!("HPVM_TEST_NEWEST_{}", name.to_uppercase()));
-            build = build.with(["-isystem".into(), format!("{prefix}/include")]);
+            let folders = ["include", "include/opencv5"];
+            build = build.with(folders.map(|folder| format!("-isystem{prefix}/{folder}")));
             let folder = [format!("-L{prefix}/lib"), format!("-Wl,-rpath,{prefix}/lib")];
             build.libraries.extend(folder.into_iter().filter(|_| !linked.is_empty()));
         }

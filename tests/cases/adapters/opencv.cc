@@ -1,5 +1,6 @@
 // OpenCV's matrices are used in place, with no include. Regions go on sharing their pixels.
 // library: opencv
+// library: newest-opencv
 // no libc++
 #include <opencv2/core.hpp>
 #include <vector>
@@ -13,6 +14,8 @@ struct Frame {
   std::vector<cv::Mat> descriptors;
   std::vector<double> samples{1, 2, 3, 4};
   cv::Mat over_samples{2, 2, CV_64F, samples.data()};
+  // It has one dimension in OpenCV 5.
+  cv::Mat list{std::vector<int>{5, 6, 7}, true};
   const uchar* pixel = nullptr;
 };
 
@@ -46,6 +49,7 @@ void verify(const Frame& own) {
   CHECK(whole == cv::Size(64, 48) && corner == cv::Point(8, 4) && own.pixel == own.image.ptr(2, 2));
   CHECK(own.empty.empty() && own.reserved.empty() && cv::sum(own.lone_region)[0] == 9);
   CHECK(own.points(2) == cv::Vec3f(1, 2, 3) && own.descriptors[4].at<uchar>(31) == 15);
+  CHECK(own.list.total() == 3 && own.list.at<int>(2) == 7);
   CHECK(own.descriptors[0].data == own.descriptors[1].data + 32);
   CHECK(own.over_samples.ptr<double>() == own.samples.data() && own.over_samples.u == nullptr);
 }
@@ -71,9 +75,9 @@ void damage_is_refused() {
     return test::is_refused(own, "Frame.image", test::adding(own, field, 0, step));
   };
   CHECK(is_refused(own.image.rows, 1) && is_refused(own.image.cols, 1));
-  CHECK(is_refused(own.image.flags, 8) && is_refused(own.image.dims, 1));
-  CHECK(is_refused(own.image.step.buf, 1L) && is_refused(own.image.data, 1L));
-  CHECK(is_refused(own.image.u, 8L) && is_refused(own.image.size.p, 4L));
+  CHECK(is_refused(own.image.flags, 1 << CV_CN_SHIFT) && is_refused(own.image.dims, 1));
+  CHECK(is_refused(own.image.step.p[0], 1L) && is_refused(own.image.data, 1L));
+  CHECK(is_refused(own.image.u, 8L) && is_refused(own.image.size.p, 4));
 }
 
 void pixels_are_written_back() {

@@ -1,5 +1,6 @@
 // Protobuf messages, with their adapter.
 // library: protobuf
+// library: newest-protobuf
 // no libc++
 #include <google/protobuf/struct.pb.h>
 #include <google/protobuf/timestamp.pb.h>
