@@ -1,5 +1,7 @@
-// A variant whose type does not list its alternatives is checked for addresses. An annotation of
-// the user's takes the place of an adapter's model. library: boost no libc++
+// A variant whose type does not list its alternatives is checked for addresses.
+// An annotation of the user's takes the place of an adapter's model.
+// library: boost
+// no libc++
 #include <boost/optional.hpp>
 #include <boost/variant.hpp>
 #include <string>
