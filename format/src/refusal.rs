@@ -28,6 +28,12 @@ impl Refusal {
         Self(Box::new((cause, message.into())))
     }
 
+    /// For a fault that a change in a view may have caused too. `otherwise` goes on from "or,".
+    #[cold]
+    pub fn damaged_or(what: impl fmt::Display, otherwise: &str) -> Self {
+        Self::new(Cause::Damaged, format!("{} or, {otherwise}", Self::damaged(what).0.1))
+    }
+
     #[cold]
     pub fn damaged(what: impl fmt::Display) -> Self {
         Self::new(

@@ -173,8 +173,7 @@ impl Plan {
             stored: stored.clone(),
             search: Search::new(checker.description().clone(), &sought)?,
             concerns_writer: containers.iter().flatten().any(|own| own.keys.concerns_writer()),
-            has_distances: (checker.schema().types.iter())
-                .any(|ty| matches!(ty.kind, Kind::Pointer { role: Role::Relative { .. }, .. })),
+            has_distances: checker.schema().types.iter().any(|ty| ty.is_relative()),
             containers,
         }))
     }

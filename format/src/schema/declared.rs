@@ -3,7 +3,7 @@
 //! A generated file's schema has each such class a second time, as it is declared. No snapshot carries that
 //! entry. A stored type that is like it is compared with it.
 
-use super::{Kind, Role, Schema, Type, TypeId};
+use super::{Kind, Schema, Type, TypeId};
 use std::mem::discriminant;
 
 const NOTE: &str = "as declared";
@@ -46,6 +46,5 @@ pub(super) fn is_plain(own: &Schema, id: TypeId) -> bool {
 
 /// Whether a member is a relative pointer. One that was left out is zero, which need not be its null.
 pub(super) fn has_distance(own: &Schema, id: TypeId) -> bool {
-    let is_one = |ty: &Type| matches!(ty.kind, Kind::Pointer { role: Role::Relative { .. }, .. });
-    own[id].members().any(|member| is_one(&own[member.ty]))
+    own[id].members().any(|member| own[member.ty].is_relative())
 }

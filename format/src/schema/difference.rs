@@ -153,8 +153,7 @@ pub fn check_same(stored: (&Schema, TypeId), own: (&Schema, TypeId)) -> Result {
     let (inner, what) = sides.describe(pair.stored, pair.own);
     let has_eigen = stored.0.types.iter().any(|ty| mentions_eigen(&ty.name));
     let eigen = if has_eigen { ", with one version of Eigen and one vector width" } else { "" };
-    let notes = [stored.0, own.0].into_iter().flat_map(|own| &own.types).flat_map(|ty| &ty.notes);
-    let has_model = notes.into_iter().any(|note| note == super::MODELLED);
+    let has_model = stored.0.types.iter().chain(&own.0.types).any(Type::is_modelled);
     let models = if has_model { ", and include the same HPVM_MODELs in each file" } else { "" };
     Err(Refusal::new(
         Cause::WrongType,

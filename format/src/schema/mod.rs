@@ -382,6 +382,15 @@ macro_rules! links {
 }
 
 impl Type {
+    fn is_modelled(&self) -> bool {
+        self.notes.iter().any(|note| note == MODELLED)
+    }
+
+    /// Whether it is a pointer that counts bytes from itself.
+    pub fn is_relative(&self) -> bool {
+        matches!(self.kind, Kind::Pointer { role: Role::Relative { .. }, .. })
+    }
+
     /// The types that it mentions, in the order of its encoding.
     pub fn links(&self) -> Vec<&TypeId> {
         links!(&self.kind, iter, &)
@@ -409,7 +418,7 @@ impl Type {
 
     pub fn library(&self) -> Option<Library> {
         match self.kind {
-            _ if self.notes.iter().any(|note| note == MODELLED) => None,
+            _ if self.is_modelled() => None,
             Kind::Container(Container { library, .. }) => Some(library),
             Kind::Shared { library: ControlLibrary::Gnu, .. } => Some(Library::Gnu),
             Kind::Shared { library: ControlLibrary::Llvm, .. } => Some(Library::Llvm),

@@ -2,7 +2,7 @@
 
 use super::{survey::VtableUse, symbols::Symbols};
 use crate::{
-    Cause, Refusal, Result, WORD,
+    Refusal, Result, WORD,
     bits::{Words, ones},
     image::Image,
     refusal::push,
@@ -90,12 +90,9 @@ impl<'a> Tables<'a> {
         if let Some((index, (stored, found))) = words.find(|(_, (stored, found))| stored != *found)
         {
             let at = (index * 64 + (stored ^ found).trailing_zeros() as usize) * WORD;
-            return Err(Refusal::new(
-                Cause::Damaged,
-                format!(
-                    "the snapshot is damaged: its bitmap of pointers disagrees with its types at offset {at}; \
-                     get a fresh copy of it or, if objects were made or destroyed in a view, use restore for that"
-                ),
+            return Err(Refusal::damaged_or(
+                format_args!("its bitmap of pointers disagrees with its types at offset {at}"),
+                "if objects were made or destroyed in a view, use restore for that",
             ));
         }
         if image.header.symbols + image.header.unaligned_slots == 0 && self.unaligned.is_empty() {

@@ -351,13 +351,9 @@ impl<'a> Validator<'a> for Walk<'a> {
 
     #[cold]
     fn fault(&self, at: usize, problem: &str) -> Refusal {
-        let field = self.field_at(at);
-        Refusal::new(
-            Cause::Damaged,
-            format!(
-                "the snapshot is damaged: {field} {problem}; get a fresh copy of it or, if it was \
-                 changed in a view, take a new snapshot of the view's root"
-            ),
+        Refusal::damaged_or(
+            format_args!("{} {problem}", self.field_at(at)),
+            "if it was changed in a view, take a new snapshot of the view's root",
         )
     }
 

@@ -190,7 +190,7 @@ impl<'p> Builder<'_, 'p> {
         Ok(())
     }
 
-    /// What a `void*` with a count leads to is bytes.
+    /// `void` stands for bytes.
     fn element(&mut self, layout: LayoutId) -> TypeId {
         match self.scope.program[layout].shape {
             Shape::Void => self.scope.lowerer.add_aligned_part(BYTES.into(), 1, 1, plain(1)),
@@ -235,14 +235,19 @@ impl<'p> Builder<'_, 'p> {
         Ok(())
     }
 
+    /// A single object must lie within the field itself.
+    fn check_holds_one(&mut self, subject: &Subject, object: LayoutId) -> Result<(), Misfit> {
+        let [len, room] = [object, subject.place.layout].map(|id| self.scope.program[id].size);
+        self.check_room(subject, object, if len <= room { len } else { u64::MAX })
+    }
+
     /// The field itself, or the objects that are built in it.
     fn objects(&mut self, subject: &Subject) -> Result<Member, Misfit> {
         let (program, place) = (self.scope.program, subject.place);
         let size = program[place.layout].size;
         let Some(count) = subject.count.clone() else {
             if let Some(object) = subject.holds {
-                let len = Some(program[object].size).filter(|&len| len <= size);
-                self.check_room(subject, object, len.unwrap_or(u64::MAX))?;
+                self.check_holds_one(subject, object)?;
             }
             return Ok(subject.member(self.type_of(subject.holds.unwrap_or(place.layout))));
         };
@@ -276,13 +281,11 @@ impl<'p> Builder<'_, 'p> {
     }
 
     fn one_of(&mut self, subject: &Subject, index: &str, types: &[String]) -> Result<(), Misfit> {
-        let (program, index) = (self.scope.program, self.scope.expression(index)?);
+        let index = self.scope.expression(index)?;
         let mut all = Vec::new();
         types.iter().try_for_each(|text| self.scope.types(text).map(|own| all.extend(own)))?;
         for (number, &object) in (0..).zip(&all) {
-            let len =
-                Some(program[object].size).filter(|&len| len <= program[subject.place.layout].size);
-            self.check_room(subject, object, len.unwrap_or(u64::MAX))?;
+            self.check_holds_one(subject, object)?;
             let conditions =
                 subject.when.clone().into_iter().chain([index.clone().by("==", number)]);
             let when = conditions.reduce(|outer, own| outer.with("&&", own));
