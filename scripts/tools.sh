@@ -70,7 +70,7 @@ describe_tool() {
   newest-armadillo) what="Armadillo 15" conda=(armadillo=15.6) ;;
   newest-boost) what="Boost 1.89" conda=(libboost-headers=1.89) ;;
   newest-json) what="nlohmann's JSON 3.12" conda=(nlohmann_json=3.12) ;;
-  # Only its core is linked. The other modules' dependencies would take a gigabyte.
+  # Only its core is linked. The other modules have many more dependencies.
   newest-opencv)
     what="OpenCV 5"
     conda=(--no-deps libopencv=5.0 libcblas liblapack libopenblas libgfortran5 libgcc libgomp libstdcxx)
