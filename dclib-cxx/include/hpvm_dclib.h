@@ -60,6 +60,8 @@ static inline __attribute__((unused)) void done_use_on_device(HpvmBuf* buf) { hp
   hpvm_dc_load_v2((path), HPVM_DC_SITE(read, type, __COUNTER__), (options), (error))
 #define hpvm_map(type, path, options, error) \
   hpvm_dc_map_v2((path), HPVM_DC_SITE(read, type, __COUNTER__), (options), (error))
+#define hpvm_load_bytes(type, bytes, size, options, error) \
+  hpvm_dc_load_bytes_v2((bytes), (size), HPVM_DC_SITE(read, type, __COUNTER__), (options), (error))
 #define hpvm_receive(type, descriptor, options, error) \
   hpvm_dc_receive_v2((descriptor), HPVM_DC_SITE(read, type, __COUNTER__), (options), (error))
 

@@ -11,6 +11,7 @@
 #include "hpvm_dclib/allocator.hpp"
 #include "hpvm_dclib/annotations.h"
 #include "hpvm_dclib/buffer.h"
+#include "hpvm_dclib/changes.hpp"
 #include "hpvm_dclib/detail/generated.hpp"
 #include "hpvm_dclib/device.h"
 #include "hpvm_dclib/device.hpp"

@@ -8,6 +8,7 @@
 //! | [`order`] | puts sets, maps and hash tables in this process's order |
 //! | [`write`](mod@write) | copies an object graph into a snapshot |
 //! | [`read`] | validates a snapshot, and makes it usable where it lies |
+//! | [`migrate`] | converts a snapshot of an earlier or later version of a type |
 //! | [`rebuild`] | `restore` and `write_back` |
 //! | [`io`] | files and streams |
 //! | [`device`] | OpenCL and CUDA |
@@ -33,6 +34,9 @@ mod order;
 mod write;
 
 mod read;
+
+#[forbid(unsafe_code)]
+mod migrate;
 
 mod rebuild;
 

@@ -7,6 +7,7 @@
 //! 4. `validate`: whether its objects are what the schema says
 //! 5. `value`: what they hold
 //! 6. `changes`: how two snapshots of one graph differ
+//! 7. `migrate`: how a snapshot becomes one of types that have changed
 //!
 //! `bundle` and `kernels` stand apart: they describe device code.
 #![forbid(unsafe_code)]
@@ -32,6 +33,8 @@ pub mod validate;
 pub mod value;
 
 pub mod changes;
+
+pub mod migrate;
 
 pub mod bundle;
 

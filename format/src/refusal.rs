@@ -12,7 +12,9 @@ pub enum Cause {
     Misaligned,
     UntrackedPointer,
     WrongType,
+    UnknownClass,
     ShapeChanged,
+    TooLarge,
     OutOfMemory,
 }
 

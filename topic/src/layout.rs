@@ -85,7 +85,10 @@ pub enum Count {
 pub struct EndpointEntry {
     pub owner: AtomicU32,
     pub domain: AtomicU32,
-    pub is_typed: AtomicU32,
+    /// Zero if it takes any type, 1 if it has the topic's, and otherwise what stands for its own version of that.
+    pub version: AtomicU32,
+    /// It is a subscriber that converts other versions of its type.
+    pub migrates: AtomicU32,
     /// Names a subscriber's FIFO, or is zero.
     pub notifier: AtomicU64,
 }

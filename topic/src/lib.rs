@@ -49,6 +49,10 @@ mod notifier;
 #[forbid(unsafe_code)]
 mod cleanup;
 
+/// Which types its endpoints may have together.
+#[forbid(unsafe_code)]
+mod typing;
+
 /// One process's part in a topic.
 #[forbid(unsafe_code)]
 mod topic;
@@ -75,5 +79,6 @@ pub use queue::{Pinned, Token};
 pub use reader::{Reader, Subscription};
 pub use segment::Segment;
 pub use status::{Endpoint, Status, clean};
-pub use topic::{Place, Topic, Type};
+pub use topic::{Place, Topic};
+pub use typing::{Type, Typing};
 pub use writer::{Sent, Writer};

@@ -1,7 +1,7 @@
 //! The subscribing end.
 
 use crate::{
-    Cause, Deadline, Domain, Error, MAX_DEPTH, Pinned, Result, Token, Topic, Type,
+    Cause, Deadline, Domain, Error, MAX_DEPTH, Pinned, Result, Token, Topic, Typing,
     layout::{self, ORPHAN},
     notifier::Notifier,
     queue::capacity_for,
@@ -28,8 +28,8 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// It gets the messages that are published from now on. Without a type it accepts any.
-    pub fn new(topic: &Arc<Topic>, ty: Option<Type>, wanted: Subscription) -> Result<Self> {
+    /// It gets the messages that are published from now on.
+    pub fn new(topic: &Arc<Topic>, typing: Typing, wanted: Subscription) -> Result<Self> {
         let Subscription { depth, holds_back, domain } = wanted;
         if !(1..=MAX_DEPTH).contains(&depth) {
             return Err(Error::new(
@@ -44,7 +44,7 @@ impl Reader {
         let subscriber = topic.add_endpoint(
             &guard,
             (&topic.control().subscribers, "subscribers"),
-            ty,
+            typing,
             domain,
         )?;
         queue.register(subscriber, depth, holds_back);

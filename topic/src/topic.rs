@@ -10,6 +10,7 @@ use crate::{
     notifier::Notifiers,
     os::{self, Map, RangeLock, Watcher},
     queue::{Queue, Signal},
+    typing::{self, Typing},
 };
 use std::{
     fs::File,
@@ -29,12 +30,6 @@ use std::{
 /// How often a process that uses a topic looks for the dead. A sleeper wakes as often, since one of
 /// them may have owed it a signal.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
-
-#[derive(Clone, Copy)]
-pub struct Type<'a> {
-    pub fingerprint: u64,
-    pub description: &'a [u8],
-}
 
 /// Where a segment lies in this process. It stays there while any of its messages is held.
 #[derive(Clone, Copy, Default)]
@@ -208,44 +203,38 @@ impl Topic {
         })
     }
 
-    /// Takes a free entry of `entries`. An endpoint without a type accepts any.
+    /// Takes a free entry of `entries`.
     pub(crate) fn add_endpoint(
         &self,
         guard: &Guard,
         (entries, what): (&[EndpointEntry], &str),
-        ty: Option<Type>,
+        typing: Typing,
         domain: Domain,
     ) -> Result<usize> {
         self.cleanup(guard).reap_dead_members();
         let index = entries.iter().position(|entry| entry.owner.load(Relaxed) == NOBODY);
         let index = index.ok_or_else(|| Error::too_many(what, MAX_MEMBERS))?;
-        ty.map_or(Ok(()), |ty| self.agree_on(ty))?;
+        let version = typing::agree(self.control(), &self.file, typing);
+        let version =
+            version.map_err(|error| file::failure(&self.name, &error))?.ok_or_else(|| {
+                let theirs = description(&self.file, self.control());
+                Error::new(
+                    Cause::WrongType(theirs),
+                    "its publishers have another version of the type",
+                )
+            })?;
         entries[index].domain.store(domain as u32, Relaxed);
-        entries[index].is_typed.store(ty.is_some().into(), Relaxed);
+        entries[index].version.store(version, Relaxed);
+        entries[index].migrates.store(matches!(typing, Typing::Migrating).into(), Relaxed);
         entries[index].owner.store(self.owner_id, Relaxed);
         Ok(index)
     }
 
-    fn agree_on(&self, ty: Type) -> Result {
-        let control = self.control();
-        let mut endpoints = control.publishers.iter().chain(&control.subscribers);
-        if endpoints
-            .any(|entry| entry.owner.load(Relaxed) != NOBODY && entry.is_typed.load(Relaxed) != 0)
-        {
-            if control.fingerprint.load(Relaxed) == ty.fingerprint {
-                return Ok(());
-            }
-            return Err(Error::new(
-                Cause::WrongType(description(&self.file, control)),
-                "it has another type",
-            ));
-        }
-        control.description_len.store(0, Relaxed);
-        let written = os::write_at(&self.file, ty.description, layout::DESCRIPTION);
-        written.map_err(|error| file::failure(&self.name, &error))?;
-        control.fingerprint.store(ty.fingerprint, Relaxed);
-        control.description_len.store(ty.description.len() as u64, Relaxed);
-        Ok(())
+    /// The description of the type that its endpoints have, or had first if they have several versions.
+    pub fn current_type(&self) -> Option<Vec<u8>> {
+        let guard = self.lock();
+        self.cleanup(&guard).reap_dead_members();
+        typing::has_type(self.control()).then(|| description(&self.file, self.control()))
     }
 
     /// Maps a held message's segment, read-only, at the address that its publisher chose if that is free.

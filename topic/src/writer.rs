@@ -2,7 +2,7 @@
 //! its death leaves nothing half done.
 
 use crate::{
-    Cause, Deadline, Domain, Error, MAX_RECORDS, Result, Token, Topic, Type,
+    Cause, Deadline, Domain, Error, MAX_RECORDS, Result, Token, Topic, Typing,
     layout::{self, NOBODY},
 };
 use std::sync::{Arc, atomic::Ordering::Relaxed};
@@ -24,9 +24,9 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(topic: &Arc<Topic>, ty: Type, domain: Domain) -> Result<Self> {
+    pub fn new(topic: &Arc<Topic>, typing: Typing, domain: Domain) -> Result<Self> {
         let entries = (&topic.control().publishers[..], "publishers");
-        let index = topic.add_endpoint(&topic.lock(), entries, Some(ty), domain)?;
+        let index = topic.add_endpoint(&topic.lock(), entries, typing, domain)?;
         Ok(Self { topic: topic.clone(), index, records: Vec::new() })
     }
 

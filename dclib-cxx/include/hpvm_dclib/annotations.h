@@ -23,6 +23,10 @@
 #define HPVM_USE_COUNT
 #define HPVM_PLAIN
 #define HPVM_BY_NAME
+#define HPVM_WAS(name)
+#define HPVM_DROPPED(name)
+#define HPVM_HISTORY(subject, notes) struct hetero_dc_annotation
+#define HPVM_MIGRATES struct hetero_dc_annotation
 #define HPVM_ANNOTATE(type, field, notes) struct hetero_dc_annotation
 #else
 
@@ -60,6 +64,26 @@
 #define HPVM_CAPACITY(...) HPVM_DC_FIELD_NOTE(11, "capacity:" HPVM_DC_TEXT_OF(__VA_ARGS__))
 /* It counts the HPVM_SHARES pointers to its object. */
 #define HPVM_USE_COUNT HPVM_DC_FIELD_NOTE(12, "use_count:")
+
+/* These four are for `migrate`. On a class or an enum, the first two follow its keyword. */
+
+/* The field, class, enum or enumerator has had these names. */
+#define HPVM_WAS(...) HPVM_DC_ANY_NOTE("was:" #__VA_ARGS__)
+/* The class has had these fields or bases, and they live on under no other name. */
+#define HPVM_DROPPED(...) HPVM_DC_ANY_NOTE("dropped:" #__VA_ARGS__)
+/* Says those of a namespace, or of anything that cannot be edited, at file or namespace scope:
+
+     HPVM_HISTORY(geo, HPVM_WAS(geometry));
+     HPVM_HISTORY(geo::Point, HPVM_WAS(Pt) HPVM_DROPPED(w)); */
+#define HPVM_HISTORY(subject, ...)                             \
+  struct HPVM_DC_JOIN(hetero_dc_history_, __COUNTER__) {       \
+    char hpvm_notes HPVM_DC_ANY_NOTE("of:" #subject) __VA_ARGS__; \
+  }
+/* At file scope: this file's default constructors may be run, as if it had set `migrate` itself. */
+#define HPVM_MIGRATES                                    \
+  struct HPVM_DC_JOIN(hetero_dc_history_, __COUNTER__) { \
+    char hpvm_notes;                                     \
+  }
 
 /* Annotates a field of a type that cannot be edited, at file or namespace scope:
 

@@ -70,12 +70,34 @@ typedef struct hpvm_options {
   uint32_t reserved[7];
 } hpvm_options;
 
+/* Names the first of so many reserved words. An initializer with `{0}` for them stays complete. */
+#define HPVM_DC_FIRST_RESERVED(name, count) \
+  __extension__ union {                     \
+    uint32_t name;                          \
+    uint32_t reserved[count];               \
+  }
+
 /* How a snapshot from elsewhere is read. All zeros are the defaults. */
 typedef struct hpvm_read_options {
   uint64_t max_size; /* zero is 1 GiB for a stream, and no limit otherwise */
   uint32_t trusted;  /* if set, leaves out the checks that an honest program's graph can fail */
-  uint32_t reserved[5];
+  /* If set, a snapshot of an earlier or later version of the type is converted. */
+  HPVM_DC_FIRST_RESERVED(migrate, 5);
 } hpvm_read_options;
+
+enum hpvm_change_kind {
+  HPVM_CHANGE_DEFAULTED,
+  HPVM_CHANGE_DROPPED,
+  HPVM_CHANGE_CONVERTED,
+  HPVM_CHANGE_RENAMED
+};
+
+/* One difference that a migration has bridged. */
+typedef struct hpvm_change {
+  uint32_t kind;       /* an hpvm_change_kind */
+  const char* subject; /* a type, or a type and its field, as in "Sensor.gain" */
+  const char* text;    /* a sentence that starts with the subject */
+} hpvm_change;
 
 enum hpvm_error_code {
   HPVM_OK,
@@ -122,6 +144,10 @@ extern "C" {
 /* How many threads may share the writing or the relocation of one large snapshot, in the whole
    process. It starts as one, and zero is one for each processor. The bytes do not depend on it. */
 void hpvm_set_threads(uint32_t count);
+
+/* What `migrate` has done to a snapshot that has been loaded, mapped, received or taken from a
+   topic. The array lasts as long as the snapshot. The count is zero if it was not migrated. */
+const hpvm_change* hpvm_changes(const HpvmBuf* buf, size_t* count);
 
 #ifdef __cplusplus
 }

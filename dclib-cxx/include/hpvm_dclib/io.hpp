@@ -19,6 +19,9 @@ struct ReadOptions {
   std::uint64_t max_size = 0;
   // Leaves out the checks that an honest program's graph can fail.
   bool trusted = false;
+  // A snapshot of an earlier or later version of the type is converted. `max_size` then also
+  // limits the result.
+  bool migrate = false;
 };
 
 namespace detail {
@@ -33,7 +36,7 @@ struct Path {
 };
 
 inline hpvm_read_options raw(const ReadOptions& options) noexcept {
-  return {options.max_size, options.trusted ? 1U : 0U, {}};
+  return {options.max_size, options.trusted ? 1U : 0U, {options.migrate ? 1U : 0U}};
 }
 
 template <class T, class Input, class Read>
@@ -79,6 +82,17 @@ auto save_compressed(const SnapshotLike& snapshot, detail::Path path)
 template <class T>
 Result<Snapshot<T>> load(detail::Path path, const ReadOptions& options = {}) {
   return detail::read_with<T>(hpvm_dc_load_v2, path.text, options);
+}
+
+// Like load, for a snapshot that lies in memory. It is copied, so it needs no alignment.
+template <class T>
+Result<Snapshot<T>> load_bytes(const void* bytes, std::size_t size,
+                               const ReadOptions& options = {}) {
+  Result<Snapshot<T>> result;
+  const hpvm_read_options own = detail::raw(options);
+  detail::Access::value(result).buf = hpvm_dc_load_bytes_v2(
+      bytes, size, detail::root<T, detail::Role::read>(), &own, detail::Access::error(result));
+  return result;
 }
 
 // Like load, but the snapshot is a private mapping of the file, which is never altered.

@@ -60,7 +60,8 @@ typedef struct hpvm_publisher_options {
   hpvm_allocator allocator;
   uint32_t with_group;     /* the topic is the effective group's, and not the user's */
   uint32_t null_untracked; /* a pointer that cannot be followed is null, and not an error */
-  uint32_t reserved[8];
+  /* If set, it may join publishers of other versions of its type. */
+  HPVM_DC_FIRST_RESERVED(migrate, 8);
 } hpvm_publisher_options;
 
 typedef struct hpvm_subscriber_options {
@@ -69,7 +70,8 @@ typedef struct hpvm_subscriber_options {
   uint32_t with_group;
   hpvm_domain domain;
   hpvm_allocator allocator; /* for the copies that it makes */
-  uint32_t reserved[8];
+  /* If set, messages of other versions of its type are converted. */
+  HPVM_DC_FIRST_RESERVED(migrate, 8);
 } hpvm_subscriber_options;
 
 /* Over all the topic's processes. */

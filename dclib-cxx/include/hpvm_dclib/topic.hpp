@@ -111,7 +111,7 @@ class Publisher {
                                         options.allocator.raw(),
                                         options.with_group,
                                         options.null_untracked,
-                                        {}};
+                                        {options.migrate}};
     return detail::owning<Publisher>([&](hpvm_error* error) {
       return hpvm_dc_publisher_open_v2(name.text, detail::root<T, detail::Role::write>(), &raw,
                                        error);
@@ -197,7 +197,7 @@ class Subscriber {
     const hpvm_subscriber_options raw = {
         options.depth,           options.when_full == WhenFull::hold_back,
         options.with_group,      options.domain.raw(),
-        options.allocator.raw(), {}};
+        options.allocator.raw(), {options.migrate}};
     return detail::owning<Subscriber>([&](hpvm_error* error) {
       return hpvm_dc_subscriber_open_v2(name.text, detail::root<T, detail::Role::read>(), &raw,
                                         error);

@@ -117,6 +117,8 @@ struct PublisherOptions {
   bool null_untracked = false;
   // The topic is the effective group's, and not the user's.
   bool with_group = false;
+  // It may join publishers of other versions of its type.
+  bool migrate = false;
 };
 
 enum class WhenFull { drop_oldest, hold_back };
@@ -128,6 +130,8 @@ struct SubscriberOptions {
   Domain domain = {};
   Allocator allocator = {};
   bool with_group = false;
+  // Messages of other versions of its type are converted.
+  bool migrate = false;
 };
 
 }  // namespace hpvm

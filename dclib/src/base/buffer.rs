@@ -6,6 +6,7 @@
 
 use super::{
     address::Address,
+    changes::{self, Changes},
     error::{Error, Result},
     os::{
         descriptor::Descriptor,
@@ -18,6 +19,7 @@ use std::{
     io,
     num::NonZeroUsize,
     ptr::NonNull,
+    sync::Arc,
 };
 
 const USUAL_ALIGN: usize = 64;
@@ -33,6 +35,8 @@ struct Allocation {
     backing: Backing,
     /// See `Buffer::is_strict`.
     is_strict: bool,
+    /// Its snapshot is listed in `changes`.
+    is_migrated: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -79,7 +83,14 @@ impl Allocation {
         // SAFETY: the word is ours. It is read to see whether a snapshot starts the range.
         unsafe { start.pointer::<usize>().write(0) };
         snapshot_ranges::add(start, len);
-        Self { start, len, align, backing: Backing::Allocated, is_strict: false }
+        Self {
+            start,
+            len,
+            align,
+            backing: Backing::Allocated,
+            is_strict: false,
+            is_migrated: false,
+        }
     }
 
     fn page_for(len: usize) -> usize {
@@ -152,6 +163,7 @@ impl Buffer {
             align,
             backing: Backing::Lent(lender),
             is_strict: false,
+            is_migrated: false,
         })
     }
 
@@ -190,6 +202,30 @@ impl Buffer {
     pub fn set_strict(&mut self, is_strict: bool) {
         // SAFETY: `owning` has written it.
         unsafe { (*self.bytes().pointer::<Allocation>().sub(1)).is_strict = is_strict };
+    }
+
+    /// Its snapshot has been migrated so, until it is dropped or written anew.
+    pub fn list_changes(&mut self, all: Arc<Changes>) {
+        changes::list(self.bytes(), all);
+        // SAFETY: `owning` has written it.
+        unsafe { (*self.bytes().pointer::<Allocation>().sub(1)).is_migrated = true };
+    }
+
+    #[inline]
+    pub fn forget_changes(&mut self) {
+        if self.allocation().is_migrated {
+            changes::forget(self.bytes());
+            // SAFETY: `owning` has written it.
+            unsafe { (*self.bytes().pointer::<Allocation>().sub(1)).is_migrated = false };
+        }
+    }
+
+    /// Zeroes all but the first `used` bytes, of a buffer that has never had others written. A mapping's
+    /// pages are zero already.
+    pub fn clear_spare(&mut self, used: usize) {
+        if !self.allocation().is_mapping() {
+            self.as_bytes_mut()[used..].fill(0);
+        }
     }
 
     /// Whether the snapshot at `bytes` is a buffer whose writer wants errors in place of warnings. Its
@@ -301,6 +337,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
+        self.forget_changes();
         let Allocation { start, len, align, backing: Backing::Allocated | Backing::File, .. } =
             *self.allocation()
         else {

@@ -101,6 +101,8 @@ impl From<Refusal> for Error {
             Cause::Misaligned => Code::Misaligned,
             Cause::UntrackedPointer => Code::UntrackedPointer,
             Cause::WrongType => Code::WrongType,
+            Cause::UnknownClass => Code::UnknownClass,
+            Cause::TooLarge => Code::TooLarge,
             Cause::ShapeChanged => Code::ShapeChanged,
             Cause::OutOfMemory => return Self::OUT_OF_MEMORY,
         };

@@ -13,6 +13,7 @@
 pub mod abi;
 pub mod address;
 pub mod buffer;
+pub mod changes;
 pub mod error;
 pub mod literals;
 pub mod os;

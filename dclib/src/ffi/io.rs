@@ -9,7 +9,7 @@ use crate::{
         abi::{self, hpvm_read_options},
         address::Address,
         buffer::Buffer,
-        error,
+        changes, error,
         os::descriptor::Descriptor,
         program::ProgramMemoryMut,
         snapshot::{SharedBytes, SharedSnapshot, SmallSnapshot},
@@ -105,6 +105,26 @@ unsafe extern "C" fn hpvm_dc_load_v2(
 ) -> Address {
     // SAFETY: the caller passes a string.
     buffer_or_null(error, || io::load(unsafe { path(name) }?, root, Options::from_abi(options)))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_load_bytes_v2(
+    bytes: Address,
+    size: usize,
+    root: Root,
+    options: ReadOptions,
+    error: ErrorOut,
+) -> Address {
+    // SAFETY: the caller has this many bytes there.
+    let bytes = if bytes.is_null() { &[] } else { unsafe { bytes.bytes(size) } };
+    buffer_or_null(error, || io::unpack_copy(bytes, root, Options::from_abi(options)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_changes(buf: Address, count: Option<&mut usize>) -> Address {
+    let (first, len) = changes::of(buf);
+    count.into_iter().for_each(|count| *count = len);
+    first
 }
 
 #[unsafe(no_mangle)]

@@ -1,9 +1,9 @@
-//! How generated code registers its hashes and comparisons, its stored forms, and what has a name.
+//! How generated code registers its hashes and comparisons, its stored forms, its initializers, and what has a name.
 
 use crate::{
     base::{abi, address::Address},
     order::functions,
-    types::{forms, named},
+    types::{forms, initials, named},
 };
 
 #[unsafe(no_mangle)]
@@ -37,4 +37,15 @@ unsafe extern "C" fn hpvm_dc_register_named(table: *const abi::hpvm_dc_named, co
 #[unsafe(no_mangle)]
 extern "C" fn hpvm_dc_unregister_named(table: Address) {
     named::unregister(table);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_dc_register_initials(table: *const abi::hpvm_dc_initial, count: usize) {
+    // SAFETY: generated code passes its own table.
+    unsafe { initials::register(table, count) };
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_dc_unregister_initials(file: Address) {
+    initials::unregister(file);
 }

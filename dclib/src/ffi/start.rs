@@ -3,7 +3,7 @@
 use crate::base::os::lock::{ForkLock, hold_across_forks};
 
 /// From the highest layer down, which is the order in which they can nest.
-static LOCKS: [&dyn ForkLock; 15] = [
+static LOCKS: [&dyn ForkLock; 17] = [
     &crate::topic::LOCK,
     &crate::rebuild::restore::roots::LOCK,
     &crate::rebuild::restore::owners::LOCK,
@@ -14,8 +14,10 @@ static LOCKS: [&dyn ForkLock; 15] = [
     &crate::order::functions::LOCK,
     &crate::types::classes::LOCK,
     &crate::types::forms::LOCK,
+    &crate::types::initials::LOCK,
     &crate::types::named::LOCK,
     &crate::types::numbers::LOCK,
+    &crate::base::changes::LOCK,
     &crate::base::literals::LOCK,
     &crate::base::snapshot_ranges::LOCK,
     &crate::heap::LOCKS,

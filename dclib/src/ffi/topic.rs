@@ -270,7 +270,7 @@ unsafe extern "C" fn hpvm_dc_publisher_open_v2(
             root,
             domain(&options.domain)?,
             allocator(&options.allocator)?,
-            untracked,
+            (untracked, options.migrates()),
         )
     }))
 }
@@ -287,7 +287,14 @@ unsafe extern "C" fn hpvm_dc_subscriber_open_v2(
     // SAFETY: the caller passes a string, and a domain's handle.
     into_handle(opened(unsafe { text(name) }, options.with_group, error, |name| unsafe {
         let (domain, allocator) = (domain(&options.domain)?, allocator(&options.allocator)?);
-        Subscriber::open(name, root, domain, allocator, depth, options.hold_back != 0)
+        Subscriber::open(
+            name,
+            root,
+            domain,
+            allocator,
+            (depth, options.hold_back != 0),
+            options.migrates(),
+        )
     }))
 }
 

@@ -9,6 +9,6 @@ mod stream;
 
 pub use failure::failure;
 pub use file::{load, map};
-pub use parcel::{Packing, Parcel, unpack};
+pub use parcel::{Packing, Parcel, unpack, unpack_copy};
 pub use save::save;
 pub use stream::{receive, send};

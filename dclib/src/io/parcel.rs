@@ -2,6 +2,7 @@
 
 use crate::{
     base::{buffer::Buffer, error::Result, os::descriptor::Descriptor},
+    migrate::Plan,
     order::{self, Reader, Sender},
     read::{
         built::{self, Built},
@@ -73,7 +74,14 @@ impl<'a> Parcel<'a> {
 
 /// Validates a parcel that has arrived in `buffer`, and makes it a snapshot like this process's own.
 pub fn unpack(mut buffer: Buffer, root: Root, options: Options) -> Result<Buffer> {
-    validate::validate(&buffer.image()?, root, options.trust)?;
+    let image = buffer.image()?;
+    if options.migrates
+        && let Some(migrated) = migrated(&image, root, options)?
+    {
+        buffer = migrated;
+    } else {
+        validate::validate(&image, root, options.trust, "set `migrate` in the options")?;
+    }
     let mut snapshot = buffer.snapshot()?;
     snapshot.put_at_rest()?;
     let sender = Sender::Validated(options.trust);
@@ -87,6 +95,26 @@ pub fn unpack(mut buffer: Buffer, root: Root, options: Options) -> Result<Buffer
         order::settle_unused(&mut snapshot, Reader::of(root), sender)?;
     }
     Ok(buffer)
+}
+
+/// `None` if its types are the program's.
+#[inline(never)]
+fn migrated(image: &Image, root: Root, options: Options) -> Result<Option<Buffer>> {
+    // A damaged schema must not pass for another version.
+    let plan = Plan::if_needed(image, root)
+        .or_else(|error| image.verify_checksum().map_err(Into::into).and(Err(error)))?;
+    let Some(plan) = plan else { return Ok(None) };
+    image.verify_checksum()?;
+    let mut buffer = plan.apply(image, root, options)?;
+    buffer.list_changes(plan.changes.clone());
+    Ok(Some(buffer))
+}
+
+/// Like `unpack`, for bytes that are not the caller's to give.
+pub fn unpack_copy(bytes: &[u8], root: Root, options: Options) -> Result<Buffer> {
+    let image = Image::new(bytes)?;
+    options.check_size(&image.header)?;
+    unpack(Buffer::copy_of(&image)?, root, options)
 }
 
 #[cfg(test)]

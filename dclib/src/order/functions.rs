@@ -40,16 +40,16 @@ pub unsafe fn register(table: *const abi::hpvm_dc_keys, count: usize) {
     let all = unsafe { std::slice::from_raw_parts(table, count) };
     let usable = all.iter().filter(|keys| keys.functions.call.is_some()).map(Keys);
     REGISTRY.with(|registry| {
-        registry.extend(usable);
+        registry.extend(usable.clone());
         CONCERNS_WRITER.store(registry.iter().any(|keys| keys.concerns_writer()), Relaxed);
-        CHANGES.fetch_add(1, Relaxed);
+        CHANGES.fetch_add(usable.filter(|keys| !keys.is_for_migration()).count() as u64, Relaxed);
     });
 }
 
 pub fn unregister(file: Address) {
     REGISTRY.with(|registry| {
-        registry.retain(|keys| keys.file() != file);
-        CHANGES.fetch_add(1, Relaxed);
+        let gone = registry.extract_if(.., |keys| keys.file() == file);
+        CHANGES.fetch_add(gone.filter(|keys| !keys.is_for_migration()).count() as u64, Relaxed);
     });
 }
 
@@ -57,7 +57,8 @@ pub fn all() -> Vec<Keys> {
     REGISTRY.with(|registry| registry.clone())
 }
 
-/// How often the list has changed. It is zero in a program that has no such container.
+/// How often the list has changed, but for what only migration needs. It is zero in a program that has
+/// no other such container.
 #[inline(always)]
 pub fn changes() -> u64 {
     CHANGES.load(Relaxed)
@@ -80,6 +81,10 @@ impl Keys {
 
     pub fn is(self, flag: abi::hpvm_dc_key_flag) -> bool {
         self.0.flags & flag != 0
+    }
+
+    pub fn is_for_migration(self) -> bool {
+        self.is(abi::HPVM_DC_KEYS_FOR_MIGRATION)
     }
 
     pub fn concerns_writer(self) -> bool {

@@ -14,11 +14,12 @@ use crate::base::{
     program::ProgramMemory,
 };
 use hpvm_format::{
+    WORD,
     containers::hash::{self, HashNodes, Table},
     schema::Hashes,
     validate::Trust,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::TryReserveError;
 
 /// Where the snapshot has come from.
@@ -55,6 +56,7 @@ pub enum Fault {
     Thrown,
     NullKeys,
     EqualKeys,
+    MergedKeys,
     Unsettled,
     Immovable,
     OnDevice,
@@ -84,6 +86,8 @@ pub struct Judge {
     pub has_forms: bool,
     /// Some pointers have kept their bits, which may be another process's.
     pub has_untracked: bool,
+    /// The snapshot's addresses, if the objects lie in it.
+    pub addresses: [usize; 2],
 }
 
 /// One container while it is judged.
@@ -102,7 +106,7 @@ impl Judge {
         at: Address,
         keys: &mut Vec<Address>,
     ) -> Result<Verdict> {
-        let Self { memory, sender, stage, has_forms, has_untracked } = *self;
+        let Self { memory, sender, stage, has_forms, has_untracked, .. } = *self;
         let has_pointers = ordered.key_pointers.len() + ordered.state_pointers.len() > 0;
         if (has_untracked && has_pointers && sender == Sender::Unknown)
             || (sender == Sender::Writer && !ordered.keys.concerns_writer())
@@ -121,6 +125,9 @@ impl Judge {
         }
         let function = ordered.keys.function(memory, at).ok_or(Fault::Thrown)?;
         let case = Case { memory, sender, ordered, function };
+        if let (Some(key_size), Some(_)) = (ordered.merged_key_size, table) {
+            case.check_distinct(keys, key_size, self.addresses)?;
+        }
         match (&ordered.layout, table) {
             (Layout::Table { nodes, .. }, Some(table)) => case.of_table(&table, nodes, keys),
             _ if ordered.keys.is(abi::HPVM_DC_KEYS_HEAP) => case.of_heap(keys),
@@ -233,6 +240,28 @@ impl Case<'_> {
         Ok(Verdict::Relink(by_bucket(&all, table.bucket_count)?))
     }
 
+    /// Keys count as equal if their hashes are, and their own bytes but for addresses.
+    fn check_distinct(
+        &self,
+        keys: &[Address],
+        size: usize,
+        [start, end]: [usize; 2],
+    ) -> Result<()> {
+        let mut seen = FxHashSet::default();
+        seen.try_reserve(keys.len())?;
+        for &key in keys.iter().filter(|&&key| !self.is_risky(key)) {
+            let is_address = |word: &&[u8]| {
+                word.first_chunk()
+                    .is_some_and(|&word| (start..=end).contains(&usize::from_le_bytes(word)))
+            };
+            let plain = self.memory.bytes(key, size).chunks(WORD).filter(|word| !is_address(word));
+            if !seen.insert((self.call(key, key)?, Vec::from_iter(plain.flatten().copied()))) {
+                return Err(Fault::MergedKeys);
+            }
+        }
+        Ok(())
+    }
+
     /// Goes by the nodes that have a hash in `hashed`.
     fn is_linked_by(
         &self,
@@ -302,13 +331,16 @@ impl Case<'_> {
 
     fn of_sorted(&self, keys: &[Address]) -> Result<Verdict> {
         let safe = || keys.iter().copied().filter(|&key| !self.is_risky(key));
+        let may_merge = self.ordered.merged_key_size.is_some();
         match self.scan(safe())? {
+            Some(true) if may_merge => Err(Fault::MergedKeys),
             Some(true) => Ok(Verdict::Doubtful(Fault::EqualKeys)),
             Some(false) => Ok(self.passed(safe().nth(1).is_some())),
             None => {
                 self.allow_all(safe().count() < keys.len())?;
                 let sorted = merge_sort(keys, |left, right| self.precedes(left, right))?;
                 match self.scan(sorted.iter().copied())? {
+                    Some(true) if may_merge => Err(Fault::MergedKeys),
                     // A use cannot return an error, so it gets the warning in the next pass.
                     Some(true) if self.sender != Sender::Unknown => Err(Fault::EqualKeys),
                     Some(_) => Ok(Verdict::Sort(sorted)),

@@ -31,16 +31,23 @@ use crate::{
     base::{
         address::Address,
         buffer::Buffer,
-        error::Result,
+        error::{Code, Error, Result},
         program::{ProgramMemory, ProgramMemoryMut},
         snapshot::SnapshotMut,
     },
     types::{
+        stored::StoredSchema,
         tables::{Member, Root, Type},
         vtables,
     },
 };
-use hpvm_format::{header::Header, image::Image, schema::is_same};
+use hpvm_format::{
+    header::Header,
+    image::Image,
+    migrate::Reordering,
+    schema::{TypeId, is_same},
+    validate::Trust,
+};
 use plan::{Ordered, Plan};
 use settle::{Objects, Settled};
 use std::rc::Rc;
@@ -103,6 +110,32 @@ pub fn settle(snapshot: &mut SnapshotMut, reader: Reader, how: (Sender, Stage)) 
 pub fn settle_unused(snapshot: &mut SnapshotMut, reader: Reader, sender: Sender) -> Result {
     let plan = Plan::of(&snapshot.image(), reader)?;
     plan.map_or(Ok(()), |plan| settle_at_rest(&plan, snapshot, sender).map(drop))
+}
+
+/// For one that has just been migrated and validated, and is at rest. These types of containers have other
+/// keys or functions than they had.
+pub fn settle_migrated(
+    snapshot: &mut SnapshotMut,
+    (root, trust): (Root, Trust),
+    unordered: &[(TypeId, Reordering)],
+) -> Result {
+    let stored = StoredSchema::of(&snapshot.image())?;
+    let plan = Plan::new(&stored, Reader::of(root), Some(unordered))?;
+    let lacks_function =
+        |id: TypeId| plan.as_ref().is_none_or(|own| own.containers[id.index()].is_none());
+    if let Some(&(id, _)) =
+        unordered.iter().find(|&&(id, how)| how.is_required && lacks_function(id))
+    {
+        return Err(Error::new(
+            Code::WrongType,
+            format!(
+                "cannot migrate: a `{}` must be put in a new order, and generated code cannot call its hash or \
+                 comparison; keep its type and its keys as they were, or see what hetero-dc reports of it",
+                stored.checker.schema().name(id)
+            ),
+        ));
+    }
+    plan.map_or(Ok(()), |plan| settle_at_rest(&plan, snapshot, Sender::Validated(trust)).map(drop))
 }
 
 /// For one that has just been written. Only flat containers whose keys hold addresses have yet to be sorted.

@@ -10,6 +10,7 @@ use hpvm_format::{
     containers::{hash::HashNodes, tree::Tree, vector},
     header::Header,
     image::Image,
+    migrate::Reordering,
     schema::{
         Container, Kind, Library, Role, Schema, Shape, Term, TypeId, is_same, with_own_models,
     },
@@ -91,6 +92,8 @@ pub struct Ordered {
     /// The offsets of the pointers that the function may follow: in a key, and in the container.
     pub key_pointers: Vec<usize>,
     pub state_pointers: Vec<usize>,
+    /// The size of a key, if a migration may have made two of them equal.
+    pub merged_key_size: Option<usize>,
 }
 
 pub struct Plan {
@@ -143,7 +146,7 @@ impl Plan {
         if let Ok(Some(plan)) = kept {
             return Ok(plan);
         }
-        let plan = Self::new(&stored, reader)?.map(Rc::new);
+        let plan = Self::new(&stored, reader, None)?.map(Rc::new);
         let _ = RECENT.try_with(|all| {
             all.borrow_mut().insert(0, Kept { stored, key, plan: plan.clone() });
             all.borrow_mut().truncate(KEPT);
@@ -151,9 +154,15 @@ impl Plan {
         Ok(plan)
     }
 
+    /// For a snapshot that has just been `migrated`, it has only those types of containers.
     #[cold]
-    fn new(stored: &Rc<StoredSchema>, reader: Reader) -> Result<Option<Self>> {
+    pub fn new(
+        stored: &Rc<StoredSchema>,
+        reader: Reader,
+        migrated: Option<&[(TypeId, Reordering)]>,
+    ) -> Result<Option<Self>> {
         let (checker, mut all) = (&stored.checker, functions::all());
+        all.retain(|keys| migrated.is_some() || !keys.is_for_migration());
         all.sort_by_key(|keys| keys.file() != reader.file);
         let own = all.iter().map(|keys| keys.ty().in_schema()).collect::<Result<Vec<_>>>()?;
         let ordered = |id: TypeId| {
@@ -162,7 +171,11 @@ impl Plan {
                 is_same((checker.schema(), id), own)
                     && with_own_models((checker.description(), id), own).is_none()
             };
-            Ordered::new(checker, id, all[own.iter().position(is_it)?])
+            let may_merge = match migrated {
+                Some(all) => all.iter().find(|own| own.0 == id)?.1.may_have_equal_keys,
+                None => false,
+            };
+            Ordered::new(checker, id, all[own.iter().position(is_it)?], may_merge)
         };
         let containers: Vec<_> = checker.schema().ids().map(ordered).collect();
         let sought: Vec<_> = containers.iter().map(Option::is_some).collect();
@@ -186,7 +199,7 @@ impl Ordered {
     }
 
     /// `None` if the function may follow a pointer that has kept another process's bits.
-    fn new(checker: &Checker, id: TypeId, keys: Keys) -> Option<Self> {
+    fn new(checker: &Checker, id: TypeId, keys: Keys, may_merge: bool) -> Option<Self> {
         let schema = checker.schema();
         let header = keys.headers().next()?;
         let (layout, element, key_size) = match header_at(checker, id, header) {
@@ -211,7 +224,8 @@ impl Ordered {
             add_pointers(checker, (0, element), &(0..key_size), &mut key_pointers)?;
             add_pointers(checker, (0, id), &keys.state(), &mut state_pointers)?;
         }
-        Some(Self { keys, layout, key_pointers, state_pointers })
+        let merged_key_size = (may_merge && keys.is(abi::HPVM_DC_KEYS_UNIQUE)).then_some(key_size);
+        Some(Self { keys, layout, key_pointers, state_pointers, merged_key_size })
     }
 }
 

@@ -48,7 +48,9 @@ fn find<'a>(plan: &'a Plan, objects: &impl Objects) -> Result<Vec<Found<'a>>> {
 fn judge(objects: &impl Objects, memory: ProgramMemory, (sender, stage): (Sender, Stage)) -> Judge {
     let image = objects.image();
     let (has_forms, has_untracked) = (image.has_forms(), image.header.untracked > 0);
-    Judge { memory, sender, stage, has_forms, has_untracked }
+    let addresses =
+        objects.snapshot().map_or([0; 2], |start| [start.0, start.0 + image.bytes.len()]);
+    Judge { memory, sender, stage, has_forms, has_untracked, addresses }
 }
 
 /// Refuses what `settle` would change.
@@ -225,6 +227,10 @@ fn refusal(plan: &Plan, objects: &impl Objects, found: &Found, fault: Fault) -> 
         Fault::EqualKeys => {
             "has keys that this process's comparison takes for equal; set up what that comparison needs \
              before the snapshot is read, or use a multiset or a multimap"
+        }
+        Fault::MergedKeys => {
+            "has keys that are equal without the fields that the migration has dropped; keep those, or use a \
+             multi container"
         }
         Fault::Unsettled => {
             "has a hash or a comparison that gives other answers each time; make it depend on nothing \

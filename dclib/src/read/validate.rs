@@ -20,6 +20,7 @@ use hpvm_format::{
 pub struct Options {
     pub max_size: Option<u64>,
     pub trust: Trust,
+    pub migrates: bool,
 }
 
 impl Options {
@@ -28,6 +29,7 @@ impl Options {
         Self {
             max_size: options.map(|options| options.max_size).filter(|&size| size != 0),
             trust: if is_trusted { Trust::Sender } else { Trust::None },
+            migrates: options.is_some_and(abi::hpvm_read_options::migrates),
         }
     }
 
@@ -49,12 +51,34 @@ impl Options {
     }
 }
 
+/// Whether `check_types` has refused a snapshot because its types are not the program's.
+pub fn is_difference(error: &Error) -> bool {
+    matches!(error.code(), Code::WrongType | Code::Incompatible | Code::UnknownClass)
+}
+
+/// Adds the other remedy to such a refusal. `how` goes on from "to convert it,".
+#[cold]
+pub fn suggest_migration(error: Error, how: &str) -> Error {
+    if !is_difference(&error) {
+        return error;
+    }
+    Error::new(error.code(), format!("{}; or, to convert it, {how}", error.message()))
+}
+
 /// All that a snapshot must pass before it is used where it lies.
 #[inline]
-pub fn validate(image: &Image, root: Root, trust: Trust) -> Result {
+pub fn validate(image: &Image, root: Root, trust: Trust, how_to_migrate: &str) -> Result {
     image.verify_checksum()?;
     let known = StoredSchema::of(image)?;
-    let align = known.check_types(image, root)?.max(image.header.alignment as usize);
+    let align =
+        known.check_types(image, root).map_err(|error| suggest_migration(error, how_to_migrate))?;
+    validate_objects(image, &known, align, trust)
+}
+
+/// For one whose types are the program's, and need an address that is a multiple of `align`.
+#[inline(always)]
+pub fn validate_objects(image: &Image, known: &StoredSchema, align: usize, trust: Trust) -> Result {
+    let align = align.max(image.header.alignment as usize);
     header::check_alignment(image.bytes.as_ptr() as usize, align)?;
     known.check_vtables(image, &known.checker.validate(image, trust)?)
 }

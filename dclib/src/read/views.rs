@@ -52,7 +52,12 @@ fn checked<'a>(
 ) -> Result<SharedSnapshot<'a>> {
     bytes.checked(|image| {
         options.check_size(&image.header)?;
-        validate::validate(image, root, options.trust)
+        validate::validate(
+            image,
+            root,
+            options.trust,
+            "copy it with load_bytes and the option `migrate`",
+        )
     })
 }
 

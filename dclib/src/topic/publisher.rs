@@ -64,10 +64,12 @@ impl Publisher {
         root: Root,
         domain: Domain,
         mut allocator: Allocator,
-        untracked: Untracked,
+        (untracked, migrates): (Untracked, bool),
     ) -> Result<Self> {
         let shared = Shared::open(name)?;
-        let writer = with_type(root, |ty| Writer::new(&shared.topic, ty, domain.kind()))?;
+        let writer = with_type(root, Some(migrates), |typing| {
+            Writer::new(&shared.topic, typing, domain.kind())
+        })?;
         let mut device = None;
         if let Domain::Device(queue, accepted) = domain {
             let for_host = allocator.without_custom();

@@ -9,10 +9,14 @@ use crate::{
         os::lock::{ForkLock, Lock},
         snapshot_ranges,
     },
+    read::validate::suggest_migration,
     types::tables::Root,
 };
-use hpvm_format::schema::{Description, TypeId, check_same, fingerprint, likeness};
-use hpvm_topic::{Cause, Name, Topic, Type};
+use hpvm_format::{
+    migrate::are_versions,
+    schema::{Description, TypeId, check_same, fingerprint, likeness},
+};
+use hpvm_topic::{Cause, Name, Topic, Type, Typing};
 use std::{
     ops::Range,
     sync::{Arc, Weak},
@@ -72,31 +76,51 @@ pub fn leave_at_exit() {
     open.iter().filter(|own| !own.topic.is_inherited()).for_each(|own| own.topic.leave_at_exit());
 }
 
-/// Registers an endpoint, and says how the types differ if the topic has another.
+/// Registers an endpoint, and says how the types differ if the topic has another. `may_differ` is `Some` for
+/// a publisher, and says whether its options allow other versions of its type.
 pub fn with_type<T>(
     root: Root,
-    mut register: impl FnMut(Type) -> hpvm_topic::Result<T>,
+    may_differ: Option<bool>,
+    mut register: impl FnMut(Typing) -> hpvm_topic::Result<T>,
 ) -> Result<T> {
-    let description = &root.ty().root_info()?.description;
-    register(Type { fingerprint: root.fingerprint(), description }).or_else(|error| {
-        if let Cause::WrongType(theirs_encoded) = &error.cause {
-            let (stored, own) = (Description::decode(theirs_encoded)?.schema, root.ty().in_schema()?);
-            let (theirs, ours) = (stored.name(TypeId::ROOT), own.0.name(own.1));
-            if theirs != ours {
-                let why = format!("wrong type: it holds `{theirs}`, not this program's `{ours}`; use that type, or another topic");
-                return Err(Error::new(Code::WrongType, why));
+    let mut ty =
+        Type { fingerprint: root.fingerprint(), description: &root.ty().root_info()?.description };
+    let error = match register(Typing::Exactly(ty)) {
+        Err(error) => error,
+        Ok(endpoint) => return Ok(endpoint),
+    };
+    let Cause::WrongType(encoded) = &error.cause else { return Err(error.into()) };
+    let (stored, own) = (Description::decode(encoded)?.schema, root.ty().in_schema()?);
+    let theirs = (&stored, TypeId::ROOT);
+    // Programs from two releases describe one type in more or less detail.
+    if likeness(theirs, own).is_some_and(|found| found.lacks_details) {
+        ty = Type { fingerprint: fingerprint(&stored, TypeId::ROOT), description: encoded };
+    }
+    let is_version = are_versions(theirs, own);
+    let typing = may_differ.filter(|_| is_version).map(|insists| Typing::Version { ty, insists });
+    let error = match register(typing.unwrap_or(Typing::Exactly(ty))) {
+        Err(error @ hpvm_topic::Error { cause: Cause::WrongType(_), .. }) => Error::from(error),
+        other => return Ok(other?),
+    };
+    if !is_version {
+        let (theirs, ours) = (stored.name(TypeId::ROOT), own.0.name(own.1));
+        let why = format!(
+            "wrong type: it holds `{theirs}`, not this program's `{ours}`; use that type, or another topic"
+        );
+        return Err(Error::new(Code::WrongType, why));
+    }
+    let difference = check_same(theirs, own).err().map(Error::from);
+    let error = difference.map_or(error, |own| own.about("its other endpoints' snapshots differ"));
+    Err(suggest_migration(
+        error,
+        match may_differ {
+            Some(true) => "set `migrate` in the options of all its subscribers",
+            Some(false) => {
+                "set `migrate` in this publisher's options and in those of all subscribers"
             }
-            check_same((&stored, TypeId::ROOT), own).map_err(|refusal| {
-                Error::from(refusal).about("its other endpoints' snapshots differ")
-            })?;
-            // Programs from two releases describe one type in more or less detail.
-            if likeness((&stored, TypeId::ROOT), own).is_some_and(|found| found.lacks_details) {
-                let fingerprint = fingerprint(&stored, TypeId::ROOT);
-                return Ok(register(Type { fingerprint, description: theirs_encoded })?);
-            }
-        }
-        Err(error.into())
-    })
+            None => "set `migrate` in the subscriber's options",
+        },
+    ))
 }
 
 impl From<hpvm_topic::Error> for Error {

@@ -14,15 +14,18 @@ use crate::{
     base::{
         address::Address,
         buffer::Buffer,
+        changes,
         error::{Code, Error, Result},
         os::{prefetch, races},
     },
     device::{Accepted, DeviceSnapshot, Memory},
+    migrate::Plan,
     order,
+    read::validate::Options,
     types::{stored, tables::Root},
 };
-use hpvm_format::{Refusal, image::Image};
-use hpvm_topic::{Count, Deadline, Name, Reader, Subscription, Token};
+use hpvm_format::{Refusal, image::Image, validate::Trust};
+use hpvm_topic::{Count, Deadline, Name, Pinned, Reader, Subscription, Token, Typing};
 use std::sync::{Arc, Mutex};
 
 pub struct Subscriber {
@@ -31,6 +34,7 @@ pub struct Subscriber {
     last_segment: Mutex<LastSegment>,
     root: Root,
     align: usize,
+    migrates: bool,
     keys: order::Reader,
     domain: DomainId,
     host: Store<Buffer>,
@@ -47,6 +51,8 @@ pub struct Message {
 enum Hold {
     InPlace(Token, Address),
     Copied(Arc<Replica>),
+    /// It is this subscriber's alone, and is listed among the `changes`.
+    Migrated(Box<Replica>),
 }
 
 impl Subscriber {
@@ -55,8 +61,8 @@ impl Subscriber {
         root: Root,
         domain: Domain,
         allocator: Allocator,
-        depth: u64,
-        holds_back: bool,
+        (depth, holds_back): (u64, bool),
+        migrates: bool,
     ) -> Result<Self> {
         let (host, device) = match &domain {
             Domain::Host => (Store::on_host(allocator)?, None),
@@ -67,7 +73,15 @@ impl Subscriber {
         };
         let (shared, wanted) =
             (Shared::open(name)?, Subscription { depth, holds_back, domain: domain.kind() });
-        let register = || with_type(root, |ty| Reader::new(&shared.topic, Some(ty), wanted));
+        if let Some(theirs) = migrates.then(|| shared.topic.current_type()).flatten() {
+            // What cannot be converted at all is reported now, and not with each message.
+            (theirs != root.ty().root_info()?.description)
+                .then(|| Plan::new(&theirs, root))
+                .transpose()?;
+        }
+        let join = |typing: Typing| Reader::new(&shared.topic, typing, wanted);
+        let register =
+            || if migrates { Ok(join(Typing::Migrating)?) } else { with_type(root, None, join) };
         let reader = shared.copies.subscribe(domain.id(), register)?;
         let (align, domain) = (root.align(), domain.id());
         Ok(Self {
@@ -75,6 +89,7 @@ impl Subscriber {
             last_segment: Mutex::default(),
             root,
             align,
+            migrates,
             keys: order::Reader::of(root),
             domain,
             host,
@@ -148,6 +163,11 @@ impl Subscriber {
     #[inline]
     fn hold(&self, message: &HeldMessage, last: &mut LastSegment) -> Result<Option<Hold>> {
         let (pinned, bytes) = (message.pinned(), message.bytes(&self.shared.topic, last)?);
+        if self.migrates
+            && let Some(hold) = self.migrated(bytes, pinned)?
+        {
+            return Ok(Some(hold));
+        }
         let image = bytes.map(|bytes| self.image(bytes)).transpose()?;
         if let Some(image @ Image { header, bytes, .. }) =
             image.as_ref().filter(|_| self.device.is_none())
@@ -170,6 +190,53 @@ impl Subscriber {
             .own
             .get_or_make(|| self.copy(image.as_ref(), &slots))
             .map(|replica| Some(Hold::Copied(replica)))
+    }
+
+    /// `None` if it has this subscriber's type, or was dropped meanwhile.
+    #[inline(never)]
+    fn migrated(&self, bytes: Option<&[u8]>, pinned: Pinned) -> Result<Option<Hold>> {
+        let mut downloaded = None;
+        let image = match bytes {
+            Some(bytes) => Image::new(bytes)?,
+            None => {
+                let slots = self.shared.copies.slots(&self.reader, pinned, self.domain);
+                let origin = slots.as_ref().and_then(|own| own.origin.as_deref()?.on_device());
+                let is_other =
+                    |own: &&DeviceSnapshot| own.header().fingerprint != self.root.fingerprint();
+                let Some(origin) = origin.filter(is_other) else { return Ok(None) };
+                let Replica::Host(lease) =
+                    downloaded.insert(self.host.download(origin, self.align)?)
+                else {
+                    return Ok(None);
+                };
+                lease.image()?
+            }
+        };
+        let is_plainly_own = (image.header.fingerprint, image.header.blocks, image.header.classes)
+            == (self.root.fingerprint(), 1, 0);
+        let Some(plan) =
+            (!is_plainly_own).then(|| Plan::if_needed(&image, self.root)).transpose()?.flatten()
+        else {
+            return Ok(None);
+        };
+        let buffer = plan.apply(
+            &image,
+            self.root,
+            Options { max_size: None, trust: Trust::Sender, migrates: true },
+        )?;
+        let private = self.host.copy(&buffer.image()?, self.root)?;
+        self.shared.topic.count(if self.device.is_some() {
+            Count::Copies
+        } else {
+            Count::PrivateCopies
+        });
+        Ok(Some(Hold::Migrated(Box::new(match &self.device {
+            Some((store, accepted)) => store.upload(&private.image()?, *accepted)?,
+            None => {
+                changes::list(private.start(), plan.changes.clone());
+                Replica::Host(private)
+            }
+        }))))
     }
 
     /// Makes this domain's copy, from shared memory if the message is there.
@@ -208,18 +275,25 @@ impl Message {
     /// Null if it is on a device.
     #[inline]
     pub fn start(&self) -> Address {
+        match (&self.hold, self.replica()) {
+            (Hold::InPlace(_, start), _) => *start,
+            (_, Some(Replica::Host(lease))) => lease.start(),
+            _ => Address::NULL,
+        }
+    }
+
+    #[inline]
+    fn replica(&self) -> Option<&Replica> {
         match &self.hold {
-            Hold::InPlace(_, start) => *start,
-            Hold::Copied(replica) => match &**replica {
-                Replica::Host(lease) => lease.start(),
-                Replica::Device { .. } => Address::NULL,
-            },
+            Hold::InPlace(..) => None,
+            Hold::Copied(replica) => Some(replica),
+            Hold::Migrated(replica) => Some(replica),
         }
     }
 
     #[inline]
     pub fn on_device(&self) -> Option<&DeviceSnapshot> {
-        if let Hold::Copied(replica) = &self.hold { replica.on_device() } else { None }
+        self.replica()?.on_device()
     }
 }
 
@@ -233,6 +307,8 @@ impl Drop for Message {
             if Arc::strong_count(&self.subscriber) <= 2 {
                 self.subscriber.reader.free_if_orphaned(token);
             }
+        } else if let Hold::Migrated(_) = self.hold {
+            changes::forget(self.start());
         }
     }
 }

@@ -200,6 +200,11 @@ pub fn has_only_offsets(start: Address, first: Address) -> bool {
     len <= bytes.len() && (0..len - 8).step_by(8).all(|at| bytes.word(at).is_some_and(is_offset))
 }
 
+/// How often the list has changed.
+pub fn changes() -> u64 {
+    REGISTRY.with(|registry| registry.changes)
+}
+
 pub fn all() -> Vec<Class> {
     REGISTRY.with(|registry| registry.by_vtables.values().copied().collect())
 }

@@ -107,7 +107,7 @@ pub fn refuse_any(image: &Image, problem: &str) -> Result {
 }
 
 /// Gives `call` the room for a cause, and takes `None` for a failure.
-fn with_cause<T>(call: impl FnOnce(*mut c_char) -> Option<T>) -> Outcome<T> {
+pub(super) fn with_cause<T>(call: impl FnOnce(*mut c_char) -> Option<T>) -> Outcome<T> {
     let mut why = [0_u8; abi::HPVM_DC_CAUSE_SIZE as usize];
     call(why.as_mut_ptr().cast()).ok_or_else(|| {
         printable(&CStr::from_bytes_until_nul(&why).unwrap_or_default().to_string_lossy())

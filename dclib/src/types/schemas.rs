@@ -14,7 +14,7 @@ use hpvm_format::{
     WORD,
     containers::storage,
     header::MAX_SCHEMA_SIZE,
-    schema::{self as stored, Description, Kind, Record, Rule, Schema, TypeId},
+    schema::{self as stored, Kind, Record, Rule, Schema, TypeId},
 };
 use std::{collections::HashSet, sync::Arc};
 
@@ -98,7 +98,10 @@ pub fn describe(used: &[Type], names: &[Arc<Target>]) -> Result<Vec<u8>> {
         Some(&(file, _)) if used.iter().all(|&(other, _)| std::ptr::eq(file, other)) => {
             file.extract(&used.iter().map(|&(_, id)| id).collect::<Vec<_>>()).description
         }
-        _ => merge(&used),
+        _ => {
+            let (schema, ids) = merge(&used);
+            schema.extract(&ids).description
+        }
     };
     for target in names {
         let (name, kind) = (target.name.clone(), Kind::Named(target.named.clone()));
@@ -121,7 +124,8 @@ pub fn describe(used: &[Type], names: &[Arc<Target>]) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn merge(used: &[(&'static Schema, TypeId)]) -> Description {
+/// One schema for the files of these types, and the id of each in it. The first keeps its fingerprint.
+pub fn merge(used: &[(&'static Schema, TypeId)]) -> (Schema, Vec<TypeId>) {
     let (mut all, mut first_ids) = (Schema::default(), Vec::<(&Schema, u32)>::new());
     let mut starts = Vec::new();
     for &(file, id) in used {
@@ -135,5 +139,5 @@ fn merge(used: &[(&'static Schema, TypeId)]) -> Description {
     }
     starts.first().into_iter().for_each(|&root| all.share_details(TypeId(root as u32)));
     let (merged, ids) = all.minimized();
-    merged.extract(&starts.into_iter().map(|start| ids[start]).collect::<Vec<_>>()).description
+    (merged, starts.into_iter().map(|start| ids[start]).collect())
 }

@@ -84,10 +84,23 @@ impl Group {
 
     /// The same for the one at `offset` in an object, given the distance of the first.
     pub fn has_other(&self, first: usize, offset: usize, distance: usize) -> bool {
-        let mut places = (first + 2 * WORD..=distance.min(self.bytes.len())).step_by(WORD);
-        self.bytes
-            .word(first - WORD)
-            .and_then(|type_info| places.find(|&place| self.may_start(offset, place, type_info)))
-            == Some(distance)
+        self.other(first, offset, distance) == Some(distance)
+    }
+
+    fn other(&self, first: usize, offset: usize, limit: usize) -> Option<usize> {
+        let mut places = (first + 2 * WORD..=limit.min(self.bytes.len())).step_by(WORD);
+        let type_info = self.bytes.word(first - WORD)?;
+        places.find(|&place| self.may_start(offset, place, type_info))
+    }
+
+    /// How far into the group the vtable pointer at each of these offsets in an object leads.
+    pub fn distances(&self, offsets: &[usize]) -> Option<Vec<u32>> {
+        /// Of a group.
+        const MAX_SIZE: usize = 1 << 20;
+        let mut places = (self.class.address_point()..self.bytes.len().min(MAX_SIZE)).step_by(WORD);
+        let first = places.find(|&distance| self.has_first(distance))?;
+        let distance =
+            |offset| if offset == 0 { Some(first) } else { self.other(first, offset, MAX_SIZE) };
+        offsets.iter().map(|&offset| distance(offset).map(|own| own as u32)).collect()
     }
 }

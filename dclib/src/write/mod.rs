@@ -119,7 +119,8 @@ pub fn write(buffer: &mut Option<Buffer>, graph: Graph, options: impl Into<Optio
 
 fn write_with(buffer: &mut Option<Buffer>, graph: Graph, options: Options) -> Result {
     let (untracked, is_audit) = (options.untracked, options.is_audit || *AUDITS_ALL);
-    let room = buffer.take().map_or_else(|| Buffer::new(1024), Ok)?;
+    let mut room = buffer.take().map_or_else(|| Buffer::new(1024), Ok)?;
+    room.forget_changes();
     let mut writer =
         SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| Writer::new(graph));
     let Writer { copier, resolver, peak } = &mut *writer;

@@ -178,6 +178,27 @@ impl<At: Position> Table<At> {
         })
     }
 
+    /// One of `count` elements that has yet to be written. It has the buckets of `like`, or else enough.
+    pub fn new(library: Library, count: usize, like: Option<Self>, load_factor: f32) -> Self {
+        let is_prime = |&n: &usize| (2..=n.isqrt()).all(|divisor| !n.is_multiple_of(divisor));
+        let enough = || (count > 0).then(|| (count.max(2)..).find(is_prime)).flatten().unwrap_or(0);
+        let bucket_count = like.map_or_else(enough, |like| like.bucket_count);
+        Self {
+            library,
+            buckets: At::NULL,
+            head: At::NULL,
+            bucket_count: bucket_count.max(library.choose(1, 0)),
+            count,
+            // With zero, libstdc++ works out at the next insertion when it must grow.
+            policy: [load_factor.to_bits() as usize, like.map_or(0, |like| like.policy[1])],
+        }
+    }
+
+    /// libstdc++'s. libc++ has it outside the header.
+    pub fn load_factor(&self) -> f32 {
+        f32::from_bits(self.policy[0] as u32)
+    }
+
     /// The link before the first node of the bucket `index`, which is below the count.
     #[inline(always)]
     pub fn bucket(&self, memory: &impl Read<At = At>, index: usize) -> Option<At> {

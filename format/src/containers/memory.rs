@@ -87,3 +87,11 @@ impl Read for Image<'_> {
         Image::target(self, slot).min(self.bytes.len())
     }
 }
+
+/// A snapshot that is being made, whose containers get their storage from it.
+pub trait Fill: Write<At = usize> {
+    /// Gives `len` zeros, at least one, for the container that is being made.
+    fn storage(&mut self, len: usize) -> Result<usize, Self::Error>;
+
+    fn store_bytes(&mut self, at: usize, bytes: &[u8]);
+}

@@ -8,7 +8,7 @@
 //! - `check`: whether a header, and the storage that it owns, are sound
 //! - `contents`: where its elements are in a snapshot
 //! - `rebuild`: gives a copy of its header new storage, for `restore`
-//! - functions that read a live container and link its copy, which libdclib calls
+//! - functions that read a live container and link its copy, which libdclib and `migrate` call
 //!
 //! `shared`, `sparse` and `storage` do the same for layouts that have no `Shape`. The files work
 //! through the traits of `memory`, `validator` and `builder`, so the same code serves a snapshot's
@@ -43,7 +43,7 @@ pub mod vector;
 pub use builder::{Builder, Built};
 pub use contents::{Contents, Elements, Run};
 pub use description::{Description, Field, Holds};
-pub use memory::{Position, Read, Write};
+pub use memory::{Fill, Position, Read, Write};
 pub use node::NodeLayout;
 pub use validator::{Objects, Owner, Part, Validator};
 

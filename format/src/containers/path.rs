@@ -7,7 +7,7 @@ use super::{
     builder::{Builder, Built},
     contents::Contents,
     description::{Description, Initial, field},
-    memory::{Position, Read, Write},
+    memory::{Fill, Position, Read, Write},
     string,
     validator::{Owner, Part, Validator},
 };
@@ -27,6 +27,7 @@ const SIZE: usize = LIST + WORD;
 const TAG_MASK: usize = 3;
 /// The tag of a path that is one name, or empty.
 const FILENAME: usize = 3;
+const ROOT_DIRECTORY: usize = 2;
 const POSITION: usize = SIZE;
 const COMPONENT_SIZE: usize = POSITION + WORD;
 
@@ -82,6 +83,38 @@ pub fn link<R: Read, W: Write>(
         out.store(copy + offset + POSITION, memory.word(original + offset + POSITION));
     }
     out.point(at + LIST, copy)
+}
+
+/// The position, the text and the tag of each component, as the library splits a path on POSIX.
+fn split(text: &[u8]) -> impl Iterator<Item = (usize, &[u8], usize)> + Clone {
+    let root = text.starts_with(b"/").then(|| (0, &text[..1], ROOT_DIRECTORY));
+    let has_names = text.iter().any(|&byte| byte != b'/');
+    let names = text.split(|&byte| byte == b'/').scan(0, |next, name| {
+        Some((std::mem::replace(next, *next + name.len() + 1), name, FILENAME))
+    });
+    // A separator after the last name is followed by an empty one.
+    let counts = move |&(at, name, _): &(usize, &[u8], usize)| {
+        !name.is_empty() || (has_names && at == text.len())
+    };
+    root.into_iter().chain(names.filter(counts))
+}
+
+/// Turns the zeros at `at` into a path with this text, and gives where that lies.
+pub fn make<F: Fill>(out: &mut F, at: usize, text: &[u8]) -> Result<usize, F::Error> {
+    let (first, count) = (string::make(out, Library::Gnu, at, (text, 1))?, split(text).count());
+    if count < 2 {
+        out.store(at + LIST, split(text).next().map_or(FILENAME, |(.., tag)| tag));
+        return Ok(first);
+    }
+    let list = out.storage(list_len(count))?;
+    out.store(list, count << 32 | count);
+    for (index, (position, name, tag)) in split(text).enumerate() {
+        let component = list + component_offset(index);
+        string::make(out, Library::Gnu, component, (name, 1))?;
+        out.store(component + LIST, tag);
+        out.store(component + POSITION, position);
+    }
+    out.point(at + LIST, list).map(|()| first)
 }
 
 pub(super) fn contents(image: &Image, at: usize, _: Container, _: &Type) -> Option<Contents> {

@@ -54,6 +54,16 @@ impl<At: Position> Ring<At> {
         is_sound.then_some(Self { start, room, skipped, len, size })
     }
 
+    /// The same capacity and number of elements, with `size` bytes for each.
+    pub fn resized(self, size: usize) -> Self {
+        let [room, len] = [self.room, self.len].map(|len| (len / self.size).saturating_mul(size));
+        Self { room, skipped: 0, len, size, ..self }
+    }
+
+    pub fn empty(size: usize) -> Self {
+        Self { start: At::NULL, room: 0, skipped: 0, len: 0, size }
+    }
+
     /// The start and the length of the elements up to the end of the room, and of the others.
     pub fn runs(&self) -> [(At, usize); 2] {
         let before_end = self.len.min(self.room - self.skipped);

@@ -10,7 +10,7 @@ use super::{
     builder::{Builder, Built},
     contents::Contents,
     description::{Description, Field, Holds, Initial, field, pointer},
-    memory::Read,
+    memory::{Fill, Read},
     validator::{BAD_SIZES, Objects, Owner, Part, Validator},
 };
 use crate::{
@@ -100,6 +100,32 @@ pub fn storage_len<R: Read>(memory: &R, library: Library, at: R::At, unit: usize
         ),
     };
     len * usize::from(is_long)
+}
+
+/// Turns the zeros at `at` into a string with this text, and gives where that lies.
+#[inline(always)]
+pub fn make<F: Fill>(
+    out: &mut F,
+    library: Library,
+    at: usize,
+    (text, unit): (&[u8], usize),
+) -> Result<usize, F::Error> {
+    let length = text.len() >> unit.trailing_zeros();
+    let is_short = text.len() + unit <= library.choose(GNU_SHORT_BYTES, LLVM_SHORT_BYTES);
+    let room = library.choose(length + 1, (length + 2) & !LLVM_IS_LONG);
+    let first = if is_short { at + short_text(library, unit) } else { out.storage(room * unit)? };
+    out.store_bytes(first, text);
+    match (library, is_short) {
+        (Library::Llvm, true) => {
+            out.store_byte(at + LLVM_ROOM, 2 * length as u8);
+            return Ok(first);
+        }
+        (Library::Llvm, false) => out.store(at + LLVM_ROOM, room | LLVM_IS_LONG),
+        (Library::Gnu, false) => out.store(at + GNU_SHORT_TEXT, length),
+        (Library::Gnu, true) => {}
+    }
+    out.store(at + LENGTH, length);
+    out.point(at + text_pointer(library), first).map(|()| first)
 }
 
 pub(super) fn contents(

@@ -5,7 +5,7 @@ use super::{
     builder::{Builder, Built},
     contents::Contents,
     description::{Description, Field, field, pointer},
-    memory::{Position, Read},
+    memory::{Position, Read, Write},
     validator::{BAD_SIZES, Objects, Owner, Part, Validator},
 };
 use crate::{
@@ -41,6 +41,12 @@ pub(super) fn description(library: Library) -> Description {
 pub fn elements<R: Read>(memory: &R, at: R::At) -> (R::At, usize) {
     let first = memory.target(at + FIRST);
     (first, memory.target(at + END).since(first))
+}
+
+/// For one without spare room. `first` is null if `len` is zero.
+#[inline(always)]
+pub fn link<W: Write>(out: &mut W, at: W::At, first: W::At, len: usize) -> Result<(), W::Error> {
+    out.point_each(at + FIRST, [first, first + len, first + len])
 }
 
 pub(super) fn contents(image: &Image, at: usize, _: Container, element: &Type) -> Option<Contents> {

@@ -58,6 +58,10 @@ impl Type {
         self.notes.iter().filter_map(|note| note.strip_prefix(DETAIL)?.split_once(": "))
     }
 
+    pub fn detail(&self, key: &str) -> Option<&str> {
+        self.details().find(|own| own.0 == key).map(|(_, text)| text)
+    }
+
     pub fn definition(&self) -> Option<Definition<'_>> {
         let note = self.notes.iter().find_map(|note| note.strip_prefix(DEFINITION))?;
         note.split_once(' ').map(|(digest, place)| Definition { digest, place })

@@ -23,7 +23,7 @@ struct Open {
 }
 
 /// `text` without those arguments, wherever such a template is named in it.
-pub(super) fn old_name(text: &str) -> Cow<'_, str> {
+pub(crate) fn old_name(text: &str) -> Cow<'_, str> {
     if !LONGER.iter().any(|(template, ..)| text.contains(template)) {
         return text.into();
     }

@@ -10,6 +10,7 @@ mod difference;
 mod eigen;
 mod elsewhere;
 mod expression;
+mod history;
 mod unmodelled;
 
 pub use canonical::{Extract, class_id, fingerprint};
@@ -18,6 +19,9 @@ pub use details::{Closeness, Definition, detail};
 pub use difference::{Likeness, check_same, is_same, likeness, with_own_models};
 pub use elsewhere::elsewhere_note;
 pub use expression::{Expr, Operator, Term};
+pub use history::History;
+
+pub(crate) use eigen::old_name;
 
 use crate::{Refusal, Result, image::Image};
 use serde::{Deserialize, Serialize};

@@ -104,6 +104,11 @@ fn stray_annotation((location, stray): &(Option<Location>, Stray)) -> Diagnostic
             format!("HPVM_ANNOTATE names `{path}`, which is not a field of that type"),
             "name a field, or a path such as `payload.text`, after the type's definition",
         ),
+        Stray::Subject(name) => (
+            format!("HPVM_HISTORY names `{name}`, and this file declares nothing so"),
+            "name a namespace, a class, a template without its arguments, an enum, a field or an enumerator, as \
+             it is called now",
+        ),
         Stray::Type => (
             "HPVM_ANNOTATE cannot tell which types this is for".into(),
             "outside any class, name one type, or a class template with a parameter or a complete type for \

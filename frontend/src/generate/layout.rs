@@ -1,8 +1,10 @@
 //! What the compiler knows of a program's types, as plain data. Sizes and offsets are in bytes.
 
+mod history;
 mod named;
 mod ownership;
 
+pub use history::{DefaultConstructor, History, Initializer};
 pub use named::{Link, Named};
 pub use ownership::{Fate, Release, Statement};
 
@@ -60,6 +62,8 @@ pub struct Program {
     /// What its pointers to functions, and those that are `HPVM_BY_NAME`, may lead to.
     pub named: Vec<Named>,
     pub is_c: bool,
+    /// It names the option `migrate`, or has `HPVM_MIGRATES`, so it may run default constructors.
+    pub migrates: bool,
     /// The generated code is compiled with the very text that was read: by the launcher, or after
     /// the preprocessor's output.
     pub is_in_place: bool,
@@ -112,6 +116,8 @@ pub enum Stray {
     Field(String),
     /// The type depends on a template's parameters, and is not simply that template's instance.
     Type,
+    /// An `HPVM_HISTORY` has this subject, and nothing is declared so.
+    Subject(String),
 }
 
 /// A function that is marked `HPVM_KERNEL`.
@@ -221,6 +227,7 @@ pub struct Layout {
     /// The schema's notes for what its stored name and `notes` leave out.
     pub details: Vec<String>,
     pub enumerators: Enumerators,
+    pub history: History,
     /// It has internal linkage, and is from no header.
     pub is_of_one_file: bool,
     /// What its description is called between files, if it is a class that one may define for others. A file
@@ -349,6 +356,7 @@ pub struct Record {
     pub starts_another: bool,
     /// It has no vtable, and a class that is derived from it has more fields.
     pub is_extended: bool,
+    pub default_constructor: DefaultConstructor,
     pub bases: Vec<Base>,
     pub fields: Vec<Field>,
     /// Of a `unique_ptr` with the user's deleter, or a `shared_ptr` that the file gives one.
@@ -431,6 +439,7 @@ pub struct Field {
     pub sized_by: Vec<String>,
     /// The texts of those that are written on the field itself.
     pub notes: Vec<String>,
+    pub initializer: Option<Initializer>,
     pub hidden: Option<Hidden>,
     /// It is a pointer that the file's code adds to.
     pub is_advanced: bool,

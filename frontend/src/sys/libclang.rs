@@ -471,6 +471,44 @@ impl<'u> Cursor<'u> {
         value
     }
 
+    /// The value of a field's default member initializer, if that is a constant number.
+    pub fn constant_initializer(self) -> Option<Constant> {
+        let result =
+            Some(query!(clang_Cursor_Evaluate(self.0))).filter(|result| !result.is_null())?;
+        let value = match query!(clang_EvalResult_getKind(result)) {
+            self::CXEval_Int => {
+                Some(Constant::Integer(query!(clang_EvalResult_getAsLongLong(result))))
+            }
+            self::CXEval_Float => {
+                Some(Constant::Float(query!(clang_EvalResult_getAsDouble(result))))
+            }
+            _ => None,
+        };
+        query!(clang_EvalResult_dispose(result));
+        value
+    }
+
+    /// What follows a field's declarator as its default member initializer, with macros expanded.
+    pub fn printed_initializer(self) -> Option<String> {
+        let policy = query!(clang_getCursorPrintingPolicy(self.0));
+        let [with, without] = [0, 1].map(|is_left_out| {
+            for (property, value) in [
+                (CXPrintingPolicy_PolishForDeclaration, 1),
+                (CXPrintingPolicy_SuppressInitializers, is_left_out),
+            ] {
+                query!(clang_PrintingPolicy_setProperty(policy, property, value));
+            }
+            text(query!(clang_getCursorPrettyPrinted(self.0, policy)))
+        });
+        query!(clang_PrintingPolicy_dispose(policy));
+        (with != without).then(|| with.strip_prefix(&without).unwrap_or(&with).trim().into())
+    }
+
+    /// A constructor that can be called without arguments.
+    pub fn is_default_constructor(self) -> bool {
+        query!(clang_CXXConstructor_isDefaultConstructor(self.0)) != 0
+    }
+
     /// How the compiler prints a type, without file names or scopes that cannot be written.
     pub fn print(self, ty: Ty) -> String {
         let policy = query!(clang_getCursorPrintingPolicy(self.0));
@@ -597,4 +635,10 @@ impl<'u> Ty<'u> {
     pub fn bases(self) -> Vec<Cursor<'u>> {
         gather(|list| query!(clang_visitCXXBaseClasses(self.0, push_member, list)))
     }
+}
+
+#[derive(Clone, Copy)]
+pub enum Constant {
+    Integer(i64),
+    Float(f64),
 }

@@ -253,7 +253,8 @@ enum hpvm_dc_key_flag {
   HPVM_DC_KEYS_FLAT_ADDRESSES = 1 << 2,   /* its keys hold addresses, and lie in a vector */
   HPVM_DC_KEYS_HASHED_ADDRESSES = 1 << 3, /* they hold addresses, which its hash may use */
   HPVM_DC_KEYS_HEAP = 1 << 4,             /* they are a binary heap in a vector */
-  HPVM_DC_KEYS_REBUILT = 1 << 5           /* its function may reach an HPVM_DC_REBUILT object */
+  HPVM_DC_KEYS_REBUILT = 1 << 5,          /* its function may reach an HPVM_DC_REBUILT object */
+  HPVM_DC_KEYS_FOR_MIGRATION = 1 << 6     /* its order is the same in every process */
 };
 
 /* A set, a map or a hash table whose order may be another in each process. */
@@ -294,6 +295,21 @@ enum hpvm_dc_cause { HPVM_DC_CAUSE_SIZE = 256 };
 
 void hpvm_dc_register_forms(const hpvm_dc_form* forms, size_t count);
 void hpvm_dc_unregister_forms(const hpvm_dc_file* file);
+
+/* The program's own code for the value of a field that a migrated snapshot lacks. */
+typedef struct hpvm_dc_initial {
+  const hpvm_dc_type* record;
+  const char* field; /* null for the record's default constructor */
+  hpvm_dc_root made; /* the field's type, or the record */
+  /* Makes the object, shows it to `use` and destroys it. After an exception it gives 0, and leaves
+     the cause in `why`, which has HPVM_DC_CAUSE_SIZE bytes. */
+  int (*lend)(void (*use)(void* context, const void* object), void* context, char* why);
+  const char* excuse; /* if `lend` is null: why, and the remedy */
+  uint64_t number;    /* if both are null: the bytes of a field that is a number or an enum */
+} hpvm_dc_initial;
+
+void hpvm_dc_register_initials(const hpvm_dc_initial* all, size_t count);
+void hpvm_dc_unregister_initials(const hpvm_dc_file* file);
 
 /* A function or a global that an HPVM_DC_CODE_POINTER may lead to. The texts are as in a schema. An
    entry without a name has a type_info, and stands for all those of the same class. */
@@ -414,6 +430,8 @@ uint32_t hpvm_dc_save(const HpvmBuf* buf, const char* path, hpvm_error* error);
 uint32_t hpvm_dc_save_compressed(const HpvmBuf* buf, const char* path, hpvm_error* error);
 HpvmBuf* hpvm_dc_load_v2(const char* path, const hpvm_dc_root* root,
                          const hpvm_read_options* options, hpvm_error* error);
+HpvmBuf* hpvm_dc_load_bytes_v2(const void* bytes, size_t size, const hpvm_dc_root* root,
+                               const hpvm_read_options* options, hpvm_error* error);
 HpvmBuf* hpvm_dc_map_v2(const char* path, const hpvm_dc_root* root,
                         const hpvm_read_options* options, hpvm_error* error);
 uint32_t hpvm_dc_send(int descriptor, const HpvmBuf* buf, hpvm_error* error);

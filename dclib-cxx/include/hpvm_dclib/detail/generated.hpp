@@ -11,6 +11,7 @@
 #include "../hook.hpp"
 #include "alignment.hpp"
 #include "forms.hpp"
+#include "initials.hpp"
 #include "keys.hpp"
 #include "pixels.hpp"
 #include "revival.hpp"

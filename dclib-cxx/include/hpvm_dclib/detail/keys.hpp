@@ -64,6 +64,20 @@ struct HeapKeys {
   key_compare key_comp() const { return {}; }
 };
 
+// Each stands for any container that has one of the library's functions, which have no state.
+template <class Key, class Less>
+struct SortedKeys {
+  using key_type = Key;
+  using key_compare = Less;
+  key_compare key_comp() const { return {}; }
+};
+template <class Key, class Hash>
+struct HashedKeys {
+  using key_type = Key;
+  using hasher = Hash;
+  hasher hash_function() const { return {}; }
+};
+
 template <class Key, class = void>
 inline constexpr bool has_less = false;
 template <class Key>

@@ -18,6 +18,14 @@
 #define HPVM_DC_NOTE(text) __attribute__((__aligned__(1 + 0 * sizeof "hpvm:" text)))
 #endif
 
+/* The same for any declaration. An alignment would move a bit-field, and an enumerator has none. So
+   GCC copies the attributes of a type that has none. */
+#if defined(__clang__) || defined(HPVM_DC_ON_DEVICE) || defined(__NVCC__)
+#define HPVM_DC_ANY_NOTE(text) HPVM_DC_NOTE(text)
+#else
+#define HPVM_DC_ANY_NOTE(text) __attribute__((__copy__((char**)0 + 0 * sizeof "hpvm:" text)))
+#endif
+
 /* The compilers that have what detail/changes.h needs. */
 #if defined(HPVM_DC_ON_DEVICE) || defined(__CUDACC__) || defined(__NVCC__) || defined(__EDG__)
 #elif defined(__clang__) && __clang_major__ >= 17

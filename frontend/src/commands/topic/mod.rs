@@ -138,7 +138,7 @@ impl Echo {
         let topic = Arc::new(Topic::join(&name, |_, _| ()).map_err(about(&name))?);
         let reader = Reader::new(
             &topic,
-            None,
+            hpvm_topic::Typing::Any,
             Subscription { depth, holds_back: false, domain: Domain::Host },
         );
         Ok(Self { reader: reader.map_err(about(&name))?, topic })

@@ -26,6 +26,11 @@ pub struct Declarations<'u> {
     pub outside_annotations: Vec<Cursor<'u>>,
     /// The struct that each `HPVM_MODEL` declares.
     pub models: Vec<Cursor<'u>>,
+    /// The struct that each `HPVM_HISTORY` declares.
+    pub histories: Vec<Cursor<'u>>,
+    /// The namespaces and aliases that have attributes, which their other declarations do not show.
+    pub with_history: Vec<Cursor<'u>>,
+    pub sets_migrate: bool,
     pub code: Code<'u>,
     pub heirs: Heirs<'u>,
     /// Enumerators and constant variables.
@@ -54,6 +59,48 @@ fn is_model(cursor: Cursor) -> bool {
     cursor.is_record() && cursor.name().starts_with("hetero_dc_model_") && cursor.is_definition()
 }
 
+/// Whether an `HPVM_HISTORY` or `HPVM_MIGRATES` has declared it.
+fn is_history(cursor: Cursor) -> bool {
+    cursor.is_record() && cursor.name().starts_with("hetero_dc_history_") && cursor.is_definition()
+}
+
+/// Whether it names the option `migrate`, or sets it by its position.
+fn sets_migrate(cursor: Cursor) -> bool {
+    let is_option = |field: Cursor| field.name() == "migrate" && names::is_ours(field);
+    match cursor.kind() {
+        self::CXCursor_MemberRefExpr if cursor.ty().kind() != CXType_Bool => false,
+        self::CXCursor_MemberRefExpr | self::CXCursor_MemberRef => {
+            cursor.referenced().is_some_and(is_option)
+        }
+        self::CXCursor_InitListExpr if cursor.ty().declaration().is_some_and(names::is_ours) => {
+            cursor.ty().fields().into_iter().take(cursor.children().len()).any(is_option)
+        }
+        _ => false,
+    }
+}
+
+/// What a qualified name declares in `scope`. It recurses on how scopes nest.
+pub fn declared_at<'u>(
+    scope: Cursor<'u>,
+    path: &[&str],
+    is_wanted: &dyn Fn(Cursor) -> bool,
+) -> Option<Cursor<'u>> {
+    let [name, rest @ ..] = path else { return Some(scope).filter(|&own| is_wanted(own)) };
+    scope.children().into_iter().find_map(|child| {
+        let is_transparent = child.kind() == CXCursor_LinkageSpec
+            || (child.kind() == CXCursor_Namespace
+                && (child.is_inline_namespace() || child.name().is_empty()))
+            || (child.kind() == CXCursor_EnumDecl && rest.is_empty());
+        let named = || {
+            (child.is_call_or_declaration() && child.name() == *name)
+                .then(|| declared_at(child, rest, is_wanted))
+        };
+        named()
+            .flatten()
+            .or_else(|| is_transparent.then(|| declared_at(child, path, is_wanted)).flatten())
+    })
+}
+
 pub fn is_signed(integer: Ty) -> bool {
     (CXType_Char_S..=CXType_Int128).contains(&integer.kind())
 }
@@ -77,8 +124,9 @@ impl<'u> Declarations<'u> {
                 found.visit_system(cursor);
                 heirs::owned_by(cursor).into_iter().for_each(|class| found.visit_record(class));
             } else {
-                let inside =
-                    cursor.descendants_that(|own| own.is_call_or_declaration() || Code::wants(own));
+                let inside = cursor.descendants_that(|own| {
+                    own.is_call_or_declaration() || Code::wants(own) || sets_migrate(own)
+                });
                 [cursor].into_iter().chain(inside).for_each(|inner| found.visit(inner));
             }
             // An instantiated class is no child of the unit, but its functions are.
@@ -101,6 +149,8 @@ impl<'u> Declarations<'u> {
             self.outside_annotations.push(cursor);
         } else if is_model(cursor) {
             self.models.push(cursor);
+        } else if is_history(cursor) {
+            self.histories.push(cursor);
         } else if cursor.is_record() && self.seen_records.insert(cursor.ty().identity()) {
             self.classes.extend(cursor.ty().declaration().filter(|&class| {
                 classes::is_concrete_and_dynamic(class)
@@ -112,7 +162,11 @@ impl<'u> Declarations<'u> {
     }
 
     fn visit(&mut self, cursor: Cursor<'u>) {
+        let is_alias = [CXCursor_Namespace, CXCursor_TypedefDecl].contains(&cursor.kind());
+        self.with_history.extend(Some(cursor).filter(|own| is_alias && own.has_attributes()));
+        self.sets_migrate |= sets_migrate(cursor);
         match cursor.kind() {
+            self::CXCursor_MemberRefExpr | self::CXCursor_MemberRef => {}
             self::CXCursor_CallExpr => self.calls.push(cursor),
             _ if cursor.is_expression() => self.code.add(cursor),
             // A probe that has failed.
@@ -120,6 +174,7 @@ impl<'u> Declarations<'u> {
             self::CXCursor_Constructor => self.code.add(cursor),
             _ if is_annotation(cursor) => self.outside_annotations.push(cursor),
             _ if is_model(cursor) => self.models.push(cursor),
+            _ if is_history(cursor) => self.histories.push(cursor),
             self::CXCursor_VarDecl
                 if cursor.name().starts_with("hetero_dc_run_again_if_stale_") =>
             {

@@ -9,7 +9,8 @@ use super::{
     fates::Fates,
     forms::{self, Verdict},
     hidden::Evidence,
-    model_texts, named, names,
+    history::{self, Histories},
+    initializers, model_texts, named, names,
     outside::{self, Bindings, Outside},
     pods, probes, virtuals,
 };
@@ -50,6 +51,7 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
         declarations: &declarations,
         definitions: Definitions::new(unit.cursor()),
         outside,
+        histories: Histories::new(unit.cursor(), &declarations),
         evidence: Evidence::new(unit.cursor(), &declarations.code, &declarations.calls),
         dialect,
         has_annotations: false,
@@ -117,7 +119,12 @@ pub fn program(parsed: &Parsed) -> Result<(Program, Vec<Ty<'_>>), Diagnostics> {
     }
     program.named =
         named::find(unit.cursor(), dialect, &declarations, &extractor.outside, &extractor.types);
-    program.stray_annotations = extractor.outside.strays;
+    program.stray_annotations = [extractor.outside.strays, extractor.histories.strays].concat();
+    program.migrates = declarations.sets_migrate
+        || declarations
+            .histories
+            .iter()
+            .any(|own| own.children().into_iter().all(|field| !field.has_attributes()));
     if program.layouts.iter().any(|layout| matches!(layout.shape, Shape::Pointer(_))) {
         program.aligned_allocations = super::aligned::allocations(unit.cursor());
     }
@@ -133,6 +140,7 @@ struct Extractor<'a, 'u> {
     declarations: &'a Declarations<'u>,
     definitions: Definitions<'u>,
     outside: Outside<'u>,
+    histories: Histories,
     evidence: Evidence<'u>,
     dialect: Dialect,
     has_x87: bool,
@@ -259,6 +267,7 @@ impl<'u> Extractor<'_, 'u> {
             notes: self.notes(ty, &enumerators),
             details: details::of(unit, ty, &members),
             enumerators,
+            history: self.histories.of(ty, &self.outside),
             is_of_one_file: dialect != Dialect::C && definitions::is_of_one_file(ty),
             link_names: elsewhere::link_names(ty, dialect == Dialect::C),
             location: ty.declaration().and_then(Cursor::location),
@@ -393,7 +402,7 @@ impl<'u> Extractor<'_, 'u> {
             .fields()
             .into_iter()
             .filter(|field| field.name() != pods::ADDED_FIELD)
-            .map(|field| self.field(ty, &name, field, is_library))
+            .map(|field| self.field((ty, members), &name, field, is_library))
             .collect::<Option<_>>()?;
         let vtable = (!is_library && classes::is_concrete_and_dynamic(declaration))
             .then(|| Box::new(self.vtable(declaration)));
@@ -421,6 +430,7 @@ impl<'u> Extractor<'_, 'u> {
             is_final: virtuals::is_final(declaration, members),
             deleter: self.fates.of_deleter(ty, &name),
             always_frees: self.fates.always_frees(ty, &name),
+            default_constructor: initializers::default_constructor(declaration, members),
             other_names: others.map(|member| member.name()).collect(),
             name,
             arguments,
@@ -484,7 +494,7 @@ impl<'u> Extractor<'_, 'u> {
 
     fn field(
         &mut self,
-        record: Ty<'u>,
+        (record, members): (Ty<'u>, &[Cursor<'u>]),
         scope: &str,
         field: Cursor<'u>,
         is_library: bool,
@@ -505,7 +515,10 @@ impl<'u> Extractor<'_, 'u> {
                 .collect(),
             is_advanced: self.evidence.is_advanced(field),
             hidden: (!is_library).then(|| self.evidence.of_field(record, field)).flatten(),
-            notes: declarations::notes(field),
+            notes: Vec::from_iter(
+                declarations::notes(field).into_iter().filter(|own| !history::is_history(own)),
+            ),
+            initializer: (!is_library).then(|| initializers::of_field(field, members)).flatten(),
             is_unprintable: field.bit_width().is_some() && !is_printable(field.ty()),
             has_other_attribute: field.has_child(CXCursor_UnexposedAttr),
             name: Some(field.name()).filter(|name| !name.contains('(')).unwrap_or_default(),

@@ -15,6 +15,8 @@ mod fates;
 mod forms;
 mod heirs;
 mod hidden;
+mod history;
+mod initializers;
 mod model_texts;
 mod named;
 mod names;

@@ -118,7 +118,8 @@ impl<'u> Outside<'u> {
             let is_field = |child: &Cursor| child.kind() == CXCursor_FieldDecl;
             let Some(subject) = annotation.children().into_iter().find(is_field) else { continue };
             match subject.ty().pointee().filter(|ty| {
-                ty.kind() == CXType_Record && !ty.declaration().is_some_and(is_in_template)
+                [CXType_Record, CXType_Enum].contains(&ty.kind())
+                    && !ty.declaration().is_some_and(is_in_template)
             }) {
                 Some(ty) => all.apply(subject, ty, Vec::new()),
                 None => match Generic::of(annotation, subject) {
@@ -177,7 +178,10 @@ impl<'u> Outside<'u> {
 
 /// Also gives the record that declares it, which may be a base or an anonymous member.
 fn field_called<'u>(record: Ty<'u>, name: &str) -> Option<(Ty<'u>, Cursor<'u>)> {
-    let fields = record.fields();
+    let fields = match record.declaration().filter(|_| record.kind() == CXType_Enum) {
+        Some(enumeration) => enumeration.children(),
+        None => record.fields(),
+    };
     let own = fields.iter().find(|field| field.name() == name).map(|&field| (record, field));
     let anonymous = fields
         .iter()

@@ -4,7 +4,10 @@ use super::{
     emitter::{Emitter, heading},
     text::{Text, comment},
 };
-use crate::generate::plan::{Access, Ordered, Step};
+use crate::generate::{
+    layout::{POINTER_SIZE, Shape},
+    plan::{Access, Ordered, Step},
+};
 use std::collections::BTreeMap;
 
 /// The entry point calls this, with its root's index and type.
@@ -36,6 +39,7 @@ impl Emitter<'_> {
             (own.hashes_addresses, "HPVM_DC_KEYS_HASHED_ADDRESSES"),
             (own.is_heap, "HPVM_DC_KEYS_HEAP"),
             (own.needs_rebuilt, "HPVM_DC_KEYS_REBUILT"),
+            (own.is_for_migration, "HPVM_DC_KEYS_FOR_MIGRATION"),
         ];
         let flags =
             flags.iter().filter(|(is_set, _)| *is_set).map(|(_, name)| format!(" | {name}"));
@@ -49,6 +53,29 @@ impl Emitter<'_> {
             String::from_iter(flags),
             comment(&self.plan[own.ty].name)
         )
+    }
+
+    /// Stands for a container that has the library's own function, and may have no name.
+    fn by_keys_alone(&self, own: &Ordered) -> Option<String> {
+        let program = self.plan.program;
+        let (function, key) = program[own.layout].record()?.key_function()?;
+        let name = program[function].record()?.name.replace("ranges::", "");
+        let is_smart = |name: &str| {
+            name == "std::shared_ptr"
+                || (name == "std::unique_ptr" && program[key].size == POINTER_SIZE)
+        };
+        let is_address = matches!(program[key].shape, Shape::Pointer(_))
+            || program[key].record().is_some_and(|own| is_smart(&own.name));
+        let key_name = if is_address { "const void*".into() } else { self.alias(key)? };
+        if name != "std::hash" {
+            // A bitset has no `<`, which a pair around one does not admit.
+            let has_order = !program[key].names.stable.contains("std::bitset<");
+            return has_order
+                .then(|| format!("::hpvm::detail::SortedKeys<{key_name}, ::{name}<{key_name}>>"));
+        }
+        let hash = program[function].names.nameable().filter(|own| !own.is_private);
+        let hash = hash.map_or_else(|| format!("::std::hash<{key_name}>"), |own| own.text.clone());
+        Some(format!("::hpvm::detail::HashedKeys<{key_name}, {hash}>"))
     }
 
     /// The rows for containers without a name, by the root that leads to them.
@@ -76,7 +103,11 @@ impl Emitter<'_> {
     pub(super) fn keys(&self, out: &mut Text) {
         let named = self.plan.ordered.iter().filter(|own| matches!(own.access, Access::Named));
         let named = named.filter_map(|own| Some(self.keys_row(own, &self.alias(own.layout)?)));
-        let (named, local) = (Vec::from_iter(named), self.local_rows());
+        let migrated = self.plan.migrated_types();
+        let others =
+            self.plan.ordered_for_migration.iter().filter(|own| migrated.contains(&own.ty));
+        let others = others.filter_map(|own| Some(self.keys_row(own, &self.by_keys_alone(own)?)));
+        let (named, local) = (Vec::from_iter(named.chain(others)), self.local_rows());
         if named.is_empty() && local.is_empty() {
             return;
         }

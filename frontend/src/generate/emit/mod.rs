@@ -1,7 +1,7 @@
 //! Writes the code for a checked plan.
 //!
 //! `functions`, `hidden` and `table` are plain C over byte offsets. `assertions` and `bindings` are the C++
-//! that ties them to the user's types, and `c_glue` the same in C. `classes`, `keys`, `forms` and `named`
+//! that ties them to the user's types, and `c_glue` the same in C. `classes`, `keys`, `forms`, `named` and `initials`
 //! register what a reader supplies, and `revivals` and `ownership` serve `restore`. `elsewhere` joins files. `device` is what kernels need. `changes` finds the edits that
 //! `assertions` misses.
 
@@ -17,6 +17,7 @@ mod emitter;
 mod forms;
 mod functions;
 mod hidden;
+mod initials;
 mod keys;
 mod named;
 mod ownership;
@@ -119,6 +120,7 @@ pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
     } else {
         emitter.classes(&mut out);
         emitter.keys(&mut out);
+        emitter.initials(&mut out);
         emitter.entry_point(&mut out);
     }
     out.line("#pragma GCC diagnostic pop");

@@ -2,10 +2,10 @@
 //!
 //! Each changes the fingerprint or the bytes of what holds the type, so a type has only those that it needs.
 
-use super::{Kind, Plan, TypeId, annotations::needs_splicing};
+use super::{Kind, Plan, TypeId, annotations::needs_splicing, models::library_of};
 use crate::generate::layout::{Annotation, LayoutId, Program, Record};
-use hpvm_format::schema::detail;
-use std::collections::HashSet;
+use hpvm_format::schema::{History, detail};
+use std::collections::{BTreeSet, HashSet};
 
 pub struct Details<'a> {
     plan: &'a Plan<'a>,
@@ -35,6 +35,10 @@ impl<'a> Details<'a> {
         if enumerators.is_in_template && !enumerators.values.is_empty() {
             notes.push(detail("values", &enumerators.values.join(", ")));
         }
+        notes.extend(history(program, own));
+        if layout.record().is_some_and(|record| depends_on_library(program, record)) {
+            notes.push(detail("library", library_of(program, own).name()));
+        }
         if let Some(record) = layout.record().filter(|record| !record.is_library) {
             let hidden = match ty.kind {
                 Kind::Unknown(_) => Hidden::All,
@@ -46,6 +50,52 @@ impl<'a> Details<'a> {
         }
         notes
     }
+}
+
+/// Whether both standard libraries give it one layout, and may mean something else by it.
+fn depends_on_library(program: &Program, record: &Record) -> bool {
+    let arguments = Vec::from_iter(record.type_arguments().map(|own| &program[own].names.stable));
+    let has_no_order = arguments.len() > 1 && arguments.iter().eq(arguments.iter().rev());
+    record.is_library
+        && ((record.name == "std::tuple" && has_no_order) || record.name.ends_with("_engine"))
+}
+
+/// Each field or enumerator that has been renamed, with a former name. The fields of an annotated union count as
+/// those of the record around it, and so do a bit-field's enumerators.
+fn renamed(program: &Program, id: LayoutId) -> BTreeSet<(String, String)> {
+    let mut all = BTreeSet::from_iter(program[id].history.members.iter().cloned());
+    for field in program[id].record().into_iter().flat_map(|record| &record.fields) {
+        let prefix = |name: &str| if name.is_empty() { String::new() } else { format!("{name}.") };
+        let (inner, own) = (&program[field.layout], prefix(&field.name));
+        if field.bit_width.is_some() {
+            all.extend(
+                inner.history.members.iter().map(|(new, old)| (format!("{own}{new}"), old.clone())),
+            );
+        } else if let Some(record) = inner.record().filter(|_| needs_splicing(program, field)) {
+            let formerly = program[id].history.members.iter().filter(|(new, _)| *new == field.name);
+            let mut names = renamed(program, field.layout);
+            names.extend(record.fields.iter().map(|own| (own.name.clone(), own.name.clone())));
+            for outer in formerly.map(|(_, old)| prefix(old)).chain([own.clone()]) {
+                all.extend(
+                    names.iter().map(|(new, old)| (format!("{own}{new}"), format!("{outer}{old}"))),
+                );
+            }
+        }
+    }
+    all.retain(|(new, old)| new != old);
+    all
+}
+
+/// In an order that does not depend on where each was stated.
+fn history(program: &Program, id: LayoutId) -> BTreeSet<String> {
+    let (own, members) = (&program[id].history, renamed(program, id));
+    let types = own.types.iter().map(|(new, old)| History::Type { new, old });
+    let members = members.iter().map(|(new, old)| History::Member { new, old });
+    types
+        .chain(members)
+        .chain(own.dropped.iter().map(|old| History::Dropped(old)))
+        .map(History::note)
+        .collect()
 }
 
 /// Which of a record's fields the schema has only as bytes.

@@ -11,6 +11,7 @@ mod facts;
 mod fingerprint;
 mod forms;
 mod hidden;
+pub mod initials;
 mod keys;
 mod local;
 mod lower;
@@ -55,7 +56,7 @@ impl<'p> Plan<'p> {
             let without = Self::without_roots(program, &mut lowered_without);
             schema::add_declared(&mut plan.described, &without, &lowered.modelled);
         }
-        plan.ordered = order::find(&plan);
+        (plan.ordered, plan.ordered_for_migration) = order::find(&plan);
         order::mark_keyed(&mut plan);
         plan
     }
@@ -68,6 +69,7 @@ impl<'p> Plan<'p> {
             facts: Vec::new(),
             roots: Vec::new(),
             ordered: Vec::new(),
+            ordered_for_migration: Vec::new(),
             described: Described::default(),
             elsewhere: BTreeMap::new(),
             mistakes: Vec::new(),

@@ -87,7 +87,7 @@ fn ordered(
     });
     let basis = if is_plain { basis(program, key, is_hash) } else { Basis::Program };
     // A heap's own comparison has not been asked for, and may not be linked.
-    if basis == Basis::Value || (basis == Basis::Program && is_heap) {
+    if (basis == Basis::Value && is_flat) || (basis == Basis::Program && is_heap) {
         return None;
     }
     let is_function = |part: TypeId| plan[part].layout == Some(function);
@@ -116,11 +116,9 @@ fn ordered(
     let stored_key = headers.first()?.1;
     let is_named = |&(_, part): &(u64, TypeId)| matches!(plan[part].kind, Kind::CodePointer);
     // The writer sorts a tree of addresses in the snapshot, and relocation keeps their order.
-    if basis == Basis::Address
-        && !(is_flat || is_hash || leaves(plan, stored_key, |_| false).iter().any(is_named))
-    {
-        return None;
-    }
+    let is_for_migration = basis == Basis::Value
+        || (basis == Basis::Address
+            && !(is_flat || is_hash || leaves(plan, stored_key, |_| false).iter().any(is_named)));
     let is_in_vectors = headers.len() == 1 + usize::from(is_map)
         && headers.iter().all(|&(.., is_vector)| is_vector);
     let access = match program.key_code.get(&(function, key)).and_then(|code| code.table.clone()) {
@@ -140,6 +138,7 @@ fn ordered(
         is_heap,
         needs_rebuilt: basis == Basis::Program
             && [key, function].iter().any(|own| rebuilt.contains(own)),
+        is_for_migration,
         headers: headers.iter().map(|&(at, ..)| at).collect(),
         key_size: sorted.map(|(_, key)| plan[key].size),
         access,
@@ -201,14 +200,15 @@ fn paths_from(program: &Program, root: LayoutId) -> HashMap<LayoutId, Vec<Step>>
     paths
 }
 
-pub fn find(plan: &Plan) -> Vec<Ordered> {
+/// Gives those that a reader checks, and those that only a migration needs.
+pub fn find(plan: &Plan) -> (Vec<Ordered>, Vec<Ordered>) {
     let (program, copied, holds_address) =
         (plan.program, copied(plan), super::keys::holds_address(plan));
     let is_checked = |id: TypeId| copied.contains(&(id, false));
     let ids = plan.ids().filter(|&id| is_checked(id) || copied.contains(&(id, true)));
     let rebuilt = super::keys::leading_to_rebuilt(plan);
-    let mut all: Vec<_> =
-        ids.filter_map(|id| ordered(plan, id, (&holds_address, &rebuilt))).collect();
+    let found = ids.filter_map(|id| ordered(plan, id, (&holds_address, &rebuilt)));
+    let (for_migration, mut all): (Vec<_>, Vec<_>) = found.partition(|own| own.is_for_migration);
     // Copying itself changes the order of addresses, whatever the field states.
     all.retain(|own| is_checked(own.ty) || own.is_by_address);
     let mut functions: HashMap<_, HashSet<_>> = HashMap::new();
@@ -230,7 +230,7 @@ pub fn find(plan: &Plan) -> Vec<Ordered> {
             own.access = if ways.is_empty() { Access::Unreachable } else { Access::Through(ways) };
         }
     }
-    all
+    (all, for_migration)
 }
 
 /// Marks each type that leads to one of them.

@@ -21,6 +21,7 @@ pub struct Plan<'p> {
     pub facts: Vec<Facts>,
     pub roots: Vec<Root>,
     pub ordered: Vec<Ordered>,
+    pub ordered_for_migration: Vec<Ordered>,
     pub described: Described,
     /// The pointers that lead to a class which another file defines, each with whether a snapshot needs that.
     pub elsewhere: BTreeMap<TypeId, bool>,

@@ -288,6 +288,8 @@ pub struct Ordered {
     pub is_heap: bool,
     /// As for `KeyRule::Rebuilt`.
     pub needs_rebuilt: bool,
+    /// Its order is the same in every process, and only a migration can upset it.
+    pub is_for_migration: bool,
     pub access: Access,
 }
 

@@ -63,6 +63,7 @@ const GCC_FLOATS: &str = "#define _Float32 float
 ";
 const GCC_REWRITES: &[(&str, &str)] = &[
     ("__aligned__(1 + 0 * sizeof \"hpvm:\"", "__annotate__(\"hpvm:\""),
+    ("__copy__((char**)0 + 0 * sizeof \"hpvm:\"", "__annotate__(\"hpvm:\""),
     ("= __gnu_cxx::__bfloat16_t;", "= __bf16;"),
     (
         "integer_sequence<_Tp, __integer_pack(_Num)...>",

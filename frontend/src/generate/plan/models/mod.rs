@@ -24,7 +24,8 @@ use crate::{
 };
 use hpvm_format::schema::Library;
 use std::borrow::Cow;
-use subject::{Model, Subject, library_of};
+pub use subject::library_of;
+use subject::{Model, Subject};
 
 pub const NO_MODEL: Problem = Problem {
     code: Code::Library,
