@@ -35,7 +35,7 @@ use crate::{
     Refusal, Result,
     header::{Header, MAX_SCHEMA_SIZE},
     image::{Image, Origin},
-    schema::{Description, Schema, Type, TypeId, fingerprint},
+    schema::{Description, Schema, Type, TypeId, fingerprint, is_same},
     validate::Checker,
 };
 use conversion::Plan;
@@ -125,6 +125,16 @@ impl Migration {
     /// How the types that the root may lead to differ, by subject.
     pub fn changes(&self) -> &[Change] {
         &self.changes
+    }
+
+    /// Whether the root's type, and each class that it may lead to, is the reader's already.
+    pub fn is_needless(&self) -> bool {
+        self.plan.entries.iter().all(|&id| {
+            let both = self.plan[id].old.zip(self.plan[id].new);
+            both.is_some_and(|(old, new)| {
+                is_same((self.checker().schema(), old), (&self.reader.schema, new))
+            })
+        })
     }
 
     /// Fails if no such snapshot migrates, whatever its values.

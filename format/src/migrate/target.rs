@@ -18,6 +18,8 @@ pub enum Initial {
     Nothing,
     /// This is a snapshot of what its code has made.
     Snapshot(Vec<u8>),
+    /// It has code, but is not running. The result of such a migration is only fit to be thrown away.
+    Unseen,
     /// It has code that cannot be run. The text says why, and gives the remedy.
     Unavailable(String),
 }

@@ -125,6 +125,10 @@ impl Job {
 }
 
 impl Arguments {
+    pub fn has_database(&self) -> bool {
+        self.database.is_some()
+    }
+
     pub fn job(&self, file: &Path) -> Result<Job, Diagnostic> {
         let (mut flags, mut warnings, mut home) =
             (words::expand_all_at_files(&self.flags)?, Vec::new(), PathBuf::new());

@@ -3,6 +3,7 @@
 
 mod bundle;
 mod console;
+mod diff;
 mod explain;
 mod flags;
 mod generate;
@@ -57,6 +58,11 @@ enum Command {
     /// Print a snapshot's header, type, bytes by type and field, and values; it needs no source
     Inspect(inspect::Arguments),
 
+    /// Say how two versions of a type differ, and whether snapshots of the old one migrate
+    ///
+    /// The status is 0 if they are the same or migrate, 1 if they do not, and 2 after an error.
+    Diff(diff::Arguments),
+
     /// List, describe, print or clear up the topics in shared memory
     Topic(topic::Arguments),
 
@@ -90,6 +96,7 @@ fn run(arguments: &CommandLine) -> ExitCode {
         Some(Command::Launch(arguments)) => return with_status(wrap::launch(arguments)),
         Some(Command::Link(arguments)) => return with_status(wrap::link(arguments)),
         Some(Command::Doctor) => return with_status(setup::doctor().map_err(Into::into)),
+        Some(Command::Diff(arguments)) => return diff::run(arguments),
         Some(Command::Patch(arguments)) => patch::run(arguments),
         Some(Command::Explain(arguments)) => explain::run(arguments),
         Some(Command::Inspect(arguments)) => inspect::run(arguments),

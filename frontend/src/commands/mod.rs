@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod bundle;
+pub mod diff;
 pub mod doctor;
 pub mod explain;
 pub mod inspect;

@@ -65,9 +65,15 @@ impl Planner<'_> {
                 && is_it()
                 && !is_twin
         };
-        let all = HashSet::<TypeId>::from_iter(
+        let mut all = HashSet::<TypeId>::from_iter(
             self.new.ids().filter(is_namesake).chain(partners.iter().copied()),
         );
+        let schema = self.new;
+        let fits =
+            |&new: &TypeId| lineage(schema, new, wholes).iter().any(|base| bases.contains(base));
+        if self.checker.is_polymorphic(old) && !bases.is_empty() {
+            all.retain(fits);
+        }
         if all.len() < 2 {
             return Ok(all.into_iter().next());
         }
@@ -75,7 +81,7 @@ impl Planner<'_> {
         // A program may have a class both as it is, and as it was under another name.
         let rank = |&new: &TypeId| {
             (
-                lineage(self.new, new, wholes).iter().any(|base| bases.contains(base)),
+                fits(&new),
                 partners.contains(&new),
                 is_same((self.old, old), (self.new, new)),
                 full_name(theirs) != full_name(&self.new[new]),
@@ -149,7 +155,7 @@ impl Planner<'_> {
                     Ok(None) => {
                         unknown.extend((!self.checker.is_polymorphic(old)).then_some(old));
                         let text = format!(
-                            "is a class that this program does not have; if it has been renamed, mark it \
+                            "is a class that this program does not have, or derives otherwise; if it has been renamed, mark it \
                              HPVM_WAS({}), and otherwise link its code, and run hetero-dc on a file that \
                              includes both its definition and hpvm_dclib.hpp",
                             self.old.name(old)

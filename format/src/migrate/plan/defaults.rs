@@ -1,7 +1,7 @@
 //! The values of fields and elements that the snapshot does not have.
 
 use super::{
-    planner::{Outcome, Planner},
+    planner::{Made, Outcome, Planner},
     records::{conditions, label, too_many_fields},
 };
 use crate::{
@@ -55,12 +55,7 @@ fn whole(prototype: Rc<Prototype>, to: usize) -> Step {
 
 impl<'a> Planner<'a> {
     /// What the program's own code gives a `record`, or one field of it. That has the type `ty`.
-    fn prototype(
-        &self,
-        record: TypeId,
-        field: Option<&str>,
-        ty: TypeId,
-    ) -> Option<Result<Rc<Prototype>, String>> {
+    fn prototype(&self, record: TypeId, field: Option<&str>, ty: TypeId) -> Option<Made> {
         let key = (record, field.map(str::to_owned));
         if self.is_nested || self.common.prototypes.borrow().contains_key(&key) {
             return self.common.prototypes.borrow().get(&key).cloned().flatten();
@@ -69,18 +64,16 @@ impl<'a> Planner<'a> {
             let checker = Checker::new(Description::decode(Image::new(&bytes)?.schema())?)?;
             let (conversions, _) =
                 Planner::new(self.common, &checker, true).finish(ty, &Default::default());
-            Ok(Rc::new(Prototype { bytes, plan: conversions.of(checker) }))
+            let plan = conversions.of(checker);
+            plan.refusal(self.new, plan.entries[0]).map_or(Ok(()), Err)?;
+            Ok(Rc::new(Prototype { bytes, plan }))
         };
         let found = match self.common.program.initial(record, field) {
             Initial::Nothing => None,
             Initial::Unavailable(why) => Some(Err(why)),
-            Initial::Snapshot(bytes) => Some(plan(bytes).map_err(|refusal| refusal.to_string())),
+            Initial::Unseen => Some(Ok(None)),
+            Initial::Snapshot(bytes) => Some(plan(bytes).map(Some).map_err(|why| why.to_string())),
         };
-        let is_sound = |own: Rc<Prototype>| match own.plan.refusal(self.new, own.plan.entries[0]) {
-            Some(refusal) => Err(refusal.to_string()),
-            None => Ok(own),
-        };
-        let found = found.map(|found| found.and_then(is_sound));
         self.common.prototypes.borrow_mut().insert(key, found.clone());
         found
     }
@@ -147,7 +140,7 @@ impl<'a> Planner<'a> {
             member.map_or(owner, |member| member.ty),
         ) {
             Some(Ok(prototype)) => {
-                own.steps.push(whole(prototype, field.offset));
+                own.steps.extend(prototype.map(|made| whole(made, field.offset)));
                 return Ok(());
             }
             found => found.and_then(Result::err),
@@ -157,7 +150,9 @@ impl<'a> Planner<'a> {
         for class in inwards.into_iter().rev().map(|at| fields.parts[at].ty) {
             match self.prototype(class, None, class) {
                 Some(Ok(prototype)) => {
-                    own.steps.extend(self.field_of(prototype, class, (fields, field)));
+                    own.steps.extend(
+                        prototype.and_then(|made| self.field_of(made, class, (fields, field))),
+                    );
                     return Ok(());
                 }
                 found => excuse = found.and_then(Result::err).or(excuse),
@@ -177,7 +172,7 @@ impl<'a> Planner<'a> {
         let constructed =
             constructed.map_err(|why| Problem::new(format!("needs a default value, but {why}")))?;
         if let Some(prototype) = constructed {
-            own.steps.push(whole(prototype, 0));
+            own.steps.extend(prototype.map(|made| whole(made, 0)));
             return Ok(());
         }
         let needs_value = || {

@@ -22,14 +22,18 @@ const BUDGET: usize = 1 << 22;
 
 pub type Outcome<T = ()> = Result<T, Problem>;
 
+/// What the program's code has made, if it could be run here, or why it fails.
+pub type Made = Result<Option<Rc<Prototype>>, String>;
+type Subject = (TypeId, Option<String>);
+
 /// What the plans for a snapshot and for its prototypes have in common.
 pub struct Common<'a> {
     pub target: &'a Target,
     pub program: &'a dyn Program,
     /// The type and the id of each class that a step has asked for.
     pub classes: RefCell<Vec<(TypeId, u64)>>,
-    pub prototypes:
-        RefCell<HashMap<(TypeId, Option<String>), Option<Result<Rc<Prototype>, String>>>>,
+    /// By the record and its field.
+    pub prototypes: RefCell<HashMap<Subject, Option<Made>>>,
 }
 
 pub struct Planner<'a> {

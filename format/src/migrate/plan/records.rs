@@ -321,7 +321,7 @@ impl<'a> Planner<'a> {
             _ if virtuals(self.old, &found.old).len() != virtuals(self.new, &found.new).len() => {
                 "has other virtual functions"
             }
-            _ if !own.changes.is_empty() => return,
+            _ if own.changes.iter().any(|own| own.subject != found.class) => return,
             _ if !found.origins.is_sorted() => "has its fields in another order",
             _ if own.bases.len() + 1 < found.old.parts.len().max(found.new.parts.len()) => {
                 "has other bases"

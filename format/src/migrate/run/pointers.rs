@@ -363,7 +363,9 @@ impl<'a, R: Room> Run<'a, R> {
             Role::Position => (is_array && own.old_size == own.new_size)
                 .then(|| moved.to + (at - moved.from))
                 .ok_or(Miss::Changed),
-            _ if is_end || at == moved.end() => {
+            // It ends one of a deque's chunks.
+            _ if is_end && at < moved.end() => self.past_one(link, moved)?,
+            _ if at == moved.end() => {
                 let is_whole = own.keeps_places
                     || moved.len == 0
                     || pointer.old_target.is_none_or(|ty| own.old == Some(ty));
@@ -375,7 +377,8 @@ impl<'a, R: Room> Run<'a, R> {
             _ => self.inside(link, moved, is_marked)?,
         };
         let mark = |at| {
-            if is_array && at == end && (moved.len > 0 || is_marked) {
+            let ends_chunk = is_end && link.target < moved.end();
+            if ends_chunk || (is_array && at == end && (moved.len > 0 || is_marked)) {
                 Some(true)
             } else {
                 is_marked.then_some(false)
@@ -447,13 +450,14 @@ impl<'a, R: Room> Run<'a, R> {
         }
         let (at, end) = (link.target, self.image.objects_end());
         let found = self.storage.preceding(if is_end { at - 1 } else { at }, end)?;
-        Ok(found.filter(|own| if is_end { at == own.end() } else { at < own.end() }))
+        Ok(found.filter(|own| at < own.end() + usize::from(is_end)))
     }
 
     /// For a pointer that has waited.
     pub fn settle(&mut self, link: &Link) -> Result<Arrival> {
         let (at, mut is_end) = (link.target, self.blocks()?.ends.contains(link.from));
         let mut moved = self.moved_at(link, is_end)?;
+        let mut miss = if moved.is_some() { Miss::Changed } else { Miss::Dropped };
         if moved.is_none() {
             // The storage's owner may be a block that only this pointer keeps.
             let survey = self.survey()?;
@@ -472,7 +476,6 @@ impl<'a, R: Room> Run<'a, R> {
             }
             moved = self.moved_at(link, is_end)?;
         }
-        let mut miss = if moved.is_some() { Miss::Changed } else { Miss::Dropped };
         let mut around = Vec::from_iter(
             self.blocks()?
                 .placed_around(at)

@@ -7,7 +7,7 @@
 //! ```
 
 mod dot;
-mod file;
+pub(crate) mod file;
 mod group;
 mod items;
 mod json;

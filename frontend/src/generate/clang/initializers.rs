@@ -73,6 +73,10 @@ pub fn default_constructor(class: Cursor, members: &[Cursor]) -> DefaultConstruc
     let definition = written.map_or(Some(class), |own| own.definition());
     DefaultConstructor {
         is_written: written.is_some(),
+        is_public: !members.iter().any(|own| own.is_constructor())
+            || members
+                .iter()
+                .any(|own| own.is_default_constructor() && own.is_public() && !own.is_deleted()),
         is_in_source: definition.is_some_and(is_in_source_file),
     }
 }

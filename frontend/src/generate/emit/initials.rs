@@ -35,7 +35,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn initials(&self, out: &mut Text) {
-        let all = self.plan.initials();
+        let all = self.plan.initials(false);
         if all.is_empty() {
             return;
         }

@@ -103,7 +103,7 @@ impl Emitter<'_> {
     pub(super) fn keys(&self, out: &mut Text) {
         let named = self.plan.ordered.iter().filter(|own| matches!(own.access, Access::Named));
         let named = named.filter_map(|own| Some(self.keys_row(own, &self.alias(own.layout)?)));
-        let migrated = self.plan.migrated_types();
+        let migrated = self.plan.migrated_types(false);
         let others =
             self.plan.ordered_for_migration.iter().filter(|own| migrated.contains(&own.ty));
         let others = others.filter_map(|own| Some(self.keys_row(own, &self.by_keys_alone(own)?)));

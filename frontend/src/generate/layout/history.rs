@@ -24,6 +24,8 @@ pub enum Initializer {
 pub struct DefaultConstructor {
     /// The class has one that the user has written.
     pub is_written: bool,
+    /// Code outside the class seems able to call one.
+    pub is_public: bool,
     /// This source file defines it, so calling it links.
     pub is_in_source: bool,
 }

@@ -52,17 +52,21 @@ fn needs_constructor(program: &Program, id: LayoutId) -> bool {
 }
 
 impl<'p> Plan<'p> {
-    /// Those that a snapshot which this file reads, or any class's object, may hold.
-    pub fn migrated_types(&self) -> BTreeSet<TypeId> {
-        let roots = self.roots.iter().filter(|root| matches!(root.role, Role::Read | Role::Class));
+    /// Those that a snapshot which this file reads, or any class's object, may hold. Or it `takes_all` roots.
+    pub fn migrated_types(&self, takes_all: bool) -> BTreeSet<TypeId> {
+        let roots = self
+            .roots
+            .iter()
+            .filter(|root| takes_all || matches!(root.role, Role::Read | Role::Class));
         roots
             .flat_map(|root| root.reached.iter().copied())
             .filter(|&id| self.facts(id).is_used)
             .collect()
     }
 
-    pub fn initials(&self) -> Vec<Initial<'p>> {
-        let (program, types) = (self.program, self.migrated_types());
+    /// If it `is_assumed`, they are as if the file read each of its roots with `migrate`.
+    pub fn initials(&self, is_assumed: bool) -> Vec<Initial<'p>> {
+        let (program, types) = (self.program, self.migrated_types(is_assumed));
         let record = |id: TypeId| program[self[id].layout?].record();
         // What a library's type has inside is made with the whole.
         let is_outer =
@@ -76,7 +80,8 @@ impl<'p> Plan<'p> {
             else {
                 continue;
             };
-            let may_run = program.migrates
+            let may_run = is_assumed
+                || program.migrates
                 || record(id).is_some_and(|own| {
                     own.default_constructor.is_in_source && own.vtable.is_some()
                 });
@@ -96,7 +101,10 @@ impl<'p> Plan<'p> {
                     "generated code cannot call the default constructor of `{name}`: it is abstract, local or private, or \
                      has none; give the field a default member initializer that is a constant"
                 );
-                let code = (may_run && !self[id].is_base).then_some(Code::Constructor);
+                let is_callable = record(id)
+                    .is_none_or(|own| own.default_constructor.is_public || is_closed(own));
+                let code =
+                    (may_run && is_callable && !self[id].is_base).then_some(Code::Constructor);
                 all.push(Initial {
                     record: id,
                     field: None,
