@@ -32,7 +32,8 @@ usage: ./build.sh COMMAND
   bench [PART...]   time snapshots beside other serializers; docs/performance.md has the parts
   memcheck          run the Rust unit tests under valgrind
   fuzz [FLAG...]    fuzz the validator for 30 minutes, or as these libFuzzer flags say
-  fuzz bundle ...   the same for the reader of bundles; `fuzz libraries` has other libraries' types
+  fuzz bundle ...   the same for the reader of bundles, `fuzz migration` for migration, and
+                    `fuzz libraries` for other libraries' types
   setup             install what all these need, so that they can run side by side
   lint [PART...]    check formatting, and run the linters: rust, shell, format, headers, tidy
 

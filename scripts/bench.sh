@@ -69,12 +69,12 @@ bench_topics() {
 
 bench() {
   local part parts=("$@") workloads=()
-  (($# > 0)) || parts=(compare scale libraries heap upload topics build)
+  (($# > 0)) || parts=(compare scale libraries migration heap upload topics build)
   for part in "${parts[@]}"; do
     if [[ " ${WORKLOADS[*]} " == *" $part "* ]]; then
       workloads+=("$part")
-    elif [[ ! $part =~ ^(compare|scale|libraries|heap|upload|topics|build)$ ]]; then
-      fail "bench has no $part; choose among compare, scale, libraries, heap, upload, topics, build, ${WORKLOADS[*]}"
+    elif [[ ! $part =~ ^(compare|scale|libraries|migration|heap|upload|topics|build)$ ]]; then
+      fail "bench has no $part; choose among compare, scale, libraries, migration, heap, upload, topics, build, ${WORKLOADS[*]}"
     fi
   done
   require "${DEMO_TOOLS[@]}" g++ clang opencl pocl-icd serializers
@@ -85,7 +85,7 @@ bench() {
     compare) bench_compare ;;
     scale) bench_scale ;;
     libraries) bench_program libraries -- -lboost_serialization ;;
-    heap) bench_program heap ;;
+    migration | heap) bench_program "$part" ;;
     upload) bench_program upload -- -lOpenCL ;;
     topics) bench_topics ;;
     build) "$ROOT/bench/build_times.sh" "$STAGE" clang++ ;;

@@ -22,6 +22,13 @@ run_fuzzer() {
     -print_funcs=0 "-artifact_prefix=$FUZZ_WORK/" "${@:2}" "$name.corpus"
 }
 
+# CORPUS: writes a zoo whose types have changed, and starts the corpus with the stored ones.
+seed_migration() {
+  mkdir -p "$FUZZ_WORK/changed" "$1"
+  sed -f "$ROOT/tests/migrate/zoo.sed" "$ROOT/tests/support/zoo.hpp" >"$FUZZ_WORK/changed/zoo.hpp"
+  cp "$ROOT"/tests/golden/format-1/zoo-* "$1"
+}
+
 fuzz_validator() {
   local built library=${FUZZ_LIBRARY:-libstdc++} linked=()
   update_stage
@@ -32,6 +39,11 @@ fuzz_validator() {
     require abseil armadillo boost json opencv
     flags+=(-DFUZZ_LIBRARIES -isystem/usr/include/opencv4 -DARMA_DONT_USE_{WRAPPER,BLAS,LAPACK})
     library=libraries linked=(-lopencv_core)
+  elif [[ ${1:-} == migration ]]; then
+    shift
+    flags=(-I"$FUZZ_WORK/changed" "${flags[@]}" -DFUZZ_MIGRATION "-stdlib=$library")
+    library=migration-$library
+    seed_migration "$FUZZ_WORK/$library.corpus"
   else
     flags+=("-stdlib=$library")
   fi

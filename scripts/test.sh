@@ -40,6 +40,7 @@ describe_suite() {
   eigen) uses+=(eigen eigen5 sanitizers) ;;
   harness) needs=(g++ pkg-config) ;;
   inspect) needs+=(eigen) uses+=(abseil boost eigen5 gcc16 json libc++ lz4 opencv) ;;
+  migrate) uses+=(boost eigen libc++ mpi opencv sanitizers) ;;
   patch) needs=(g++ git patch) uses=() ;;
   pipelines)
     uses+=(aarch64 ccache clangd cmake cuda dpkg-deb eigen eigen5 git llvm make meson ninja
@@ -149,6 +150,7 @@ run_all_tests() {
   "$ROOT/build.sh" fuzz -seed=1 -runs=100000 -verbosity=0
   FUZZ_LIBRARY=libc++ "$ROOT/build.sh" fuzz -seed=1 -runs=100000 -verbosity=0
   "$ROOT/build.sh" fuzz libraries -seed=1 -runs=100000 -verbosity=0
+  "$ROOT/build.sh" fuzz migration -seed=1 -runs=100000 -verbosity=0
   "$ROOT/build.sh" fuzz bundle -seed=1 -runs=100000 -verbosity=0
   echo "build.sh: all tests have passed"
 }

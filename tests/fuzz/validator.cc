@@ -1,5 +1,6 @@
 // The libFuzzer target. Whatever `open` accepts is read in full, restored, grown and destroyed,
 // under the sanitizers. The inputs have no checksum, so that damage reaches the validator.
+// With FUZZ_MIGRATION, the zoo's types have changed, and stored zoos are migrated to them.
 #include <sanitizer/asan_interface.h>
 
 #include <random>
@@ -51,12 +52,28 @@ void run(const void* data, std::size_t size, bool is_seed) {
   void* bytes = nullptr;
   CHECK(posix_memalign(&bytes, 64, size) == 0);
   std::memcpy(bytes, data, size);
+#ifdef FUZZ_MIGRATION
+  if (size >= sizeof(hpvm_dc_header)) {
+    auto* header = static_cast<hpvm_dc_header*>(bytes);
+    header->flags = 0;
+    header->checksum = 0;
+  }
+  hpvm::ReadOptions options;
+  options.max_size = 1 << 22;
+  options.migrate = true;
+  if (const auto migrated = hpvm::load_bytes<zoo::Zoo>(bytes, size, options)) {
+    use(migrated->view(), is_seed);
+  } else {
+    CHECK(!is_seed && migrated.error().code() != hpvm::ErrorCode::internal);
+  }
+#else
   if (const auto view = hpvm::open<zoo::Zoo>(bytes, size)) {
     use(*view, is_seed);
   } else {
     CHECK(!is_seed && view.error().code() != hpvm::ErrorCode::internal);
     CHECK(std::memcmp(bytes, data, size) == 0);
   }
+#endif
   std::free(bytes);
 }
 

@@ -1,7 +1,9 @@
 //! Generates struct definitions from a seed, and has `graph.hpp` build random graphs of them and
 //! check, in a fresh process, that each snapshot validates, is isomorphic to its original, restores
-//! and writes back.
+//! and writes back. `migration` does the like for pairs of versions.
 //! `SEEDS=100..200` runs other seeds.
+
+mod migration;
 
 use fastrand::Rng;
 use hpvm_tests::{Build, CLANG, Flow, GCC, checkout, stderr, succeed};
@@ -137,7 +139,7 @@ fn seeds() -> Range<u64> {
     env::var("SEEDS").map_or(3..7, |text| parse(text).expect("SEEDS is a range, such as 0..8"))
 }
 
-fn check(seed: u64) {
+fn build_for(seed: u64) -> Build {
     let compiler = if seed.is_multiple_of(2) { GCC } else { CLANG };
     let flow = if seed % 4 < 2 { Flow::Source } else { Flow::InPlace };
     let include = format!("-I{}", checkout().join("tests/random").display());
@@ -156,16 +158,45 @@ fn check(seed: u64) {
     }
     // A failure leaves the program there to be read.
     build.folder.disable_cleanup(true);
+    build
+}
+
+fn check(seed: u64) {
+    let mut build = build_for(seed);
     let program = build.program(&[build.write("random.cc", program(seed))]);
     assert_eq!(stderr(&succeed(&mut Command::new(program))), "");
     build.folder.disable_cleanup(false);
 }
 
+/// With an odd seed, the file goes from one standard library to the other.
+fn check_migration(seed: u64) {
+    let mut builds = vec![build_for(seed)];
+    if !seed.is_multiple_of(2) {
+        builds.push(build_for(seed ^ 4));
+    }
+    let folder = builds[0].path("");
+    let programs = builds.iter_mut().map(|build| {
+        build.flags.extend(["-Wno-unused-variable", "-Wno-unused-parameter"].map(Into::into));
+        build.program(&[build.write("random.cc", migration::program(seed))])
+    });
+    let programs = Vec::from_iter(programs);
+    for (program, mode) in [(&programs[programs.len() - 1], "save"), (&programs[0], "check")] {
+        let mut command = Command::new(program);
+        // Nothing owns a restored object that only weak pointers lead to.
+        command.arg(mode).arg(&folder).env("ASAN_OPTIONS", "detect_leaks=0");
+        assert_eq!(stderr(&succeed(&mut command)), "");
+    }
+    builds.iter_mut().for_each(|build| build.folder.disable_cleanup(false));
+}
+
 fn main() {
-    let trials = seeds().map(|seed| {
-        Trial::test(format!("random::seed_{seed}"), move || {
-            check(seed);
-            Ok(())
+    let kinds = [("random", check as fn(u64)), ("migration", check_migration)];
+    let trials = kinds.into_iter().flat_map(|(name, check)| {
+        seeds().map(move |seed| {
+            Trial::test(format!("{name}::seed_{seed}"), move || {
+                check(seed);
+                Ok(())
+            })
         })
     });
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();

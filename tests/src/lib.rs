@@ -12,6 +12,6 @@ pub use build::{Build, Flow, WARNINGS, other_gccs};
 pub use cache::Cache;
 pub use process::{assert_has, fail, run, say_skipped, say_test_skipped, stderr, stdout, succeed};
 pub use tools::{
-    CLANG, GCC, absence, checkout, cuda, has, hetero_dc, mpirun, pkg_config, prefix, target,
-    toolchain,
+    CLANG, GCC, absence, checkout, cuda, has, hetero_dc, mpirun, pkg_config, prefix,
+    system_headers, target, toolchain,
 };

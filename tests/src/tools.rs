@@ -99,3 +99,11 @@ pub fn pkg_config(prefix: &Path, arguments: &[&str]) -> Vec<String> {
         succeed(command.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")).args(arguments));
     shlex::split(&stdout(&output)).expect("well-quoted flags")
 }
+
+/// `module`'s headers, without their warnings.
+pub fn system_headers(module: &str) -> Vec<String> {
+    pkg_config(prefix(), &["--cflags-only-I", module])
+        .iter()
+        .map(|flag| flag.replacen("-I", "-isystem", 1))
+        .collect()
+}

@@ -6,7 +6,7 @@ mod identity;
 
 use hpvm_tests::{
     Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, mpirun, needs, pkg_config,
-    prefix, succeed,
+    prefix, succeed, system_headers,
 };
 use std::{
     env, fs,
@@ -22,14 +22,6 @@ fn source(name: &str) -> [PathBuf; 1] {
 
 fn golden(name: &str) -> PathBuf {
     checkout().join("tests/golden").join(name)
-}
-
-/// `module`'s headers, without their warnings.
-fn system_headers(module: &str) -> Vec<String> {
-    pkg_config(prefix(), &["--cflags-only-I", module])
-        .iter()
-        .map(|flag| flag.replacen("-I", "-isystem", 1))
-        .collect()
 }
 
 /// Checks each stored version of `name`, and a new one, which it gives.

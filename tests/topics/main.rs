@@ -115,6 +115,13 @@ fn each_domain_gets_one_copy_also_when_subscribers_race() {
 }
 
 #[test]
+fn endpoints_change_their_type_one_at_a_time() {
+    needs!("pocl-icd");
+    let build = Build::new(GCC, Flow::Source, "dclib");
+    succeed(&mut Memory::new().command(&build.program(&[source("upgrade.cc")])));
+}
+
+#[test]
 fn a_thousand_kills_leave_nothing_torn_leaked_or_stuck() {
     let build = Build::new(GCC, Flow::Source, "dclib").with(["-O1"]);
     let settings = [("KILLS", "1000"), ("SEED", "1")]

@@ -132,6 +132,13 @@ pub enum Action {
     Array {
         element: Id,
         count: usize,
+        /// How many elements the new array has from here on.
+        room: usize,
+    },
+    /// An array of bytes that is now shorter, which an object that fills it will be built in.
+    Shrunk {
+        had: usize,
+        room: usize,
     },
     /// The live elements of an array whose record counts them.
     Elements {

@@ -23,8 +23,6 @@ mod pairing;
 mod plan;
 mod run;
 mod target;
-#[cfg(test)]
-mod tests;
 
 pub use changes::{Change, ChangeKind};
 pub use conversion::Reordering;

@@ -1,4 +1,5 @@
 // Sharing, cycles, interior pointers and weak pointers survive a change of every layout.
+// flags: -Wno-c99-extensions
 #include <algorithm>
 #include <array>
 #include <deque>
@@ -77,6 +78,18 @@ struct Arena {
   alignas(8) unsigned char bytes[64];
   Node* placed;
 };
+struct Slot {
+  alignas(Node) unsigned char bytes[sizeof(Node)];
+  Node* placed;
+};
+struct Pixel {
+  char red, green;
+};
+struct Buffers {
+  float* values;
+  Pixel* pixels;
+  const char* green;
+};
 struct Holder {
   std::vector<int> numbers;
 };
@@ -152,6 +165,18 @@ struct HPVM_WAS(Node) Small {
 struct Arena {
   Small* placed;
   alignas(8) unsigned char bytes[64];
+};
+struct Slot {
+  Node* placed;
+  alignas(Node) unsigned char bytes[sizeof(Node)];
+};
+struct Pixel {
+  char green, red;
+};
+struct Buffers {
+  const char* green;
+  double* values;
+  Pixel* pixels;
 };
 struct HPVM_WAS(Arena) Overfull {
   Node* placed;
@@ -268,6 +293,17 @@ int main() {
   CHECK(stream.view()->packet->count == 3 && stream.view()->packet->samples[2] == -4);
   hpvm_free(packet);
 
+  // A block of plain values has no type of its own.
+  v1::Buffers buffers{static_cast<float*>(hpvm_calloc(3, sizeof(float))),
+                      static_cast<v1::Pixel*>(hpvm_calloc(2, sizeof(v1::Pixel))), nullptr};
+  buffers.values[2] = 2.5F;
+  buffers.pixels[1] = {'r', 'g'};
+  buffers.green = &buffers.pixels[1].green;
+  const auto widened = test::ok(test::as<v2::Buffers>(buffers));
+  const auto plain = widened.view();
+  CHECK(plain->values[2] == 2.5 && plain->pixels[1].red == 'r');
+  CHECK(plain->green == &plain->pixels[1].green);
+
   // Objects in bytes are converted where they lie, if they still fit.
   v1::Arena arena{};
   arena.placed = new (arena.bytes + 8) v1::Node{1, {2, 3, 4}, nullptr};
@@ -277,6 +313,15 @@ int main() {
     CHECK(own.placed->next->id == 5 && own.placed->next->next == own.placed);
   });
   CHECK(test::is_refused_as<v2::Overfull>(arena, {"has objects built in its bytes"}));
+  // One that fills its array may grow with it.
+  v1::Slot slot{};
+  slot.placed = new (slot.bytes) v1::Node{1, {2, 3, 4}, nullptr};
+  slot.placed->next = slot.placed;
+  static_assert(sizeof(v2::Node) > sizeof(v1::Node));
+  test::migrates<v2::Slot>(slot, [](const v2::Slot& own) {
+    CHECK(static_cast<void*>(own.placed) == own.bytes && own.placed->cells[2] == 4);
+    CHECK(own.placed->id == 1 && own.placed->next == own.placed);
+  });
 
   // What only a dropped pointer has led to stays, if another leads into its storage.
   const auto holder = hpvm_new<v1::Holder>();

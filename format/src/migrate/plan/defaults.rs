@@ -188,7 +188,7 @@ impl<'a> Planner<'a> {
             }
             (Meaning::Array { element, count }, _) => {
                 let element = self.part(own, "[]", None, element);
-                own.steps.push(Step::at(0, Action::Array { element, count }));
+                own.steps.push(Step::at(0, Action::Array { element, count, room: count }));
             }
             (Meaning::Text(holder), _) => self.text(own, None, (new, holder))?,
             (Meaning::Collection(holder), _) => self.empty_collection(own, &holder),

@@ -88,7 +88,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    pub fn into_optional(&mut self, own: &mut Conversion, old: TypeId, new: &Sum) -> Outcome {
+    pub fn wrap_in_optional(&mut self, own: &mut Conversion, old: TypeId, new: &Sum) -> Outcome {
         own.effect.add(Effect::ALTERS);
         self.with_alternative(own, Some(old), new, 1)
     }

@@ -96,7 +96,7 @@ impl Planner<'_> {
                 self.sum(own, (old, theirs), (new, ours))
             }
             (_, Meaning::Sum(sum)) if template(ours) == "std::optional" => {
-                self.into_optional(own, old, sum)
+                self.wrap_in_optional(own, old, sum)
             }
             (Meaning::Number, Meaning::Number) => self.number(own, old, new),
             (Meaning::Array { element, count }, Meaning::Array { element: to, count: room }) => {
@@ -321,6 +321,14 @@ impl Planner<'_> {
         (old, count): (TypeId, usize),
         (new, room): (TypeId, usize),
     ) -> Outcome {
+        // Its length may be the size of a type that one library makes smaller.
+        let is_storage = self.libraries[0] != self.libraries[1]
+            && !self.libraries.contains(&None)
+            && [&self.old[old], &self.new[new]].iter().all(|own| own.size == 1);
+        if count > room && is_storage {
+            own.steps.push(Step::new((0, 0), count, Action::Shrunk { had: count, room }));
+            return Ok(());
+        }
         if count > room {
             return Err(Problem::new(format!(
                 "has {count} elements in the snapshot and {room} here; {BY_HAND}"
@@ -330,13 +338,13 @@ impl Planner<'_> {
         own.steps.push(Step::new(
             (0, 0),
             count * self.old[old].size,
-            Action::Array { element, count },
+            Action::Array { element, count, room },
         ));
         if count < room {
             let element = self.part(own, "[]", None, new);
             own.steps.push(Step::at(
                 count * self.new[new].size,
-                Action::Array { element, count: room - count },
+                Action::Array { element, count: room - count, room: room - count },
             ));
             own.effect.add(Effect::ALTERS);
         }

@@ -83,25 +83,29 @@ impl<'a, R: Room> Run<'a, R> {
     /// Converts placed objects, over the bytes that have been copied for them.
     fn place(&mut self, index: usize, outer: &Moved) -> Result {
         let block = self.blocks()?.placed[index].block;
-        self.is_settled = true;
-        let found = self.locate(outer, block.at, Goal::Bytes(block.len))?;
-        self.is_settled = false;
         let (conversion, problem) =
             (self.plan.blocks[block.ty.0 as usize], "has objects built in its bytes");
-        let to = match found {
-            Err(Miss::Dropped) => return Ok(()),
-            found => found.map_err(|_| {
-                self.fault(block.at, &format!("{problem}, so it must stay an array of bytes"))
-            })?,
-        };
-        self.plan.refusal(&self.reader.schema, conversion).map_or(Ok(()), Err)?;
         let own = &self.plan[conversion];
         let (count, len) =
             own.extent(block.len, own.old.is_some_and(|old| self.plan.checker.is_open_ended(old)));
-        if len > block.len || !to.is_multiple_of(own.align) {
-            return Err(self.fault(block.at, &format!("{problem}, which have grown or are no longer aligned there; keep their size and alignment")));
+        self.is_settled = true;
+        let in_bytes = self.locate(outer, block.at, Goal::Bytes(block.len))?;
+        // Only an array of its own can change with it. In an arena, another object may follow.
+        let filling = self.locate(outer, block.at, Goal::Filled { had: block.len, needs: len })?;
+        self.is_settled = false;
+        if in_bytes == Err(Miss::Dropped) {
+            return Ok(());
         }
-        self.out.room.bytes_mut()[to..to + block.len].fill(0);
+        self.plan.refusal(&self.reader.schema, conversion).map_or(Ok(()), Err)?;
+        let found = filling.ok().or(in_bytes.ok().filter(|_| len <= block.len));
+        let Some(to) = found.filter(|to| to.is_multiple_of(own.align)) else {
+            let remedy = "keep them in an aligned array of bytes, and give one that grows an array of its own size";
+            return Err(
+                self.fault(block.at, &format!("{problem}, which no longer fit there; {remedy}"))
+            );
+        };
+        let copied = if in_bytes.is_ok() { block.len } else { 0 };
+        self.out.room.bytes_mut()[to..to + copied].fill(0);
         self.out.align = self.out.align.max(own.align);
         let ty = own.new.map(|ty| self.out.tables.used_type(ty)).unwrap_or_default();
         push(

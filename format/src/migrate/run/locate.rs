@@ -14,6 +14,8 @@ pub enum Goal {
     Object { old: Option<TypeId>, new: Option<TypeId> },
     /// So many bytes, which must mean what they did.
     Bytes(usize),
+    /// A whole array that had so many bytes, and now has at least `needs`.
+    Filled { had: usize, needs: usize },
     /// Whatever starts there. All that does must still start in one place.
     Any,
     /// What a list's or a tree's `end()` points to.
@@ -157,6 +159,7 @@ impl<'a, R: Room> Run<'a, R> {
             leads: (0, 0),
         };
         let is_start = offset == 0 && matches!(goal, Goal::Any);
+        let is_filled = |room: usize| matches!(goal, Goal::Filled { had, needs } if (offset, step.len) == (0, had) && needs <= room);
         match &step.action {
             Action::Part(id) => self.locate_in(&plan[*id], inside, goal),
             Action::Dependent(own) => match &own.old {
@@ -165,6 +168,12 @@ impl<'a, R: Room> Run<'a, R> {
                 }
                 _ => Ok(Err(Miss::Changed)),
             },
+            &Action::Shrunk { room, .. } if is_filled(room) => Ok(Ok(to)),
+            &Action::Array { element, room, .. }
+                if plan[element].is_verbatim && is_filled(room * plan[element].new_size) =>
+            {
+                Ok(Ok(to))
+            }
             &(Action::Array { element, .. } | Action::Elements { element, .. }) => {
                 let end = self.ends.0;
                 let found = self.locate(

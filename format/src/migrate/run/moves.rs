@@ -47,6 +47,9 @@ pub struct Control {
     pub weak: u32,
     pub is_alive: bool,
     pub library: ControlLibrary,
+    /// The block that a pointer with this control block has last led to. Most lead to the same, and so
+    /// need no second lookup.
+    pub object: Entry,
 }
 
 pub struct Blocks {
@@ -73,6 +76,10 @@ pub struct Storage {
     late: BTreeMap<usize, Moved>,
     /// The arrays that have become containers, by their offsets and their elements' conversions.
     pub arrays: HashMap<(usize, Id), Moved>,
+}
+
+impl Entry {
+    const UNMET: Self = Self { from: 0, to: 0, conversion: Id(0), index: 0 };
 }
 
 impl Moved {
@@ -102,7 +109,7 @@ impl Blocks {
             push(&mut placed, Placed { block, parent, moved: None })?;
         }
         let ranks = Ranks::new(starts)?;
-        let mut entries = filled(count, Entry { from: 0, to: 0, conversion: Id(0), index: 0 })?;
+        let mut entries = filled(count, Entry::UNMET)?;
         for (index, block) in (0..).zip(image.blocks().flatten().take(count)) {
             if let Some(entry) = ranks.of(block.at).and_then(|rank| entries.get_mut(rank)) {
                 (entry.from, entry.index) = (block.at, index);
@@ -149,6 +156,12 @@ impl Blocks {
             .filter(move |&at| self.placed[at].parent == parent)
     }
 
+    /// Whether a placed object fills these bytes.
+    pub fn has_placed(&self, at: usize, len: usize) -> bool {
+        let first = self.placed.partition_point(|own| own.block.at < at);
+        self.placed.get(first).is_some_and(|own| (own.block.at, own.block.len) == (at, len))
+    }
+
     /// Those that `at` lies in or just past, from the innermost.
     pub fn placed_around(&self, at: usize) -> impl Iterator<Item = Moved> {
         let last = self.placed.partition_point(|own| own.block.at <= at).checked_sub(1);
@@ -156,25 +169,23 @@ impl Blocks {
         around.filter_map(|index| self.placed[index].moved).filter(move |own| at <= own.end())
     }
 
-    /// For the stored control block at `at`.
-    #[inline]
-    pub fn control(&mut self, image: &Image, at: usize) -> Result<Option<&mut Control>> {
+    /// The index of the stored control block at `at`.
+    #[inline(always)]
+    pub fn control(&mut self, image: &Image, at: usize) -> Result<Option<usize>> {
         if self.symbols.is_none() {
-            let mut slots = Words::new(image.objects_end())?;
-            image.symbols().for_each(|symbol| slots.insert(symbol.slot));
-            self.symbols = Some(Ranks::new(slots)?);
-            let unmet = Control {
-                to: 0,
-                shared: 0,
-                weak: 0,
-                is_alive: false,
-                library: ControlLibrary::Gnu,
-            };
-            self.controls = filled(image.symbols().len(), unmet)?;
+            self.list_controls(image)?;
         }
-        let rank =
-            self.symbols.as_ref().and_then(|all| all.of(at)).filter(|_| at.is_multiple_of(WORD));
-        Ok(rank.and_then(|rank| self.controls.get_mut(rank)))
+        Ok(self.symbols.as_ref().and_then(|all| all.of(at)).filter(|_| at.is_multiple_of(WORD)))
+    }
+
+    #[cold]
+    fn list_controls(&mut self, image: &Image) -> Result {
+        let mut slots = Words::new(image.objects_end())?;
+        image.symbols().for_each(|symbol| slots.insert(symbol.slot));
+        self.symbols = Some(Ranks::new(slots)?);
+        let (library, object) = (ControlLibrary::Gnu, Entry::UNMET);
+        let unmet = Control { to: 0, shared: 0, weak: 0, is_alive: false, library, object };
+        filled(image.symbols().len(), unmet).map(|all| self.controls = all)
     }
 }
 

@@ -84,7 +84,7 @@ impl<'a, R: Room> Run<'a, R> {
     ) -> Result {
         match *action {
             Action::Part(id) => self.run(&self.plan[id].program, from, to, count),
-            Action::Array { element, count } => self.convert_array(element, (from, to), count),
+            Action::Array { element, count, .. } => self.convert_array(element, (from, to), count),
             Action::Elements { element, capacity } => {
                 let (count, size) = (count.unwrap_or(0), self.plan[element].new_size.max(1));
                 let room =
@@ -99,6 +99,14 @@ impl<'a, R: Room> Run<'a, R> {
                 }
                 self.convert_array(element, (from, to), count)
             }
+            Action::Shrunk { had, room } if !self.blocks()?.has_placed(from, had) => Err(self
+                .fault(
+                    from,
+                    &format!(
+                        "has {had} elements in the snapshot and {room} here; make the array longer"
+                    ),
+                )),
+            Action::Shrunk { .. } => Ok(()),
             Action::Dependent(ref member) => self.dependent(member, from, to),
             Action::Sum(ref sum) => self.sum(sum, from, to),
             Action::Vtable { class, distance } => self.vtable(to, class as usize, distance),

@@ -124,9 +124,12 @@ impl<'u> Declarations<'u> {
                 found.visit_system(cursor);
                 heirs::owned_by(cursor).into_iter().for_each(|class| found.visit_record(class));
             } else {
+                // This library's headers only pass the option on.
+                let is_users = cursor.kind() != CXCursor_Namespace || cursor.name() != "hpvm";
                 let inside = cursor.descendants_that(|own| {
                     own.is_call_or_declaration() || Code::wants(own) || sets_migrate(own)
                 });
+                found.sets_migrate |= is_users && inside.iter().copied().any(sets_migrate);
                 [cursor].into_iter().chain(inside).for_each(|inner| found.visit(inner));
             }
             // An instantiated class is no child of the unit, but its functions are.
@@ -164,7 +167,6 @@ impl<'u> Declarations<'u> {
     fn visit(&mut self, cursor: Cursor<'u>) {
         let is_alias = [CXCursor_Namespace, CXCursor_TypedefDecl].contains(&cursor.kind());
         self.with_history.extend(Some(cursor).filter(|own| is_alias && own.has_attributes()));
-        self.sets_migrate |= sets_migrate(cursor);
         match cursor.kind() {
             self::CXCursor_MemberRefExpr | self::CXCursor_MemberRef => {}
             self::CXCursor_CallExpr => self.calls.push(cursor),
