@@ -93,7 +93,7 @@ fn changed_types_lie_in_boosts_containers_and_beside_opencvs() {
 }
 
 #[test]
-fn a_history_alone_changes_no_type() {
+fn a_history_alone_changes_no_type_unless_it_reuses_a_name() {
     const PROGRAM: &str = "#include <vector>\n#include <string>\n#include \"check.hpp\"\n\
         struct HPVM_WAS(List) HPVM_DROPPED(gone) Names {\n\
           std::vector<std::string> names HPVM_WAS(words); std::vector<int> numbers; };\n\
@@ -102,6 +102,8 @@ fn a_history_alone_changes_no_type() {
     let build = Build::new(GCC, Flow::Source, "dclib");
     let program = build.program(&[build.write("names.cc", PROGRAM)]);
     succeed(Command::new(program).arg(golden("names.hpvm")));
+    let program = build.program(&[build.write("names.cc", PROGRAM.replace("gone", "numbers"))]);
+    assert_has(&fail(Command::new(program).arg(golden("names.hpvm"))), &["old name", "`migrate`"]);
 }
 
 #[test]

@@ -220,7 +220,7 @@ impl Topic {
                 let theirs = description(&self.file, self.control());
                 Error::new(
                     Cause::WrongType(theirs),
-                    "its publishers have another version of the type",
+                    "its publishers have another version of the type; wait until they have closed",
                 )
             })?;
         entries[index].domain.store(domain as u32, Relaxed);

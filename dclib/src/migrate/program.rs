@@ -61,6 +61,11 @@ impl Program for Registered {
         Ok((id, distances.ok_or(lacks)?))
     }
 
+    fn reads(&self, record: TypeId, field: &str, other: &str) -> bool {
+        let initializers: &HashMap<(TypeId, Option<&str>), Initializer> = &self.initializers;
+        initializers.get(&(record, Some(field))).is_some_and(|own| own.reads(other))
+    }
+
     fn initial(&self, record: TypeId, field: Option<&str>) -> Initial {
         let initializers: &HashMap<(TypeId, Option<&str>), _> = &self.initializers;
         let Some(own) = initializers.get(&(record, field)) else { return Initial::Nothing };

@@ -70,6 +70,10 @@ impl Initializer {
         text(self.0.excuse).filter(|_| self.0.lend.is_none())
     }
 
+    pub fn reads(self, other: &str) -> bool {
+        text(self.0.reads).is_some_and(|all| all.split_whitespace().any(|own| own == other))
+    }
+
     /// A class may turn out to have no default constructor, which is no fault.
     pub fn is_absent(self) -> bool {
         self.0.lend.is_none() && self.0.excuse.is_null() && self.0.field.is_null()

@@ -96,6 +96,14 @@ impl Renumbering {
         {
             origin.into_iter().for_each(|at| targets[at] = Some(value));
         }
+        // Several may have become one.
+        let mut heirs = BTreeMap::new();
+        for (item, &value) in new.names.items.iter().zip(&new.values) {
+            heirs.extend(item.former_names.iter().map(|&name| (name, value)));
+        }
+        for (target, item) in targets.iter_mut().zip(&old.names.items) {
+            *target = target.or(heirs.get(item.name).copied());
+        }
         let keeps = |at: &usize| targets[*at] == Some(old.values[*at]);
         let kept: Vec<_> = (0..targets.len()).filter(keeps).map(|at| old.values[at]).collect();
         if kept.len() == old.values.len().max(new.values.len()) {
@@ -133,6 +141,12 @@ impl Renumbering {
     /// Whether a value that has a name gets another.
     pub fn moves_values(&self) -> bool {
         self.named.iter().any(|(old, new)| new.as_ref().is_ok_and(|new| new != old))
+    }
+
+    /// Whether two values become one.
+    pub fn merges_values(&self) -> bool {
+        let all = self.named.iter().filter_map(|(_, new)| new.as_ref().ok());
+        BTreeSet::from_iter(all.clone()).len() < all.count()
     }
 
     /// An error goes on from "is".

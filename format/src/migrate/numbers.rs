@@ -68,6 +68,19 @@ impl Exact {
         Some((is_negative && magnitude > 0, magnitude))
     }
 
+    /// Times `over`, and divided by `under`, if that is exact. Both are positive.
+    pub fn scaled(self, over: i128, under: i128) -> Option<Self> {
+        let Self::Finite { is_negative, digits, power } = self else { return Some(self) };
+        let (spare, twos) = (digits.trailing_zeros() % 128, under.trailing_zeros());
+        let (digits, odd) = ((digits >> spare).checked_mul(over as u128)?, under as u128 >> twos);
+        let power = power + spare as i32 - twos as i32;
+        digits.is_multiple_of(odd).then(|| Self::Finite {
+            is_negative,
+            digits: digits / odd,
+            power,
+        })
+    }
+
     pub fn integer(self) -> Option<i128> {
         match self.whole()? {
             (true, magnitude) => 0_i128.checked_sub_unsigned(magnitude),

@@ -18,10 +18,11 @@ pub struct Side<'a> {
     pub dropped: BTreeSet<&'a str>,
 }
 
-/// One side says that `new` was `old`, and the other has both and says nothing.
+/// One side says that `new` was `old`. The other has both and says nothing, or else the `rival` was `old` too.
 pub struct Ambiguity<'a> {
     pub new: &'a str,
     pub old: &'a str,
+    pub rival: Option<&'a str>,
 }
 
 impl Side<'_> {
@@ -44,7 +45,7 @@ fn follow_renames<'a>(
     (earlier, earlier_partners): (&Side<'a>, &mut [Option<usize>]),
     (later, later_partners): (&Side<'a>, &mut [Option<usize>]),
 ) -> Result<(), Ambiguity<'a>> {
-    let (by_name, mut renamed) = (earlier.by_name(), Vec::new());
+    let (by_name, mut renamed) = (earlier.by_name(), Vec::<(&Item, &str)>::new());
     let called = |name: &str| by_name.get(name).into_iter().flatten().copied();
     for (index, item) in later.items.iter().enumerate() {
         // The other side may have seen that rename already, and have used the old name again.
@@ -60,13 +61,23 @@ fn follow_renames<'a>(
         if let Some(at) = found.filter(|_| later_partners[index].is_none()) {
             (earlier_partners[at], later_partners[index]) = (Some(index), Some(at));
             renamed.push((item, earlier.items[at].name));
+        } else if let Some(&(rival, old)) = item
+            .former_names
+            .iter()
+            .filter(|old| later_partners[index].is_none() && is_news(old))
+            .flat_map(|old| called(old))
+            .find_map(|at| Some((&later.items[earlier_partners[at]?], earlier.items[at].name)))
+            .as_ref()
+            .filter(|(rival, _)| rival.owner == item.owner)
+        {
+            return Err(Ambiguity { new: item.name, old, rival: Some(rival.name) });
         }
     }
     for (item, old) in renamed {
         let is_rival =
             |at: usize| earlier_partners[at].is_none() && earlier.items[at].owner == item.owner;
         if called(item.name).any(is_rival) && !later.dropped.contains(item.name) {
-            return Err(Ambiguity { new: item.name, old });
+            return Err(Ambiguity { new: item.name, old, rival: None });
         }
     }
     Ok(())
@@ -79,6 +90,10 @@ pub fn pair<'a>(old: &Side<'a>, new: &Side<'a>) -> Result<Vec<Option<usize>>, Am
     follow_renames((new, &mut origins), (old, &mut heirs))?;
     let (theirs, ours) = (old.by_name(), new.by_name());
     for (name, news) in ours {
+        // One side has dropped the other's item of this name, and has used the name again.
+        if old.dropped.contains(name) != new.dropped.contains(name) {
+            continue;
+        }
         let free = |all: &[usize], partners: &[Option<usize>]| {
             Vec::from_iter(all.iter().copied().filter(|&at| partners[at].is_none()))
         };
@@ -130,6 +145,9 @@ mod tests {
             ("a b", "a<b b<a", "10"),
             ("b<a", "c<b", "0"),
             ("a b", "b<a -b", "0"),
+            ("a b", "a b -a", "-1"),
+            ("a b -a", "a b", "-1"),
+            ("a -a", "b a -a", "-0"),
         ] {
             assert_eq!(origins(old, new).as_deref(), Some(expected), "{old} to {new}");
         }
@@ -138,5 +156,6 @@ mod tests {
     #[test]
     fn a_rename_is_ambiguous_if_both_names_are_stored() {
         assert_eq!([origins("a b", "b<a"), origins("b<a", "a b")], [None, None]);
+        assert_eq!(origins("a", "b<a c<a"), None);
     }
 }

@@ -31,4 +31,7 @@ pub trait Program {
 
     /// What a field's default member initializer gives. Without a field, it is the default constructor.
     fn initial(&self, record: TypeId, field: Option<&str>) -> Initial;
+
+    /// Whether that initializer reads the `other` field of its object.
+    fn reads(&self, record: TypeId, field: &str, other: &str) -> bool;
 }

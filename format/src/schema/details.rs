@@ -3,7 +3,7 @@
 //! A *detail* is something more that two programs must agree on, such as the enumerators of a
 //! bit-field. A `Definition` only tells apart the types that nothing else does.
 
-use super::{Schema, Type, TypeId, eigen::old_name};
+use super::{Schema, Type, TypeId, eigen::old_name, history::REUSES};
 use std::collections::{HashMap, HashSet};
 
 const DETAIL: char = '+';
@@ -40,7 +40,7 @@ impl Definition<'_> {
     }
 }
 
-/// A detail that two types both have, and differ in.
+/// A detail that two types both have, and differ in. Either may lack that of reused names.
 pub(super) struct Conflict<'a> {
     pub key: &'a str,
     pub theirs: &'a str,
@@ -83,6 +83,10 @@ impl Type {
     }
 
     pub(super) fn conflict<'a>(&'a self, own: &'a Self) -> Option<Conflict<'a>> {
+        let [theirs, ours] = [self, own].map(|ty| ty.detail(REUSES).unwrap_or_default());
+        if theirs != ours {
+            return Some(Conflict { key: REUSES, theirs, ours });
+        }
         let own: HashMap<_, _> = own.details().collect();
         self.details().find_map(|(key, theirs)| {
             let ours = *own.get(key)?;

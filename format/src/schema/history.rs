@@ -3,6 +3,9 @@
 
 use super::{Type, details::detail};
 
+/// The key of the detail that lists the fields whose names have meant something else.
+pub(super) const REUSES: &str = "reuses";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum History<'a> {
     /// Of a class, an enum or a namespace in the type's name. `new` is qualified, and `old` is as the user
@@ -23,6 +26,11 @@ impl<'a> History<'a> {
             Self::Dropped(old) => format!("dropped {old}"),
         };
         detail(&key, "")
+    }
+
+    /// A type with this note differs from one without it, even if the two have one layout.
+    pub fn note_of_reused(names: &[&str]) -> String {
+        detail(REUSES, &names.join(", "))
     }
 
     fn read(key: &'a str) -> Option<Self> {

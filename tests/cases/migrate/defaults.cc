@@ -27,6 +27,15 @@ struct Throws : Initialized {};
 struct Refers : Initialized {};
 template <class T>
 struct Generic : Initialized {};
+struct Cameras : Initialized {};
+struct Doubled : Initialized {};
+struct Watched : Initialized {};
+struct Rooted {
+  std::shared_ptr<int> root;
+};
+struct Gains {
+  float gains[2];
+};
 }  // namespace v1
 
 int alive = 0;
@@ -114,6 +123,30 @@ struct Refers {
   int kept;
   int& other;
 };
+struct Cameras {
+  Cameras() : all{std::make_shared<int>(5)}, active(all[0]), raw(active.get()), place(all.data()) {}
+  int kept;
+  std::vector<std::shared_ptr<int>> all;
+  std::shared_ptr<int> active;
+  const int* raw;
+  const std::shared_ptr<int>* place;
+  int radius = 2, diameter = 2 * radius;
+};
+struct Doubled {
+  int kept = 0;
+  int twice = 2 * kept;
+};
+struct Watched : std::enable_shared_from_this<Watched> {
+  int kept;
+};
+struct Rooted {
+  Rooted() : root(std::make_shared<int>()), current(root.get()) {}
+  std::shared_ptr<int> root;
+  const int* current;
+};
+struct Gains {
+  double gains[3] = {1, 1, 1};
+};
 // Its default constructor compiles only for some arguments.
 template <class T>
 struct Generic {
@@ -170,6 +203,18 @@ int main() {
       {"needs a value for `number`", "give the class one that is public"}));
   CHECK(
       test::is_refused_as<v2::Refers>(v1::Refers{{1}}, {"`v2::Refers.other`", "cannot be empty"}));
+
+  // New fields share with each other. What depends on a stored field cannot be made in advance.
+  test::migrates<v2::Cameras>(v1::Cameras{{1}}, [](const v2::Cameras& own) {
+    CHECK(own.active == own.all.at(0) && own.raw == own.active.get() && *own.raw == 5);
+    CHECK(own.place == own.all.data() && own.diameter == 4);
+  });
+  CHECK(test::is_refused_as<v2::Doubled>(v1::Doubled{{1}}, {"its initializer reads `kept`"}));
+  CHECK(test::is_refused_as<v2::Rooted>(v1::Rooted{}, {"`current`", "shares an object"}));
+  CHECK(test::is_refused_as<v2::Watched>(v1::Watched{{1}}, {"`enable_shared_from_this`"}));
+  test::migrates<v2::Gains>(v1::Gains{{3, 4}}, [](const v2::Gains& own) {
+    CHECK(own.gains[0] == 3 && own.gains[1] == 4 && own.gains[2] == 1);
+  });
 
   CHECK(test::is_refused_as<v2::Throws>(v1::Throws{{1}}, {"has thrown an exception (too early)"}));
   is_ready = true;

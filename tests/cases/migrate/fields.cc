@@ -32,6 +32,12 @@ struct Renamed {
 struct Third {
   int first;
 };
+struct Split : Third {};
+struct Reused : Third {};
+struct Body {
+  int health;
+  Third stats;
+};
 struct Pose {
   double degrees;
 };
@@ -108,6 +114,18 @@ struct Renamed {
 };
 struct Third {
   int third HPVM_WAS(second, first);
+};
+struct Split {
+  int left HPVM_WAS(first), right HPVM_WAS("first");
+};
+struct HPVM_DROPPED(first) Reused {
+  int first = -1;
+};
+struct HPVM_WAS(Third) Stats {
+  int first, health;
+};
+struct Body {
+  Stats stats;
 };
 struct HPVM_WAS(Pose) PoseInDegrees {
   double degrees;
@@ -199,6 +217,9 @@ int main() {
         "converted v2::Renamed.kind\nrenamed v2::Renamed.kind\n"
         "converted v2::Renamed.total\nrenamed v2::Renamed.total\n");
   test::migrates<v2::Third>(v1::Third{7}, [](const auto& own) { CHECK(own.third == 7); });
+  CHECK(test::is_refused_as<v2::Split>(v1::Split{{1}}, {"both `left` and `right` were `first`"}));
+  test::migrates<v2::Reused>(v1::Reused{{1}}, [](const auto& own) { CHECK(own.first == -1); });
+  CHECK(test::is_refused_as<v2::Body>(v1::Body{1, {2}}, {"`stats.health`", "DROPPED(health)"}));
   CHECK(test::is_refused_as<v2::Both>(v1::Both{1, 2}, {"has both", "HPVM_DROPPED(label)"}));
 
   test::migrates<v2::PoseInDegrees>(v1::Pose{90},

@@ -56,6 +56,7 @@ enum class Kind : long { radar = 7, lidar HPVM_WAS(laser) = 1, camera = 2, unkno
 enum Flags : unsigned { read = 1, write = 2, run = 4 };
 enum class Level { low, high, higher, last = higher };
 enum class HPVM_WAS(Level) HPVM_DROPPED(last) Grade{low, high, higher, last = higher};
+enum class HPVM_WAS(Kind) Merged { camera, ranger HPVM_WAS(laser, sonar) };
 enum class HPVM_WAS(Kind) Sort { lens, laser };
 struct Bits {
   Kind whole : 4;
@@ -130,6 +131,10 @@ int main() {
   using std::chrono::milliseconds, std::chrono::seconds;
   CHECK(as_root<milliseconds>(seconds(2)) == milliseconds(2000));
   CHECK(as_root<seconds>(milliseconds(3000)) == seconds(3));
+  using Real = std::chrono::duration<double>;
+  CHECK(as_root<Real>(milliseconds(1500)).count() == 1.5 && as_root<Real>(seconds(0)).count() == 0);
+  CHECK(as_root<milliseconds>(Real(-2.5)).count() == -2500);
+  CHECK(test::is_refused_as<Real>(milliseconds(100), {"the value 100 "}));
   CHECK(test::is_refused_as<seconds>(milliseconds(1500), {"the value 1500"}));
   CHECK(as_root<std::complex<double>>(std::complex<float>(1, -2)) == std::complex<double>(1, -2));
   test::migrates<std::atomic<long>>(5, [](const auto& own) { CHECK(own == 5); });
@@ -138,6 +143,7 @@ int main() {
   CHECK(as_root<v2::Kind>(v1::Kind::laser) == v2::Kind::lidar);
   CHECK(as_root<v2::Kind>(v1::Kind::unknown) == v2::Kind::unknown);
   CHECK(as_root<v1::Kind>(v2::Kind::lidar) == v1::Kind::laser);
+  CHECK(as_root<v2::Merged>(v1::Kind::laser) == as_root<v2::Merged>(v1::Kind::sonar));
   CHECK(as_root<v2::Sort>(v1::Kind::camera) == v2::Sort::lens);
   CHECK(is_refused<v2::Kind>(v1::Kind::sonar, "the value 2, which is `sonar`, which this program"));
   CHECK(is_refused<v2::Kind>(static_cast<v1::Kind>(7), "the value 7, which is no enumerator"));

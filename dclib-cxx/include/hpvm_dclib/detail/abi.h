@@ -306,6 +306,7 @@ typedef struct hpvm_dc_initial {
   int (*lend)(void (*use)(void* context, const void* object), void* context, char* why);
   const char* excuse; /* if `lend` is null: why, and the remedy */
   uint64_t number;    /* if both are null: the bytes of a field that is a number or an enum */
+  const char* reads;  /* the other fields that its initializer reads, with spaces between them */
 } hpvm_dc_initial;
 
 void hpvm_dc_register_initials(const hpvm_dc_initial* all, size_t count);

@@ -20,37 +20,22 @@ use crate::{
 };
 use std::{cell::Cell, rc::Rc};
 
+const AFTER_LOADING: &str = "give it a default member initializer that is a constant, such as `{}`, and set it after loading";
+
+fn without_value(field: &Field, why: &str) -> Problem {
+    Problem::new(format!("needs a value for `{}`, but {why}", printable(field.name())))
+}
+
 fn constant(to: usize, bytes: &[u8]) -> Step {
     Step::at(to, Action::Constant(bytes.into()))
 }
 
-/// `steps` are some of the root's, for what lies at `offset` in that.
-fn from_prototype(
-    prototype: Rc<Prototype>,
-    steps: Vec<Step>,
-    (offset, to): (usize, usize),
-) -> Step {
-    let is_verbatim = |step: &Step| match step.action {
-        Action::Part(id) => prototype.plan[id]
-            .is_verbatim
-            .then(|| prototype.plan[id].program.first().map_or(0, |copy| copy.len)),
-        Action::Copy => Some(step.len),
-        _ => None,
-    };
-    let bytes = match (&steps[..], Image::new(&prototype.bytes)) {
-        ([only], Ok(image)) if only.to == offset => is_verbatim(only)
-            .and_then(|len| image.bytes.get(image.header.root as usize + only.from..)?.get(..len)),
-        _ => None,
-    };
-    let plain = bytes.map(|bytes| constant(to, bytes));
-    plain.unwrap_or_else(|| {
-        Step::at(to, Action::Initial(Rc::new(FromPrototype { prototype, steps, offset })))
-    })
-}
-
-fn whole(prototype: Rc<Prototype>, to: usize) -> Step {
-    let steps = prototype.plan[prototype.plan.entries[0]].program.clone();
-    from_prototype(prototype, steps, (0, to))
+/// Where a field's default value comes from.
+enum Origin {
+    /// No code gives it one.
+    Nothing,
+    Unseen,
+    Copied(FromPrototype),
 }
 
 impl<'a> Planner<'a> {
@@ -78,13 +63,13 @@ impl<'a> Planner<'a> {
         found
     }
 
-    /// The part of a constructed `class` that is this field.
+    /// The steps of a constructed `class` that copy this field.
     fn field_of(
         &self,
         prototype: Rc<Prototype>,
         class: TypeId,
         (fields, field): (&Fields, &Field),
-    ) -> Option<Step> {
+    ) -> Option<FromPrototype> {
         let all = Fields::of(self.new, class)?;
         let is_it = |other: &&Field| {
             fields.label(field) == all.label(other)
@@ -111,59 +96,122 @@ impl<'a> Planner<'a> {
                 }
         };
         let steps = root.steps.iter().filter(is_its).cloned().collect();
-        Some(from_prototype(prototype, steps, (offset, field.offset)))
+        Some(FromPrototype { prototype, steps, offset })
     }
 
-    /// Adds the step for a field that the snapshot lacks.
-    pub fn initial_value(
-        &mut self,
-        own: &mut Conversion,
+    /// Its initializer, or else the outermost constructor that can be run. An `Err` says why there is neither.
+    fn origin(
+        &self,
         fields: &Fields<'a>,
         field: &Field<'a>,
-    ) -> Outcome {
-        let unavailable = |why: String| {
-            Problem::new(format!("needs a value for `{}`, but {why}", printable(field.name())))
-        };
-        let member = field.member();
-        // Which of a union's members is active depends on the snapshot's own values.
-        if let Some(member) = member.filter(|member| member.when.is_some()) {
-            let (part, new) = (self.part(own, &label(field), None, member.ty), conditions(member));
-            let dependent =
-                Dependent { old: None, new, member: part, is_checked: Cell::new(false) };
-            own.steps.push(Step::at(field.offset, Action::Dependent(Rc::new(dependent))));
-            return Ok(());
-        }
+    ) -> std::result::Result<Origin, String> {
+        let copied = |own: Option<FromPrototype>| own.map_or(Origin::Unseen, Origin::Copied);
         let owner = fields.parts[field.part].ty;
-        let mut excuse = match self.prototype(
-            owner,
-            Some(field.name()),
-            member.map_or(owner, |member| member.ty),
-        ) {
-            Some(Ok(prototype)) => {
-                own.steps.extend(prototype.map(|made| whole(made, field.offset)));
-                return Ok(());
-            }
+        let ty = field.member().map_or(owner, |member| member.ty);
+        let mut excuse = match self.prototype(owner, Some(field.name()), ty) {
+            Some(Ok(prototype)) => return Ok(copied(prototype.map(FromPrototype::whole))),
             found => found.and_then(Result::err),
         };
         let inwards =
             Vec::from_iter(std::iter::successors(Some(field.part), |&at| fields.parts[at].outer));
         for class in inwards.into_iter().rev().map(|at| fields.parts[at].ty) {
             match self.prototype(class, None, class) {
-                Some(Ok(prototype)) => {
-                    own.steps.extend(
-                        prototype.and_then(|made| self.field_of(made, class, (fields, field))),
-                    );
-                    return Ok(());
+                Some(Ok(made)) => {
+                    return Ok(copied(
+                        made.and_then(|own| self.field_of(own, class, (fields, field))),
+                    ));
                 }
                 found => excuse = found.and_then(Result::err).or(excuse),
             }
         }
-        excuse.map_or(Ok(()), |why| Err(unavailable(why)))?;
-        if let Some(member) = member {
-            let part = self.part(own, &label(field), None, member.ty);
-            own.steps.push(Step::at(field.offset, Action::Part(part)));
+        excuse.map_or(Ok(Origin::Nothing), Err)
+    }
+
+    /// Adds the steps for the fields that the snapshot lacks. It has the `kept` ones.
+    pub fn initial_values(
+        &mut self,
+        own: &mut Conversion,
+        fields: &Fields<'a>,
+        (gained, kept): (&[&Field<'a>], &[&Field<'a>]),
+    ) -> Outcome {
+        // Those from one constructor are copied together, so that they share what they have shared.
+        let mut groups = Vec::<(FromPrototype, usize, &Field)>::new();
+        let is_conditional = |field: &Field| field.member().is_some_and(|own| own.when.is_some());
+        for &field in gained.iter().filter(|field| !is_conditional(field)) {
+            let owner = fields.parts[field.part].ty;
+            let is_read =
+                |other: &&&Field| self.common.program.reads(owner, field.name(), other.name());
+            if let Some(other) = kept.iter().find(is_read) {
+                let why = format!(
+                    "its initializer reads `{}`, which each object has its own value of",
+                    printable(other.name())
+                );
+                return Err(without_value(field, &format!("{why}; {AFTER_LOADING}")));
+            }
+            match (
+                self.origin(fields, field).map_err(|why| without_value(field, &why))?,
+                field.member(),
+            ) {
+                (Origin::Copied(copy), _) if copy.constant().is_some() => {
+                    own.steps.push(copy.into_step(field.offset))
+                }
+                (Origin::Copied(copy), _) => {
+                    let is_alike = |(other, to, _): &&mut (FromPrototype, usize, _)| {
+                        Rc::ptr_eq(&other.prototype, &copy.prototype)
+                            && to + copy.offset == field.offset + other.offset
+                    };
+                    match groups.iter_mut().find(is_alike) {
+                        Some((other, ..)) => other.steps.extend(copy.steps),
+                        None => groups.push((copy, field.offset, field)),
+                    }
+                }
+                (Origin::Nothing, Some(member)) => {
+                    let part = self.part(own, &label(field), None, member.ty);
+                    own.steps.push(Step::at(field.offset, Action::Part(part)));
+                }
+                _ => {}
+            }
+        }
+        for (copy, to, field) in groups {
+            if let Some(at) = copy.shared_with_other_fields().filter(|_| !kept.is_empty()) {
+                let field =
+                    gained.iter().find(|own| own.offset + copy.offset == to + at).unwrap_or(&field);
+                let why = "its default value shares an object with a field that the snapshot has";
+                return Err(without_value(field, &format!("{why}; {AFTER_LOADING}")));
+            }
+            own.steps.push(copy.into_step(to));
+        }
+        // Which of a union's members is active depends on the values above.
+        for (field, member) in gained
+            .iter()
+            .filter(|field| is_conditional(field))
+            .filter_map(|own| Some((own, own.member()?)))
+        {
+            let (part, new) = (self.part(own, &label(field), None, member.ty), conditions(member));
+            let dependent =
+                Dependent { old: None, new, member: part, is_checked: Cell::new(false) };
+            own.steps.push(Step::at(field.offset, Action::Dependent(Rc::new(dependent))));
         }
         Ok(())
+    }
+
+    /// For an array of plain values that has had `count` elements: the step that gives the others what the
+    /// field starts with.
+    pub fn initial_tail(
+        &self,
+        fields: &Fields<'a>,
+        field: &Field<'a>,
+        count: usize,
+    ) -> Option<Step> {
+        let Meaning::Array { element, count: room } = Meaning::of(self.new, field.member()?.ty)
+        else {
+            return None;
+        };
+        let Origin::Copied(copy) = (count < room).then(|| self.origin(fields, field))?.ok()? else {
+            return None;
+        };
+        let start = count * self.new[element].size;
+        Some(constant(field.offset + start, copy.constant()?.get(start..)?))
     }
 
     pub fn default_value(&mut self, own: &mut Conversion, new: TypeId) -> Outcome {
@@ -172,7 +220,7 @@ impl<'a> Planner<'a> {
         let constructed =
             constructed.map_err(|why| Problem::new(format!("needs a default value, but {why}")))?;
         if let Some(prototype) = constructed {
-            own.steps.extend(prototype.map(|made| whole(made, 0)));
+            own.steps.extend(prototype.map(|made| FromPrototype::whole(made).into_step(0)));
             return Ok(());
         }
         let needs_value = || {
@@ -207,9 +255,7 @@ impl<'a> Planner<'a> {
             }
             (Meaning::Record, _) => {
                 let fields = Fields::of(self.new, new).ok_or_else(too_many_fields)?;
-                let mut all = fields.fields.clone();
-                all.sort_by_key(|field| field.member().is_some_and(|member| member.when.is_some()));
-                all.iter().try_for_each(|field| self.initial_value(own, &fields, field))?;
+                self.initial_values(own, &fields, (&Vec::from_iter(&fields.fields), &[]))?;
                 self.vtables(own, new, &fields)?;
             }
             (_, &Kind::Shared { is_weak, .. }) => {

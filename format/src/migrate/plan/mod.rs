@@ -1,7 +1,8 @@
 //! Works out a conversion for each pair of a stored type and the reader's. It looks at no value.
 //!
 //! `planner` has the table, and `values` chooses the rule for a pair. The other rules are in `records`,
-//! `sums`, `collections` and `pointers`, and `defaults` serves what the snapshot lacks. `blocks` pairs the
+//! `sums`, `collections` and `pointers`, and `renames` refuses what may be one. `defaults` serves what the
+//! snapshot lacks, from `prototypes`. `blocks` pairs the
 //! classes. `programs` shortens each conversion, and `verdict` draws the conclusions from all of them.
 
 mod blocks;
@@ -10,7 +11,9 @@ mod defaults;
 mod planner;
 mod pointers;
 mod programs;
+mod prototypes;
 mod records;
+mod renames;
 mod sums;
 mod values;
 mod verdict;

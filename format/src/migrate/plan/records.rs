@@ -2,6 +2,7 @@
 
 use super::{
     planner::{BY_HAND, Outcome, Planner},
+    renames::check_no_rename,
     values::{Numeric, ambiguous},
 };
 use crate::{
@@ -11,9 +12,10 @@ use crate::{
         conversion::{Action, Base, Conditions, Conversion, Dependent, Effect, Problem, Step},
         enums::Enumerators,
         fields::{Declaration, Field, Fields},
+        meaning::Meaning,
         names::{self, template},
         numbers::Scalar,
-        pairing::{self, Side},
+        pairing,
     },
     schema::{Kind, Library, Member, Schema, Type, TypeId, printable},
     value::is_library,
@@ -48,10 +50,10 @@ const PORTABLE: [&str; 12] = [
 ];
 
 /// Both classes' fields, and for each of the reader's the stored one that it is.
-struct Match<'a> {
-    old: Fields<'a>,
-    new: Fields<'a>,
-    origins: Vec<Option<usize>>,
+pub struct Match<'a> {
+    pub old: Fields<'a>,
+    pub new: Fields<'a>,
+    pub origins: Vec<Option<usize>>,
     /// The reader's name for the class.
     class: String,
 }
@@ -80,12 +82,6 @@ fn is_reversed(schema: &Schema, ty: &Type, library: Option<Library>) -> Option<b
         (forth, back) if forth != back => Some(back),
         _ => library.map(|library| library == Library::Gnu),
     }
-}
-
-fn quoted<'a>(names: impl Iterator<Item = &'a str>) -> String {
-    const MOST: usize = 8;
-    let all = Vec::from_iter(names.map(|name| format!("`{}`", printable(name))));
-    all[..all.len().min(MOST)].join(", ") + if all.len() > MOST { " and more" } else { "" }
 }
 
 impl<'a> Planner<'a> {
@@ -158,7 +154,9 @@ impl<'a> Planner<'a> {
     pub fn record(&mut self, own: &mut Conversion, old: TypeId, new: TypeId) -> Outcome {
         self.check_class(own, old, new)?;
         let found = self.match_fields(old, new)?;
-        let (mut gained, mut is_kept) = (Vec::new(), vec![false; found.old.fields.len()]);
+        self.check_no_move(&found)?;
+        let (mut gained, mut kept) = (Vec::new(), Vec::new());
+        let mut is_kept = vec![false; found.old.fields.len()];
         for (field, origin) in found.new.fields.iter().zip(&found.origins) {
             let &Some(index) = origin else {
                 gained.push(field);
@@ -167,13 +165,26 @@ impl<'a> Planner<'a> {
             is_kept[index] = true;
             let step = self.field(own, &found, &found.old.fields[index], field)?;
             own.steps.push(step);
+            kept.push(field);
+            let had = found.old.fields[index].member().map(|own| Meaning::of(self.old, own.ty));
+            if let Some(Meaning::Array { count, .. }) = had {
+                own.steps.extend(self.initial_tail(&found.new, field, count));
+            }
         }
-        // Their conditions may read the fields above.
-        gained.sort_by_key(|field| field.member().is_some_and(|member| member.when.is_some()));
+        self.initial_values(own, &found.new, (&gained, &kept))?;
         for field in gained {
-            self.initial_value(own, &found.new, field)?;
+            let base =
+                field.member().filter(|own| own.name.is_empty()).map(|own| self.new.name(own.ty));
+            if base.as_ref().is_some_and(|name| name.contains("::enable_shared_from_this<")) {
+                let why = "has gained an `enable_shared_from_this`, which would have no owner";
+                return Err(Problem::new(format!("{why}; {BY_HAND}")));
+            }
             own.effect.add(Effect::ALTERS);
-            let subject = format!("{}{}", found.class, label(field));
+            let subject = format!(
+                "{}{}",
+                found.class,
+                base.map_or(label(field), |name| format!(".({name})"))
+            );
             own.changes.push(Change::new(
                 ChangeKind::Defaulted,
                 subject,
@@ -359,32 +370,4 @@ impl<'a> Planner<'a> {
             }
         }
     }
-}
-
-/// A field that is lost while another is gained may have been renamed.
-fn check_no_rename(old: &Side, new: &Side, origins: &[Option<usize>]) -> Outcome {
-    let mut is_lost = vec![true; old.items.len()];
-    origins.iter().flatten().for_each(|&at| is_lost[at] = false);
-    let lost =
-        old.items.iter().zip(is_lost).filter(|(item, is_lost)| *is_lost && !new.has_dropped(item));
-    let gained = new
-        .items
-        .iter()
-        .zip(origins)
-        .filter(|(item, origin)| origin.is_none() && !old.has_dropped(item));
-    let name = |item: &pairing::Item<'_>| {
-        if item.name.is_empty() { "(a library's base)".to_owned() } else { item.name.into() }
-    };
-    let (lost, gained) = (
-        Vec::from_iter(lost.map(|own| name(own.0))),
-        Vec::from_iter(gained.map(|own| name(own.0))),
-    );
-    let (Some(first), Some(other)) = (lost.first(), gained.first()) else { return Ok(()) };
-    let [lost, gained] = [&lost, &gained].map(|all| quoted(all.iter().map(String::as_str)));
-    Err(Problem::new(format!(
-        "has lost {lost} and gained {gained}, which may be a rename; if it is, mark `{other}` HPVM_WAS({first}), \
-         and otherwise mark the class HPVM_DROPPED({first})",
-        first = printable(first),
-        other = printable(other)
-    )))
 }

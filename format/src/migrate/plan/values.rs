@@ -38,8 +38,13 @@ impl<'a> Numeric<'a> {
     }
 }
 
-pub fn ambiguous(Ambiguity { new, old }: Ambiguity) -> Problem {
+pub fn ambiguous(Ambiguity { new, old, rival }: Ambiguity) -> Problem {
     let (new, old) = (printable(new), printable(old));
+    if let Some(rival) = rival.map(printable) {
+        return Problem::new(format!(
+            "says that both `{rival}` and `{new}` were `{old}`; keep one HPVM_WAS, and copy the value in your own code"
+        ));
+    }
     Problem::new(format!(
         "says on one side that `{new}` was `{old}`, but the other side has both; if the earlier `{new}` has \
          gone, say so with HPVM_DROPPED({new}) on the type"
@@ -250,6 +255,7 @@ impl Planner<'_> {
             field.map_or(new.name.clone(), |(class, name)| format!("{class}.{}", printable(name)))
         };
         if let NumberRule::Enum(renumbering) = &rule {
+            own.effect.add(if renumbering.merges_values() { Effect::LOSES } else { Effect::NONE });
             own.effect.add(if renumbering.moves_values() {
                 Effect::RENUMBERS
             } else {

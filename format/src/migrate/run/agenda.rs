@@ -104,7 +104,7 @@ impl<'a, R: Room> Run<'a, R> {
                 self.fault(block.at, &format!("{problem}, which no longer fit there; {remedy}"))
             );
         };
-        let copied = if in_bytes.is_ok() { block.len } else { 0 };
+        let copied = if in_bytes.is_ok() { block.len.max(len) } else { len };
         self.out.room.bytes_mut()[to..to + copied].fill(0);
         self.out.align = self.out.align.max(own.align);
         let ty = own.new.map(|ty| self.out.tables.used_type(ty)).unwrap_or_default();

@@ -141,23 +141,22 @@ impl<'a, R: Room> Run<'a, R> {
 
     #[inline(never)]
     fn number_by_rule(&mut self, number: &Number, bits: u128, from: usize, to: usize) -> Result {
-        let value = number.old.decode(bits).integer();
-        let value = match (&number.rule, value) {
+        let value = number.old.decode(bits);
+        let value = match (&number.rule, value.integer()) {
             (NumberRule::Enum(renumbering), Some(value)) => {
-                Some(renumbering.apply(value).map_err(|why| {
+                let fault = |why| {
                     self.number_fault(
                         number,
                         from,
                         &format!("has the value {value}, which is {why}"),
                     )
-                })?)
+                };
+                Some(Exact::of_integer(renumbering.apply(value).map_err(fault)?))
             }
-            (&NumberRule::Scale(over, under), Some(value)) => {
-                value.checked_mul(over).filter(|own| own % under == 0).map(|own| own / under)
-            }
+            (&NumberRule::Scale(over, under), _) => value.scaled(over, under),
             _ => None,
         };
-        let converted = value.and_then(|value| number.new.encode(Exact::of_integer(value)));
+        let converted = value.and_then(|value| number.new.encode(value));
         let converted = converted.ok_or_else(|| self.misfit(number, bits, from))?;
         self.out.set_bits(to, converted << number.new.first_bit, number.new.size());
         Ok(())

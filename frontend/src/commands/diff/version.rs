@@ -15,7 +15,13 @@ use hpvm_format::{
     schema::{Description, Schema, TypeId},
     validate::Trust,
 };
-use std::{collections::HashMap, ffi::OsString, fs::File, io::Read, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    ffi::OsString,
+    fs::File,
+    io::Read,
+    path::Path,
+};
 
 /// By the record and its field: why the program cannot run its code for that, if it cannot.
 type Initials = HashMap<(TypeId, Option<String>), Option<String>>;
@@ -28,6 +34,8 @@ pub struct Version {
     classes: Vec<TypeId>,
     /// `None` for a snapshot, which does not show them.
     initials: Option<Initials>,
+    /// Each record, with a field whose initializer reads another.
+    reads: HashSet<(TypeId, String, String)>,
     /// It has been validated.
     pub snapshot: Option<Vec<u8>>,
 }
@@ -57,7 +65,15 @@ impl Version {
                 .filter(|&id| checker.is_polymorphic(id) && used.contains(&id))
                 .collect();
             let (roots, others) = (vec![TypeId::ROOT], used[1..].into());
-            Ok(Self { schema, roots, others, classes, initials: None, snapshot: Some(bytes) })
+            Ok(Self {
+                schema,
+                roots,
+                others,
+                classes,
+                initials: None,
+                reads: HashSet::new(),
+                snapshot: Some(bytes),
+            })
         }))
     }
 
@@ -94,14 +110,27 @@ impl Version {
         let is_heir =
             |&ty: &_| plan[ty].layout.is_some_and(|own| plan.program.heirs.contains(&own));
         let others = classes.iter().copied().chain(plan.ids().filter(is_heir).map(id)).collect();
-        let initials = plan
-            .initials(true)
-            .into_iter()
-            .filter(|own| own.code.is_some() || own.excuse.is_some());
+        let (initials, mut reads) = (plan.initials(true), HashSet::new());
+        for own in &initials {
+            let field = own.field.unwrap_or_default();
+            reads.extend(
+                own.reads.iter().map(|other| (id(own.record), field.into(), other.clone())),
+            );
+        }
+        let initials =
+            initials.into_iter().filter(|own| own.code.is_some() || own.excuse.is_some());
         let initials = initials.map(|own| {
             ((id(own.record), own.field.map(Into::into)), own.excuse.filter(|_| own.code.is_none()))
         });
-        Self { schema, roots, others, classes, initials: Some(initials.collect()), snapshot: None }
+        Self {
+            schema,
+            roots,
+            others,
+            classes,
+            initials: Some(initials.collect()),
+            reads,
+            snapshot: None,
+        }
     }
 
     /// What a snapshot of `root` may carry.
@@ -123,6 +152,10 @@ impl Program for Version {
             );
         }
         Ok((u64::MAX - u64::from(class.0), vec![0; offsets.len()]))
+    }
+
+    fn reads(&self, record: TypeId, field: &str, other: &str) -> bool {
+        self.reads.contains(&(record, field.into(), other.into()))
     }
 
     fn initial(&self, record: TypeId, field: Option<&str>) -> Initial {

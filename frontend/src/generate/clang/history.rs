@@ -39,7 +39,8 @@ fn listed<'a>(notes: &'a [String], kind: &'a str) -> impl Iterator<Item = String
         })
     });
     let tidy = |name: &str| {
-        Vec::from_iter(without_keyword(name.trim()).split("::").map(str::trim)).join("::")
+        Vec::from_iter(without_keyword(name.trim().trim_matches('"')).split("::").map(str::trim))
+            .join("::")
     };
     names.map(tidy).filter(|name| !name.is_empty())
 }

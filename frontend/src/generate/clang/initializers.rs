@@ -50,6 +50,28 @@ fn number(field: Cursor, written: Cursor) -> Option<u64> {
     }
 }
 
+/// The fields of its own object whose values a field's initializer uses. An address is no value.
+fn fields_read(field: Cursor) -> Vec<String> {
+    let (mut pending, mut found) = (field.children(), Vec::new());
+    let is_pointer = |own: Cursor| own.ty().pointee().is_some();
+    while let Some(next) = pending.pop() {
+        let names_object = |own: Cursor| {
+            [CXCursor_DeclRefExpr, CXCursor_MemberRefExpr, CXCursor_CallExpr].contains(&own.kind())
+        };
+        let is_own =
+            next.kind() == CXCursor_MemberRefExpr && next.descendants_that(names_object).is_empty();
+        match next.referenced().filter(|own| is_own && own.kind() == CXCursor_FieldDecl) {
+            Some(other)
+                if field.ty().is_reference()
+                    || (is_pointer(field) && other.ty().element().is_some()) => {}
+            Some(other) => found.push(other.name()),
+            None if next.kind() == CXCursor_UnaryOperator && is_pointer(next) => {}
+            None => pending.extend(next.children()),
+        }
+    }
+    found
+}
+
 /// `members` are its class's, as they are written. An instance of a template has no initializer until one is used.
 pub fn of_field(field: Cursor, members: &[Cursor]) -> Option<Initializer> {
     let is_written = |own: &&Cursor| own.kind() == CXCursor_FieldDecl && own.name() == field.name();
@@ -59,12 +81,12 @@ pub fn of_field(field: Cursor, members: &[Cursor]) -> Option<Initializer> {
     written.children().into_iter().any(Cursor::is_expression).then_some(())?;
     let text = written.printed_initializer()?;
     if field.bit_width().is_some() || field.ty().is_reference() {
-        return Some(Initializer::Other);
+        return Some(Initializer::Other(fields_read(written)));
     }
     Some(match number(field, written) {
         Some(bytes) => Initializer::Number(bytes),
         None if names_nothing(&text) => Initializer::Literal(text),
-        None => Initializer::Other,
+        None => Initializer::Other(fields_read(written)),
     })
 }
 
@@ -73,10 +95,11 @@ pub fn default_constructor(class: Cursor, members: &[Cursor]) -> DefaultConstruc
     let definition = written.map_or(Some(class), |own| own.definition());
     DefaultConstructor {
         is_written: written.is_some(),
-        is_public: !members.iter().any(|own| own.is_constructor())
-            || members
-                .iter()
-                .any(|own| own.is_default_constructor() && own.is_public() && !own.is_deleted()),
+        is_public: !class.is_abstract()
+            && (!members.iter().any(|own| own.is_constructor())
+                || members.iter().any(|own| {
+                    own.is_default_constructor() && own.is_public() && !own.is_deleted()
+                })),
         is_in_source: definition.is_some_and(is_in_source_file),
     }
 }

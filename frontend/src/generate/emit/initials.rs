@@ -49,13 +49,14 @@ impl Emitter<'_> {
             for (own, lender) in all.iter().zip(lenders) {
                 let text = |text: Option<&str>| text.map_or("nullptr".into(), literal);
                 out.line(format_args!(
-                    "{{{}, {}, {{{}, 0, 0xffffffffffffffffu, 0}}, {}, {}, {:#x}u}}, {}",
+                    "{{{}, {}, {{{}, 0, 0xffffffffffffffffu, 0}}, {}, {}, {:#x}u, {}}}, {}",
                     self.entry(own.record),
                     text(own.field),
                     self.entry(own.ty),
                     lender.as_deref().unwrap_or("nullptr"),
                     text(own.excuse.as_deref()),
                     if let Some(Code::Number(bytes)) = own.code { bytes } else { 0 },
+                    literal(&own.reads.join(" ")),
                     comment(&self.plan[own.record].name)
                 ));
             }

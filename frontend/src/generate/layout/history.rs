@@ -16,8 +16,8 @@ pub enum Initializer {
     Number(u64),
     /// It names nothing, so it means the same anywhere. It starts with its `=` or its brace.
     Literal(String),
-    /// Only a constructor can run it.
-    Other,
+    /// Only a constructor can run it. It reads these other fields of its object.
+    Other(Vec<String>),
 }
 
 #[derive(Clone, Copy, Default)]

@@ -89,12 +89,18 @@ fn renamed(program: &Program, id: LayoutId) -> BTreeSet<(String, String)> {
 /// In an order that does not depend on where each was stated.
 fn history(program: &Program, id: LayoutId) -> BTreeSet<String> {
     let (own, members) = (&program[id].history, renamed(program, id));
+    let is_old = |name: &&str| {
+        own.dropped.iter().chain(members.iter().map(|(_, old)| old)).any(|old| old == name)
+    };
+    let fields = program[id].record().into_iter().flat_map(|record| &record.fields);
+    let reused = Vec::from_iter(fields.map(|field| field.name.as_str()).filter(is_old));
     let types = own.types.iter().map(|(new, old)| History::Type { new, old });
     let members = members.iter().map(|(new, old)| History::Member { new, old });
     types
         .chain(members)
         .chain(own.dropped.iter().map(|old| History::Dropped(old)))
         .map(History::note)
+        .chain((!reused.is_empty()).then(|| History::note_of_reused(&reused)))
         .collect()
 }
 

@@ -16,6 +16,7 @@ pub struct Initial<'p> {
     pub code: Option<Code<'p>>,
     /// What the user is told if there is no code. Without one, the class just has no default constructor.
     pub excuse: Option<String>,
+    pub reads: &'p [String],
 }
 
 pub enum Code<'p> {
@@ -38,7 +39,7 @@ fn needs_constructor(program: &Program, id: LayoutId) -> bool {
                 .iter()
                 .any(|part| record.name.contains(part));
         }
-        let is_code = |own: &Initializer| is_closed(record) || matches!(own, Initializer::Other);
+        let is_code = |own: &Initializer| is_closed(record) || matches!(own, Initializer::Other(_));
         let parts = record.fields.iter().filter(|_| is_closed(record)).map(|field| field.layout);
         record.default_constructor.is_written
             || record.fields.iter().filter_map(|field| field.initializer.as_ref()).any(is_code)
@@ -111,6 +112,7 @@ impl<'p> Plan<'p> {
                     ty: id,
                     code,
                     excuse: is_written.then(|| excuse(why)),
+                    reads: &[],
                 });
             }
             let (Some(own), Kind::Record(lowered)) =
@@ -153,6 +155,7 @@ impl<'p> Plan<'p> {
                     ty: member.map_or(id, |own| own.ty),
                     code,
                     excuse,
+                    reads: if let Initializer::Other(reads) = initializer { reads } else { &[] },
                 });
             }
         }
