@@ -60,6 +60,10 @@ impl<'a, R: Room> Run<'a, R> {
                 self.ends = task.ends;
                 self.convert_all(task)?;
             }
+            if !self.agenda.shared.is_empty() {
+                self.convert_shared()?;
+                continue;
+            }
             if let Some((index, outer)) = self.agenda.placed.pop() {
                 self.place(index, &outer)?;
                 continue;

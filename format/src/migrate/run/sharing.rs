@@ -8,6 +8,8 @@ use crate::{
     schema::ControlLibrary,
 };
 
+const BATCH: usize = 64;
+
 pub enum Sharing {
     /// It shares no stored control block.
     Alone,
@@ -17,7 +19,32 @@ pub enum Sharing {
     Expired,
 }
 
-impl<R: Room> Run<'_, R> {
+impl<'a, R: Room> Run<'a, R> {
+    #[inline(always)]
+    pub fn queue_shared(&mut self, pointer: &'a Pointer, from: usize, to: usize) -> Result {
+        self.agenda.shared.push((pointer, from, to));
+        if self.agenda.shared.len() < BATCH { Ok(()) } else { self.convert_shared() }
+    }
+
+    /// Their control blocks are all read first, so that the cache misses overlap.
+    #[inline(never)]
+    pub fn convert_shared(&mut self) -> Result {
+        let (image, mut batch) = (self.image, std::mem::take(&mut self.agenda.shared));
+        let (blocks, mut indexes) = (self.blocks()?, [None; BATCH]);
+        for (index, &(_, from, _)) in indexes.iter_mut().zip(&batch) {
+            *index = blocks.control(image, image.target(from + shared::CONTROL))?;
+        }
+        let controls = indexes.iter().flatten().map(|&index| &blocks.controls[index]);
+        std::hint::black_box(
+            controls.fold(0, |all, own| all ^ own.to ^ own.object.from ^ own.weak as usize),
+        );
+        batch
+            .drain(..)
+            .try_for_each(|(pointer, from, to)| self.pointer(pointer, from, to, None))?;
+        self.agenda.shared = batch;
+        Ok(())
+    }
+
     #[inline(always)]
     pub fn share(&mut self, pointer: &Pointer, from: usize, to: usize) -> Result<Sharing> {
         let Hold::Shared { is_weak, library } = pointer.new else { return Ok(Sharing::Alone) };

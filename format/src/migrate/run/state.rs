@@ -78,6 +78,8 @@ pub struct Agenda<'a> {
     pub placed: Vec<(usize, Moved)>,
     /// These lead into storage that may not have been met yet.
     pub links: Vec<Link<'a>>,
+    /// Shared pointers, each with its stored slot and its new one.
+    pub shared: Vec<(&'a Pointer, usize, usize)>,
     pub checks: Vec<Check<'a>>,
     pub tables: Vec<Unlinked>,
 }

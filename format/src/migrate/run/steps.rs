@@ -10,7 +10,8 @@ use crate::{
     image::{Class, Image},
     migrate::{
         conversion::{
-            Action, Conditions, Dependent, FromPrototype, Id, Keys, Number, NumberRule, Step, Sum,
+            Action, Conditions, Dependent, FromPrototype, Hold, Id, Keys, Number, NumberRule, Step,
+            Sum,
         },
         numbers::Exact,
     },
@@ -66,6 +67,9 @@ impl<'a, R: Room> Run<'a, R> {
                 Action::Constant(bytes) => self.out.store_bytes(to, bytes),
                 Action::Null => self.out.point(to, 0)?,
                 Action::Text(text) => self.text(text, from, to)?,
+                Action::Pointer(pointer) if matches!(pointer.old, Hold::Shared { .. }) => {
+                    self.queue_shared(pointer, from, to)?
+                }
                 Action::Pointer(pointer) => self.pointer(pointer, from, to, count)?,
                 Action::Collection(collection) => self.collection(collection, from, to, count)?,
                 action => self.other_step(action, from, to, count)?,

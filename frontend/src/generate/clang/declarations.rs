@@ -169,7 +169,17 @@ impl<'u> Declarations<'u> {
         self.with_history.extend(Some(cursor).filter(|own| is_alias && own.has_attributes()));
         match cursor.kind() {
             self::CXCursor_MemberRefExpr | self::CXCursor_MemberRef => {}
-            self::CXCursor_CallExpr => self.calls.push(cursor),
+            self::CXCursor_CallExpr => {
+                self.calls.push(cursor);
+                // A template's instance may have no function of its own to be found by.
+                let is_instance = |class: &Cursor| {
+                    class.is_record() && class.pattern().is_some() && !class.is_in_system_header()
+                };
+                let made = cursor.ty().declaration().filter(is_instance);
+                made.filter(|&class| classes::is_concrete_and_dynamic(class))
+                    .into_iter()
+                    .for_each(|class| self.visit_record(class));
+            }
             _ if cursor.is_expression() => self.code.add(cursor),
             // A probe that has failed.
             _ if cursor.is_invalid() => {}

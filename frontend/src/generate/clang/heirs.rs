@@ -30,7 +30,7 @@ pub fn owned_by(function: Cursor) -> Option<Cursor> {
         _ => return None,
     };
     let is_own = |class: &Cursor| class.is_record() && !class.is_in_system_header();
-    owned.declaration().filter(is_own).filter(|&class| !classes::is_concrete_and_dynamic(class))
+    owned.declaration().filter(is_own)
 }
 
 impl<'u> Heirs<'u> {
