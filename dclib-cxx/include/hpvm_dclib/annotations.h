@@ -75,8 +75,8 @@
 
      HPVM_HISTORY(geo, HPVM_WAS(geometry));
      HPVM_HISTORY(geo::Point, HPVM_WAS(Pt) HPVM_DROPPED(w)); */
-#define HPVM_HISTORY(subject, ...)                             \
-  struct HPVM_DC_JOIN(hetero_dc_history_, __COUNTER__) {       \
+#define HPVM_HISTORY(subject, ...)                                \
+  struct HPVM_DC_JOIN(hetero_dc_history_, __COUNTER__) {          \
     char hpvm_notes HPVM_DC_ANY_NOTE("of:" #subject) __VA_ARGS__; \
   }
 /* At file scope: this file's default constructors may be run, as if it had set `migrate` itself. */
