@@ -66,7 +66,7 @@ std::string listed(const Snapshot& snapshot) {
   std::string all;
   for (const hpvm::Change change : hpvm::changes(snapshot)) {
     if (std::strstr(change.text, "` is `v1::") == nullptr) {
-      all = all + kinds[static_cast<int>(change.kind)] + change.subject + "\n";
+      all.append(kinds[static_cast<int>(change.kind)]).append(change.subject).append("\n");
     }
   }
   return all;

@@ -239,7 +239,7 @@ void verify(const v2::Graph& own) {
   CHECK(own.nodes[2].next == &own.by_id.at(5) && own.by_id.at(5).next == &own.nodes[2]);
   CHECK(own.element == &second && own.value == &own.by_id.at(6) && own.field == &own.nodes[2].id);
   CHECK(own.cell == &second.cells[1] && *own.cell == 5 && own.cells_end == second.cells + 3);
-  CHECK(own.in_optional == &*own.optional && own.optional->id == 10);
+  CHECK(own.optional && own.in_optional == &*own.optional && own.optional->id == 10);
   CHECK(own.in_pair == &own.pair.back() && *own.in_pair == 12);
   CHECK(own.in_owned == own.owned.get() && own.in_promoted == own.promoted.get());
   CHECK(own.promoted->next == own.owned.get() && own.promoted.use_count() == 1);
