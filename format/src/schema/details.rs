@@ -3,11 +3,13 @@
 //! A *detail* is something more that two programs must agree on, such as the enumerators of a
 //! bit-field. A `Definition` only tells apart the types that nothing else does.
 
-use super::{Schema, Type, TypeId, eigen::old_name, history::REUSES};
+use super::{Schema, Type, TypeId, eigen::old_name};
 use std::collections::{HashMap, HashSet};
 
 const DETAIL: char = '+';
 const DEFINITION: char = '@';
+/// The key of the detail that lists the fields whose names have meant something else.
+pub(super) const REUSES: &str = "reuses";
 
 /// The note for a detail. `key` has no `: `, and `text` is a list whose items end with `, `.
 pub fn detail(key: &str, text: &str) -> String {

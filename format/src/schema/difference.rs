@@ -305,7 +305,7 @@ fn other_difference(theirs: &Type, ours: &Type) -> (String, String) {
         return (step(&field.name), "is a bit-field that differs in the snapshot".into());
     }
     if let Some(Conflict { key, theirs, ours }) = theirs.conflict(ours) {
-        if key == super::history::REUSES {
+        if key == super::details::REUSES {
             return (String::new(), "uses a field's old name for another field on one side".into());
         }
         let field = if key.starts_with('.') { printable(key) } else { String::new() };

@@ -1,10 +1,10 @@
 //! What a program has stated of its types' past, as details. A snapshot carries them, so that a program
 //! which was built before a change can follow it too.
 
-use super::{Type, details::detail};
-
-/// The key of the detail that lists the fields whose names have meant something else.
-pub(super) const REUSES: &str = "reuses";
+use super::{
+    Type,
+    details::{REUSES, detail},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum History<'a> {

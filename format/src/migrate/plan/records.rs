@@ -50,10 +50,10 @@ const PORTABLE: [&str; 12] = [
 ];
 
 /// Both classes' fields, and for each of the reader's the stored one that it is.
-pub struct Match<'a> {
-    pub old: Fields<'a>,
-    pub new: Fields<'a>,
-    pub origins: Vec<Option<usize>>,
+struct Match<'a> {
+    old: Fields<'a>,
+    new: Fields<'a>,
+    origins: Vec<Option<usize>>,
     /// The reader's name for the class.
     class: String,
 }
@@ -154,7 +154,7 @@ impl<'a> Planner<'a> {
     pub fn record(&mut self, own: &mut Conversion, old: TypeId, new: TypeId) -> Outcome {
         self.check_class(own, old, new)?;
         let found = self.match_fields(old, new)?;
-        self.check_no_move(&found)?;
+        self.check_no_move(&found.old, &found.new, &found.origins)?;
         let (mut gained, mut kept) = (Vec::new(), Vec::new());
         let mut is_kept = vec![false; found.old.fields.len()];
         for (field, origin) in found.new.fields.iter().zip(&found.origins) {

@@ -1,9 +1,6 @@
 //! Refuses the changes that would drop a value which may only have moved.
 
-use super::{
-    planner::{BY_HAND, Outcome, Planner},
-    records::Match,
-};
+use super::planner::{BY_HAND, Outcome, Planner};
 use crate::{
     migrate::{
         conversion::Problem,
@@ -68,13 +65,17 @@ fn only_in<'a>(own: &Side<'a>, other: &Side<'a>) -> HashSet<&'a str> {
 
 impl Planner<'_> {
     /// A field that a class loses while one of its members gains it, or the other way round, may have moved.
-    pub fn check_no_move(&mut self, found: &Match) -> Outcome {
-        let (old, new) = (found.old.side(), found.new.side());
+    pub fn check_no_move(
+        &mut self,
+        theirs: &Fields,
+        ours: &Fields,
+        origins: &[Option<usize>],
+    ) -> Outcome {
+        let (old, new) = (theirs.side(), ours.side());
         let (lost, gained) = (only_in(&old, &new), only_in(&new, &old));
-        let pairs =
-            found.new.fields.iter().zip(&found.origins).filter(|_| lost.len() + gained.len() > 0);
+        let pairs = ours.fields.iter().zip(origins).filter(|_| lost.len() + gained.len() > 0);
         for (field, origin) in pairs {
-            let members = origin.and_then(|at| found.old.fields[at].member()).zip(field.member());
+            let members = origin.and_then(|at| theirs.fields[at].member()).zip(field.member());
             let members = members.filter(|(_, ours)| !is_library(&self.new[ours.ty]));
             let inner = |(theirs, ours): (&Member, &Member)| {
                 Some((

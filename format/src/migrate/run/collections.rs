@@ -2,12 +2,12 @@
 
 use super::{
     moves::Moved,
-    nodes::lead,
+    nodes::{Place, lead, unsound},
     output::Room,
     state::{Run, Task},
 };
 use crate::{
-    Refusal, Result, WORD,
+    Result, WORD,
     containers::{
         self, Contents, Elements, Write, bit_vector,
         deque::{self, Chunks},
@@ -28,19 +28,6 @@ enum Source {
     Array { first: usize, count: usize },
     Bits { first: usize, count: usize },
     Runs(Elements),
-}
-
-/// The room for the new ones.
-#[derive(Clone, Copy)]
-pub struct Place {
-    pub first: usize,
-    pub stride: usize,
-    /// How far before an element its node starts.
-    pub lead: usize,
-}
-
-pub fn unsound() -> Refusal {
-    Refusal::damaged("a container reaches out of bounds")
 }
 
 impl Source {

@@ -2,9 +2,9 @@
 
 use super::{
     locate::{Found, Goal, Miss},
-    moves::Moved,
+    moves::{Moved, unsound},
     output::Room,
-    pointers::{Arrival, unsound},
+    pointers::Arrival,
     state::{Link, Run},
 };
 use crate::{

@@ -1,7 +1,7 @@
 //! Where each block and each container's storage has gone.
 
 use crate::{
-    Result, WORD,
+    Refusal, Result, WORD,
     bits::{Ranks, Words},
     image::{Block, Image, Origin},
     migrate::conversion::Id,
@@ -76,6 +76,10 @@ pub struct Storage {
     late: BTreeMap<usize, Moved>,
     /// The arrays that have become containers, by their offsets and their elements' conversions.
     pub arrays: HashMap<(usize, Id), Moved>,
+}
+
+pub fn unsound() -> Refusal {
+    Refusal::damaged("a pointer leads to nothing that its tables list")
 }
 
 impl Entry {

@@ -1,12 +1,11 @@
 //! Makes the nodes of lists, trees and hash tables, and links them.
 
 use super::{
-    collections::{Place, unsound},
     output::Room,
     state::{Run, Unlinked},
 };
 use crate::{
-    Result, WORD,
+    Refusal, Result, WORD,
     containers::{
         self, NodeLayout, forward_list,
         hash::{self, HashNodes, Table},
@@ -18,6 +17,19 @@ use crate::{
     schema::{Container, Hashes, Shape, Type},
 };
 use std::collections::HashMap;
+
+/// The room for a collection's new elements.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub first: usize,
+    pub stride: usize,
+    /// How far before an element its node starts.
+    pub lead: usize,
+}
+
+pub fn unsound() -> Refusal {
+    Refusal::damaged("a container reaches out of bounds")
+}
 
 /// How far before an element its node starts.
 pub fn lead(container: Container, element: &Type) -> usize {

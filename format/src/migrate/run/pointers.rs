@@ -1,7 +1,7 @@
 //! Follows each pointer to its target's new place. A block is converted when the first leads to it.
 
 use super::{
-    moves::{Blocks, Entry, Moved},
+    moves::{Blocks, Entry, Moved, unsound},
     output::Room,
     sharing::Sharing,
     state::{Link, Run, Task},
@@ -21,10 +21,6 @@ pub struct Arrival {
     pub at: usize,
     /// `Some` if it needs a mark, with whether that is an end's.
     pub mark: Option<bool>,
-}
-
-pub fn unsound() -> Refusal {
-    Refusal::damaged("a pointer leads to nothing that its tables list")
 }
 
 impl Link<'_> {

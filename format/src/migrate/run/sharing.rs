@@ -1,6 +1,6 @@
 //! Gives shared and weak pointers their control blocks, and counts those that are kept.
 
-use super::{output::Room, pointers::unsound, state::Run};
+use super::{moves::unsound, output::Room, state::Run};
 use crate::{
     Result, WORD,
     containers::{Write, shared},

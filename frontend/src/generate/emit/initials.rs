@@ -4,7 +4,7 @@ use super::{
     emitter::{Emitter, heading},
     text::{Text, comment, literal},
 };
-use crate::generate::plan::initials::{Code, Initial};
+use crate::generate::plan::initials::{Initial, Maker};
 
 impl Emitter<'_> {
     /// The function that makes its object. It may need a declaration first.
@@ -12,14 +12,14 @@ impl Emitter<'_> {
         let (program, layout) = (self.plan.program, self.plan[own.ty].layout?);
         let ty = self.alias(layout)?;
         match own.code.as_ref()? {
-            Code::Number(_) => None,
-            Code::Literal(text) => {
+            Maker::Number(_) => None,
+            Maker::Literal(text) => {
                 out.line(format_args!(
                     "struct hpvm_dc_initial_{index} {{ {ty} hpvm_value {text}; }};"
                 ));
                 Some(format!("::hpvm::detail::lend_object<hpvm_dc_initial_{index}>"))
             }
-            Code::Constructor => {
+            Maker::Constructor => {
                 let arguments =
                     program[layout].record().into_iter().flat_map(|record| record.type_arguments());
                 let used = self.used_layouts();
@@ -55,7 +55,7 @@ impl Emitter<'_> {
                     self.entry(own.ty),
                     lender.as_deref().unwrap_or("nullptr"),
                     text(own.excuse.as_deref()),
-                    if let Some(Code::Number(bytes)) = own.code { bytes } else { 0 },
+                    if let Some(Maker::Number(bytes)) = own.code { bytes } else { 0 },
                     literal(&own.reads.join(" ")),
                     comment(&self.plan[own.record].name)
                 ));

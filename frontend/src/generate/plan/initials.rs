@@ -13,13 +13,13 @@ pub struct Initial<'p> {
     pub field: Option<&'p str>,
     /// The type of what it makes.
     pub ty: TypeId,
-    pub code: Option<Code<'p>>,
+    pub code: Option<Maker<'p>>,
     /// What the user is told if there is no code. Without one, the class just has no default constructor.
     pub excuse: Option<String>,
     pub reads: &'p [String],
 }
 
-pub enum Code<'p> {
+pub enum Maker<'p> {
     Number(u64),
     /// The initializer, as C++.
     Literal(&'p str),
@@ -105,7 +105,7 @@ impl<'p> Plan<'p> {
                 let is_callable = record(id)
                     .is_none_or(|own| own.default_constructor.is_public || is_closed(own));
                 let code =
-                    (may_run && is_callable && !self[id].is_base).then_some(Code::Constructor);
+                    (may_run && is_callable && !self[id].is_base).then_some(Maker::Constructor);
                 all.push(Initial {
                     record: id,
                     field: None,
@@ -140,15 +140,15 @@ impl<'p> Plan<'p> {
                     {
                         continue;
                     }
-                    (&Initializer::Number(bytes), Some(_)) => Some(Code::Number(bytes)),
-                    (Initializer::Literal(text), Some(_)) if may_run => Some(Code::Literal(text)),
+                    (&Initializer::Number(bytes), Some(_)) => Some(Maker::Number(bytes)),
+                    (Initializer::Literal(text), Some(_)) if may_run => Some(Maker::Literal(text)),
                     _ => None,
                 };
                 let why = format!(
                     "only a constructor can run its initializer, and generated code cannot call a default one of `{name}`; \
                      give the class one that is public, or write the initializer with literals alone"
                 );
-                let excuse = (!matches!(code, Some(Code::Number(_)))).then(|| excuse(why));
+                let excuse = (!matches!(code, Some(Maker::Number(_)))).then(|| excuse(why));
                 all.push(Initial {
                     record: id,
                     field: Some(&field.name),
