@@ -27,7 +27,11 @@ fn set(bytes: &mut [u8], at: usize, word: u64) {
 
 #[test]
 fn what_is_written_is_read_at_any_alignment() {
-    let images = [&samples()[..], &[Image { flags: 7, ..Image::default() }]].concat();
+    let images = [
+        &samples()[..],
+        &[Image { flags: 7, ..Image::default() }, image(&[("names", "a\0b")], "code")],
+    ]
+    .concat();
     for shift in 0..8 {
         let bytes = [vec![0; shift], bundle::write(&images)].concat();
         assert_eq!(bundle::read(&bytes[shift..]).unwrap(), images);
@@ -94,7 +98,8 @@ fn strings_that_overlap_without_end_are_refused() {
 
 #[test]
 fn a_mutated_bundle_is_refused_or_can_be_written_again() {
-    let (sound, mut random) = (bundle::write(&samples()), fastrand::Rng::with_seed(1));
+    let sound = [&include_bytes!("llvm-23.bundle")[..], &bundle::write(&samples())].concat();
+    let mut random = fastrand::Rng::with_seed(1);
     let (mut accepted, mut refused) = (0, 0);
     for _ in 0..20_000 {
         let mut bytes = sound.clone();

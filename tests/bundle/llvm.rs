@@ -1,7 +1,7 @@
 //! Both directions, against LLVM's own tools.
 
-use crate::support::{Folder, NVPTX};
-use hpvm_format::bundle::{self, Image};
+use crate::support::{Folder, NVPTX, image};
+use hpvm_format::bundle::{self, Image, OffloadKind};
 use hpvm_tests::{has, needs};
 use serde_json::json;
 
@@ -87,4 +87,31 @@ fn each_releases_number_for_hip_is_read_and_can_be_written() {
     let folder = Folder::new();
     folder.tool(&[PACKAGERS[1], "-o", "sycl", "--image=file=k.bundle,triple=t,kind=sycl"]);
     assert_eq!(folder.listed(&["sycl"], "kind"), json!(["sycl"]));
+}
+
+/// `llvm-offload-binary` 23.1.4 has packed it from the images below.
+#[test]
+fn version_2_has_several_images_in_one_binary() {
+    let bytes =
+        [&include_bytes!("llvm-23.bundle")[..], &bundle::write(&[image(&[], "last")])].concat();
+    let expected = [
+        (OffloadKind::CUDA, image(&[("arch", "sm_90"), ("triple", NVPTX)], "first code")),
+        (
+            OffloadKind::HIP,
+            image(
+                &[("arch", "gfx90a"), ("note", "sm_90"), ("triple", "amdgcn-amd-amdhsa")],
+                "second",
+            ),
+        ),
+        (OffloadKind::NONE, image(&[("triple", "spir64")], "")),
+        (OffloadKind::NONE, image(&[], "last")),
+    ];
+    let found = sorted(&bytes);
+    assert_eq!(found.len(), expected.len());
+    for (found, (kind, expected)) in found.iter().zip(expected) {
+        assert_eq!(
+            (found.offload_kind, &found.strings, found.bytes),
+            (kind, &expected.strings, expected.bytes)
+        );
+    }
 }

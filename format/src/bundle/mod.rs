@@ -1,7 +1,9 @@
-//! Bundles of device code: version 1 of LLVM's OffloadBinary.
+//! Bundles of device code: versions 1 and 2 of LLVM's OffloadBinary.
 //!
 //! A bundle is one or more binaries, end to end. Each is a header, an entry, a table of keys and
 //! values, their text and one image. Numbers are little-endian, and offsets count from the header.
+//! In version 2 a binary may have several entries, each with its table and its image, and the table
+//! has each value's size.
 
 mod kinds;
 mod reader;
@@ -12,18 +14,29 @@ pub use reader::read;
 pub use writer::write;
 
 const MAGIC: [u8; 4] = [0x10, 0xff, 0x10, 0xad];
-const VERSION: u32 = 1;
 const HEADER_SIZE: usize = 32;
 const ENTRY_SIZE: usize = 40;
-const PAIR_SIZE: usize = 16;
 const ALIGNMENT: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Version {
+    First = 1,
+    Second = 2,
+}
+
+impl Version {
+    /// Of a row in the table of keys.
+    fn pair_size(self) -> usize {
+        if self == Self::First { 16 } else { 24 }
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Image<'a> {
     pub image_kind: ImageKind,
     pub offload_kind: OffloadKind,
     pub flags: u32,
-    /// Keys and their values, in the file's order. Keys are distinct, and nothing holds a zero byte.
+    /// Keys and their values, in the file's order. Keys are distinct, and hold no zero byte.
     pub strings: Vec<(&'a [u8], &'a [u8])>,
     pub bytes: &'a [u8],
 }

@@ -1,10 +1,12 @@
 //! Lays images out in the order that LLVM does.
 
-use super::{ALIGNMENT, ENTRY_SIZE, HEADER_SIZE, Image, MAGIC, PAIR_SIZE, VERSION};
+use super::{ALIGNMENT, ENTRY_SIZE, HEADER_SIZE, Image, MAGIC, Version};
 
+/// Only a value with a zero byte needs version 2, which LLVM before 23 cannot read.
+///
 /// # Panics
 ///
-/// If a key or a value holds a zero byte, which would end it early.
+/// If a key holds a zero byte, which would end it early.
 pub fn write(images: &[Image]) -> Vec<u8> {
     let mut bundle = Vec::new();
     for image in images {
@@ -15,9 +17,15 @@ pub fn write(images: &[Image]) -> Vec<u8> {
 
 fn append(bundle: &mut Vec<u8>, image: &Image) {
     let strings = || image.strings.iter().flat_map(|&(key, value)| [key, value]);
-    assert!(strings().all(|text| !text.contains(&0)), "a zero byte in a bundle's key or value");
+    assert!(
+        image.strings.iter().all(|(key, _)| !key.contains(&0)),
+        "a zero byte in a bundle's key"
+    );
+    let is_second = strings().any(|text| text.contains(&0));
+    let (version, entries) =
+        if is_second { (Version::Second, 1) } else { (Version::First, ENTRY_SIZE) };
     let table = HEADER_SIZE + ENTRY_SIZE;
-    let mut text_at = table + image.strings.len() * PAIR_SIZE;
+    let mut text_at = table + image.strings.len() * version.pair_size();
     let text_size: usize = strings().map(|text| text.len() + 1).sum();
     let image_at = (text_at + text_size).next_multiple_of(ALIGNMENT);
     // LLVM's reader wants every offset to lie before the end, an empty image's too.
@@ -27,16 +35,21 @@ fn append(bundle: &mut Vec<u8>, image: &Image) {
     let start = bundle.len();
     bundle.reserve(size);
     bundle.extend(MAGIC);
-    bundle.extend(VERSION.to_le_bytes());
-    bundle.extend([size, HEADER_SIZE, ENTRY_SIZE].into_iter().flat_map(word));
+    bundle.extend((version as u32).to_le_bytes());
+    bundle.extend([size, HEADER_SIZE, entries].into_iter().flat_map(word));
     bundle.extend(image.image_kind.0.to_le_bytes());
     bundle.extend(image.offload_kind.0.to_le_bytes());
     bundle.extend(image.flags.to_le_bytes());
     let parts = [table, image.strings.len(), image_at, image.bytes.len()];
     bundle.extend(parts.into_iter().flat_map(word));
-    for text in strings() {
-        bundle.extend(word(text_at));
-        text_at += text.len() + 1;
+    for (key, value) in &image.strings {
+        bundle.extend(
+            [text_at, text_at + key.len() + 1]
+                .into_iter()
+                .chain(is_second.then_some(value.len()))
+                .flat_map(word),
+        );
+        text_at += key.len() + value.len() + 2;
     }
     for text in strings() {
         bundle.extend_from_slice(text);
