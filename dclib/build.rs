@@ -6,6 +6,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     bindgen::builder()
         .header("../dclib-cxx/include/hpvm_dclib/detail/abi.h")
+        .header("../dclib-cxx/include/hpvm_dclib/detail/status.h")
+        .header("../dclib-cxx/include/hpvm_dclib/detail/threads.h")
         .header("../dclib-cxx/include/hpvm_dclib/device.h")
         .header("../dclib-cxx/include/hpvm_dclib/topic.h")
         .allowlist_type("(hpvm|Hpvm).*")

@@ -61,6 +61,15 @@ bench_program() {
   "$BENCH_WORK/${CXX:-g++}/$1"
 }
 
+# It runs on the first OpenCL device that takes one of the images.
+bench_kernels() {
+  require clang-15
+  build_benchmark "${CXX:-g++}" kernels "$ROOT/bench/kernels.cc"
+  "$STAGE/bin/hetero-dc" kernel "$ROOT/bench/kernels.cc" --target spirv64,spir64 -o "$BENCH_WORK/kernels.bundle" \
+    -- "${BENCH_FLAGS[@]}"
+  "$BENCH_WORK/${CXX:-g++}/kernels" "$BENCH_WORK/kernels.bundle" "$ROOT/bench/kernels.cl"
+}
+
 bench_topics() {
   run_cargo build --release --locked --quiet --manifest-path bench/peers/iceoryx2/Cargo.toml
   build_benchmark "${CXX:-g++}" topics "$ROOT"/bench/{topics,workloads}.cc
@@ -69,12 +78,12 @@ bench_topics() {
 
 bench() {
   local part parts=("$@") workloads=()
-  (($# > 0)) || parts=(compare scale libraries migration heap upload topics build)
+  (($# > 0)) || parts=(compare scale libraries migration heap upload kernels topics build)
   for part in "${parts[@]}"; do
     if [[ " ${WORKLOADS[*]} " == *" $part "* ]]; then
       workloads+=("$part")
-    elif [[ ! $part =~ ^(compare|scale|libraries|migration|heap|upload|topics|build)$ ]]; then
-      fail "bench has no $part; choose among compare, scale, libraries, migration, heap, upload, topics, build, ${WORKLOADS[*]}"
+    elif [[ ! $part =~ ^(compare|scale|libraries|migration|heap|upload|kernels|topics|build)$ ]]; then
+      fail "bench has no $part; choose among compare, scale, libraries, migration, heap, upload, kernels, topics, build, ${WORKLOADS[*]}"
     fi
   done
   require "${DEMO_TOOLS[@]}" g++ clang opencl pocl-icd serializers
@@ -87,6 +96,7 @@ bench() {
     libraries) bench_program libraries -- -lboost_serialization ;;
     migration | heap) bench_program "$part" ;;
     upload) bench_program upload -- -lOpenCL ;;
+    kernels) bench_kernels ;;
     topics) bench_topics ;;
     build) "$ROOT/bench/build_times.sh" "$STAGE" clang++ ;;
     esac

@@ -1,7 +1,9 @@
 # shellcheck shell=bash
-# Builds the CUDA cases into a folder that runs on its own. Sourced by build.sh.
+# Builds the cases for GPUs into a folder that runs on its own. Sourced by build.sh.
 
 readonly GPU_ARCH=${GPU_ARCH:-sm_90}
+# Such as gfx90a. The bundles then have an image for that GPU too.
+readonly AMD_ARCH=${AMD_ARCH:-}
 readonly GPU_WORK=$TARGET/gpu/work
 readonly GPU_FLAGS=(-I"$STAGE/include" -I"$ROOT/tests/support" -isystem /usr/include/eigen3)
 
@@ -25,13 +27,13 @@ clang_case() {
 
 # KERNELS [SOURCE...]: a program in ordinary C++, and the bundle of its first source.
 loader_case() {
-  local source generated flags=(-std=c++17 "${GPU_FLAGS[@]}")
-  step "$STAGE/bin/hetero-dc" kernel "$ROOT/$1" --target "$GPU_ARCH" --emit-ir ir -o case.bundle \
-    -- "${flags[@]}"
+  local source generated flags=(-std=c++20 "${GPU_FLAGS[@]}")
+  step "$STAGE/bin/hetero-dc" kernel "$ROOT/$1" --target "$GPU_ARCH${AMD_ARCH:+,$AMD_ARCH}" --emit-ir ir \
+    -o case.bundle -- "${flags[@]}"
   for source in "$@"; do
     generated=$(basename "$source" .cc).deepcopy.cc
     step "$STAGE/bin/hetero-dc" "$ROOT/$source" -o "$generated" -- "${flags[@]}"
-    step g++ "${flags[@]}" -c "$generated"
+    step g++ "${flags[@]}" -O1 -c "$generated"
   done
 }
 
@@ -50,9 +52,14 @@ build_case() (
 readonly GPU_CASES=(
   "types nvcc tests/cuda/cases/types.cu"
   "mathematics loader tests/device/kernels/mathematics.cc"
-  "tracer loader examples/tracer/trace.cc examples/tracer/main.cc"
+  "tracer loader examples/tracer/trace.cc examples/tracer/scene.cc examples/tracer/main.cc"
   "matrix loader examples/matrix/matrix.cc"
   "containers loader tests/device/kernels/containers.cc"
+  "virtuals loader tests/device/kernels/virtuals.cc"
+  "language loader tests/device/kernels/language.cc"
+  "failures loader tests/device/kernels/failures.cc"
+  "groups loader tests/device/kernels/groups.cc"
+  "steps loader tests/device/kernels/steps.cc"
   "links nvcc tests/cuda/cases/links.cu"
   "links-clang clang tests/cuda/cases/links.cu"
   "domains loader tests/topics/domains.cc"
@@ -84,12 +91,12 @@ test_gpu() {
   if [[ $# == 2 && -n $(ls -A "$pack" 2>/dev/null) && ! -e $pack/links-clang ]]; then
     fail "$pack holds other files; choose a new folder"
   fi
-  require "${DEMO_TOOLS[@]}" g++ clang cuda
+  require "${DEMO_TOOLS[@]}" g++ clang cuda ${AMD_ARCH:+lld ocml}
   update_stage
   pack_gpu_cases "$pack"
   if [[ $# == 0 ]]; then
     "$pack/run"
   else
-    echo "Copy $pack to a machine with an $GPU_ARCH or later GPU, and start its 'run'."
+    echo "Copy $pack to a machine with an $GPU_ARCH or later GPU${AMD_ARCH:+ or a $AMD_ARCH}, and start its 'run'."
   fi
 }

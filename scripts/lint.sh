@@ -27,7 +27,7 @@ prepare_compilers() {
   generate_schemas
   read -ra others < <(pkg-config --cflags-only-I eigen3 ompi-c Qt6Core)
   includes=("-I$ROOT"/{dclib-cxx/include,tests/support,eigen-patch} "${others[@]/#-I/-isystem}"
-    -isystem/usr/include/opencv4 "-isystem$CUDA_PATH/include" "-isystem$BENCH_WORK" -DOMPI_SKIP_MPICXX)
+    -isystem/usr/include/{opencv4,trilinos} "-isystem$CUDA_PATH/include" "-isystem$BENCH_WORK" -DOMPI_SKIP_MPICXX)
 }
 
 lint_rust() {
@@ -59,7 +59,7 @@ lint_headers() {
   strict=(-fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror "${includes[@]}")
   for compiler in g++ clang++; do
     for standard in c++17 c++23; do
-      project_files 'dclib-cxx/*.h' 'dclib-cxx/*.hpp' ':!*/c_sites.h' ':!*/device_library.hpp' |
+      project_files 'dclib-cxx/*.h' 'dclib-cxx/*.hpp' ':!*/c_sites.h' ':!*/library/*' |
         check_each -n1 "$compiler" -x c++ "-std=$standard" -Wconversion "${strict[@]}"
     done
     # Those for devices are empty on the host, which ISO C forbids.
@@ -75,10 +75,11 @@ lint_headers() {
     clang -x cl "-cl-std=$language" --target=spir64 "${strict[@]}" "$headers/hpvm_dclib.h"
   done
   clang++ "${LINT_CUDA[@]}" "--cuda-path=$CUDA_PATH" "${strict[@]}" "$headers/hpvm_dclib.hpp"
-  for target in spir64 nvptx64; do
-    clang++ -x c++ -std=c++17 "--target=$target" -fno-builtin "${strict[@]}" \
-      -Wno-c99-extensions "$headers/hpvm_dclib/detail/device_library.hpp"
+  for target in OPENCL CUDA AMD; do
+    project_files 'dclib-cxx/*/library/*' | check_each -n1 clang++ -x c++ -std=c++17 -DHPVM_DC_BUILDS_KERNELS \
+      "-DHPVM_DC_FOR_$target" -fno-builtin "${strict[@]}" -Wno-c99-extensions
   done
+  clang++ -x c++ -std=c++17 -fopenmp "${strict[@]}" "$headers/hpvm_dclib.hpp"
 }
 
 # Gives each C++ file four words: itself, `--`, and the standard and library that its directives need.
@@ -113,7 +114,7 @@ lint_tidy() {
 # PART...
 require_for_lint() {
   local part tools=() compilers=("${DEMO_TOOLS[@]}" git g++ clang mpi opencl serializers cuda gcc16)
-  compilers+=(abseil armadillo boost json opencv protobuf qt6)
+  compilers+=(abseil armadillo boost hip json kokkos opencv openmp protobuf qt6)
   for part in "$@"; do
     case $part in
     shell) tools+=(git shellcheck) ;;

@@ -29,7 +29,7 @@ Installed-Size: $(du -sk "$tree/usr" | cut -f1)
 Depends: libc6 (>= ${glibc##* }), libgcc-s1, $(any_llvm 'libclang1-%g'),
  $(any_llvm 'libclang-common-%g-dev')
 Recommends: g++ | c++-compiler, pkg-config
-Suggests: cmake, libeigen3-dev, clang-15, llvm-spirv-15, opencl-icd
+Suggests: cmake, libeigen3-dev, clang-22 | clang-19, lld, opencl-icd
 Description: deep copies of C and C++ object graphs in one buffer
  hetero-dc reads a program and generates the code that copies its own types.
  libdclib packs a graph into one buffer, which is usable in place in a kernel,

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs the tools that a command lacks, from apt and from conda-forge. Sourced by build.sh.
+# Installs the tools that a command lacks, from apt, conda-forge and Debian 13. Sourced by build.sh.
 
 # shellcheck source=scripts/llvm.sh
 source "$ROOT/scripts/llvm.sh"
@@ -13,7 +13,7 @@ readonly DEMO_TOOLS=("${BUILD_TOOLS[@]}" pkg-config eigen)
 declare -A ABSENCE=()
 
 has_tool() {
-  local what check packages conda
+  local what check packages conda trixie
   describe_tool "$1"
   "${check[@]}" >/dev/null 2>&1
 }
@@ -38,7 +38,7 @@ apt_install() {
 
 # TOOL...: updates apt's lists, unless it has found today that it offers none of these.
 apt_update() {
-  local tool what check packages conda stamp=$TARGET/apt-updated is_due=
+  local tool what check packages conda trixie stamp=$TARGET/apt-updated is_due=
   [[ -n $(find "$stamp" -mtime -1 2>/dev/null) ]] || is_due=1
   for tool in "$@"; do
     describe_tool "$tool"
@@ -55,7 +55,7 @@ choose_llvm() {
 
 # TOOL...: installs those that apt offers.
 install_from_apt() {
-  local tool what check packages conda offered=() all=()
+  local tool what check packages conda trixie offered=() all=()
   # One source that is out of reach is no reason to do without the others.
   apt_update "$@" || true
   [[ -n $LLVM ]] || choose_llvm
@@ -81,7 +81,7 @@ conda_installer() {
 }
 
 install_from_conda() {
-  local what check packages conda prefix installer
+  local what check packages conda trixie prefix installer
   installer=$(conda_installer) || return 0
   describe_tool "$1"
   prefix=$(toolchain_folder "$1")
@@ -93,11 +93,36 @@ install_from_conda() {
   fi
 }
 
+# Unpacks the tool and all that it needs into a folder. The packages come from this system's mirror of Debian.
+install_from_trixie() {
+  local what check packages conda trixie prefix mirror options
+  # shellcheck disable=SC2016 # The field is apt's.
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | sed -n 1p) || return 0
+  [[ -n $mirror ]] || return 0
+  describe_tool "$1"
+  prefix=$(toolchain_folder "$1")
+  echo "build.sh: unpacking into $prefix: ${trixie[*]}" >&2
+  rm -rf "$prefix"
+  mkdir -p "$prefix"/apt/{lists,archives}/partial
+  touch "$prefix/apt/status"
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$prefix/apt/sources.list"
+  options=(-qq -o "Dir::State=$prefix/apt" -o "Dir::State::status=$prefix/apt/status" -o "Dir::Cache=$prefix/apt"
+    -o "Dir::Etc::SourceList=$prefix/apt/sources.list" -o Dir::Etc::SourceParts=- -o Debug::NoLocking=1)
+  if apt-get "${options[@]}" update >&2 &&
+    apt-get "${options[@]}" install -y --download-only --no-install-recommends "${trixie[@]}" >&2 &&
+    printf '%s\0' "$prefix"/apt/archives/*.deb | xargs -0 -I{} dpkg-deb -x {} "$prefix"; then
+    echo "${trixie[*]}" >"$prefix/.packages"
+  fi
+  rm -rf "$prefix/apt"
+}
+
 # TOOL: says that it is still missing, and why.
 explain_absence() {
-  local what check packages conda
+  local what check packages conda trixie
   describe_tool "$1"
-  if ((${#conda[@]} > 0)) && conda_installer >/dev/null; then
+  if ((${#trixie[@]} > 0)); then
+    echo "$what, which comes from Debian 13; apt has no mirror of Debian here that offers it"
+  elif ((${#conda[@]} > 0)) && conda_installer >/dev/null; then
     echo "$what, which could not be installed from conda-forge"
   elif ((${#conda[@]} > 0)); then
     echo "$what, which comes from conda-forge; install micromamba, mamba or conda"
@@ -112,7 +137,7 @@ explain_absence() {
 
 # TOOL...: installs those that are missing, as far as it can, and fills in ABSENCE.
 provide() {
-  local tool what check packages conda from_apt=() missing=()
+  local tool what check packages conda trixie from_apt=() missing=()
   find_llvm
   for tool in "$@"; do
     [[ -z ${ABSENCE[$tool]+asked} ]] || continue
@@ -120,7 +145,13 @@ provide() {
     describe_tool "$tool"
     ! has_tool "$tool" || continue
     missing+=("$tool")
-    if ((${#conda[@]} > 0)); then install_from_conda "$tool"; else from_apt+=("$tool"); fi
+    if ((${#conda[@]} > 0)); then
+      install_from_conda "$tool"
+    elif ((${#trixie[@]} > 0)); then
+      install_from_trixie "$tool"
+    else
+      from_apt+=("$tool")
+    fi
   done
   if ((${#from_apt[@]} > 0)) && has_programs apt-get >/dev/null; then
     install_from_apt "${from_apt[@]}"

@@ -27,15 +27,19 @@ describe_suite() {
   needs=(g++ pkg-config clang) uses=(strace zstd)
   case $1 in
   unit | layers | protocol) needs=() uses=() ;;
-  archives) needs+=(cuda llvm offload) uses+=(clang-19 lld) ;;
+  archives) needs+=(cuda llvm offload) uses+=(clang-19 lld newest-cuda) ;;
   bundle) needs+=(llvm offload) uses+=(clang-19) ;;
   compilers) uses+=(libc++ gcc16 "${GCCS[@]}") ;;
   corpus)
     uses+=(boost eigen jemalloc libc++ libc++18 lld sanitizers tcmalloc valgrind gcc16 "${GCCS[@]}")
     uses+=(abseil armadillo json opencv protobuf qt5 qt6 newest-{abseil,armadillo,boost,json,opencv,protobuf})
     ;;
-  cuda) needs+=(cuda eigen) ;;
-  device) needs+=(eigen opencl) uses+=(abseil boost clang-15 cuda eigen5 json llvm-spirv-15 oclgrind opencv pocl pocl-icd) ;;
+  cuda) needs+=(cuda eigen hip) uses+=(clang-19 lld llvm ocml) ;;
+  device)
+    needs+=(eigen opencl spirv-val)
+    uses+=(abseil boost clang-15 clang-19 cuda eigen5 gcc16 json kokkos libc++ lld offload opencv openmp)
+    uses+=(intel-opencl libclc newest-pocl oclgrind pocl pocl-icd rusticl)
+    ;;
   docs) uses+=(clang-15 cmake cuda eigen mpi ninja pocl-icd) ;;
   eigen) uses+=(eigen eigen5 sanitizers) ;;
   harness) needs=(g++ pkg-config) ;;

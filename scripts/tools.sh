@@ -5,11 +5,12 @@
 # Outside the checkout, since nvcc does not work from a path with a space.
 readonly TOOLCHAINS=${XDG_CACHE_HOME:-$HOME/.cache}/hpvm-deepcopy
 
-# NAME: sets `what`, for the user; `check`, a command; and either Debian's `packages` or `conda`'s.
+# NAME: sets `what`, for the user; `check`, a command; and one of the system's `packages`, `conda`'s, or
+# those of Debian 13, `trixie`.
 # shellcheck disable=SC2034 # packages.sh reads them.
 describe_tool() {
   local llvm=${LLVM:-$TESTED_LLVM} version=${LLVM:-$OLDEST_LLVM or newer}
-  what=$1 check=(has_programs "$1") packages=("$1") conda=()
+  what=$1 check=(has_programs "$1") packages=("$1") conda=() trixie=()
   case $1 in
   c++) what="a C and a C++ compiler" check=(has_programs cc c++ ar) packages=(g++) ;;
   ccache | cmake | git | lz4 | make | meson | oclgrind | patch | pkg-config | shellcheck | strace | valgrind | zstd) ;;
@@ -28,6 +29,14 @@ describe_tool() {
   mpi) what="Open MPI" check=(has_open_mpi) packages=(libopenmpi-dev openmpi-bin) ;;
   opencl) what="OpenCL's headers and loader" check=(has_headers CL/cl.h) packages=(ocl-icd-opencl-dev) ;;
   pocl-icd) what=PoCL check=(test -f /etc/OpenCL/vendors/pocl.icd) packages=(pocl-opencl-icd) ;;
+  spirv-val) packages=(spirv-tools) ;;
+  # Mesa reads this file from a fixed place.
+  libclc) check=(test -f /usr/lib/clc/spirv64-mesa3d-.spv) packages=(libclc-15) ;;
+  # Debian 12's takes no SPIR-V.
+  rusticl) what="Mesa's rusticl" trixie=(mesa-opencl-icd) ;;
+  hip) what="HIP's headers" check=(has_headers hip/hip_runtime_api.h) packages=(libamdhip64-dev) ;;
+  ocml) what="ROCm's device libraries" check=(compgen -G '/usr/lib/*/amdgcn/bitcode/ocml.bc') packages=(rocm-device-libs) ;;
+  kokkos) what=Kokkos check=(has_headers trilinos/Kokkos_Core.hpp) packages=(libtrilinos-kokkos-dev) ;;
   jemalloc) check=(can_preload libjemalloc.so.2) packages=(libjemalloc2) ;;
   tcmalloc) check=(can_preload libtcmalloc_minimal.so.4) packages=(libtcmalloc-minimal4) ;;
   aarch64)
@@ -55,11 +64,15 @@ describe_tool() {
     what="the offloading tools of LLVM $version" packages=("clang-tools-$llvm" "llvm-$llvm")
     check=(has_llvm_programs clang-linker-wrapper clang-offload-packager)
     ;;
+  openmp)
+    what="OpenMP's offloading for clang $version" packages=("libomp-$llvm-dev" "liboffload-$llvm-dev")
+    check=(compgen -G "/usr/lib/llvm-$llvm/lib/libomptarget.so")
+    ;;
   sanitizers) what="the sanitizers of clang $version" check=(has_sanitizers) packages=("libclang-rt-$llvm-dev") ;;
   libc++) what="libc++ for clang $version" check=(has_libcxx) packages=("libc++-$llvm-dev" "libc++abi-$llvm-dev") ;;
 
-  # Kernels for OpenCL need these two.
-  clang-15 | llvm-spirv-15) ;;
+  # It writes SPIR.
+  clang-15) ;;
   # The one is there to be refused, and the other to exchange bundles with.
   libclang-19) check=(test -e "/usr/lib/$HOSTTYPE-linux-gnu/libclang-19.so.1") packages=(libclang1-19) ;;
   clang-19) check=(has_programs clang++-19 clang-offload-packager-19) packages=(clang-19 clang-tools-19) ;;
@@ -82,12 +95,15 @@ describe_tool() {
     what="CUDA 12.4"
     conda=(cuda-version=12.4 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-cuobjdump libcurand-dev)
     ;;
-  # Debian 12's PoCL takes SPIR only, and PoCL 7.1 miscompiles loops in SPIR-V.
+  newest-cuda) what="CUDA 13" conda=(cuda-version=13.2 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-cuobjdump) ;;
+  # Debian 12's PoCL takes SPIR only.
   pocl) what="PoCL 6" conda=(pocl-cpu=6.0) ;;
+  newest-pocl) what="PoCL 7" conda=(pocl-cpu=7.1) ;;
+  intel-opencl) what="Intel's OpenCL runtime for CPUs" conda=(intel-opencl-rt) ;;
   oldest-cmake) what="CMake 3.22" conda=(cmake=3.22) ;;
   *) fail "scripts/tools.sh has no tool called $1" ;;
   esac
-  ((${#conda[@]} == 0)) || check=(has_toolchain "$1" "${conda[@]}") packages=()
+  ((${#conda[@]} + ${#trixie[@]} == 0)) || check=(has_toolchain "$1" "${conda[@]}" "${trixie[@]}") packages=()
 }
 
 # NAME: if that tool cannot work on this system, says why.
@@ -127,7 +143,7 @@ has_libcxx() {
 #include <__config>'
 }
 
-# NAME: the folder of a tool from conda-forge.
+# NAME: the folder of a tool that is not installed in the system.
 toolchain_folder() {
   echo "$TOOLCHAINS/${1#oldest-}"
 }
@@ -138,8 +154,8 @@ has_toolchain() {
   prefix=$(toolchain_folder "$1")
   [[ -f $prefix/.packages && $(<"$prefix/.packages") == "${*:2}" ]] || return
   case $1 in
-  cuda)
-    export CUDA_PATH=$prefix
+  cuda | newest-cuda)
+    if [[ $1 == cuda ]]; then export CUDA_PATH=$prefix; else export HPVM_TEST_NEWEST_CUDA=$prefix; fi
     # Clang looks for the layout of NVIDIA's own installer.
     found=("$prefix"/targets/*)
     [[ -e $prefix/include ]] || ln -s "${found[0]}/include" "$prefix/include"
@@ -157,6 +173,8 @@ has_toolchain() {
     ;;
   libc++18) export HPVM_TEST_LIBCXX18=$prefix/include/c++/v1 ;;
   oldest-cmake) export HPVM_TEST_OLDEST_CMAKE=$prefix/bin/cmake ;;
-  pocl) export HPVM_TEST_SPIRV_DRIVER=$prefix/etc/OpenCL/vendors ;;
+  pocl) export HPVM_TEST_POCL=$prefix ;;
+  intel-opencl) export HPVM_TEST_INTEL=$prefix ;;
+  rusticl) export HPVM_TEST_RUSTICL=$prefix ;;
   esac
 }

@@ -29,6 +29,7 @@ extern "C++" {
 #include "hpvm_dclib/detail/c_sites.h"
 #include "hpvm_dclib/device.h"
 #include "hpvm_dclib/heap.h"
+#include "hpvm_dclib/kernel.h"
 #include "hpvm_dclib/topic.h"
 /* IWYU pragma: end_exports */
 
@@ -42,10 +43,12 @@ extern "C++" {
 
 /* Makes the snapshot usable where it lies, and gives a pointer to its root. */
 #define use_on_device(type, buf) \
-  ((__typeof__(type)*)hpvm_dc_use_v2((buf), HPVM_DC_SITE(read, type, __COUNTER__)))
+  ((__typeof__(type)*)hpvm_dc_use_at((buf), HPVM_DC_SITE_NUMBER(read, type, __COUNTER__)))
 
-/* Ends one use. The last one returns the buffer to a form that holds no address. */
-static inline __attribute__((unused)) void done_use_on_device(HpvmBuf* buf) { hpvm_dc_done(buf); }
+/* Ends one use. On the host the last one returns the buffer to a form that holds no address. */
+static inline __attribute__((unused)) void done_use_on_device(HpvmBuf* buf) {
+  hpvm_dc_end_use(buf);
+}
 
 /* Each of these gives null on failure and fills in the hpvm_error. It and the hpvm_read_options may
    be null. */

@@ -26,7 +26,7 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "usage: filter BUNDLE [DEVICE]\n");
     return 2;
   }
-  const auto device = or_exit(hpvm::Device::open(argc > 2 ? argv[2] : ""));
+  const auto device = or_exit(hpvm::Device::open_for(argv[1], argc > 2 ? argv[2] : ""));
   const auto program = or_exit(device.load_file(argv[1]));
 
   auto filtered = or_exit(hpvm::Publisher<Frame>::open("camera/filtered", {{}, device}));

@@ -41,7 +41,7 @@ int main(int argc, char** argv) {
   auto m1b = hpvm_do_snapshot(&mat1);
   const auto m2b = hpvm_do_snapshot(&mat2);
 
-  const hpvm::Device device = *or_exit(hpvm::Device::open(argc > 2 ? argv[2] : ""));
+  const hpvm::Device device = *or_exit(hpvm::Device::open_for(argv[1], argc > 2 ? argv[2] : ""));
   const hpvm::DeviceProgram program = *or_exit(device.load_file(argv[1]));
   static_cast<void>(or_exit(program.launch("update", 5, m1b, m2b, 2.0)));
 

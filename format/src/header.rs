@@ -17,6 +17,7 @@ pub const HAS_CHECKSUM: u32 = 1;
 /// A kernel cannot report, so it leaves in the flags why it has refused the snapshot.
 const KERNEL_WANTS_OTHER_TYPE: u32 = 2;
 const KERNEL_FINDS_MISALIGNED: u32 = 4;
+const KERNEL_HAS_FAILED: u32 = 8;
 const WANTED_SHIFT: u32 = 8;
 /// The most that a snapshot may hold: 16 TiB.
 pub const MAX_SIZE: usize = 1 << 44;
@@ -168,6 +169,10 @@ impl Header {
                 Cause::Misaligned,
                 "its address on the device is misaligned; put it at the start of an allocation",
             )
+        } else if self.flags & KERNEL_HAS_FAILED != 0 {
+            let message = "a kernel has failed while it had the snapshot, and may have left its work \
+                           half done; launch it from its bundle to see where and why";
+            return Some(Refusal::new(Cause::Damaged, message));
         } else {
             return None;
         };

@@ -36,9 +36,19 @@ pub fn prelude() -> [PathBuf; 3] {
 }
 
 pub fn clang(name: &str, compiler: &str, flags: &[&str], with_headers: &[&str]) -> Fixture {
-    let toolkit = format!("--cuda-path={}", cuda("").display());
-    let flags = [&CLANG_FLAGS[..], &[&toolkit], flags].concat();
-    let libraries = vec![format!("-L{}", cuda("lib64").display()), "-lcudart".into()];
+    clang_with(&cuda(""), name, compiler, flags, with_headers)
+}
+
+pub fn clang_with(
+    toolkit: &Path,
+    name: &str,
+    compiler: &str,
+    flags: &[&str],
+    with_headers: &[&str],
+) -> Fixture {
+    let path = format!("--cuda-path={}", toolkit.display());
+    let flags = [&CLANG_FLAGS[..], &[&path], flags].concat();
+    let libraries = vec![format!("-L{}", toolkit.join("lib64").display()), "-lcudart".into()];
     Fixture { libraries, ..Fixture::build(name, compiler.into(), &flags, with_headers) }
 }
 

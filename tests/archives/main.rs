@@ -3,10 +3,17 @@
 mod fixtures;
 
 use fixtures::{
-    CLANG_22, Fixture, NVCC, UNUSED, USED, assert_defines, clang, dump, prelude, source,
+    CLANG_22, Fixture, NVCC, UNUSED, USED, assert_defines, clang, clang_with, dump, prelude, source,
 };
-use hpvm_tests::{CLANG, GCC, assert_has, cuda, fail, hetero_dc, needs, run, stderr, succeed};
-use std::{ffi::OsStr, fs, os::unix::fs::PermissionsExt, path::Path};
+use hpvm_tests::{
+    CLANG, GCC, assert_has, cuda, fail, hetero_dc, needs, run, stderr, stdout, succeed, toolchain,
+};
+use std::{
+    ffi::OsStr,
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 use tempfile::TempDir;
 
 const PRIVATE: [&str; 1] = ["private_kernel"];
@@ -86,6 +93,35 @@ fn a_kernel_of_another_object_is_declared_as_ptxas_would_declare_it() {
     let relocations =
         ["_Z5scalePi    R_CUDA_FUNC_DESC_64", "_Z4fillIiEvPT_    R_CUDA_FUNC_DESC_64"];
     assert_has(&dump("-elf", &program), &relocations);
+}
+
+/// Its images have a second table of symbols, with relocations of its own.
+#[test]
+fn clang_links_for_sm_120() {
+    needs!("newest-cuda");
+    let toolkit = PathBuf::from(toolchain("HPVM_TEST_NEWEST_CUDA"));
+    let fixture = clang_with(
+        &toolkit,
+        "sm_120",
+        CLANG,
+        &["--no-offload-arch=all", "--offload-arch=sm_120"],
+        &[],
+    );
+    let work = TempDir::new().unwrap();
+    let program = work.path().join("program");
+    succeed(
+        fixture
+            .start(&work)
+            .args(with_archives(&["main.o"]))
+            .args(&fixture.libraries)
+            .arg("-o")
+            .arg(&program),
+    );
+    let dump = |option| {
+        stdout(&succeed(fixture.tool(toolkit.join("bin/cuobjdump")).arg(option).arg(&program)))
+    };
+    assert_defines(&dump("-symbols"), &USED);
+    assert_has(&dump("-elf"), &["sm_120", "_Z5scalePi    R_CUDA_FUNC_DESC_64"]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Turns clang's IR for a GPU into IR for this CPU, whose GPU instructions call the mock driver.
 
+use regex::{Captures, Regex};
+
 /// Splits at the commas outside all brackets.
 fn parameters(list: &str) -> Vec<&str> {
     let mut depth = 0;
@@ -30,32 +32,40 @@ fn launcher(definition: &str) -> String {
     format!("define void @{name}.launch(ptr %all) {{\n{body}  {call}\n  ret void\n}}\n")
 }
 
-fn with_mock_calls(line: &str) -> String {
-    match line.split_once("@llvm.nvvm.") {
-        Some((before, rest)) => {
-            let (name, after) = rest.split_once('(').unwrap();
-            format!("{before}@mock_{}({after}", name.replace('.', "_"))
-        }
-        None => line
-            .replace("@llvm.trap", "@mock_trap")
-            .replace("@vprintf", "@mock_vprintf")
-            .replace("asm sideeffect \"exit;\", \"~{memory}\"", "@mock_exit"),
-    }
-}
+/// Each pattern, and what takes its place. The mathematical functions become the host's.
+const EDITS: [(&str, &str); 15] = [
+    (r"(?m)^(target |source_).*", ""),
+    (r"(?m)^(attributes \S+) = .*", "$1 = { nounwind }"),
+    (r" (ptx_kernel|amdgpu_kernel|dso_local)\b", ""),
+    (r"addrspace\(3\) global", "thread_local global"),
+    (r",? addrspace\(\d\)", ""),
+    (r"\baddrspacecast\b", "bitcast"),
+    (r#" syncscope\("[^"]*"\)"#, ""),
+    (r"\bbyref\(", "byval("),
+    (r"@llvm\.trap", "@mock_trap"),
+    (r"@vprintf", "@mock_vprintf"),
+    (r#"asm sideeffect "exit;", "~\{memory\}""#, "@mock_exit"),
+    (r"@__nv_", "@"),
+    (r"@__ocml_(\w+)_f32", "@${1}f"),
+    (r"@__ocml_(\w+)_f64", "@$1"),
+    (r"@llvm\.(nvvm|amdgcn)\.", "@mock_"),
+];
 
 pub fn retarget(ir: &str) -> String {
-    let mut out = String::from("declare void @mock_exit()\n");
-    let kept =
-        ir.lines().filter(|line| !line.starts_with("target ") && !line.starts_with("source_"));
-    for line in kept {
-        if line.contains(" ptx_kernel ") {
-            out += &launcher(line);
-        }
-        let line = match line.split_once(" = ").filter(|_| line.starts_with("attributes ")) {
-            Some((group, _)) => format!("{group} = {{ nounwind }}"),
-            None => with_mock_calls(line).replace(" ptx_kernel ", " ").replace(" dso_local ", " "),
-        };
-        out += &(line + "\n");
-    }
-    out
+    let is_kernel = |line: &&str| line.contains(" ptx_kernel ") || line.contains(" amdgpu_kernel ");
+    let edit = |text: &str| {
+        let text = EDITS.iter().fold(text.to_owned(), |text, &(pattern, with)| {
+            Regex::new(pattern).unwrap().replace_all(&text, with).into()
+        });
+        Regex::new(r"@mock_[\w.]+")
+            .unwrap()
+            .replace_all(&text, |name: &Captures| name[0].replace('.', "_"))
+            .into_owned()
+    };
+    let kernels = edit(&ir.lines().filter(is_kernel).collect::<Vec<_>>().join("\n"));
+    format!(
+        "declare void @mock_exit()\n{}{}",
+        kernels.lines().map(launcher).collect::<String>(),
+        edit(ir)
+    )
 }

@@ -1,21 +1,30 @@
 //! Ordinary C++, built by `hetero-dc kernel` and run by the loader: as SPIR, and as SPIR-V.
 
-use crate::support::{Driver, build, bundle, pocls, source};
-use hpvm_format::bundle::read;
-use hpvm_tests::{Build, Flow, GCC, assert_has, checkout, needs, toolchain};
+use crate::support::{Driver, build, bundle, can_build_for, drivers, image, kernel, source};
+use hpvm_format::bundle::{Image, read, write};
+use hpvm_tests::{Build, CLANG, Flow, GCC, assert_has, checkout, fail, needs, toolchain};
 use std::{env, fs, path::PathBuf};
 
-const TARGETS: [&str; 2] = ["spir64", "spirv64"];
-
-fn case(name: &str, flags: &[&str]) {
-    run_case(build().with(flags.iter().copied()), source(name));
+/// Builds the first source for OpenCL, and all for the host. Gives the drivers that can run it too.
+fn built(
+    build: &Build,
+    sources: &[PathBuf],
+) -> (PathBuf, PathBuf, impl Iterator<Item = Driver> + use<>) {
+    let has_spir = can_build_for("spir64");
+    let bundle =
+        bundle(build, &sources[0], if has_spir { &["spir64", "spirv64"] } else { &["spirv64"] });
+    (bundle, build.program(sources), drivers().filter(move |&own| has_spir || own != Driver::Spir))
 }
 
-fn run_case(build: Build, source: PathBuf) {
-    needs!("clang-15", "llvm-spirv-15");
-    let (bundle, program) = (bundle(&build, &source, &TARGETS), build.program(&[source]));
-    for driver in pocls() {
-        driver.run(&build, &program, &[&bundle, &"opencl"]);
+fn case(name: &str, flags: &[&str]) {
+    run_case(build().with(flags.iter().copied()), source(name), &[]);
+}
+
+/// On each driver it prints these.
+fn run_case(build: Build, source: PathBuf, printed: &[&str]) {
+    let (bundle, program, drivers) = built(&build, &[source]);
+    for driver in drivers {
+        assert_has(&driver.run(&build, &program, &[&bundle, &"opencl"]), printed);
     }
 }
 
@@ -26,7 +35,84 @@ fn the_loader_launches_with_each_kind_of_argument() {
 
 #[test]
 fn kernels_use_the_standard_containers() {
-    case("kernels/containers.cc", &[]);
+    let build = build();
+    let (bundle, program, drivers) = built(&build, &[source("kernels/containers.cc")]);
+    for driver in drivers {
+        if driver == Driver::Rusticl {
+            let said = fail(driver.command(&build, &program).arg(&bundle).arg("opencl"));
+            assert_has(&said, &["cl_khr_int64_base_atomics"]);
+        } else {
+            driver.run(&build, &program, &[&bundle, &"opencl"]);
+        }
+    }
+}
+
+#[test]
+fn kernels_call_virtual_functions_and_function_pointers() {
+    case("kernels/virtuals.cc", &[]);
+}
+
+#[test]
+fn kernels_recurse_use_constants_and_are_templates() {
+    case("kernels/language.cc", &["-fopenmp"]);
+}
+
+#[test]
+fn a_failure_ends_the_launch_and_printf_prints() {
+    let printed = "before\n\
+        0%  2.50|ab  |ac|3 -1099511627776 200 z 0xff\n\
+        -1%  2.50|ab  |ac|3 -1099511627776 200 z 0xff\n\
+        a name that lies outside its string\n\
+        after\n";
+    run_case(build(), source("kernels/failures.cc"), &[printed]);
+}
+
+#[test]
+fn groups_share_memory_meet_at_barriers_and_reduce() {
+    case("kernels/groups.cc", &[]);
+}
+
+#[test]
+fn a_loop_keeps_its_graph_on_the_device() {
+    case("kernels/steps.cc", &[]);
+}
+
+#[test]
+fn kernels_are_written_in_c() {
+    run_case(build().for_c(), source("kernels/in_c.c"), &[]);
+}
+
+#[test]
+fn spirv_comes_from_each_clang_and_each_standard_library() {
+    needs!("clang-15", "clang-19", "gcc16", "libc++", "pocl");
+    let source = source("kernels/virtuals.cc");
+    let newest = Build::new(CLANG, Flow::Source, "dclib").for_gcc16().with(["-std=c++23"]);
+    let llvms = Build::new(CLANG, Flow::Source, "dclib").with(["-stdlib=libc++"]);
+    for build in [newest, llvms] {
+        let (bundle, program) =
+            (bundle(&build, &source, &["spirv64"]), build.program(std::slice::from_ref(&source)));
+        Driver::Pocl6.run(&build, &program, &[&bundle, &"opencl"]);
+    }
+    let build = build();
+    let program = build.program(std::slice::from_ref(&source));
+    for clang in ["clang-15", "clang-19"] {
+        build.step(kernel(&build, &source, &["spirv64"]).env("HPVM_KERNEL_CLANG", clang));
+        Driver::Pocl6.run(&build, &program, &[&build.path("k.bundle"), &"opencl"]);
+    }
+}
+
+/// An image that is loaded by itself computes them by hand, as it does on a device that is inexact.
+#[test]
+fn quotients_and_roots_are_exact_and_a_damaged_image_is_passed_over() {
+    let (build, source) = (build(), source("opencl/exact.cc"));
+    let (path, program) = (bundle(&build, &source, &["spirv64"]), build.program(&[source]));
+    let (alone, bytes) = (build.write("k.spv", image(&path, "spirv64")), fs::read(&path).unwrap());
+    let good = read(&bytes).unwrap().remove(0);
+    let damaged = Image { bytes: b"not an image", ..good.clone() };
+    fs::write(&path, write(&[damaged, good])).unwrap();
+    for driver in drivers().filter(|&driver| driver != Driver::Spir) {
+        driver.run(&build, &program, &[&path, &alone]);
+    }
 }
 
 #[test]
@@ -34,7 +120,7 @@ fn kernels_use_other_libraries_types_in_place() {
     needs!("abseil", "boost", "json", "opencv");
     let mut build = build().with(["-isystem/usr/include/opencv4", "-DNDEBUG"]);
     build.libraries.push("-lopencv_core".into());
-    run_case(build, source("kernels/libraries.cc"));
+    run_case(build, source("kernels/libraries.cc"), &[]);
 }
 
 #[test]
@@ -59,35 +145,28 @@ fn kernels_use_eigen_5() {
     needs!("eigen5");
     let eigen = format!("-isystem{}/include/eigen3", toolchain("HPVM_TEST_EIGEN5"));
     let build = || Build::new(GCC, Flow::Source, "dclib").with([&eigen]);
-    run_case(build(), checkout().join("examples/matrix/matrix.cc"));
+    run_case(build(), checkout().join("examples/matrix/matrix.cc"), &["matches the host"]);
     if env::var_os("LARGE").is_some() {
         let width = std::is_x86_feature_detected!("avx").then_some("-mavx");
-        run_case(build().with(width), source("kernels/mathematics.cc"));
+        run_case(build().with(width), source("kernels/mathematics.cc"), &[]);
     }
 }
 
 #[test]
 fn the_manuals_matrix_example_matches_the_host() {
-    needs!("clang-15", "llvm-spirv-15");
-    let (build, source) = (build(), checkout().join("examples/matrix/matrix.cc"));
-    let (bundle, program) = (bundle(&build, &source, &TARGETS), build.program(&[source]));
-    for driver in pocls() {
-        assert_has(
-            &driver.run(&build, &program, &[&bundle, &"opencl"]),
-            &["2.25 999 6.25 8.25 10.25\n12.25 14.25 16.25 18.25 20.25\n", "matches the host"],
-        );
-    }
+    let printed = ["2.25 999 6.25 8.25 10.25\n12.25 14.25 16.25 18.25 20.25\n", "matches the host"];
+    run_case(build(), checkout().join("examples/matrix/matrix.cc"), &printed);
 }
 
 #[test]
 fn the_tracer_matches_the_host_and_writes_a_picture() {
-    needs!("clang-15", "llvm-spirv-15");
     let build = build().with(["-O1"]);
-    let sources = ["trace.cc", "main.cc"].map(|name| checkout().join("examples/tracer").join(name));
-    let (bundle, program) = (bundle(&build, &sources[0], &TARGETS), build.program(&sources));
+    let sources = ["trace.cc", "scene.cc", "main.cc"]
+        .map(|name| checkout().join("examples/tracer").join(name));
+    let (bundle, program, drivers) = built(&build, &sources);
     let path = build.path("picture.ppm");
-    for driver in pocls() {
-        let printed = driver.run(&build, &program, &[&bundle, &path, &"opencl"]);
+    for driver in drivers {
+        let printed = driver.run(&build, &program, &[&bundle, &path]);
         assert_has(&printed, &[": 0 of 230400 pixels differ"]);
         let picture = fs::read(&path).unwrap();
         let pixels = picture.strip_prefix(b"P6\n640 360\n255\n").unwrap();
@@ -98,7 +177,7 @@ fn the_tracer_matches_the_host_and_writes_a_picture() {
 
 #[test]
 fn a_bundle_has_full_triples_and_is_the_same_however_its_source_was_saved() {
-    needs!("clang-15", "llvm-spirv-15");
+    needs!("clang-15");
     let build = build().uncached();
     let text = fs::read_to_string(source("opencl/list.cc")).unwrap();
     let targets = ["spir64", "spirv64", "sm_90"];

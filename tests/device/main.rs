@@ -2,5 +2,6 @@
 
 mod bundles;
 mod opencl;
+mod openmp;
 mod refusals;
 mod support;

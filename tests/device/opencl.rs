@@ -1,6 +1,6 @@
 //! The user's own queue and kernels, and OpenCL C through the loader.
 
-use crate::support::{Driver, build, bundle, pocls, source};
+use crate::support::{Driver, build, bundle, drivers, source};
 use hpvm_tests::{Build, hetero_dc, needs, prefix, stderr, succeed};
 use std::{
     fs,
@@ -38,7 +38,7 @@ fn check_spir(build: &Build, bitcode: &Path) {
 fn opencl_c_runs_on_the_users_queue() {
     let (build, kernels) = (build(), source("opencl/list.cl"));
     let options = include_options(&build);
-    for driver in pocls() {
+    for driver in drivers() {
         for way in ["helpers", "copies"] {
             driver.run(&build, &QUEUE, &[&way, &"400", &kernels, &options]);
         }
@@ -122,7 +122,7 @@ fn a_kernel_is_altered_and_reloaded_and_each_failure_to_load_is_clear() {
     let (ptx, foreign) = (build.write("k.ptx", "code"), build.path("k.bundle"));
     let image = format!("--image=file={},triple=nvptx64-nvidia-cuda,arch=sm_90", ptx.display());
     succeed(hetero_dc().args(["bundle", "pack", &image, "-o"]).arg(&foreign));
-    for driver in pocls().chain(WITH_RACES.is_there().then_some(WITH_RACES)) {
+    for driver in drivers().chain(WITH_RACES.is_there().then_some(WITH_RACES)) {
         driver.run(&build, &program, &[&foreign]);
     }
 }

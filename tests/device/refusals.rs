@@ -17,37 +17,46 @@ fn refusal(text: &str, target: &str) -> String {
 }
 
 #[test]
-fn code_that_a_device_cannot_run_is_named_by_its_line() {
+fn all_code_that_a_device_cannot_run_is_named_by_its_line() {
     const TEXT: &str = "#include <vector>
-        #include <cassert>
-        struct Shape { virtual int sides() const; };
+        #include <iostream>
+        struct Shape { int sides() const; };
         struct World { std::vector<int> numbers; Shape* shape; int result; };
-        int limit = 3; int elsewhere(int);
+        int limit = 3; int elsewhere(int); const int seed = elsewhere(1);
         World& world(HpvmBuf* buf) { return *use_on_device<World>(buf); }
         HPVM_KERNEL void grows(HpvmBuf* buf) { world(buf).numbers.push_back(1); }
-        HPVM_KERNEL void checks(HpvmBuf* buf) { world(buf).numbers.at(5) = 1; }
-        HPVM_KERNEL void throws(int* x) { if (*x) throw *x; }
         HPVM_KERNEL void calls(HpvmBuf* buf) { world(buf).result = world(buf).shape->sides(); }
-        HPVM_KERNEL void reads(int* x) { *x = limit; }
-        HPVM_KERNEL void leaves(int* x) { *x = elsewhere(*x); }
-        HPVM_KERNEL void asserts(int* x) { assert(*x > 0); }
-        int walk(const int* x, int n) { return n < 2 ? x[n] : walk(x, x[n]) - walk(x, n - 2); }
-        HPVM_KERNEL void recurses(int* x) { *x = walk(x, *x); }";
-    for target in ["spir64", "sm_90"].into_iter().filter(|target| can_build_for(target)) {
+        HPVM_KERNEL void has_several(int* x) {
+          x[0] = limit;
+          x[1] = elsewhere(*x);
+          x[2] = seed;
+          std::cout << *x;
+          asm volatile(\"pause\");
+        #pragma omp critical
+          x[3] += 1;
+        #pragma acc atomic
+          x[4] += 1;
+        }
+        void only_on_the_host(int* x) {
+        #pragma omp critical
+          *x += limit;
+        }";
+    for target in ["spirv64", "sm_90", "gfx90a"].into_iter().filter(|target| can_build_for(target))
+    {
         let said = refusal(TEXT, target);
         let errors: Vec<_> = said.lines().filter(|line| line.contains("[DC018]")).collect();
         let expected = [
             (8, "`push_back` allocates or frees memory"),
-            (9, "`at` can throw an exception"),
-            (10, "this code can throw an exception"),
-            (11, "calls a virtual function"),
-            (12, "uses the host's variable `limit`"),
-            (13, "calls `elsewhere(int)`, which is not defined in this source"),
-            (14, "has an assertion"),
-            (15, "is recursive"),
+            (9, "calls `Shape::sides() const`, which is not defined in this source"),
+            (11, "uses the host's variable `limit`"),
+            (12, "calls `elsewhere(int)`, which is not defined in this source"),
+            (13, "the constant `seed`, whose value is not known until the program runs"),
+            (14, "writes to a stream"),
+            (15, "the host's assembly"),
+            (16, "cannot honour `#pragma omp critical`"),
+            (18, "cannot honour `#pragma acc atomic`"),
         ];
-        // CUDA has a stack.
-        assert_eq!(errors.len(), if target == "sm_90" { 7 } else { 8 }, "{said}");
+        assert_eq!(errors.len(), expected.len(), "{said}");
         for (error, (line, cause)) in errors.iter().zip(expected) {
             assert_has(error, &[&format!("k.cc:{line}:"), target, cause]);
         }
@@ -62,7 +71,7 @@ fn a_number_that_a_device_lacks_is_named() {
             "sm_90",
             "`k(long*)`: it computes with long double",
         ),
-        ("*x = (__int128)x[0] * x[1] >> 64;", "spirv64", "k.cc:2:"),
+        ("*x = (__float128)x[0] / x[1];", "spirv64", "computes with __float128"),
         ("*x = __atomic_exchange_n((char*)x, 1, 0);", "spir64", "use one of 32 or 64 bits"),
     ] {
         if !can_build_for(target) {
@@ -119,6 +128,8 @@ fn a_kernel_that_cannot_be_launched_is_refused() {
         ],
     );
     assert_has(&refusal("void k() {}", "sm_90"), &["k.cc defines no kernel", "HPVM_KERNEL"]);
+    let template = "template <class T> HPVM_KERNEL void k(T* x) { *x = 1; }";
+    assert_has(&refusal(template, "sm_90"), &["k.cc:2:", "template", "instance"]);
     assert_has(&refusal("HPVM_KERNEL void k() { x; }", "sm_90"), &["k.cc:2:", "[DC004]"]);
 }
 
@@ -134,14 +145,16 @@ fn a_missing_toolchain_is_named_with_its_package() {
         &["needs clang 15", "install clang-15", "DC016"],
     );
     assert_has(&said("sm_90", "PATH", "/nowhere"), &["needs clang 19 or newer"]);
-    if can_build_for("spir64") {
-        assert_has(&said("spirv64", "HPVM_LLVM_SPIRV", "true"), &["install llvm-spirv-15"]);
-    }
+    assert_has(&said("spirv64", "HPVM_KERNEL_CLANG", "true"), &["HPVM_KERNEL_CLANG is true,"]);
+    assert_has(
+        &said("gfx90a", "ROCM_PATH", "/nowhere"),
+        &["needs `tan_f64`", "ocml.bc", "ROCM_PATH"],
+    );
     assert_has(&said("spir64", "HPVM_SPIR_CLANG", "clang"), &["HPVM_SPIR_CLANG is clang,"]);
     assert_has(&said("sm_90", "CUDA_PATH", "/nowhere"), &["needs `tan`", "libdevice", "CUDA_PATH"]);
 
-    let output = hpvm_tests::run(&mut kernel(&build, &source, &["gfx90a"]));
-    assert_has(&hpvm_tests::stderr(&output), &["gfx90a", "spir64", "sm_"]);
+    let output = hpvm_tests::run(&mut kernel(&build, &source, &["mi250"]));
+    assert_has(&hpvm_tests::stderr(&output), &["mi250", "gfx90a", "spirv64", "sm_"]);
 }
 
 #[test]

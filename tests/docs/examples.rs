@@ -37,6 +37,9 @@ pub fn check(Block { language, text }: &Block) {
             needs!("eigen");
             check_cpp(&build("dclib-eigen"), text);
         }
+        "cpp" if text.contains("#pragma omp") => {
+            check_cpp(&build("dclib").with(["-fopenmp"]), text)
+        }
         "cpp" => check_cpp(&build("dclib"), text),
         "cuda" => check_cuda(&build("dclib"), text),
         _ => check_opencl(&build("dclib"), text),

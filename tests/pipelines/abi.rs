@@ -19,7 +19,7 @@ fn declarations(project: &Project) -> String {
 
 #[test]
 fn the_library_exports_just_what_the_headers_have_always_declared() {
-    let all = "#include <hpvm_dclib/detail/abi.h>\n#include <hpvm_dclib/device.h>\n#include <hpvm_dclib/heap.h>\n#include <hpvm_dclib/topic.h>\n";
+    let all = "#include <hpvm_dclib/detail/abi.h>\n#include <hpvm_dclib/detail/threads.h>\n#include <hpvm_dclib/device.h>\n#include <hpvm_dclib/heap.h>\n#include <hpvm_dclib/topic.h>\n";
     let project = Project::new(&[("all.h", all), ("stddef.h", ""), ("stdint.h", "")]);
     let (declared, pinned) = (declarations(&project), checkout().join("tests/pipelines/abi.txt"));
     if env::var_os("BLESS").is_some() {

@@ -70,6 +70,7 @@ pub enum Domain {
     Host,
     OpenCl,
     Cuda,
+    Hip,
 }
 
 /// What a topic counts over all its processes.

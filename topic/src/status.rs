@@ -59,7 +59,7 @@ impl Status {
         let (control, queue) = (tables.control(), tables.queue());
         let living = |entry: &EndpointEntry| {
             let member = entry.owner.load(Relaxed).checked_sub(1)? as usize;
-            let domain = *[Domain::Host, Domain::OpenCl, Domain::Cuda]
+            let domain = *[Domain::Host, Domain::OpenCl, Domain::Cuda, Domain::Hip]
                 .get(entry.domain.load(Relaxed) as usize)?;
             let process = control.members.get(member)?.load(Relaxed);
             let own =

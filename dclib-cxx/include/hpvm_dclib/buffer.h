@@ -128,7 +128,8 @@ enum hpvm_error_code {
   HPVM_ERROR_DEVICE, /* the driver has refused a call, or a kernel has crashed */
   HPVM_ERROR_TIMED_OUT,
   HPVM_ERROR_POOL_FULL,
-  HPVM_ERROR_NO_PROTOTYPE
+  HPVM_ERROR_NO_PROTOTYPE,
+  HPVM_ERROR_KERNEL_FAILED /* by a throw, an assertion, or a stack that has overflowed */
 };
 
 /* The message is stored in place, so that running out of memory can be reported. */

@@ -1,4 +1,4 @@
-/* Snapshots on OpenCL and CUDA devices, from the host. The drivers are loaded when first needed.
+/* Snapshots on OpenCL, CUDA and HIP devices, from the host. A driver is loaded when first needed.
    A call that gives a pointer gives null on failure, and the others give an hpvm_error_code. The
    options and the hpvm_error may be null. */
 #ifndef HPVM_DCLIB_DEVICE_H
@@ -36,7 +36,7 @@ hpvm_device_buf* hpvm_upload_opencl(struct _cl_command_queue* queue, const HpvmB
 hpvm_device_buf* hpvm_upload_cuda(struct CUstream_st* stream, const HpvmBuf* buf,
                                   const hpvm_upload_options* options, hpvm_error* error);
 
-/* What a kernel takes as its argument. Each is null for the other kind of device. */
+/* What a kernel takes as its argument: the first on OpenCL, and otherwise the second. */
 struct _cl_mem* hpvm_device_buf_mem(const hpvm_device_buf* buf);
 HpvmBuf* hpvm_device_buf_address(const hpvm_device_buf* buf);
 
@@ -44,13 +44,27 @@ HpvmBuf* hpvm_device_buf_address(const hpvm_device_buf* buf);
 HpvmBuf* hpvm_download(const hpvm_device_buf* buf, hpvm_error* error);
 void hpvm_device_buf_free(hpvm_device_buf* buf);
 
+/* These move one part of a snapshot, after waiting as a download does. An offset counts from the
+   snapshot's first byte. A part that has a pointer in it is refused. */
+size_t hpvm_device_buf_root(const hpvm_device_buf* buf);
+uint32_t hpvm_device_buf_write(const hpvm_device_buf* buf, size_t offset, const void* bytes,
+                               size_t size, hpvm_error* error);
+uint32_t hpvm_device_buf_read(const hpvm_device_buf* buf, size_t offset, void* bytes, size_t size,
+                              hpvm_error* error);
+/* Gives the offset that the pointer at `offset` leads to. A null pointer is an error. */
+uint32_t hpvm_device_buf_follow(const hpvm_device_buf* buf, size_t offset, size_t* target,
+                                hpvm_error* error);
+/* Reads pointers too, and gives the address that they assume for the snapshot. */
+uint32_t hpvm_dc_device_buf_peek(const hpvm_device_buf* buf, size_t offset, void* bytes,
+                                 size_t size, size_t* base, hpvm_error* error);
+
 /* ---- With the loader ---- */
 
 typedef struct hpvm_device hpvm_device;
 typedef struct hpvm_program hpvm_program;
 
 typedef struct hpvm_device_info {
-  char api[8]; /* "opencl" or "cuda" */
+  char api[8]; /* "opencl", "cuda" or "hip" */
   char name[256];
   char platform[128];
   char targets[48]; /* those of `hetero-dc kernel` that it runs, such as "spirv64 spir64" */
@@ -63,6 +77,8 @@ typedef struct hpvm_device_info {
 size_t hpvm_device_list(hpvm_device_info* devices, size_t room, hpvm_error* error);
 /* The first whose api, name or platform contains `text`, in either case. Null matches any. */
 hpvm_device* hpvm_device_open(const char* text, hpvm_error* error);
+/* The same, among those that can run an image of the bundle at `path`. */
+hpvm_device* hpvm_device_open_for(const char* path, const char* text, hpvm_error* error);
 hpvm_device* hpvm_device_open_at(size_t index, hpvm_error* error);
 const hpvm_device_info* hpvm_device_describe(const hpvm_device* device);
 /* Its programs and snapshots stay usable. */
@@ -70,6 +86,18 @@ void hpvm_device_close(hpvm_device* device);
 
 hpvm_device_buf* hpvm_upload(hpvm_device* device, const HpvmBuf* buf,
                              const hpvm_upload_options* options, hpvm_error* error);
+
+/* Plain data that stays on a device. Offsets and sizes are in bytes. */
+typedef struct hpvm_device_array hpvm_device_array;
+
+/* It is a copy of `bytes`, or zeros if that is null. */
+hpvm_device_array* hpvm_device_array_new(hpvm_device* device, const void* bytes, size_t size,
+                                         hpvm_error* error);
+uint32_t hpvm_device_array_write(const hpvm_device_array* array, size_t offset, const void* bytes,
+                                 size_t size, hpvm_error* error);
+uint32_t hpvm_device_array_read(const hpvm_device_array* array, size_t offset, void* bytes,
+                                size_t size, hpvm_error* error);
+void hpvm_device_array_free(hpvm_device_array* array);
 
 enum hpvm_program_kind {
   HPVM_PROGRAM_BUNDLE,
@@ -99,7 +127,9 @@ enum hpvm_argument_kind {
   HPVM_ARGUMENT_SNAPSHOT,
   HPVM_ARGUMENT_CONST_SNAPSHOT,
   /* An hpvm_device_buf, which stays where it is. */
-  HPVM_ARGUMENT_DEVICE_SNAPSHOT
+  HPVM_ARGUMENT_DEVICE_SNAPSHOT,
+  /* An hpvm_device_array, likewise. */
+  HPVM_ARGUMENT_DEVICE_ARRAY
 };
 
 enum hpvm_value_type { HPVM_VALUE_INTEGER, HPVM_VALUE_FLOAT, HPVM_VALUE_STRUCT };
@@ -117,6 +147,17 @@ typedef struct hpvm_argument {
    the host's snapshots and arrays are as they were. */
 uint32_t hpvm_launch(const hpvm_program* program, const char* kernel, const size_t threads[3],
                      const hpvm_argument* arguments, size_t count, hpvm_error* error);
+/* The same, in groups of this size. With null or zeros the library chooses one. */
+uint32_t hpvm_launch_in_groups(const hpvm_program* program, const char* kernel,
+                               const size_t threads[3], const size_t group[3],
+                               const hpvm_argument* arguments, size_t count, hpvm_error* error);
+/* The same, but it does not wait, so it takes only values and what is on the device already. The
+   device's next call that waits reports a failure, and the launches after the one that failed do
+   nothing. */
+uint32_t hpvm_start(const hpvm_program* program, const char* kernel, const size_t threads[3],
+                    const size_t group[3], const hpvm_argument* arguments, size_t count,
+                    hpvm_error* error);
+uint32_t hpvm_device_wait(hpvm_device* device, hpvm_error* error);
 
 #ifdef __cplusplus
 }

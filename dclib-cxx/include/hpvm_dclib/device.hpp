@@ -49,6 +49,40 @@ class ProgramBytes {
   std::size_t size_ = 0;
 };
 
+// Owns plain data in a device's memory. A kernel takes it as a pointer.
+template <class T>
+class DeviceArray {
+ public:
+  DeviceArray() noexcept = default;
+
+  std::size_t size() const noexcept { return handle() == nullptr ? 0 : size_; }
+
+  // Each waits for the launches that have been started, and then moves `count` elements, to or from
+  // those that start at the index `at`.
+  Result<void> write(const T* first, std::size_t count, std::size_t at = 0) const {
+    const std::size_t offset = detail::offset_of_range<T>(at, count, size_);
+    return detail::attempt([&](hpvm_error* error) {
+      hpvm_device_array_write(handle(), offset, first, count * sizeof(T), error);
+    });
+  }
+  Result<void> read(T* first, std::size_t count, std::size_t at = 0) const {
+    const std::size_t offset = detail::offset_of_range<T>(at, count, size_);
+    return detail::attempt([&](hpvm_error* error) {
+      hpvm_device_array_read(handle(), offset, first, count * sizeof(T), error);
+    });
+  }
+
+  // For the C interface.
+  hpvm_device_array* handle() const noexcept { return handle_.get(); }
+
+ private:
+  friend class Device;
+  DeviceArray(hpvm_device_array* raw, std::size_t count) noexcept : handle_(raw), size_(count) {}
+
+  detail::Handle<hpvm_device_array, hpvm_device_array_free> handle_;
+  std::size_t size_ = 0;
+};
+
 namespace detail {
 
 inline hpvm_argument snapshot_argument(const HpvmBuf* buf, bool is_const) noexcept {
@@ -87,6 +121,12 @@ hpvm_argument argument(const View<T>& view, bool is_const) noexcept {
 template <class T>
 hpvm_argument argument(const DeviceSnapshot<T>& snapshot, bool /*is_const*/) noexcept {
   return resident_argument(snapshot.handle());
+}
+template <class T>
+hpvm_argument argument(const DeviceArray<T>& array, bool /*is_const*/) noexcept {
+  hpvm_argument own = plain_argument<T>(HPVM_ARGUMENT_DEVICE_ARRAY, nullptr, array.size());
+  own.data = array.handle();
+  return own;
 }
 template <class T>
 hpvm_argument argument(const Message<T>& message, bool /*is_const*/) noexcept {
@@ -141,17 +181,18 @@ class DeviceProgram {
   DeviceProgram() noexcept = default;
 
   // Runs exactly this many threads, and waits for them. An argument is a number, a plain struct, a
-  // host_array, a DeviceSnapshot, or a snapshot or view, which comes back changed unless it is
-  // const. After a failure the host's snapshots and arrays are as they were.
+  // host_array, a DeviceArray, a DeviceSnapshot, or a snapshot or view, which comes back changed
+  // unless it is const. After a failure the host's snapshots and arrays are as they were.
   template <class... Arguments>
   Result<void> launch(const char* kernel, LaunchSize size, Arguments&&... arguments) const {
-    const std::size_t threads[3] = {size.x, size.y, size.z};
-    const hpvm_argument all[] = {
-        detail::argument(arguments, std::is_const_v<std::remove_reference_t<Arguments>>)..., {}};
-    Result<void> result;
-    hpvm_launch(handle_.get(), kernel, threads, all, sizeof...(arguments),
-                detail::Access::error(result));
-    return result;
+    return run(hpvm_launch_in_groups, kernel, size, arguments...);
+  }
+
+  // The same, but it does not wait, so it takes only values and what is on the device already. The
+  // next call that waits reports a failure, and the launches after the one that failed do nothing.
+  template <class... Arguments>
+  Result<void> start(const char* kernel, LaunchSize size, Arguments&&... arguments) const {
+    return run(hpvm_start, kernel, size, arguments...);
   }
 
   // What was loaded, which for a bundle is the chosen image.
@@ -174,10 +215,21 @@ class DeviceProgram {
   friend struct detail::Access;
   explicit DeviceProgram(hpvm_program* raw) noexcept : handle_(raw) {}
 
+  template <class Call, class... Arguments>
+  Result<void> run(Call call, const char* kernel, const LaunchSize& size,
+                   Arguments&... arguments) const {
+    const std::size_t threads[3] = {size.x, size.y, size.z};
+    const hpvm_argument all[] = {detail::argument(arguments, std::is_const_v<Arguments>)..., {}};
+    Result<void> result;
+    call(handle_.get(), kernel, threads, size.group, all, sizeof...(arguments),
+         detail::Access::error(result));
+    return result;
+  }
+
   detail::Handle<hpvm_program, hpvm_program_free> handle_;
 };
 
-// An OpenCL or CUDA device. Its programs and snapshots may outlive this object.
+// An OpenCL, CUDA or HIP device. Its programs and snapshots may outlive this object.
 class Device {
  public:
   Device() noexcept = default;
@@ -200,6 +252,11 @@ class Device {
   // The first in the list whose api, name or platform contains `text`, in either case.
   static Result<Device> open(const char* text = "") {
     return detail::owning<Device>([&](hpvm_error* error) { return hpvm_device_open(text, error); });
+  }
+  // The same, among those that can run an image of this bundle.
+  static Result<Device> open_for(detail::Path bundle, const char* text = "") {
+    return detail::owning<Device>(
+        [&](hpvm_error* error) { return hpvm_device_open_for(bundle.text, text, error); });
   }
   // By its place in the list.
   template <class Index, std::enable_if_t<std::is_integral_v<Index>, int> = 0>
@@ -240,6 +297,28 @@ class Device {
   Result<detail::Uploaded<SnapshotLike>> upload(const SnapshotLike& snapshot,
                                                 const UploadOptions& options = {}) const {
     return detail::upload_with(hpvm_upload, handle_.get(), snapshot, options);
+  }
+
+  // Plain data that stays on the device: a copy of `count` elements, or so many zeros.
+  template <class T>
+  Result<DeviceArray<T>> array(const T* first, std::size_t count) const {
+    detail::require_plain<T>();
+    const std::size_t size =
+        count < detail::nowhere / sizeof(T) ? count * sizeof(T) : detail::nowhere;
+    Result<DeviceArray<T>> result;
+    hpvm_device_array* raw =
+        hpvm_device_array_new(handle(), first, size, detail::Access::error(result));
+    detail::Access::value(result) = DeviceArray<T>(raw, count);
+    return result;
+  }
+  template <class T>
+  Result<DeviceArray<T>> array(std::size_t count) const {
+    return array<T>(nullptr, count);
+  }
+
+  // Waits for the launches that have been started, and reports the first that has failed.
+  Result<void> wait() const {
+    return detail::attempt([&](hpvm_error* error) { hpvm_device_wait(handle(), error); });
   }
 
   // For the C interface.

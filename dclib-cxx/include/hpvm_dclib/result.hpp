@@ -39,6 +39,7 @@ enum class ErrorCode : std::uint32_t {
   timed_out = HPVM_ERROR_TIMED_OUT,
   pool_full = HPVM_ERROR_POOL_FULL,
   no_prototype = HPVM_ERROR_NO_PROTOTYPE,
+  kernel_failed = HPVM_ERROR_KERNEL_FAILED,
 };
 
 namespace detail {

@@ -147,7 +147,7 @@ hpvm::Snapshot<std::remove_cv_t<T>> hpvm_do_snapshot(T* object) {
 
 // Makes the snapshot usable where it lies and returns its root. Any number of threads may call it,
 // on the host or in a kernel. It checks the header and trusts the rest of the bytes. On the host it
-// prints any error and aborts; docs/kernels.md says how it fails in a kernel.
+// prints any error and aborts; docs/own-kernels.md says how it fails in a kernel.
 template <class T>
 HPVM_DC_ANYWHERE T* use_on_device(HpvmBuf* buf) {
 #ifdef HPVM_DC_ON_DEVICE
@@ -164,5 +164,16 @@ HPVM_DC_ANYWHERE inline void done_use_on_device([[maybe_unused]] HpvmBuf* buf) {
   hpvm_dc_done(buf);
 #endif
 }
+
+#ifdef HPVM_DC_OPENMP
+#pragma omp begin declare variant match(device = {kind(nohost)}, \
+                                            implementation = {extension(allow_templates)})
+template <class T>
+T* use_on_device(HpvmBuf* buf) {
+  return hpvm::detail::use_in_kernel<T>(buf);
+}
+inline void done_use_on_device(HpvmBuf* /*buf*/) {}
+#pragma omp end declare variant
+#endif
 
 #endif

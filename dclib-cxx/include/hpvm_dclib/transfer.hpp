@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "device.h"
+#include "device_parts.hpp"
 #include "result.hpp"
 #include "snapshot.hpp"
 
@@ -54,9 +55,16 @@ class DeviceSnapshot {
  public:
   DeviceSnapshot() noexcept = default;
 
-  // The kernel's argument: a cl_mem for OpenCL, and an address on the device for CUDA.
+  // The kernel's argument: a cl_mem for OpenCL, and otherwise an address on the device.
   _cl_mem* mem() const noexcept { return hpvm_device_buf_mem(handle()); }
   HpvmBuf* buf() const noexcept { return hpvm_device_buf_address(handle()); }
+
+  // The way to one part of it, as in `on_device.field(&World::wind).write(wind)`.
+  DeviceField<T> root() const noexcept { return {handle(), hpvm_device_buf_root(handle())}; }
+  template <class Member, class Class>
+  auto field(Member Class::* member) const noexcept {
+    return root().field(member);
+  }
 
   // For the C interface.
   hpvm_device_buf* handle() const noexcept { return handle_.get(); }

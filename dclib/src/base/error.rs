@@ -36,6 +36,7 @@ pub enum Code {
     TimedOut = abi::HPVM_ERROR_TIMED_OUT,
     PoolFull = abi::HPVM_ERROR_POOL_FULL,
     NoPrototype = abi::HPVM_ERROR_NO_PROTOTYPE,
+    KernelFailed = abi::HPVM_ERROR_KERNEL_FAILED,
 }
 
 /// One word, so that results travel in registers. `None` is out of memory, which cannot be boxed.

@@ -3,6 +3,7 @@
 
 use super::{
     module::{ParameterShape, no_kernel},
+    parts::DeviceArray,
     program::Program,
     transfer::DeviceSnapshot,
 };
@@ -15,9 +16,18 @@ use hpvm_format::{
 
 pub enum Argument<'a> {
     Value(Value, &'a [u8]),
-    Array { element: Value, bytes: &'a [u8], comes_back: bool },
-    Snapshot { image: Box<Image<'a>>, comes_back: bool },
+    Array {
+        element: Value,
+        bytes: &'a [u8],
+        comes_back: bool,
+    },
+    Snapshot {
+        image: Box<Image<'a>>,
+        comes_back: bool,
+    },
     Resident(&'a DeviceSnapshot),
+    /// With the type of its elements.
+    ResidentArray(Value, &'a DeviceArray),
 }
 
 pub fn invalid(message: String) -> Error {
@@ -28,7 +38,9 @@ impl Argument<'_> {
     fn kind(&self) -> Parameter {
         match *self {
             Self::Value(value, _) => Parameter::Value(value),
-            Self::Array { element, .. } => Parameter::Array(Some(element)),
+            Self::Array { element, .. } | Self::ResidentArray(element, _) => {
+                Parameter::Array(Some(element))
+            }
             Self::Snapshot { .. } | Self::Resident(_) => Parameter::Snapshot,
         }
     }
@@ -61,7 +73,7 @@ impl Argument<'_> {
         match *self {
             Self::Array { bytes, comes_back, .. } => Some((bytes, comes_back)),
             Self::Snapshot { ref image, comes_back } => Some((image.bytes, comes_back)),
-            Self::Value(..) | Self::Resident(_) => None,
+            Self::Value(..) | Self::Resident(_) | Self::ResidentArray(..) => None,
         }
     }
 }
@@ -82,7 +94,7 @@ fn describe(shape: ParameterShape) -> String {
 
 /// Checks as much as the bundle or the driver says of the kernel.
 pub fn check(program: &Program, kernel: &str, arguments: &[Argument]) -> Result {
-    let listed = program.manifest.kernels.iter().find(|own| own.name == kernel);
+    let listed = program.listed(kernel).map(|own| own.0);
     // For each parameter, what it is, unless its argument fits.
     let mismatches: Vec<_> = match listed {
         Some(own) => (own.parameters.iter().enumerate())
@@ -92,8 +104,10 @@ pub fn check(program: &Program, kernel: &str, arguments: &[Argument]) -> Result 
             })
             .collect(),
         None if !program.manifest.kernels.is_empty() => {
-            let names: Vec<_> =
-                program.manifest.kernels.iter().map(|own| own.name.as_str()).collect();
+            let names: Vec<_> = match &program.manifest.details {
+                Some(details) => details.kernels.iter().map(|own| own.name.as_str()).collect(),
+                None => program.manifest.kernels.iter().map(|own| own.name.as_str()).collect(),
+            };
             return Err(no_kernel(&names.join(", ")));
         }
         None => {

@@ -4,14 +4,20 @@
 use libloading::os::unix::Library;
 
 /// The library that has `symbol`. One that the program has linked or preloaded comes first, since
-/// the program's own queues and streams belong to that one.
-pub fn library_with(symbol: &str, file: &str) -> Result<Library, libloading::Error> {
+/// the program's own queues and streams belong to that one. Then comes the first of the `files` that loads.
+pub fn library_with(symbol: &str, files: &[&str]) -> Result<Library, libloading::Error> {
     let program = Library::this();
     // SAFETY: the symbol is not used, and loading a driver is what the caller has asked for.
     unsafe {
         match program.get::<*const ()>(symbol.as_bytes()) {
             Ok(_) => Ok(program),
-            Err(_) => Library::new(file),
+            Err(error) => {
+                let mut found = Err(error);
+                for file in files {
+                    found = found.or_else(|_| Library::new(file));
+                }
+                found
+            }
         }
     }
 }
@@ -29,8 +35,8 @@ macro_rules! functions {
         }
 
         impl $table {
-            fn load(symbol: &str, file: &str) -> std::result::Result<Self, libloading::Error> {
-                let library = $crate::device::driver::library_with(symbol, file)?;
+            fn load(symbol: &str, files: &[&str]) -> std::result::Result<Self, libloading::Error> {
+                let library = $crate::device::driver::library_with(symbol, files)?;
                 // SAFETY: the types are those of the driver's header, and the table keeps the library.
                 unsafe {
                     Ok(Self {

@@ -6,15 +6,19 @@ use crate::base::error::Result;
 use std::sync::Arc;
 
 /// Which images a device runs.
-#[derive(Clone, Copy)]
 pub enum Targets {
     OpenCl {
         spirv: bool,
         spir: bool,
+        extensions: Vec<String>,
     },
     /// As in `sm_90`.
     Cuda {
         capability: u32,
+    },
+    /// As in `gfx90a:sramecc+:xnack-`.
+    Hip {
+        arch: String,
     },
 }
 
@@ -34,14 +38,19 @@ pub struct Listed {
 
 impl Info {
     pub fn api(&self) -> &'static str {
-        if matches!(self.targets, Targets::Cuda { .. }) { "cuda" } else { "opencl" }
+        match self.targets {
+            Targets::OpenCl { .. } => "opencl",
+            Targets::Cuda { .. } => "cuda",
+            Targets::Hip { .. } => "hip",
+        }
     }
 
     /// As `hetero-dc kernel` names them, the best first.
     pub fn target_names(&self) -> Vec<String> {
         match self.targets {
             Targets::Cuda { capability } => vec![format!("sm_{capability}")],
-            Targets::OpenCl { spirv, spir } => [(spirv, "spirv64"), (spir, "spir64")]
+            Targets::Hip { ref arch } => arch.split(':').take(1).map(Into::into).collect(),
+            Targets::OpenCl { spirv, spir, .. } => [(spirv, "spirv64"), (spir, "spir64")]
                 .into_iter()
                 .filter(|&(runs, _)| runs)
                 .map(|(_, name)| name.into())

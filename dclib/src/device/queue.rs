@@ -1,4 +1,4 @@
-//! What the rest of libdclib needs of a driver, to move data. `opencl` and `cuda` each provide it.
+//! What the rest of libdclib needs of a driver, to move data. `opencl` and `gpu` each provide it.
 #![forbid(unsafe_code)]
 
 use super::module::{Module, ProgramCode};
@@ -10,6 +10,7 @@ use std::{ops::Range, sync::Arc};
 pub enum Api {
     OpenCl,
     Cuda,
+    Hip,
 }
 
 /// A command queue or a stream.
@@ -20,7 +21,7 @@ pub trait Queue: Send + Sync {
     fn allocate(self: Arc<Self>, size: usize, align: usize) -> Result<Arc<dyn Memory>>;
     fn finish(&self) -> Result;
     /// Leaves the driver's log in `log`, whether or not it fails.
-    fn load(self: Arc<Self>, code: ProgramCode, log: &mut String) -> Result<Box<dyn Module>>;
+    fn load(self: Arc<Self>, code: ProgramCode, log: &mut String) -> Result<Arc<dyn Module>>;
 }
 
 /// Owns memory on a device. A transfer waits for all that is in the memory's queue, and is an error if
@@ -34,5 +35,7 @@ pub trait Memory: Send + Sync {
     fn write(&self, at: usize, bytes: &[u8]) -> Result;
     /// Also has the device relocate it, if only the device knows its address.
     fn write_snapshot(&self, image: &Image) -> Result;
-    fn read(&self, bytes: &mut [u8]) -> Result;
+    /// For a snapshot that the driver has moved since then.
+    fn relocate(&self) -> Result;
+    fn read(&self, at: usize, bytes: &mut [u8]) -> Result;
 }

@@ -4,6 +4,7 @@
 use super::{
     arguments::{Argument, numbered},
     staging::Staged,
+    status,
     transfer::DeviceSnapshot,
 };
 use crate::base::{
@@ -16,20 +17,29 @@ use hpvm_format::{
     schema::{Description, TypeId, check_same},
 };
 
+/// The arguments that are snapshots, as they lie on the device, each with its index.
+pub fn snapshots<'a>(
+    arguments: &'a [Argument],
+    staged: &'a [Staged],
+) -> impl Iterator<Item = (usize, &'a DeviceSnapshot)> {
+    arguments.iter().enumerate().filter_map(|(index, argument)| match argument {
+        Argument::Resident(snapshot) => Some((index, *snapshot)),
+        Argument::Snapshot { image, .. } => {
+            let start = Address::of(image.bytes.as_ptr());
+            Some((
+                index,
+                staged.iter().filter(|own| own.start == start).find_map(Staged::snapshot)?,
+            ))
+        }
+        _ => None,
+    })
+}
+
 /// Asks every snapshot, so that none keeps a refusal for a later launch to find.
 pub fn check(manifest: &Manifest, arguments: &[Argument], staged: &[Staged]) -> Result {
     let mut first = Ok(());
-    for (index, argument) in arguments.iter().enumerate() {
-        let on_device = match argument {
-            Argument::Resident(snapshot) => Some(*snapshot),
-            Argument::Snapshot { image, .. } => {
-                let start = Address::of(image.bytes.as_ptr());
-                staged.iter().filter(|own| own.start == start).find_map(Staged::snapshot)
-            }
-            _ => None,
-        };
-        let Some(snapshot) = on_device else { continue };
-        if let Some(header) = snapshot.take_refusal()? {
+    for (index, snapshot) in snapshots(arguments, staged) {
+        if let Some(header) = status::take_refusal(&*snapshot.memory)? {
             first = first
                 .and_then(|()| Err(explain(manifest, snapshot, &header)?.about(numbered(index))));
         }

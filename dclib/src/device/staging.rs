@@ -4,7 +4,8 @@
 use super::{
     arguments::{Argument, invalid},
     host_only::Accepted,
-    queue::{Memory, Queue},
+    program::Program,
+    queue::Memory,
     transfer::DeviceSnapshot,
 };
 use crate::base::{address::Address, buffer::Buffer, error::Result};
@@ -42,7 +43,7 @@ impl Staged {
             Copied::Snapshot(snapshot) => snapshot.download_for(snapshot.host_base()),
             Copied::Array(memory) => {
                 let mut buffer = Buffer::new(self.len)?;
-                memory.read(&mut buffer.as_bytes_mut()[..self.len]).map(|()| buffer)
+                memory.read(0, &mut buffer.as_bytes_mut()[..self.len]).map(|()| buffer)
             }
         }
     }
@@ -55,22 +56,28 @@ impl Staged {
     }
 }
 
-/// Gives the handle of the argument's memory on the device, unless it is a value.
-pub fn stage(
-    queue: &Arc<dyn Queue>,
-    argument: &Argument,
-    staged: &mut Vec<Staged>,
-) -> Result<Option<Address>> {
-    if let Argument::Resident(DeviceSnapshot { memory, .. }) = argument {
-        if memory.queue().context() != queue.context() {
-            return Err(invalid(
-                "it lies on another device; upload it with the Device that loaded this program"
-                    .into(),
-            ));
+/// Gives what the kernel takes: a value's bytes, or the handle of the argument's memory on the device.
+pub fn stage(program: &Program, argument: &Argument, staged: &mut Vec<Staged>) -> Result<Vec<u8>> {
+    let resident = |memory: &Arc<dyn Memory>| {
+        let message =
+            "it lies on another device; upload it with the Device that loaded this program";
+        (memory.queue().context() == program.queue.context())
+            .then(|| memory.handle())
+            .ok_or_else(|| invalid(message.into()))
+    };
+    let handle = match argument {
+        Argument::Value(_, bytes) => return Ok(bytes.to_vec()),
+        Argument::Resident(own) => {
+            resident(&own.memory).and_then(|handle| own.check_seen(program.seen()).map(|()| handle))
         }
-        return Ok(Some(memory.handle()));
-    }
-    let Some((bytes, comes_back)) = argument.host_bytes() else { return Ok(None) };
+        Argument::ResidentArray(_, own) => resident(&own.memory),
+        Argument::Array { .. } | Argument::Snapshot { .. } => copied(program, argument, staged),
+    };
+    Ok(handle?.0.to_ne_bytes().into())
+}
+
+fn copied(program: &Program, argument: &Argument, staged: &mut Vec<Staged>) -> Result<Address> {
+    let (queue, (bytes, comes_back)) = (&program.queue, argument.host_bytes().unwrap_or_default());
     let (start, len) = (Address::of(bytes.as_ptr()), bytes.len());
     let is_snapshot = matches!(argument, Argument::Snapshot { .. });
     for other in staged
@@ -79,16 +86,19 @@ pub fn stage(
     {
         if (other.start, other.len, other.snapshot().is_some()) == (start, len, is_snapshot) {
             other.comes_back |= comes_back;
-            return Ok(Some(other.handle()));
+            return Ok(other.handle());
         }
         if comes_back || other.comes_back {
             return Err(invalid("it overlaps another argument, so one's changes would be lost; pass the whole once, and an offset".into()));
         }
     }
     let copy = match argument {
-        Argument::Snapshot { image, .. } => {
-            Copied::Snapshot(DeviceSnapshot::upload(queue, image, Accepted::default())?)
-        }
+        Argument::Snapshot { image, .. } => Copied::Snapshot(DeviceSnapshot::upload(
+            queue,
+            image,
+            Accepted::default(),
+            program.seen(),
+        )?),
         _ => {
             let memory = queue.clone().allocate(len.max(1), WORD)?;
             if len > 0 {
@@ -98,5 +108,5 @@ pub fn stage(
         }
     };
     staged.push(Staged { start, len, comes_back, copy });
-    Ok(staged.last().map(Staged::handle))
+    Ok(staged[staged.len() - 1].handle())
 }

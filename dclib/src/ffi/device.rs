@@ -1,8 +1,8 @@
-//! The functions of `device.h`. Each handle is a box.
+//! The functions of `device.h` for devices, snapshots and programs. Each handle is a box.
 
 use super::{
     arguments::{bytes, image, path, require, text},
-    errors::{ErrorOut, buffer_or_null, code, guarded, reported},
+    errors::{ErrorOut, buffer_or_null, guarded, reported},
 };
 use crate::{
     base::{
@@ -11,12 +11,12 @@ use crate::{
         error::{Code, Error, Result},
     },
     device::{
-        self, Accepted, Api, Argument, Device, DeviceSnapshot, Info, ProgramCode, Queue, cuda,
+        self, Accepted, Api, Device, DeviceSnapshot, Info, ProgramCode, Queue, Seen,
+        gpu::cuda,
         opencl,
         program::{self, Program},
     },
 };
-use hpvm_format::kernels::Value;
 use std::{
     ffi::c_char,
     sync::{Arc, LazyLock},
@@ -29,11 +29,11 @@ pub(super) struct Opened {
     info: abi::hpvm_device_info,
 }
 
-fn boxed<T>(error: ErrorOut, work: impl FnOnce() -> Result<T>) -> Option<Box<T>> {
+pub(super) fn boxed<T>(error: ErrorOut, work: impl FnOnce() -> Result<T>) -> Option<Box<T>> {
     reported(error, work).ok().map(Box::new)
 }
 
-fn release<T>(handle: Option<Box<T>>) {
+pub(super) fn release<T>(handle: Option<Box<T>>) {
     let _ = guarded(|| {
         drop(handle);
         Ok(())
@@ -62,13 +62,14 @@ unsafe fn upload(
     queue: &Arc<dyn Queue>,
     buf: Address,
     options: UploadOptions,
+    seen: Seen,
 ) -> Result<DeviceSnapshot> {
     let accepted = options.map_or_else(Accepted::default, |options| Accepted {
         vtables: options.accept_vtables != 0,
         untracked: options.accept_untracked != 0,
     });
     // SAFETY: the caller's promise.
-    DeviceSnapshot::upload(queue, &unsafe { image(buf) }?, accepted)
+    DeviceSnapshot::upload(queue, &unsafe { image(buf) }?, accepted, seen)
 }
 
 #[unsafe(no_mangle)]
@@ -80,7 +81,7 @@ unsafe extern "C" fn hpvm_upload_opencl(
 ) -> Option<Box<DeviceSnapshot>> {
     // SAFETY: the caller passes a queue and a snapshot.
     boxed(error, || unsafe {
-        upload(&(Arc::new(opencl::CommandQueue::of_user(queue)?) as _), buf, options)
+        upload(&(Arc::new(opencl::CommandQueue::of_user(queue)?) as _), buf, options, Seen::Nothing)
     })
 }
 
@@ -93,7 +94,7 @@ unsafe extern "C" fn hpvm_upload_cuda(
 ) -> Option<Box<DeviceSnapshot>> {
     // SAFETY: the caller passes a stream and a snapshot.
     boxed(error, || unsafe {
-        upload(&(Arc::new(cuda::Stream::of_user(stream)?) as _), buf, options)
+        upload(&(Arc::new(cuda::users_stream(stream)?) as _), buf, options, Seen::Nothing)
     })
 }
 
@@ -104,23 +105,31 @@ unsafe extern "C" fn hpvm_upload(
     options: UploadOptions,
     error: ErrorOut,
 ) -> Option<Box<DeviceSnapshot>> {
-    // SAFETY: the caller passes a snapshot.
-    boxed(error, || unsafe { upload(&require(opened, "device")?.device.queue, buf, options) })
+    boxed(error, || {
+        let device = &require(opened, "device")?.device;
+        // SAFETY: the caller passes a snapshot.
+        let mut snapshot =
+            device.with_seen(|seen| unsafe { upload(&device.queue, buf, options, seen) })?;
+        snapshot.pending = Some(device.pending.clone());
+        Ok(snapshot)
+    })
 }
 
-fn handle_for(snapshot: Option<&DeviceSnapshot>, api: Api) -> Address {
-    let memory = snapshot.map(|own| &own.memory).filter(|memory| memory.queue().api() == api);
+fn handle_for(snapshot: Option<&DeviceSnapshot>, is_opencl: bool) -> Address {
+    let memory = snapshot
+        .map(|own| &own.memory)
+        .filter(|memory| (memory.queue().api() == Api::OpenCl) == is_opencl);
     memory.map_or(Address::NULL, |memory| memory.handle())
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hpvm_device_buf_mem(snapshot: Option<&DeviceSnapshot>) -> Address {
-    handle_for(snapshot, Api::OpenCl)
+    handle_for(snapshot, true)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hpvm_device_buf_address(snapshot: Option<&DeviceSnapshot>) -> Address {
-    handle_for(snapshot, Api::Cuda)
+    handle_for(snapshot, false)
 }
 
 #[unsafe(no_mangle)]
@@ -160,7 +169,17 @@ unsafe extern "C" fn hpvm_device_open(
     error: ErrorOut,
 ) -> Option<Box<Opened>> {
     // SAFETY: the caller passes a string.
-    opened(error, || device::open(&unsafe { text(choice) }.to_string_lossy()))
+    opened(error, || device::open(&unsafe { text(choice) }.to_string_lossy(), &|_| Ok(())))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hpvm_device_open_for(
+    name: *const c_char,
+    choice: *const c_char,
+    error: ErrorOut,
+) -> Option<Box<Opened>> {
+    // SAFETY: the caller passes two strings.
+    opened(error, || unsafe { program::open_for(path(name)?, &text(choice).to_string_lossy()) })
 }
 
 #[unsafe(no_mangle)]
@@ -251,63 +270,4 @@ extern "C" fn hpvm_program_binary(
 #[unsafe(no_mangle)]
 extern "C" fn hpvm_program_free(program: Option<Box<Program>>) {
     release(program);
-}
-
-/// # Safety
-/// Its `data` is what its kind says.
-unsafe fn argument<'a>(raw: &abi::hpvm_argument) -> Result<Argument<'a>> {
-    let (data, invalid) = (Address::of(raw.data), |what| Error::new(Code::InvalidArgument, what));
-    let value = match raw.type_ {
-        abi::HPVM_VALUE_INTEGER => Value::Integer(raw.size),
-        abi::HPVM_VALUE_FLOAT => Value::Float(raw.size),
-        abi::HPVM_VALUE_STRUCT => Value::Struct(raw.size, raw.fingerprint),
-        _ => return Err(invalid("its type is not an hpvm_value_type")),
-    };
-    // SAFETY: the caller's promise.
-    unsafe {
-        Ok(match raw.kind {
-            abi::HPVM_ARGUMENT_VALUE => {
-                Argument::Value(value, bytes(data, Some(raw.size).filter(|&size| size > 0))?)
-            }
-            abi::HPVM_ARGUMENT_ARRAY | abi::HPVM_ARGUMENT_CONST_ARRAY => Argument::Array {
-                element: value,
-                bytes: bytes(data, raw.size.checked_mul(raw.count))?,
-                comes_back: raw.kind == abi::HPVM_ARGUMENT_ARRAY,
-            },
-            abi::HPVM_ARGUMENT_SNAPSHOT | abi::HPVM_ARGUMENT_CONST_SNAPSHOT => Argument::Snapshot {
-                image: image(data)?.into(),
-                comes_back: raw.kind == abi::HPVM_ARGUMENT_SNAPSHOT,
-            },
-            abi::HPVM_ARGUMENT_DEVICE_SNAPSHOT => Argument::Resident(require(
-                data.pointer::<DeviceSnapshot>().as_ref(),
-                "device's snapshot",
-            )?),
-            _ => return Err(invalid("its kind is not an hpvm_argument_kind")),
-        })
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn hpvm_launch(
-    program: Option<&Program>,
-    kernel: *const c_char,
-    threads: Option<&[usize; 3]>,
-    arguments: *const abi::hpvm_argument,
-    count: usize,
-    error: ErrorOut,
-) -> u32 {
-    // SAFETY: the caller passes a string and this many arguments, and lends what those point to.
-    code(error, || unsafe {
-        let (program, kernel) = (require(program, "program")?, text(kernel).to_string_lossy());
-        let each = |index: usize| {
-            let raw =
-                require(arguments.as_ref(), "list of arguments").map(|_| &*arguments.add(index))?;
-            argument(raw).map_err(|error| error.about(device::numbered(index)))
-        };
-        let launch = || {
-            let all = (0..count).map(each).collect::<Result<_>>()?;
-            device::launch(program, &kernel, *require(threads, "number of threads")?, all)
-        };
-        launch().map_err(|error| error.about(format_args!("kernel {kernel:?}")))
-    })
 }

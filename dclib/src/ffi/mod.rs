@@ -10,6 +10,8 @@ mod device;
 mod errors;
 mod heap;
 mod io;
+mod launch;
+mod parts;
 mod registries;
 mod snapshot;
 mod start;

@@ -12,7 +12,7 @@ use crate::{
         address::Address,
         error::{Code, Error, Result},
     },
-    device::{Accepted, DeviceSnapshot, Queue, cuda, opencl},
+    device::{Accepted, DeviceSnapshot, Queue, gpu::cuda, opencl},
     topic::{
         Domain, Shared,
         pool::{Allocator, CustomAllocator, UNIT},
@@ -170,7 +170,7 @@ unsafe fn domain(raw: &abi::hpvm_domain) -> Result<Domain> {
                 require(handle.pointer::<Opened>().as_ref(), "device")?.device.queue.clone()
             }
             abi::HPVM_DOMAIN_OPENCL => Arc::new(opencl::CommandQueue::of_user(handle)?),
-            abi::HPVM_DOMAIN_CUDA => Arc::new(cuda::Stream::of_user(handle)?),
+            abi::HPVM_DOMAIN_CUDA => Arc::new(cuda::users_stream(handle)?),
             _ => return Err(invalid("the domain's kind is not an hpvm_domain_kind")),
         }
     };

@@ -33,8 +33,11 @@ impl Domain {
     pub fn kind(&self) -> hpvm_topic::Domain {
         match self {
             Self::Host => hpvm_topic::Domain::Host,
-            Self::Device(queue, _) if queue.api() == Api::Cuda => hpvm_topic::Domain::Cuda,
-            Self::Device(..) => hpvm_topic::Domain::OpenCl,
+            Self::Device(queue, _) => match queue.api() {
+                Api::OpenCl => hpvm_topic::Domain::OpenCl,
+                Api::Cuda => hpvm_topic::Domain::Cuda,
+                Api::Hip => hpvm_topic::Domain::Hip,
+            },
         }
     }
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     base::{address::Address, buffer::Buffer, error::Result, snapshot::SnapshotMut},
-    device::{Accepted, Api, DeviceSnapshot, Memory, Queue},
+    device::{Accepted, Api, DeviceSnapshot, Memory, Queue, Seen},
     order::Sender,
     read::built::Built,
     types::{tables::Root, vtables},
@@ -95,7 +95,7 @@ impl Store<Arc<dyn Memory>> {
     pub fn on_device(allocator: Allocator, queue: &Arc<dyn Queue>) -> Result<Self> {
         // OpenCL gives a buffer the alignment that it pleases.
         let (queue, align) =
-            (queue.clone(), if queue.api() == Api::Cuda { MAX_ALIGN } else { WORD });
+            (queue.clone(), if queue.api() == Api::OpenCl { WORD } else { MAX_ALIGN });
         Ok(Self(Arc::new(
             Pool::new(allocator, move |len| queue.clone().allocate(len, align))?.into(),
         )))
@@ -104,7 +104,7 @@ impl Store<Arc<dyn Memory>> {
     /// It waits for the relocation, so that any queue of the context may use the result.
     pub fn upload(&self, image: &Image, accepted: Accepted) -> Result<Replica> {
         let mut lease = None;
-        let snapshot = DeviceSnapshot::upload_to(image, accepted, || {
+        let snapshot = DeviceSnapshot::upload_to(image, accepted, Seen::Nothing, || {
             let chunk = &lease.insert(self.lease(&image.header, MAX_ALIGN)?).chunk;
             let bytes = chunk.offset()..chunk.offset() + image.bytes.len();
             chunk.segment().clone().part(bytes, image.header.alignment as usize)

@@ -121,15 +121,19 @@ pub enum Stray {
 }
 
 /// A function that is marked `HPVM_KERNEL`.
+#[derive(Clone)]
 pub struct Kernel {
     pub name: String,
     pub qualified_name: String,
     pub location: Option<Location>,
-    /// It is no template or member, has no `...`, and returns nothing.
+    /// It is no member, has no `...`, and returns nothing.
     pub is_plain: bool,
+    /// Then it has no parameters here.
+    pub is_template: bool,
     pub parameters: Vec<Parameter>,
 }
 
+#[derive(Clone)]
 pub struct Parameter {
     pub layout: LayoutId,
     pub is_reference: bool,

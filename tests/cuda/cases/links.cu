@@ -92,13 +92,13 @@ void with_plain_copies() {
   check_both_kernels_ran(*test::ok(hpvm::open<Chain>(snapshot.buf, snapshot.buf->total_size())));
 }
 
-// A trap ends the context, so this comes last.
 void with_the_wrong_type() {
   const std::vector<long> numbers = {1, 2, 3};
   const auto on_device = test::ok(hpvm::upload_cuda(nullptr, hpvm_do_snapshot(&numbers)));
   reverse<<<2, 32>>>(on_device.buf());
-  CHECK(cudaDeviceSynchronize() != cudaSuccess);
-  CHECK(test::fails(hpvm::download(on_device), hpvm::ErrorCode::device, "CUDA cannot"));
+  CHECK_CUDA(cudaDeviceSynchronize());
+  CHECK(
+      test::fails(hpvm::download(on_device), hpvm::ErrorCode::wrong_type, "a kernel has refused"));
 }
 
 }  // namespace
@@ -109,6 +109,6 @@ int main() {
   CHECK_CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   with_the_helpers(stream);
   CHECK_CUDA(cudaStreamDestroy(stream));
-  with_plain_copies();
   with_the_wrong_type();
+  with_plain_copies();
 }

@@ -1,14 +1,17 @@
 #include "machine.hpp"
 
 #include <dlfcn.h>
+#include <hsa/hsa.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 
 #include <atomic>
-#include <csetjmp>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -41,22 +44,74 @@ struct Memory {
   }
 } memory;
 
-struct Thread {
-  dim3 tid, ntid, ctaid, nctaid;
-  std::jmp_buf end;
+// One that has a stack of its own, on which it waits at a barrier.
+struct Fiber {
+  static constexpr std::size_t room = 256 << 10;
+  std::unique_ptr<char[]> stack{new char[room]};
+  ucontext_t state;
+  Size tid;
+  bool has_ended;
 };
-thread_local Thread self;
 
-dim3 place(std::size_t index, dim3 size) {
+// It runs one block at a time, so a thread-local variable serves as that block's shared memory.
+struct Processor {
+  Size tid, ntid, ctaid, nctaid;
+  Kernel kernel;
+  void** arguments;
+  ucontext_t scheduler;
+  Fiber* running;
+};
+thread_local Processor self;
+
+Size place(std::size_t index, Size size) {
   return {static_cast<unsigned>(index % size.x), static_cast<unsigned>(index / size.x % size.y),
           static_cast<unsigned>(index / size.x / size.y)};
 }
 
-std::size_t volume(dim3 size) { return std::size_t{size.x} * size.y * size.z; }
+std::size_t volume(Size size) { return std::size_t{size.x} * size.y * size.z; }
 
-void run_thread(Kernel kernel, void** arguments) {
-  if (setjmp(self.end) == 0) {
-    kernel(arguments);
+void suspend() { swapcontext(&self.running->state, &self.scheduler); }
+
+void end_thread() {
+  self.running->has_ended = true;
+  suspend();
+}
+
+void run_thread() {
+  self.kernel(self.arguments);
+  end_thread();
+}
+
+// Gives whether it waits at a barrier.
+bool resume(Fiber& fiber) {
+  self.running = &fiber;
+  self.tid = fiber.tid;
+  swapcontext(&self.scheduler, &fiber.state);
+  return !fiber.has_ended;
+}
+
+// The last thread starts first, since a kernel must not rely on their order.
+void run_block(std::vector<Fiber>& fibers) {
+  std::size_t waiting = 0;
+  for (std::size_t thread = volume(self.ntid); thread-- > 0 && sticky == CUDA_SUCCESS;) {
+    Fiber& fiber = fibers[waiting];
+    getcontext(&fiber.state);
+    fiber.state.uc_stack = {fiber.stack.get(), 0, Fiber::room};
+    makecontext(&fiber.state, run_thread, 0);
+    fiber.tid = place(thread, self.ntid);
+    fiber.has_ended = false;
+    waiting += resume(fiber) ? 1 : 0;
+  }
+  while (waiting > 0 && sticky == CUDA_SUCCESS) {
+    std::size_t again = 0;
+    for (std::size_t index = 0; index < waiting; ++index) {
+      again += resume(fibers[index]) ? 1 : 0;
+    }
+    if (waiting != volume(self.ntid) || (again != 0 && again != waiting)) {
+      std::fputs("only some threads of a block have reached a barrier\n", stderr);
+      std::abort();
+    }
+    waiting = again;
   }
 }
 
@@ -122,7 +177,7 @@ Kernel find_kernel(const char* name) {
   return reinterpret_cast<Kernel>(dlsym(library, (std::string(name) + ".launch").c_str()));
 }
 
-CUresult launch(Kernel kernel, dim3 grid, dim3 block, void** arguments) {
+CUresult launch(Kernel kernel, Size grid, Size block, void** arguments) {
   if (status() != CUDA_SUCCESS) {
     return status();
   }
@@ -139,12 +194,12 @@ CUresult launch(Kernel kernel, dim3 grid, dim3 block, void** arguments) {
     workers.emplace_back([&] {
       self.nctaid = grid;
       self.ntid = block;
+      self.kernel = kernel;
+      self.arguments = arguments;
+      std::vector<Fiber> fibers(volume(block));
       for (std::size_t index = taken++; index < volume(grid); index = taken++) {
         self.ctaid = place(index, grid);
-        for (std::size_t thread = 0; thread < volume(block) && sticky == CUDA_SUCCESS; ++thread) {
-          self.tid = place(thread, block);
-          run_thread(kernel, arguments);
-        }
+        run_block(fibers);
       }
     });
   }
@@ -158,14 +213,31 @@ CUresult launch(Kernel kernel, dim3 grid, dim3 block, void** arguments) {
 // What the retargeted code calls in place of the GPU's instructions.
 extern "C" {
 
-#define REGISTER(name)                                             \
-  unsigned mock_read_ptx_sreg_##name##_x() { return self.name.x; } \
-  unsigned mock_read_ptx_sreg_##name##_y() { return self.name.y; } \
-  unsigned mock_read_ptx_sreg_##name##_z() { return self.name.z; }
-REGISTER(tid)
-REGISTER(ntid)
-REGISTER(ctaid)
-REGISTER(nctaid)
+#define REGISTER(function, name)                         \
+  unsigned mock_##function##_x() { return self.name.x; } \
+  unsigned mock_##function##_y() { return self.name.y; } \
+  unsigned mock_##function##_z() { return self.name.z; }
+REGISTER(read_ptx_sreg_tid, tid)
+REGISTER(read_ptx_sreg_ntid, ntid)
+REGISTER(read_ptx_sreg_ctaid, ctaid)
+REGISTER(read_ptx_sreg_nctaid, nctaid)
+REGISTER(workitem_id, tid)
+REGISTER(workgroup_id, ctaid)
+
+const void* mock_dispatch_ptr() {
+  thread_local hsa_kernel_dispatch_packet_t packet;
+  packet.workgroup_size_x = static_cast<std::uint16_t>(self.ntid.x);
+  packet.workgroup_size_y = static_cast<std::uint16_t>(self.ntid.y);
+  packet.workgroup_size_z = static_cast<std::uint16_t>(self.ntid.z);
+  packet.grid_size_x = self.ntid.x * self.nctaid.x;
+  packet.grid_size_y = self.ntid.y * self.nctaid.y;
+  packet.grid_size_z = self.ntid.z * self.nctaid.z;
+  return &packet;
+}
+
+void mock_barrier_cta_sync_aligned_all(int /*barrier*/) { suspend(); }
+void mock_barrier0() { suspend(); }
+void mock_s_barrier() { suspend(); }
 
 // Yielding lets other blocks in at the very places where a race would be.
 void mock_membar_gl() {
@@ -176,7 +248,7 @@ void mock_membar_gl() {
   }
 }
 float mock_sqrt_rn_f(float x) { return __builtin_sqrtf(x); }
-void mock_exit() { std::longjmp(self.end, 1); }
+void mock_exit() { end_thread(); }
 void mock_trap() {
   sticky = CUDA_ERROR_LAUNCH_FAILED;
   mock_exit();

@@ -4,12 +4,15 @@
 #define HPVM_TEST_MACHINE_HPP
 
 #include <cuda.h>
-#include <vector_types.h>
 
 #include <cstddef>
 #include <functional>
 
 namespace mock {
+
+struct Size {
+  unsigned x, y, z;
+};
 
 using Kernel = void (*)(void** arguments);
 
@@ -24,8 +27,8 @@ CUresult access(const void* address, std::size_t size, const std::function<void(
 
 // From the library that HPVM_TEST_KERNELS names.
 Kernel find_kernel(const char* name);
-// Several blocks run at once, and a block's threads one after another.
-CUresult launch(Kernel kernel, dim3 grid, dim3 block, void** arguments);
+// Several blocks run at once, and a block's threads take turns at its barriers.
+CUresult launch(Kernel kernel, Size grid, Size block, void** arguments);
 // A trap shows here, and in every later call.
 CUresult status();
 

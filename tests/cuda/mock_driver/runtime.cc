@@ -58,7 +58,10 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, std::size_t* sha
 cudaError_t cudaLaunchKernel(const void* func, dim3 gridDim, dim3 blockDim, void** args,
                              std::size_t /*sharedMem*/, cudaStream_t /*stream*/) {
   const mock::Kernel kernel = mock::find_kernel(kernel_names().at(func).c_str());
-  return in_context([&] { return mock::launch(kernel, gridDim, blockDim, args); });
+  return in_context([&] {
+    return mock::launch(kernel, {gridDim.x, gridDim.y, gridDim.z},
+                        {blockDim.x, blockDim.y, blockDim.z}, args);
+  });
 }
 
 cudaError_t cudaMalloc(void** devPtr, std::size_t size) {

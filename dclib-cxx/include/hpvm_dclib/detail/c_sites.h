@@ -4,6 +4,8 @@
 
 #include "../annotations.h"
 #include "marks.h"
+#include "relocation.h"
+#include "threads.h"
 #include "writer.h"
 
 /* Only output that may grow stale defines this. */
@@ -21,6 +23,8 @@
 #pragma clang diagnostic ignored "-Wundefined-internal"
 #endif
 static __attribute__((unused)) const hpvm_dc_root* run_hetero_dc_on_this_file(int site);
+/* For a device: the fingerprint of the site's type, or the one that the first release gave it. */
+static __attribute__((unused)) unsigned long hpvm_dc_fingerprint_at(int site, int is_first);
 #ifdef __clang__
 #pragma clang diagnostic pop
 #endif
@@ -38,13 +42,40 @@ static __attribute__((unused)) const hpvm_dc_root* run_hetero_dc_on_this_file(in
 
 /* The variable is never defined. hetero-dc finds the site by it, and generated code declares it
    again, so that a changed type is a compile error. */
-#define HPVM_DC_SITE(role, type, number)                                                   \
+#define HPVM_DC_SITE_NUMBER(role, type, number)                                            \
   __extension__({                                                                          \
     extern __typeof__(type)* HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number); \
     (void)sizeof(&HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number));           \
     HPVM_DC_CHECK_SITE(type, number)                                                       \
-    run_hetero_dc_on_this_file(number);                                                    \
+    number;                                                                                \
   })
+#define HPVM_DC_SITE(role, type, number) \
+  run_hetero_dc_on_this_file(HPVM_DC_SITE_NUMBER(role, type, number))
+
+#ifdef HPVM_DC_BUILDS_KERNELS
+HPVM_DC_IN_HEADER void* hpvm_dc_use_at(HpvmBuf* buf, int site) {
+  return hpvm_dc_use(buf, hpvm_dc_fingerprint_at(site, 0), hpvm_dc_fingerprint_at(site, 1));
+}
+HPVM_DC_IN_HEADER void hpvm_dc_end_use(HpvmBuf* buf) { (void)buf; }
+#else
+HPVM_DC_IN_HEADER void* hpvm_dc_use_at(HpvmBuf* buf, int site) {
+  return hpvm_dc_use_v2(buf, run_hetero_dc_on_this_file(site));
+}
+HPVM_DC_IN_HEADER void hpvm_dc_end_use(HpvmBuf* buf) { hpvm_dc_done(buf); }
+#endif
+
+#ifdef HPVM_DC_OPENMP
+#pragma omp begin declare variant match(device = {kind(nohost)})
+HPVM_DC_IN_HEADER void* hpvm_dc_use_at(HpvmBuf* buf, int site) {
+  hpvm_dc_words words = (hpvm_dc_words)(void*)buf;
+  return hpvm_dc_begin_use(words, hpvm_dc_fingerprint_at(site, 0), hpvm_dc_fingerprint_at(site, 1),
+                           0) == 0
+             ? hpvm_dc_root_of_buffer(words)
+             : NULL;
+}
+HPVM_DC_IN_HEADER void hpvm_dc_end_use(HpvmBuf* buf) { (void)buf; }
+#pragma omp end declare variant
+#endif
 
 static inline __attribute__((unused))
 HpvmBuf* hpvm_dc_try_snapshot(const void* object, const hpvm_dc_root* root,

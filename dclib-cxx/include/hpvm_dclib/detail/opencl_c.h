@@ -12,7 +12,7 @@ typedef struct HpvmBuf {
 } HpvmBuf;
 
 HPVM_DC_DEVICE __global void* hpvm_dc_use_or_null(__global HpvmBuf* buf, unsigned long size) {
-  if (hpvm_dc_begin_use((hpvm_dc_words)buf, 0, size) != 0) {
+  if (hpvm_dc_begin_use((hpvm_dc_words)buf, 0, 0, size) != 0) {
     return 0;
   }
   return hpvm_dc_root_of_buffer((hpvm_dc_words)buf);

@@ -24,7 +24,12 @@ enum {
 };
 
 /* Why a kernel cannot use a buffer. The even ones are left in the header's flags for the host. */
-enum { HPVM_DC_NOT_A_SNAPSHOT = 1, HPVM_DC_WRONG_TYPE = 2, HPVM_DC_MISALIGNED = 4 };
+enum {
+  HPVM_DC_NOT_A_SNAPSHOT = 1,
+  HPVM_DC_WRONG_TYPE = 2,
+  HPVM_DC_MISALIGNED = 4,
+  HPVM_DC_KERNEL_FAILED = 8
+};
 
 HPVM_DC_DEVICE hpvm_dc_counter hpvm_dc_flags(hpvm_dc_words buf) {
   return (hpvm_dc_counter)(buf + HPVM_DC_AT_FLAGS) + 1;
@@ -120,18 +125,28 @@ HPVM_DC_DEVICE unsigned long hpvm_dc_root_size(hpvm_dc_words buf) {
   return hpvm_dc_number(buf, &at);
 }
 
-/* Makes the snapshot usable and gives zero, or gives the reason why it cannot be. Where hetero-dc
-   has not supplied the root's fingerprint that is zero, and its size is all there is to check. */
+/* If it has not, the header says so from now on. `first` is the fingerprint that the first release
+   gave the type, or zero. Where hetero-dc has supplied none, the size is all there is to check. */
+HPVM_DC_DEVICE int hpvm_dc_has_root(hpvm_dc_words buf, unsigned long fingerprint,
+                                    unsigned long first, unsigned long size) {
+  const unsigned long own = buf[HPVM_DC_AT_FINGERPRINT];
+  if (fingerprint != 0 ? own == fingerprint || (first != 0 && own == first)
+                       : size == hpvm_dc_root_size(buf)) {
+    return 1;
+  }
+  hpvm_dc_set_bits(hpvm_dc_flags(buf), HPVM_DC_WRONG_TYPE | (unsigned)(fingerprint << 8));
+  return 0;
+}
+
+/* Makes the snapshot usable and gives zero, or gives the reason why it cannot be. */
 HPVM_DC_DEVICE unsigned hpvm_dc_begin_use(hpvm_dc_words buf, unsigned long fingerprint,
-                                          unsigned long size) {
+                                          unsigned long first, unsigned long size) {
   const unsigned long here = (unsigned long)buf;
   if (here == 0 || here % 8 != 0 || buf[HPVM_DC_AT_MAGIC] != 0x0A43444D56504889UL ||
       (unsigned)buf[HPVM_DC_AT_KIND] != 0x01080001U) {
     return HPVM_DC_NOT_A_SNAPSHOT;
   }
-  if (fingerprint != 0 ? fingerprint != buf[HPVM_DC_AT_FINGERPRINT]
-                       : size != hpvm_dc_root_size(buf)) {
-    hpvm_dc_set_bits(hpvm_dc_flags(buf), HPVM_DC_WRONG_TYPE | (unsigned)(fingerprint << 8));
+  if (!hpvm_dc_has_root(buf, fingerprint, first, size)) {
     return HPVM_DC_WRONG_TYPE;
   }
   if ((here & ((buf[HPVM_DC_AT_KIND] >> 32) - 1)) != 0) {

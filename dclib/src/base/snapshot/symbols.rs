@@ -28,7 +28,8 @@ pub fn set(
     let all = symbols.iter().copied().map(Symbol::from_words);
     for symbol in all.filter(|symbol| symbol.distance != Symbol::DETACHED) {
         let vtable = groups.map_or(Some(Address::NULL), |groups| {
-            Some(*groups.get(symbol.class as usize)? + symbol.distance as usize)
+            let group = *groups.get(symbol.class as usize)?;
+            Some(if group.is_null() { group } else { group + symbol.distance as usize })
         });
         let value = vtable.ok_or_else(damaged_vtable)?.0.to_ne_bytes();
         let slot = slot(objects, symbol.slot).ok_or_else(damaged_vtable)?;

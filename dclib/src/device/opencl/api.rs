@@ -16,6 +16,8 @@ pub const DEVICE_TYPE: u32 = 0x1000;
 pub const DEVICE_ADDRESS_BITS: u32 = 0x100D;
 pub const DEVICE_MAX_MEM_ALLOC_SIZE: u32 = 0x1010;
 pub const DEVICE_MEM_BASE_ADDR_ALIGN: u32 = 0x1019;
+pub const DEVICE_SINGLE_FP_CONFIG: u32 = 0x101B;
+pub const DEVICE_LOCAL_MEM_SIZE: u32 = 0x1023;
 pub const DEVICE_GLOBAL_MEM_SIZE: u32 = 0x101F;
 pub const DEVICE_ENDIAN_LITTLE: u32 = 0x1026;
 pub const DEVICE_NAME: u32 = 0x102B;
@@ -34,11 +36,14 @@ pub const KERNEL_ARG_ADDRESS_LOCAL: u32 = 0x119C;
 pub const KERNEL_ARG_ADDRESS_PRIVATE: u32 = 0x119E;
 pub const KERNEL_WORK_GROUP_SIZE: u32 = 0x11B0;
 pub const KERNEL_COMPILE_WORK_GROUP_SIZE: u32 = 0x11B1;
+pub const FP_CORRECTLY_ROUNDED_DIVIDE_SQRT: u64 = 1 << 7;
+pub const DEVICE_TYPE_CPU: u64 = 2;
 pub const DEVICE_TYPE_GPU: u64 = 4;
 pub const DEVICE_TYPE_ALL: u64 = 0xFFFF_FFFF;
 pub const MEM_READ_WRITE: u64 = 1;
 pub const BUFFER_CREATE_TYPE_REGION: u32 = 0x1220;
 pub const BLOCKING: u32 = 1;
+pub const INVALID_COMMAND_QUEUE: i32 = -36;
 pub const INVALID_KERNEL_NAME: i32 = -46;
 
 /// Stands for each list, callback and event that is left out.
@@ -65,6 +70,7 @@ functions! {
         clEnqueueReadBuffer(Address, Address, u32, usize, usize, *mut u8, u32, Address, Address) -> i32;
         clEnqueueBarrierWithWaitList(Address, u32, Address, Address) -> i32;
         clEnqueueNDRangeKernel(Address, Address, u32, Address, *const usize, *const usize, u32, Address, Address) -> i32;
+        clFlush(Address) -> i32;
         clFinish(Address) -> i32;
         clCreateProgramWithSource(Address, u32, *const Text, *const usize, *mut i32) -> Address;
         clCreateProgramWithBinary(Address, u32, *const Address, *const usize, *const Text, *mut i32, *mut i32) -> Address;
@@ -91,7 +97,7 @@ pub const INSTALL: &str =
 
 pub fn cl() -> Result<&'static Cl> {
     static LOADED: LazyLock<std::result::Result<Cl, libloading::Error>> =
-        LazyLock::new(|| Cl::load("clGetPlatformIDs", "libOpenCL.so.1"));
+        LazyLock::new(|| Cl::load("clGetPlatformIDs", &["libOpenCL.so.1"]));
     let absent =
         |cause| Error::new(Code::NoDevice, format!("OpenCL cannot be loaded ({cause}); {INSTALL}"));
     LOADED.as_ref().map_err(absent)
@@ -111,7 +117,11 @@ pub fn check(status: i32, action: &str) -> Result {
         -11 | -15 | -17 => (Code::BuildFailed, "the compiler has found errors"),
         -42 => (Code::BuildFailed, "the binary is damaged, or is for another device or driver"),
         -43 | -66 => (Code::BuildFailed, "the driver does not know one of the build options"),
-        -36 => (Code::InvalidArgument, "the queue is not valid; pass a live cl_command_queue"),
+        // The queue was valid when it was retained. NVIDIA's driver says these after a fault.
+        INVALID_COMMAND_QUEUE | -9999 => (
+            Code::Device,
+            "a kernel has crashed, and the driver has given up its queue; look for an access out of bounds, and open the device again",
+        ),
         -52..=-49 | -38 => {
             (Code::InvalidArgument, "it does not fit the parameter; pass that very type")
         }

@@ -1,6 +1,7 @@
 //! OpenCL, through its loader.
 
 mod api;
+mod exactness;
 mod module;
 mod opencl_c;
 mod queue;

@@ -3,6 +3,7 @@
 
 use super::{
     api::{self, Cl, DeviceInContext, NONE, Owned, check, create, query},
+    exactness,
     opencl_c::{header, shape_of, with_quoted_header},
 };
 use crate::{
@@ -12,15 +13,14 @@ use crate::{
     },
     device::{
         driver::terminated,
-        module::{Module, ParameterShape, ProgramCode, group_for, no_kernel},
+        grid::{Limits, Size},
+        module::{Fit, Module, ParameterShape, ProgramCode, no_kernel},
     },
 };
 use std::ffi::CStr;
 
 const BITCODE_MAGIC: &[u8] = b"BC\xC0\xDE";
 const SPIRV_MAGIC: &[u8] = &0x0723_0203_u32.to_le_bytes();
-/// On a CPU a whole group's locals share one stack, which the driver's own choice of size overflows.
-const CPU_GROUP: usize = 32;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 pub struct Built {
@@ -106,35 +106,44 @@ impl Built {
         };
         object.add_log(on, log);
         check(status, "compile it")?;
-        let mut status = 0;
-        // SAFETY: the object is compiled for this device.
-        let mut link = |options: &CStr| unsafe {
-            let options = options.as_ptr().cast();
-            (cl.clLinkProgram)(
-                on.context,
-                1,
-                &on.device,
-                options,
-                1,
-                &object.program.0,
-                NONE,
-                NONE,
-                &mut status,
+        // A link that fails may still give a program, for the sake of its log.
+        let link = |options: &CStr| {
+            let (options, mut status) = (options.as_ptr().cast(), 0);
+            // SAFETY: the object is compiled for this device.
+            let linked = unsafe {
+                (cl.clLinkProgram)(
+                    on.context,
+                    1,
+                    &on.device,
+                    options,
+                    1,
+                    &object.program.0,
+                    NONE,
+                    NONE,
+                    &mut status,
+                )
+            };
+            (
+                (!linked.is_null())
+                    .then(|| Self { cl, program: Owned(linked, cl.clReleaseProgram) }),
+                status,
             )
         };
         // PoCL describes the parameters only if the link has this option too, which others refuse.
-        let linked = Some(link(c"-cl-kernel-arg-info"))
-            .filter(|linked| !linked.is_null())
+        let (linked, status) = Some(link(c"-cl-kernel-arg-info"))
+            .filter(|own| own.1 == 0)
             .unwrap_or_else(|| link(c""));
-        // A link that fails may still give a program, for the sake of its log.
-        let linked =
-            (!linked.is_null()).then(|| Self { cl, program: Owned(linked, cl.clReleaseProgram) });
         linked.iter().for_each(|linked| linked.add_log(on, log));
         check(status, "link it")?;
         linked.ok_or_else(|| Error::internal("clLinkProgram gave no program"))
     }
 
-    fn from_binary(on: DeviceInContext, bytes: &[u8], log: &mut String) -> Result<Self> {
+    fn from_binary(
+        on: DeviceInContext,
+        bytes: &[u8],
+        options: &str,
+        log: &mut String,
+    ) -> Result<Self> {
         let built = match on.cl.clCreateProgramWithIL.filter(|_| bytes.starts_with(SPIRV_MAGIC)) {
             // SAFETY: the bytes have this length.
             Some(create) => Self::new(on, |status| unsafe {
@@ -156,7 +165,11 @@ impl Built {
         // Some drivers' own binaries are bitcode too, so the triple decides.
         let is_spir =
             bytes.starts_with(BITCODE_MAGIC) && bytes.windows(7).any(|text| text == b"spir64-");
-        built?.build(on, if is_spir { b"-x spir -spir-std=1.2" } else { b"" }, log)
+        built?.build(
+            on,
+            [if is_spir { "-x spir -spir-std=1.2 " } else { "" }, options].concat().as_bytes(),
+            log,
+        )
     }
 
     /// Each launch makes its own, so that threads share no arguments.
@@ -221,7 +234,12 @@ impl Loaded {
                 let options = [b"-cl-kernel-arg-info ", options].concat();
                 Built::from_source_with_header(on, text, &options, log)?
             }
-            ProgramCode::Binary(bytes) => Built::from_binary(on, bytes, log)?,
+            ProgramCode::Binary(bytes) => Built::from_binary(on, bytes, "", log)?,
+            ProgramCode::Image(bytes) => {
+                let (bytes, options) =
+                    exactness::prepared(on, bytes, bytes.starts_with(SPIRV_MAGIC))?;
+                Built::from_binary(on, &bytes, options, log)?
+            }
             ProgramCode::Ptx(_) => {
                 return Err(Error::new(
                     Code::NoImage,
@@ -288,7 +306,7 @@ impl Module for Loaded {
         (0..count).map(shape).collect::<Result<_>>().map(Some)
     }
 
-    unsafe fn run(&self, kernel: &str, threads: [usize; 3], arguments: &[&[u8]]) -> Result {
+    unsafe fn start(&self, kernel: &str, fit: &Fit, arguments: &[&[u8]]) -> Result {
         let (cl, kernel) = (self.built.cl, self.built.kernel(kernel)?);
         let required: [usize; 3] = query!(
             number,
@@ -305,17 +323,36 @@ impl Module for Loaded {
             api::KERNEL_WORK_GROUP_SIZE
         )?;
         let kind: u64 = query!(number, cl.clGetDeviceInfo, self.device, api::DEVICE_TYPE)?;
-        let group = match required {
-            [0, ..] => {
-                (kind & api::DEVICE_TYPE_GPU == 0).then(|| group_for(threads, CPU_GROUP.min(most)))
-            }
-            _ => Some(required),
-        };
+        let is_gpu = kind & api::DEVICE_TYPE_GPU != 0;
+        let Size { threads, group } = fit(&Limits {
+            group: most,
+            required: Some(required).filter(|own| own[0] != 0),
+            shared_size: Some(query!(
+                number,
+                cl.clGetDeviceInfo,
+                self.device,
+                api::DEVICE_LOCAL_MEM_SIZE
+            )?),
+            stack_size: (!is_gpu).then(room_on_stack),
+            chooses: is_gpu,
+        })?;
         let dimensions = threads.iter().rposition(|&count| count > 1).map_or(1, |last| last + 1);
         let group = group.as_ref().map(|group| &group[..dimensions]);
         // SAFETY: the caller's promise.
         unsafe { enqueue(cl, self.queue.0, &kernel, &threads[..dimensions], group, arguments) }?;
         // SAFETY: the queue is live.
-        check(unsafe { (cl.clFinish)(self.queue.0) }, "finish the kernel")
+        check(unsafe { (cl.clFlush)(self.queue.0) }, "start the kernel")
     }
+}
+
+/// What a group may use of the stack that a driver's thread gets by default.
+fn room_on_stack() -> u64 {
+    let (mut attributes, mut size) = (std::mem::MaybeUninit::uninit(), 0);
+    // SAFETY: the attributes are initialized first, and destroyed last.
+    unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_getstacksize(attributes.as_ptr(), &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    size as u64 / 4 * 3
 }

@@ -17,7 +17,10 @@ use crate::{
         queue::{Api, Memory, Queue},
     },
 };
-use hpvm_format::{header, image::Image};
+use hpvm_format::{
+    header::{self, Header},
+    image::Image,
+};
 use std::{
     ops::Range,
     sync::{Arc, Mutex, PoisonError},
@@ -76,6 +79,7 @@ pub fn devices() -> Result<Vec<Listed>> {
                 targets: Targets::OpenCl {
                     spirv: languages.contains("SPIR-V") && cl.clCreateProgramWithIL.is_some(),
                     spir: extensions.split(' ').any(|name| name == "cl_khr_spir"),
+                    extensions: extensions.split(' ').map(Into::into).collect(),
                 },
                 memory: query!(number, cl.clGetDeviceInfo, device, api::DEVICE_GLOBAL_MEM_SIZE)?,
                 is_gpu: kind & api::DEVICE_TYPE_GPU != 0,
@@ -122,7 +126,15 @@ impl CommandQueue {
         }
         let cl = cl()?;
         // SAFETY: the caller's promise.
-        check(unsafe { (cl.clRetainCommandQueue)(queue) }, "use the queue")?;
+        match unsafe { (cl.clRetainCommandQueue)(queue) } {
+            api::INVALID_COMMAND_QUEUE => {
+                return Err(Error::new(
+                    Code::InvalidArgument,
+                    "the queue is not valid; pass a live cl_command_queue",
+                ));
+            }
+            status => check(status, "use the queue")?,
+        }
         let queue = Owned(queue, cl.clReleaseCommandQueue);
         let context =
             Address(query!(number, cl.clGetCommandQueueInfo, queue.0, api::QUEUE_CONTEXT)?);
@@ -236,8 +248,30 @@ impl Queue for CommandQueue {
         check(unsafe { (self.cl.clFinish)(self.queue.0) }, "wait for the queue")
     }
 
-    fn load(self: Arc<Self>, code: ProgramCode, log: &mut String) -> Result<Box<dyn Module>> {
-        Ok(Box::new(Loaded::new(self.device_in_context(), &self.queue, code, log)?))
+    fn load(self: Arc<Self>, code: ProgramCode, log: &mut String) -> Result<Arc<dyn Module>> {
+        Ok(Arc::new(Loaded::new(self.device_in_context(), &self.queue, code, log)?))
+    }
+}
+
+impl DeviceBuffer {
+    /// `header` is that of the snapshot that it holds.
+    fn relocate_from(&self, header: &Header) -> Result {
+        let CommandQueue { cl, queue, device, .. } = &*self.on;
+        let steps = header::bitmap_words(header.bitmap as usize) + header.unaligned_slots as usize;
+        let kernel = self.on.relocator()?.kernel("hpvm_dc_relocate")?;
+        let most: usize = query!(
+            number,
+            cl.clGetKernelWorkGroupInfo,
+            kernel.0,
+            *device,
+            api::KERNEL_WORK_GROUP_SIZE
+        )?;
+        let group = RELOCATION_GROUP.min(most).max(1);
+        let threads = steps.next_multiple_of(group);
+        let arguments = [&self.buffer.0.0.to_ne_bytes()[..], &header.base.to_ne_bytes()];
+        // SAFETY: the kernel takes a snapshot and its base, and the buffer now holds that snapshot.
+        unsafe { module::enqueue(cl, queue.0, &kernel, &[threads], Some(&[group]), &arguments) }?;
+        self.on.barrier()
     }
 }
 
@@ -273,30 +307,21 @@ impl Memory for DeviceBuffer {
 
     fn write_snapshot(&self, image: &Image) -> Result {
         self.write(0, image.bytes)?;
-        let (CommandQueue { cl, queue, device, .. }, header) = (&*self.on, &image.header);
-        let steps = header::bitmap_words(header.bitmap as usize) + header.unaligned_slots as usize;
-        let kernel = self.on.relocator()?.kernel("hpvm_dc_relocate")?;
-        let most: usize = query!(
-            number,
-            cl.clGetKernelWorkGroupInfo,
-            kernel.0,
-            *device,
-            api::KERNEL_WORK_GROUP_SIZE
-        )?;
-        let group = RELOCATION_GROUP.min(most).max(1);
-        let threads = steps.next_multiple_of(group);
-        let arguments = [&self.buffer.0.0.to_ne_bytes()[..], &header.base.to_ne_bytes()];
-        // SAFETY: the kernel takes a snapshot and its base, and the buffer now holds that snapshot.
-        unsafe { module::enqueue(cl, queue.0, &kernel, &[threads], Some(&[group]), &arguments) }?;
-        self.on.barrier()
+        self.relocate_from(&image.header)
     }
 
-    fn read(&self, bytes: &mut [u8]) -> Result {
+    fn relocate(&self) -> Result {
+        let mut header = Header::default();
+        self.read(0, bytemuck::bytes_of_mut(&mut header))?;
+        self.relocate_from(&header)
+    }
+
+    fn read(&self, at: usize, bytes: &mut [u8]) -> Result {
         self.on.barrier()?;
         let (read, queue, from) = (self.on.cl.clEnqueueReadBuffer, self.on.queue.0, self.buffer.0);
         // SAFETY: the call blocks, so the bytes outlast it.
         let status = unsafe {
-            read(queue, from, api::BLOCKING, 0, bytes.len(), bytes.as_mut_ptr(), 0, NONE, NONE)
+            read(queue, from, api::BLOCKING, at, bytes.len(), bytes.as_mut_ptr(), 0, NONE, NONE)
         };
         check(status, "read from the device")
     }

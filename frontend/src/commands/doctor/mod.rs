@@ -107,8 +107,8 @@ fn runtime() -> Finding {
 }
 
 fn tools(target: Target) -> Finding {
-    let Tools { clang, translator } = Tools::find(&target).map_err(of_diagnostic)?;
-    Ok(translator.unwrap_or(clang).display().to_string())
+    let Tools { clang, assembler } = Tools::find(&target).map_err(of_diagnostic)?;
+    Ok(assembler.unwrap_or(clang).program.display().to_string())
 }
 
 fn opencl_drivers() -> Finding {
@@ -152,6 +152,7 @@ pub fn examine() -> Report {
         ("kernels for spir64", tools(Target::Spir)),
         ("kernels for spirv64", tools(Target::SpirV)),
         ("kernels for CUDA", tools(Target::Cuda("sm_90".into()))),
+        ("kernels for AMD", tools(Target::Amd("gfx90a".into()))),
         (
             "CUDA toolkit",
             toolkit

@@ -1,265 +1,317 @@
-//! Runs clang for one target.
-//!
-//! Clang alone can link bitcode in a way that takes only what is reached, so the user's source may
-//! hold any amount of code for the host, and no other tool of LLVM's is needed.
+//! The passes from a source to the images of like targets, in their order.
 
-use super::{entry, ir::Module, limits, locate::Locator, rewrite, source::Kernels, spir};
+use super::{
+    faults::{self, Checker},
+    front::{Failure, Front},
+    ir::{Module, lines::Lines},
+    opencl,
+    passes::{
+        barriers,
+        bodies::{self, Caller},
+        constants, dispatch,
+        entries::{self, Entry},
+        expand, failures, gpu, inlining,
+        markers::{self, BARRIER, STATUS},
+        plain, printing, splitting, stack, stops,
+    },
+    source::Kernels,
+    wrapper,
+};
 use crate::{
     base::diagnostic::{Code, Diagnostic, Diagnostics},
-    generate::output,
-    toolchain::{
-        HEADERS, cuda,
-        device::{Clang, Target, Tools, UNOPTIMIZED},
-        process::{self, CannotRun},
-        query,
-        scratch::{Scratch, ScratchError},
-    },
+    toolchain::device::{Dialect, Mathematics, Target, Tools},
 };
+use hpvm_format::kernels::{Details, Needs, Parameter, REFUSED};
 use std::{
-    collections::HashSet,
-    ffi::{OsStr, OsString},
+    collections::BTreeSet,
+    ffi::OsString,
     path::{Path, PathBuf},
-    process::Command,
 };
 
-const LIBRARY: &str = "include/hpvm_dclib/detail/device_library.hpp";
-const MAX_MESSAGE_LINES: usize = 40;
+/// The functions by which a kernel can tell how its threads are grouped.
+const OF_GROUPS: [&str; 4] =
+    ["@hpvm_dc_local_id", "@hpvm_dc_local_size", "@hpvm_dc_group_id", BARRIER];
+
+/// The loader's entry point has this many more bytes of parameters.
+const LOADERS_PARAMETERS: usize = 40;
 
 pub struct Built {
     pub image: Vec<u8>,
     pub ir: String,
+    pub details: Details,
 }
 
 pub struct Compilation<'a> {
-    kernels: &'a Kernels,
-    target: &'a Target,
-    tools: &'a Tools,
-    flags: &'a [OsString],
-    clang: Clang<'a>,
-    scratch: Scratch,
-    /// The host's, so that the device sees the same standard library.
-    system_folders: Vec<PathBuf>,
+    pub kernels: &'a Kernels,
+    /// All are like the first.
+    pub targets: Vec<(&'a Target, &'a Tools)>,
+    pub flags: &'a [OsString],
+    pub stack_size: u64,
 }
 
-fn no_room(ScratchError(cause): ScratchError) -> Diagnostic {
-    Diagnostic::error(Code::Output, format!("cannot use a temporary folder: {cause}"))
-        .remedy("make room there, or set TMPDIR")
+/// The kernels with all that they reach, optimized.
+struct Optimized {
+    module: Module,
+    library: Module,
+    /// The function that calls each kernel.
+    runs: Vec<String>,
+    own_files: BTreeSet<PathBuf>,
+    /// It has the texts of all failures so far.
+    causes: Details,
+    details: Details,
 }
 
-fn cannot_run(error: CannotRun) -> Diagnostic {
-    error.diagnostic("install it again")
+fn flags(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.into()).collect()
 }
 
-impl<'a> Compilation<'a> {
-    pub fn new(
-        kernels: &'a Kernels,
-        target: &'a Target,
-        tools: &'a Tools,
-        flags: &'a [OsString],
-    ) -> Result<Self, Diagnostic> {
-        let scratch = Scratch::new().map_err(no_room)?;
-        let own = Self {
-            kernels,
-            target,
-            tools,
-            flags,
-            clang: Clang { program: &tools.clang, target },
-            scratch,
-            system_folders: query::system_folders(&tools.clang, flags).map_err(cannot_run)?,
-        };
-        for (name, text) in HEADERS {
-            own.write(&format!("include/{name}"), text)?;
-        }
-        let include = output::include_line(&kernels.path, None).map_err(|error| {
-            Diagnostic::error(
-                Code::Input,
-                format!("cannot compile {}: {error}", kernels.path.display()),
-            )
+fn on_machine(module: &mut Module, target: &Target) {
+    let (triple, layout) = target.machine();
+    // An older clang has padded its structs for a narrower alignment.
+    let layout = if module.layouts.widest_align == 16 {
+        layout.into()
+    } else {
+        layout.replace("-i128:128", "")
+    };
+    (module.triple, module.data_layout) = (triple.into(), layout);
+}
+
+impl Compilation<'_> {
+    /// One for each target.
+    pub fn run(&self) -> Result<Vec<Built>, Diagnostics> {
+        let is_cuda = matches!(self.targets[0].0, Target::Cuda(_));
+        let built = self.in_dialect(Dialect::Host);
+        let built = built.or_else(|first| {
+            if is_cuda { self.in_dialect(Dialect::Ptx).map_err(|_| first) } else { Err(first) }
+        });
+        built.map_err(|failure| {
+            self.layout_errors(&failure.messages).map_or(failure.errors, Diagnostics)
+        })
+    }
+
+    fn in_dialect(&self, dialect: Dialect) -> Result<Vec<Built>, Failure> {
+        let (target, tools) = self.targets[0];
+        let front = Front::new(&tools.clang, target, dialect, &self.kernels.path, self.flags)?;
+        let mut code = self.optimized(&front)?;
+        let entries = self.finish(&mut code, target);
+        self.targets
+            .iter()
+            .map(|&(target, tools)| self.image(&front, &code, &entries, target, tools))
+            .collect()
+    }
+
+    fn optimized(&self, front: &Front) -> Result<Optimized, Failure> {
+        let (kernels, target) = (self.kernels, front.target);
+        let align = Vec::from_iter(
+            kernels.eigen_align.map(|align| format!("-DEIGEN_MAX_STATIC_ALIGN_BYTES={align}")),
+        );
+        let (mut module, source) = front.source(
+            &wrapper::around(kernels, &front.include_line()?),
+            kernels.is_c,
+            &align,
+        )?;
+        let library = front.library()?;
+        let runs: Vec<_> =
+            (0..kernels.functions.len()).map(|index| format!("{}{index}", markers::RUN)).collect();
+        let mut causes = Details::default();
+
+        stops::run(&mut module, &mut causes);
+        printing::run(&mut module);
+        let initializers = constants::outline(&mut module);
+        let seen = dispatch::run(&mut module, &runs, &kernels.tokens(), &initializers, &mut causes);
+        // The host's own machine knows the values of its mathematical functions.
+        let unrolled =
+            flags(&[&format!("--target={}", module.triple), "-mllvm", "-unroll-threshold=1000000"]);
+        let uncomputed = constants::evaluate(&mut module, &initializers, &runs, |own| {
+            front.optimize(own, &unrolled)
         })?;
-        own.write("body.cc", entry::body(kernels, &include))?;
-        own.write("entry.c", entry::entries(kernels, target))?;
-        Ok(own)
-    }
-
-    pub fn run(&self) -> Result<Built, Diagnostics> {
-        let library = self.bitcode("library", "", self.library())?;
-        let mut provided = Module::parse(&library).undefined;
-        provided.retain(|name| !name.starts_with("__nv_"));
-        let linked = self.link("-g0")?;
-        if !limits::find(&Module::parse(&linked), &provided, self.target).is_empty() {
-            return Err(self.refuse(&linked, &provided));
-        }
-        let names: Vec<_> =
-            self.kernels.manifest.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
-        let ir = rewrite::finish(&linked, &names, self.target.is_opencl());
-        let ir = if self.target.is_opencl() { spir::legalized(&ir) } else { ir };
-        let mut command = self.clang.command();
-        command.args(UNOPTIMIZED).arg(self.write("image.ll", &ir)?);
-        let mut image = self.produce(
-            command.args(if self.target.is_opencl() { &["-c", "-emit-llvm"][..] } else { &["-S"] }),
-            "image",
-        )?;
-        if let Some(translator) = &self.tools.translator {
-            image = self.produce(
-                Command::new(translator).arg("--spirv-max-version=1.2").arg(self.path("image")),
-                "image.spv",
-            )?;
-        }
-        Ok(Built { image, ir })
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.scratch.root().join(name)
-    }
-
-    fn write(&self, name: &str, text: impl AsRef<[u8]>) -> Result<PathBuf, Diagnostic> {
-        self.scratch.write(name, text).map_err(no_room)
-    }
-
-    fn library(&self) -> Command {
-        let mut command = self.clang.cxx();
-        command.args(["-fno-builtin", "-fno-exceptions"]).arg(self.path(LIBRARY));
-        command
-    }
-
-    fn body(&self, debug: &str) -> Command {
-        let mut command = self.clang.cxx();
-        // What can throw is refused later, if a kernel reaches it.
-        command.args(["-fexceptions", "-fignore-exceptions", "-ferror-limit=0", debug]);
-        command.args([
-            "-DHPVM_DC_BUILDS_KERNELS",
-            "-DHPVM_DC_KNOWS_ROOTS=2",
-            "-DEIGEN_DONT_VECTORIZE",
-            "-DEIGEN_NO_DEBUG",
-            "-DEIGEN_NO_CPUID",
-            "-DEIGEN_OPTIMIZATION_BARRIER(x)=",
-            // Above this size a product of fixed matrices would want a buffer.
-            "-DEIGEN_CACHEFRIENDLY_PRODUCT_THRESHOLD=1024",
-            // The cast gives the pointer its address space.
-            "-DEIGEN_ALLOCA(n)=((void*)(short*)__builtin_alloca(n))",
-        ]);
-        command.args(
-            self.kernels.eigen_align.map(|align| format!("-DEIGEN_MAX_STATIC_ALIGN_BYTES={align}")),
-        );
-        command.args(self.clang.portable(self.flags));
-        // With errno, a mathematical function stays a call, which the library then defines.
-        command.args([
-            "-fmath-errno",
-            "-fno-threadsafe-statics",
-            "-fno-jump-tables",
-            "-U_GLIBCXX_ASSERTIONS",
-        ]);
-        for folder in self.system_folders.iter().chain([&self.path("include")]) {
-            command.arg("-idirafter").arg(folder);
-        }
-        command.arg(self.path("body.cc"));
-        command
-    }
-
-    /// Compiles C++ to NAME.bc, and gives its text. It keeps what the names that start with `roots` reach.
-    fn bitcode(
-        &self,
-        name: &str,
-        roots: &str,
-        mut command: Command,
-    ) -> Result<String, Diagnostics> {
-        let text = self.produce(&mut command, &format!("{name}.raw.ll"))?;
-        let text = rewrite::prune(&String::from_utf8_lossy(&text), roots);
-        let text = rewrite::prepare(&text, self.target.is_opencl());
-        let source = self.write(&format!("{name}.ll"), &text)?;
-        self.produce(
-            self.clang.command().args(UNOPTIMIZED).args(["-c", "-emit-llvm"]).arg(source),
-            &format!("{name}.bc"),
-        )?;
-        Ok(text)
-    }
-
-    /// The entry points with all that they reach, optimized.
-    fn link(&self, debug: &str) -> Result<String, Diagnostics> {
-        let body = self.bitcode("body", "hpvm_dc_run_", self.body(debug))?;
-        if let Some(error) = limits::long_double(&Module::parse(&body), self.target) {
-            return Err(error.into());
-        }
-        let mut command = self.clang.command();
-        command.args(if self.target.is_opencl() {
-            ["-x", "cl", "-cl-std=CL2.0"]
-        } else {
-            ["-x", "c", "-std=c11"]
+        module.keep_reached(&runs);
+        let lines = Lines { metadata: &module.metadata, own_files: &source.own_files };
+        let mut found = faults::before_optimizing(&module, &lines, &source.unhonoured);
+        let sees_groups =
+            |run: &String| module.reached([run.as_str()]).iter().any(|own| OF_GROUPS.contains(own));
+        let needs = kernels.functions.iter().zip(&runs).map(|(own, run)| Needs {
+            name: own.name.clone(),
+            sees_groups: sees_groups(run),
+            ..Needs::default()
         });
-        command.args(UNOPTIMIZED).args(["-S", "-emit-llvm", "-fno-builtin", debug]);
-        let math = cuda::libdevice(self.flags).filter(|_| !self.target.is_opencl());
-        for file in [self.path("body.bc"), self.path("library.bc")].into_iter().chain(math) {
-            command.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]).arg(file);
+        let needs = needs.collect();
+
+        splitting::run(&mut module);
+        module.link(&library);
+        inlining::run(&mut module, &runs);
+        // AMD's IR has address spaces in it, which come later.
+        let machine = if let Target::Cuda(_) = target { target } else { &Target::SpirV };
+        on_machine(&mut module, machine);
+        let mut module = front.optimize(&module, &machine.code_generator(0))?;
+        module.link(&library);
+        module.keep_reached(&runs);
+
+        let mathematics =
+            self.targets.iter().filter_map(|own| Mathematics::find(own.0, self.flags));
+        let mathematics = mathematics.min_by_key(|own| own.files.len());
+        let (dialect, mathematics) = (front.dialect, mathematics.as_ref());
+        let checker =
+            Checker { target, dialect, library: &library, mathematics, uncomputed: &uncomputed };
+        found.extend(checker.after_optimizing(
+            &module,
+            &Lines { metadata: &module.metadata, own_files: &source.own_files },
+        ));
+        if !found.is_empty() {
+            return Err(Diagnostics(checker.report(found)).into());
         }
-        let text = self.produce(command.arg(self.path("entry.c")), "linked.ll")?;
-        let mut text = String::from_utf8_lossy(&text).into_owned();
-        let mut command = self.clang.command();
-        command.args([
-            "-O2",
-            "-S",
-            "-emit-llvm",
-            "-fno-builtin",
-            "-fno-vectorize",
-            "-fno-slp-vectorize",
-        ]);
-        if self.target.is_opencl() {
-            text = spir::with_native_widths(&text);
-            // A sum in closed form has one bit more than its terms.
-            command.args(["-mllvm", "-replexitval=never"]);
-        }
-        let text = self.produce(command.arg(self.write("linked.ll", text)?), "optimized.ll")?;
-        Ok(String::from_utf8_lossy(&text).into())
+        let tokens = kernels.usable(seen, &bodies::wanted_roots(&module));
+        let details =
+            Details { kernels: needs, tokens, stack_size: self.stack_size, ..Details::default() };
+        Ok(Optimized { module, library, runs, own_files: source.own_files, causes, details })
     }
 
-    /// Compiles again with line tables, to say where the faults are.
-    fn refuse(&self, without_lines: &str, provided: &HashSet<&str>) -> Diagnostics {
-        let with_lines = self.link("-gline-tables-only").unwrap_or_default();
-        let is_library = |file: &Path| {
-            let is_known = |part: &OsStr| part == "Eigen" || part == "hpvm_dclib";
-            let mut folders =
-                self.system_folders.iter().map(PathBuf::as_path).chain([self.scratch.root()]);
-            !file.is_file()
-                || folders.any(|folder| file.starts_with(folder))
-                || file.iter().any(is_known)
+    /// Adds the entry points, and gives their symbols.
+    fn finish(&self, code: &mut Optimized, target: &Target) -> Vec<String> {
+        let Optimized { module, library, runs, own_files, causes, details } = code;
+        let kernels = &self.kernels.manifest.kernels;
+        let both = || {
+            (0..runs.len())
+                .flat_map(|index| [Caller::Loader, Caller::User].map(|caller| (index, caller)))
         };
-        let mut errors = [&with_lines, without_lines].into_iter().map(|text| {
-            let module = Module::parse(text);
-            let found = limits::find(&module, provided, self.target);
-            limits::report(&found, &Locator::new(&module, &is_library), self.target)
+        let starts: Vec<_> = both().map(|(index, caller)| caller.start(&runs[index])).collect();
+        let all_bodies: Vec<_> = both().map(|(index, caller)| caller.body(&runs[index])).collect();
+
+        both()
+            .for_each(|(index, caller)| bodies::add(module, &runs[index], &kernels[index], caller));
+        bodies::relocate_the_rest(module);
+        module.link(library);
+        module.keep_reached(&starts);
+        plain::run(module);
+        let has_stack = stack::run(module, &all_bodies, self.stack_size);
+        module.keep_reached(&starts);
+        let may_fail: Vec<_> = starts.iter().map(|start| failures::causes(module, start)).collect();
+        let (metadata, folder) =
+            (module.metadata.clone(), std::path::absolute(&self.kernels.path).unwrap_or_default());
+        let lines = Lines { metadata: &metadata, own_files };
+        let failing = failures::run(
+            module,
+            &lines,
+            folder.parent().unwrap_or(Path::new("")),
+            causes,
+            details,
+        );
+        all_bodies
+            .iter()
+            .filter(|&body| failing.contains(body))
+            .for_each(|body| barriers::run(module, body));
+
+        let entries =
+            both().zip(&starts).zip(may_fail).filter_map(|(((index, caller), start), causes)| {
+                // The user's host code has nowhere to read these from.
+                let has_snapshot = kernels[index].parameters.contains(&Parameter::Snapshot);
+                let is_unheard =
+                    target.is_opencl() && !has_snapshot && causes.iter().any(|&own| own != REFUSED);
+                let needs_loader = is_unheard || module.reached([start.as_str()]).contains(STATUS);
+                (caller == Caller::Loader || !needs_loader).then(|| Entry {
+                    kernel: &kernels[index],
+                    alignments: &self.kernels.functions[index].alignments,
+                    start: start.clone(),
+                    caller,
+                    may_fail: causes
+                        .iter()
+                        .any(|&own| caller == Caller::Loader || has_snapshot || own != REFUSED),
+                    is_padded: !details.kernels[index].sees_groups,
+                })
+            });
+        let entries: Vec<_> = entries.collect();
+        let symbols = entries::add(module, library, &entries, target);
+        for (needs, entry) in details
+            .kernels
+            .iter_mut()
+            .zip(entries.iter().filter(|own| own.caller == Caller::Loader))
+        {
+            measure(module, &entry.symbol(), needs);
+        }
+        // Frames put values of any type in the same memory.
+        module.strip(if has_stack {
+            &["llvm.loop", markers::SLOT]
+        } else {
+            &["llvm.loop", "tbaa"]
         });
-        Diagnostics(errors.find(|errors| !errors.is_empty()).unwrap_or_default())
+        symbols
     }
 
-    /// Runs a step, and gives the file that it has written.
-    fn produce(&self, command: &mut Command, name: &str) -> Result<Vec<u8>, Diagnostics> {
-        let result = process::untranslated_output(command.arg("-o").arg(self.path(name)))
-            .map_err(cannot_run)?;
-        if result.status.success() {
-            return Ok(self.scratch.read(name).map_err(no_room)?);
+    fn image(
+        &self,
+        front: &Front,
+        code: &Optimized,
+        entries: &[String],
+        target: &Target,
+        tools: &Tools,
+    ) -> Result<Built, Failure> {
+        let (mut module, mut details) = (code.module.clone(), code.details.clone());
+        if target.is_opencl() {
+            let internal = |what: String| {
+                let message = format!("hetero-dc cannot express `{what}` for {target}");
+                Diagnostic::error(Code::DeviceCode, message)
+                    .remedy("please report it with the source, and try another --target")
+            };
+            let program =
+                opencl::translate(module, &code.library, entries, *target == Target::SpirV)
+                    .map_err(internal)?;
+            details.extensions = program.extensions().into_iter().map(Into::into).collect();
+            let ir = opencl::spir::write(&program);
+            let flags = [
+                "--target=spir64",
+                "-c",
+                "-emit-llvm",
+                "-Xclang",
+                "-no-opaque-pointers",
+                "-Xclang",
+                "-disable-llvm-passes",
+            ];
+            let image = match &tools.assembler {
+                Some(clang) => front.compile(clang, &ir, flags)?,
+                None => opencl::spirv::write(&program).map_err(internal)?,
+            };
+            return Ok(Built { image, ir, details });
         }
-        let messages = String::from_utf8_lossy(&result.stderr);
-        let program = Path::new(command.get_program()).display();
-        let lines: Vec<_> = messages
-            .lines()
-            .take_while(|line| !line.starts_with("PLEASE submit"))
-            .take(MAX_MESSAGE_LINES)
-            .collect();
-        let failure = Diagnostic::error(
-            Code::DeviceCode,
-            format!(
-                "{program} cannot compile {} for {} ({})",
-                self.kernels.path.display(),
-                self.target,
-                result.status
-            ),
-        );
-        let failure = Diagnostic { notes: vec![(None, format!("it says:\n{}", lines.join("\n")))], ..failure }
-            .remedy(if name.ends_with(".raw.ll") {
-                "the whole file must compile for the device: move the host's intrinsics and assembly, and what is too new for this clang, to another file"
-            } else {
-                "this is a fault of hetero-dc or of that tool; please report it with the source, and try another --target"
-            });
-        Err(Diagnostics(self.layout_errors(&messages).unwrap_or_else(|| vec![failure])))
+        expand::for_gpu(&mut module);
+        module.link(&code.library);
+        module.strip(&["llvm.loop", "tbaa"]);
+        let sizes = self.kernels.manifest.kernels.iter().map(|kernel| {
+            let size = |own: &Parameter| {
+                if let Parameter::Value(value) = own {
+                    value.size().next_multiple_of(16)
+                } else {
+                    8
+                }
+            };
+            kernel.parameters.iter().map(size).sum::<usize>() + LOADERS_PARAMETERS
+        });
+        let mut flags: Vec<OsString> =
+            target.code_generator(sizes.max().unwrap_or(0)).into_iter().map(Into::into).collect();
+        if let Target::Cuda(_) = target {
+            gpu::for_cuda(&mut module, tools.clang.version);
+            flags.push("-S".into());
+        } else {
+            gpu::for_amd(&mut module);
+        }
+        on_machine(&mut module, target);
+        let is_needed = |own: &Mathematics| {
+            module.functions.keys().any(|name| name[1..].starts_with(own.prefix))
+        };
+        for file in Mathematics::find(target, self.flags)
+            .filter(is_needed)
+            .into_iter()
+            .flat_map(|own| own.files)
+        {
+            flags.extend([
+                "-Xclang".into(),
+                "-mlink-builtin-bitcode".into(),
+                "-Xclang".into(),
+                file.into(),
+            ]);
+        }
+        module.keep_reached(entries);
+        let ir = module.to_string();
+        Ok(Built { image: front.compile(&tools.clang, &ir, flags)?, ir, details })
     }
 
     /// Says the least that explains them: a field before its type, and the user's before a library's.
@@ -270,16 +322,31 @@ impl<'a> Compilation<'a> {
             |line: &str| line.contains("body.cc:") || !self.kernels.checks.failed(line).is_empty();
         let failed = self.kernels.checks.failed(Some(messages).filter(|_| is_generated(first))?);
         let best = failed.iter().map(|subject| (subject.is_library, !subject.is_field)).min()?;
-        let chosen = failed
-            .into_iter()
-            .filter(|subject| (subject.is_library, !subject.is_field) == best)
-            .take(3);
+        let chosen =
+            failed.into_iter().filter(|subject| (subject.is_library, !subject.is_field) == best);
         let mut errors: Vec<_> = chosen
             .map(|subject| {
-                limits::layout_differs(&subject.name, self.target).at(subject.location.clone())
+                faults::layout_differs(&subject.name, self.targets[0].0)
+                    .at(subject.location.clone())
             })
             .collect();
         errors.dedup();
         Some(errors)
+    }
+}
+
+/// Fills in the memory that an entry point needs, and whether it has barriers.
+fn measure(module: &Module, entry: &str, needs: &mut Needs) {
+    for name in module.reached([entry]) {
+        let code = module.functions.get(name).into_iter().flat_map(|own| own.instructions());
+        needs.private_size += code
+            .filter_map(|own| stack::room_of(own, &module.layouts))
+            .map(|own| own.0)
+            .sum::<u64>();
+        needs.has_barriers |= name == BARRIER;
+        if let Some(variable) = module.globals.get(name).filter(|own| markers::is_shared(own)) {
+            needs.shared_size += module.layouts.size(&variable.ty);
+            needs.has_shared_variables |= markers::is_users_shared(variable);
+        }
     }
 }

@@ -1,21 +1,22 @@
-//! `hetero-dc kernel`: from an ordinary C++ source to a bundle of device images.
+//! `hetero-dc kernel`: from an ordinary C or C++ source to a bundle of device images.
 //!
-//! ```text
-//! source ──libclang──▶ source::Kernels ──compile──▶ IR ──limits──▶ image ──▶ bundle
-//! ```
+//! 1. `source` parses it as the host does, for the kernels and the layouts; `templates` helps
+//! 2. `front` has clang compile it with the code of `wrapper`, and with the `pragmas` that hold
+//! 3. `passes` edit that `ir`, and `faults` refuses what is left that no device can run
+//! 4. clang makes PTX or AMD's code of it, and `opencl` SPIR or SPIR-V
 //!
-//! The host's parse gives the kernels and the layouts. For each target, `compile` has clang build
-//! the source with those layouts asserted, and keeps what the kernels reach; `limits` refuses what
-//! is left that a device cannot run.
+//! `compile` has the order of the last three.
 
 mod compile;
-mod entry;
+mod faults;
+mod front;
 mod ir;
-mod limits;
-mod locate;
-mod rewrite;
+mod opencl;
+mod passes;
+mod pragmas;
 mod source;
-mod spir;
+mod templates;
+mod wrapper;
 
 use crate::{
     base::{
@@ -24,12 +25,13 @@ use crate::{
         input::Input,
     },
     toolchain::{
-        device::{Target, Tools},
+        device::{Dialect, Target, Tools},
         libclang,
     },
 };
 use compile::Compilation;
-use hpvm_format::bundle;
+use front::Front;
+use hpvm_format::{bundle, kernels::Manifest};
 use source::Kernels;
 use std::{
     ffi::OsString,
@@ -43,6 +45,8 @@ pub struct Request<'a> {
     pub flags: &'a [OsString],
     pub output: Option<&'a Path>,
     pub ir_folder: Option<&'a Path>,
+    /// Each thread's bytes for recursion and `alloca`.
+    pub stack_size: u64,
 }
 
 pub struct Built {
@@ -59,31 +63,47 @@ pub fn build(input: Input, request: &Request) -> Result<Built, Diagnostics> {
     }
     let tools = targets.iter().map(|target| Tools::find(target)).collect::<Result<Vec<_>, _>>()?;
     let path = request.output.map_or_else(|| input.path.with_extension("bundle"), PathBuf::from);
-    let kernels = Kernels::read(input, request.flags, &targets)?;
+    let (flags, source) = (libclang::accepted_flags(request.flags, false)?, input.path.clone());
+    let instances = || {
+        templates::instances(&Front::new(
+            &tools[0].clang,
+            targets[0],
+            Dialect::Host,
+            &source,
+            &flags,
+        )?)
+    };
+    let kernels = Kernels::read(input, request.flags, &targets, instances)?;
     check_output(&path, &kernels, request.output.is_some())?;
 
-    let flags = libclang::accepted_flags(request.flags, false)?;
-    let built: Vec<_> = thread::scope(|scope| {
-        let jobs = targets.iter().zip(&tools).map(|(target, tools)| {
-            scope.spawn(|| Compilation::new(&kernels, target, tools, &flags)?.run())
-        });
-        let jobs: Vec<_> = jobs.collect();
-        jobs.into_iter()
-            .map(|job| job.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
-    // The targets mostly fail alike, so the first speaks for all.
-    let built = built.into_iter().collect::<Result<Vec<_>, Diagnostics>>()?;
+    let mut compilations: Vec<Compilation> = Vec::new();
+    for (&target, tools) in targets.iter().zip(&tools) {
+        let stack_size = request.stack_size;
+        match compilations.iter_mut().find(|own| own.targets[0].0.is_like(target)) {
+            Some(own) => own.targets.push((target, tools)),
+            None => compilations.push(Compilation {
+                kernels: &kernels,
+                targets: vec![(target, tools)],
+                flags: &flags,
+                stack_size,
+            }),
+        }
+    }
+    let mut built = run_all(&compilations)?;
+    built.sort_by_key(|(target, _)| targets.iter().position(|own| own == target));
 
-    let strings = kernels.manifest.strings();
-    let images = targets.iter().zip(&built).map(|(target, built)| {
+    let strings: Vec<_> = built
+        .iter()
+        .map(|(_, own)| {
+            Manifest { details: Some(own.details.clone()), ..kernels.manifest.clone() }.strings()
+        })
+        .collect();
+    let images = built.iter().zip(&strings).map(|((target, built), strings)| {
         let mut image = target.image(&built.image);
         image.strings.extend(strings.iter().map(|(key, value)| (key.as_bytes(), value.as_bytes())));
         image
     });
-    for (folder, (target, built)) in
-        request.ir_folder.into_iter().cycle().zip(targets.iter().zip(&built))
-    {
+    for (folder, (target, built)) in request.ir_folder.into_iter().cycle().zip(&built) {
         let path = folder.join(format!("{target}.ll"));
         let written =
             fs::create_dir_all(folder).and_then(|()| files::replace(&path, built.ir.as_bytes()));
@@ -92,6 +112,32 @@ pub fn build(input: Input, request: &Request) -> Result<Built, Diagnostics> {
     let bytes = bundle::write(&images.collect::<Vec<_>>());
     files::write_output(&path, &bytes).map_err(|error| unwritable(&path, &error))?;
     Ok(Built { path, files: kernels.files })
+}
+
+/// The targets mostly fail alike, so each fault is reported for the first that has it.
+fn run_all<'a>(
+    compilations: &[Compilation<'a>],
+) -> Result<Vec<(&'a Target, compile::Built)>, Diagnostics> {
+    let results: Vec<_> = thread::scope(|scope| {
+        let jobs: Vec<_> = compilations.iter().map(|own| scope.spawn(|| own.run())).collect();
+        jobs.into_iter()
+            .map(|job| job.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    let (mut built, mut errors) = (Vec::new(), Vec::<Diagnostic>::new());
+    for (compilation, result) in compilations.iter().zip(results) {
+        match result {
+            Ok(images) => built.extend(compilation.targets.iter().map(|own| own.0).zip(images)),
+            Err(Diagnostics(mut more)) => {
+                let key = |own: &Diagnostic| {
+                    (own.location.clone().map(|own| (own.file, own.line)), own.remedy.clone())
+                };
+                more.retain(|own| errors.iter().all(|other| key(other) != key(own)));
+                errors.extend(more);
+            }
+        }
+    }
+    if errors.is_empty() { Ok(built) } else { Err(Diagnostics(errors)) }
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {

@@ -12,8 +12,10 @@ type Header = elf::FileHeader64<LE>;
 
 /// The bit of `st_other` that marks a kernel.
 const STO_ENTRY: u8 = 0x10;
-/// How data refers to a kernel.
-const R_CUDA_FUNC_DESC_64: u32 = 0x23;
+
+/// The names of a table of symbols and of the data's relocations start so, and by this type of
+/// relocation data refers to a kernel. From sm_100 on, an image has both sets.
+const TABLES: [(&str, u32); 2] = [("", 0x23), (".nv.merc", 0x1_000f)];
 
 fn tables(cubin: &[u8]) -> Result<(SectionTable<'_, Header>, SymbolTable<'_, Header>)> {
     let sections = Header::parse(cubin)?.sections(LE, cubin)?;
@@ -40,26 +42,30 @@ pub fn read_symbols(cubin: &[u8], into: &mut Symbols) -> Result<()> {
 /// `cubin`, for the symbols and relocations to be what ptxas makes of a kernel's declaration.
 pub fn repairs(cubin: &[u8], kernels: &HashSet<Vec<u8>>) -> Result<Vec<(usize, u8)>> {
     let (sections, symbols) = tables(cubin)?;
-    let (mut changes, mut repaired) = (Vec::new(), HashSet::new());
-    for (number, symbol) in symbols.iter().enumerate() {
-        if symbol.is_undefined(LE)
-            && symbol.st_other.0 & STO_ENTRY == 0
-            && kernels.contains(symbols.symbol_name(LE, symbol)?)
-        {
-            changes.push((offset_in(cubin, &symbol.st_other), symbol.st_other.0 | STO_ENTRY));
-            repaired.insert(number as u64);
-        }
-    }
-    for section in sections.iter() {
-        let size = match sections.section_name(LE, section)? {
-            b".rel.nv.global.init" => size_of::<elf::Rel64<LE>>(),
-            b".rela.nv.global.init" => size_of::<elf::Rela64<LE>>(),
-            _ => continue,
+    let mut changes = Vec::new();
+    for (prefix, kind) in TABLES {
+        let section = |name: &str| {
+            let found = sections.section_by_name(LE, [prefix, name].concat().as_bytes());
+            found.map_or(Ok(&[][..]), |(_, section)| section.data(LE, cubin))
         };
-        for relocation in section.data(LE, cubin)?.chunks_exact(size) {
+        let table: &[elf::Sym64<LE>] = object::slice_from_all_bytes(section(".symtab")?)
+            .map_err(|()| "a damaged table of symbols")?;
+        let mut repaired = HashSet::new();
+        for (number, symbol) in table.iter().enumerate() {
+            if symbol.is_undefined(LE)
+                && symbol.st_other.0 & STO_ENTRY == 0
+                && kernels.contains(symbols.symbol_name(LE, symbol)?)
+            {
+                changes.push((offset_in(cubin, &symbol.st_other), symbol.st_other.0 | STO_ENTRY));
+                repaired.insert(number as u64);
+            }
+        }
+        let short = section(".rel.nv.global.init")?.chunks_exact(size_of::<elf::Rel64<LE>>());
+        let long = section(".rela.nv.global.init")?.chunks_exact(size_of::<elf::Rela64<LE>>());
+        for relocation in short.chain(long) {
             let info = &relocation[offset_of!(elf::Rel64<LE>, r_info)..][..8];
             if repaired.contains(&(u64::from_le_bytes(info.try_into()?) >> 32)) {
-                changes.extend((offset_in(cubin, info)..).zip(R_CUDA_FUNC_DESC_64.to_le_bytes()));
+                changes.extend((offset_in(cubin, info)..).zip(kind.to_le_bytes()));
             }
         }
     }

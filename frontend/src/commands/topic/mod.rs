@@ -98,6 +98,7 @@ pub fn info(name: &[u8], access: Access) -> Result<String, Diagnostic> {
             Domain::Host => "host",
             Domain::OpenCl => "OpenCL",
             Domain::Cuda => "CUDA",
+            Domain::Hip => "HIP",
         };
         format!("process {}, {domain}", own.process)
     };

@@ -199,7 +199,7 @@ impl<'u> Declarations<'u> {
             self::CXCursor_FunctionDecl
             | self::CXCursor_FunctionTemplate
             | self::CXCursor_CXXMethod
-                if cursor.is_definition() && notes(cursor).iter().any(|note| note == "kernel") =>
+                if is_kernel(cursor) =>
             {
                 self.kernels.push(cursor)
             }
@@ -286,4 +286,11 @@ impl<'u> Declarations<'u> {
         };
         choices.filter_map(named).copied().find(|declaration| declaration.ty().size().is_some())
     }
+}
+
+/// A template stands for its specializations. `hetero-dc kernel` declares a function for each.
+fn is_kernel(function: Cursor) -> bool {
+    notes(function).iter().any(|note| note == "kernel")
+        && (function.is_definition() || function.name().starts_with("hetero_dc_instance_"))
+        && (function.kind() != CXCursor_FunctionDecl || function.pattern().is_none())
 }

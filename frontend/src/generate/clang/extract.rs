@@ -157,7 +157,14 @@ struct Extractor<'a, 'u> {
 impl<'u> Extractor<'_, 'u> {
     /// The structs that it takes become roots, so that their layouts are checked like a snapshot's.
     fn kernel(&mut self, function: Cursor<'u>, roots: &mut Vec<Root>) -> Kernel {
-        let (signature, location) = (function.ty().signature(), function.location());
+        let is_template = function.kind() == CXCursor_FunctionTemplate
+            && function.parent().is_none_or(|scope| !scope.is_record());
+        let signature = if function.kind() == CXCursor_FunctionTemplate {
+            Vec::new()
+        } else {
+            function.ty().signature()
+        };
+        let location = function.location();
         let mut parameters = Vec::new();
         for &ty in signature.iter().skip(1) {
             let data = ty.pointee().unwrap_or(ty);
@@ -169,7 +176,6 @@ impl<'u> Extractor<'_, 'u> {
             parameters.push(Parameter { layout: self.id_of(ty), is_reference: ty.is_reference() });
         }
         let is_plain = function.kind() == CXCursor_FunctionDecl
-            && function.pattern().is_none()
             && !function.is_variadic()
             && signature.first().is_some_and(|result| result.kind() == CXType_Void);
         Kernel {
@@ -177,6 +183,7 @@ impl<'u> Extractor<'_, 'u> {
             qualified_name: names::qualified(function),
             location,
             is_plain,
+            is_template,
             parameters,
         }
     }

@@ -226,9 +226,6 @@ impl Emitter<'_> {
         out.line(assert_seen(self.plan.program, "hpvm_index >= 0"));
         self.local_keys_call().iter().for_each(|call| out.line(format_args!("  {call}")));
         out.line("  return &::hpvm_dc_roots[hpvm_index];\n}");
-        if self.has_device {
-            self.device_fingerprints(out);
-        }
     }
 
     /// Defines `hpvm_dc_root_of`, and closes the anonymous namespace.

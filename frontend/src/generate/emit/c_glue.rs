@@ -11,7 +11,12 @@ const STALE: &str =
     "\"the generated file is stale, so run hetero-dc again, with the same flags as the compiler\"";
 
 impl Emitter<'_> {
-    pub(super) fn c_assertions(&self, out: &mut Text) {
+    /// `mark` is called before the checks of each type.
+    pub(super) fn c_assertions(
+        &self,
+        out: &mut Text,
+        mut mark: impl FnMut(&mut Text, LayoutId, Option<&Field>),
+    ) {
         let program = self.plan.program;
         heading(out, "Layout checks");
         if let Some(counter) = program.counter {
@@ -31,6 +36,7 @@ impl Emitter<'_> {
                 continue;
             };
             out.blank();
+            mark(out, id, None);
             out.line(format_args!("typedef {} {alias};", name.text));
             self.c_conditions(id, &alias).iter().for_each(|condition| {
                 out.line(format_args!("_Static_assert({condition}, {STALE});"))

@@ -86,6 +86,11 @@ impl Emitter<'_> {
             return out
                 .line(format_args!("__asm__({});", literal(&format!(".globl \"{function}\""))));
         }
+        self.construct(out, index, root, vtable);
+    }
+
+    /// A function that never runs, and that has the compiler emit the class's vtables.
+    pub(super) fn construct(&self, out: &mut Text, index: usize, root: &Root, vtable: &Vtable) {
         let Some(class) = self.alias(root.layout) else { return };
         let public = |&id: &LayoutId| {
             self.plan.program[id]

@@ -6,7 +6,10 @@ use super::{
 };
 use crate::{
     base::diagnostic::Location,
-    generate::{layout::Role, plan::Plan},
+    generate::{
+        layout::{Field, LayoutId, Role},
+        plan::{Plan, Root},
+    },
 };
 use hpvm_format::schema::fingerprint;
 use std::collections::BTreeSet;
@@ -23,18 +26,19 @@ HPVM_DC_DEVICE unsigned long hpvm::detail::device_fingerprint() {
   static_assert(hpvm_index >= 0,
                 "hetero-dc did not see this use of this type: take the call out of any #if that "
                 "hides it from the host, and run hetero-dc again");
-  constexpr unsigned long hpvm_fingerprint = ::hpvm_dc_fingerprints[hpvm_index];
+  constexpr unsigned long hpvm_fingerprint = ::hpvm_dc_fingerprints[hpvm_index][0];
   return hpvm_fingerprint;
 }
 template <class Hpvm>
 HPVM_DC_DEVICE unsigned long hpvm::detail::first_device_fingerprint() {
   constexpr int hpvm_index = ::hpvm_dc_root_of<Hpvm, ::hpvm::detail::Role::read>::hpvm_index;
-  constexpr unsigned long hpvm_fingerprint = ::hpvm_dc_first_fingerprints[hpvm_index < 0 ? 0 : hpvm_index];
+  constexpr unsigned long hpvm_fingerprint = ::hpvm_dc_fingerprints[hpvm_index < 0 ? 0 : hpvm_index][1];
   return hpvm_fingerprint;
 }
 "#;
 
 const MARK: &str = "hpvm_dc_layout_check_";
+const END_OF_CHECKS: &str = "#line 1 \"<hetero-dc kernel>\"";
 
 /// What follows the source of `hetero-dc kernel`.
 pub struct LayoutChecks {
@@ -60,8 +64,11 @@ impl LayoutChecks {
 }
 
 pub fn layout_checks(plan: &Plan) -> LayoutChecks {
-    let read = plan.roots.iter().filter(|root| root.role == Role::Read);
-    let used: BTreeSet<_> = read.flat_map(|root| root.reached.iter().copied()).collect();
+    let is_used = |root: &&Root| {
+        root.role == Role::Read || (root.role == Role::Class && plan.may_be_read(root.layout))
+    };
+    let used: BTreeSet<_> =
+        plan.roots.iter().filter(is_used).flat_map(|root| root.reached.iter().copied()).collect();
     let emitter = Emitter {
         ownership: Default::default(),
         plan,
@@ -70,10 +77,7 @@ pub fn layout_checks(plan: &Plan) -> LayoutChecks {
         has_device: true,
     };
     let (mut out, mut subjects) = (Text::default(), Vec::new());
-    emitter.undefine_field_names(&mut out);
-    out.line("namespace {");
-    emitter.aliases(&mut out);
-    emitter.assertions(&mut out, |out, id, field| {
+    let mark = |out: &mut Text, id: LayoutId, field: Option<&Field>| {
         out.line(format_args!("#line 1 \"{MARK}{}\"", subjects.len()));
         let layout = &plan.program[id];
         let step = field.map(|field| format!(".{}", field.name)).unwrap_or_default();
@@ -83,39 +87,88 @@ pub fn layout_checks(plan: &Plan) -> LayoutChecks {
             is_field: field.is_some(),
             is_library: layout.record().is_some_and(|record| record.is_library),
         });
-    });
-    out.line("#line 1 \"<hetero-dc kernel>\"");
-    emitter.root_index(&mut out);
-    emitter.device_fingerprints(&mut out);
+    };
+    emitter.undefine_field_names(&mut out);
+    if plan.program.is_c {
+        emitter.c_assertions(&mut out, mark);
+        out.line(END_OF_CHECKS);
+        emitter.device_fingerprints(&mut out);
+    } else {
+        out.line("namespace {");
+        emitter.aliases(&mut out);
+        emitter.assertions(&mut out, mark);
+        out.line(END_OF_CHECKS);
+        emitter.emit_vtables(&mut out);
+        emitter.root_index(&mut out);
+        emitter.device_fingerprints(&mut out);
+    }
     LayoutChecks { code: out.finish(), subjects }
 }
 
 impl Emitter<'_> {
-    pub(super) fn device_fingerprints(&self, out: &mut Text) {
-        heading(out, "The roots' fingerprints, for kernels");
-        // A kernel refuses what only a host can make usable, as if it were of another type.
-        let usable = |root, fingerprint: u64| {
-            if self.plan.needs_host(root) { !fingerprint } else { fingerprint }
-        };
-        out.line("#ifdef HPVM_DC_KNOWS_ROOTS");
-        out.nested("static constexpr unsigned long hpvm_dc_fingerprints[] = {", "    0};", |out| {
-            self.plan.roots.iter().for_each(|root| {
-                out.line(format_args!("{:#018x}u,", usable(root, root.fingerprint)))
-            });
-        });
-        let described = &self.plan.described;
-        let (bare, ids) = described.schema.without_details().minimized();
-        let head = "static constexpr unsigned long hpvm_dc_first_fingerprints[] = {";
-        out.nested(head, "    0};", |out| {
-            for root in &self.plan.roots {
-                let first = fingerprint(&bare, ids[described.id(root.ty).index()]);
-                out.line(format_args!(
-                    "{:#x}u,",
-                    if first == root.fingerprint { 0 } else { usable(root, first) }
-                ));
+    /// A kernel refuses what only a host can make usable, as if it were of another type.
+    fn usable(&self, root: &Root, fingerprint: u64) -> u64 {
+        if self.plan.needs_host(root) { !fingerprint } else { fingerprint }
+    }
+
+    /// The kernels' source may never construct the classes whose functions they call.
+    fn emit_vtables(&self, out: &mut Text) {
+        let classes = self
+            .plan
+            .roots
+            .iter()
+            .filter(|root| root.role == Role::Class && self.plan.may_be_read(root.layout));
+        for (index, root) in classes.enumerate() {
+            let vtable =
+                self.plan.program[root.layout].record().and_then(|record| record.vtable.as_ref());
+            if let Some(vtable) = vtable {
+                self.construct(out, index, root, vtable);
             }
-        });
-        out.lines(FINGERPRINT);
+        }
+    }
+
+    pub(super) fn device_fingerprints(&self, out: &mut Text) {
+        let (roots, described) = (&self.plan.roots, &self.plan.described);
+        if roots.iter().all(|root| root.role != Role::Read) {
+            return;
+        }
+        let (bare, ids) = described.schema.without_details().minimized();
+        let both = |root: &Root| {
+            let first = fingerprint(&bare, ids[described.id(root.ty).index()]);
+            let first = if first == root.fingerprint { 0 } else { self.usable(root, first) };
+            format!("{:#018x}u, {first:#x}u", self.usable(root, root.fingerprint))
+        };
+        heading(
+            out,
+            "The roots' fingerprints for kernels, and those that the first release gave them",
+        );
+        out.line("#if defined(HPVM_DC_KNOWS_ROOTS) || defined(HPVM_DC_OPENMP)");
+        if self.plan.program.is_c {
+            out.block(
+                "static unsigned long hpvm_dc_fingerprint_at(int dc_site, int dc_is_first)",
+                |out| {
+                    for (root, site) in
+                        roots.iter().filter_map(|root| Some((root, root.site.as_ref()?)))
+                    {
+                        out.line(format_args!(
+                            "if (dc_site == {}) return (unsigned long[]){{{}}}[dc_is_first];",
+                            site.number,
+                            both(root)
+                        ));
+                    }
+                    out.line("return 1;");
+                },
+            );
+        } else {
+            out.nested(
+                "static constexpr unsigned long hpvm_dc_fingerprints[][2] = {",
+                "};",
+                |out| {
+                    roots.iter().for_each(|root| out.line(format_args!("{{{}}},", both(root))));
+                },
+            );
+            out.lines(FINGERPRINT);
+        }
         out.line("#endif");
     }
 }

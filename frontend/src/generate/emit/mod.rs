@@ -99,7 +99,7 @@ pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
         return out.finish();
     }
     if is_c {
-        emitter.c_assertions(&mut out);
+        emitter.c_assertions(&mut out, |_, _, _| ());
     } else {
         emitter.aliases(&mut out);
         emitter.assertions(&mut out, |_, _, _| {});
@@ -122,6 +122,9 @@ pub fn emit(plan: &Plan, has_macros: bool, is_cuda: bool) -> String {
         emitter.keys(&mut out);
         emitter.initials(&mut out);
         emitter.entry_point(&mut out);
+    }
+    if has_macros {
+        emitter.device_fingerprints(&mut out);
     }
     out.line("#pragma GCC diagnostic pop");
     out.finish()

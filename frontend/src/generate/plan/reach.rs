@@ -3,7 +3,7 @@
 use super::{Extent, Kind, Plan, Root, TypeId, annotations::BYTES};
 use crate::generate::layout::{self, Hidden, LayoutId, Role, Scalar, Shape};
 use hpvm_format::schema::{class_id, fingerprint};
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 /// A growing set of types, and what their raw pointers point to.
 struct Reach<'a> {
@@ -196,23 +196,25 @@ pub fn add_classes(plan: &mut Plan, classes: &[TypeId], candidates: &Candidates)
                 pointees.contains(&id)
                     || plan[id].layout.is_some_and(|part| !program.derives_from(layout, part))
             });
-            // What it points to is read or written wherever it is.
-            for index in 0..plan.roots.len() {
-                let is_base = |&id: &TypeId| {
-                    plan[id].layout.is_some_and(|base| program.derives_from(layout, base))
-                };
-                if plan.roots[index].role != Role::Class
-                    && plan.roots[index].dynamic_types.iter().any(is_base)
-                {
-                    let known = &mut plan.roots[index].dynamic_types;
-                    known.extend(&added.dynamic_types);
-                    known.sort();
-                    known.dedup();
-                }
-            }
             plan.roots.push(added);
         }
+        while spread_dynamic_types(plan) {}
     }
+}
+
+/// What a class points to is read or written wherever that class is. Says whether a root has gained any.
+fn spread_dynamic_types(plan: &mut Plan) -> bool {
+    let mut has_grown = false;
+    for index in 0..plan.roots.len() {
+        let root = &plan.roots[index];
+        if root.role != Role::Class {
+            let more = plan.classes_of(root).flat_map(|class| &class.dynamic_types);
+            let all: BTreeSet<_> = root.dynamic_types.iter().chain(more).copied().collect();
+            has_grown |= all.len() > root.dynamic_types.len();
+            plan.roots[index].dynamic_types = all.into_iter().collect();
+        }
+    }
+    has_grown
 }
 
 pub fn mark_used(plan: &mut Plan) {

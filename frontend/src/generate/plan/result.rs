@@ -170,12 +170,17 @@ impl<'p> Plan<'p> {
 
     /// Whether a root of one of these roles, or a pointer that it reaches, may lead to the class.
     pub(super) fn may_lead_to(&self, class: LayoutId, roles: &[Role]) -> bool {
-        self.roots.iter().filter(|root| roles.contains(&root.role)).any(|root| {
-            let is_base = |id: &TypeId| {
-                self[*id].layout.is_some_and(|base| self.program.derives_from(class, base))
-            };
-            root.dynamic_types.iter().any(is_base)
-        })
+        self.roots.iter().any(|root| roles.contains(&root.role) && self.leads_to(root, class))
+    }
+
+    fn leads_to(&self, root: &Root, class: LayoutId) -> bool {
+        let mut bases = root.dynamic_types.iter().filter_map(|&id| self[id].layout);
+        bases.any(|base| self.program.derives_from(class, base))
+    }
+
+    /// The polymorphic classes that a root, or a pointer that it reaches, may lead to.
+    pub fn classes_of<'a>(&'a self, root: &'a Root) -> impl Iterator<Item = &'a Root> {
+        self.roots.iter().filter(|own| own.role == Role::Class && self.leads_to(root, own.layout))
     }
 
     pub fn may_be_read(&self, class: LayoutId) -> bool {

@@ -7,7 +7,7 @@ use crate::{
         input::Input,
     },
     sys::libclang::{Error, Place, Unit},
-    toolchain::{Compiler, cuda, flags::parsing},
+    toolchain::{Compiler, cuda, flags::parsing, words::starts_with_any},
 };
 use std::{
     collections::BTreeMap,
@@ -67,8 +67,14 @@ pub fn parse(
     let (dialect, mut errors) = (Dialect::of(input, flags), Vec::new());
     let translated = cuda::is_cuda(input, flags).then(|| cuda_flags(input, flags)).transpose()?;
     let is_preprocessed = input.is_preprocessed();
-    let flags = accepted_flags(translated.as_deref().unwrap_or(flags), is_preprocessed)?;
-    for invocation in Invocation::attempts(input, &flags, appendix) {
+    let flags =
+        accepted_flags(&translated.unwrap_or_else(|| without_offloading(flags)), is_preprocessed)?;
+    let serial = without_openmp(&flags).filter(|_| input.is_c());
+    let attempts = serial
+        .iter()
+        .chain([&flags])
+        .flat_map(|flags| Invocation::attempts(input, flags, appendix));
+    for invocation in attempts {
         let unit = Unit::parse(&invocation.path, &invocation.arguments, &invocation.files)
             .ok_or_else(|| unparsed(input, dialect, &flags))?;
         let mut found = unit.errors();
@@ -93,6 +99,23 @@ pub fn parse(
         errors = remedies::explained(others, input, &invocation, &unit);
     }
     Err(Diagnostics(errors))
+}
+
+/// libclang hides the code under OpenMP's directives, and only there do C's calls show. Headers that
+/// see this version of OpenMP have no directives that parsing needs.
+fn without_openmp(flags: &[OsString]) -> Option<Vec<OsString>> {
+    let is_switch = |flag: &&OsString| *flag == "-fopenmp" || starts_with_any(flag, &["-fopenmp="]);
+    let rest = flags.iter().filter(|flag| !is_switch(flag)).cloned();
+    flags.iter().find(is_switch).map(|_| rest.chain(["-D_OPENMP=201511".into()]).collect())
+}
+
+/// With these, libclang would parse the source as OpenMP's device sees it.
+fn without_offloading(flags: &[OsString]) -> Vec<OsString> {
+    flags
+        .iter()
+        .filter(|flag| !starts_with_any(flag, &["-fopenmp-targets=", "--offload-arch="]))
+        .cloned()
+        .collect()
 }
 
 /// Clang's own search wants one layout of the toolkit, with parts that parsing does not need.
