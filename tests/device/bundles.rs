@@ -1,20 +1,9 @@
 //! Ordinary C++, built by `hetero-dc kernel` and run by the loader: as SPIR, and as SPIR-V.
 
-use crate::support::{Driver, build, bundle, can_build_for, drivers, image, kernel, source};
+use crate::support::{Driver, build, built, bundle, drivers, image, kernel, source};
 use hpvm_format::bundle::{Image, read, write};
 use hpvm_tests::{Build, CLANG, Flow, GCC, assert_has, checkout, fail, needs, toolchain};
 use std::{env, fs, path::PathBuf};
-
-/// Builds the first source for OpenCL, and all for the host. Gives the drivers that can run it too.
-fn built(
-    build: &Build,
-    sources: &[PathBuf],
-) -> (PathBuf, PathBuf, impl Iterator<Item = Driver> + use<>) {
-    let has_spir = can_build_for("spir64");
-    let bundle =
-        bundle(build, &sources[0], if has_spir { &["spir64", "spirv64"] } else { &["spirv64"] });
-    (bundle, build.program(sources), drivers().filter(move |&own| has_spir || own != Driver::Spir))
-}
 
 fn case(name: &str, flags: &[&str]) {
     run_case(build().with(flags.iter().copied()), source(name), &[]);

@@ -1,5 +1,6 @@
 //! Kernels on OpenCL drivers, and `hetero-dc kernel`.
 
+mod barriers;
 mod bundles;
 mod opencl;
 mod openmp;

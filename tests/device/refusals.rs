@@ -64,6 +64,43 @@ fn all_code_that_a_device_cannot_run_is_named_by_its_line() {
 }
 
 #[test]
+fn the_remedy_fits_the_call() {
+    let said = refusal(
+        "#include <cstdlib>\n#include <map>\n#include <string>
+        const std::string name = \"short\";
+        HPVM_KERNEL void k(HpvmBuf* buf, int* x) {
+          x[0] = (*use_on_device<std::map<int, int>>(buf))[1];
+          x[1] = std::rand();
+          x[2] = name[*x]; }",
+        "spirv64",
+    );
+    assert_has(
+        &said,
+        &[
+            "with at() or find()",
+            "a generator of its own",
+            "variable `name`",
+            "needs no destructor",
+        ],
+    );
+    let said =
+        refusal("HPVM_KERNEL void k(int* x) { HPVM_GROUP_SHARED int c = 5; *x = c; }", "spirv64");
+    assert_has(&said, &["k.cc:2:", "no initializer"]);
+}
+
+#[test]
+fn the_optimizers_own_hints_are_no_fault() {
+    const TEXT: &str = "struct V { double e[3]; };
+        V twice(const V& p) { V v; for (int i = 0; i < 3; ++i) v.e[i] = 2 * p.e[i]; return v; }
+        struct Paint { virtual V at(const V& p) const { V v = p; for (int i = 0; i < n; ++i) v = twice(v); return twice(v); } int n; };
+        struct Scaled : Paint { Paint* inner; V at(const V& p) const override { return twice(inner->at(twice(p))); } };
+        HPVM_KERNEL void k(HpvmBuf* buf, V* all) { all[1] = use_on_device<Scaled>(buf)->inner->at(all[0]); }";
+    let build = build();
+    let path = bundle(&build, &build.write("k.cc", [START, TEXT].concat()), &["spirv64"]);
+    assert!(hpvm_format::bundle::is_bundle(&fs::read(path).unwrap()));
+}
+
+#[test]
 fn a_number_that_a_device_lacks_is_named() {
     for (body, target, cause) in [
         (

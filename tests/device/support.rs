@@ -134,3 +134,14 @@ impl Driver {
         hpvm_tests::stdout(&output)
     }
 }
+
+/// Builds the first source for OpenCL, and all for the host. Gives the drivers that can run it too.
+pub fn built(
+    build: &Build,
+    sources: &[PathBuf],
+) -> (PathBuf, PathBuf, impl Iterator<Item = Driver> + use<>) {
+    let has_spir = can_build_for("spir64");
+    let bundle =
+        bundle(build, &sources[0], if has_spir { &["spir64", "spirv64"] } else { &["spirv64"] });
+    (bundle, build.program(sources), drivers().filter(move |&own| has_spir || own != Driver::Spir))
+}

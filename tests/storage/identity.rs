@@ -112,3 +112,30 @@ fn classes_of_one_name_are_told_apart_or_refused() {
         &["holds a `Impl`, and does not say which", "from add.cc and step.cc"],
     );
 }
+
+/// Each class is declared before the one that points to it, and the reader constructs none.
+#[test]
+fn a_reader_knows_the_classes_that_only_other_classes_lead_to() {
+    const TYPES: &str = "#include <hpvm_dclib.hpp>
+        #include <memory>
+        struct Texture { virtual ~Texture() = default; virtual int at() const = 0; };
+        struct Plain : Texture { int at() const override { return 7; } };
+        struct Material { virtual ~Material() = default; virtual int at() const = 0; };
+        struct Matte : Material { std::shared_ptr<Texture> texture; int at() const override { return texture->at(); } };
+        struct Shape { virtual ~Shape() = default; virtual int at() const = 0; };
+        struct Ball : Shape { std::shared_ptr<Material> material; int at() const override { return material->at(); } };
+        using Scene = std::shared_ptr<Shape>;";
+    const WRITER: &str = "int main(int, char** argv) {
+        const auto matte = std::make_shared<Matte>();
+        const auto ball = std::make_shared<Ball>();
+        matte->texture = std::make_shared<Plain>();
+        ball->material = matte;
+        const Scene scene = ball;
+        return hpvm::save(hpvm_do_snapshot(&scene), argv[1]) ? 0 : 1; }";
+    const READER: &str = "int main(int, char** argv) { const auto own = *hpvm::load<Scene>(argv[1]); return (*own.view())->at() == 7 ? 0 : 1; }";
+    let build = Build::new(GCC, Flow::Source, "dclib");
+    for (name, main) in [("writer.cc", WRITER), ("reader.cc", READER)] {
+        let program = build.program(&[build.write(name, [TYPES, main].concat())]);
+        succeed(Command::new(program).arg(build.path("scene")));
+    }
+}

@@ -145,17 +145,31 @@ pub fn check_classes_kept(image: &Image, starts: &[Address]) -> Result {
 }
 
 /// For a snapshot whose symbols are null again. A token that is left would be called on the host.
-pub fn check_functions_known(image: &Image) -> Result {
+pub fn check_no_tokens(image: &Image) -> Result {
     let checker = &StoredSchema::of(image)?.checker;
-    let may_have = image.header.untracked == 0
-        && checker.schema().types.iter().any(|own| own.kind == Kind::CodePointer);
-    let slot = may_have.then(|| checker.survey(image, Trust::Own).ok()?.first_untracked).flatten();
-    slot.map_or(Ok(()), |slot| {
-        let message = format!(
-            "a kernel has set `{}` to a function that the host cannot tell. It may change only a pointer \
-             that was not null, and only to a function that the snapshot led to; otherwise store an index",
-            path_to(image, slot)?
-        );
-        Err(Error::new(Code::EscapedPointer, message))
-    })
+    let has = |is: fn(&Kind) -> bool| checker.schema().types.iter().any(|own| is(&own.kind));
+    let may_have_objects = has(|own| *own == Kind::VtablePointer)
+        && has(|own| matches!(own, Kind::Sum(_) | Kind::Elements { .. }));
+    let may_have_functions = image.header.untracked == 0 && has(|own| *own == Kind::CodePointer);
+    if !may_have_objects && !may_have_functions {
+        return Ok(());
+    }
+    match checker.survey(image, Trust::Own).map(|own| own.first_untracked) {
+        Err(refusal) if refusal.message().contains("vtable") => {
+            let message = format!(
+                "a kernel has constructed or destroyed an object that has virtual functions; do that on the host ({})",
+                refusal.message()
+            );
+            Err(Error::new(Code::VtablePointer, message))
+        }
+        Ok(Some(slot)) if may_have_functions => {
+            let message = format!(
+                "a kernel has set `{}` to a function that the host cannot tell. It may change only a pointer \
+                 that was not null, and only to a function that the snapshot led to; otherwise store an index",
+                path_to(image, slot)?
+            );
+            Err(Error::new(Code::EscapedPointer, message))
+        }
+        _ => Ok(()),
+    }
 }

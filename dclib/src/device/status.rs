@@ -14,7 +14,7 @@ use bytemuck::{Pod, Zeroable};
 use hpvm_format::{
     WORD,
     header::Header,
-    kernels::{Details, MOVED, OVERFLOWED, REFUSED},
+    kernels::{Details, MOVED, OVERFLOWED, PARTED, REFUSED},
     schema::printable,
 };
 use std::{mem::offset_of, sync::Arc};
@@ -90,6 +90,7 @@ impl Report {
                 "its stack of {} bytes has overflowed; if the recursion is to go so deep, give hetero-dc kernel a larger --stack-size",
                 details.stack_size
             ),
+            PARTED => "the threads of its group have not all reached the same barrier; have them all reach it, and do not return before it".into(),
             cause => {
                 printable(details.text(cause).unwrap_or("it has overwritten the loader's memory"))
             }

@@ -134,7 +134,7 @@ impl DeviceSnapshot {
             host_only::check_classes_kept(&snapshot.image(), &self.classes.starts)?;
             snapshot.set_vtables(None)?;
         }
-        host_only::check_functions_known(&snapshot.image())?;
+        host_only::check_no_tokens(&snapshot.image())?;
         new_pointers::check_in_place(&snapshot).map(|()| snapshot)
     }
 

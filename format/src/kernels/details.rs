@@ -12,7 +12,8 @@ pub const LOADER_ENTRY: &str = "hpvm_launch_";
 pub const REFUSED: u32 = 1;
 pub const MOVED: u32 = 2;
 pub const OVERFLOWED: u32 = 3;
-pub const FIRST_TEXT: u32 = 4;
+pub const PARTED: u32 = 4;
+pub const FIRST_TEXT: u32 = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Details {

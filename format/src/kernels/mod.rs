@@ -6,7 +6,9 @@
 
 mod details;
 
-pub use details::{Details, FIRST_TEXT, LOADER_ENTRY, MOVED, Needs, OVERFLOWED, REFUSED, Token};
+pub use details::{
+    Details, FIRST_TEXT, LOADER_ENTRY, MOVED, Needs, OVERFLOWED, PARTED, REFUSED, Token,
+};
 
 use crate::{Cause, Refusal, Result, bundle::Image, schema::Description};
 use std::fmt;

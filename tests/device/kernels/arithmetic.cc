@@ -101,7 +101,7 @@ __attribute__((noinline)) std::pair<float, float> turned(std::pair<float, float>
   return {own.second + 1, own.first + 1};
 }
 __attribute__((noinline)) void step(Fields& own) {
-  own.middle -= own.high;
+  own.middle -= static_cast<long>(own.high);
   own.high += own.low;
 }
 

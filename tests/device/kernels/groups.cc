@@ -49,6 +49,22 @@ HPVM_KERNEL void reduce(const float* in, float* out) {
   out[hpvm::global_id()] = again + all.high - all.low;
 }
 
+// Only some threads take the branch after the last barrier.
+HPVM_KERNEL void guarded(HpvmBuf* buf) {
+  std::vector<int>& cells = use_on_device<Image>(buf)->cells;
+  const int count = hpvm::group_sum(1);
+  if (hpvm::global_id() < cells.size()) {
+    cells[hpvm::global_id()] += count;
+  }
+}
+
+HPVM_KERNEL void leaves_early(int* all, unsigned count) {
+  if (hpvm::global_id() >= count) {
+    return;
+  }
+  all[hpvm::global_id()] = hpvm::group_sum(1);
+}
+
 HPVM_KERNEL void mark(int* all) { all[hpvm::global_id()] = static_cast<int>(hpvm::global_size()); }
 
 namespace {
@@ -96,6 +112,19 @@ void reductions(const hpvm::DeviceProgram& program) {
   }
 }
 
+void guards(const hpvm::DeviceProgram& program) {
+  const LaunchSize size = LaunchSize(128).in_groups_of(64);
+  const Image image = {std::vector<int>(104)};
+  auto snapshot = hpvm_do_snapshot(&image);
+  test::ok(program.launch("guarded", size, snapshot));
+  CHECK(snapshot.view()->cells == std::vector<int>(104, 64));
+  int all[128] = {};
+  CHECK(test::fails(program.launch("leaves_early", size, hpvm::host_array(all, 128), 104U),
+                    ErrorCode::kernel_failed, "have not all reached the same barrier"));
+  test::ok(program.launch("leaves_early", size, hpvm::host_array(all, 128), 64U));
+  CHECK(all[63] == 64 && all[64] == 0);
+}
+
 // A kernel that cannot see its groups may have a last one that is not full.
 void partial_groups(const hpvm::DeviceProgram& program) {
   std::vector<int> all(128);
@@ -112,5 +141,6 @@ int main(int argc, char** argv) {
       test::ok(test::ok(hpvm::Device::open_for(argv[1], argv[2])).load_file(argv[1]));
   tiles(program);
   reductions(program);
+  guards(program);
   partial_groups(program);
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 #include <typeinfo>
 #include <variant>
 #include <vector>
@@ -88,6 +89,7 @@ struct World {
   std::shared_ptr<Named> shared;
   std::shared_ptr<Named> kept;
   int (*missing)(int) = nullptr;
+  std::optional<Crate> absent, present = Crate();
 };
 
 __attribute__((noinline)) int number_of(
@@ -134,6 +136,10 @@ HPVM_KERNEL void change(HpvmBuf* buf, int way) {
     world.items[0].results[0] = world.missing(1);
   } else if (way == 2) {
     world.missing = halve;
+  } else if (way == 4) {
+    world.absent.emplace();
+  } else if (way == 5) {
+    world.present.reset();
   } else {
     world.items[0].named = nullptr;
   }
@@ -199,6 +205,10 @@ void changes(const hpvm::DeviceProgram& program) {
                     "`World.missing`"));
   CHECK(test::fails(program.launch("change", 1, snapshot, 3), ErrorCode::kernel_failed,
                     "drops the last shared_ptr"));
+  CHECK(test::fails(program.launch("change", 1, snapshot, 4), ErrorCode::vtable_pointer,
+                    "World.absent"));
+  CHECK(test::fails(program.launch("change", 1, snapshot, 5), ErrorCode::vtable_pointer,
+                    "destroyed"));
   CHECK(snapshot.view()->items[0].named != nullptr);
 }
 

@@ -57,14 +57,11 @@ HPVM_DC_IN_HEADER void* hpvm_dc_use_at(HpvmBuf* buf, int site) {
   return hpvm_dc_use(buf, hpvm_dc_fingerprint_at(site, 0), hpvm_dc_fingerprint_at(site, 1));
 }
 HPVM_DC_IN_HEADER void hpvm_dc_end_use(HpvmBuf* buf) { (void)buf; }
-#else
+#elif defined(HPVM_DC_OPENMP)
 HPVM_DC_IN_HEADER void* hpvm_dc_use_at(HpvmBuf* buf, int site) {
   return hpvm_dc_use_v2(buf, run_hetero_dc_on_this_file(site));
 }
 HPVM_DC_IN_HEADER void hpvm_dc_end_use(HpvmBuf* buf) { hpvm_dc_done(buf); }
-#endif
-
-#ifdef HPVM_DC_OPENMP
 #pragma omp begin declare variant match(device = {kind(nohost)})
 HPVM_DC_IN_HEADER void* hpvm_dc_use_at(HpvmBuf* buf, int site) {
   hpvm_dc_words words = (hpvm_dc_words)(void*)buf;
@@ -75,6 +72,9 @@ HPVM_DC_IN_HEADER void* hpvm_dc_use_at(HpvmBuf* buf, int site) {
 }
 HPVM_DC_IN_HEADER void hpvm_dc_end_use(HpvmBuf* buf) { (void)buf; }
 #pragma omp end declare variant
+#else
+#define hpvm_dc_use_at(buf, site) hpvm_dc_use_v2((buf), run_hetero_dc_on_this_file(site))
+#define hpvm_dc_end_use hpvm_dc_done
 #endif
 
 static inline __attribute__((unused))

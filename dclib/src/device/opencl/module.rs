@@ -5,6 +5,7 @@ use super::{
     api::{self, Cl, DeviceInContext, NONE, Owned, check, create, query},
     exactness,
     opencl_c::{header, shape_of, with_quoted_header},
+    pocl,
 };
 use crate::{
     base::{
@@ -228,6 +229,7 @@ impl Loaded {
         code: ProgramCode,
         log: &mut String,
     ) -> Result<Self> {
+        pocl::choose_method(on);
         let built = match code {
             ProgramCode::OpenClC { text, options } => {
                 let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);

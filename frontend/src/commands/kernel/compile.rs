@@ -177,6 +177,8 @@ impl Compilation<'_> {
         let starts: Vec<_> = both().map(|(index, caller)| caller.start(&runs[index])).collect();
         let all_bodies: Vec<_> = both().map(|(index, caller)| caller.body(&runs[index])).collect();
 
+        runs.iter().for_each(|run| barriers::require_loop(module, run, target.is_opencl()));
+        module.add(&format!("declare void {}(i32)", markers::FAIL));
         both()
             .for_each(|(index, caller)| bodies::add(module, &runs[index], &kernels[index], caller));
         bodies::relocate_the_rest(module);
@@ -196,10 +198,13 @@ impl Compilation<'_> {
             causes,
             details,
         );
-        all_bodies
-            .iter()
-            .filter(|&body| failing.contains(body))
-            .for_each(|body| barriers::run(module, body));
+        for body in &all_bodies {
+            if failing.contains(body) {
+                barriers::run(module, body);
+            } else if target.is_opencl() {
+                barriers::close(module, body);
+            }
+        }
 
         let entries =
             both().zip(&starts).zip(may_fail).filter_map(|(((index, caller), start), causes)| {

@@ -7,7 +7,7 @@ use super::{
         names,
     },
     opencl,
-    passes::markers,
+    passes::{markers, plain},
 };
 use crate::{
     base::diagnostic::{Code, Diagnostic, Location},
@@ -145,7 +145,7 @@ impl Checker<'_> {
                 library.files.is_empty().then(|| Fault::Math(function.into()))?
             }
             _ if self.library.functions.contains_key(name) || name == markers::USE => return None,
-            _ if bare.starts_with("llvm.threadlocal.") => return None,
+            _ if bare.starts_with("llvm.threadlocal.") || plain::is_hint(name) => return None,
             _ if bare.starts_with("llvm.va_") => {
                 (self.dialect == Dialect::Host).then_some(Fault::Variadic)?
             }
@@ -166,7 +166,7 @@ impl Checker<'_> {
             }
             _ if self.uncomputed.contains(name) => Fault::Uncomputed(demangled(name)),
             _ if module.functions.contains_key(name) => Fault::Undefined(demangled(name)),
-            _ => Fault::Variable(demangled(name)),
+            _ => Fault::Variable(demangled(name).replace("[abi:cxx11]", "")),
         })
     }
 
@@ -250,7 +250,13 @@ impl Checker<'_> {
         let (cause, remedy) = match fault {
             Fault::Allocation => (
                 format!("{subject} allocates or frees memory"),
-                "size everything on the host, before the snapshot; in the kernel use references and std::array; of Eigen, small fixed sizes, lazyProduct, and solving for one vector",
+                match subject {
+                    "`operator[]`" => "look a map's keys up with at() or find(), which add none",
+                    "`stable_sort`" => "use std::sort, and let the comparison break ties",
+                    _ => {
+                        "size everything on the host, before the snapshot; in the kernel use references and std::array; of Eigen, small fixed sizes, lazyProduct, and solving for one vector"
+                    }
+                },
             ),
             Fault::Pragma(text) => (
                 format!("a device cannot honour `#pragma {text}`"),
@@ -274,7 +280,7 @@ impl Checker<'_> {
             ),
             Fault::Instruction(text) => (
                 format!("{subject} needs `{text}`, which OpenCL lacks"),
-                "write it without that built-in function",
+                "write it without that built-in function; if you have used none, please report it with the source",
             ),
             Fault::Atomic => (
                 format!("{subject} has an atomic that the device lacks"),
@@ -289,7 +295,11 @@ impl Checker<'_> {
             ),
             Fault::Variable(name) => (
                 format!("{subject} uses the host's variable `{name}`"),
-                "make it const and define it in this source, pass it as an argument, or put it in the snapshot",
+                "pass it as an argument, or put it in the snapshot; a kernel can use only a const variable that this source defines and that needs no destructor, such as a std::array",
+            ),
+            Fault::Undefined(name) if ["rand", "random", "drand48"].contains(&name.as_str()) => (
+                format!("{subject} calls `{name}`, whose state is the host's"),
+                "give each thread a generator of its own, such as std::minstd_rand(hpvm::global_id() + 1)",
             ),
             Fault::Undefined(name) => (
                 format!("{subject} calls `{name}`, which is not defined in this source"),

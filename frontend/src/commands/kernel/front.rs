@@ -227,6 +227,12 @@ impl<'a> Front<'a> {
         let message =
             format!("{program} cannot compile {path} for {} ({})", self.target, result.status);
         let notes = vec![(None, format!("it says:\n{}", lines.join("\n")))];
+        let remedy = match messages.contains("'loader_uninitialized'") {
+            true => {
+                "give an HPVM_GROUP_SHARED variable no initializer, and a type with no constructor; have one thread set it before a barrier"
+            }
+            false => remedy,
+        };
         let error =
             Diagnostic { notes, ..Diagnostic::error(Code::DeviceCode, message) }.remedy(remedy);
         Err(Failure { errors: error.into(), messages })

@@ -124,8 +124,10 @@ void hpvm_dc_report_in(hpvm_dc_words buf, unsigned long failure) {
   }
 }
 
-// The first of a group's threads that has failed, counted from one, and its failure.
-struct hpvm_dc_first_failure {
+struct hpvm_dc_group_state {
+  // Where the threads have come from, or zero until the first has.
+  unsigned origin;
+  // The first that has failed, counted from one, and its failure.
   unsigned thread;
   unsigned long failure;
 } hpvm_dc_meeting __attribute__((section("hpvm.scratch")));
@@ -137,25 +139,37 @@ static unsigned hpvm_dc_rank() {
 
 void hpvm_dc_begin_meetings() {
   if (hpvm_dc_rank() == 1) {
+    hpvm_dc_meeting.origin = 0;
     hpvm_dc_meeting.thread = 0;
   }
   hpvm_dc_barrier();
 }
 
-// PoCL takes a choice among constants for the same in all threads, and keeps only one across a
-// barrier. So a failure waits in shared memory.
-void hpvm_dc_share_failure(unsigned long failure) {
-  unsigned none = 0;
-  if (failure != 0 && __atomic_compare_exchange_n(&hpvm_dc_meeting.thread, &none, hpvm_dc_rank(),
-                                                  false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-    hpvm_dc_meeting.failure = failure;
+// Gives what `word` had, after setting it if that was zero.
+static unsigned hpvm_dc_claim_word(unsigned* word, unsigned value) {
+  unsigned seen = __atomic_load_n(word, __ATOMIC_RELAXED);
+  if (seen == 0) {
+    __atomic_compare_exchange_n(word, &seen, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   }
+  return seen;
 }
 
-// A barrier that tells all threads of the group whether one has failed.
-bool hpvm_dc_meet() {
+// A barrier that tells all threads of the group whether one has failed. `parted` is the failure of
+// one that has another origin than the first. PoCL takes a choice among constants for the same in
+// all threads, and keeps only one across a barrier, so both are left in shared memory before it.
+bool hpvm_dc_meet(unsigned long failure, unsigned origin, unsigned long parted) {
+  if (failure == 0) {
+    const unsigned first = hpvm_dc_claim_word(&hpvm_dc_meeting.origin, origin);
+    failure = first == 0 || first == origin ? 0 : parted;
+  }
+  if (failure != 0 && hpvm_dc_claim_word(&hpvm_dc_meeting.thread, hpvm_dc_rank()) == 0) {
+    hpvm_dc_meeting.failure = failure;
+  }
   hpvm_dc_barrier();
   const bool has_failed = hpvm_dc_meeting.thread != 0;
+  if (hpvm_dc_rank() == 1) {
+    hpvm_dc_meeting.origin = 0;
+  }
   hpvm_dc_barrier();
   return has_failed;
 }

@@ -4,13 +4,19 @@
 //! that has barriers and may fail becomes a loop around a single one. Each barrier and each return
 //! jumps there, and if any thread has failed, all leave together. So does a failure from before the
 //! kernel's start, since PoCL miscompiles such a loop if there is a way around it.
+//!
+//! Threads that come to that barrier from different places fail. A kernel is spared the loop if it
+//! cannot fail, and its threads surely come from the same place.
 
-use super::markers::{BARRIER, FAILURE};
+use super::{
+    divergence,
+    markers::{BARRIER, FAILURE, failing},
+};
 use crate::commands::kernel::ir::{Block, Module, Type, flow, ssa};
+use hpvm_format::kernels::PARTED;
 
 const DECLARATIONS: &str = "declare void @hpvm_dc_begin_meetings()
-    declare void @hpvm_dc_share_failure(i64)
-    declare i1 @hpvm_dc_meet()
+    declare i1 @hpvm_dc_meet(i64, i32, i64)
     declare i64 @hpvm_dc_failure_after_meetings()";
 
 /// The library's function that has the single barrier.
@@ -18,6 +24,31 @@ pub const MEET: &str = "@hpvm_dc_meet";
 
 /// Which code a thread goes on with.
 const NEXT: &str = "%dc.next";
+
+/// Gives `function` a way to fail that is never taken, if it needs the loop all the same. PoCL
+/// miscompiles some barriers that are under a condition.
+pub fn require_loop(module: &mut Module, function: &str, is_opencl: bool) {
+    let own = &module.functions[function];
+    let is_needed = own.globals().any(|name| name == BARRIER)
+        && (divergence::may_miss_barrier(module, own)
+            || (is_opencl && divergence::has_conditional_barrier(own)));
+    let mut places = is_needed.then_some("dc.parted");
+    let Some(function) = module.functions.get_mut(function) else { return };
+    function.rewrite(|instruction| {
+        let own = instruction.call_of(BARRIER).and_then(|_| places.take())?;
+        Some(format!("br i1 false, label %{own}, label %{own}.not\n{own}:\n{}\nunreachable\n{own}.not:\n{instruction}", failing(PARTED)))
+    });
+}
+
+/// Has all threads of a kernel that is spared the loop meet before they return. Otherwise its last
+/// branch joins the way around the kernel, and PoCL takes one thread's choice there for that of all.
+pub fn close(module: &mut Module, body: &str) {
+    let function =
+        module.functions.get_mut(body).filter(|own| own.globals().any(|name| name == BARRIER));
+    let Some(function) = function else { return };
+    function.rewrite(|own| own.is("ret").then(|| "br label %dc.close".into()));
+    Block::append(&mut function.blocks, &format!("dc.close:\ncall void {BARRIER}()\nret void"), "");
+}
 
 /// `body` may fail, and has all its barriers in itself.
 pub fn run(module: &mut Module, body: &str) {
@@ -66,12 +97,11 @@ pub fn run(module: &mut Module, body: &str) {
          dc.choose:
          switch i32 {NEXT}, label {} [ i32 -1, label %dc.return {}]
          dc.return:
-         %dc.return.own = load i64, ptr %dc.failure.at, align 8
-         call void @hpvm_dc_share_failure(i64 %dc.return.own)
          {NEXT} = add i32 -1, 0
          br label %dc.meet
          dc.meet:
-         %dc.meet.any = call i1 {MEET}()
+         %dc.meet.own = load i64, ptr %dc.failure.at, align 8
+         %dc.meet.any = call i1 {MEET}(i64 %dc.meet.own, i32 {NEXT}, i64 {PARTED})
          %dc.meet.done = icmp slt i32 {NEXT}, 0
          %dc.meet.ends = or i1 %dc.meet.any, %dc.meet.done
          br i1 %dc.meet.ends, label %dc.end, label %dc.choose

@@ -6,7 +6,7 @@
 use super::{
     barriers::MEET,
     bodies::Caller,
-    markers::{BARRIER, FAILURE, SIZES, STATUS},
+    markers::{FAILURE, SIZES, STATUS},
     plain::copying,
 };
 use crate::{
@@ -193,19 +193,12 @@ impl Entry<'_> {
              failed:
                {report}br label %end
              end:
-               {}
                ret void
              }}",
             listed(parameters),
             self.start,
             listed(arguments),
             if self.may_fail { test } else { "br label %end" },
-            // PoCL 7 runs a thread twice if the code after a barrier joins a way around that barrier.
-            if reached.contains(BARRIER) && target.is_opencl() {
-                format!("call void {BARRIER}()")
-            } else {
-                String::new()
-            }
         )
     }
 }

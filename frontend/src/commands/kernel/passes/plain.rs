@@ -5,6 +5,11 @@ use crate::commands::kernel::ir::{Function, Layouts, Module, Op, flow};
 const KEPT: [&str; 4] = ["noinline", "alwaysinline", "convergent", "cold"];
 const HINTS: [&str; 3] = ["@llvm.experimental.noalias.", "@llvm.assume", "@llvm.invariant."];
 
+/// Whether calls of this function are among what is removed.
+pub fn is_hint(name: &str) -> bool {
+    HINTS.iter().any(|hint| name.starts_with(hint))
+}
+
 pub const DECLARE_COPY: &str = "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)";
 
 /// Code that makes `copy` the address of a copy of what lies at `original`.
@@ -47,7 +52,7 @@ pub fn run(module: &mut Module) {
             block.instructions.retain_mut(|instruction| {
                 let call = instruction.call();
                 match call.as_ref().and_then(|call| Some((call, call.name()?))) {
-                    Some((_, name)) if HINTS.iter().any(|hint| name.starts_with(hint)) => {
+                    Some((_, name)) if is_hint(name) => {
                         return false;
                     }
                     Some((call, name)) if !name.starts_with("@llvm.") && !call.is_variadic => {

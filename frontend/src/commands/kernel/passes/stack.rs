@@ -4,7 +4,10 @@
 //! recursion become a part of the kernel's body. A call then saves the caller's live values in its
 //! frame and jumps, and a return is a switch on the number of the call.
 
-use super::markers::{SLOT, failing};
+use super::{
+    markers::{SLOT, failing},
+    offsets,
+};
 use crate::commands::kernel::ir::{
     Block, Function, Instruction, Layouts, Module, Op, Type, calls, flow, prefixed,
     ssa::{self, Variables, assignment},
@@ -100,6 +103,7 @@ impl Machine<'_> {
         is_recursive: bool,
     ) -> Member {
         let unchanging = Self::unchanging(module, &function);
+        offsets::sink(&mut function);
         let mut values = ssa::values(&function, self.layouts);
         let labels: BTreeSet<_> = function.blocks.iter().map(|own| own.label.clone()).collect();
         let prefix = format!("f{index}.");
