@@ -172,8 +172,8 @@ static Vec light_along(__global const Node* nodes, __global const Surface* surfa
 __kernel void trace(__global const Node* nodes, __global const Surface* surfaces,
                     __global uchar* pixels, Vec eye, int samples) {
   const size_t index = get_global_id(1) * get_global_size(0) + get_global_id(0);
-  const float width = get_global_size(0);
-  const float height = get_global_size(1);
+  const float width = (float)get_global_size(0);
+  const float height = (float)get_global_size(1);
   uint state = (uint)index * 2654435761U;
   Vec sum = {0, 0, 0};
   for (int sample = 0; sample < samples; ++sample) {

@@ -200,6 +200,14 @@ fn c_launches_a_bundle_that_was_built_from_cxx_and_says_when_there_is_no_driver(
     let program = c.program(&[source("opencl/host.c")]);
     Driver::Spir.run(&c, &program, &[&bundle]);
 
+    // The first release's bundles have no details, and only the entry points with the kernels' names.
+    let bytes = fs::read(&bundle).unwrap();
+    let mut images = read(&bytes).unwrap();
+    let keys = images[0].strings.len();
+    images[0].strings.retain(|(key, _)| *key != b"hpvm.details");
+    assert_eq!(images[0].strings.len(), keys - 1);
+    Driver::Spir.run(&c, &program, &[&c.write("first.bundle", write(&images))]);
+
     let mut command = std::process::Command::new(&program);
     command.arg(bundle).env("OCL_ICD_VENDORS", c.folder.path());
     assert_has(

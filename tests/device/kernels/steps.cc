@@ -65,6 +65,23 @@ void refusals(const hpvm::DeviceProgram& program, const hpvm::DeviceSnapshot<Wor
   CHECK(test::fails(hpvm::DeviceArray<int>().write(&number, 0), invalid, "is empty"));
 }
 
+// OpenCL lets a driver move a buffer. This leaves it as if that had happened.
+void after_a_move(const hpvm::Device& device, const hpvm::DeviceProgram& program,
+                  const hpvm::DeviceSnapshot<World>& world, const hpvm::DeviceArray<int>& array) {
+  const auto mover = test::ok(device.load_source(R"(#include <hpvm_dclib.h>
+    __kernel void move(__global unsigned long* buf) {
+      for (unsigned long step = 0; step < hpvm_dc_steps(buf); ++step) hpvm_dc_take_step(buf, step, 1UL << 40);
+      buf[HPVM_DC_AT_BASE] += 1UL << 40;
+    })"));
+  const auto steps = test::ok(world.field(&World::cells).elements())[0].field(&Cell::steps);
+  const int before = test::ok(steps.read());
+  test::ok(mover.launch("move", 1, world));
+  test::ok(program.start("step", 1, world, array, array));
+  CHECK(test::fails(device.wait(), ErrorCode::device, "the driver has moved a snapshot"));
+  test::ok(program.launch("step", 1, world, array, array));
+  CHECK(test::ok(steps.read()) == before + 1);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -108,6 +125,9 @@ int main(int argc, char** argv) {
   test::ok(device.wait());
   test::ok(hpvm::write_back(test::ok(hpvm::download(world)), &original));
   CHECK(original.cells.back().heat == 215 && original.wind.gusts[1] == 100);
+  if (device.info().api == std::string("opencl")) {
+    after_a_move(device, program, world, totals);
+  }
 
   const auto other = test::ok(device.upload(hpvm_do_snapshot(&ones)));
   test::ok(program.start("step", 1, other, sources, totals));

@@ -47,7 +47,7 @@ static __attribute__((unused)) unsigned long hpvm_dc_fingerprint_at(int site, in
     extern __typeof__(type)* HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number); \
     (void)sizeof(&HPVM_DC_JOIN(hetero_dc_run_again_if_stale_##role##_, number));           \
     HPVM_DC_CHECK_SITE(type, number)                                                       \
-    number;                                                                                \
+    (number);                                                                              \
   })
 #define HPVM_DC_SITE(role, type, number) \
   run_hetero_dc_on_this_file(HPVM_DC_SITE_NUMBER(role, type, number))
