@@ -28,14 +28,15 @@ usage: ./build.sh COMMAND
   test-gpu          run the CUDA cases on this machine's GPU
   test-gpu --pack FOLDER   or only build them, for another machine
   install PREFIX    install bin/hetero-dc, include/, lib/ and share/ under PREFIX
-  package [FOLDER]  make a relocatable tarball and a .deb
+  bridge PREFIX     install bin/hpvm-bridge, which joins the topics of several machines
+  package [FOLDER]  make a relocatable tarball, a .deb and the Python package's wheel
   bench [PART...]   time snapshots beside other serializers; docs/performance.md has the parts
   memcheck          run the Rust unit tests under valgrind
   fuzz [FLAG...]    fuzz the validator for 30 minutes, or as these libFuzzer flags say
   fuzz bundle ...   the same for the reader of bundles, `fuzz migration` for migration, and
                     `fuzz libraries` for other libraries' types
   setup             install what all these need, so that they can run side by side
-  lint [PART...]    check formatting, and run the linters: rust, shell, format, headers, tidy
+  lint [PART...]    check formatting, and run the linters: rust, python, shell, format, headers, tidy
 
 Each installs the tools that it lacks, and says which. Without apt, it says what to install.
 LLVM=N chooses a version of LLVM, from 20 on. The default is the newest that is installed.
@@ -52,6 +53,11 @@ install_into() {
 
 update_stage() {
   [[ -n ${HPVM_TEST_PREFIX:-} ]] || install_into "$STAGE"
+}
+
+# FLAG...: cargo's. The bridge has a workspace of its own, since Zenoh takes minutes to build.
+build_bridge() {
+  run_cargo build --release --locked --quiet --manifest-path bridge/Cargo.toml --target-dir "$TARGET/bridge" "$@"
 }
 
 # SOURCE PROGRAM: builds against the staged install.
@@ -96,6 +102,14 @@ install)
   provide "${BUILD_TOOLS[@]}" pkg-config
   require "${BUILD_TOOLS[@]}"
   install_into "$2"
+  ;;
+bridge)
+  [[ $# == 2 && -n $2 ]] || fail "bridge needs one PREFIX, as in: ./build.sh bridge ~/.local"
+  require c++
+  mkdir -p "$2/bin" || fail "cannot write to $2; choose another PREFIX"
+  echo "Building hpvm-bridge, which takes some minutes the first time ..." >&2
+  build_bridge
+  install -m 755 "$TARGET/bridge/release/hpvm-bridge" "$2/bin"
   ;;
 package)
   # shellcheck source=scripts/package.sh

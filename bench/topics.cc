@@ -14,7 +14,7 @@
 #include <istream>
 
 #include "peers/memory.hpp"
-#include "timing.hpp"
+#include "processes.hpp"
 #include "workloads.hpp"
 
 namespace bench {
@@ -31,14 +31,6 @@ constexpr int rounds = 21;
 constexpr int batches = 10;
 constexpr std::uint64_t trips = 2000;
 constexpr int large_trips = 40;
-
-template <class T>
-T ok(hpvm::Result<T> result) {
-  require(static_cast<bool>(result), "topics", result.error().message());
-  if constexpr (!std::is_void_v<T>) {
-    return *std::move(result);
-  }
-}
 
 // Runs `end(true)` here and `end(false)` in a child, and gives the former's result.
 template <class End>

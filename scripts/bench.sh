@@ -76,14 +76,25 @@ bench_topics() {
   "$BENCH_WORK/${CXX:-g++}/topics" "$TARGET/release/iceoryx2-peer"
 }
 
+bench_recording() {
+  build_benchmark "${CXX:-g++}" recording "$ROOT/bench/recording.cc"
+  "$BENCH_WORK/${CXX:-g++}/recording" "$STAGE/bin/hetero-dc" "$BENCH_WORK/recording.mcap"
+}
+
+bench_bridge() {
+  build_bridge --bins --examples
+  build_benchmark "${CXX:-g++}" bridge "$ROOT/bench/bridge.cc"
+  "$BENCH_WORK/${CXX:-g++}/bridge" "$TARGET"/bridge/release/{hpvm-bridge,examples/zenoh-peer}
+}
+
 bench() {
   local part parts=("$@") workloads=()
-  (($# > 0)) || parts=(compare scale libraries migration heap upload kernels topics build)
+  (($# > 0)) || parts=(compare scale libraries migration heap upload kernels topics recording bridge build)
   for part in "${parts[@]}"; do
     if [[ " ${WORKLOADS[*]} " == *" $part "* ]]; then
       workloads+=("$part")
-    elif [[ ! $part =~ ^(compare|scale|libraries|migration|heap|upload|kernels|topics|build)$ ]]; then
-      fail "bench has no $part; choose among compare, scale, libraries, migration, heap, upload, kernels, topics, build, ${WORKLOADS[*]}"
+    elif [[ ! $part =~ ^(compare|scale|libraries|migration|heap|upload|kernels|topics|recording|bridge|build)$ ]]; then
+      fail "bench has no $part; choose among compare, scale, libraries, migration, heap, upload, kernels, topics, recording, bridge, build, ${WORKLOADS[*]}"
     fi
   done
   require "${DEMO_TOOLS[@]}" g++ clang opencl pocl-icd serializers
@@ -98,6 +109,8 @@ bench() {
     upload) bench_program upload -- -lOpenCL ;;
     kernels) bench_kernels ;;
     topics) bench_topics ;;
+    recording) bench_recording ;;
+    bridge) bench_bridge ;;
     build) "$ROOT/bench/build_times.sh" "$STAGE" clang++ ;;
     esac
   done

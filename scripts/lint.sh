@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Formatters, linters and type checkers. Sourced by build.sh.
 
-readonly LINT_PARTS=(shell format rust headers tidy)
+readonly LINT_PARTS=(shell format python rust headers tidy)
 readonly LINT_WORK=$TARGET/lint
 readonly LINT_CUDA=(-x cuda -std=c++20 --offload-arch=sm_90)
 
@@ -25,20 +25,36 @@ prepare_compilers() {
   run_cargo build --locked --quiet -p hpvm-tests --bin cached
   mkdir -p "$LINT_WORK"
   generate_schemas
+  "$ROOT/tests/topics/ros/generate.sh" "$LINT_WORK/ros"
   read -ra others < <(pkg-config --cflags-only-I eigen3 ompi-c Qt6Core)
   includes=("-I$ROOT"/{dclib-cxx/include,tests/support,eigen-patch} "${others[@]/#-I/-isystem}"
-    -isystem/usr/include/{opencv4,trilinos} "-isystem$CUDA_PATH/include" "-isystem$BENCH_WORK" -DOMPI_SKIP_MPICXX)
+    -isystem/usr/include/{opencv4,trilinos} "-isystem$CUDA_PATH/include" "-isystem$BENCH_WORK" -DOMPI_SKIP_MPICXX
+    "-isystem$LINT_WORK/ros" -isystem/usr/include/{rcutils,rosidl_runtime_{c,cpp},rosidl_typesupport_interface})
 }
 
 lint_rust() {
-  local peer=(--manifest-path bench/peers/iceoryx2/Cargo.toml)
+  local peer=(--manifest-path bench/peers/iceoryx2/Cargo.toml) part
   run_cargo fmt --check
   # The tests' dependencies turn on features that the product must not need.
   run_cargo check --locked --quiet --workspace
   run_cargo clippy --locked --quiet --workspace --all-targets --all-features -- -D warnings
   run_cargo fmt --check "${peer[@]}"
   run_cargo clippy --locked --quiet "${peer[@]}" -- -D warnings
+  # In their own folders and as they are built, they share the macros and build scripts of those builds.
+  for part in bridge python; do
+    run_cargo fmt --check --manifest-path "$part/Cargo.toml"
+    PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 run_cargo clippy --locked --quiet --release --all-targets \
+      --manifest-path "$part/Cargo.toml" --target-dir "$TARGET/$part" -- -D warnings
+  done
 }
+
+lint_python() (
+  cd "$ROOT" || exit
+  "$HPVM_TEST_PYTHON/ruff" format --check --quiet --no-cache --exclude '*.md'
+  "$HPVM_TEST_PYTHON/ruff" check --quiet --no-cache
+  "$HPVM_TEST_PYTHON/mypy" --strict --no-error-summary "--cache-dir=$LINT_WORK/mypy" python/hpvm_deepcopy \
+    examples/camera/plot.py
+)
 
 # Each script that can be run, and with it those that it sources.
 lint_shell() (
@@ -114,11 +130,12 @@ lint_tidy() {
 # PART...
 require_for_lint() {
   local part tools=() compilers=("${DEMO_TOOLS[@]}" git g++ clang mpi opencl serializers cuda gcc16)
-  compilers+=(abseil armadillo boost hip json kokkos opencv openmp protobuf qt6)
+  compilers+=(abseil armadillo boost hip json kokkos opencv openmp protobuf qt6 rosidl)
   for part in "$@"; do
     case $part in
     shell) tools+=(git shellcheck) ;;
     format) tools+=(git clang-format) ;;
+    python) tools+=(python) ;;
     rust) tools+=("${BUILD_TOOLS[@]}") ;;
     headers) tools+=("${compilers[@]}") ;;
     tidy) tools+=("${compilers[@]}" clang-tidy) ;;

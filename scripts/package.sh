@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Makes the tarball and the Debian package. Sourced by build.sh.
+# Makes the tarball, the Debian package and the wheel. Sourced by build.sh.
 
 # FORMAT: a dependency on any version of a package of LLVM, also on those of the next years.
 any_llvm() {
@@ -37,6 +37,22 @@ Description: deep copies of C and C++ object graphs in one buffer
 END
 }
 
+# FOLDER
+make_wheel() {
+  local work
+  provide maturin
+  if [[ -n ${ABSENCE[maturin]} ]]; then
+    echo "build.sh: no wheel was made, since that needs ${ABSENCE[maturin]}" >&2
+    return
+  fi
+  work=$(mktemp -d)
+  PATH=$HPVM_TEST_MATURIN:$PATH CARGO_TARGET_DIR=$TARGET/python \
+    maturin build --quiet --release --manifest-path "$ROOT/python/Cargo.toml" --out "$work" >&2
+  echo "$1/$(basename "$work"/*.whl)"
+  mv "$work"/*.whl "$1"
+  rmdir "$work"
+}
+
 package() {
   (($# <= 1)) || fail "package takes only a FOLDER"
   local out work version name
@@ -66,4 +82,5 @@ package() {
     echo "build.sh: there is no dpkg-deb, so no .deb was made" >&2
   fi
   rm -r "$work"
+  make_wheel "$out"
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs the tools that a command lacks, from apt, conda-forge and Debian 13. Sourced by build.sh.
+# Installs the tools that a command lacks, from apt, conda-forge, PyPI and Debian 13. Sourced by build.sh.
 
 # shellcheck source=scripts/llvm.sh
 source "$ROOT/scripts/llvm.sh"
@@ -13,7 +13,7 @@ readonly DEMO_TOOLS=("${BUILD_TOOLS[@]}" pkg-config eigen)
 declare -A ABSENCE=()
 
 has_tool() {
-  local what check packages conda trixie
+  local what check packages conda trixie pip
   describe_tool "$1"
   "${check[@]}" >/dev/null 2>&1
 }
@@ -38,7 +38,7 @@ apt_install() {
 
 # TOOL...: updates apt's lists, unless it has found today that it offers none of these.
 apt_update() {
-  local tool what check packages conda trixie stamp=$TARGET/apt-updated is_due=
+  local tool what check packages conda trixie pip stamp=$TARGET/apt-updated is_due=
   [[ -n $(find "$stamp" -mtime -1 2>/dev/null) ]] || is_due=1
   for tool in "$@"; do
     describe_tool "$tool"
@@ -55,7 +55,7 @@ choose_llvm() {
 
 # TOOL...: installs those that apt offers.
 install_from_apt() {
-  local tool what check packages conda trixie offered=() all=()
+  local tool what check packages conda trixie pip offered=() all=()
   # One source that is out of reach is no reason to do without the others.
   apt_update "$@" || true
   [[ -n $LLVM ]] || choose_llvm
@@ -81,7 +81,7 @@ conda_installer() {
 }
 
 install_from_conda() {
-  local what check packages conda trixie prefix installer
+  local what check packages conda trixie pip prefix installer
   installer=$(conda_installer) || return 0
   describe_tool "$1"
   prefix=$(toolchain_folder "$1")
@@ -93,9 +93,22 @@ install_from_conda() {
   fi
 }
 
+install_from_pip() {
+  local what check packages conda trixie pip prefix
+  provide venv
+  [[ -z ${ABSENCE[venv]} ]] || return 0
+  describe_tool "$1"
+  prefix=$(toolchain_folder "$1")
+  echo "build.sh: installing into $prefix: ${pip[*]}" >&2
+  if python3 -m venv --clear "$prefix" >&2 &&
+    "$prefix/bin/pip" install --quiet --disable-pip-version-check "${pip[@]}" >&2; then
+    echo "${pip[*]}" >"$prefix/.packages"
+  fi
+}
+
 # Unpacks the tool and all that it needs into a folder. The packages come from this system's mirror of Debian.
 install_from_trixie() {
-  local what check packages conda trixie prefix mirror options
+  local what check packages conda trixie pip prefix mirror options
   # shellcheck disable=SC2016 # The field is apt's.
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | sed -n 1p) || return 0
   [[ -n $mirror ]] || return 0
@@ -118,9 +131,11 @@ install_from_trixie() {
 
 # TOOL: says that it is still missing, and why.
 explain_absence() {
-  local what check packages conda trixie
+  local what check packages conda trixie pip
   describe_tool "$1"
-  if ((${#trixie[@]} > 0)); then
+  if ((${#pip[@]} > 0)); then
+    echo "${ABSENCE[venv]:-$what, which could not be installed from PyPI}"
+  elif ((${#trixie[@]} > 0)); then
     echo "$what, which comes from Debian 13; apt has no mirror of Debian here that offers it"
   elif ((${#conda[@]} > 0)) && conda_installer >/dev/null; then
     echo "$what, which could not be installed from conda-forge"
@@ -137,7 +152,7 @@ explain_absence() {
 
 # TOOL...: installs those that are missing, as far as it can, and fills in ABSENCE.
 provide() {
-  local tool what check packages conda trixie from_apt=() missing=()
+  local tool what check packages conda trixie pip from_apt=() missing=()
   find_llvm
   for tool in "$@"; do
     [[ -z ${ABSENCE[$tool]+asked} ]] || continue
@@ -149,6 +164,8 @@ provide() {
       install_from_conda "$tool"
     elif ((${#trixie[@]} > 0)); then
       install_from_trixie "$tool"
+    elif ((${#pip[@]} > 0)); then
+      install_from_pip "$tool"
     else
       from_apt+=("$tool")
     fi

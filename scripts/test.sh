@@ -28,6 +28,7 @@ describe_suite() {
   case $1 in
   unit | layers | protocol) needs=() uses=() ;;
   archives) needs+=(cuda llvm offload) uses+=(clang-19 lld newest-cuda) ;;
+  bridge) uses+=(ip openssl) ;;
   bundle) needs+=(llvm offload) uses+=(clang-19) ;;
   compilers) uses+=(libc++ gcc16 "${GCCS[@]}") ;;
   corpus)
@@ -47,15 +48,20 @@ describe_suite() {
   migrate) uses+=(boost eigen libc++ mpi opencv sanitizers) ;;
   patch) needs=(g++ git patch) uses=() ;;
   pipelines)
-    uses+=(aarch64 ccache clangd cmake cuda dpkg-deb eigen eigen5 git llvm make meson ninja
+    uses+=(aarch64 ccache clangd cmake cuda dpkg-deb eigen eigen5 git llvm make maturin meson ninja
       oldest-cmake gcc16 "${GCCS[@]}")
     ;;
   programs) uses+=(abseil boost eigen eigen5 jemalloc json opencv sanitizers tcmalloc valgrind) ;;
+  python)
+    needs+=(maturin python)
+    uses+=(abseil armadillo boost clang-15 eigen eigen5 ip json libc++ newest-opencv opencv pocl-icd)
+    ;;
   random) needs+=(libc++ sanitizers) ;;
+  recordings) ;;
   stale) uses+=(gcc16 "${GCCS[@]}") ;;
   storage) uses+=(boost eigen eigen5 gcc16 libc++ mpi sanitizers) ;;
   tool) needs+=(eigen) uses+=(libclang-19 libc++ gcc16 "${GCCS[@]}") ;;
-  topics) uses+=(clang-15 pocl-icd sanitizers) ;;
+  topics) uses+=(clang-15 pocl-icd rosidl sanitizers) ;;
   *) needs+=(eigen libc++) uses+=(cmake eigen5 gcc16 "${GCCS[@]}") ;;
   esac
 }

@@ -5,16 +5,23 @@
 # Outside the checkout, since nvcc does not work from a path with a space.
 readonly TOOLCHAINS=${XDG_CACHE_HOME:-$HOME/.cache}/hpvm-deepcopy
 
-# NAME: sets `what`, for the user; `check`, a command; and one of the system's `packages`, `conda`'s, or
-# those of Debian 13, `trixie`.
+# NAME: sets `what`, for the user; `check`, a command; and one of the system's `packages`, `conda`'s, those
+# of Debian 13, `trixie`, or `pip`'s.
 # shellcheck disable=SC2034 # packages.sh reads them.
 describe_tool() {
   local llvm=${LLVM:-$TESTED_LLVM} version=${LLVM:-$OLDEST_LLVM or newer}
-  what=$1 check=(has_programs "$1") packages=("$1") conda=() trixie=()
+  what=$1 check=(has_programs "$1") packages=("$1") conda=() trixie=() pip=()
   case $1 in
   c++) what="a C and a C++ compiler" check=(has_programs cc c++ ar) packages=(g++) ;;
-  ccache | cmake | git | lz4 | make | meson | oclgrind | patch | pkg-config | shellcheck | strace | valgrind | zstd) ;;
+  ccache | cmake | git | lz4 | make | meson | oclgrind | openssl | patch | pkg-config | shellcheck | strace | valgrind | zstd) ;;
   g++) check=(has_programs gcc g++) ;;
+  ip) packages=(iproute2) ;;
+  venv) what="Python 3.10 or newer, with venv" check=(has_python) packages=(python3-venv) ;;
+  rosidl)
+    what="ROS 2's generator of messages" check=(has_rosidl)
+    packages=(rosidl-tools rosidl-generator-c-cpp python3-rosidl python3-ament-index librosidl-runtime-c-cpp-dev
+      librcutils-dev)
+    ;;
   ninja) packages=(ninja-build) ;;
   dpkg-deb) packages=(dpkg) ;;
   boost) what="Boost's headers" check=(has_headers boost/optional.hpp) packages=(libboost-dev) ;;
@@ -101,9 +108,16 @@ describe_tool() {
   newest-pocl) what="PoCL 7" conda=(pocl-cpu=7.1) ;;
   intel-opencl) what="Intel's OpenCL runtime for CPUs" conda=(intel-opencl-rt) ;;
   oldest-cmake) what="CMake 3.22" conda=(cmake=3.22) ;;
+
+  maturin) pip=(maturin==1.17.3) ;;
+  python)
+    what="NumPy, SciPy, Matplotlib, MCAP's reader, pytest, mypy and ruff"
+    pip=(numpy scipy matplotlib mcap jsonschema pytest mypy==2.5.0 ruff==0.17.8)
+    ;;
   *) fail "scripts/tools.sh has no tool called $1" ;;
   esac
-  ((${#conda[@]} + ${#trixie[@]} == 0)) || check=(has_toolchain "$1" "${conda[@]}" "${trixie[@]}") packages=()
+  ((${#conda[@]} + ${#trixie[@]} + ${#pip[@]} == 0)) ||
+    check=(has_toolchain "$1" "${conda[@]}" "${trixie[@]}" "${pip[@]}") packages=()
 }
 
 # NAME: if that tool cannot work on this system, says why.
@@ -123,6 +137,15 @@ has_headers() {
 # The loader only warns of a library that it cannot find.
 can_preload() {
   [[ -z $(env LD_PRELOAD="$1" true 2>&1) ]]
+}
+
+has_python() {
+  python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))'
+}
+
+has_rosidl() {
+  AMENT_PREFIX_PATH=/usr rosidl generate --help && has_headers rcutils/rcutils/allocator.h &&
+    test -d /usr/share/rosidl_generator_cpp -a -d /usr/lib/python3/dist-packages/ament_index_python
 }
 
 has_open_mpi() {
@@ -175,6 +198,8 @@ has_toolchain() {
   oldest-cmake) export HPVM_TEST_OLDEST_CMAKE=$prefix/bin/cmake ;;
   pocl) export HPVM_TEST_POCL=$prefix ;;
   intel-opencl) export HPVM_TEST_INTEL=$prefix ;;
+  maturin) export HPVM_TEST_MATURIN=$prefix/bin ;;
+  python) export HPVM_TEST_PYTHON=$prefix/bin ;;
   rusticl) export HPVM_TEST_RUSTICL=$prefix ;;
   esac
 }

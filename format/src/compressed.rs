@@ -133,6 +133,20 @@ impl<R: Read> Reader<R> {
     }
 }
 
+/// All of one frame's snapshot. Memory is taken only as its bytes arrive.
+pub fn unpack(start: &[u8], source: impl Read) -> Result<Vec<u8>, Fault> {
+    const STEP: usize = 1 << 20;
+    let (mut reader, header) = Reader::open(start, source, None)?;
+    let mut bytes = header.as_bytes().to_vec();
+    while let left @ 1.. = header.size as usize - bytes.len() {
+        let (done, step) = (bytes.len(), left.min(STEP));
+        bytes.try_reserve(step).map_err(|error| Fault::Io(error.into()))?;
+        bytes.resize(done + step, 0);
+        reader.read(&mut bytes[done..])?;
+    }
+    reader.finish().map(|()| bytes)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -14,6 +14,8 @@ pub const VERSION: u16 = 1;
 pub const LITTLE_ENDIAN: u8 = 1;
 pub const BIG_ENDIAN: u8 = 2;
 pub const HAS_CHECKSUM: u32 = 1;
+/// In place of the count of uses: it is relocated for good. A copy at another address is an ordinary snapshot again.
+pub const PINNED: u32 = 1 << 30;
 /// A kernel cannot report, so it leaves in the flags why it has refused the snapshot.
 const KERNEL_WANTS_OTHER_TYPE: u32 = 2;
 const KERNEL_FINDS_MISALIGNED: u32 = 4;

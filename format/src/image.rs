@@ -384,6 +384,13 @@ impl<'a> Image<'a> {
         words(&self.bytes[self.parts.marks.clone()]).map(Mark::from_word)
     }
 
+    /// Whether the pointer in `slot` leads to no object of its type.
+    pub fn is_marked(&self, slot: usize) -> bool {
+        let all = self.bytes[self.parts.marks.clone()].as_chunks().0;
+        all.binary_search_by_key(&slot, |&word| Mark::from_word(u64::from_le_bytes(word)).slot)
+            .is_ok()
+    }
+
     /// An encoded `schema::Description`.
     #[inline]
     pub fn schema(&self) -> &'a [u8] {

@@ -1,7 +1,8 @@
 //! The format that `docs/format.md` specifies, shared by hetero-dc and libdclib. It reads bytes
 //! that may come from anyone, and has no `unsafe`.
 //!
-//! 1. `header`, `image`: where a snapshot's parts are; `compressed`: how it is packed
+//! 1. `header`, `image`: where a snapshot's parts are; `symbols`: filling in its vtable pointers;
+//!    `compressed`: how it is packed
 //! 2. `schema`: what its types are
 //! 3. `containers`: how each library container is laid out, walked, checked and linked
 //! 4. `validate`: whether its objects are what the schema says
@@ -21,6 +22,8 @@ pub mod header;
 pub mod bits;
 
 pub mod image;
+
+pub mod symbols;
 
 pub mod compressed;
 

@@ -39,6 +39,13 @@ fn topic() {
     assert_layered("topic/src/lib.rs");
 }
 
+#[test]
+fn messages_and_their_users() {
+    assert_layered("messages/src/lib.rs");
+    assert_layered("python/src/lib.rs");
+    assert_layered("bridge/src/main.rs");
+}
+
 /// Of a crate with the layers `low` and `high`, where `low` has the files `a` and `b`.
 fn faults_with(additions: &[(&str, &str)]) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();

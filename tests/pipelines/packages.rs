@@ -47,7 +47,7 @@ const BACKDATE: &str = "find . -name .git -prune -o -exec touch -d @1 {} +";
 
 #[test]
 fn the_tarball_works_anywhere_and_the_deb_has_the_same_under_usr() {
-    needs!("cmake", "ninja", "dpkg-deb");
+    needs!("cmake", "ninja", "dpkg-deb", "maturin");
     let mut project = with_lists("find_package(dclib REQUIRED)");
     let turn = CARGO.lock();
     project.sh(&sharing_builds(&format!("'{}/build.sh' package out", checkout().display())));
@@ -55,6 +55,8 @@ fn the_tarball_works_anywhere_and_the_deb_has_the_same_under_usr() {
     project.sh(
         "tar -xf out/*.tar.gz && mv hpvm-deepcopy-* 'moved here' && dpkg-deb -x out/*.deb root",
     );
+    let wheel = project.sh("python3 -m zipfile -l out/hpvm_deepcopy-*-abi3-*linux*.whl");
+    assert_has(&wheel, &["hpvm_deepcopy/_core.abi3.so", "_core.pyi", "py.typed"]);
     project.prefix = project.path("moved here");
     assert_has(&project.sh("hetero-dc doctor"), &["found    headers and libdclib: ", "moved here"]);
     project.sh(&format!("{BY_PKG_CONFIG} && {BY_CMAKE}"));

@@ -1,12 +1,15 @@
 //! Builds C++ programs the ways that users do, against an installed copy of the project.
 //!
-//! Each module uses only those before it: `process`, `tools`, `cache`, `build`, `pair`.
+//! Each module uses only those before it: `process`, `tools`, `cache`, `build`, `pair`, `topics`,
+//! `network`.
 
 mod build;
 mod cache;
+pub mod network;
 pub mod pair;
 mod process;
 mod tools;
+pub mod topics;
 
 pub use build::{Build, Flow, WARNINGS, other_gccs};
 pub use cache::Cache;

@@ -2,63 +2,21 @@
 //! runs `domains.cc` on the mock CUDA driver. `KILLS` and `SEED` change the soak test.
 
 use hpvm_tests::{
-    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, needs, say_skipped, stderr,
-    stdout, succeed,
+    Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, needs, say_skipped, stdout,
+    succeed,
+    topics::{Memory, finish, spawn},
 };
 use std::{
     env, fs,
     io::{BufRead, BufReader},
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
+    process::Command,
     sync::LazyLock,
 };
-use tempfile::TempDir;
-
-/// Shared memory that only one test uses. It must be empty again at the end.
-struct Memory(TempDir);
-
-impl Memory {
-    fn new() -> Self {
-        Self(TempDir::new_in("/dev/shm").unwrap())
-    }
-
-    fn command(&self, program: &Path) -> Command {
-        let mut command = Command::new(program);
-        command.env("HPVM_TOPIC_DIR", self.0.path()).env("OCL_ICD_VENDORS", "pocl.icd");
-        command.env("POCL_CACHE_DIR", program.with_file_name("cache"));
-        command
-    }
-
-    fn topic(&self, arguments: &[&str]) -> Command {
-        let mut command = self.command(hetero_dc().get_program().as_ref());
-        command.arg("topic").args(arguments);
-        command
-    }
-
-    fn files(&self) -> Vec<PathBuf> {
-        fs::read_dir(&self.0).unwrap().map(|entry| entry.unwrap().path()).collect()
-    }
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        assert!(std::thread::panicking() || self.files().is_empty(), "left: {:?}", self.files());
-    }
-}
 
 fn source(name: &str) -> PathBuf {
     checkout().join("tests/topics").join(name)
-}
-
-fn spawn(command: &mut Command) -> Child {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
-}
-
-fn finish(child: Child) -> String {
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "{}: {}", output.status, stderr(&output));
-    stdout(&output)
 }
 
 fn bundle(build: &Build, source: &Path) -> PathBuf {
@@ -99,7 +57,7 @@ fn each_allocator_keeps_to_its_limits() {
 #[test]
 fn a_group_shares_a_topic_between_its_users() {
     let memory = Memory::new();
-    if fs::metadata(&memory.0).unwrap().uid() != 0 {
+    if fs::metadata(&memory.folder).unwrap().uid() != 0 {
         return say_skipped("only root can act as two users");
     }
     let build = Build::new(GCC, Flow::Source, "dclib");
@@ -219,4 +177,44 @@ fn list_info_and_clean_tell_the_living_from_the_dead() {
         assert_eq!(fs::read_to_string(&file).unwrap(), "the user's own");
     }
     fs::remove_file(file).unwrap();
+}
+
+#[test]
+fn a_late_subscriber_gets_the_kept_messages_with_their_times() {
+    needs!("sanitizers");
+    let build = Build::new(CLANG, Flow::Source, "dclib")
+        .with(["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]);
+    succeed(&mut Memory::new().command(&build.program(&[source("kept.cc")])));
+}
+
+#[test]
+fn a_stopped_process_with_the_lock_makes_no_call_outlast_its_timeout() {
+    let build = Build::new(GCC, Flow::Source, "dclib").with(["-pthread"]);
+    succeed(&mut Memory::new().command(&build.program(&[source("stopped.cc")])));
+}
+
+#[test]
+fn the_messages_of_ros_2s_generator_travel_unchanged() {
+    needs!("rosidl");
+    let (memory, generated) = (Memory::new(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("ros"));
+    succeed(Command::new(source("ros/generate.sh")).arg(&generated));
+    let headers =
+        ["rcutils", "rosidl_runtime_c", "rosidl_runtime_cpp", "rosidl_typesupport_interface"];
+    let headers = headers.map(|name| format!("-isystem/usr/include/{name}"));
+    let build = || {
+        Build::new(GCC, Flow::Source, "dclib")
+            .with(headers.clone())
+            .with([format!("-isystem{}", generated.display())])
+    };
+    let (cxx, mut c) = (build(), build().for_c());
+    c.libraries.extend(["-lrosidl_runtime_c".into(), "-lrcutils".into()]);
+    let in_c = [source("ros/messages.c"), generated.join("functions.c")];
+    for program in [cxx.program(&[source("ros/messages.cc")]), c.program(&in_c)] {
+        let subscriber = spawn(memory.command(&program).arg("take"));
+        let echo = spawn(&mut memory.topic(&["echo", "cloud", "-n", "1"]));
+        let published = succeed(memory.command(&program).arg("publish").env("HPVM_AUDIT", "1"));
+        assert_eq!(hpvm_tests::stderr(&published), "");
+        finish(subscriber);
+        assert_has(&finish(echo), &["point_step: 12", "fields: "]);
+    }
 }

@@ -67,6 +67,7 @@ impl<'a> Cleanup<'a, '_> {
         self.tables.queue().unregister(subscriber);
         control.state.room.notify();
         control.armed.remove(subscriber);
+        control.unarmed.remove(subscriber);
         if notifier.load(Relaxed) != 0 {
             file::remove_fifo(self.name, notifier.load(Relaxed));
             notifier.store(0, Relaxed);

@@ -7,6 +7,10 @@ pub enum Cause {
     Invalid,
     /// A table or the file system has no room.
     Full,
+    TooLarge,
+    Misaligned,
+    /// Another process has the topic's lock. `Topic::wait_for_lock` waits for it.
+    Busy,
     Incompatible,
     /// With the description of the type that the topic has.
     WrongType(Vec<u8>),
@@ -22,7 +26,7 @@ pub struct Error {
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
 impl Error {
-    pub(crate) fn new(cause: Cause, message: impl Into<String>) -> Self {
+    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
         Self { cause, message: message.into() }
     }
 
@@ -51,6 +55,15 @@ impl Error {
             ),
         };
         Self::new(cause, format!("cannot {action}: {error}; {remedy}"))
+    }
+
+    #[cold]
+    pub(crate) fn busy() -> Self {
+        Self::new(
+            Cause::Busy,
+            "another process does not let go of the topic's lock, as when a debugger has stopped it; \
+             let it continue, or end it",
+        )
     }
 
     pub(crate) fn too_many(what: &str, limit: usize) -> Self {

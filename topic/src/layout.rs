@@ -24,10 +24,13 @@ pub const MAX_MEMBERS: usize = 64 * SET_WORDS;
 pub const MAX_SEGMENTS: usize = 1024;
 pub const MAX_DEPTH: u64 = 1 << 16;
 pub const MAX_RECORDS: usize = 1 << 18;
+pub const MAX_KEPT: usize = 1024;
 const MAX_DESCRIPTION: usize = 16 << 20;
 const ROW_COUNT: usize = 4 * MAX_DEPTH as usize;
 
 const ROWS: usize = size_of::<Control>().next_multiple_of(GRANULE);
+// What `Control` has gained since the first release lies in its padding, so the two share topics.
+const _: () = assert!(ROWS == 2 * GRANULE && size_of::<Row>() == 32);
 const RECORDS: usize = ROWS + ROW_COUNT * size_of::<Row>();
 pub const DESCRIPTION: usize = RECORDS + MAX_RECORDS * size_of::<Record>();
 pub const SEGMENTS: usize = DESCRIPTION + MAX_DESCRIPTION;
@@ -105,6 +108,16 @@ pub struct SegmentEntry {
     pub address: AtomicU64,
 }
 
+/// A place for one of the messages that a publisher keeps for later subscribers.
+#[repr(C)]
+pub struct KeptEntry {
+    /// Of the publisher's process. The entry is free if it is zero, or that process has died.
+    pub key: AtomicU32,
+    /// One more than the message's number, or zero.
+    pub next: AtomicU64,
+    pub row: Row,
+}
+
 /// The atomics outside `state` and `positions` are changed under `lock`, but for the counts.
 #[repr(C)]
 pub struct Control {
@@ -127,6 +140,11 @@ pub struct Control {
     pub subscribers: [EndpointEntry; MAX_MEMBERS],
     pub positions: [Position; MAX_MEMBERS],
     pub segments: [SegmentEntry; MAX_SEGMENTS],
+    /// The subscribers that could not get the lock to arm their FIFOs. Each changes its own bit.
+    pub unarmed: SubscriberSet,
+    /// Zero until it is asked for.
+    pub identity: AtomicU64,
+    pub kept: [KeptEntry; MAX_KEPT],
 }
 
 impl Control {

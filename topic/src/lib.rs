@@ -4,8 +4,8 @@
 //! A process may die between any two instructions. So every change to shared memory takes effect by
 //! one store, and every clean-up can be repeated.
 //!
-//! The modules follow, lowest first, and each uses only those before it. Only `os`, `forks` and
-//! `layout` have `unsafe`.
+//! The modules follow, lowest first, and each uses only those before it. Only `os`, `forks`,
+//! `layout` and `memory` have `unsafe`.
 
 /// The system calls that the standard library lacks.
 mod os;
@@ -57,25 +57,44 @@ mod typing;
 #[forbid(unsafe_code)]
 mod topic;
 
+/// `keep_last`.
+#[forbid(unsafe_code)]
+mod kept;
+
 /// Memory for messages.
 #[forbid(unsafe_code)]
 mod segment;
 
 #[forbid(unsafe_code)]
+mod free_list;
+
+/// Allocators.
+#[forbid(unsafe_code)]
+pub mod pool;
+
+#[forbid(unsafe_code)]
 mod writer;
 
 #[forbid(unsafe_code)]
+mod flight;
+
+#[forbid(unsafe_code)]
 mod reader;
+
+/// Messages' bytes.
+mod memory;
 
 /// A look from outside.
 #[forbid(unsafe_code)]
 mod status;
 
 pub use error::{Cause, Error, Result};
-pub use layout::{Count, Domain, GRANULE, MAX_DEPTH, MAX_RECORDS};
+pub use flight::InFlight;
+pub use layout::{Count, Domain, GRANULE, MAX_DEPTH, MAX_KEPT, MAX_RECORDS};
+pub use memory::{HeldMessage, LastSegment, OwnedMessage};
 pub use name::{Access, Name};
-pub use os::{Deadline, Watcher};
-pub use queue::{Pinned, Token};
+pub use os::{Deadline, Watcher, now};
+pub use queue::{Pinned, Stamp, Token};
 pub use reader::{Reader, Subscription};
 pub use segment::Segment;
 pub use status::{Endpoint, Status, clean};

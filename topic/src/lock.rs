@@ -41,20 +41,35 @@ impl Lock {
             .then(|| self.replace(seen, key | seen & HAS_SLEEPERS))?
     }
 
-    #[inline]
     pub fn lock(&self, key: u32, is_alive: impl Fn(u32) -> bool) -> Guard<'_> {
-        self.replace(0, key).unwrap_or_else(|| self.wait(key, is_alive))
+        self.lock_while(key, is_alive, |_| Some(NAP)).expect("it never gives up")
+    }
+
+    /// `time_left` is given the holder's key, and says how much longer to wait for it, if at all.
+    #[inline]
+    pub fn lock_while(
+        &self,
+        key: u32,
+        is_alive: impl Fn(u32) -> bool,
+        time_left: impl FnMut(u32) -> Option<Duration>,
+    ) -> Option<Guard<'_>> {
+        self.replace(0, key).or_else(|| self.wait(key, is_alive, time_left))
     }
 
     #[cold]
-    fn wait(&self, key: u32, is_alive: impl Fn(u32) -> bool) -> Guard<'_> {
+    fn wait(
+        &self,
+        key: u32,
+        is_alive: impl Fn(u32) -> bool,
+        mut time_left: impl FnMut(u32) -> Option<Duration>,
+    ) -> Option<Guard<'_>> {
         loop {
             if let Some(guard) = self.try_lock(key, &is_alive) {
-                return guard;
+                return Some(guard);
             }
             let mark = |seen| (seen != 0).then_some(seen | HAS_SLEEPERS);
             if let Ok(seen) = self.0.fetch_update(Relaxed, Relaxed, mark) {
-                sync::wait(&self.0, seen | HAS_SLEEPERS, NAP);
+                sync::wait(&self.0, seen | HAS_SLEEPERS, time_left(seen & MAX_KEY)?.min(NAP));
             }
         }
     }

@@ -1,6 +1,8 @@
 //! A subscriber's descriptor: a FIFO beside the topic's file, which has a byte in it while a message
 //! waits. It is filled and drained under the topic's lock, and filled before the message is
 //! published, so a publisher that dies in between leaves a false alarm and not a missed one.
+//!
+//! A subscriber that cannot get the lock leaves its FIFO as it is, and asks for a byte after every message.
 
 use crate::{
     Error, Name, Result, file,
@@ -15,7 +17,10 @@ use std::{
     os::unix::fs::FileTypeExt,
     sync::{
         Mutex,
-        atomic::Ordering::{Relaxed, Release},
+        atomic::{
+            Ordering::{Relaxed, Release, SeqCst},
+            fence,
+        },
     },
 };
 
@@ -34,7 +39,7 @@ impl Notifier {
     }
 
     /// For the subscriber itself.
-    pub fn create(name: &Name, tables: &Tables, guard: &Guard, subscriber: usize) -> Result<Self> {
+    pub fn create(name: &Name, tables: &Tables, _: &Guard, subscriber: usize) -> Result<Self> {
         let make = || loop {
             let id = tables.control().new_id();
             // This comes first, so that it is removed if this process dies.
@@ -46,12 +51,7 @@ impl Notifier {
             let notifier = Self::open(name, id, subscriber)?;
             return file::permit(&notifier.fifo, name.access).map(|()| notifier);
         };
-        let notifier = make().map_err(|error| Error::io("make a FIFO", &error))?;
-        if tables.queue().waiting(subscriber) > 0 {
-            notifier.notify();
-        }
-        notifier.arm(tables, guard);
-        Ok(notifier)
+        make().map_err(|error| Error::io("make a FIFO", &error))
     }
 
     /// Drains it, and has the next publisher fill it. False, and no change, if a message waits.
@@ -60,11 +60,22 @@ impl Notifier {
         if is_empty {
             while <&File>::read(&mut &*self.fifo, &mut [0; 64]).is_ok_and(|len| len == 64) {}
             tables.control().armed.insert(self.subscriber);
+            tables.control().unarmed.remove(self.subscriber);
         }
         is_empty
     }
 
-    fn notify(&self) {
+    /// In place of `arm`. False if a message waits.
+    #[cold]
+    pub fn arm_without_lock(&self, tables: &Tables) -> bool {
+        // The first release's publishers know only this set.
+        tables.control().armed.insert(self.subscriber);
+        tables.control().unarmed.insert(self.subscriber);
+        fence(SeqCst);
+        tables.queue().waiting(self.subscriber) == 0
+    }
+
+    pub fn notify(&self) {
         // One that is full is readable already.
         let _ = <&File>::write(&mut &*self.fifo, &[0]);
     }
@@ -77,20 +88,31 @@ pub struct Notifiers(Mutex<Vec<Notifier>>);
 impl Notifiers {
     #[cold]
     pub fn notify_armed(&self, name: &Name, control: &Control, _: &Guard) -> Result {
-        let mut notifiers = locked(&self.0);
         for subscriber in control.armed.iter() {
-            let id = control.subscribers[subscriber].notifier.load(Relaxed);
-            if !notifiers.iter().any(|notifier| notifier.id == id) {
-                match Notifier::open(name, id, subscriber) {
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                    notifier => notifiers.push(
-                        notifier.map_err(|error| Error::io("open a subscriber's FIFO", &error))?,
-                    ),
-                }
-            }
-            notifiers.iter().filter(|notifier| notifier.id == id).for_each(Notifier::notify);
+            self.notify(name, control, subscriber)?;
             control.armed.remove(subscriber);
         }
+        Ok(())
+    }
+
+    /// After a message has been published, and a fence.
+    #[cold]
+    pub fn notify_unarmed(&self, name: &Name, control: &Control) {
+        // The message is out. The next one reports a FIFO that cannot be opened.
+        control.unarmed.iter().for_each(|subscriber| _ = self.notify(name, control, subscriber));
+    }
+
+    fn notify(&self, name: &Name, control: &Control, subscriber: usize) -> Result {
+        let mut notifiers = locked(&self.0);
+        let id = control.subscribers[subscriber].notifier.load(Relaxed);
+        if !notifiers.iter().any(|notifier| notifier.id == id) {
+            match Notifier::open(name, id, subscriber) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                notifier => notifiers
+                    .push(notifier.map_err(|error| Error::io("open a subscriber's FIFO", &error))?),
+            }
+        }
+        notifiers.iter().filter(|notifier| notifier.id == id).for_each(Notifier::notify);
         Ok(())
     }
 

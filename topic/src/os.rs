@@ -245,6 +245,15 @@ pub fn coarse_now() -> u64 {
     now.tv_sec as u64 * 1000 + now.tv_nsec as u64 / 1_000_000
 }
 
+/// Nanoseconds since 1970.
+#[inline]
+pub fn now() -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it gets room for its answer.
+    unsafe { libc::clock_gettime(libc::CLOCK_REALTIME, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
 /// How long a call may wait. The time runs from its first wait, so one that needs none reads no clock.
 pub struct Deadline {
     limit: Duration,
@@ -254,6 +263,10 @@ pub struct Deadline {
 impl Deadline {
     pub fn after(limit: Duration) -> Self {
         Self { limit, start: None }
+    }
+
+    pub fn never() -> Self {
+        Self::after(Duration::MAX)
     }
 
     /// `None` once it has passed.

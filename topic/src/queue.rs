@@ -23,11 +23,27 @@ pub struct Token {
     pub record: u32,
 }
 
+/// What a publisher says of a message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp {
+    /// Nanoseconds since 1970. The first release's publishers leave it zero.
+    pub time: u64,
+    /// Its bytes are a stranger's, and have been checked only by their own schema.
+    pub is_untrusted: bool,
+    /// A bridge has brought it from another machine.
+    pub is_remote: bool,
+    /// Its publisher's. The writer fills it in.
+    pub keep_last: u16,
+}
+
 /// A message that a subscriber holds.
 #[derive(Clone, Copy)]
 pub struct Pinned {
     pub sequence: u64,
     pub token: Token,
+    pub stamp: Stamp,
+    /// It is from before the subscriber's time, and its publisher has kept it.
+    pub is_kept: bool,
 }
 
 /// The message was dropped while it was being pinned.
@@ -74,9 +90,10 @@ pub struct Position {
     pub dropped: AtomicU64,
 }
 
+/// A token and a stamp. The first release has only the lower half of the third word, and not the fourth.
 #[derive(Default)]
-#[repr(C, align(32))]
-pub struct Row([AtomicU64; 3]);
+#[repr(C)]
+pub struct Row([AtomicU64; 4]);
 
 #[derive(Default)]
 #[repr(C, align(64))]
@@ -161,14 +178,19 @@ impl Signal {
 impl Row {
     /// It is torn if it is being overwritten. Whoever sees any new word also sees a head that tells.
     #[inline]
-    fn load(&self) -> Token {
-        let [segment, offset, record] = self.0.each_ref().map(|word| word.load(Acquire));
-        Token { segment, offset, record: record as u32 }
+    pub fn load(&self) -> (Token, Stamp) {
+        let [segment, offset, third, time] = self.0.each_ref().map(|word| word.load(Acquire));
+        let [has_time, is_untrusted, is_remote] = [32, 33, 34].map(|bit| third >> bit & 1 != 0);
+        let (time, keep_last) = (if has_time { time } else { 0 }, (third >> 48) as u16);
+        let stamp = Stamp { time, is_untrusted, is_remote, keep_last };
+        (Token { segment, offset, record: third as u32 }, stamp)
     }
 
     #[inline]
-    fn store(&self, token: Token) {
-        let words = [token.segment, token.offset, token.record.into()];
+    pub fn store(&self, (token, stamp): (Token, Stamp)) {
+        let flags = 1 | u64::from(stamp.is_untrusted) << 1 | u64::from(stamp.is_remote) << 2;
+        let third = u64::from(stamp.keep_last) << 48 | flags << 32 | u64::from(token.record);
+        let words = [token.segment, token.offset, third, stamp.time];
         self.0.iter().zip(words).for_each(|(word, value)| word.store(value, Release));
     }
 }
@@ -196,7 +218,7 @@ impl Queue<'_> {
 
     #[inline]
     pub fn token(&self, sequence: u64) -> Token {
-        self.row_in(self.capacity(), sequence).load()
+        self.row_in(self.capacity(), sequence).load().0
     }
 
     /// Under the lock. The old ring stays as it is, for a subscriber that is still reading it.
@@ -251,7 +273,7 @@ impl Queue<'_> {
 
     /// Under the lock, if there is room. Gives the message's number.
     #[inline]
-    pub fn push(&self, token: Token) -> u64 {
+    pub fn push(&self, token: Token, stamp: Stamp) -> u64 {
         let head = self.head();
         if token.is_shared() {
             // A needless store would take the line from the subscribers' caches.
@@ -260,7 +282,7 @@ impl Queue<'_> {
                 segment.store(token.segment, Relaxed);
             }
         }
-        self.row_in(self.capacity(), head).store(token);
+        self.row_in(self.capacity(), head).store((token, stamp));
         self.state.head.next.store(head + 1, Release);
         head
     }
@@ -297,13 +319,13 @@ impl Queue<'_> {
         if sequence == head {
             return Ok(None);
         }
-        let token = self.token(sequence);
+        let (token, stamp) = self.row_in(self.capacity(), sequence).load();
 
         let is_new =
             token.is_shared() && self.records[token.record as usize].holders.insert(subscriber);
         fence(SeqCst);
         if self.still_waits(subscriber, sequence) {
-            return Ok(Some(Pinned { sequence, token }));
+            return Ok(Some(Pinned { sequence, token, stamp, is_kept: false }));
         }
         // A torn token may name a message that this subscriber rightly holds.
         if is_new {

@@ -2,13 +2,19 @@
 
 use crate::{
     Cause, Deadline, Domain, Error, MAX_DEPTH, Pinned, Result, Token, Topic, Typing,
+    forks::locked,
+    kept,
     layout::{self, ORPHAN},
     notifier::Notifier,
     queue::capacity_for,
 };
 use std::{
+    collections::VecDeque,
     os::fd::{AsRawFd, RawFd},
-    sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 #[derive(Clone, Copy)]
@@ -25,10 +31,13 @@ pub struct Reader {
     topic: Arc<Topic>,
     subscriber: usize,
     notifier: OnceLock<Notifier>,
+    /// The kept messages that it has yet to take. It holds them, and they come before the ring's.
+    kept: Mutex<VecDeque<Pinned>>,
+    kept_len: AtomicU64,
 }
 
 impl Reader {
-    /// It gets the messages that are published from now on.
+    /// It gets the messages that publishers have kept, and those that are published from now on.
     pub fn new(topic: &Arc<Topic>, typing: Typing, wanted: Subscription) -> Result<Self> {
         let Subscription { depth, holds_back, domain } = wanted;
         if !(1..=MAX_DEPTH).contains(&depth) {
@@ -49,7 +58,69 @@ impl Reader {
         )?;
         queue.register(subscriber, depth, holds_back);
         queue.state.room.notify();
-        Ok(Self { topic: topic.clone(), subscriber, notifier: OnceLock::new() })
+        let limit = if holds_back { usize::MAX } else { depth as usize };
+        let kept = VecDeque::from(kept::hold(topic, &guard, subscriber, limit));
+        let (kept_len, kept) = ((kept.len() as u64).into(), kept.into());
+        Ok(Self { topic: topic.clone(), subscriber, notifier: OnceLock::new(), kept, kept_len })
+    }
+
+    /// One that only holds the kept messages, with those. No publisher counts it, and it must not pin.
+    pub(crate) fn of_kept(topic: &Arc<Topic>) -> Result<(Self, Vec<Pinned>)> {
+        let (guard, entries) = (topic.lock(), (&topic.control().subscribers[..], "subscribers"));
+        let subscriber = topic.add_endpoint(&guard, entries, Typing::Any, Domain::Host)?;
+        let (notifier, kept, kept_len) = Default::default();
+        let own = Self { topic: topic.clone(), subscriber, notifier, kept, kept_len };
+        Ok((own, kept::hold(topic, &guard, subscriber, usize::MAX)))
+    }
+
+    pub fn topic(&self) -> &Arc<Topic> {
+        &self.topic
+    }
+
+    /// Lowers its depth to this, if it is greater. It counts as pinning.
+    pub fn limit_depth(&self, depth: u64) {
+        let own = &self.topic.queue().positions[self.subscriber].depth;
+        if depth < own.load(Relaxed) {
+            own.store(depth.max(1), Relaxed);
+        }
+    }
+
+    #[inline]
+    fn has_kept(&self) -> bool {
+        self.kept_len.load(Relaxed) > 0
+    }
+
+    /// How many of the kept messages still wait, and how many newer ones have pushed out of its depth.
+    #[inline]
+    fn kept_counts(&self) -> (u64, u64) {
+        let (queue, len) = (self.topic.queue(), self.kept_len.load(Relaxed));
+        if len == 0 || queue.state.holding_back.contains(self.subscriber) {
+            return (len, 0);
+        }
+        let depth = queue.positions[self.subscriber].depth.load(Relaxed);
+        let room = depth.saturating_sub(queue.waiting(self.subscriber));
+        (len.min(room), len.saturating_sub(room))
+    }
+
+    /// Moves past so many of the kept messages. Those that are not delivered are released.
+    #[cold]
+    fn pass_kept(&self, count: u64, is_released: bool) {
+        let mut kept = locked(&self.kept);
+        let count = kept.len().min(count as usize);
+        kept.drain(..count).filter(|_| is_released).for_each(|own| self.release(own.token));
+        self.kept_len.store(kept.len() as u64, Relaxed);
+    }
+
+    fn count_dropped(&self, count: u64) {
+        self.topic.queue().positions[self.subscriber].dropped.fetch_add(count, Relaxed);
+    }
+
+    #[cold]
+    fn next_kept(&self) -> Option<Pinned> {
+        let (_, pushed_out) = self.kept_counts();
+        self.pass_kept(pushed_out, true);
+        self.count_dropped(pushed_out);
+        locked(&self.kept).front().copied()
     }
 
     pub fn index(&self) -> usize {
@@ -62,20 +133,23 @@ impl Reader {
         self.topic
             .queue()
             .peek(self.subscriber)
-            .or_else(|| self.notifier.get().map(|_| Token::default()))
+            .or_else(|| (self.has_kept() || self.notifier.get().is_some()).then(Token::default))
     }
 
     /// Holds the oldest message that waits.
     #[inline]
     pub fn pin(&self) -> Option<Pinned> {
         let queue = self.topic.queue();
+        if let Some(kept) = self.has_kept().then(|| self.next_kept()).flatten() {
+            return Some(kept);
+        }
         loop {
-            let pinned =
-                (0..4).find_map(|_| queue.pin(self.subscriber).ok()).unwrap_or_else(|| {
-                    // Publishers may outrun a short queue for ever, but not while they are locked out.
-                    let _guard = self.topic.lock();
-                    queue.pin(self.subscriber).ok().flatten()
-                });
+            let pinned = (0..4).find_map(|_| queue.pin(self.subscriber).ok()).or_else(|| {
+                // Publishers may outrun a short queue for ever, but not while they are locked out.
+                let _guard = self.topic.lock_soon();
+                queue.pin(self.subscriber).ok()
+            });
+            let Some(pinned) = pinned else { continue };
             // A message that has come meanwhile was not signalled, so an edge-triggered poll would miss it.
             if pinned.is_some() || self.rearm_notifier() {
                 return pinned;
@@ -85,13 +159,18 @@ impl Reader {
 
     /// Whether a pinned message has not yet fallen out of the depth.
     pub fn still_waits(&self, pinned: Pinned) -> bool {
-        self.topic.queue().still_waits(self.subscriber, pinned.sequence)
+        pinned.is_kept || self.topic.queue().still_waits(self.subscriber, pinned.sequence)
     }
 
     /// Moves past a pinned message, which counts as dropped unless it is delivered.
     #[inline]
     pub fn advance(&self, pinned: Pinned, is_delivered: bool) {
-        self.topic.queue().advance(self.subscriber, pinned.sequence, is_delivered);
+        if pinned.is_kept {
+            self.pass_kept(1, false);
+            self.count_dropped((!is_delivered).into());
+        } else {
+            self.topic.queue().advance(self.subscriber, pinned.sequence, is_delivered);
+        }
         self.rearm_notifier();
     }
 
@@ -99,13 +178,26 @@ impl Reader {
     #[inline]
     fn rearm_notifier(&self) -> bool {
         self.notifier.get().is_none_or(|notifier| {
-            self.waiting() == 0 && notifier.arm(&self.topic.tables, &self.topic.lock())
+            self.waiting() == 0
+                && match self.topic.lock_soon() {
+                    Ok(guard) => notifier.arm(&self.topic.tables, &guard),
+                    Err(_) => notifier.arm_without_lock(&self.topic.tables),
+                }
         })
     }
 
     #[inline]
     pub fn release(&self, token: Token) {
         self.topic.queue().release(self.subscriber, token);
+    }
+
+    /// Releases a pinned message, which it may not have moved past.
+    #[inline]
+    pub fn unpin(&self, pinned: Pinned) {
+        let is_next = |next: &Pinned| next.sequence == pinned.sequence;
+        if !(pinned.is_kept && locked(&self.kept).front().is_some_and(is_next)) {
+            self.release(pinned.token);
+        }
     }
 
     /// For a subscriber that has released its last message, which this was. If its publisher has
@@ -126,11 +218,11 @@ impl Reader {
 
     #[inline]
     pub fn waiting(&self) -> u64 {
-        self.topic.queue().waiting(self.subscriber)
+        self.topic.queue().waiting(self.subscriber) + self.kept_counts().0
     }
 
     pub fn dropped(&self) -> u64 {
-        self.topic.queue().dropped(self.subscriber)
+        self.topic.queue().dropped(self.subscriber) + self.kept_counts().1
     }
 
     /// Those of the dropped that came before the last one taken.
@@ -140,17 +232,28 @@ impl Reader {
 
     /// It is readable while a message waits.
     pub fn descriptor(&self) -> Result<RawFd> {
+        let Topic { name, tables, .. } = &*self.topic;
+        if let Some(notifier) = self.notifier.get() {
+            return Ok(notifier.fifo.as_raw_fd());
+        }
         let guard = self.topic.lock();
         let notifier = match self.notifier.get() {
             Some(notifier) => notifier,
-            None => Notifier::create(&self.topic.name, &self.topic.tables, &guard, self.subscriber)
-                .map(|made| self.notifier.get_or_init(|| made))?,
+            None => {
+                let made = Notifier::create(name, tables, &guard, self.subscriber)?;
+                let notifier = self.notifier.get_or_init(|| made);
+                if self.has_kept() || !notifier.arm(tables, &guard) {
+                    notifier.notify();
+                }
+                notifier
+            }
         };
         Ok(notifier.fifo.as_raw_fd())
     }
 
     /// What it holds stays held, and nothing else may be taken.
     pub fn unsubscribe(&self) {
+        self.pass_kept(u64::MAX, true);
         self.topic.cleanup(&self.topic.lock()).unsubscribe(self.subscriber);
     }
 }

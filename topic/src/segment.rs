@@ -14,7 +14,10 @@ use std::{
     ops::Range,
     sync::{
         Arc,
-        atomic::Ordering::{Relaxed, Release},
+        atomic::{
+            AtomicBool,
+            Ordering::{Relaxed, Release},
+        },
     },
 };
 
@@ -32,6 +35,7 @@ struct Entry {
 pub struct Segment {
     /// Read-only, unless a message has been lent from it.
     pinned: Arc<Map>,
+    is_open_for_loans: AtomicBool,
     writable: Map,
     /// The folder, on which a lock tells all other publishers that these addresses are taken.
     _reservation: Option<OwnFile>,
@@ -40,7 +44,7 @@ pub struct Segment {
 
 impl Entry {
     fn new(topic: &Arc<Topic>, len: usize) -> Result<Self> {
-        let (_guard, control) = (topic.lock(), topic.control());
+        let (_guard, control) = (topic.lock_soon()?, topic.control());
         let index = control.segments.iter().position(|entry| entry.id.load(Relaxed) == 0);
         let index = index
             .ok_or_else(|| Error::too_many("publishers' segments with messages", MAX_SEGMENTS))?;
@@ -61,9 +65,9 @@ impl Entry {
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        let owner = &self.topic.control().segment(self.id).owner;
-        self.topic.cleanup(&self.topic.lock()).orphan([owner].into_iter());
-        self.topic.sweep();
+        locked(&self.topic.dropped_segments).push(self.id);
+        // Otherwise the next sweep frees it.
+        let _ = self.topic.sweep_soon();
     }
 }
 
@@ -89,9 +93,9 @@ fn pin(topic: &Topic, bytes: Range<usize>) -> io::Result<(Map, Option<OwnFile>)>
 }
 
 impl Segment {
-    /// `len` is a multiple of `GRANULE`.
+    /// It has at least `len` bytes.
     pub fn new(topic: &Arc<Topic>, len: usize) -> Result<Self> {
-        let entry = Entry::new(topic, len)?;
+        let entry = Entry::new(topic, len.next_multiple_of(layout::GRANULE))?;
         let (shared, failed) =
             (topic.control().segment(entry.id), |error| Error::io("map shared memory", &error));
         topic.reserve(shared.bytes())?;
@@ -100,20 +104,23 @@ impl Segment {
         shared.address.store(pinned.start as u64, Relaxed);
         let pinned = Arc::new(pinned.watched(topic.watcher));
         locked(&topic.maps).push((entry.id, pinned.clone()));
-        Ok(Self { pinned, writable, _reservation, entry })
+        Ok(Self { pinned, is_open_for_loans: false.into(), writable, _reservation, entry })
     }
 
+    #[inline]
     pub fn id(&self) -> u64 {
         self.entry.id
     }
 
     /// Where subscribers see it.
-    pub fn pinned(&self) -> Range<usize> {
+    #[inline]
+    pub(crate) fn pinned(&self) -> Range<usize> {
         self.pinned.start..self.pinned.start + self.pinned.len
     }
 
     /// Where its publisher writes it.
-    pub fn writable(&self) -> usize {
+    #[inline]
+    pub(crate) fn writable(&self) -> usize {
         self.writable.start
     }
 
@@ -123,7 +130,14 @@ impl Segment {
     }
 
     /// Lets this process write at the pinned addresses too, which a message's own pointers lead to.
-    pub fn open_for_loans(&self) -> Result {
-        self.pinned.allow(true).map_err(|error| Error::io("make shared memory writable", &error))
+    #[inline]
+    pub(crate) fn open_for_loans(&self) -> Result {
+        if !self.is_open_for_loans.load(Relaxed) {
+            self.pinned
+                .allow(true)
+                .map_err(|error| Error::io("make shared memory writable", &error))?;
+            self.is_open_for_loans.store(true, Relaxed);
+        }
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use crate::{
     Domain, Name, Result, Topic,
     file::{self, LockedFile},
+    kept,
     layout::{self, EndpointEntry, Tables},
     os, topic,
 };
@@ -33,6 +34,8 @@ pub struct Status {
     /// The messages that some subscriber holds.
     pub held: usize,
     pub segments: usize,
+    /// The sum of its publishers'.
+    pub keep_last: usize,
     /// Of shared memory, in all.
     pub bytes: u64,
 }
@@ -84,6 +87,10 @@ impl Status {
             counts: control.counts.each_ref().map(|count| count.load(Relaxed)),
             held: tables.records().iter().filter(|record| !record.holders.is_empty()).count(),
             segments: control.live_segments().count(),
+            keep_last: kept::in_use(control, |key| {
+                os::is_range_locked(file, layout::key_alive(key))
+            })
+            .count(),
             bytes: bytes_of(file),
         }
     }

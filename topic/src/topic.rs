@@ -14,13 +14,14 @@ use crate::{
 };
 use std::{
     fs::File,
+    hash::{BuildHasher, RandomState},
     io,
     ops::Range,
     os::unix::fs::FileExt,
     sync::{
         Arc, Mutex,
         atomic::{
-            AtomicU64,
+            AtomicBool, AtomicU64,
             Ordering::{Relaxed, Release},
         },
     },
@@ -30,6 +31,11 @@ use std::{
 /// How often a process that uses a topic looks for the dead. A sleeper wakes as often, since one of
 /// them may have owed it a signal.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
+
+/// How long a call waits for the lock while it may have a mutex of its own process.
+const MOMENT: Duration = Duration::from_micros(100);
+/// A holder that is only waiting for a processor fails no call, however short that one's timeout.
+const GRACE: Duration = Duration::from_millis(50);
 
 /// Where a segment lies in this process. It stays there while any of its messages is held.
 #[derive(Clone, Copy, Default)]
@@ -47,7 +53,11 @@ pub struct Topic {
     pub(crate) locks: OwnFile,
     /// This process, as an owner.
     pub(crate) owner_id: u32,
-    key: u32,
+    pub(crate) key: u32,
+    /// The lock's holder has had its `GRACE`.
+    is_stuck: AtomicBool,
+    /// The segments that were dropped while the lock could not be had.
+    pub(crate) dropped_segments: Mutex<Vec<u64>>,
     pub(crate) watcher: Watcher,
     pub(crate) maps: Mutex<Vec<(u64, Arc<Map>)>>,
     pub(crate) notifiers: Notifiers,
@@ -115,6 +125,8 @@ impl Topic {
             locks,
             owner_id: NOBODY,
             key,
+            is_stuck: false.into(),
+            dropped_segments: Mutex::default(),
             watcher,
             maps,
             notifiers,
@@ -180,9 +192,60 @@ impl Topic {
         self.tables.queue()
     }
 
-    #[inline]
+    /// For opening and closing, which have no timeouts.
     pub(crate) fn lock(&self) -> Guard<'_> {
         self.control().lock.lock(self.key, |key| self.is_alive(key))
+    }
+
+    #[inline]
+    fn lock_while(&self, time_left: impl FnMut(u32) -> Option<Duration>) -> Option<Guard<'_>> {
+        let guard =
+            self.control().lock.lock_while(self.key, |key| self.is_alive(key), time_left)?;
+        if self.is_stuck.load(Relaxed) {
+            self.is_stuck.store(false, Relaxed);
+        }
+        Some(guard)
+    }
+
+    /// After a failure the caller lets go of its own mutexes, calls `wait_for_lock`, and starts again. So
+    /// no thread keeps another waiting for a process that has been stopped.
+    #[inline]
+    pub(crate) fn lock_soon(&self) -> Result<Guard<'_>> {
+        let mut moment = Deadline::after(MOMENT);
+        self.lock_while(|_| moment.left()).ok_or_else(Error::busy)
+    }
+
+    fn lock_by(&self, deadline: &mut Deadline) -> Result<Guard<'_>> {
+        let grace = if self.is_stuck.load(Relaxed) { Duration::ZERO } else { GRACE };
+        let mut grace = Deadline::after(grace);
+        // If this process has it, it has not been stopped.
+        let own = |holder| (holder == self.key).then_some(GRACE);
+        self.lock_while(|holder| deadline.left().max(grace.left()).or(own(holder))).ok_or_else(
+            || {
+                self.is_stuck.store(true, Relaxed);
+                Error::busy()
+            },
+        )
+    }
+
+    /// Repeats `work` for as long as it fails only for want of the lock.
+    pub fn patiently<T>(
+        &self,
+        deadline: &mut Deadline,
+        mut work: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
+        loop {
+            match work() {
+                Err(Error { cause: Cause::Busy, .. }) => self.wait_for_lock(deadline)?,
+                done => return done,
+            }
+        }
+    }
+
+    /// For a call that has failed as `Cause::Busy`.
+    #[cold]
+    pub fn wait_for_lock(&self, deadline: &mut Deadline) -> Result {
+        self.lock_by(deadline).map(drop)
     }
 
     /// For upkeep, which must not wait for a process that has been stopped.
@@ -190,7 +253,7 @@ impl Topic {
         self.control().lock.try_lock(self.key, |key| self.is_alive(key))
     }
 
-    fn is_alive(&self, key: u32) -> bool {
+    pub(crate) fn is_alive(&self, key: u32) -> bool {
         key == self.key || os::is_range_locked(&self.locks, layout::key_alive(key))
     }
 
@@ -254,15 +317,11 @@ impl Topic {
         Ok(place(&map))
     }
 
-    /// A copy of a held message's first `len` bytes, or of as many as its segment has.
-    pub fn read(&self, token: Token, len: usize) -> Result<Vec<u8>> {
-        let segment = self.control().segment(token.segment).bytes();
-        let start = segment.start.saturating_add(token.offset as usize);
-        let mut bytes = vec![0; len.min(segment.end.saturating_sub(start))];
-        self.file
-            .read_exact_at(&mut bytes, start as u64)
-            .map_err(|error| file::failure(&self.name, &error))?;
-        Ok(bytes)
+    /// A random number that all its processes share. Its messages' numbers start again with a new one.
+    pub fn identity(&self) -> u64 {
+        let new = |old| (old == 0).then(|| RandomState::new().hash_one(os::now()) | 1);
+        let _ = self.control().identity.fetch_update(Relaxed, Relaxed, new);
+        self.control().identity.load(Relaxed)
     }
 
     fn unmap_stale(&self, maps: &mut Vec<(u64, Arc<Map>)>) {
@@ -274,9 +333,16 @@ impl Topic {
         Cleanup { name, tables, locks, owner_id: *owner_id, _guard: guard }
     }
 
-    /// Frees what endpoints have left behind.
+    /// Frees what endpoints have left behind, unless a stopped process has the lock.
     pub fn sweep(&self) {
-        self.sweep_with(self.lock());
+        if let Ok(guard) = self.lock_by(&mut Deadline::after(Duration::ZERO)) {
+            self.sweep_with(guard);
+        }
+    }
+
+    /// The same, or else `Cause::Busy`.
+    pub fn sweep_soon(&self) -> Result {
+        self.lock_soon().map(|guard| self.sweep_with(guard))
     }
 
     pub(crate) fn sweep_unless_busy(&self) {
@@ -288,6 +354,9 @@ impl Topic {
     fn sweep_with(&self, guard: Guard) {
         let cleanup = self.cleanup(&guard);
         cleanup.reap_dead_members();
+        for id in locked(&self.dropped_segments).drain(..) {
+            cleanup.orphan([&self.control().segment(id).owner].into_iter());
+        }
         let has_orphans = self.control().has_orphans.load(Relaxed) != 0;
         let unused = if has_orphans {
             cleanup.adopt_unused_orphans(&mut locked(&self.is_waiting))
@@ -372,6 +441,11 @@ mod tests {
             &mut Deadline::after(Duration::ZERO),
             || false
         ));
+        for timeout in [Duration::ZERO, Duration::from_millis(1)] {
+            let error = other.wait_for_lock(&mut Deadline::after(timeout)).unwrap_err();
+            assert_eq!(error.cause, Cause::Busy);
+        }
+        assert!(other.sweep_soon().is_err());
         os::lock_range(&holder.locks, RangeLock::Unlocked, layout::key_alive(holder.key)).unwrap();
         assert!(other.try_lock().is_some());
     }

@@ -2,7 +2,8 @@
 //! its death leaves nothing half done.
 
 use crate::{
-    Cause, Deadline, Domain, Error, MAX_RECORDS, Result, Token, Topic, Typing,
+    Cause, Deadline, Domain, Error, MAX_RECORDS, Result, Stamp, Token, Topic, Typing,
+    kept::Keeper,
     layout::{self, NOBODY},
 };
 use std::sync::{Arc, atomic::Ordering::Relaxed};
@@ -12,7 +13,7 @@ pub enum Sent {
     Done(u64),
     /// A subscriber that drops nothing has a full queue.
     HeldBack,
-    /// It is not in shared memory, and another process subscribes.
+    /// It is not in shared memory, and it is to be kept or another process subscribes.
     NeedsSharing,
 }
 
@@ -21,13 +22,27 @@ pub struct Writer {
     index: usize,
     /// Each message that is not free needs one.
     records: Vec<u32>,
+    keeper: Keeper,
 }
 
 impl Writer {
-    pub fn new(topic: &Arc<Topic>, typing: Typing, domain: Domain) -> Result<Self> {
-        let entries = (&topic.control().publishers[..], "publishers");
-        let index = topic.add_endpoint(&topic.lock(), entries, typing, domain)?;
-        Ok(Self { topic: topic.clone(), index, records: Vec::new() })
+    pub fn new(
+        topic: &Arc<Topic>,
+        typing: Typing,
+        domain: Domain,
+        keep_last: usize,
+    ) -> Result<Self> {
+        let (guard, entries) = (topic.lock(), (&topic.control().publishers[..], "publishers"));
+        let keeper = Keeper::find(topic, &guard, keep_last)?;
+        let index = topic.add_endpoint(&guard, entries, typing, domain)?;
+        keeper.assign(topic, &guard, topic.key);
+        Ok(Self { topic: topic.clone(), index, records: Vec::new(), keeper })
+    }
+
+    /// How many of its last messages must stay, for later subscribers.
+    #[inline]
+    pub fn keep_last(&self) -> usize {
+        self.keeper.count()
     }
 
     pub fn record_count(&self) -> usize {
@@ -37,7 +52,7 @@ impl Writer {
     /// Gives up to `count` more, and at least one.
     pub fn add_records(&mut self, count: usize) -> Result<&[u32]> {
         let (topic, had) = (&self.topic, self.records.len());
-        let (_guard, records) = (topic.lock(), topic.tables.records());
+        let (_guard, records) = (topic.lock_soon()?, topic.tables.records());
         let is_free = |&index: &usize| records[index].owner.load(Relaxed) == NOBODY;
         let free: Vec<_> = (0..records.len()).filter(is_free).take(count).collect();
         let new = records.len()..MAX_RECORDS.min(records.len() + count - free.len());
@@ -60,24 +75,30 @@ impl Writer {
     }
 
     #[inline]
-    pub fn try_send(&self, token: Token) -> Result<Sent> {
+    pub fn try_send(&self, token: Token, stamp: Stamp) -> Result<Sent> {
         let (topic, queue) = (&self.topic, self.topic.queue());
-        let guard = topic.lock();
+        let guard = topic.lock_soon()?;
         if !queue.has_room() {
             return Ok(Sent::HeldBack);
         }
         let is_foreign = |subscriber: usize| {
             topic.control().subscribers[subscriber].owner.load(Relaxed) != topic.owner_id
         };
-        if !token.is_shared() && queue.state.active.iter().any(is_foreign) {
+        if !token.is_shared() && (self.keep_last() > 0 || queue.state.active.iter().any(is_foreign))
+        {
             return Ok(Sent::NeedsSharing);
         }
         if !topic.control().armed.is_empty() {
             topic.notifiers.notify_armed(&topic.name, topic.control(), &guard)?;
         }
-        let sequence = queue.push(token);
+        let stamp = Stamp { keep_last: self.keep_last() as u16, ..stamp };
+        let sequence = queue.push(token, stamp);
+        self.keeper.keep(topic, &guard, sequence, (token, stamp));
         drop(guard);
         queue.state.arrival.notify();
+        if !topic.control().unarmed.is_empty() {
+            topic.notifiers.notify_unarmed(&topic.name, topic.control());
+        }
         Ok(Sent::Done(sequence))
     }
 
@@ -101,7 +122,10 @@ impl Topic {
     }
 
     pub fn wait_for_subscribers(&self, count: usize, deadline: &mut Deadline) -> bool {
-        self.sweep();
+        // The dead must not be counted, but a lock that stays taken hides no subscriber.
+        if self.wait_for_lock(deadline).is_ok() {
+            self.sweep();
+        }
         self.wait_until(deadline, || self.queue().state.active.iter().count() >= count)
     }
 
@@ -120,6 +144,7 @@ impl Topic {
 impl Drop for Writer {
     fn drop(&mut self) {
         let (topic, guard) = (&self.topic, self.topic.lock());
+        self.keeper.assign(topic, &guard, 0);
         topic
             .cleanup(&guard)
             .orphan(self.records.iter().map(|&index| &topic.queue().records[index as usize].owner));

@@ -60,7 +60,7 @@ mod sync {
 }
 
 use loom::{cell::UnsafeCell, sync::Mutex, thread};
-use queue::{Pinned, Position, Queue, Record, Row, State, Token};
+use queue::{Pinned, Position, Queue, Record, Row, Stamp, State, Token};
 use std::{rc::Rc, time::Duration};
 
 #[derive(Default)]
@@ -94,7 +94,10 @@ impl Publisher {
         loop {
             let _guard = shared.lock.lock().unwrap();
             if queue.has_room() {
-                *sent = Some(queue.push(Token { segment: 1, offset: value, record: *record }));
+                *sent = Some(queue.push(
+                    Token { segment: 1, offset: value, record: *record },
+                    Stamp { time: value, ..Stamp::default() },
+                ));
                 return;
             }
             drop(_guard);
@@ -126,10 +129,10 @@ impl Shared {
         Some(pinned)
     }
 
-    fn read_and_release(&self, subscriber: usize, Pinned { token, .. }: Pinned) -> u64 {
+    fn read_and_release(&self, subscriber: usize, Pinned { token, stamp, .. }: Pinned) -> u64 {
         // SAFETY: loom checks the access.
         let value = self.bytes[token.record as usize].with(|bytes| unsafe { *bytes });
-        assert_eq!(value, token.offset, "a torn token, or a reused message");
+        assert_eq!((value, value), (token.offset, stamp.time), "a torn token, or a reused message");
         self.queue().release(subscriber, token);
         value
     }
@@ -222,8 +225,8 @@ fn the_ring_grows_under_a_reader_and_a_newcomer_gets_only_what_is_new() {
 
 #[test]
 fn a_publisher_that_dies_after_any_store_publishes_all_or_nothing() {
-    // A message takes five stores.
-    for stores in 0..=5 {
+    // A message takes six stores.
+    for stores in 0..=6 {
         model(move || {
             let shared = Shared::new(3, false);
             let dying = spawn(&shared, move |shared| {
@@ -236,14 +239,14 @@ fn a_publisher_that_dies_after_any_store_publishes_all_or_nothing() {
             let mut seen: Vec<_> =
                 subscriber.join().unwrap().into_iter().chain(shared.rest(0)).collect();
             seen.sort_unstable();
-            assert_eq!(seen, [7, 9][usize::from(stores < 5)..]);
+            assert_eq!(seen, [7, 9][usize::from(stores < 6)..]);
         });
     }
 }
 
 #[test]
 fn a_subscriber_that_dies_while_it_grows_the_ring_harms_no_other() {
-    for stores in 0..8 {
+    for stores in 0..10 {
         model(move || {
             let (shared, mut publisher) = (Shared::new(1, false), Publisher::new(0..3));
             (0..2).for_each(|value| publisher.publish(&shared, value));

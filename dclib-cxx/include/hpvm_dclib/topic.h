@@ -61,7 +61,8 @@ typedef struct hpvm_publisher_options {
   uint32_t with_group;     /* the topic is the effective group's, and not the user's */
   uint32_t null_untracked; /* a pointer that cannot be followed is null, and not an error */
   /* If set, it may join publishers of other versions of its type. */
-  HPVM_DC_FIRST_RESERVED(migrate, 8);
+  HPVM_DC_FIRST_RESERVED(migrate, 7);
+  uint32_t keep_last; /* how many of its last messages a subscriber that opens later gets */
 } hpvm_publisher_options;
 
 typedef struct hpvm_subscriber_options {
@@ -116,7 +117,7 @@ uint32_t hpvm_publish_device_buf(hpvm_publisher* publisher, hpvm_device_buf** bu
                                  hpvm_error* error);
 uint32_t hpvm_wait_for_subscribers(hpvm_publisher* publisher, size_t count, int64_t timeout,
                                    hpvm_error* error);
-/* How many of its messages in shared memory wait, are held or are lent. */
+/* How many of its messages in shared memory wait, are kept, are held or are lent. */
 uint64_t hpvm_publisher_in_use(const hpvm_publisher* publisher);
 hpvm_topic_stats hpvm_publisher_stats(const hpvm_publisher* publisher);
 /* What it has published can still be taken. */
@@ -125,6 +126,8 @@ void hpvm_publisher_close(hpvm_publisher* publisher);
 /* Fills in the oldest message that waits, or empties it and gives HPVM_ERROR_TIMED_OUT. */
 uint32_t hpvm_take(hpvm_subscriber* subscriber, int64_t timeout, hpvm_message* message,
                    hpvm_error* error);
+/* When it was published, in nanoseconds since 1970. Zero if it is empty. */
+int64_t hpvm_message_time(const hpvm_message* message);
 /* Does nothing if it is empty. */
 void hpvm_message_release(hpvm_message* message);
 /* It polls as readable while a message waits; do not read or close it. A failure gives -1. */

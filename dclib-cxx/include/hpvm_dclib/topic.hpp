@@ -88,6 +88,8 @@ class Message : public detail::Carried<const T, hpvm_message, hpvm_message_relea
  public:
   // How many messages the topic had before this one.
   std::uint64_t sequence() const noexcept { return this->raw_.sequence; }
+  // When it was published, in nanoseconds since 1970 by std::chrono::system_clock.
+  std::int64_t time() const noexcept { return hpvm_message_time(&this->raw_); }
 
  private:
   template <class>
@@ -107,11 +109,11 @@ class Publisher {
   Publisher() noexcept = default;
 
   static Result<Publisher> open(detail::Path name, const PublisherOptions& options = {}) {
-    const hpvm_publisher_options raw = {options.domain.raw(),
-                                        options.allocator.raw(),
-                                        options.with_group,
-                                        options.null_untracked,
-                                        {options.migrate}};
+    const auto kept =
+        static_cast<std::uint32_t>(options.keep_last < UINT32_MAX ? options.keep_last : UINT32_MAX);
+    const hpvm_publisher_options raw = {options.domain.raw(), options.allocator.raw(),
+                                        options.with_group,   options.null_untracked,
+                                        {options.migrate},    kept};
     return detail::owning<Publisher>([&](hpvm_error* error) {
       return hpvm_dc_publisher_open_v2(name.text, detail::root<T, detail::Role::write>(), &raw,
                                        error);
@@ -119,7 +121,7 @@ class Publisher {
   }
 
   // Snapshots the object straight into shared memory. It waits only for a subscriber that holds
-  // back.
+  // back, or for a process that was stopped with the topic's lock.
   Result<void> publish(const T* object, Timeout timeout = {}) {
     Result<void> result;
     hpvm_dc_publish_v2(handle(), detail::address_of(object), detail::root<T, detail::Role::write>(),
@@ -167,14 +169,14 @@ class Publisher {
     return result;
   }
 
-  // A subscriber gets only what is published after it has opened.
+  // A subscriber gets only what is published after it has opened, and what keep_last keeps.
   Result<void> wait_for_subscribers(std::size_t count, Timeout timeout = {}) const {
     Result<void> result;
     hpvm_wait_for_subscribers(handle(), count, timeout.raw(), detail::Access::error(result));
     return result;
   }
 
-  // How many of its messages in shared memory wait, are held or are lent.
+  // How many of its messages in shared memory wait, are kept, are held or are lent.
   std::uint64_t in_use() const noexcept { return hpvm_publisher_in_use(handle()); }
   TopicStats stats() const noexcept { return hpvm_publisher_stats(handle()); }
 

@@ -119,6 +119,8 @@ struct PublisherOptions {
   bool with_group = false;
   // It may join publishers of other versions of its type.
   bool migrate = false;
+  // How many of its last messages a subscriber that opens later gets.
+  std::size_t keep_last = 0;
 };
 
 enum class WhenFull { drop_oldest, hold_back };

@@ -15,7 +15,6 @@ use crate::{
     device::{Accepted, DeviceSnapshot, Queue, gpu::cuda, opencl},
     topic::{
         Domain, Shared,
-        pool::{Allocator, CustomAllocator, UNIT},
         publisher::{Loan, Publisher},
         subscriber::{Message, Subscriber},
     },
@@ -23,7 +22,10 @@ use crate::{
     write::Untracked,
 };
 use hpvm_format::header::{Header, MAX_SIZE};
-use hpvm_topic::{Access, Count, Deadline, MAX_RECORDS, Name};
+use hpvm_topic::{
+    Access, Count, Deadline, MAX_RECORDS, Name,
+    pool::{Allocator, CustomAllocator, UNIT},
+};
 use std::{
     ffi::{CStr, c_char},
     mem::{ManuallyDrop, offset_of},
@@ -271,6 +273,7 @@ unsafe extern "C" fn hpvm_dc_publisher_open_v2(
             domain(&options.domain)?,
             allocator(&options.allocator)?,
             (untracked, options.migrates()),
+            options.keep_last as usize,
         )
     }))
 }
@@ -392,8 +395,8 @@ on_endpoint! {
         let mut error = error;
         let take = || with(own.as_ref(), |own| own.take(&mut deadline(timeout)));
         match reported(error.as_deref_mut(), take) {
-            Ok(Some(taken)) => {
-                message.sequence = taken.sequence;
+            Ok(Some((sequence, taken))) => {
+                message.sequence = sequence;
                 message.fill(places(taken.start(), taken.on_device()), taken);
                 abi::HPVM_OK
             }
@@ -455,6 +458,14 @@ fn stats(endpoint: &impl Endpoint) -> abi::hpvm_topic_stats {
 #[unsafe(no_mangle)]
 extern "C" fn hpvm_loan_release(loan: &mut CallerOwned<Loan>) {
     loan.release(|own| &own.publisher.shared);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hpvm_message_time(message: &CallerOwned<Message>) -> i64 {
+    // SAFETY: `fill` has written it.
+    (message.is_filled == 1)
+        .then(|| unsafe { message.own.assume_init_ref() })
+        .map_or(0, |own| own.time as i64)
 }
 
 #[unsafe(no_mangle)]

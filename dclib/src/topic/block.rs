@@ -1,18 +1,18 @@
 //! The room of one message in a publisher's shared memory.
 #![forbid(unsafe_code)]
 
-use super::{memory::SharedSegment, pool::Chunk, prototype::Prototype};
+use super::prototype::Prototype;
 use crate::{
     base::{address::Address, error::Result, snapshot::SnapshotMut},
     device::DeviceSnapshot,
     types::vtables,
 };
-use hpvm_topic::Token;
+use hpvm_topic::{Segment, Token, pool::Chunk};
 use std::sync::Arc;
 
 /// A message's room and its record. Dropping it does not free them.
 pub struct Block {
-    pub chunk: Chunk<SharedSegment>,
+    pub chunk: Chunk<Segment>,
     /// The snapshot starts this far in.
     pub skip: usize,
     pub record: u32,
@@ -30,7 +30,7 @@ impl Block {
     /// Where subscribers see the snapshot.
     #[inline]
     pub fn pinned(&self) -> Address {
-        self.chunk.pinned() + self.skip
+        Address(self.chunk.pinned()) + self.skip
     }
 
     /// The snapshot's room.

@@ -6,7 +6,7 @@
 
 use super::{domain::DomainId, locked::locked, store::Replica};
 use crate::base::{address::Address, error::Result};
-use hpvm_topic::{Pinned, Reader, Sent, Token, Topic, Writer};
+use hpvm_topic::{Pinned, Reader, Sent, Stamp, Token, Topic, Writer};
 use std::{
     collections::BTreeMap,
     sync::{
@@ -31,6 +31,8 @@ pub struct Slots {
 
 #[derive(Default)]
 struct State {
+    /// How many subscribers are being opened. Any copy may be one that they need.
+    opening: usize,
     subscribers: Vec<(usize, DomainId)>,
     /// Each domain's copies, by their messages' numbers.
     shelves: Vec<(DomainId, BTreeMap<u64, Arc<Slot>>)>,
@@ -65,14 +67,16 @@ impl State {
 }
 
 impl Copies {
-    /// The reader is made under the lock, so that no copy that it needs is let go before it is known.
     pub fn subscribe(
         &self,
         domain: DomainId,
         make: impl FnOnce() -> Result<Reader>,
     ) -> Result<Reader> {
+        locked(&self.state).opening += 1;
+        let made = make();
         let mut state = locked(&self.state);
-        make().inspect(|reader| state.subscribers.push((reader.index(), domain)))
+        state.opening -= 1;
+        made.inspect(|reader| state.subscribers.push((reader.index(), domain)))
     }
 
     pub fn unsubscribe(&self, topic: &Topic, reader: &Reader) {
@@ -85,12 +89,12 @@ impl Copies {
     pub fn send(
         &self,
         writer: &Writer,
-        token: Token,
+        (token, stamp): (Token, Stamp),
         domain: DomainId,
         replica: &Arc<Replica>,
     ) -> Result<Sent> {
         let mut state = locked(&self.state);
-        let sent = writer.try_send(token)?;
+        let sent = writer.try_send(token, stamp)?;
         if let Sent::Done(sequence) = sent {
             for domain in [domain].into_iter().chain((!token.is_shared()).then_some(ORIGIN)) {
                 *locked(&state.slot(domain, sequence).0) = Some(replica.clone());
@@ -120,7 +124,7 @@ impl Copies {
     }
 
     fn trim_shelves(&self, topic: &Topic) {
-        let State { subscribers, shelves } = &mut *locked(&self.state);
+        let State { opening: 0, subscribers, shelves } = &mut *locked(&self.state) else { return };
         shelves.retain_mut(|(domain, slots)| {
             // Any other domain's copy may be made from these two.
             let is_source = [DomainId::HOST, ORIGIN].contains(domain);

@@ -1,12 +1,7 @@
 //! A publisher's blocks of shared memory: handing them out, and finding those that are free again.
 #![forbid(unsafe_code)]
 
-use super::{
-    block::Block,
-    memory::{SharedSegment, first_lines},
-    pool::{Allocator, Chunk, Pool, UNIT},
-    prototype::Prototype,
-};
+use super::{block::Block, memory::first_lines, prototype::Prototype};
 use crate::{
     base::{
         error::{Code, Error, Result},
@@ -14,23 +9,22 @@ use crate::{
     },
     device::DeviceSnapshot,
 };
-use hpvm_topic::{GRANULE, Segment, Topic, Writer};
-use std::{collections::VecDeque, sync::Arc};
+use hpvm_topic::{
+    Deadline, InFlight, Segment, Topic, Writer,
+    pool::{Allocator, Chunk, Pool, UNIT},
+};
+use std::sync::Arc;
 
 /// Room for a snapshot's header and a little more.
 pub const LEAST: usize = 256;
-/// How many of the messages that were found held are looked at again for each new one.
-const RECHECKED: usize = 4;
 
 pub struct Outbox {
     pub writer: Writer,
     topic: Arc<Topic>,
-    pub pool: Pool<SharedSegment>,
+    pub pool: Pool<Segment>,
     is_fixed: bool,
     free_records: Vec<u32>,
-    /// Those that may still wait for a subscriber, with their numbers.
-    sent: VecDeque<(u64, Block)>,
-    held: VecDeque<Block>,
+    flight: InFlight<Block>,
     /// Free copies of the prototype.
     ready: Vec<Block>,
     prototype: Option<Arc<Prototype>>,
@@ -51,11 +45,14 @@ impl Outbox {
     pub fn new(topic: &Arc<Topic>, writer: Writer, allocator: Allocator) -> Result<Self> {
         let (is_fixed, messages, source) = (allocator.is_fixed, allocator.messages, topic.clone());
         let pool = Pool::new(allocator, move |len| {
-            let segment = Segment::new(&source, len.next_multiple_of(GRANULE))?;
-            if is_fixed {
-                segment.populate();
+            if !is_fixed {
+                return Segment::new(&source, len);
             }
-            Ok(SharedSegment::new(segment))
+            // The publisher is being opened, so there is no timeout to keep.
+            let segment =
+                source.patiently(&mut Deadline::never(), || Segment::new(&source, len))?;
+            segment.populate();
+            Ok(segment)
         })?;
         let mut own = Self {
             writer,
@@ -63,14 +60,14 @@ impl Outbox {
             pool,
             is_fixed,
             free_records: Vec::new(),
-            sent: VecDeque::with_capacity(messages),
-            held: VecDeque::with_capacity(messages),
+            flight: InFlight::new(messages),
             ready: Vec::with_capacity(messages),
             prototype: None,
             recent: Recent { last_size: LEAST, usual_size: LEAST, align: UNIT },
         };
         while own.writer.record_count() < messages {
-            own.add_records(messages - own.writer.record_count())?;
+            let count = messages - own.writer.record_count();
+            topic.patiently(&mut Deadline::never(), || own.add_records(count))?;
         }
         Ok(own)
     }
@@ -79,14 +76,14 @@ impl Outbox {
         self.pool.forget_custom_allocator();
     }
 
-    fn add_records(&mut self, count: usize) -> Result {
+    fn add_records(&mut self, count: usize) -> hpvm_topic::Result {
         self.free_records.extend(self.writer.add_records(count)?.iter().rev());
         Ok(())
     }
 
     #[inline]
     pub fn note_sent(&mut self, sequence: u64, block: Block) {
-        self.sent.push_back((sequence, block));
+        self.flight.add(sequence, block);
     }
 
     pub fn free(&mut self, mut block: Block) {
@@ -94,60 +91,50 @@ impl Outbox {
         self.free_records.push(block.record);
     }
 
-    /// For one that no longer waits.
-    #[inline]
-    fn free_unless_held(&mut self, block: Block) {
-        let is_current =
-            |own| self.prototype.as_ref().is_some_and(|current| Arc::ptr_eq(own, current));
-        if self.writer.is_held(block.record) {
-            self.held.push_back(block);
-        } else if block.prototype.as_ref().is_some_and(is_current)
-            && !self.pool.is_draining(&block.chunk)
-        {
-            self.ready.push(block);
-        } else {
-            self.free(block);
-        }
-    }
-
     #[inline]
     fn reclaim(&mut self, rechecked: usize) {
         if self.ready.first().is_some_and(|block| self.pool.is_draining(&block.chunk)) {
             self.free_ready();
         }
-        for _ in 0..rechecked.min(self.held.len()) {
-            if let Some(block) = self.held.pop_front() {
-                self.free_unless_held(block);
-            }
-        }
-        let floor = self.writer.floor();
-        let over = self.sent.iter().take_while(|(sequence, _)| *sequence < floor).count();
-        for _ in 0..over {
-            if let Some((_, block)) = self.sent.pop_front() {
-                self.free_unless_held(block);
-            }
-        }
+        let Self { writer, pool, free_records, flight, ready, prototype, .. } = self;
+        let is_current = |own: &_| prototype.as_ref().is_some_and(|now| Arc::ptr_eq(own, now));
+        flight.reclaim(
+            writer,
+            rechecked,
+            |block| block.record,
+            |mut block| {
+                if block.prototype.as_ref().is_some_and(is_current)
+                    && !pool.is_draining(&block.chunk)
+                {
+                    ready.push(block);
+                } else {
+                    pool.free(&mut block.chunk);
+                    free_records.push(block.record);
+                }
+            },
+        );
         races::synchronize();
     }
 
     /// Comes before each new message.
     #[inline]
     pub fn reclaim_some(&mut self) {
-        self.reclaim(RECHECKED);
+        self.reclaim(InFlight::<Block>::RECHECKED);
     }
 
-    /// How many messages wait, are held or are lent.
+    /// How many messages wait, are kept, are held or are lent.
     pub fn in_use(&mut self) -> usize {
-        self.topic.sweep();
         self.reclaim(usize::MAX);
         self.writer.record_count() - self.free_records.len() - self.ready.len()
     }
 
+    /// Fails if it could not get the lock, and so has freed nothing that the dead hold.
     #[cold]
-    pub fn free_all_that_can_be(&mut self) {
-        self.topic.sweep();
+    pub fn free_all_that_can_be(&mut self) -> Result {
+        let swept = self.topic.sweep_soon();
         self.reclaim(usize::MAX);
         self.free_ready();
+        Ok(swept?)
     }
 
     fn free_ready(&mut self) {
@@ -156,17 +143,17 @@ impl Outbox {
         }
     }
 
-    pub fn chunk(&mut self, len: usize, align: usize) -> Result<Chunk<SharedSegment>> {
+    pub fn chunk(&mut self, len: usize, align: usize) -> Result<Chunk<Segment>> {
         if let Some(chunk) = self.pool.try_allocate(len, align)? {
             return Ok(chunk);
         }
-        self.free_all_that_can_be();
-        self.pool.allocate(len, align)
+        self.free_all_that_can_be()?;
+        Ok(self.pool.allocate(len, align)?)
     }
 
     pub fn block(&mut self, skip: usize, len: usize, align: usize) -> Result<Block> {
         if self.free_records.is_empty() {
-            self.free_all_that_can_be();
+            self.free_all_that_can_be()?;
             let count = self.writer.record_count();
             if !self.is_fixed && self.free_records.len() <= count / 2 {
                 self.add_records(count.max(16))
@@ -212,7 +199,8 @@ impl Outbox {
 
     pub fn set_prototype(&mut self, prototype: Prototype) {
         self.prototype = Some(Arc::new(prototype));
-        self.free_all_that_can_be();
+        self.reclaim(usize::MAX);
+        self.free_ready();
     }
 
     pub fn prototype(&self) -> Result<Arc<Prototype>> {

@@ -6,7 +6,6 @@ use super::{
     domain::{Domain, DomainId},
     locked::locked,
     outbox::Outbox,
-    pool::Allocator,
     prototype::Prototype,
     shared::{Shared, with_type},
     store::{Replica, Store},
@@ -22,7 +21,7 @@ use crate::{
     write::Untracked,
 };
 use hpvm_format::validate::check_tracked;
-use hpvm_topic::{Count, Deadline, Name, Sent, Writer};
+use hpvm_topic::{Count, Deadline, Name, Sent, Stamp, Writer, pool::Allocator};
 use std::{
     collections::VecDeque,
     sync::{Arc, Mutex},
@@ -65,10 +64,19 @@ impl Publisher {
         domain: Domain,
         mut allocator: Allocator,
         (untracked, migrates): (Untracked, bool),
+        keep_last: usize,
     ) -> Result<Self> {
+        if allocator.is_fixed && keep_last >= allocator.messages {
+            let why = format!(
+                "keep_last is {keep_last}, which leaves none of the allocator's {} messages to publish; \
+                 raise its max_messages",
+                allocator.messages
+            );
+            return Err(Error::new(Code::InvalidArgument, why));
+        }
         let shared = Shared::open(name)?;
         let writer = with_type(root, Some(migrates), |typing| {
-            Writer::new(&shared.topic, typing, domain.kind())
+            Writer::new(&shared.topic, typing, domain.kind(), keep_last)
         })?;
         let mut device = None;
         if let Domain::Device(queue, accepted) = domain {
@@ -98,12 +106,14 @@ impl Publisher {
     }
 
     pub fn in_use(&self) -> usize {
+        self.shared.topic.sweep();
         locked(&self.outbox).in_use()
     }
 
     pub fn publish(&self, graph: Graph, deadline: &mut Deadline) -> Result {
         self.check_type(graph.root().fingerprint())?;
-        let block = writing::write(&mut locked(&self.outbox), graph, self.untracked)?;
+        let write = || writing::write(&mut locked(&self.outbox), graph, self.untracked);
+        let block = self.shared.patiently(deadline, write)?;
         self.send_or_free(Some(block), None, deadline)
     }
 
@@ -146,20 +156,37 @@ impl Publisher {
         replica: Option<&Arc<Replica>>,
         deadline: &mut Deadline,
     ) -> Result {
-        let Shared { topic, copies } = &*self.shared;
         let on_device = replica.and_then(|replica| Some((replica, replica.on_device()?)));
         on_device.map_or(Ok(()), |(_, snapshot)| snapshot.memory.queue().finish())?;
+        while !self.shared.patiently(deadline, || self.try_send(block, on_device))? {
+            if !self.shared.topic.wait_for_room(deadline) {
+                return Err(Error::new(
+                    Code::TimedOut,
+                    "nothing was published: a subscriber that holds back has a full queue; \
+                     wait longer, or see which it is with `hetero-dc topic info`",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// False if a subscriber holds it back.
+    #[inline]
+    fn try_send(
+        &self,
+        block: &mut Option<Block>,
+        on_device: Option<(&Arc<Replica>, &DeviceSnapshot)>,
+    ) -> Result<bool> {
+        let (Shared { topic, copies }, mut outbox) = (&*self.shared, locked(&self.outbox));
         loop {
-            let (mut outbox, token) =
-                (locked(&self.outbox), block.as_ref().map(Block::token).unwrap_or_default());
+            let token = block.as_ref().map(Block::token).unwrap_or_default();
+            let stamp = Stamp { time: hpvm_topic::now(), ..Stamp::default() };
             let sent = match on_device {
-                None => outbox.writer.try_send(token)?,
-                Some((replica, snapshot)) => copies.send(
-                    &outbox.writer,
-                    token,
-                    DomainId(snapshot.memory.queue().context()),
-                    replica,
-                )?,
+                None => outbox.writer.try_send(token, stamp)?,
+                Some((replica, snapshot)) => {
+                    let domain = DomainId(snapshot.memory.queue().context());
+                    copies.send(&outbox.writer, (token, stamp), domain, replica)?
+                }
             };
             match (sent, on_device) {
                 (Sent::Done(sequence), _) => {
@@ -169,7 +196,7 @@ impl Publisher {
                     }
                     copies.trim(topic);
                     topic.sweep_if_due();
-                    return Ok(());
+                    return Ok(true);
                 }
                 // No other process can reach the device, so this one makes the host's copy.
                 (Sent::NeedsSharing, Some((_, snapshot))) => {
@@ -178,16 +205,7 @@ impl Publisher {
                 (Sent::NeedsSharing, None) => {
                     return Err(Error::internal("a message lies nowhere"));
                 }
-                (Sent::HeldBack, _) => {
-                    drop(outbox);
-                    if !topic.wait_for_room(deadline) {
-                        return Err(Error::new(
-                            Code::TimedOut,
-                            "nothing was published: a subscriber that holds back has a full queue; \
-                             wait longer, or see which it is with `hetero-dc topic info`",
-                        ));
-                    }
-                }
+                (Sent::HeldBack, _) => return Ok(false),
             }
         }
     }
@@ -203,7 +221,9 @@ impl Publisher {
     #[inline]
     pub fn lend(self: &Arc<Self>) -> Result<Loan> {
         let lent = match &self.device {
-            None => Lent::Host(locked(&self.outbox).lend()?),
+            None => Lent::Host(
+                self.shared.patiently(&mut Deadline::never(), || locked(&self.outbox).lend())?,
+            ),
             Some(device) => {
                 let prototype = locked(&self.outbox).prototype()?;
                 self.shared.copies.trim(&self.shared.topic);

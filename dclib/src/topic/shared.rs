@@ -16,7 +16,7 @@ use hpvm_format::{
     migrate::are_versions,
     schema::{Description, TypeId, check_same, fingerprint, likeness},
 };
-use hpvm_topic::{Cause, Name, Topic, Type, Typing};
+use hpvm_topic::{Cause, Deadline, Name, Topic, Type, Typing};
 use std::{
     ops::Range,
     sync::{Arc, Weak},
@@ -57,6 +57,23 @@ impl Shared {
                 new.clone()
             })
         }))
+    }
+
+    /// `Topic::patiently`, for this crate's errors. No mutex may be held around it.
+    #[inline]
+    pub(super) fn patiently<T>(
+        &self,
+        deadline: &mut Deadline,
+        mut work: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
+        loop {
+            match work() {
+                Err(error) if error.code() == Code::TimedOut => {
+                    self.topic.wait_for_lock(deadline)?
+                }
+                done => return done,
+            }
+        }
     }
 
     #[inline]
@@ -128,6 +145,9 @@ impl From<hpvm_topic::Error> for Error {
         let code = match error.cause {
             Cause::Invalid => Code::InvalidArgument,
             Cause::Full => Code::PoolFull,
+            Cause::TooLarge => Code::TooLarge,
+            Cause::Misaligned => Code::Misaligned,
+            Cause::Busy => Code::TimedOut,
             Cause::Incompatible => Code::Incompatible,
             Cause::WrongType(_) => Code::WrongType,
             Cause::Io => Code::Io,

@@ -1,25 +1,28 @@
 //! Messages that only this process can see: in its own memory, or on one of its devices.
 #![forbid(unsafe_code)]
 
-use super::{
-    locked::locked,
-    pool::{Allocator, Chunk, MAX_ALIGN, Pool},
-};
+use super::{locked::locked, memory::PrivateChunk};
 use crate::{
-    base::{address::Address, buffer::Buffer, error::Result, snapshot::SnapshotMut},
+    base::{
+        address::Address,
+        buffer::Buffer,
+        error::{Error, Result},
+        snapshot::SnapshotMut,
+    },
     device::{Accepted, Api, DeviceSnapshot, Memory, Queue, Seen},
     order::Sender,
     read::built::Built,
     types::{tables::Root, vtables},
 };
 use hpvm_format::{WORD, header::Header, image::Image};
+use hpvm_topic::pool::{Allocator, Chunk, MAX_ALIGN, Pool};
 use std::sync::{Arc, Mutex};
 
 /// A pool whose chunks may be freed by any thread, also after its endpoint has closed.
-pub struct Store<S>(Arc<Mutex<Pool<S>>>);
+pub struct Store<S>(Arc<Mutex<Pool<S, Error>>>);
 
 pub struct Lease<S> {
-    pool: Arc<Mutex<Pool<S>>>,
+    pool: Arc<Mutex<Pool<S, Error>>>,
     chunk: Chunk<S>,
     /// The message's objects that have a `stored_as`.
     built: Built,

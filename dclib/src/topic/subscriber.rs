@@ -5,8 +5,7 @@ use super::{
     copies::Slots,
     domain::{Domain, DomainId},
     locked::locked,
-    memory::{HeldMessage, LastSegment, first_lines},
-    pool::Allocator,
+    memory::first_lines,
     shared::{Shared, with_type},
     store::{Lease, Replica, Store},
 };
@@ -21,11 +20,14 @@ use crate::{
     device::{Accepted, DeviceSnapshot, Memory},
     migrate::Plan,
     order,
-    read::validate::Options,
+    read::validate::{Options, validate},
     types::{stored, tables::Root},
 };
 use hpvm_format::{Refusal, image::Image, validate::Trust};
-use hpvm_topic::{Count, Deadline, Name, Pinned, Reader, Subscription, Token, Typing};
+use hpvm_topic::{
+    Count, Deadline, HeldMessage, LastSegment, Name, Pinned, Reader, Subscription, Token, Typing,
+    pool::Allocator,
+};
 use std::sync::{Arc, Mutex};
 
 pub struct Subscriber {
@@ -44,7 +46,8 @@ pub struct Subscriber {
 
 pub struct Message {
     hold: Hold,
-    pub sequence: u64,
+    /// Nanoseconds since 1970.
+    pub time: u64,
     pub subscriber: Arc<Subscriber>,
 }
 
@@ -110,12 +113,15 @@ impl Subscriber {
         self.reader.dropped()
     }
 
-    /// `None` if the deadline passes.
+    /// With its number. `None` if the deadline passes.
     #[inline]
-    pub fn take(self: &Arc<Self>, deadline: &mut Deadline) -> Result<Option<Message>> {
+    pub fn take(self: &Arc<Self>, deadline: &mut Deadline) -> Result<Option<(u64, Message)>> {
         loop {
-            if let Some((sequence, hold)) = self.try_take()? {
-                return Ok(Some(Message { hold, sequence, subscriber: self.clone() }));
+            if let Some((Pinned { sequence, stamp, .. }, hold)) = self.try_take()? {
+                return Ok(Some((
+                    sequence,
+                    Message { hold, time: stamp.time, subscriber: self.clone() },
+                )));
             }
             if !self.reader.wait(deadline) {
                 return Ok(None);
@@ -124,11 +130,11 @@ impl Subscriber {
     }
 
     #[inline]
-    fn try_take(&self) -> Result<Option<(u64, Hold)>> {
+    fn try_take(&self) -> Result<Option<(Pinned, Hold)>> {
         let Some(next) = self.reader.peek() else { return Ok(None) };
         let mut last = locked(&self.last_segment);
         if let Some(start) = last.address_of(next) {
-            first_lines(start).for_each(prefetch);
+            first_lines(Address(start)).for_each(prefetch);
         }
         while let Some(message) = HeldMessage::next(&self.reader) {
             let (pinned, held) = (message.pinned(), self.hold(&message, &mut last));
@@ -142,15 +148,23 @@ impl Subscriber {
             }
             self.shared.copies.trim(&self.shared.topic);
             if let Some(hold) = held? {
-                return Ok(Some((pinned.sequence, hold)));
+                return Ok(Some((pinned, hold)));
             }
         }
         Ok(None)
     }
 
     #[inline]
-    fn image<'a>(&self, bytes: &'a [u8]) -> Result<Image<'a>> {
+    fn image<'a>(&self, bytes: &'a [u8], is_untrusted: bool) -> Result<Image<'a>> {
         let image = Image::new(bytes)?;
+        // Its publisher has validated it by its own schema. A fingerprint can be forged, and only
+        // this program knows its classes.
+        if is_untrusted
+            && (image.header.classes > 0
+                || image.schema() != self.root.ty().root_info()?.description)
+        {
+            validate(&image, self.root, Trust::None, "set `migrate` in the subscriber's options")?;
+        }
         if image.header.fingerprint != self.root.fingerprint()
             && stored::check_other_fingerprint(&image, self.root).is_err()
         {
@@ -162,13 +176,13 @@ impl Subscriber {
     /// `None` if it was dropped meanwhile.
     #[inline]
     fn hold(&self, message: &HeldMessage, last: &mut LastSegment) -> Result<Option<Hold>> {
-        let (pinned, bytes) = (message.pinned(), message.bytes(&self.shared.topic, last)?);
+        let (pinned, bytes) = (message.pinned(), message.bytes(last)?);
         if self.migrates
             && let Some(hold) = self.migrated(bytes, pinned)?
         {
             return Ok(Some(hold));
         }
-        let image = bytes.map(|bytes| self.image(bytes)).transpose()?;
+        let image = bytes.map(|bytes| self.image(bytes, pinned.stamp.is_untrusted)).transpose()?;
         if let Some(image @ Image { header, bytes, .. }) =
             image.as_ref().filter(|_| self.device.is_none())
         {
@@ -219,11 +233,9 @@ impl Subscriber {
         else {
             return Ok(None);
         };
-        let buffer = plan.apply(
-            &image,
-            self.root,
-            Options { max_size: None, trust: Trust::Sender, migrates: true },
-        )?;
+        let trust = if pinned.stamp.is_untrusted { Trust::None } else { Trust::Sender };
+        let buffer =
+            plan.apply(&image, self.root, Options { max_size: None, trust, migrates: true })?;
         let private = self.host.copy(&buffer.image()?, self.root)?;
         self.shared.topic.count(if self.device.is_some() {
             Count::Copies

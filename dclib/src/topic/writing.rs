@@ -4,7 +4,6 @@
 use super::{
     block::Block,
     outbox::{LEAST, Outbox, Recent},
-    pool::{MAX_ALIGN, UNIT},
 };
 use crate::{
     base::{
@@ -15,6 +14,7 @@ use crate::{
     types::graph::Graph,
     write::{self, Untracked},
 };
+use hpvm_topic::pool::{MAX_ALIGN, UNIT};
 
 /// A snapshot that is being written, and can ask for more room.
 struct GrowingMessage<'a> {
@@ -115,7 +115,8 @@ unsafe impl Lender for GrowingMessage<'_> {
         }
         let stays = align == self.block.skip
             && (self.grow_in_place(needed) || {
-                self.outbox.free_all_that_can_be();
+                // If the lock is what it lacks, moving reports that.
+                let _ = self.outbox.free_all_that_can_be();
                 self.grow_in_place(needed)
             });
         if !stays && let Err(error) = self.move_to_larger(used, needed, align) {

@@ -47,13 +47,12 @@ impl<'a> Enumerators<'a> {
 
     /// It is empty if the schema does not list them.
     pub fn of_enum(ty: &'a Type) -> Self {
-        let in_template = ty.detail("values").into_iter().flat_map(|all| all.split(", "));
-        Self::read(ty.basic_notes().map(String::as_str).chain(in_template), " = ", (ty, ""))
+        Self::read(ty.enumerators(), " = ", (ty, ""))
     }
 
     /// `None` unless the record's bit-field `name` is known to be an enum.
     pub fn of_bit_field(record: &'a Type, name: &str) -> Option<Self> {
-        let items = record.detail(&format!(".{name}"))?.split(", ");
+        let items = record.enumerators_of(name);
         Some(Self::read(items, " = ", (record, &format!("{name}.")))).filter(|own| !own.is_empty())
     }
 

@@ -64,6 +64,17 @@ impl Type {
         self.details().find(|own| own.0 == key).map(|(_, text)| text)
     }
 
+    /// Of an enum, each as `NAME = VALUE`. A negative value is given as the bits of the whole enum.
+    pub fn enumerators(&self) -> impl Iterator<Item = &str> {
+        let in_template = self.detail("values").into_iter().flat_map(|all| all.split(", "));
+        self.basic_notes().map(String::as_str).chain(in_template)
+    }
+
+    /// The same for a record's bit-field, if that is known to be an enum.
+    pub fn enumerators_of(&self, bit_field: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.detail(&format!(".{bit_field}")).into_iter().flat_map(|all| all.split(", "))
+    }
+
     pub fn definition(&self) -> Option<Definition<'_>> {
         let note = self.notes.iter().find_map(|note| note.strip_prefix(DEFINITION))?;
         note.split_once(' ').map(|(digest, place)| Definition { digest, place })

@@ -25,7 +25,7 @@ pub struct Bits<'a> {
 }
 
 impl Elements {
-    pub(super) fn of_array(owner: Object, all: Array) -> Self {
+    pub fn of_array(owner: Object, all: Array) -> Self {
         Self { owner, current: all, rest: None, is_map: false }
     }
 
@@ -37,6 +37,10 @@ impl Elements {
     ) -> Self {
         let current = Array { first: Object::new(element, 0, 0), len: 0 };
         Self { owner, current, rest: Some(all), is_map }
+    }
+
+    pub fn owner(&self) -> Object {
+        self.owner
     }
 
     pub fn element_type(&self) -> TypeId {

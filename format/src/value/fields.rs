@@ -33,7 +33,8 @@ pub struct Field<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Declaration<'a> {
     Member(&'a Member),
-    Bits(&'a BitField),
+    /// With the record that declares it.
+    Bits(&'a BitField, &'a Type),
 }
 
 /// Works out each type's fields when they are first asked for.
@@ -65,15 +66,22 @@ impl<'a> Field<'a> {
     pub(super) fn member(&self) -> Option<&'a Member> {
         match self.declaration {
             Declaration::Member(member) => Some(member),
-            Declaration::Bits(_) => None,
+            Declaration::Bits(..) => None,
         }
+    }
+
+    /// Where it lies in every object of its record's type. `None` for a bit-field, and for one that
+    /// only some have.
+    pub fn fixed_offset(&self) -> Option<usize> {
+        let member = self.member().filter(|member| member.when.is_none())?;
+        Some(self.record_offset + member.offset)
     }
 
     fn first_bit(&self) -> usize {
         8 * self.record_offset
             + match self.declaration {
                 Declaration::Member(member) => 8 * member.offset,
-                Declaration::Bits(field) => field.first_bit,
+                Declaration::Bits(field, _) => field.first_bit,
             }
     }
 }
@@ -144,7 +152,7 @@ impl<'a> Fields<'a> {
         }
         if let Some(record) = record.filter(|record| !record.bit_fields.is_empty()) {
             let field = |own: &'a BitField| {
-                Field::new(FieldName::Declared(&own.name), Declaration::Bits(own))
+                Field::new(FieldName::Declared(&own.name), Declaration::Bits(own, ty))
             };
             fields.extend(record.bit_fields.iter().map(field));
             fields.sort_by_key(Field::first_bit);

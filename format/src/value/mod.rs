@@ -23,6 +23,7 @@
 //! | --- | --- | --- |
 //! | [`Snapshot`] | members, alternatives, arrays and pointers' targets, as the schema declares them | nothing |
 //! | [`Reader`] | an object's [`Value`] as its user thinks of it: a `std::map` is its entries | a word or two for each type |
+//! | [`view::View`] | the same as a scripting language wants it: with pointers followed, and matrices as grids | the same |
 //! | [`PlainData`] | every number and byte, with its field's path | a walk |
 //! | [`Regions`] | the allocation that each offset lies in, and its owner | a validation |
 //!
@@ -45,6 +46,7 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 mod text;
+pub mod view;
 
 pub use elements::{Bits, Elements};
 pub use fields::{Field, FieldName, is_library, is_wrapper};

@@ -20,7 +20,7 @@ pub(super) fn unsigned(bytes: &[u8]) -> u128 {
 }
 
 /// `width` is from 1 to 128.
-fn integer(bits: u128, width: usize, is_signed: bool) -> Number {
+pub(super) fn integer(bits: u128, width: usize, is_signed: bool) -> Number {
     let spare = 128 - width;
     if is_signed {
         Number::Signed((bits << spare) as i128 >> spare)
@@ -30,7 +30,7 @@ fn integer(bits: u128, width: usize, is_signed: bool) -> Number {
 }
 
 /// The nearest `f64` to x87's 80 bits.
-fn extended(bits: u128) -> f64 {
+pub(super) fn extended(bits: u128) -> f64 {
     let (mantissa, exponent) = (bits as u64, (bits >> 64) as i32 & 0x7fff);
     let magnitude = match exponent {
         0x7fff if mantissa << 1 == 0 => f64::INFINITY,
@@ -46,6 +46,16 @@ fn extended(bits: u128) -> f64 {
 }
 
 impl Number {
+    /// Its two's complement, if it is an integer.
+    pub fn bits(self) -> Option<u128> {
+        match self {
+            Self::Bool(value) => Some(value.into()),
+            Self::Signed(value) => Some(value as u128),
+            Self::Unsigned(value) => Some(value),
+            Self::Single(_) | Self::Double(_) => None,
+        }
+    }
+
     /// `None` unless `ty` is a number of a size that can be decoded.
     pub(super) fn read(ty: &Type, bytes: &[u8]) -> Option<Self> {
         Some(match (&ty.kind, bytes.len()) {

@@ -2,7 +2,7 @@
 
 use super::{
     elements::{Bits, Elements},
-    fields::{Declaration, Field, Fields, is_wrapper},
+    fields::{Declaration, Field, FieldName, Fields, is_wrapper},
     number::Number,
     object::{Array, Object},
     snapshot::Snapshot,
@@ -82,7 +82,7 @@ pub struct Reader<'a> {
 }
 
 /// What is known of an object once its own type has been looked at.
-enum Layer<'a> {
+pub(super) enum Layer<'a> {
     Value(Value<'a>),
     /// It has the value of this part of it.
     Wraps(Object),
@@ -91,6 +91,11 @@ enum Layer<'a> {
 impl<'a> Record<'a> {
     pub fn object(&self) -> Object {
         self.object
+    }
+
+    /// The first that has this name.
+    pub(super) fn named(&self, name: &str) -> Option<&Field<'a>> {
+        self.fields.iter().find(|field| field.name == FieldName::Declared(name))
     }
 
     /// Those that exist in this object.
@@ -102,6 +107,10 @@ impl<'a> Record<'a> {
 impl<'a> Reader<'a> {
     pub fn new(snapshot: &'a Snapshot<'a>) -> Self {
         Self { snapshot, fields: Fields::new(snapshot.schema()), steps: 0 }
+    }
+
+    pub fn snapshot(&self) -> &'a Snapshot<'a> {
+        self.snapshot
     }
 
     /// A measure of the work that it has done. Reading each value of an honest snapshot once takes
@@ -160,7 +169,7 @@ impl<'a> Reader<'a> {
         self.snapshot.bytes(at, len).ok_or_else(|| self.snapshot.out_of_bounds(object))
     }
 
-    fn layer(&mut self, object: Object) -> Result<Layer<'a>> {
+    pub(super) fn layer(&mut self, object: Object) -> Result<Layer<'a>> {
         let (snapshot, at) = (self.snapshot, object.at);
         let ty = &snapshot.schema()[object.ty];
         let pointer = |slot, target, role, is_weak| {
@@ -207,7 +216,7 @@ impl<'a> Reader<'a> {
         }))
     }
 
-    fn in_bounds(&self, owner: Object, array: Option<Array>) -> Result<Array> {
+    pub(super) fn in_bounds(&self, owner: Object, array: Option<Array>) -> Result<Array> {
         let array = array.filter(|&array| self.snapshot.bytes_of(array).is_some());
         array.ok_or_else(|| self.snapshot.out_of_bounds(owner))
     }
@@ -217,11 +226,11 @@ impl<'a> Reader<'a> {
         self.snapshot.member(record, member)
     }
 
-    fn field_of(&mut self, record: Object, field: &Field) -> Result<Layer<'a>> {
+    pub(super) fn field_of(&mut self, record: Object, field: &Field) -> Result<Layer<'a>> {
         let base = record.part(record.ty, field.record_offset);
         Ok(match field.declaration {
             Declaration::Member(member) => Layer::Wraps(self.member(base, member)),
-            Declaration::Bits(bits) => {
+            Declaration::Bits(bits, _) => {
                 let bytes =
                     self.bytes(record, base.at, (bits.first_bit + bits.width).div_ceil(8))?;
                 Layer::Value(Value::Number { number: Number::bit_field(bits, bytes), ty: None })
@@ -229,7 +238,8 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn record(&mut self, object: Object) -> Result<Layer<'a>> {
+    /// `object` is a record or a union.
+    pub(super) fn existing_fields(&mut self, object: Object) -> Record<'a> {
         let (snapshot, mut fields) = (self.snapshot, self.fields.of(object.ty));
         self.spend(fields.len());
         if fields.iter().filter_map(Field::member).any(|member| member.when.is_some()) {
@@ -241,9 +251,14 @@ impl<'a> Reader<'a> {
             };
             fields = fields.iter().filter(exists).copied().collect();
         }
-        match &*fields {
-            [only] if is_wrapper(&snapshot.schema()[object.ty]) => self.field_of(object, only),
-            _ => Ok(Layer::Value(Value::Record(Record { object, fields }))),
+        Record { object, fields }
+    }
+
+    fn record(&mut self, object: Object) -> Result<Layer<'a>> {
+        let record = self.existing_fields(object);
+        match record.fields() {
+            [only] if is_wrapper(&self.snapshot.schema()[object.ty]) => self.field_of(object, only),
+            _ => Ok(Layer::Value(Value::Record(record))),
         }
     }
 

@@ -31,6 +31,7 @@ pub enum Code {
     Order = 24,
     StoredAs = 25,
     Model = 26,
+    Recording = 27,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

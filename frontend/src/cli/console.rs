@@ -1,9 +1,12 @@
 //! Prints results and diagnostics.
 
 use hetero_dc::base::diagnostic::{Code, Diagnostic, Diagnostics};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::{
+    fmt::Display,
     io::{self, Write},
     process::ExitCode,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 /// The warnings of a command that succeeds, or the errors of one that fails.
@@ -23,6 +26,21 @@ pub fn print_if_wanted(bytes: &[u8]) -> Result<bool, Diagnostic> {
         }
         written => Ok(written.is_ok()),
     }
+}
+
+/// A line of progress.
+pub fn say(text: impl Display) {
+    let _ = writeln!(io::stderr(), "hetero-dc: {text}");
+}
+
+/// The first signal sets this, so that the command can leave its topics cleanly. A second is for when it is stuck.
+pub fn interruption() -> Arc<AtomicBool> {
+    let is_stopped = Arc::new(AtomicBool::new(false));
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
+        let _ = signal_hook::flag::register_conditional_default(signal, is_stopped.clone());
+        let _ = signal_hook::flag::register(signal, is_stopped.clone());
+    }
+    is_stopped
 }
 
 pub fn report(result: Outcome) -> ExitCode {

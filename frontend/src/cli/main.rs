@@ -10,6 +10,7 @@ mod generate;
 mod inspect;
 mod kernel;
 mod patch;
+mod recordings;
 mod setup;
 mod topic;
 mod wrap;
@@ -63,7 +64,7 @@ enum Command {
     /// The status is 0 if they are the same or migrate, 1 if they do not, and 2 after an error.
     Diff(diff::Arguments),
 
-    /// List, describe, print or clear up the topics in shared memory
+    /// List, print, measure, record or replay the topics in shared memory
     Topic(topic::Arguments),
 
     /// Compile the HPVM_KERNEL functions of an ordinary C++ source for devices, into a bundle

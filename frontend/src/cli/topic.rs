@@ -1,6 +1,9 @@
 //! `hetero-dc topic`.
 
-use crate::console::{Outcome, print, print_if_wanted};
+use crate::{
+    console::{Outcome, interruption, print, print_if_wanted, say},
+    recordings,
+};
 use clap::Subcommand;
 use hetero_dc::{
     base::{
@@ -9,18 +12,14 @@ use hetero_dc::{
     },
     commands::{
         inspect::Options,
-        topic::{self, Access, Echo},
+        topic::{self, Access, Echo, Meter},
     },
 };
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::{
     ffi::OsString,
-    io::{self, Write},
     os::unix::ffi::OsStrExt,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
 };
 
 #[derive(clap::Args)]
@@ -43,6 +42,21 @@ enum Command {
 
     /// Print each new message, until interrupted; it never holds a publisher back
     Echo(EchoArguments),
+
+    /// Print a topic's rate and bandwidth every second, until interrupted
+    Hz {
+        name: OsString,
+
+        /// Stop after this many messages
+        #[arg(short = 'n', long, value_name = "N")]
+        count: Option<u64>,
+    },
+
+    /// Write topics' messages to an MCAP file, until interrupted
+    Record(recordings::Record),
+
+    /// Publish the messages of a recording again
+    Play(recordings::Play),
 
     /// Free what killed processes have left; nothing that is in use is touched
     Clean { name: Option<OsString> },
@@ -80,6 +94,9 @@ pub fn run(arguments: &Arguments) -> Outcome {
         Command::Info { name } => (topic::info(name.as_bytes(), access)?, Vec::new()),
         Command::Clean { name } => topic::clean(name.as_ref().map(|name| name.as_bytes()), access)?,
         Command::Echo(arguments) => return echo(arguments, access),
+        Command::Hz { name, count } => return hz(name.as_bytes(), *count, access),
+        Command::Record(arguments) => return recordings::record(arguments, access),
+        Command::Play(arguments) => return recordings::play(arguments, access),
     };
     print(text.as_bytes())?;
     Ok(warnings)
@@ -87,15 +104,10 @@ pub fn run(arguments: &Arguments) -> Outcome {
 
 fn echo(arguments: &EchoArguments, access: Access) -> Outcome {
     let &EchoArguments { ref name, count, format, depth, max_elements, max_depth } = arguments;
-    // The first signal lets it leave the topic cleanly. A second is for when stdout blocks.
-    let is_stopped = Arc::new(AtomicBool::new(false));
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
-        let _ = signal_hook::flag::register_conditional_default(signal, is_stopped.clone());
-        let _ = signal_hook::flag::register(signal, is_stopped.clone());
-    }
+    let is_stopped = interruption();
     let echo = Echo::open(name.as_bytes(), access, depth)?;
     if !echo.has_publisher() {
-        let _ = writeln!(io::stderr(), "hetero-dc: waiting for a publisher");
+        say("waiting for a publisher");
     }
     let (mut left, mut dropped) = (count.unwrap_or(u64::MAX), 0);
     while left > 0 && !is_stopped.load(Relaxed) {
@@ -109,4 +121,29 @@ fn echo(arguments: &EchoArguments, access: Access) -> Outcome {
     let warning =
         Diagnostic { is_warning: true, ..warning.remedy("raise --depth, or lower --max-elements") };
     Ok((dropped > 0).then_some(warning).into_iter().collect())
+}
+
+fn hz(name: &[u8], count: Option<u64>, access: Access) -> Outcome {
+    const INTERVAL: Duration = Duration::from_secs(1);
+    let is_stopped = interruption();
+    let mut meter = Meter::open(name, access)?;
+    if !meter.has_publisher() {
+        say("waiting for a publisher");
+    }
+    let (mut left, mut reported, mut is_quiet) = (count.unwrap_or(u64::MAX), Instant::now(), true);
+    while left > 0 && !is_stopped.load(Relaxed) {
+        left -= u64::from(meter.count_next()?);
+        if reported.elapsed() >= INTERVAL {
+            let line = meter.report();
+            reported = Instant::now();
+            if !std::mem::replace(&mut is_quiet, line.is_none()) && line.is_none() {
+                say("no new messages");
+            }
+            if !print_if_wanted(line.unwrap_or_default().as_bytes())? {
+                break;
+            }
+        }
+    }
+    print(meter.report().unwrap_or_default().as_bytes())?;
+    Ok(Vec::new())
 }

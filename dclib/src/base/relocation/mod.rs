@@ -3,5 +3,5 @@
 mod objects;
 mod words;
 
-pub use objects::{HEADER_WORDS, relocate, slot};
+pub use objects::{HEADER_WORDS, relocate};
 pub use words::{Relocation, ones};

@@ -9,6 +9,7 @@ use crate::base::{
 use hpvm_format::{
     WORD,
     header::{BYTES_PER_BITMAP_WORD, SIZE as HEADER_SIZE},
+    symbols::slot,
 };
 use std::sync::{
     Mutex,
@@ -16,12 +17,6 @@ use std::sync::{
 };
 
 pub const HEADER_WORDS: usize = HEADER_SIZE / WORD;
-
-/// The word at the offset `at` of a snapshot, if that lies among its objects.
-#[inline]
-pub fn slot(objects: &mut [u8], at: usize) -> Option<&mut [u8; WORD]> {
-    objects.get_mut(at.wrapping_sub(HEADER_SIZE)..)?.first_chunk_mut()
-}
 
 /// Moves every non-null slot from `old` to `new`. `objects` starts after the header. Fails with the
 /// first slot that is out of bounds or points out of bounds.

@@ -6,7 +6,6 @@
 use super::{
     slots::escaped,
     small::{BUSY, SmallSnapshot},
-    symbols,
 };
 use crate::base::{
     abi,
@@ -16,8 +15,9 @@ use crate::base::{
 };
 use hpvm_format::{
     Refusal,
-    header::{self, Header, SIZE as HEADER_SIZE},
+    header::{self, Header, PINNED, SIZE as HEADER_SIZE},
     image::Image,
+    symbols,
 };
 use std::{
     marker::PhantomData,
@@ -25,9 +25,6 @@ use std::{
     ops::Range,
     sync::atomic::{AtomicU32, Ordering},
 };
-
-/// In place of the count of uses. A copy at another address is an ordinary snapshot again.
-const PINNED: u32 = 1 << 30;
 
 macro_rules! same_offsets {
     ($($field:ident),*) => {
@@ -199,7 +196,12 @@ impl<'a> SnapshotMut<'a> {
         let parts = self.header.parts();
         let (objects, [symbols, classes]) = self.objects_and([parts.symbols, parts.classes]);
         let (objects, symbols) = (bytemuck::cast_slice_mut(objects), symbols.as_chunks_mut().0);
-        symbols::set(objects, symbols, classes.as_chunks_mut().0, groups)
+        Ok(symbols::set(
+            objects,
+            symbols,
+            classes.as_chunks_mut().0,
+            groups.map(bytemuck::cast_slice),
+        )?)
     }
 
     /// Zeroes the objects' bytes in this range.

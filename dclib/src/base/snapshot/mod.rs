@@ -9,7 +9,6 @@ pub mod example;
 mod in_place;
 mod slots;
 mod small;
-mod symbols;
 
 pub use in_place::{SharedBytes, SharedSnapshot, SnapshotMut};
 pub use slots::{check_slots, damaged_vtable};

@@ -6,10 +6,10 @@ use crate::base::{
     error::{Code, Error, Result},
 };
 use hpvm_format::{
-    Refusal,
     header::SIZE as HEADER_SIZE,
     image::Image,
     schema::{Description, TypeId},
+    symbols,
 };
 
 /// Checks that each of these slots of a snapshot in use is null or points into its objects.
@@ -39,5 +39,5 @@ pub fn escaped(image: &Image, slot: Offset) -> Error {
 }
 
 pub fn damaged_vtable() -> Error {
-    Refusal::damaged("it has a vtable id that is not its class's").into()
+    symbols::damaged_vtable().into()
 }

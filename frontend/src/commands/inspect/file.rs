@@ -18,9 +18,6 @@ use std::{
     path::Path,
 };
 
-/// How much memory is taken at a time for a snapshot that is being unpacked.
-const STEP: usize = 1 << 20;
-
 fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
@@ -58,18 +55,6 @@ fn read_header(source: &mut impl Read) -> io::Result<Vec<u8>> {
     compressed::read_start(source, &mut [0; header::SIZE]).map(<[u8]>::to_vec)
 }
 
-fn unpack(start: &[u8], source: impl Read) -> Result<Vec<u8>, Fault> {
-    let (mut reader, header) = compressed::Reader::open(start, source, None)?;
-    let mut bytes = header.as_bytes().to_vec();
-    while let left @ 1.. = header.size as usize - bytes.len() {
-        let (done, step) = (bytes.len(), left.min(STEP));
-        bytes.try_reserve(step).map_err(|error| Fault::Io(error.into()))?;
-        bytes.resize(done + step, 0);
-        reader.read(&mut bytes[done..])?;
-    }
-    reader.finish().map(|()| bytes)
-}
-
 pub fn refused(name: &str, refusal: &Refusal) -> Diagnostic {
     let message = format!("{name}: {}", escaped(refusal.message()));
     Diagnostic::error(Code::Snapshot, message)
@@ -93,7 +78,7 @@ impl<'a> Snapshots<'a> {
     /// Stops at a header that is not sound. What follows and starts no snapshot is left at this one's end.
     fn read_rest(&mut self, bytes: &mut Vec<u8>) -> Result<(), Fault> {
         if compressed::is_start(bytes) {
-            *bytes = unpack(bytes, &mut self.source)?;
+            *bytes = compressed::unpack(bytes, &mut self.source)?;
         } else {
             let Ok(header) = Header::read(bytes) else { return Ok(()) };
             let rest = header.size - header::SIZE as u64;

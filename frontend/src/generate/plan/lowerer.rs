@@ -154,7 +154,7 @@ impl<'p> Lowerer<'p> {
     fn exposes_pointer(&self, id: LayoutId) -> bool {
         match &self.program[self.program.without_extents(id)].shape {
             Shape::Pointer(_) | Shape::MemberFunctionPointer | Shape::Rebuilt { .. } => true,
-            Shape::Record(record) if self.stated.iter().any(|own| own.class == record.name) => true,
+            Shape::Record(record) if self.stated.iter().any(|own| own.is_for(&record.name)) => true,
             Shape::Record(record) if record.is_library => {
                 (self.models.is_pointer_like)(record)
                     || record.type_arguments().any(|argument| self.exposes_pointer(argument))

@@ -5,7 +5,7 @@ use crate::{base::diagnostic::Location, generate::layout::Statement};
 
 #[derive(Default, PartialEq)]
 pub struct Model {
-    /// With its namespaces.
+    /// With its namespaces. In an adapter, `*` stands for any part of a name.
     pub class: String,
     /// The names for its first template arguments. One that ends with `...` takes all the rest.
     pub parameters: Vec<String>,
@@ -209,6 +209,12 @@ impl Entry {
 
 impl Model {
     /// An error completes "the model ...".
+    pub fn is_for(&self, class: &str) -> bool {
+        self.class == class
+            || (self.class.contains('*')
+                && glob::Pattern::new(&self.class).is_ok_and(|own| own.matches(class)))
+    }
+
     pub fn parse(text: &str) -> Result<Self, String> {
         let parts = text.trim().strip_suffix('}').and_then(|open| open.split_once('{'));
         let (head, body) = parts.ok_or("is not a class's name with statements in braces")?;
@@ -221,8 +227,12 @@ impl Model {
             return Err(format!("has `{other}` where it needs a name for a template argument"));
         }
         let parameters = parameters.into_iter().map(String::from).collect();
-        let mut model =
-            Self { class: name(class)?.replace(' ', ""), parameters, ..Self::default() };
+        let mut model = Self {
+            class: class.replace(' ', "").trim_start_matches("::").into(),
+            parameters,
+            ..Self::default()
+        };
+        name(&class.replace('*', "_"))?;
         for statement in split(body, ';', false) {
             let definition = statement.split_once('=').filter(|own| is_name(own.0.trim()));
             match (call(statement, "HPVM_REQUIRE"), definition) {

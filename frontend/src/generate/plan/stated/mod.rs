@@ -83,7 +83,7 @@ fn with_arguments(program: &Program, id: LayoutId, into: &mut Vec<LayoutId>) {
 pub fn apply(lowerer: &mut Lowerer, id: LayoutId, site: Site) -> Option<Kind> {
     let (program, stated) = (lowerer.program, lowerer.stated);
     let record = program[id].record()?;
-    let mut models = stated.iter().filter(|model| model.class == record.name).peekable();
+    let mut models = stated.iter().filter(|model| model.is_for(&record.name)).peekable();
     let is_built_in = models.peek()?.location.is_none();
     let mut arguments = Vec::new();
     with_arguments(program, id, &mut arguments);

@@ -2,24 +2,34 @@
 //!
 //! A use may point a named slot elsewhere, and that must outlast it. So a named class keeps the address
 //! that its slots were given, by which a change shows without any of the program's types.
-#![forbid(unsafe_code)]
 
-use super::slots::damaged_vtable;
-use crate::base::{address::Address, error::Result, relocation::slot};
-use hpvm_format::image::{Class, Symbol};
+use crate::{
+    Refusal, Result, WORD, header,
+    image::{Class, Symbol},
+};
 
-/// `objects` start after the header. Without `groups`, each slot becomes null.
+/// The word at the offset `at` of a snapshot, if that lies among its objects.
+#[inline]
+pub fn slot(objects: &mut [u8], at: usize) -> Option<&mut [u8; WORD]> {
+    objects.get_mut(at.wrapping_sub(header::SIZE)..)?.first_chunk_mut()
+}
+
+pub fn damaged_vtable() -> Refusal {
+    Refusal::damaged("it has a vtable id that is not its class's")
+}
+
+/// `objects` start after the header. `groups` are addresses. Without them, each slot becomes null.
 pub fn set(
     objects: &mut [u8],
     symbols: &mut [[u64; 2]],
     classes: &mut [[u64; 2]],
-    groups: Option<&[Address]>,
+    groups: Option<&[usize]>,
 ) -> Result {
     if classes.iter().any(|&words| Class::from_words(words).is_named()) {
         keep_changes(objects, symbols, classes)?;
         for (index, words) in classes.iter_mut().enumerate() {
             let (class, group) = (Class::from_words(*words), groups.and_then(|all| all.get(index)));
-            let id = group.map_or(0, |group| group.0 as u64);
+            let id = group.map_or(0, |&group| group as u64);
             if class.is_named() && class.id != id {
                 *words = Class { id, ..class }.words();
             }
@@ -27,11 +37,11 @@ pub fn set(
     }
     let all = symbols.iter().copied().map(Symbol::from_words);
     for symbol in all.filter(|symbol| symbol.distance != Symbol::DETACHED) {
-        let vtable = groups.map_or(Some(Address::NULL), |groups| {
+        let vtable = groups.map_or(Some(0), |groups| {
             let group = *groups.get(symbol.class as usize)?;
-            Some(if group.is_null() { group } else { group + symbol.distance as usize })
+            Some(if group == 0 { 0 } else { group.wrapping_add(symbol.distance as usize) })
         });
-        let value = vtable.ok_or_else(damaged_vtable)?.0.to_ne_bytes();
+        let value = vtable.ok_or_else(damaged_vtable)?.to_ne_bytes();
         let slot = slot(objects, symbol.slot).ok_or_else(damaged_vtable)?;
         // Another thread may be reading one that is right already.
         if *slot != value {
@@ -68,7 +78,7 @@ fn keep_changes(objects: &mut [u8], symbols: &mut [[u64; 2]], classes: &[[u64; 2
 #[cfg(test)]
 mod tests {
     use super::*;
-    use hpvm_format::{header, image::UsedType};
+    use crate::image::UsedType;
 
     #[test]
     fn a_named_slot_that_a_use_has_changed_keeps_its_new_target() {
@@ -80,12 +90,12 @@ mod tests {
         let mut set = |words: &mut [usize], groups| {
             set(bytemuck::cast_slice_mut(words), &mut symbols, &mut classes, groups).unwrap()
         };
-        set(&mut words, Some(&[Address(100), Address(200)]));
+        set(&mut words, Some(&[100, 200]));
         assert_eq!(words, [100; 4]);
         words = [100, 200, 300, 0];
         set(&mut words, None);
         assert_eq!(words, [0, 0, 300, 0]);
-        set(&mut words, Some(&[Address(1000), Address(2000)]));
+        set(&mut words, Some(&[1000, 2000]));
         assert_eq!(words, [1000, 2000, 300, 0]);
     }
 }

@@ -1,16 +1,14 @@
 //! An endpoint's allocator, over any kind of memory. It deals in offsets, and never touches the bytes.
-#![forbid(unsafe_code)]
 
-use super::free_list::FreeList;
-use crate::base::error::{Code, Error, Result};
-use hpvm_format::header::MAX_SIZE;
-use hpvm_topic::GRANULE;
+use crate::{Cause, Error, GRANULE, free_list::FreeList};
 use std::{ops::Range, sync::Arc};
 
 /// Of offsets and lengths.
 pub const UNIT: usize = 64;
 /// That the start of every kind of segment has.
 pub const MAX_ALIGN: usize = 4096;
+/// The size of an allocator that has no limit.
+const MAX_SIZE: usize = 1 << 44;
 const FIRST_SEGMENT: usize = 256 << 10;
 /// A pool moves to a smaller segment after so many blocks that all left most of its own empty.
 const IDLE_BLOCKS: usize = 512;
@@ -60,16 +58,18 @@ impl<S> Chunk<S> {
     }
 
     #[inline]
+    #[expect(clippy::len_without_is_empty, reason = "only a freed one is")]
     pub fn len(&self) -> usize {
         self.len
     }
 }
 
-type Make<S> = Box<dyn Fn(usize) -> Result<S> + Send>;
+type Make<S, E> = Box<dyn Fn(usize) -> Result<S, E> + Send>;
 
-pub struct Pool<S> {
+/// `E` is what making a segment may fail with.
+pub struct Pool<S, E = Error> {
     allocator: Allocator,
-    make: Make<S>,
+    make: Make<S, E>,
     /// The newest is last. Each other goes when it has drained.
     parts: Vec<Part<S>>,
     /// Of all its blocks.
@@ -89,7 +89,7 @@ impl Allocator {
 
 fn misplaced(bytes: Range<usize>, align: usize) -> Error {
     Error::new(
-        Code::InvalidArgument,
+        Cause::Invalid,
         format!(
             "the custom allocator has given the bytes {bytes:?}, which are in use, past its size, or \
              not aligned to {align}; mend it"
@@ -97,11 +97,11 @@ fn misplaced(bytes: Range<usize>, align: usize) -> Error {
     )
 }
 
-impl<S> Pool<S> {
+impl<S, E: From<Error>> Pool<S, E> {
     pub fn new(
         allocator: Allocator,
-        make: impl Fn(usize) -> Result<S> + Send + 'static,
-    ) -> Result<Self> {
+        make: impl Fn(usize) -> Result<S, E> + Send + 'static,
+    ) -> Result<Self, E> {
         let mut own =
             Self { allocator, make: Box::new(make), parts: Vec::new(), bytes: 0, idle: (0, 0) };
         if own.allocator.is_fixed {
@@ -110,7 +110,7 @@ impl<S> Pool<S> {
         Ok(own)
     }
 
-    fn add(&mut self, len: usize) -> Result {
+    fn add(&mut self, len: usize) -> Result<(), E> {
         let memory = Arc::new((self.make)(len)?);
         self.parts.push(Part {
             memory,
@@ -149,12 +149,12 @@ impl<S> Pool<S> {
     }
 
     /// `None` if it has no room as it is.
-    pub fn try_allocate(&mut self, len: usize, align: usize) -> Result<Option<Chunk<S>>> {
+    pub fn try_allocate(&mut self, len: usize, align: usize) -> Result<Option<Chunk<S>>, E> {
         if align > MAX_ALIGN {
             let why = format!(
                 "the message needs an alignment of {align}, and the limit is {MAX_ALIGN}; lower its types' alignas"
             );
-            return Err(Error::new(Code::Misaligned, why));
+            return Err(Error::new(Cause::Misaligned, why).into());
         }
         let (len, align) = (len.next_multiple_of(UNIT), align.max(UNIT));
         self.shrink_if_idle(len);
@@ -166,7 +166,7 @@ impl<S> Pool<S> {
             let Some(offset) = placed else { continue };
             let bytes = offset..offset.saturating_add(len);
             if !offset.is_multiple_of(align) || !part.free.take(bytes.clone()) {
-                return Err(misplaced(bytes, align));
+                return Err(misplaced(bytes, align).into());
             }
             part.taken += 1;
             self.bytes += len;
@@ -176,7 +176,7 @@ impl<S> Pool<S> {
     }
 
     /// Adds a segment if it must and may.
-    pub fn allocate(&mut self, len: usize, align: usize) -> Result<Chunk<S>> {
+    pub fn allocate(&mut self, len: usize, align: usize) -> Result<Chunk<S>, E> {
         if let Some(chunk) = self.try_allocate(len, align)? {
             return Ok(chunk);
         }
@@ -185,7 +185,7 @@ impl<S> Pool<S> {
         let in_use: usize =
             self.parts.iter().filter(|part| part.taken > 0).map(|part| part.len).sum();
         if self.allocator.is_fixed || in_use + least > self.allocator.size {
-            return Err(self.refusal(least));
+            return Err(self.refusal(least).into());
         }
         self.parts.retain(|part| part.taken > 0);
         let roomy = (2 * least.max(newest)).max(FIRST_SEGMENT).next_multiple_of(GRANULE);
@@ -196,7 +196,7 @@ impl<S> Pool<S> {
             }
             size = (size / 2 / GRANULE * GRANULE).max(least);
         }
-        self.try_allocate(len, align)?.ok_or_else(|| Error::internal("a new segment has no room"))
+        self.try_allocate(len, align)?.ok_or_else(|| self.refusal(least).into())
     }
 
     fn refusal(&self, len: usize) -> Error {
@@ -206,10 +206,10 @@ impl<S> Pool<S> {
             let why = format!(
                 "the message needs at least {len} bytes, and its allocator has {size}; enlarge that"
             );
-            return Error::new(Code::TooLarge, why);
+            return Error::new(Cause::TooLarge, why);
         }
         Error::new(
-            Code::PoolFull,
+            Cause::Full,
             format!(
                 "the pool is full: its {size} bytes have no room for {len} more beside {taken} \
                  messages; enlarge the allocator, release messages sooner, or lower the subscribers' depths"

@@ -1,5 +1,4 @@
 //! Which bytes of a segment are free. It is kept apart from them, since they may be a device's.
-#![forbid(unsafe_code)]
 
 use std::ops::Range;
 

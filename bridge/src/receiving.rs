@@ -1,0 +1,203 @@
+//! From the network to a topic. A message is published on Zenoh's own thread if the topic has room for it at once.
+//! Otherwise it waits for this topic's thread, so that one slow subscriber does not stop the other topics.
+
+use crate::{
+    arguments::Rules,
+    log::{Event, Log},
+    wire::{Envelope, acknowledge, ask, messages_key, receiver_key, sender_key},
+};
+use hpvm_messages::Feed;
+use hpvm_topic::{Deadline, MAX_KEPT, Stamp, Topic, now};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{
+            AtomicBool, AtomicUsize,
+            Ordering::{Acquire, Relaxed, Release},
+        },
+        mpsc,
+    },
+    thread,
+    time::{Duration, Instant},
+};
+use zenoh::{
+    Session, Wait,
+    bytes::ZBytes,
+    sample::{Locality, Sample, SampleKind},
+};
+
+const PAUSE: Duration = Duration::from_millis(50);
+/// After so long without a message it stops being a publisher, which lets the topic take another type.
+const IDLE: Duration = Duration::from_secs(5);
+/// Of the messages that wait for room in the topic. Each counts for at least `LEAST_BYTES`, as it pins one of
+/// Zenoh's buffers.
+const MAX_BACKLOG: usize = 256 << 20;
+const LEAST_BYTES: usize = 64 << 10;
+const MAX_ORIGINS: usize = 1024;
+
+struct Receiver {
+    topic: Arc<Topic>,
+    rules: Rules,
+    log: Arc<Log>,
+    /// The latest number from each machine.
+    numbers: Mutex<HashMap<u64, u64>>,
+    /// With the time of its last message.
+    feed: Mutex<(Feed, Instant)>,
+    backlog: mpsc::Sender<(ZBytes, Envelope)>,
+    backlog_bytes: AtomicUsize,
+    is_over: AtomicBool,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Receiver {
+    /// False for one that has been here: through a second bridge, or as a kept message after a reconnection.
+    fn is_new(&self, numbers: &mut HashMap<u64, u64>, envelope: &Envelope) -> bool {
+        let (Envelope { origin, number, previous, .. }, last) =
+            (*envelope, numbers.get(&envelope.origin).copied());
+        if origin == 0 {
+            return true;
+        }
+        if origin == self.topic.identity() || last >= Some(number) {
+            return false;
+        }
+        if last.is_some_and(|last| last < previous) {
+            let why = "messages have not arrived; the connection was lost, or they were larger than --max-size";
+            self.log.warn(Event::Gap, 1, why);
+        }
+        if last.is_none() && numbers.len() >= MAX_ORIGINS {
+            numbers.clear();
+        }
+        numbers.insert(origin, number);
+        true
+    }
+
+    /// False if it has to wait.
+    fn publish(&self, payload: &ZBytes, envelope: &Envelope, limit: Duration) -> bool {
+        let (feed, last_used) = &mut *locked(&self.feed);
+        let time = if envelope.time == 0 { now() } else { envelope.time };
+        let keep_last = envelope.keep_last.min(MAX_KEPT as u64) as u16;
+        let (parts, stamp) = (
+            Vec::from_iter(payload.slices()),
+            Stamp { time, is_remote: true, keep_last, ..Stamp::default() },
+        );
+        *last_used = Instant::now();
+        match feed.publish(&parts, stamp, &mut Deadline::after(limit)) {
+            Ok(false) => return false,
+            Ok(true) => _ = self.log.count(Event::Received, 1),
+            Err(error) => {
+                self.log.warn(Event::Refused, 1, format_args!("a message was refused: {error}"))
+            }
+        }
+        true
+    }
+
+    fn accept(&self, sample: &Sample) {
+        let (payload, len) = (sample.payload(), sample.payload().len());
+        let Some(envelope) = Envelope::read(sample.attachment()) else {
+            return self.log.warn(
+                Event::Refused,
+                1,
+                "a message was refused: its attachment is not a bridge's",
+            );
+        };
+        // It is held to the end, so that the messages keep their order.
+        let mut numbers = locked(&self.numbers);
+        if !self.is_new(&mut numbers, &envelope) {
+            return;
+        }
+        if len as u64 > self.rules.max_size {
+            return self.log.warn(
+                Event::Refused,
+                1,
+                format_args!("a message of {len} bytes was refused; raise --max-size"),
+            );
+        }
+        if self.backlog_bytes.load(Acquire) == 0 && self.publish(payload, &envelope, Duration::ZERO)
+        {
+            return;
+        }
+        while self.backlog_bytes.load(Relaxed) >= MAX_BACKLOG {
+            if !self.rules.hold_back || self.is_over.load(Relaxed) {
+                let why = "a subscriber that holds back is too slow, so a message was dropped; see `hetero-dc topic info`";
+                return self.log.warn(Event::Dropped, 1, why);
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        self.backlog_bytes.fetch_add(len.max(LEAST_BYTES), Relaxed);
+        let _ = self.backlog.send((payload.clone(), envelope));
+    }
+
+    fn work_off(&self, backlog: &mpsc::Receiver<(ZBytes, Envelope)>, is_stopped: &AtomicBool) {
+        while !is_stopped.load(Relaxed) {
+            if let Ok((payload, envelope)) = backlog.recv_timeout(4 * PAUSE) {
+                while !self.publish(&payload, &envelope, PAUSE) {
+                    if is_stopped.load(Relaxed) {
+                        self.log.count(Event::Dropped, 1);
+                        return;
+                    }
+                }
+                self.backlog_bytes.fetch_sub(payload.len().max(LEAST_BYTES), Release);
+            } else if let (feed, last_used) = &mut *locked(&self.feed)
+                && last_used.elapsed() >= IDLE
+            {
+                feed.rest();
+            }
+        }
+    }
+}
+
+pub fn run(
+    session: &Session,
+    topic: &Arc<Topic>,
+    rules: &Rules,
+    log: &Arc<Log>,
+    is_stopped: &AtomicBool,
+) -> zenoh::Result<()> {
+    let (backlog, waiting) = mpsc::channel();
+    let receiver = Arc::new(Receiver {
+        topic: topic.clone(),
+        rules: *rules,
+        log: log.clone(),
+        numbers: Mutex::default(),
+        feed: (Feed::new(topic, rules.trusted), Instant::now()).into(),
+        backlog,
+        backlog_bytes: 0.into(),
+        is_over: false.into(),
+    });
+    let own = receiver.clone();
+    let messages =
+        session.declare_subscriber(messages_key(&topic.name)).allowed_origin(Locality::Remote);
+    let _messages = messages.callback(move |sample| own.accept(&sample)).wait()?;
+    let presence =
+        session.declare_queryable(receiver_key(&topic.name)).allowed_origin(Locality::Remote);
+    let _presence = presence.callback(|query| _ = acknowledge(&query)).wait()?;
+    let senders = session
+        .liveliness()
+        .declare_subscriber(sender_key("*", &topic.name))
+        .history(true)
+        .wait()?;
+    let own_key = sender_key(session.zid(), &topic.name);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_stopped.load(Relaxed) {
+                let Ok(Some(sender)) = senders.recv_timeout(4 * PAUSE) else { continue };
+                let key = sender.key_expr().as_str();
+                if sender.kind() == SampleKind::Put
+                    && key != own_key
+                    && !ask(session, key, is_stopped, |kept| receiver.accept(&kept))
+                        .unwrap_or(false)
+                {
+                    log.say("a bridge has not said whether it has kept messages");
+                }
+            }
+        });
+        receiver.work_off(&waiting, is_stopped);
+    });
+    receiver.is_over.store(true, Relaxed);
+    log.count(Event::Dropped, waiting.try_iter().count() as u64);
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! From a topic to the network. It subscribes only while another bridge wants the messages, so that a publisher's
+//! `wait_for_subscribers` waits for that.
+
+use crate::{
+    arguments::Rules,
+    log::{Event, Log},
+    wire::{Envelope, acknowledge, ask, messages_key, receiver_key, sender_key},
+};
+use hpvm_messages::{Taken, Tap, at_rest};
+use hpvm_topic::{Deadline, Stamp, Topic};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+use zenoh::{
+    Session, Wait, bytes::ZBytes, pubsub::Publisher, qos::CongestionControl, query::Query,
+    sample::Locality,
+};
+
+/// How long it goes without looking at anything but its topic.
+const PAUSE: Duration = Duration::from_millis(50);
+
+struct Sender<'a> {
+    topic: &'a Arc<Topic>,
+    rules: &'a Rules,
+    log: &'a Log,
+    publisher: Publisher<'static>,
+}
+
+/// `None` for a message that stays here.
+fn pack(taken: Taken, topic: &Topic, rules: &Rules, log: &Log) -> Option<(ZBytes, Envelope)> {
+    let (pinned, len) = (taken.held.pinned(), taken.as_ref().len() as u64);
+    // A bridge has brought it, so every other has been offered it. That is why nothing loops.
+    if pinned.stamp.is_remote {
+        return None;
+    }
+    if len > rules.max_size {
+        log.warn(
+            Event::Refused,
+            1,
+            format_args!("a message of {len} bytes was not sent; raise --max-size on each bridge"),
+        );
+        return None;
+    }
+    let Stamp { time, keep_last, .. } = pinned.stamp;
+    let envelope = Envelope {
+        origin: topic.identity(),
+        number: pinned.sequence + 1,
+        previous: 0,
+        time,
+        keep_last: keep_last.into(),
+    };
+    // A borrowed message may have its publisher's own vtable pointers.
+    let payload = taken.image().and_then(|image| match image.header.symbols {
+        0 => Ok(None),
+        _ => Ok(Some(ZBytes::from(bytemuck::cast_slice::<_, u8>(&at_rest(&image)?)))),
+    });
+    let payload = payload
+        .inspect_err(|error| {
+            log.warn(Event::Refused, 1, format_args!("a message was not sent: {error}"))
+        })
+        .ok()?;
+    Some((payload.unwrap_or_else(|| bytes::Bytes::from_owner(taken).into()), envelope))
+}
+
+/// For a bridge that has come later than another.
+fn answer(query: &Query, topic: &Arc<Topic>, rules: &Rules, log: &Log) -> zenoh::Result<()> {
+    let kept = Taken::all_kept(topic).map_err(|error| error.to_string())?;
+    for (payload, envelope) in kept.into_iter().filter_map(|own| pack(own, topic, rules, log)) {
+        query.reply(query.key_expr().clone(), payload).attachment(envelope.attachment()).wait()?;
+    }
+    acknowledge(query)
+}
+
+impl Sender<'_> {
+    fn is_wanted(&self) -> zenoh::Result<bool> {
+        Ok(self.publisher.matching_status().wait()?.matching())
+    }
+
+    fn send_while_wanted(&self, is_stopped: &AtomicBool) -> zenoh::Result<()> {
+        let Self { topic, rules, log, publisher } = self;
+        let tap = Tap::open(topic, rules.depth, rules.hold_back)
+            .map_err(|error| format!("topic \"{}\": {error}", topic.name))?;
+        log.say("sending, since another bridge wants it");
+        let (mut last, mut looked, mut dropped) = (0, Instant::now(), 0);
+        while !is_stopped.load(Relaxed) {
+            let taken = tap.take(&mut Deadline::after(PAUSE));
+            let taken =
+                taken.inspect_err(|error| log.warn(Event::Refused, 1, error)).unwrap_or_default();
+            if looked.elapsed() >= PAUSE {
+                looked = Instant::now();
+                if !self.is_wanted()? {
+                    log.say("not sending, since no bridge wants it");
+                    break;
+                }
+            }
+            if let more @ 1.. = tap.reader().skipped() - dropped {
+                log.warn(Event::Dropped, more, "messages came faster than they could be sent; raise --depth, or add --hold-back");
+                dropped += more;
+            }
+            if let Some((payload, envelope)) = taken.and_then(|own| pack(own, topic, rules, log)) {
+                let envelope = Envelope {
+                    previous: std::mem::replace(&mut last, envelope.number),
+                    ..envelope
+                };
+                match publisher.put(payload).attachment(envelope.attachment()).wait() {
+                    Ok(()) => _ = log.count(Event::Sent, 1),
+                    Err(error) => log.warn(Event::Dropped, 1, error),
+                }
+            }
+        }
+        tap.close();
+        Ok(())
+    }
+}
+
+pub fn run(
+    session: &Session,
+    topic: &Arc<Topic>,
+    rules: &Rules,
+    log: &Arc<Log>,
+    is_stopped: &AtomicBool,
+) -> zenoh::Result<()> {
+    let publisher = session.declare_publisher(messages_key(&topic.name));
+    let publisher = publisher
+        .congestion_control(CongestionControl::Block)
+        .allowed_destination(Locality::Remote)
+        .wait()?;
+    let key = sender_key(session.zid(), &topic.name);
+    let queries = session.declare_queryable(&key).allowed_origin(Locality::Remote).wait()?;
+    let _token = session.liveliness().declare_token(&key).wait()?;
+    let sender = Sender { topic, rules, log, publisher };
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_stopped.load(Relaxed) {
+                if let Ok(Some(query)) = queries.recv_timeout(4 * PAUSE)
+                    && let Err(error) = answer(&query, topic, rules, log)
+                {
+                    log.warn(
+                        Event::Dropped,
+                        1,
+                        format_args!("the kept messages were not sent: {error}"),
+                    );
+                }
+            }
+        });
+        let send = || {
+            while !is_stopped.load(Relaxed) {
+                if sender.is_wanted()? {
+                    // Without an answer, what wants it is some other Zenoh program.
+                    ask(session, &receiver_key(&topic.name), is_stopped, drop)?;
+                    sender.send_while_wanted(is_stopped)?
+                } else {
+                    thread::sleep(PAUSE)
+                }
+            }
+            Ok(())
+        };
+        let ended = send();
+        is_stopped.store(true, Relaxed);
+        ended
+    })
+}

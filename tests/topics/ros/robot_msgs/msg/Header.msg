@@ -1,0 +1,2 @@
+Stamp stamp
+string frame_id

@@ -1,0 +1,10 @@
+Header header
+uint32 height
+uint32 width
+string<=16 encoding
+float64[9] intrinsics
+int32[<=4] region
+bool[] is_valid
+wstring caption
+string[] tags
+uint8[] data
