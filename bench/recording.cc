@@ -46,9 +46,8 @@ void record(char** paths, std::size_t size, long rate, const char* option) {
   }
   const double used = stop(recorder);
   const long total = std::ifstream(paths[2], std::ios::ate).tellg();
-  std::printf(
-      "  the recorder has used %.0f%% of a processor, %.1f times as much as plain writing\n",
-      100 * used / seconds, used / plain_writing(paths[2], total));
+  std::printf("  the recorder has used %.0f%% of a processor, and plain writing %.1f%%\n",
+              100 * used / seconds, 100 * plain_writing(paths[2], total) / seconds);
   unlink(paths[2]);
 }
 

@@ -41,7 +41,7 @@ describe_suite() {
     uses+=(abseil boost clang-15 clang-19 cuda eigen5 gcc16 json kokkos libc++ lld offload opencv openmp)
     uses+=(intel-opencl libclc newest-pocl oclgrind pocl pocl-icd rusticl)
     ;;
-  docs) uses+=(clang-15 cmake cuda eigen mpi ninja pocl-icd) ;;
+  docs) uses+=(clang-15 cmake cuda eigen mpi ninja pocl-icd rosidl) ;;
   eigen) uses+=(eigen eigen5 sanitizers) ;;
   harness) needs=(g++ pkg-config) ;;
   inspect) needs+=(eigen) uses+=(abseil boost eigen5 gcc16 json libc++ lz4 opencv) ;;

@@ -4,14 +4,14 @@
 
 mod arguments;
 
-/// Zenoh's configuration.
-mod network;
-
 /// What bridges say to each other besides the messages.
 mod wire;
 
 /// Counts and warnings.
 mod log;
+
+/// Zenoh's configuration and its connections.
+mod network;
 
 mod sending;
 
@@ -75,9 +75,17 @@ fn run(arguments: &Arguments) -> zenoh::Result<()> {
     }
     let (config, routes) = (network::config(arguments)?, routes(arguments)?);
     let session = zenoh::open(config).wait().map_err(|error| {
-        format!("cannot start: {error}; check the endpoints, and that nothing else listens there")
+        let remedy = "check the endpoints and any --config, and that nothing else listens there";
+        format!("cannot start: {}; {remedy}", network::plainly(&error))
     })?;
-    say(format_args!("running, with {} topics", routes.len()));
+    let way = |own: &Route| match (own.sends, own.receives) {
+        (true, true) => "both ways",
+        (true, false) => "out",
+        _ => "in",
+    };
+    let ways: Vec<_> =
+        routes.iter().map(|own| format!("{} ({})", own.topic.name, way(own))).collect();
+    say(format_args!("running, for {}", ways.join(", ")));
     let ended = thread::scope(|scope| {
         let (session, is_stopped, mut threads) = (&session, &*is_stopped, Vec::new());
         for Route { topic, log, sends, receives } in &routes {
@@ -94,6 +102,7 @@ fn run(arguments: &Arguments) -> zenoh::Result<()> {
                 }));
             }
         }
+        network::watch(session, is_stopped);
         threads.into_iter().try_for_each(|thread| {
             thread.join().unwrap_or_else(|_| Err("a thread has failed".into()))
         })

@@ -65,7 +65,7 @@ impl Receiver {
             return false;
         }
         if last.is_some_and(|last| last < previous) {
-            let why = "messages have not arrived; the connection was lost, or they were larger than --max-size";
+            let why = "messages seem to be missing; there was no connection, or they were dropped or too large";
             self.log.warn(Event::Gap, 1, why);
         }
         if last.is_none() && numbers.len() >= MAX_ORIGINS {
@@ -186,12 +186,15 @@ pub fn run(
             while !is_stopped.load(Relaxed) {
                 let Ok(Some(sender)) = senders.recv_timeout(4 * PAUSE) else { continue };
                 let key = sender.key_expr().as_str();
-                if sender.kind() == SampleKind::Put
-                    && key != own_key
-                    && !ask(session, key, is_stopped, |kept| receiver.accept(&kept))
-                        .unwrap_or(false)
-                {
-                    log.say("a bridge has not said whether it has kept messages");
+                match sender.kind() {
+                    _ if key == own_key => {}
+                    SampleKind::Delete => log.say("a bridge that sent it has gone"),
+                    SampleKind::Put => {
+                        match ask(session, key, is_stopped, |kept| receiver.accept(&kept)) {
+                            Ok(true) => log.say("receiving, from a bridge that sends it"),
+                            _ => log.say("a bridge that sends it does not answer"),
+                        }
+                    }
                 }
             }
         });

@@ -86,7 +86,9 @@ impl Sender<'_> {
         let tap = Tap::open(topic, rules.depth, rules.hold_back)
             .map_err(|error| format!("topic \"{}\": {error}", topic.name))?;
         log.say("sending, since another bridge wants it");
-        let (mut last, mut looked, mut dropped) = (0, Instant::now(), 0);
+        // Of the last message that it has taken, and of the last that it has sent or missed.
+        let (mut seen, mut last) = (0, 0);
+        let (mut looked, mut dropped) = (Instant::now(), 0);
         while !is_stopped.load(Relaxed) {
             let taken = tap.take(&mut Deadline::after(PAUSE));
             let taken =
@@ -101,6 +103,13 @@ impl Sender<'_> {
             if let more @ 1.. = tap.reader().skipped() - dropped {
                 log.warn(Event::Dropped, more, "messages came faster than they could be sent; raise --depth, or add --hold-back");
                 dropped += more;
+            }
+            if let Some(sequence) = taken.as_ref().map(|own| own.held.pinned().sequence) {
+                last = if std::mem::replace(&mut seen, sequence + 1) < sequence {
+                    sequence
+                } else {
+                    last
+                };
             }
             if let Some((payload, envelope)) = taken.and_then(|own| pack(own, topic, rules, log)) {
                 let envelope = Envelope {

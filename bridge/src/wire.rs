@@ -26,7 +26,7 @@ pub struct Envelope {
     pub origin: u64,
     /// One more than its number there.
     pub number: u64,
-    /// That of the last message that its bridge has tried to send before it, or zero.
+    /// That of the last message before it that its bridge has sent or has missed, or zero.
     pub previous: u64,
     /// Nanoseconds since 1970.
     pub time: u64,

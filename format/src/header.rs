@@ -78,6 +78,13 @@ pub fn padded_schema_size(size: usize) -> usize {
 }
 
 fn not_a_snapshot(start: &[u8]) -> Refusal {
+    if start.starts_with(b"\x89MCAP") {
+        return Refusal::new(
+            Cause::NotASnapshot,
+            "these bytes are a recording, and not a snapshot; use `hetero-dc topic play`, or \
+             hpvm_deepcopy.Recording in Python",
+        );
+    }
     if start.starts_with(&COMPRESSED_MAGIC) {
         return Refusal::new(
             Cause::NotASnapshot,

@@ -32,8 +32,18 @@ def _cells(layout: Layout) -> Cells:
         name, base, size, members = rest
         formats, offsets = zip(*(_member(own) for _, own in members), strict=True)
         names_in_order = [own for own, _ in members]
-        parts = {"names": names_in_order, "formats": formats, "offsets": offsets, "itemsize": size}
-        return np.dtype((Struct, parts), metadata={"name": name, "base": base}), offset, ()
+        parts: Any = {
+            "names": names_in_order,
+            "formats": formats,
+            "offsets": offsets,
+            "itemsize": size,
+        }
+        try:
+            # Otherwise NumPy takes the padding out when it joins arrays, and forgets the type.
+            whole = np.dtype(parts, align=True)
+        except ValueError:
+            whole = np.dtype(parts)
+        return np.dtype((Struct, whole), metadata={"name": name, "base": base}), offset, ()
     return np.dtype(rest[0]), offset, ()
 
 

@@ -9,6 +9,7 @@ from typing import Any, overload
 import numpy as np
 
 from . import _core
+from ._leaves import Enum
 from ._records import Record, Struct, fields
 from ._source import Lazy, Place, Source, damaged, show, show_all
 
@@ -149,6 +150,8 @@ class _Keyed(Lazy):
         index = self._index()
         if isinstance(key, Record | Struct):
             return index.get(key) or index.get(as_key(key, follows=True))
+        if isinstance(key, str) and isinstance(next(iter(index), None), Enum):
+            return next((found for own, found in index.items() if own == key), None)
         return index.get(as_key(key))
 
     def __contains__(self, key: object) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 
 class Enum(int):
-    """An enum's value. `name` is None if no enumerator has it."""
+    """An enum's value, which is also equal to its `name`. That is None if no enumerator has it."""
 
     name: str | None
     type_name: str
@@ -18,6 +18,15 @@ class Enum(int):
     @property
     def value(self) -> int:
         return int(self)
+
+    def __eq__(self, other: object) -> bool:
+        return self.name == other if isinstance(other, str) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return self.name != other if isinstance(other, str) else super().__ne__(other)
+
+    def __hash__(self) -> int:
+        return super().__hash__()
 
     def __str__(self) -> str:
         return self.name or str(self.value)

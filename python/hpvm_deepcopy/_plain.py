@@ -7,6 +7,7 @@ import numpy as np
 
 from ._containers import Map, Sequence, Set
 from ._leaves import Address, Enum
+from ._messages import Message
 from ._records import Record, Struct, fields, identity, type_name
 from ._sparse import SparseMatrix
 
@@ -41,14 +42,18 @@ def _can_be_key(key: Any) -> bool:
 def _parts(value: Any) -> tuple[Any, Iterable[tuple[Any, Any]]]:
     """An empty copy, and what belongs in it by key."""
     if isinstance(value, Record | Struct):
-        is_polymorphic = isinstance(value, Record) and value.__hpvm_is_polymorphic__
-        copy = {"$type": type_name(value)} if is_polymorphic else {}
+        varies = isinstance(value, Record) and (value.__hpvm_is_polymorphic__ or value.__hpvm__[3])
+        copy = {"$type": type_name(value)} if varies else {}
         return copy, ((name, getattr(value, name)) for name in fields(value))
     if isinstance(value, Map):
         entries = [(_key(key), own) for key, own in value.items() if _can_be_key(key)]
         if len({key for key, _ in entries}) == len(value):
             return {}, entries
         value = value.items()
+    if isinstance(value, np.void):
+        return {}, ((name, value[name]) for name in value.dtype.names or ())
+    if isinstance(value, Message):
+        return {}, value._asdict().items()
     if isinstance(value, dict):
         return {}, value.items()
     return [None] * len(value), enumerate(value)
@@ -71,7 +76,7 @@ def to_plain(value: Any) -> Any:
     while pending:
         parent, parts = pending.pop()
         for key, part in parts:
-            is_structs = isinstance(part, np.ndarray) and part.dtype.names is not None
+            is_structs = isinstance(part, np.ndarray | np.void) and part.dtype.names is not None
             if not is_structs and not isinstance(
                 part, Record | Struct | Sequence | Map | Set | tuple | list | dict
             ):

@@ -19,8 +19,8 @@ class Record(Lazy):
 
     __slots__ = ("__hpvm__",)
 
-    # Its snapshot, its place, and whether a pointer has led to it.
-    __hpvm__: tuple[Source, Place, bool]
+    # Its snapshot, its place, whether a pointer has led to it, and whether a variant holds it.
+    __hpvm__: tuple[Source, Place, bool, bool]
     __hpvm_fields__: ClassVar[dict[str, int]] = {}
     __hpvm_base__: ClassVar[str] = ""
     __hpvm_is_polymorphic__: ClassVar[bool] = False
@@ -28,7 +28,7 @@ class Record(Lazy):
     def __getattr__(self, name: str) -> Any:
         index = self.__hpvm_fields__.get(name)
         if index is not None:
-            source, place, _ = self.__hpvm__
+            source, place, *_ = self.__hpvm__
             found = source.core.field(place, index)
             if found is not ...:
                 return source.value(found)
@@ -61,6 +61,12 @@ class Struct(np.void):  # type: ignore[misc]  # Only the stubs forbid this.
         if field is None:
             return super().__getattribute__(name)
         return _field_value(self[name], field[0])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """NumPy refuses it unless the array is a copy."""
+        if name not in fields(self):
+            raise AttributeError(f"this {type_name(self)} has no field {name!r}")
+        self[name] = value
 
     def __dir__(self) -> list[str]:
         return list(fields(self))
@@ -123,13 +129,13 @@ def _record_class(name: str, base: str, is_polymorphic: bool, *names: str) -> ty
     return type(name, (Record,), members)
 
 
-def make_record(source: Source, place: Place, is_target: bool) -> Record:
+def make_record(source: Source, place: Place, is_target: bool, is_alternative: bool) -> Record:
     cls = source.known.get(place[0])
     if cls is None:
         name, base, is_polymorphic, names = source.core.record_type(place[0])
         cls = source.known[place[0]] = _record_class(name, base, is_polymorphic, *names)
     record: Record = object.__new__(cls)
-    object.__setattr__(record, "__hpvm__", (source, place, is_target))
+    object.__setattr__(record, "__hpvm__", (source, place, is_target, is_alternative))
     return record
 
 
@@ -138,7 +144,7 @@ def identity(record: Record | Struct) -> tuple[int, str]:
     if isinstance(record, Struct):
         address = np.asarray(record).__array_interface__["data"][0]
         return address, (_dtype(record).metadata or {}).get("base", "")
-    source, place, _ = record.__hpvm__
+    source, place, *_ = record.__hpvm__
     return source.core.address + place[1], record.__hpvm_base__
 
 
@@ -146,7 +152,7 @@ def fields(record: Record | Struct) -> tuple[str, ...]:
     """The names of an object's fields, with those of its bases. Of a tagged union, the active."""
     if isinstance(record, Struct):
         return tuple(_dtype(record).names or ())
-    source, place, _ = record.__hpvm__
+    source, place, *_ = record.__hpvm__
     names = list(record.__hpvm_fields__)
     return tuple(names[index] for index in source.core.fields(place))
 
@@ -160,5 +166,5 @@ def type_name(record: Record | Struct) -> str:
 
 def elements(first: Record) -> Any:
     """The array that a pointer without HPVM_COUNT leads into, from its target to the end."""
-    source, place, _ = first.__hpvm__
+    source, place, *_ = first.__hpvm__
     return source.value(source.core.rest_of_block(place))

@@ -22,7 +22,7 @@ _COLLECTIONS: dict[str, Callable[[Items], Any]] = {
 
 
 def _tuple(source: Source, place: Place) -> tuple[Any, ...]:
-    record = make_record(source, place, False)
+    record = make_record(source, place, False, False)
     names = fields(record)
     parts = tuple(getattr(record, name) for name in names)
     return Pair(*parts) if names == Pair._fields else parts

@@ -29,8 +29,8 @@ pub enum Found {
     Bytes(Vec<u8>),
     Named(String),
     Address(usize),
-    /// With whether a pointer has led to it.
-    Record(Object, bool),
+    /// With whether a pointer has led to it, and whether a variant holds it.
+    Record(Object, bool, bool),
     Tuple(Object),
     /// With the size of an element.
     List(List, usize),
@@ -82,7 +82,7 @@ fn number(py: Python<'_>, number: Number) -> PyResult<Bound<'_, PyAny>> {
 }
 
 impl Found {
-    pub fn new(Sight { seen, is_target }: Sight, schema: &Schema) -> Self {
+    pub fn new(Sight { seen, is_target, is_alternative }: Sight, schema: &Schema) -> Self {
         match seen {
             Seen::Null => Self::Null,
             Seen::Number(number, None) => Self::Number(number),
@@ -98,7 +98,7 @@ impl Found {
             Seen::Named(name, None) => Self::Named(name.into()),
             Seen::Named(name, Some(index)) => Self::Named(format!("{name}[{index}]")),
             Seen::Address(at) => Self::Address(at),
-            Seen::Record(record) => Self::Record(record.object(), is_target),
+            Seen::Record(record) => Self::Record(record.object(), is_target, is_alternative),
             Seen::Tuple(record) => Self::Tuple(record.object()),
             Seen::List(list) => Self::List(list, schema[list.elements.element_type()].size),
             Seen::Bits(bits) => Self::Bits(
@@ -130,8 +130,8 @@ impl Found {
             Self::Bytes(bytes) => PyBytes::new(py, &bytes).into_bound_py_any(py),
             Self::Named(name) => name.into_bound_py_any(py),
             Self::Address(at) => ("address", at).into_bound_py_any(py),
-            Self::Record(object, is_target) => {
-                ("record", place(object), is_target).into_bound_py_any(py)
+            Self::Record(object, is_target, is_alternative) => {
+                ("record", place(object), is_target, is_alternative).into_bound_py_any(py)
             }
             Self::Tuple(object) => ("tuple", place(object)).into_bound_py_any(py),
             Self::List(List { elements, collection, array }, size) => {

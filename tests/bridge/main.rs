@@ -120,12 +120,37 @@ fn it_reconnects_after_either_end_is_killed() {
         survivor.wait_for("a: sending");
         bridges[killed] = None;
         survivor.wait_for("a: not sending");
+        survivor.wait_for("connections: 0");
         bridges[1 - killed] = Some(survivor);
         bridges[killed] = Some(network.bridge(killed, &["a"]));
         assert_eq!(pass(&station, hosts, 2, 2, 3), [2, 3]);
         assert_eq!(pass(&station, [hosts[1], hosts[0]], 4, 2, 3), [4, 5]);
     }
     bridges.into_iter().flatten().for_each(|bridge| _ = bridge.stop());
+}
+
+#[test]
+fn what_an_outage_has_lost_is_reported() {
+    let ((_build, station), network) = (station(false), Network::of(3));
+    let hosts = [0, 2].map(|host| &network.hosts[host]);
+    let [source, middle, sink] = [(0, "--send=a"), (1, "other"), (2, "--receive=a")]
+        .map(|(host, name)| network.bridge(host, &[name]));
+    assert_eq!(pass(&station, hosts, 0, 2, 3), [0, 1]);
+    middle.stop();
+    source.wait_for("a: not sending");
+    succeed(&mut on(hosts[0], &station, "publish a 2 5 3 0 0 0"));
+    let middle = network.bridge(1, &["other"]);
+    assert_eq!(pass(&station, hosts, 7, 2, 3), [7, 8]);
+    assert_has(
+        &sink.stop(),
+        &[
+            "a (in)",
+            "connections: 1",
+            "seem to be missing",
+            "4 received, 0 dropped, 0 refused, 1 gaps",
+        ],
+    );
+    [source, middle].into_iter().for_each(|bridge| _ = bridge.stop());
 }
 
 #[test]
@@ -268,11 +293,14 @@ fn it_listens_and_connects_only_where_it_is_told_to() {
 
     let refusal = |arguments: &[&str]| fail(network.command(0).args(arguments));
     assert_has(&refusal(&["a"]), &["--listen or --connect"]);
-    assert_has(&refusal(&["a", "--listen", "7447"]), &["is no endpoint", "tcp/HOST:PORT"]);
+    for endpoint in ["7447", "tcp/127.0.0.1", "tcp/127.0.0.1:99999"] {
+        assert_has(&refusal(&["a", "--connect", endpoint]), &["is no endpoint", "tcp/HOST:PORT"]);
+    }
     assert_has(&refusal(&["a", "--config", "absent.json5"]), &["cannot use absent.json5"]);
     let taken = format!("--listen=tcp/{}", network.address(0));
     assert_has(&refusal(&["a*", &taken]), &["cannot be a topic's name"]);
-    assert_has(&refusal(&["a", &taken]), &["cannot start", "nothing else listens"]);
+    let in_use = refusal(&["a", &taken]);
+    assert!(in_use.contains("nothing else listens") && !in_use.contains(".rs:"), "{in_use}");
     bridges.into_iter().for_each(|bridge| _ = bridge.stop());
 }
 

@@ -37,6 +37,10 @@ pub fn check(Block { language, text }: &Block) {
             needs!("eigen");
             check_cpp(&build("dclib-eigen"), text);
         }
+        "cpp" if text.contains("<robot_msgs/") => {
+            needs!("rosidl");
+            check_cpp(&hpvm_tests::topics::with_ros_messages(), text);
+        }
         "cpp" if text.contains("#pragma omp") => {
             check_cpp(&build("dclib").with(["-fopenmp"]), text)
         }

@@ -21,6 +21,8 @@
 #include <opencv2/core.hpp>
 #include <optional>
 #include <set>
+#include <tuple>
+#include <variant>
 
 enum class Mode : signed char { off = -1, on = 1 };
 
@@ -82,7 +84,31 @@ struct Matrices {
   cv::Mat none;
 };
 
+// As ROS 2's generator declares them for C.
+struct rosidl_runtime_c__String {
+  char* data;
+  std::size_t size, capacity;
+};
+
+struct rosidl_runtime_c__String__Sequence {
+  rosidl_runtime_c__String* data;
+  std::size_t size, capacity;
+};
+
+char hello[] = "hello";
+rosidl_runtime_c__String words[] = {{hello, 5, 6}, {nullptr, 0, 0}};
+
+struct Route : std::vector<int> {};
+
+// Nothing in it is a container, which would tell the standard library.
+struct Tuples {
+  std::tuple<char, double, int> mixed{1, 2, 3};
+  std::tuple<int, int> alike{4, 5};
+};
+
 struct Others {
+  rosidl_runtime_c__String__Sequence ros{words, 2, 2};
+  Route route{{8, 9}};
   boost::container::small_vector<int, 2> few{1, 2}, many{3, 4, 5};
   boost::container::flat_map<int, std::string> flat{{6, "six"}};
   boost::circular_buffer<int> ring = boost::circular_buffer<int>(2);
@@ -107,6 +133,7 @@ struct World {
   std::vector<std::array<int, 3>> triangles{{0, 1, 2}, {2, 1, 3}};
   std::vector<std::optional<int>> gaps{1, std::nullopt};
   std::vector<std::shared_ptr<Shape>> shapes{std::make_shared<Disc>(), nullptr};
+  std::vector<std::variant<std::monostate, Cell, Marked>> orders{{}, Cell{1, 2}};
   std::bitset<70> bits{5};
   Mode packed : 3;
   std::map<Cell, std::string> by_cell{{{1, 2}, "here"}};
@@ -140,6 +167,9 @@ int main(int argc, char**) {
     return 0;
   }
   test::ok(hpvm::save(hpvm_do_snapshot(&world), "world.snap"));
+
+  const Tuples tuples;
+  test::ok(hpvm::save(hpvm_do_snapshot(&tuples), "tuples.snap"));
 
   const std::vector<double> large(1 << 25, 0.5);
   test::ok(hpvm::save(hpvm_do_snapshot(&large), "large.snap"));

@@ -2,7 +2,7 @@
 
 import gc
 import pickle
-import resource
+from pathlib import Path
 
 import hpvm_deepcopy as hd
 import numpy as np
@@ -63,6 +63,8 @@ def test_opencv(world):
 
 def test_other_libraries_containers(world):
     assert hd.to_plain(world.others) == {
+        "ros": ["hello", ""],
+        "route": [8, 9],
         "few": [1, 2],
         "many": [3, 4, 5],
         "flat": {6: "six"},
@@ -89,12 +91,38 @@ def test_plain_structs(world):
     assert "0.5" in repr(particles)
 
 
+def test_a_struct_can_be_changed_only_in_a_copy(world):
+    both = np.concatenate([world.particles, world.particles])
+    both[2].size = 9
+    assert both["size"].tolist() == [0.5, 1.5, 9, 1.5] and both[3].mode == "on"
+    assert hd.to_plain(both)[3]["name"] == "b"
+    with pytest.raises(ValueError, match="read-only"):
+        world.particles[0].size = 9
+    with pytest.raises(AttributeError, match="no field 'sise'"):
+        both[0].sise = 9
+
+
+def test_a_variant_shows_its_alternative(world):
+    assert world.orders[0] is None and hd.type_name(world.orders[1]) == "Cell"
+    assert hd.to_plain(world.orders) == [None, {"$type": "Cell", "x": 1, "y": 2}]
+
+
+def test_an_enum_is_equal_to_its_name_and_its_number(world):
+    assert world.packed == "off" and world.packed == -1 and world.packed != "on"
+    assert world.by_mode["off"] == 3 and "on" not in world.by_mode
+
+
 def test_other_elements(world):
     assert [mode.name for mode in world.modes] == ["on", None] and world.packed.name == "off"
     assert world.waves.tolist() == [1 - 1j] and world.triangles.tolist() == [[0, 1, 2], [2, 1, 3]]
     assert world.gaps == [1, None] and np.flatnonzero(world.bits).tolist() == [0, 2]
     assert len(world.bits) == 70 and isinstance(world.end, hd.Address)
     assert hd.elements(world.row)["y"].tolist() == [0, 0, 6]
+
+
+def test_tuples_keep_their_order():
+    own = hd.load("tuples.snap")
+    assert (own.mixed, own.alike) == ((1, 2, 3), (4, 5))
 
 
 def test_keys(world):
@@ -129,11 +157,14 @@ def test_arrays_are_read_only_views_that_keep_their_snapshot():
 
 
 def test_without_validation_the_size_does_not_matter():
+    def resident():
+        return int(Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0])
+
     def kibibytes_read(**options):
-        before = resource.getrusage(resource.RUSAGE_SELF)
+        before = resident()
         large = hd.load("large.snap", **options)
         assert (len(large), large[-1]) == (1 << 25, 0.5)
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before.ru_maxrss
+        return resident() - before
 
     assert kibibytes_read(validate=False) < 20_000 < 100_000 < kibibytes_read()
 

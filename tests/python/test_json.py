@@ -57,6 +57,7 @@ def test_values(recorded):
     assert (matrices["sparse"]["data"], matrices["sparse"]["row_starts"]) == ([7, 5], [0, 1, 1, 2])
     assert own["particles"][0]["name"] == "first" and own["particles"][0]["mode"] == -1
     assert (own["gaps"], own["waves"]) == ([{"value": 1}, {}], [{"real": 1, "imag": -1}])
+    assert own["orders"] == [{}, {"value": {"$type": "Cell", "x": 1, "y": 2}}]
     disc, nothing = own["shapes"]
     assert (disc["$type"], disc["radius"], nothing) == ("Disc", 2.5, {})
     assert own["by_address"] == [{"first": {"$ref": own["best"]["$at"]}, "second": 9}]

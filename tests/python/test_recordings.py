@@ -49,6 +49,9 @@ def test_a_part_can_be_chosen(path):
     assert numbers(hd.Recording(path, topics=["a"], start=0.001)) == [1, 2]
     with pytest.raises(hd.SnapshotError, match="no topic"):
         hd.Recording(path, topics="c")
+    with pytest.raises(hd.SnapshotError, match="not an MCAP file"):
+        hd.Recording(__file__)
+    assert hd.to_plain(next(iter(recording)))["topic"] == "a"
 
 
 def test_both_read_all_but_the_last_chunk_of_a_file_that_is_cut_short(path, tmp_path):

@@ -67,7 +67,7 @@ fn a_typed_subscriber_gets_from_a_replay_what_it_got_from_the_original() {
             (finish(subscriber), studio.replay(20, "a --original-times"));
         assert_eq!((taken(&original).0, &replayed), (Vec::from_iter(0..20), &original));
         assert_has(&replayed, &["private copies 10"]);
-        assert_eq!(said, "hetero-dc: played 20 messages\n");
+        assert!(said.ends_with("hetero-dc: played 20 messages\n"), "{said}");
         fs::remove_file(&studio.file).unwrap();
     }
 }
@@ -121,6 +121,11 @@ fn kept_messages_are_recorded_and_kept_again_wherever_the_replay_starts() {
     succeed(&mut studio.station("publish b 0 2 3 1000"));
     recorder.finish();
     map.finish();
+
+    assert_has(&stderr(&succeed(&mut studio.play("--start 1000"))), &["ends before --start"]);
+    let waiting = Service::start(&mut studio.play("b --wait-for-subscribers 2"));
+    waiting.wait_for("waiting until \"b\" has 2 subscribers");
+    waiting.stop();
 
     let player = Service::start(&mut studio.play("--start 0.2 --rate 0.001"));
     wait_until("the kept messages", || {
@@ -199,9 +204,13 @@ fn drops_are_counted_and_holding_back_has_none() {
 fn bad_input_is_named_and_no_file_is_replaced() {
     let studio = Studio::new();
     assert_has(&fail(&mut studio.play("")), &["cannot read", "No such file"]);
-    let recorder = studio.recorder("a -n 2 --encoding json");
+    let recorder = studio.recorder("a typo -n 2 --encoding json");
     succeed(&mut studio.station("publish a 0 2"));
-    recorder.finish();
+    assert_has(&recorder.finish(), &["warning: no message of \"typo\""]);
+    assert_has(
+        &fail(hpvm_tests::hetero_dc().args(["inspect", &studio.file])),
+        &["are a recording"],
+    );
     assert_has(&fail(&mut studio.play("")), &["encoding `json`", "without --encoding"]);
 
     let before = fs::read(&studio.file).unwrap();
@@ -257,7 +266,7 @@ fn hz_goes_by_the_messages_own_times() {
     succeed(&mut studio.station("publish a 0 3 250000 20 0 2"));
     let (times, printed) = (taken(&finish(subscriber)).1, finish(meter));
     // A report may come between the second message and the third.
-    let last = if printed.contains("over 2 messages") { 2 } else { 1 };
+    let last = if printed.contains("; 2 new") { 2 } else { 1 };
     let rate = last as f64 * 1e9 / (times[last] - times[0]) as f64;
     assert!(printed.starts_with(&format!("{rate:.2} Hz, 1.02 MB each, ")), "{printed}");
 }

@@ -54,6 +54,8 @@ fn ip(arguments: &str) -> bool {
 
 impl Network {
     pub fn of(count: usize) -> Self {
+        // It may take minutes to build, which no process of the test should wait for.
+        bridge_folder();
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let mut own =
             Self { hosts: (0..count).map(|_| Memory::new()).collect(), addresses: Vec::new() };

@@ -163,3 +163,16 @@ pub fn taken(printed: &str) -> (Vec<u64>, Vec<u64>) {
         .filter_map(|(number, time)| number.parse::<u64>().ok().zip(time.parse::<u64>().ok()))
         .unzip()
 }
+
+/// A build that finds the headers of `tests/topics/ros/robot_msgs`, which it has in its folder `ros`.
+pub fn with_ros_messages() -> Build {
+    let build = Build::new(GCC, Flow::Source, "dclib");
+    succeed(Command::new(checkout().join("tests/topics/ros/generate.sh")).arg(build.path("ros")));
+    let names =
+        ["rcutils", "rosidl_runtime_c", "rosidl_runtime_cpp", "rosidl_typesupport_interface"];
+    let folders = names
+        .map(|name| Path::new("/usr/include").join(name))
+        .into_iter()
+        .chain([build.path("ros")]);
+    build.with(folders.map(|folder| format!("-isystem{}", folder.display())))
+}

@@ -4,7 +4,7 @@
 use hpvm_tests::{
     Build, CLANG, Flow, GCC, assert_has, checkout, fail, hetero_dc, needs, say_skipped, stdout,
     succeed,
-    topics::{Memory, finish, spawn},
+    topics::{Memory, finish, spawn, with_ros_messages},
 };
 use std::{
     env, fs,
@@ -196,19 +196,9 @@ fn a_stopped_process_with_the_lock_makes_no_call_outlast_its_timeout() {
 #[test]
 fn the_messages_of_ros_2s_generator_travel_unchanged() {
     needs!("rosidl");
-    let (memory, generated) = (Memory::new(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("ros"));
-    succeed(Command::new(source("ros/generate.sh")).arg(&generated));
-    let headers =
-        ["rcutils", "rosidl_runtime_c", "rosidl_runtime_cpp", "rosidl_typesupport_interface"];
-    let headers = headers.map(|name| format!("-isystem/usr/include/{name}"));
-    let build = || {
-        Build::new(GCC, Flow::Source, "dclib")
-            .with(headers.clone())
-            .with([format!("-isystem{}", generated.display())])
-    };
-    let (cxx, mut c) = (build(), build().for_c());
+    let (memory, cxx, mut c) = (Memory::new(), with_ros_messages(), with_ros_messages().for_c());
     c.libraries.extend(["-lrosidl_runtime_c".into(), "-lrcutils".into()]);
-    let in_c = [source("ros/messages.c"), generated.join("functions.c")];
+    let in_c = [source("ros/messages.c"), c.path("ros/functions.c")];
     for program in [cxx.program(&[source("ros/messages.cc")]), c.program(&in_c)] {
         let subscriber = spawn(memory.command(&program).arg("take"));
         let echo = spawn(&mut memory.topic(&["echo", "cloud", "-n", "1"]));

@@ -77,7 +77,7 @@ impl<'a> Field<'a> {
         Some(self.record_offset + member.offset)
     }
 
-    fn first_bit(&self) -> usize {
+    pub(super) fn first_bit(&self) -> usize {
         8 * self.record_offset
             + match self.declaration {
                 Declaration::Member(member) => 8 * member.offset,
@@ -120,16 +120,34 @@ impl<'a> Fields<'a> {
 
     fn tuple(&self, ty: &'a Type) -> Vec<Field<'a>> {
         let mut members: Vec<_> = ty.members().collect();
-        // libstdc++ has the last element first. Without a container the schema does not name its
-        // library, and then the elements stay in the order of their offsets.
-        if self.library == Some(Library::Gnu) {
+        // libstdc++ has the last element first. If nothing tells the library, the elements stay in
+        // the order of their offsets.
+        let library = self.library.or_else(|| self.library_of_tuple(ty));
+        if library == Some(Library::Gnu) {
             members.reverse();
         }
-        let field = |(index, member): (usize, _)| match self.library {
+        let field = |(index, member): (usize, _)| match library {
             Some(_) => Field::new(FieldName::TupleElement(index), Declaration::Member(member)),
             None => Field::of_member(member),
         };
         members.into_iter().enumerate().map(field).collect()
+    }
+
+    /// By the order of its elements' types, unless they read the same backwards.
+    fn library_of_tuple(&self, ty: &Type) -> Option<Library> {
+        let both = [Library::Gnu, Library::Llvm];
+        if let Some(name) = ty.detail("library") {
+            return both.into_iter().find(|own| own.name() == name);
+        }
+        let mut names: Vec<_> = ty.members().map(|own| self.schema.name(own.ty)).collect();
+        let fits = both.map(|_| {
+            names.reverse();
+            ty.name == format!("std::tuple<{}>", names.join(","))
+        });
+        match fits {
+            [true, true] if names.len() > 1 => None,
+            _ => both.into_iter().zip(fits).find(|own| own.1).map(|own| own.0),
+        }
     }
 
     fn declared(&mut self, ty: &'a Type) -> Vec<Field<'a>> {

@@ -1,5 +1,6 @@
 //! Reads the stored snapshots, whose values are in `tests/support/zoo.hpp` and `tests/storage`.
 
+use super::view::{Seen, View};
 use super::*;
 use crate::{
     Result, golden,
@@ -7,7 +8,7 @@ use crate::{
     image::Image,
     schema::{self, Description, Kind, Role, TypeId},
 };
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 const ZOOS: [&str; 2] = ["zoo-libstdc++", "zoo-libc++"];
 
@@ -120,7 +121,35 @@ impl<'a> Explorer<'a> {
                 });
             }
         }
+        self.view_all();
         (values, errors)
+    }
+
+    /// The same for a scripting language, which may rely on a grid's numbers being there.
+    fn view_all(&self) {
+        let (snapshot, mut view) = (self.snapshot, View::new(self.snapshot));
+        let mut pending = VecDeque::from([view.see(snapshot.root())]);
+        for _ in 0..400 {
+            match pending.pop_front().and_then(Result::ok).map(|own| own.seen) {
+                Some(Seen::Record(record) | Seen::Tuple(record)) => {
+                    view::outline(&mut view.reader, record.object().ty);
+                    view::base_most(snapshot.schema(), record.object().ty);
+                    pending.extend(record.fields().iter().map(|field| view.field(&record, field)));
+                }
+                Some(Seen::List(mut list)) => {
+                    view::outline(&mut view.reader, list.elements.element_type());
+                    pending.extend(
+                        list.elements.next(snapshot).ok().flatten().map(|own| view.see(own)),
+                    );
+                }
+                Some(Seen::Grid(grid)) if grid.axes.iter().all(|axis| axis.len > 0) => {
+                    let last: usize =
+                        grid.axes.iter().map(|axis| (axis.len - 1) * axis.stride).sum();
+                    assert!(snapshot.bytes(grid.at + last, grid.scalar.size).is_some());
+                }
+                _ => {}
+            }
+        }
     }
 }
 

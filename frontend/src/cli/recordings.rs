@@ -147,7 +147,7 @@ pub fn play(arguments: &Play, access: Access) -> Outcome {
         keeps_times: arguments.original_times,
         is_trusted: arguments.trusted,
     };
-    let (count, warnings) = play::run(&request, &interruption())?;
+    let (count, warnings) = play::run(&request, &interruption(), &|text| say(text))?;
     say(format_args!("played {count} messages"));
     Ok(warnings)
 }

@@ -127,17 +127,18 @@ fn hz(name: &[u8], count: Option<u64>, access: Access) -> Outcome {
     const INTERVAL: Duration = Duration::from_secs(1);
     let is_stopped = interruption();
     let mut meter = Meter::open(name, access)?;
-    if !meter.has_publisher() {
+    let mut is_quiet = !meter.has_publisher();
+    if is_quiet {
         say("waiting for a publisher");
     }
-    let (mut left, mut reported, mut is_quiet) = (count.unwrap_or(u64::MAX), Instant::now(), true);
+    let (mut left, mut reported) = (count.unwrap_or(u64::MAX), Instant::now());
     while left > 0 && !is_stopped.load(Relaxed) {
         left -= u64::from(meter.count_next()?);
         if reported.elapsed() >= INTERVAL {
             let line = meter.report();
             reported = Instant::now();
             if !std::mem::replace(&mut is_quiet, line.is_none()) && line.is_none() {
-                say("no new messages");
+                say("too few new messages to tell a rate");
             }
             if !print_if_wanted(line.unwrap_or_default().as_bytes())? {
                 break;

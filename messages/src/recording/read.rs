@@ -107,6 +107,10 @@ impl Recording {
     pub fn open(path: &Path, selection: Selection) -> Result<Self> {
         let mut file = File::open(path)?;
         let about = file.metadata()?;
+        let mut magic = [0; mcap::MAGIC.len()];
+        if about.is_file() && (file.read_exact(&mut magic).is_err() || magic != mcap::MAGIC) {
+            return Err(McapError::BadMagic.into());
+        }
         let summary =
             about.is_file().then(|| summary_of(&file, about.len())).flatten().unwrap_or_default();
         about.is_file().then(|| file.rewind()).transpose()?;

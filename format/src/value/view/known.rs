@@ -1,8 +1,8 @@
 //! The libraries' types that are known by their names.
 
 use crate::{
-    schema::{Kind, Type},
-    value::{Field, FieldName},
+    schema::{Kind, Schema, Type},
+    value::{Field, FieldName, is_library},
 };
 
 /// What a container is to its user.
@@ -73,6 +73,10 @@ const WRAPPERS: [Wrapper; 4] = [
     },
 ];
 
+/// It is derived from a standard container, and adds no field.
+const HEIR: Wrapper = Wrapper { prefixes: &[], fields: &[], is_optional: false };
+const ROS_SEQUENCE: Wrapper = Wrapper { prefixes: &[], fields: &["data"], is_optional: false };
+
 /// The name of a template without its arguments.
 fn template(ty: &Type) -> &str {
     ty.name.split('<').next().unwrap_or_default()
@@ -99,9 +103,20 @@ impl Collection {
 
 impl Wrapper {
     /// `fields` are all those of the type. The first release stored these classes with others.
-    pub fn of(ty: &Type, fields: &[Field]) -> Option<&'static Self> {
+    pub fn of(schema: &Schema, ty: &Type, fields: &[Field]) -> Option<&'static Self> {
         let is_its = |own: &&Self| own.prefixes.iter().any(|prefix| ty.name.starts_with(prefix));
-        WRAPPERS.iter().find(is_its).filter(|own| own.contents(fields).next().is_some())
+        let is_sequence =
+            ty.name.ends_with("__Sequence") && ty.members().any(|own| own.count.is_some());
+        let wrapper = match fields {
+            &[Field { name: FieldName::Unnamed(base), .. }]
+                if !is_library(ty) && is_library(&schema[base]) =>
+            {
+                &HEIR
+            }
+            _ if is_sequence || is_c_string(ty) => &ROS_SEQUENCE,
+            _ => WRAPPERS.iter().find(is_its)?,
+        };
+        wrapper.contents(fields).next().map(|_| wrapper)
     }
 
     pub fn contents<'f, 'a>(&self, fields: &'f [Field<'a>]) -> impl Iterator<Item = &'f Field<'a>> {
@@ -109,13 +124,27 @@ impl Wrapper {
             FieldName::Declared(name) => {
                 self.fields.contains(&if name.starts_with("get<") { "" } else { name })
             }
-            _ => false,
+            _ => self.fields.is_empty(),
         })
     }
 }
 
-pub(super) fn is_tuple(ty: &Type) -> bool {
+/// One whose elements are in no known order is only a record.
+pub(super) fn is_tuple(ty: &Type, fields: &[Field]) -> bool {
     matches!(template(ty), "std::tuple" | "std::pair" | "boost::container::dtl::pair")
+        && !fields.iter().any(|field| matches!(field.name, FieldName::Unnamed(_)))
+}
+
+pub(super) fn is_variant(ty: &Type) -> bool {
+    matches!(
+        template(ty),
+        "std::variant" | "std::expected" | "boost::variant" | "boost::variant2::variant"
+    )
+}
+
+/// A variant's alternative for having no value.
+pub(super) fn is_nothing(ty: &Type) -> bool {
+    matches!(ty.name.as_str(), "std::monostate" | "boost::blank" | "boost::variant2::monostate")
 }
 
 /// `signed char` and `unsigned char` are numbers.
@@ -123,8 +152,14 @@ pub(super) fn is_char(ty: &Type) -> bool {
     ty.name == "char" && matches!(ty.kind, Kind::Byte { .. })
 }
 
-pub(super) fn is_string_view(ty: &Type) -> bool {
-    ty.name.starts_with("std::basic_string_view<")
+/// One of ROS 2's for C, whose storage has a terminator.
+fn is_c_string(ty: &Type) -> bool {
+    matches!(ty.name.as_str(), "rosidl_runtime_c__String" | "rosidl_runtime_c__U16String")
+}
+
+/// Whether its pointer leads to text, whatever its characters' type.
+pub(super) fn holds_text(ty: &Type) -> bool {
+    ty.name.starts_with("std::basic_string_view<") || is_c_string(ty)
 }
 
 /// libc++ has C's `_Atomic` in one, which the schema gives as an array of one.

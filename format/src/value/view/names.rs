@@ -56,6 +56,7 @@ impl<'a> Enumerators<'a> {
 
 /// For all of a type's fields, by their indexes. No two are the same, and each can be an identifier. A field that a
 /// derived class hides gets its index added, and the parts of a tuple or a variant are `_0`, `_1` and so on.
+/// One without a name is called by its offset.
 pub fn field_names(fields: &[Field]) -> Vec<String> {
     let mut taken = HashSet::new();
     let unique = |field: &Field| {
@@ -65,7 +66,7 @@ pub fn field_names(fields: &[Field]) -> Vec<String> {
                 alternative.map_or_else(|| name.replace('$', "_"), |index| format!("_{index}"))
             }
             FieldName::TupleElement(index) => format!("_{index}"),
-            FieldName::Unnamed(_) => format!("_{}", field.index),
+            FieldName::Unnamed(_) => format!("at_{}", field.first_bit() / 8),
         };
         while name.is_empty() || !taken.insert(name.clone()) {
             name += &format!("_{}", field.index);

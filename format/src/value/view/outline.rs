@@ -123,7 +123,10 @@ fn step(reader: &Reader, id: TypeId, fields: &[Field]) -> Step {
     if let Some(scalar) = Scalar::of(ty) {
         return Step::Is(Form::Number(scalar, id));
     }
-    if let Some(wrapper) = Wrapper::of(ty, fields) {
+    if known::holds_text(ty) {
+        return Step::Is(Form::Text);
+    }
+    if let Some(wrapper) = Wrapper::of(schema, ty, fields) {
         let mut contents = wrapper.contents(fields).filter_map(Field::ty);
         return match (contents.next(), wrapper.is_optional) {
             (Some(first), false) => Step::Holds(first, None),
@@ -133,7 +136,6 @@ fn step(reader: &Reader, id: TypeId, fields: &[Field]) -> Step {
     }
     Step::Is(match ty.kind {
         _ if known::bitset_len(ty).is_some() => Form::Bits,
-        _ if known::is_string_view(ty) => Form::Text,
         Kind::Array { element, count } if is_char(element) => Form::Characters(count),
         Kind::Array { element, count } => Form::List(element, Some(count)),
         Kind::Elements { element, .. } if is_char(element) => Form::Text,

@@ -55,6 +55,8 @@ pub struct Sight<'a> {
     pub seen: Seen<'a>,
     /// A pointer has led to it, so it may be met again.
     pub is_target: bool,
+    /// A variant holds it, so its type tells something.
+    pub is_alternative: bool,
 }
 
 pub struct View<'a> {
@@ -69,6 +71,7 @@ struct Context {
     is_string: bool,
     is_atomic: bool,
     is_target: bool,
+    is_alternative: bool,
 }
 
 enum Step<'a> {
@@ -92,7 +95,10 @@ impl<'a> View<'a> {
         let mut context = Context::default();
         for _ in 0..MAX_LAYERS {
             match self.step(object, &mut context)? {
-                Step::Seen(seen) => return Ok(Sight { seen, is_target: context.is_target }),
+                Step::Seen(seen) => {
+                    let Context { is_target, is_alternative, .. } = context;
+                    return Ok(Sight { seen, is_target, is_alternative });
+                }
                 Step::Into(inner) => object = inner,
             }
         }
@@ -108,7 +114,7 @@ impl<'a> View<'a> {
             }
             Layer::Value(_) => Seen::Null,
         };
-        Ok(Sight { seen, is_target: false })
+        Ok(Sight { seen, is_target: false, is_alternative: false })
     }
 
     /// The fields that a record or a union has.
@@ -127,7 +133,7 @@ impl<'a> View<'a> {
     fn library_step(&mut self, object: Object) -> Result<Option<Step<'a>>> {
         let (snapshot, fields) = (self.reader.snapshot(), self.reader.fields_of(object.ty));
         let ty = &snapshot.schema()[object.ty];
-        if let Some(wrapper) = Wrapper::of(ty, &fields) {
+        if let Some(wrapper) = Wrapper::of(snapshot.schema(), ty, &fields) {
             let record = self.record(object);
             return self.enter(&record, wrapper.contents(record.fields()).next()).map(Some);
         }
@@ -158,7 +164,8 @@ impl<'a> View<'a> {
             }));
         }
         context.collection = context.collection.or_else(|| Collection::of(ty));
-        context.is_string |= known::is_string_view(ty);
+        context.is_string |= known::holds_text(ty);
+        context.is_alternative |= known::is_variant(ty);
         context.is_atomic |= known::is_atomic(ty);
         if matches!(ty.kind, Kind::Record(_) | Kind::Union { .. })
             && let Some(step) = self.library_step(object)?
@@ -172,6 +179,7 @@ impl<'a> View<'a> {
         let collection = context.collection.unwrap_or(Collection::Sequence);
         Ok(Step::Seen(match value {
             Value::Null => Seen::Null,
+            _ if known::is_nothing(ty) => Seen::Null,
             Value::Number { number, .. } => Seen::Number(number, None),
             Value::Text(text) => Seen::Text(text),
             Value::Bytes(bytes) => Seen::Bytes(bytes),
@@ -186,7 +194,7 @@ impl<'a> View<'a> {
             Value::Record(record) if matches!(ty.kind, Kind::Sum(_)) => {
                 return self.enter(&record, record.fields().first());
             }
-            Value::Record(record) if known::is_tuple(ty) => Seen::Tuple(record),
+            Value::Record(record) if known::is_tuple(ty, record.fields()) => Seen::Tuple(record),
             Value::Record(record) => Seen::Record(record),
             Value::Array(Array { first, len: 1 }) if std::mem::take(&mut context.is_atomic) => {
                 return Ok(Step::Into(first));
@@ -208,14 +216,24 @@ impl<'a> View<'a> {
                 let array = is_array.then(|| { elements }.next_array(snapshot)).transpose()?;
                 let array =
                     array.map(|own| own.unwrap_or(none)).filter(|own| own.len == elements.len());
-                Seen::List(List { elements, collection, array })
+                match array.filter(|_| context.is_string).and_then(|own| snapshot.bytes_of(own)) {
+                    Some(bytes) => {
+                        let unit = schema[elements.element_type()].size;
+                        Seen::Text(Text::new(&bytes[..bytes.len().saturating_sub(unit)], unit))
+                    }
+                    None => Seen::List(List { elements, collection, array }),
+                }
             }
         }))
     }
 
     fn follow(&mut self, pointer: Pointer, context: &mut Context) -> Result<Step<'a>> {
         let pointer = Pointer { is_string: pointer.is_string || context.is_string, ..pointer };
-        *context = Context { is_target: true, ..Context::default() };
+        *context = Context {
+            is_target: true,
+            is_alternative: context.is_alternative,
+            ..Context::default()
+        };
         Ok(Step::Seen(match pointers::follow(&mut self.reader, &mut self.regions, pointer)? {
             Target::Object(object) => return Ok(Step::Into(object)),
             Target::Null => Seen::Null,

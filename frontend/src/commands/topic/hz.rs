@@ -57,7 +57,7 @@ impl Window {
             line += &format!("; gaps from {least:.3} to {most:.3} ms, deviation {deviation:.3} ms");
         }
         *self = Self { first: Some(last), last, ..Self::default() };
-        Some(format!("{line}; over {count} messages\n"))
+        Some(format!("{line}; {count} new\n"))
     }
 }
 
@@ -99,7 +99,7 @@ mod tests {
         [(8, 90), (9, 200), (17, 1000)]
             .iter()
             .for_each(|&(number, ms)| window.add((number, ms * 1_000_000), 2000));
-        let line = "10.00 Hz, 2.00 kB each, 20.0 kB/s; gaps from 90.000 to 110.000 ms, deviation 10.000 ms; over 10 messages\n";
+        let line = "10.00 Hz, 2.00 kB each, 20.0 kB/s; gaps from 90.000 to 110.000 ms, deviation 10.000 ms; 10 new\n";
         assert_eq!(window.report().as_deref(), Some(line));
         assert_eq!(window.report(), None);
     }

@@ -170,7 +170,7 @@ impl<'a> Encoder<'a> {
         self.matrix(shape.into_iter(), &parts);
     }
 
-    fn record(&mut self, record: Record<'a>, is_target: bool) {
+    fn record(&mut self, record: Record<'a>, is_target: bool, is_alternative: bool) {
         let Object { at, ty, .. } = record.object();
         if is_target && (at, ty) == (self.root.at, self.root.ty) {
             return self.put("{\"$ref\":0}");
@@ -182,7 +182,7 @@ impl<'a> Encoder<'a> {
         if is_target {
             self.put(format_args!("\"$at\":{at}"));
         }
-        if self.snapshot.checker().is_polymorphic(ty) {
+        if is_alternative || self.snapshot.checker().is_polymorphic(ty) {
             self.key("$type");
             self.string(&self.snapshot.schema().name(ty));
         }
@@ -193,7 +193,7 @@ impl<'a> Encoder<'a> {
         self.open.push(Open::Record(record, names.clone(), 0));
     }
 
-    fn value(&mut self, Sight { seen, is_target }: Sight<'a>) {
+    fn value(&mut self, Sight { seen, is_target, is_alternative }: Sight<'a>) {
         match seen {
             Seen::Null => self.put("{}"),
             Seen::Number(number, _) => self.number(number),
@@ -213,7 +213,9 @@ impl<'a> Encoder<'a> {
                 self.matrix(grid.axes.iter().map(|axis| axis.len), &[("data", &grid)])
             }
             Seen::Sparse(sparse) => self.sparse(&sparse),
-            Seen::Record(record) | Seen::Tuple(record) => self.record(record, is_target),
+            Seen::Record(record) | Seen::Tuple(record) => {
+                self.record(record, is_target, is_alternative)
+            }
             Seen::List(list) => {
                 let element = outline(&mut self.view.reader, list.elements.element_type());
                 match (list.array, &element) {

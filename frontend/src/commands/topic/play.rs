@@ -35,6 +35,9 @@ pub struct Request<'a> {
 struct Player<'a> {
     request: &'a Request<'a>,
     is_stopped: &'a AtomicBool,
+    say: &'a dyn Fn(&str),
+    /// It has met a message that is not from before the start.
+    has_started: bool,
     feeds: HashMap<String, Feed>,
     /// The topics and encodings of the messages that are no snapshots.
     passed_over: BTreeSet<(String, String)>,
@@ -66,10 +69,17 @@ impl Player<'_> {
     /// The time that it waits for subscribers is not the recording's.
     fn open(&mut self, topic: &str) -> Result<(), Diagnostic> {
         let (topic_in_use, began) = (join(topic.as_bytes(), self.request.access)?, Instant::now());
-        while !topic_in_use
-            .wait_for_subscribers(self.request.subscribers, &mut Deadline::after(PAUSE))
+        let (count, mut is_told) = (self.request.subscribers, false);
+        while !topic_in_use.wait_for_subscribers(count, &mut Deadline::after(PAUSE))
             && !self.is_stopped.load(Relaxed)
-        {}
+        {
+            if !std::mem::replace(&mut is_told, true) {
+                (self.say)(&format!(
+                    "waiting until \"{}\" has {count} subscribers",
+                    topic_in_use.name
+                ));
+            }
+        }
         self.origin += began.elapsed();
         self.feeds.insert(topic.into(), Feed::new(&topic_in_use, self.request.is_trusted));
         Ok(())
@@ -123,6 +133,7 @@ impl Player<'_> {
             time = Duration::from_nanos(
                 entry.times.recorded.saturating_sub(recording.start_time().unwrap_or(0)),
             );
+            self.has_started |= Some(entry.times.recorded) >= recording.start_time();
             self.publish(&entry, time)?;
             count += 1;
         }
@@ -143,10 +154,19 @@ impl Player<'_> {
 pub fn run(
     request: &Request,
     is_stopped: &AtomicBool,
+    say: &dyn Fn(&str),
 ) -> Result<(u64, Vec<Diagnostic>), Diagnostic> {
     let (feeds, passed_over) = Default::default();
-    let mut player =
-        Player { request, is_stopped, feeds, passed_over, origin: Instant::now(), played: 0 };
+    let mut player = Player {
+        request,
+        is_stopped,
+        say,
+        has_started: false,
+        feeds,
+        passed_over,
+        origin: Instant::now(),
+        played: 0,
+    };
     let is_cut_short = player.play_once()?;
     while request.loops && player.played > 0 && !is_stopped.load(Relaxed) {
         player.play_once()?;
@@ -167,5 +187,8 @@ pub fn run(
     let cut = "its recorder did not finish it, so its last moments may be missing; `mcap recover` gives it a proper end";
     let warnings =
         player.passed_over.iter().map(unplayable).chain(is_cut_short.then(|| problem(cut.into())));
+    let late = "it ends before --start, so only its kept messages were played; start earlier";
+    let is_late = !player.has_started && !is_stopped.load(Relaxed);
+    let warnings = warnings.chain(is_late.then(|| problem(late.into())));
     Ok((player.played, warnings.map(Diagnostic::into_warning).collect()))
 }

@@ -234,7 +234,7 @@ impl Writing<'_> {
 }
 
 /// Records until it has its count or `is_stopped`. It reports when it has subscribed, and then every second. Gives the
-/// totals, and a warning for each topic that it has dropped messages of.
+/// totals, and a warning for each topic that has dropped messages, or has had none.
 pub fn run(
     request: &Request,
     is_stopped: &AtomicBool,
@@ -289,5 +289,14 @@ pub fn run(
         );
         diagnostic(Code::Topic, &message).into_warning()
     };
-    ended.map(|()| (writing.progress(), dropped.filter(|own| own.1 > 0).map(warning).collect()))
+    let is_silent = |(index, _): &(usize, _)| writing.channels.keys().all(|own| own.0 != *index);
+    let silent = sources.iter().enumerate().filter(is_silent).map(|(_, own)| {
+        let name = &own.listener.topic.name;
+        let message = format!(
+            "no message of \"{name}\" has come; check its name with `hetero-dc topic list`"
+        );
+        diagnostic(Code::Topic, &message).into_warning()
+    });
+    let warnings = dropped.filter(|own| own.1 > 0).map(warning).chain(silent);
+    ended.map(|()| (writing.progress(), warnings.collect()))
 }
