@@ -22,7 +22,7 @@ def parts(value):
             with contextlib.suppress(hd.SnapshotError):
                 yield getattr(value, name)
     elif isinstance(value, hd.SparseMatrix):
-        yield value.to_scipy().sum()
+        yield value.to_scipy().sorted_indices().data.sum()
     elif isinstance(value, hd.Map):
         for key in islice(value, 4):
             yield value.get(key)

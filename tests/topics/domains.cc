@@ -154,6 +154,23 @@ void a_device_gets_keys_in_this_processes_order_or_not_at_all(const Place& place
   CHECK(test::same_bytes(downloaded.buf, snapshot.buf) && *snapshot.view()->begin() == 3);
 }
 
+void a_devices_kept_message_waits_for_room_in_a_late_subscribers_pool(const Place& place) {
+  auto publisher = ok(Publisher<Note>::open("kept", {{}, place.device, false, false, false, 2}));
+  for (long number = 0; number < 3; ++number) {
+    publish_from(place, publisher, number);
+  }
+  auto host = ok(Subscriber<Note>::open("kept"));
+  auto same = place.subscribe("kept", hpvm::Allocator::preallocated(4096));
+  auto first = ok(same.take(now));
+  CHECK(is(ok(host.take(now)), 1) && place.reads(first, 1));
+  CHECK(fails(same.take(now), ErrorCode::pool_full, "the pool is full"));
+  for (long number = 3; number < 8; ++number) {
+    publish_from(place, publisher, number);
+  }
+  first = {};
+  CHECK(place.reads(ok(same.take(now)), 2) && same.dropped() == 0);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -182,4 +199,5 @@ int main(int argc, char** argv) {
   a_message_stays_on_its_device(place);
   a_device_gets_keys_in_this_processes_order_or_not_at_all(place);
   a_subscribers_full_pool_leaves_the_message_waiting(place);
+  a_devices_kept_message_waits_for_room_in_a_late_subscribers_pool(place);
 }

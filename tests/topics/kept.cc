@@ -92,6 +92,25 @@ void a_killed_publisher_keeps_nothing() {
   }
 }
 
+void none_is_reused_under_a_subscriber_that_opens_in_a_flood() {
+  const auto staying = keeping(0);
+  const pid_t child = start([] {
+    auto map = keeping(2);
+    for (long number = 0, parent = getppid(); getppid() == parent; ++number) {
+      send(map, number, 100 + (number % 50));
+    }
+  });
+  for (int round = 0; round < 500; ++round) {
+    auto subscriber = ok(Subscriber<Note>::open("map", {2, WhenFull::hold_back}));
+    const auto first = ok(subscriber.take(soon));
+    const auto second = ok(subscriber.take(soon));
+    const long number = first->number;
+    CHECK(is(first, number, 100 + (number % 50)) &&
+          is(second, number + 1, 100 + ((number + 1) % 50)));
+  }
+  CHECK(kill(child, SIGKILL) == 0 && end_of(child) == SIGKILL);
+}
+
 void a_message_has_its_time() {
   auto map = keeping(2);
   const std::int64_t before = wall_clock();
@@ -126,6 +145,7 @@ int main() {
   newer_messages_push_them_out_of_the_queue();
   they_stay_for_whoever_has_opened_in_time();
   a_killed_publisher_keeps_nothing();
+  none_is_reused_under_a_subscriber_that_opens_in_a_flood();
   a_message_has_its_time();
   limits_are_named();
 }
