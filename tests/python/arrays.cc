@@ -24,7 +24,7 @@
 #include <tuple>
 #include <variant>
 
-enum class Mode : signed char { off = -1, on = 1 };
+enum class Mode : signed char { off = -1, idle = 0, on = 1 };
 
 // NumPy's own scalars have attributes of these names.
 struct Particle {
@@ -85,6 +85,7 @@ struct Matrices {
 };
 
 // As ROS 2's generator declares them for C.
+// NOLINTBEGIN(bugprone-reserved-identifier)
 struct rosidl_runtime_c__String {
   char* data;
   std::size_t size, capacity;
@@ -94,6 +95,7 @@ struct rosidl_runtime_c__String__Sequence {
   rosidl_runtime_c__String* data;
   std::size_t size, capacity;
 };
+// NOLINTEND(bugprone-reserved-identifier)
 
 char hello[] = "hello";
 rosidl_runtime_c__String words[] = {{hello, 5, 6}, {nullptr, 0, 0}};
