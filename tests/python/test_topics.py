@@ -63,13 +63,23 @@ def test_other_threads_run_while_it_waits():
 
 
 def test_ctrl_c_ends_a_wait_and_the_topic_is_removed():
-    script = "import hpvm_deepcopy as hd; s = hd.Subscriber('b'); print(flush=True); s.take()"
+    # A shell has its background jobs ignore the signal, and Python would leave it so.
+    script = """if True:
+        import signal, hpvm_deepcopy as hd
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        subscriber = hd.Subscriber("b")
+        print(flush=True)
+        subscriber.take()
+    """
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as child:
         child.stdout.readline()
         time.sleep(0.1)
         child.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
+        try:
+            assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
+        finally:
+            child.kill()
     assert not [name for name in os.listdir(os.environ["HPVM_TOPIC_DIR"]) if name.endswith(".b")]
 
 
