@@ -43,7 +43,7 @@ inline void become(const std::vector<std::string>& command) {
 }
 
 // Gives the seconds of processor time that it has used.
-inline double stop(pid_t child, int signal = SIGINT) {
+inline double stop(pid_t child, int signal = SIGTERM) {
   rusage usage{};
   require(kill(child, signal) == 0 && wait4(child, nullptr, 0, &usage) == child, "a child process",
           "it is gone");
