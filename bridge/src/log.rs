@@ -24,12 +24,14 @@ pub enum Event {
     Refused,
     /// One or more messages have not arrived.
     Gap,
+    /// It has stopped reading from the network.
+    Stall,
 }
 
 pub struct Log {
     name: String,
-    counts: [AtomicU64; 5],
-    warned: Mutex<[Option<Instant>; 5]>,
+    counts: [AtomicU64; 6],
+    warned: Mutex<[Option<Instant>; 6]>,
 }
 
 pub fn say(text: impl Display) {
@@ -61,7 +63,7 @@ impl Log {
     }
 
     pub fn sum_up(&self) {
-        let [sent, received, dropped, refused, gaps] =
+        let [sent, received, dropped, refused, gaps, _] =
             self.counts.each_ref().map(|own| own.load(Relaxed));
         self.say(format_args!(
             "{sent} sent, {received} received, {dropped} dropped, {refused} refused, {gaps} gaps"

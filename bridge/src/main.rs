@@ -4,6 +4,9 @@
 
 mod arguments;
 
+/// Messages as Zenoh carries them.
+mod batch;
+
 /// What bridges say to each other besides the messages.
 mod wire;
 

@@ -3,8 +3,9 @@
 
 use crate::{
     arguments::Rules,
+    batch::{Envelope, Incoming},
     log::{Event, Log},
-    wire::{Envelope, acknowledge, ask, messages_key, receiver_key, sender_key},
+    wire::{acknowledge, ask, messages_key, receiver_key, sender_key},
 };
 use hpvm_messages::Feed;
 use hpvm_topic::{Deadline, MAX_KEPT, Stamp, Topic, now};
@@ -23,14 +24,13 @@ use std::{
 };
 use zenoh::{
     Session, Wait,
-    bytes::ZBytes,
     sample::{Locality, Sample, SampleKind},
 };
 
 const PAUSE: Duration = Duration::from_millis(50);
 /// After so long without a message it stops being a publisher, which lets the topic take another type.
 const IDLE: Duration = Duration::from_secs(5);
-/// Of the messages that wait for room in the topic. Each counts for at least `LEAST_BYTES`, as it pins one of
+/// Of the samples that wait for room in the topic. Each counts for at least `LEAST_BYTES`, as it pins one of
 /// Zenoh's buffers.
 const MAX_BACKLOG: usize = 256 << 20;
 const LEAST_BYTES: usize = 64 << 10;
@@ -44,7 +44,7 @@ struct Receiver {
     numbers: Mutex<HashMap<u64, u64>>,
     /// With the time of its last message.
     feed: Mutex<(Feed, Instant)>,
-    backlog: mpsc::Sender<(ZBytes, Envelope)>,
+    backlog: mpsc::Sender<Incoming>,
     backlog_bytes: AtomicUsize,
     is_over: AtomicBool,
 }
@@ -75,72 +75,77 @@ impl Receiver {
         true
     }
 
-    /// False if it has to wait.
-    fn publish(&self, payload: &ZBytes, envelope: &Envelope, limit: Duration) -> bool {
-        let (feed, last_used) = &mut *locked(&self.feed);
-        let time = if envelope.time == 0 { now() } else { envelope.time };
-        let keep_last = envelope.keep_last.min(MAX_KEPT as u64) as u16;
-        let (parts, stamp) = (
-            Vec::from_iter(payload.slices()),
-            Stamp { time, is_remote: true, keep_last, ..Stamp::default() },
-        );
-        *last_used = Instant::now();
-        match feed.publish(&parts, stamp, &mut Deadline::after(limit)) {
-            Ok(false) => return false,
-            Ok(true) => _ = self.log.count(Event::Received, 1),
-            Err(error) => {
-                self.log.warn(Event::Refused, 1, format_args!("a message was refused: {error}"))
-            }
+    fn is_small_enough(&self, Envelope { size, .. }: &Envelope) -> bool {
+        let fits = *size <= self.rules.max_size;
+        if !fits {
+            let why = format_args!("a message of {size} bytes was refused; raise --max-size");
+            self.log.warn(Event::Refused, 1, why);
         }
-        true
+        fits
+    }
+
+    /// False if some of them have to wait.
+    fn publish(&self, batch: &mut Incoming, limit: Duration) -> bool {
+        let ((feed, last_used), deadline) = (&mut *locked(&self.feed), &mut Deadline::after(limit));
+        *last_used = Instant::now();
+        batch.publish_while(|pieces, envelope| {
+            let time = if envelope.time == 0 { now() } else { envelope.time };
+            let keep_last = envelope.keep_last.min(MAX_KEPT as u64) as u16;
+            let stamp = Stamp { time, is_remote: true, keep_last, ..Stamp::default() };
+            match feed.publish(pieces, stamp, deadline) {
+                Ok(false) => return false,
+                Ok(true) => _ = self.log.count(Event::Received, 1),
+                Err(error) => {
+                    self.log.warn(Event::Refused, 1, format_args!("a message was refused: {error}"))
+                }
+            }
+            true
+        })
     }
 
     fn accept(&self, sample: &Sample) {
-        let (payload, len) = (sample.payload(), sample.payload().len());
-        let Some(envelope) = Envelope::read(sample.attachment()) else {
-            return self.log.warn(
-                Event::Refused,
-                1,
-                "a message was refused: its attachment is not a bridge's",
-            );
+        let Some(mut batch) = Incoming::read(sample) else {
+            let why = "a message was refused: its attachment is not a bridge's";
+            return self.log.warn(Event::Refused, 1, why);
         };
         // It is held to the end, so that the messages keep their order.
         let mut numbers = locked(&self.numbers);
-        if !self.is_new(&mut numbers, &envelope) {
-            return;
-        }
-        if len as u64 > self.rules.max_size {
-            return self.log.warn(
-                Event::Refused,
-                1,
-                format_args!("a message of {len} bytes was refused; raise --max-size"),
-            );
-        }
-        if self.backlog_bytes.load(Acquire) == 0 && self.publish(payload, &envelope, Duration::ZERO)
+        batch
+            .messages
+            .retain(|(_, own)| self.is_new(&mut numbers, own) && self.is_small_enough(own));
+        if batch.messages.is_empty()
+            || (self.backlog_bytes.load(Acquire) == 0 && self.publish(&mut batch, Duration::ZERO))
         {
             return;
         }
-        while self.backlog_bytes.load(Relaxed) >= MAX_BACKLOG {
+        let is_full = || self.backlog_bytes.load(Relaxed) >= MAX_BACKLOG;
+        if self.rules.hold_back && is_full() {
+            let why = "a subscriber that holds back is too slow, so the bridge has stopped reading; \
+                       if that lasts 5 seconds, the connection ends and the messages under way are lost; \
+                       see `hetero-dc topic info`";
+            self.log.warn(Event::Stall, 1, why);
+        }
+        while is_full() {
             if !self.rules.hold_back || self.is_over.load(Relaxed) {
-                let why = "a subscriber that holds back is too slow, so a message was dropped; see `hetero-dc topic info`";
-                return self.log.warn(Event::Dropped, 1, why);
+                let why = "a subscriber that holds back is too slow, so messages were dropped; see `hetero-dc topic info`";
+                return self.log.warn(Event::Dropped, batch.messages.len() as u64, why);
             }
             thread::sleep(Duration::from_millis(1));
         }
-        self.backlog_bytes.fetch_add(len.max(LEAST_BYTES), Relaxed);
-        let _ = self.backlog.send((payload.clone(), envelope));
+        self.backlog_bytes.fetch_add(batch.size().max(LEAST_BYTES), Relaxed);
+        let _ = self.backlog.send(batch);
     }
 
-    fn work_off(&self, backlog: &mpsc::Receiver<(ZBytes, Envelope)>, is_stopped: &AtomicBool) {
+    fn work_off(&self, backlog: &mpsc::Receiver<Incoming>, is_stopped: &AtomicBool) {
         while !is_stopped.load(Relaxed) {
-            if let Ok((payload, envelope)) = backlog.recv_timeout(4 * PAUSE) {
-                while !self.publish(&payload, &envelope, PAUSE) {
+            if let Ok(mut batch) = backlog.recv_timeout(4 * PAUSE) {
+                while !self.publish(&mut batch, PAUSE) {
                     if is_stopped.load(Relaxed) {
-                        self.log.count(Event::Dropped, 1);
+                        self.log.count(Event::Dropped, batch.messages.len() as u64);
                         return;
                     }
                 }
-                self.backlog_bytes.fetch_sub(payload.len().max(LEAST_BYTES), Release);
+                self.backlog_bytes.fetch_sub(batch.size().max(LEAST_BYTES), Release);
             } else if let (feed, last_used) = &mut *locked(&self.feed)
                 && last_used.elapsed() >= IDLE
             {
@@ -201,6 +206,6 @@ pub fn run(
         receiver.work_off(&waiting, is_stopped);
     });
     receiver.is_over.store(true, Relaxed);
-    log.count(Event::Dropped, waiting.try_iter().count() as u64);
+    log.count(Event::Dropped, waiting.try_iter().map(|own| own.messages.len() as u64).sum());
     Ok(())
 }

@@ -3,8 +3,9 @@
 
 use crate::{
     arguments::Rules,
+    batch::{Envelope, Outgoing, attachment},
     log::{Event, Log},
-    wire::{Envelope, acknowledge, ask, messages_key, receiver_key, sender_key},
+    wire::{acknowledge, ask, messages_key, receiver_key, sender_key},
 };
 use hpvm_messages::{Taken, Tap, at_rest};
 use hpvm_topic::{Deadline, Stamp, Topic};
@@ -31,8 +32,29 @@ struct Sender<'a> {
     publisher: Publisher<'static>,
 }
 
+/// A message as it leaves this machine.
+enum Snapshot {
+    InPlace(Taken),
+    AtRest(Vec<u64>),
+}
+
+impl AsRef<[u8]> for Snapshot {
+    fn as_ref(&self) -> &[u8] {
+        match self {
+            Self::InPlace(taken) => taken.as_ref(),
+            Self::AtRest(words) => bytemuck::cast_slice(words),
+        }
+    }
+}
+
+impl From<Snapshot> for ZBytes {
+    fn from(own: Snapshot) -> Self {
+        bytes::Bytes::from_owner(own).into()
+    }
+}
+
 /// `None` for a message that stays here.
-fn pack(taken: Taken, topic: &Topic, rules: &Rules, log: &Log) -> Option<(ZBytes, Envelope)> {
+fn pack(taken: Taken, topic: &Topic, rules: &Rules, log: &Log) -> Option<(Snapshot, Envelope)> {
     let (pinned, len) = (taken.held.pinned(), taken.as_ref().len() as u64);
     // A bridge has brought it, so every other has been offered it. That is why nothing loops.
     if pinned.stamp.is_remote {
@@ -48,6 +70,7 @@ fn pack(taken: Taken, topic: &Topic, rules: &Rules, log: &Log) -> Option<(ZBytes
     }
     let Stamp { time, keep_last, .. } = pinned.stamp;
     let envelope = Envelope {
+        size: len,
         origin: topic.identity(),
         number: pinned.sequence + 1,
         previous: 0,
@@ -55,23 +78,26 @@ fn pack(taken: Taken, topic: &Topic, rules: &Rules, log: &Log) -> Option<(ZBytes
         keep_last: keep_last.into(),
     };
     // A borrowed message may have its publisher's own vtable pointers.
-    let payload = taken.image().and_then(|image| match image.header.symbols {
+    let copy = taken.image().and_then(|image| match image.header.symbols {
         0 => Ok(None),
-        _ => Ok(Some(ZBytes::from(bytemuck::cast_slice::<_, u8>(&at_rest(&image)?)))),
+        _ => Ok(Some(at_rest(&image)?)),
     });
-    let payload = payload
+    let copy = copy
         .inspect_err(|error| {
             log.warn(Event::Refused, 1, format_args!("a message was not sent: {error}"))
         })
         .ok()?;
-    Some((payload.unwrap_or_else(|| bytes::Bytes::from_owner(taken).into()), envelope))
+    Some((copy.map_or(Snapshot::InPlace(taken), Snapshot::AtRest), envelope))
 }
 
 /// For a bridge that has come later than another.
 fn answer(query: &Query, topic: &Arc<Topic>, rules: &Rules, log: &Log) -> zenoh::Result<()> {
     let kept = Taken::all_kept(topic).map_err(|error| error.to_string())?;
-    for (payload, envelope) in kept.into_iter().filter_map(|own| pack(own, topic, rules, log)) {
-        query.reply(query.key_expr().clone(), payload).attachment(envelope.attachment()).wait()?;
+    for (snapshot, envelope) in kept.into_iter().filter_map(|own| pack(own, topic, rules, log)) {
+        query
+            .reply(query.key_expr().clone(), snapshot)
+            .attachment(attachment(&[envelope]))
+            .wait()?;
     }
     acknowledge(query)
 }
@@ -81,14 +107,42 @@ impl Sender<'_> {
         Ok(self.publisher.matching_status().wait()?.matching())
     }
 
+    fn send(&self, payload: ZBytes, envelopes: &[Envelope]) {
+        let count = envelopes.len() as u64;
+        match self.publisher.put(payload).attachment(attachment(envelopes)).wait() {
+            Ok(()) => _ = self.log.count(Event::Sent, count),
+            Err(error) => self.log.warn(Event::Dropped, count, error),
+        }
+    }
+
+    fn flush(&self, batch: &mut Outgoing) {
+        if let Some((payload, envelopes)) = batch.take() {
+            self.send(payload, &envelopes);
+        }
+    }
+
+    /// One that is too large to share a sample is sent from where it lies.
+    fn add(&self, batch: &mut Outgoing, snapshot: Snapshot, envelope: Envelope) {
+        if !batch.has_room_for(snapshot.as_ref()) {
+            self.flush(batch);
+        }
+        if batch.has_room_for(snapshot.as_ref()) {
+            batch.add(snapshot.as_ref(), envelope);
+        } else {
+            self.send(snapshot.into(), &[envelope]);
+        }
+    }
+
     fn send_while_wanted(&self, is_stopped: &AtomicBool) -> zenoh::Result<()> {
-        let Self { topic, rules, log, publisher } = self;
+        let Self { topic, rules, log, .. } = self;
         let tap = Tap::open(topic, rules.depth, rules.hold_back)
             .map_err(|error| format!("topic \"{}\": {error}", topic.name))?;
         log.say("sending, since another bridge wants it");
         // Of the last message that it has taken, and of the last that it has sent or missed.
         let (mut seen, mut last) = (0, 0);
-        let (mut looked, mut dropped) = (Instant::now(), 0);
+        let (mut looked, mut dropped, mut batch) = (Instant::now(), 0, Outgoing::default());
+        // How many more were waiting when the batch began. It waits for no others.
+        let mut due: Option<u64> = None;
         while !is_stopped.load(Relaxed) {
             let taken = tap.take(&mut Deadline::after(PAUSE));
             let taken =
@@ -111,17 +165,16 @@ impl Sender<'_> {
                     last
                 };
             }
-            if let Some((payload, envelope)) = taken.and_then(|own| pack(own, topic, rules, log)) {
-                let envelope = Envelope {
-                    previous: std::mem::replace(&mut last, envelope.number),
-                    ..envelope
-                };
-                match publisher.put(payload).attachment(envelope.attachment()).wait() {
-                    Ok(()) => _ = log.count(Event::Sent, 1),
-                    Err(error) => log.warn(Event::Dropped, 1, error),
-                }
+            if let Some((snapshot, envelope)) = taken.and_then(|own| pack(own, topic, rules, log)) {
+                let previous = std::mem::replace(&mut last, envelope.number);
+                self.add(&mut batch, snapshot, Envelope { previous, ..envelope });
+            }
+            due = due.unwrap_or(u64::MAX).min(tap.reader().waiting()).checked_sub(1);
+            if due.is_none() {
+                self.flush(&mut batch);
             }
         }
+        self.flush(&mut batch);
         tap.close();
         Ok(())
     }

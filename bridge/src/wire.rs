@@ -1,6 +1,5 @@
-//! A message is a Zenoh sample. Its payload is the snapshot, and its attachment an `Envelope`.
+//! The keys that bridges use, and how they ask each other.
 
-use bytemuck::{Pod, Zeroable};
 use hpvm_topic::Name;
 use std::{
     fmt::Display,
@@ -10,7 +9,6 @@ use std::{
 };
 use zenoh::{
     Session, Wait,
-    bytes::ZBytes,
     query::{ConsolidationMode, Query, QueryTarget},
     sample::{Locality, Sample, SampleKind},
 };
@@ -18,33 +16,6 @@ use zenoh::{
 /// How long a query is repeated that nothing answers.
 const PATIENCE: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(20);
-
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub struct Envelope {
-    /// The identity of the topic on the machine where it was published. Zero is none.
-    pub origin: u64,
-    /// One more than its number there.
-    pub number: u64,
-    /// That of the last message before it that its bridge has sent or has missed, or zero.
-    pub previous: u64,
-    /// Nanoseconds since 1970.
-    pub time: u64,
-    pub keep_last: u64,
-}
-
-impl Envelope {
-    /// A later release may add to it. Another Zenoh program may send none.
-    pub fn read(attachment: Option<&ZBytes>) -> Option<Self> {
-        attachment.map_or(Some(Self::default()), |own| {
-            own.to_bytes().get(..size_of::<Self>()).map(bytemuck::pod_read_unaligned)
-        })
-    }
-
-    pub fn attachment(&self) -> ZBytes {
-        bytemuck::bytes_of(self).into()
-    }
-}
 
 pub fn messages_key(name: &Name) -> String {
     format!("hpvm/topic/{name}")

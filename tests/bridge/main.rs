@@ -2,7 +2,7 @@
 
 use hpvm_format::header::{self, Header};
 use hpvm_tests::{
-    assert_has, fail, needs,
+    Build, assert_has, fail, needs,
     network::{Network, bridge_folder},
     succeed,
     topics::{Memory, Service, finish, spawn, station, taken},
@@ -191,6 +191,93 @@ fn a_subscriber_that_holds_one_topic_back_does_not_stop_another() {
     assert_has(&bridges.map(Service::stop)[1], &["slow: 0 sent, 100 received, 0 dropped"]);
 }
 
+#[test]
+fn a_bridge_with_no_room_left_says_so_and_drops_or_waits() {
+    let ((_build, station), network) = (station(false), Network::of(2));
+    let [near, far] = [0, 1].map(|host| &network.hosts[host]);
+    // The subscriber's queue has room for 16 of these messages, and the bridge for 67.
+    for (flags, warning, count, counts) in [
+        (&["--receive=a"][..], "so messages were dropped", 83, "83 received, 1 dropped"),
+        (&["--receive=a", "--hold-back"], "has stopped reading", 84, "84 received, 0 dropped"),
+    ] {
+        let slow = Service::start(&mut on(far, &station, &format!("take a {count}")));
+        far.wait_for_subscribers("a", 1);
+        slow.signal("STOP");
+        let (source, sink) =
+            (network.bridge(0, &["--send=a", "--hold-back"]), network.bridge(1, flags));
+        succeed(&mut on(near, &station, "publish a 0 84 1000000"));
+        sink.wait_for(warning);
+        slow.signal("CONT");
+        slow.finish();
+        assert_has(&sink.stop(), &[counts]);
+        assert_has(&source.stop(), &["84 sent"]);
+    }
+}
+
+#[test]
+fn small_and_large_messages_that_have_waited_keep_their_order() {
+    let ((_build, station), network) = (station(false), Network::of(2));
+    let [near, far] = [0, 1].map(|host| &network.hosts[host]);
+    let subscriber = spawn(&mut on(far, &station, "take a 1204"));
+    far.wait_for_subscribers("a", 1);
+    let [source, sink] =
+        [(0, "--send=a"), (1, "--receive=a")].map(|(host, name)| network.bridge(host, &[name]));
+    source.wait_for("a: sending");
+    source.signal("STOP");
+    for arguments in ["0 600 3", "600 2 20000", "602 1 3", "603 3 5000", "606 598 3"] {
+        succeed(&mut on(near, &station, &format!("publish a {arguments}")));
+    }
+    source.signal("CONT");
+    assert_eq!(taken(&finish(subscriber)).0, Vec::from_iter(0..1204));
+    assert_has(&source.stop(), &["1204 sent"]);
+    assert_has(&sink.stop(), &["1204 received, 0 dropped, 0 refused, 0 gaps"]);
+}
+
+fn saved(build: &Build, station: &Path, arguments: &[&str]) -> Vec<u8> {
+    succeed(Command::new(station).arg("save").arg(build.path("saved")).args(arguments));
+    fs::read(build.path("saved")).unwrap()
+}
+
+/// Sends each to the first host's bridge, as one sample.
+fn stranger(build: &Build, network: &Network, payloads: &[Vec<u8>]) -> Service {
+    let files =
+        payloads.iter().enumerate().map(|(index, bytes)| build.write(index.to_string(), bytes));
+    let mut stranger = network.hosts[1].command(&bridge_folder().join("examples/stranger"));
+    Service::start(stranger.arg(format!("tcp/{}", network.address(0))).arg("a").args(files))
+}
+
+#[test]
+fn each_message_of_a_sample_is_checked_and_its_attachment_must_add_up() {
+    let ((build, station), network) = (station(false), Network::of(2));
+    let [first, second, last] = ["0", "2", "4"].map(|own| saved(&build, &station, &[own]));
+    let (large, size) = (saved(&build, &station, &["6", "30000"]), first.len() as u64);
+    let envelopes = |sizes: &[u64]| -> Vec<u8> {
+        sizes.iter().flat_map(|&size| [size, 0, 0, 0, 7, 0]).flat_map(u64::to_le_bytes).collect()
+    };
+    let samples = [
+        (first.clone(), envelopes(&[size - 8])),
+        (first.clone(), envelopes(&[size, 8])),
+        (first.clone(), envelopes(&[u64::MAX, size + 1])),
+        (first.clone(), [envelopes(&[size]), vec![0; 8]].concat()),
+        (vec![0; 513], envelopes(&[1; 513])),
+        (
+            [&first[..], b"odd", &large, &second].concat(),
+            envelopes(&[size, 3, 0, large.len() as u64, size]),
+        ),
+        (last, envelopes(&[size])),
+    ];
+    for (index, (_, attachment)) in samples.iter().enumerate() {
+        build.write(format!("{index}.attachment"), attachment);
+    }
+    let bridge = network.bridge(0, &["--receive=a", "--max-size=100000"]);
+    let subscriber = spawn(&mut on(&network.hosts[0], &station, "take a 3"));
+    network.hosts[0].wait_for_subscribers("a", 1);
+    let stranger = stranger(&build, &network, &samples.map(|own| own.0));
+    assert_eq!(taken(&finish(subscriber)), (vec![0, 2, 4], vec![7; 3]));
+    stranger.finish();
+    assert_has(&bridge.stop(), &["its attachment", "3 received, 0 dropped, 8 refused"]);
+}
+
 /// Without its checksum, so that the validator has to find what is wrong.
 fn altered(bytes: &[u8], change: impl FnOnce(&mut [u8], Header)) -> Vec<u8> {
     let (mut bytes, header) =
@@ -204,10 +291,7 @@ fn altered(bytes: &[u8], change: impl FnOnce(&mut [u8], Header)) -> Vec<u8> {
 fn nothing_that_is_damaged_too_large_or_of_another_type_reaches_a_subscriber() {
     let ((build, station), (_next, next_year), network) =
         (station(false), station(true), Network::of(2));
-    let saved = |program: &Path, arguments: &[&str]| {
-        succeed(Command::new(program).arg("save").arg(build.path("saved")).args(arguments));
-        fs::read(build.path("saved")).unwrap()
-    };
+    let saved = |program: &Path, arguments: &[&str]| saved(&build, program, arguments);
     let good = saved(&station, &["1"]);
     let messages = [
         b"no snapshot".to_vec(),
@@ -222,12 +306,7 @@ fn nothing_that_is_damaged_too_large_or_of_another_type_reaches_a_subscriber() {
         good.clone(),
     ];
     let bridge = network.bridge(0, &["a", "--max-size=100000"]);
-    let send = |messages: &[Vec<u8>]| {
-        let files =
-            messages.iter().enumerate().map(|(index, bytes)| build.write(index.to_string(), bytes));
-        let mut stranger = network.hosts[1].command(&bridge_folder().join("examples/stranger"));
-        Service::start(stranger.arg(format!("tcp/{}", network.address(0))).arg("a").args(files))
-    };
+    let send = |messages: &[Vec<u8>]| stranger(&build, &network, messages);
     let subscriber = spawn(&mut on(&network.hosts[0], &station, "take a 2"));
     network.hosts[0].wait_for_subscribers("a", 1);
     let stranger = send(&messages);

@@ -1,4 +1,5 @@
-//! `stranger ENDPOINT NAME FILE...`: a Zenoh program that is no bridge, and sends each file as a message.
+//! `stranger ENDPOINT NAME FILE...`: a Zenoh program that is no bridge, and sends each file as a sample.
+//! `FILE.attachment`, if there is one, goes with it.
 
 use std::{env, fs, thread, time::Duration};
 use zenoh::{Config, Wait, qos::CongestionControl};
@@ -16,7 +17,8 @@ fn main() -> zenoh::Result<()> {
         thread::sleep(Duration::from_millis(10));
     }
     for file in &arguments[3..] {
-        publisher.put(fs::read(file)?).wait()?;
+        let attachment = fs::read(format!("{file}.attachment")).ok();
+        publisher.put(fs::read(file)?).attachment(attachment).wait()?;
     }
     // It stays until its input ends, so that nothing is lost with its connection.
     std::io::read_to_string(std::io::stdin())?;
