@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use std::{collections::VecDeque, mem::take};
 use zenoh::{bytes::ZBytes, sample::Sample};
 
+const ZENOH_BUFFER: usize = 64 << 10;
 /// Of a sample with several messages. With their envelopes it fits in one of Zenoh's buffers.
 const MAX_SHARED: usize = 40 << 10;
 /// It bounds what another program's sample costs.
@@ -71,8 +72,10 @@ impl Incoming {
             return Some(Self { payload, messages: [(0, only)].into() });
         };
         let count = attachment.len() / size_of::<Envelope>();
-        let mut messages =
-            (1..=MAX_MESSAGES).contains(&count).then(|| VecDeque::with_capacity(count))?;
+        if !(1..=MAX_MESSAGES).contains(&count) {
+            return None;
+        }
+        let mut messages = VecDeque::with_capacity(count);
         for bytes in attachment.chunks(size_of::<Envelope>()) {
             let envelope: Envelope = bytemuck::try_pod_read_unaligned(bytes).ok()?;
             messages.push_back((end, envelope));
@@ -81,8 +84,9 @@ impl Incoming {
         (end == payload.len()).then_some(Self { payload, messages })
     }
 
-    pub fn size(&self) -> usize {
-        self.payload.len()
+    /// However small, it keeps one of Zenoh's buffers.
+    pub fn pinned_bytes(&self) -> usize {
+        self.payload.len().max(ZENOH_BUFFER)
     }
 
     /// Gives each message to `publish`, in pieces, and keeps those from the first for which that says no.

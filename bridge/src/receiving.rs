@@ -30,10 +30,8 @@ use zenoh::{
 const PAUSE: Duration = Duration::from_millis(50);
 /// After so long without a message it stops being a publisher, which lets the topic take another type.
 const IDLE: Duration = Duration::from_secs(5);
-/// Of the samples that wait for room in the topic. Each counts for at least `LEAST_BYTES`, as it pins one of
-/// Zenoh's buffers.
+/// Of the samples that wait for room in the topic.
 const MAX_BACKLOG: usize = 256 << 20;
-const LEAST_BYTES: usize = 64 << 10;
 const MAX_ORIGINS: usize = 1024;
 
 struct Receiver {
@@ -132,7 +130,7 @@ impl Receiver {
             }
             thread::sleep(Duration::from_millis(1));
         }
-        self.backlog_bytes.fetch_add(batch.size().max(LEAST_BYTES), Relaxed);
+        self.backlog_bytes.fetch_add(batch.pinned_bytes(), Relaxed);
         let _ = self.backlog.send(batch);
     }
 
@@ -145,7 +143,7 @@ impl Receiver {
                         return;
                     }
                 }
-                self.backlog_bytes.fetch_sub(batch.size().max(LEAST_BYTES), Release);
+                self.backlog_bytes.fetch_sub(batch.pinned_bytes(), Release);
             } else if let (feed, last_used) = &mut *locked(&self.feed)
                 && last_used.elapsed() >= IDLE
             {
